@@ -1,0 +1,86 @@
+# Everything is built under build/. `make help` lists the targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+CLANG ?= clang
+# Debian keeps bpftool outside an ordinary user's PATH.
+BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+PYTHON ?= /usr/bin/python3
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes $(if $(CI),-Werror)
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' \
+	-Iuser -Iinclude -isystem $(BUILD)/generated
+HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
+SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux -Ibpf
+LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lm -pthread
+
+SOURCES := $(sort $(shell find user -name '*.c'))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+SKELETON := $(BUILD)/generated/gctrace.skel.h
+# Scripts and styles that a report carries: user/report/x.js becomes the initializer x.js.inc.
+EMBEDDED := $(patsubst user/report/%,$(BUILD)/generated/%.inc, \
+	$(wildcard user/report/*.js user/report/*.css))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+SANITIZED := $(filter-out %/main.o,$(SOURCES:%.c=$(BUILD)/sanitized/%.o))
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all help test test-unit test-e2e workloads bench lint format clean
+
+all: $(BUILD)/gctrace ## build build/gctrace
+
+help: ## list the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
+
+$(BUILD)/gctrace: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
+
+$(BUILD)/obj/%.o: %.c | $(EMBEDDED)
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/obj/user/trace/kernel.o $(BUILD)/sanitized/user/trace/kernel.o: $(SKELETON)
+
+$(BUILD)/generated/gctrace.bpf.o: bpf/gctrace.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -Wall -Wextra $(if $(CI),-Werror) -MD -MP -c -o $@ $<
+
+# Linking drops the DWARF, which would only make the embedded object larger.
+$(SKELETON): $(BUILD)/generated/gctrace.bpf.o
+	$(BPFTOOL) gen object $(@D)/gctrace.linked.o $<
+	$(BPFTOOL) gen skeleton $(@D)/gctrace.linked.o name gctrace_bpf >$@
+
+$(BUILD)/generated/%.inc: user/report/%
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+
+$(BUILD)/sanitized/%.o: %.c | $(EMBEDDED)
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c -o $@ $<
+
+$(BUILD)/sanitized/libgctrace.a: $(SANITIZED)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libgctrace.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(SANITIZERS) -o $@ $^ $(LIBS) -lcmocka
+
+test: test-unit test-e2e ## run the unit and end-to-end tests
+
+test-unit: $(UNIT_TESTS) ## run the unit tests, under sanitizers
+	@status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+test-e2e: all workloads ## run the end-to-end tests; those that need the kernel need root
+	GCTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
+
+format: ## format the C code
+	clang-format -i $(shell find bpf include vmlinux user tests tools -name '*.[ch]' -o -name '*.cc')
+
+clean: ## remove build/
+	$(RM) -r $(BUILD)
+
+-include tests/workloads/workloads.mk tools/tools.mk
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

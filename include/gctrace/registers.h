@@ -1,0 +1,27 @@
+/* A thread's registers, numbered as DWARF numbers them. */
+#pragma once
+
+enum dwarf_register {
+	DWARF_RAX,
+	DWARF_RDX,
+	DWARF_RCX,
+	DWARF_RBX,
+	DWARF_RSI,
+	DWARF_RDI,
+	DWARF_RBP,
+	DWARF_RSP,
+	DWARF_R8,
+	DWARF_R9,
+	DWARF_R10,
+	DWARF_R11,
+	DWARF_R12,
+	DWARF_R13,
+	DWARF_R14,
+	DWARF_R15,
+	DWARF_RIP,
+	REGISTER_COUNT,
+
+	REG_FP = DWARF_RBP,
+	REG_SP = DWARF_RSP,
+	REG_IP = DWARF_RIP,
+};

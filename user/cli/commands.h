@@ -1,0 +1,9 @@
+/* The commands. Each gets the arguments from its own name on, and returns the exit status. */
+#pragma once
+
+enum {
+	EXIT_USAGE = 2,
+};
+
+int trace_command(int argc, char **argv);
+int report_command(int argc, char **argv);

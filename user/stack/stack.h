@@ -1,0 +1,37 @@
+/* Turns a thread's registers and a copy of its stack into a named stack of the profile. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "gctrace/registers.h"
+#include "profile/profile.h"
+#include "target/address_space.h"
+
+/* A copy of a stretch of the target's memory. */
+struct memory_copy {
+	uint64_t address;
+	uint64_t size;
+	const uint8_t *bytes;
+};
+
+struct snapshot {
+	uint64_t time_ns;
+	/* REG_IP is the instruction that is about to run, at any place in its function. */
+	const uint64_t *registers;
+	/* The thread's stack, and the stack of a runtime that keeps its own. A size may be 0. */
+	struct memory_copy memory[2];
+};
+
+struct stack_resolver;
+
+/* Frames are cached with each file, so an elf_cache serves one resolver. */
+struct stack_resolver *stack_resolver__new(struct profile *profile);
+void stack_resolver__free(struct stack_resolver *resolver);
+
+/*
+ * A stack that stops short of its thread's root gets TRUNCATED_FRAME_NAME for a root, and is
+ * counted in the profile's losses.
+ */
+uint32_t stack_resolver__resolve(struct stack_resolver *resolver, const struct address_space *space,
+				 const struct snapshot *snapshot);

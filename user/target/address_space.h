@@ -1,0 +1,31 @@
+/* The executable mappings of one program run, each with the time from which it holds. */
+#pragma once
+
+#include <stdint.h>
+
+#include "target/elf_file.h"
+#include "util/vec.h"
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset; /* in the file */
+	uint64_t since_ns;
+	struct elf_file *file; /* NULL for generated code, and for a file that could not be read */
+};
+
+/* All zeroes is an empty one. */
+struct address_space {
+	VEC(struct mapping) mappings;
+};
+
+/* Takes a reference of its own to the file. False once there are too many mappings to keep. */
+bool address_space__add(struct address_space *space, const struct mapping *mapping);
+/* What was mapped at the address at that time, or NULL. */
+const struct mapping *address_space__find(const struct address_space *space, uint64_t address,
+					  uint64_t time_ns);
+/* Forgets the mappings that had been wholly replaced by that time. */
+void address_space__prune(struct address_space *space, uint64_t time_ns);
+/* For a fork. `copy` must be empty. */
+void address_space__copy(struct address_space *copy, const struct address_space *space);
+void address_space__clear(struct address_space *space);

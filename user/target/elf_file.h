@@ -1,0 +1,84 @@
+/*
+ * An executable or library that a target maps. It is analysed once, however many processes map it,
+ * and stays open, since its name may be gone by the time that it is needed. Its owner may be
+ * hostile: it is read and never mapped, and nothing in it is trusted.
+ *
+ * An "address" is a virtual address as the file itself numbers it, before any load bias.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct elf_file;
+struct elf_cache;
+
+struct elf_symbol {
+	const char *name; /* as long as the file lives */
+	uint64_t address;
+	uint64_t size;
+	bool is_function;
+	bool is_thread_local; /* then the address is an offset into the TLS segment */
+};
+
+struct address_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct elf_cache *elf_cache__new(void);
+void elf_cache__free(struct elf_cache *cache);
+
+/*
+ * Takes over `fd`, and returns a new reference to the file behind it, known by device, inode and
+ * change time; NULL unless it is a regular, 64-bit ELF file for this machine. `path` is the name
+ * that the target knows it by, and `root_fd` (borrowed, or -1) is the target's root directory, in
+ * which its separate debug file is looked for. A bounded number of files outlive their last
+ * reference, for the next process that maps them.
+ */
+struct elf_file *elf_cache__open(struct elf_cache *cache, int fd, const char *path, int root_fd);
+/* A new reference to a file that is open already, for a process that is gone; or NULL. */
+struct elf_file *elf_cache__find(struct elf_cache *cache, dev_t device, ino_t inode);
+/* A new reference to the kernel's vDSO, which is the same in every 64-bit process; or NULL. */
+struct elf_file *elf_cache__vdso(struct elf_cache *cache);
+
+struct elf_file *elf_file__get(struct elf_file *file);
+void elf_file__put(struct elf_file *file);
+
+int elf_file__fd(const struct elf_file *file);
+const char *elf_file__path(const struct elf_file *file);
+/* In hex, or NULL. */
+const char *elf_file__build_id(const struct elf_file *file);
+
+/* What other modules have worked out about a file, kept with it and freed with it. */
+enum elf_annex {
+	ELF_ANNEX_RUNTIMES,
+	ELF_ANNEX_UNWIND,
+	ELF_ANNEX_NAMES,
+	ELF_ANNEX_COUNT,
+};
+
+void *elf_file__annex(const struct elf_file *file, enum elf_annex annex);
+void elf_file__set_annex(struct elf_file *file, enum elf_annex annex, void *data,
+			 void (*destroy)(void *data));
+
+/* A defined symbol, from .dynsym, .symtab or the separate debug file's .symtab. No version suffix.
+ */
+bool elf_file__symbol(struct elf_file *file, const char *name, struct elf_symbol *symbol);
+/* The function that holds the address, by .eh_frame or else by a symbol's size. */
+bool elf_file__function_range(struct elf_file *file, uint64_t address, struct address_range *range);
+bool elf_file__has_section(struct elf_file *file, const char *name);
+/* The section that holds the address, or NULL. */
+const char *elf_file__section_at(struct elf_file *file, uint64_t address);
+bool elf_file__section_range(struct elf_file *file, const char *name, struct address_range *range);
+
+/* Through the loadable segments. False if no bytes of the file lie there. */
+bool elf_file__offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
+bool elf_file__address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
+/* Returns how many bytes it read: fewer at the end of a segment. */
+size_t elf_file__read(const struct elf_file *file, uint64_t address, void *buffer, size_t size);
+/* Where an executable's thread-local symbol lies from the thread pointer. False for a library. */
+bool elf_file__tls_offset(const struct elf_file *file, const struct elf_symbol *symbol,
+			  int64_t *offset);

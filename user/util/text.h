@@ -1,0 +1,10 @@
+/* Turns bytes that a target chose into text that is safe to store and to print. */
+#pragma once
+
+#include <stddef.h>
+
+/*
+ * Copies `bytes` to `out` as valid UTF-8 with no control characters: each offending byte is spelled
+ * \xNN. Text that does not fit ends in an ellipsis. Clean text that fits is unchanged. Returns out.
+ */
+char *text_clean(char *out, size_t size, const char *bytes);

@@ -1,0 +1,23 @@
+/* Times, sizes and counts, as people type them and as they like to read them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "util/error.h"
+
+/* `option` names the flag in the message. They return 0 or -EINVAL. */
+int parse_duration(const char *option, const char *text, uint64_t *ns, struct error *error);
+int parse_size(const char *option, const char *text, uint64_t *bytes, struct error *error);
+int parse_percent(const char *option, const char *text, double *share, struct error *error);
+
+/* Returned by value, for use in an argument list: printf("%s", format_size(n).text). */
+struct figure {
+	char text[48];
+};
+
+struct figure format_duration(double ns);   /* 310 µs, 1.31 s */
+struct figure format_size(double bytes);    /* 4.3 GiB */
+struct figure format_count(uint64_t count); /* 2,210 */
+struct figure format_percent(double share); /* 10.6% */
+/* RFC 3339 in the local zone, to the microsecond. */
+struct figure format_timestamp(uint64_t unix_ns);
