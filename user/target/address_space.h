@@ -12,11 +12,16 @@ struct mapping {
 	uint64_t offset; /* in the file */
 	uint64_t since_ns;
 	struct elf_file *file; /* NULL for generated code, and for a file that could not be read */
+
+	/* The address space fills these in. */
+	uint64_t order; /* of arrival, which decides between mappings of the same time */
+	uint64_t reach; /* the highest end of this one and of those before it */
 };
 
 /* All zeroes is an empty one. */
 struct address_space {
-	VEC(struct mapping) mappings;
+	VEC(struct mapping) mappings; /* by start; those of different times may overlap */
+	uint64_t arrivals;
 };
 
 /* Takes a reference of its own to the file. False once there are too many mappings to keep. */

@@ -14,6 +14,7 @@
 
 struct elf_file;
 struct elf_cache;
+struct elf_image;
 
 struct elf_symbol {
 	const char *name; /* as long as the file lives */
@@ -64,11 +65,28 @@ void *elf_file__annex(const struct elf_file *file, enum elf_annex annex);
 void elf_file__set_annex(struct elf_file *file, enum elf_annex annex, void *data,
 			 void (*destroy)(void *data));
 
-/* A defined symbol, from .dynsym, .symtab or the separate debug file's .symtab. No version suffix.
+/* The files that hold what is known of it. All but the first may be NULL. */
+enum elf_part {
+	ELF_PART_MAIN,
+	ELF_PART_DEBUG,	       /* its separate debug file */
+	ELF_PART_SHARED_DEBUG, /* DWARF that dwz moved out of either */
+	ELF_PART_COUNT,
+};
+
+const struct elf_image *elf_file__part(const struct elf_file *file, enum elf_part part);
+
+/*
+ * A defined symbol, from .dynsym, .symtab or the separate debug file's .symtab. `name` has no
+ * version suffix; a global definition of the default version is preferred. An IFUNC is never found,
+ * since its address is that of its resolver.
  */
 bool elf_file__symbol(struct elf_file *file, const char *name, struct elf_symbol *symbol);
 /* The function that holds the address, by .eh_frame or else by a symbol's size. */
 bool elf_file__function_range(struct elf_file *file, uint64_t address, struct address_range *range);
+/* The most public name of the function that holds the address, cut to `size`. */
+bool elf_file__function_name(struct elf_file *file, uint64_t address, char *name, size_t size);
+/* Whether a symbol table was left out for its size. */
+bool elf_file__lacks_symbols(const struct elf_file *file);
 bool elf_file__has_section(struct elf_file *file, const char *name);
 /* The section that holds the address, or NULL. */
 const char *elf_file__section_at(struct elf_file *file, uint64_t address);

@@ -1,0 +1,129 @@
+#include "target/address_space.h"
+
+#include "util/search.h"
+
+#define MAX_MAPPINGS 8192
+
+static bool is_newer(const struct mapping *a, const struct mapping *b)
+{
+	return a->since_ns != b->since_ns ? a->since_ns > b->since_ns : a->order > b->order;
+}
+
+/* The newest mapping at that time with any of the addresses from `first` to `last`. */
+static const struct mapping *newest_in(const struct address_space *space, uint64_t first,
+				       uint64_t last, uint64_t time_ns)
+{
+	const struct mapping *newest = NULL;
+
+	for (size_t i = count_up_to(&space->mappings, start, last); i--;) {
+		const struct mapping *mapping = &space->mappings.items[i];
+
+		if (mapping->reach <= first)
+			break;
+		if (mapping->end > first && mapping->since_ns <= time_ns &&
+		    (!newest || is_newer(mapping, newest)))
+			newest = mapping;
+	}
+	return newest;
+}
+
+const struct mapping *address_space__find(const struct address_space *space, uint64_t address,
+					  uint64_t time_ns)
+{
+	return newest_in(space, address, address, time_ns);
+}
+
+static void update_reach(struct address_space *space)
+{
+	uint64_t reach = 0;
+
+	vec_for_each(mapping, &space->mappings) {
+		reach = MAX(reach, mapping->end);
+		mapping->reach = reach;
+	}
+}
+
+/* A JIT compiler announces the same pages each time that it makes them executable again. */
+static bool changes_nothing(const struct address_space *space, const struct mapping *mapping)
+{
+	const struct mapping *old = newest_in(space, mapping->start, mapping->end - 1, UINT64_MAX);
+
+	return old && old->since_ns <= mapping->since_ns && old->file == mapping->file &&
+	       old->start <= mapping->start && old->end >= mapping->end &&
+	       (!old->file || old->start - old->offset == mapping->start - mapping->offset);
+}
+
+bool address_space__add(struct address_space *space, const struct mapping *mapping)
+{
+	struct mapping added = *mapping;
+	size_t at;
+
+	if (added.start >= added.end || changes_nothing(space, &added))
+		return true;
+	if (space->mappings.count >= MAX_MAPPINGS)
+		return false;
+	added.order = space->arrivals++;
+	elf_file__get(added.file);
+	at = count_up_to(&space->mappings, start, added.start);
+	vec_reserve(&space->mappings, space->mappings.count + 1);
+	memmove(space->mappings.items + at + 1, space->mappings.items + at,
+		(space->mappings.count++ - at) * sizeof(added));
+	space->mappings.items[at] = added;
+	update_reach(space);
+	return true;
+}
+
+/* One sweep over the mappings that start below its end, in the order of their starts. */
+static bool is_replaced(const struct address_space *space, const struct mapping *old,
+			uint64_t time_ns)
+{
+	uint64_t covered = old->start;
+
+	for (size_t i = count_up_to(&space->mappings, reach, old->start);
+	     i < space->mappings.count && covered < old->end; i++) {
+		const struct mapping *other = &space->mappings.items[i];
+
+		if (other->start > covered)
+			break;
+		if (other->since_ns <= time_ns && is_newer(other, old))
+			covered = MAX(covered, other->end);
+	}
+	return covered >= old->end;
+}
+
+void address_space__prune(struct address_space *space, uint64_t time_ns)
+{
+	size_t kept = 0;
+
+	/* What one that was emptied covered, newer ones cover too. */
+	vec_for_each(mapping, &space->mappings) {
+		if (is_replaced(space, mapping, time_ns))
+			mapping->end = mapping->start;
+	}
+	vec_for_each(mapping, &space->mappings) {
+		if (mapping->end > mapping->start)
+			space->mappings.items[kept++] = *mapping;
+		else
+			elf_file__put(mapping->file);
+	}
+	space->mappings.count = kept;
+	update_reach(space);
+}
+
+void address_space__copy(struct address_space *copy, const struct address_space *space)
+{
+	vec_reserve(&copy->mappings, space->mappings.count);
+	for (size_t i = 0; i < space->mappings.count; i++) {
+		elf_file__get(space->mappings.items[i].file);
+		vec_push(&copy->mappings, space->mappings.items[i]);
+	}
+	copy->arrivals = space->arrivals;
+}
+
+void address_space__clear(struct address_space *space)
+{
+	vec_for_each(mapping, &space->mappings)
+		elf_file__put(mapping->file);
+	vec_free(&space->mappings);
+	space->arrivals = 0;
+}

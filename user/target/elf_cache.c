@@ -1,0 +1,116 @@
+/* Keeps one elf_file for each file on disk, and a few that nothing maps any more. */
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "target/elf_image.h"
+#include "target/elf_private.h"
+#include "util/vec.h"
+
+/* Enough for the programs and libraries of a build. */
+#define MAX_IDLE_FILES 64
+
+struct elf_cache {
+	VEC(struct elf_file *) files; /* a reference to each, the most recently used last */
+	struct elf_file *vdso;
+};
+
+struct elf_cache *elf_cache__new(void)
+{
+	return xcalloc(1, sizeof(struct elf_cache));
+}
+
+void elf_cache__free(struct elf_cache *cache)
+{
+	if (!cache)
+		return;
+	vec_for_each(file, &cache->files)
+		elf_file__put(*file);
+	vec_free(&cache->files);
+	elf_file__put(cache->vdso);
+	free(cache);
+}
+
+/* With no change time, the most recently used file of that inode. */
+static struct elf_file *look_up(struct elf_cache *cache, dev_t device, ino_t inode,
+				const struct timespec *changed)
+{
+	for (size_t i = cache->files.count; i--;) {
+		struct elf_file *file = cache->files.items[i];
+		const struct stat *status = &elf_file__part(file, ELF_PART_MAIN)->status;
+
+		if (status->st_ino != inode || status->st_dev != device)
+			continue;
+		if (changed && (status->st_ctim.tv_sec != changed->tv_sec ||
+				status->st_ctim.tv_nsec != changed->tv_nsec))
+			continue;
+		vec_remove(&cache->files, i);
+		vec_push(&cache->files, file);
+		return elf_file__get(file);
+	}
+	return NULL;
+}
+
+static void evict_idle(struct elf_cache *cache)
+{
+	size_t idle = 0;
+
+	for (size_t i = cache->files.count; i--;) {
+		struct elf_file *file = cache->files.items[i];
+
+		if (!elf_file__is_shared(file) && ++idle > MAX_IDLE_FILES) {
+			vec_remove(&cache->files, i);
+			elf_file__put(file);
+		}
+	}
+}
+
+struct elf_file *elf_cache__open(struct elf_cache *cache, int fd, const char *path, int root_fd)
+{
+	struct elf_file *file = NULL;
+	struct stat status;
+
+	if (fd < 0)
+		return NULL;
+	if (!fstat(fd, &status))
+		file = look_up(cache, status.st_dev, status.st_ino, &status.st_ctim);
+	if (file) {
+		close(fd);
+		return file;
+	}
+	evict_idle(cache);
+	file = elf_file__new(fd, path, root_fd);
+	if (file)
+		vec_push(&cache->files, elf_file__get(file));
+	return file;
+}
+
+struct elf_file *elf_cache__find(struct elf_cache *cache, dev_t device, ino_t inode)
+{
+	return look_up(cache, device, inode, NULL);
+}
+
+/* Our own vDSO, as a file. It is a whole ELF image, which ends with its section headers. */
+static int copy_vdso(void)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+	size_t size;
+
+	if (fd < 0)
+		return -1;
+	size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+	if (write(fd, header, size) == (ssize_t)size)
+		return fd;
+	close(fd);
+	return -1;
+}
+
+struct elf_file *elf_cache__vdso(struct elf_cache *cache)
+{
+	int fd = cache->vdso ? -1 : copy_vdso();
+
+	if (fd >= 0)
+		cache->vdso = elf_file__new(fd, "[vdso]", -1);
+	return elf_file__get(cache->vdso);
+}

@@ -1,0 +1,311 @@
+#include "target/elf_file.h"
+
+#include <errno.h>
+
+#include "target/debug_file.h"
+#include "target/eh_frame.h"
+#include "target/elf_private.h"
+#include "target/symbol_table.h"
+#include "util/search.h"
+
+struct elf_file {
+	size_t references;
+	char *path;
+	struct elf_image *parts[ELF_PART_COUNT];
+
+	struct symbol_table *tables[2]; /* .dynsym and then .symtab, of those that it has */
+	size_t table_count;
+	bool lacks_symbols;
+
+	bool has_functions;
+	address_ranges functions;
+
+	struct {
+		void *data;
+		void (*destroy)(void *data);
+	} annexes[ELF_ANNEX_COUNT];
+};
+
+static bool add_table(struct elf_file *file, enum elf_part part, uint32_t type)
+{
+	int err = -ENOENT;
+
+	if (file->parts[part])
+		err = symbol_table__new(file->parts[part], type, &file->tables[file->table_count]);
+	file->lacks_symbols |= err == -E2BIG;
+	file->table_count += !err;
+	return !err;
+}
+
+struct elf_file *elf_file__new(int fd, const char *path, int root_fd)
+{
+	struct elf_image *image = elf_image__open(fd);
+	struct elf_image *debug = NULL;
+	struct elf_file *file;
+
+	if (!image)
+		return NULL;
+	/* Now or never: the target's root is gone with the target. */
+	root_fd = MAX(root_fd, -1);
+	if (!elf_image__section(image, ".debug_info"))
+		debug = debug_file_find(image, path, root_fd);
+
+	file = xcalloc(1, sizeof(*file));
+	file->references = 1;
+	file->path = xstrdup(path);
+	file->parts[ELF_PART_MAIN] = image;
+	file->parts[ELF_PART_DEBUG] = debug;
+	file->parts[ELF_PART_SHARED_DEBUG] = debug_file_find_shared(debug ?: image, path, root_fd);
+	add_table(file, ELF_PART_MAIN, SHT_DYNSYM);
+	if (!add_table(file, ELF_PART_DEBUG, SHT_SYMTAB))
+		add_table(file, ELF_PART_MAIN, SHT_SYMTAB);
+	return file;
+}
+
+struct elf_file *elf_file__get(struct elf_file *file)
+{
+	if (file)
+		file->references++;
+	return file;
+}
+
+void elf_file__put(struct elf_file *file)
+{
+	if (!file || --file->references)
+		return;
+	for (int annex = 0; annex < ELF_ANNEX_COUNT; annex++)
+		elf_file__set_annex(file, annex, NULL, NULL);
+	for (size_t i = 0; i < file->table_count; i++)
+		symbol_table__free(file->tables[i]);
+	for (int part = 0; part < ELF_PART_COUNT; part++)
+		elf_image__close(file->parts[part]);
+	vec_free(&file->functions);
+	free(file->path);
+	free(file);
+}
+
+bool elf_file__is_shared(const struct elf_file *file)
+{
+	return file->references > 1;
+}
+
+const struct elf_image *elf_file__part(const struct elf_file *file, enum elf_part part)
+{
+	return file->parts[part];
+}
+
+int elf_file__fd(const struct elf_file *file)
+{
+	return file->parts[ELF_PART_MAIN]->fd;
+}
+
+const char *elf_file__path(const struct elf_file *file)
+{
+	return file->path;
+}
+
+const char *elf_file__build_id(const struct elf_file *file)
+{
+	const char *id = file->parts[ELF_PART_MAIN]->build_id;
+
+	return id[0] ? id : NULL;
+}
+
+void *elf_file__annex(const struct elf_file *file, enum elf_annex annex)
+{
+	return file->annexes[annex].data;
+}
+
+void elf_file__set_annex(struct elf_file *file, enum elf_annex annex, void *data,
+			 void (*destroy)(void *data))
+{
+	if (file->annexes[annex].destroy)
+		file->annexes[annex].destroy(file->annexes[annex].data);
+	file->annexes[annex].data = data;
+	file->annexes[annex].destroy = destroy;
+}
+
+bool elf_file__symbol(struct elf_file *file, const char *name, struct elf_symbol *symbol)
+{
+	for (size_t i = 0; i < file->table_count; i++) {
+		if (symbol_table__find(file->tables[i], name, symbol))
+			return true;
+	}
+	return false;
+}
+
+bool elf_file__lacks_symbols(const struct elf_file *file)
+{
+	return file->lacks_symbols;
+}
+
+static bool range_by_eh_frame(struct elf_file *file, uint64_t address, struct address_range *range)
+{
+	size_t after;
+
+	if (!file->has_functions)
+		eh_frame_list_functions(file->parts[ELF_PART_MAIN], &file->functions);
+	file->has_functions = true;
+	after = count_up_to(&file->functions, start, address);
+	if (!after || address >= file->functions.items[after - 1].end)
+		return false;
+	*range = file->functions.items[after - 1];
+	return true;
+}
+
+static bool function_by_symbol(struct elf_file *file, uint64_t address, struct address_range *range,
+			       char *name, size_t size)
+{
+	for (size_t i = 0; i < file->table_count; i++) {
+		if (symbol_table__function_at(file->tables[i], address, range, name, size))
+			return true;
+	}
+	return false;
+}
+
+bool elf_file__function_range(struct elf_file *file, uint64_t address, struct address_range *range)
+{
+	return range_by_eh_frame(file, address, range) ||
+	       (function_by_symbol(file, address, range, NULL, 0) && address < range->end);
+}
+
+bool elf_file__function_name(struct elf_file *file, uint64_t address, char *name, size_t size)
+{
+	struct address_range range;
+
+	if (function_by_symbol(file, address, &range, name, size))
+		return true;
+	/* Assembly often leaves the size out, and then .eh_frame may tell it. */
+	return range_by_eh_frame(file, address, &range) &&
+	       function_by_symbol(file, range.start, &range, name, size) &&
+	       range.start == range.end;
+}
+
+bool elf_file__has_section(struct elf_file *file, const char *name)
+{
+	return elf_image__section(file->parts[ELF_PART_MAIN], name);
+}
+
+const char *elf_file__section_at(struct elf_file *file, uint64_t address)
+{
+	const struct elf_image *image = file->parts[ELF_PART_MAIN];
+
+	for (size_t i = 0; i < image->section_count; i++) {
+		const Elf64_Shdr *section = &image->sections[i];
+		/* .tbss takes up no addresses, and overlaps what follows it. */
+		bool is_tbss = section->sh_flags & SHF_TLS && section->sh_type == SHT_NOBITS;
+
+		if (section->sh_flags & SHF_ALLOC && !is_tbss && address >= section->sh_addr &&
+		    address - section->sh_addr < section->sh_size)
+			return elf_image__section_name(image, section);
+	}
+	return NULL;
+}
+
+bool elf_file__section_range(struct elf_file *file, const char *name, struct address_range *range)
+{
+	const Elf64_Shdr *section = elf_image__section(file->parts[ELF_PART_MAIN], name);
+
+	if (!section || !(section->sh_flags & SHF_ALLOC))
+		return false;
+	*range = (struct address_range){ section->sh_addr, section->sh_addr + section->sh_size };
+	return range->start <= range->end;
+}
+
+static bool is_loaded_from(const struct elf_image *image, const Elf64_Phdr *segment)
+{
+	return segment->p_type == PT_LOAD && segment->p_offset < (uint64_t)image->status.st_size;
+}
+
+/* How many bytes of the file are loaded from the address on. */
+static uint64_t locate(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+	const struct elf_image *image = file->parts[ELF_PART_MAIN];
+
+	for (size_t i = 0; i < image->segment_count; i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
+		uint64_t size = MIN(segment->p_filesz, image->status.st_size - segment->p_offset);
+		uint64_t into = address - segment->p_vaddr;
+
+		if (is_loaded_from(image, segment) && address >= segment->p_vaddr && into < size) {
+			*offset = segment->p_offset + into;
+			return size - into;
+		}
+	}
+	return 0;
+}
+
+bool elf_file__offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+	return locate(file, address, offset);
+}
+
+bool elf_file__address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)
+{
+	const struct elf_image *image = file->parts[ELF_PART_MAIN];
+
+	for (size_t i = 0; i < image->segment_count; i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
+
+		if (is_loaded_from(image, segment) && offset >= segment->p_offset &&
+		    offset - segment->p_offset < segment->p_filesz) {
+			*address = segment->p_vaddr + (offset - segment->p_offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+size_t elf_file__read(const struct elf_file *file, uint64_t address, void *buffer, size_t size)
+{
+	uint64_t offset = 0;
+	uint64_t available = locate(file, address, &offset);
+
+	size = MIN(size, available);
+	return size && elf_image__read(file->parts[ELF_PART_MAIN], offset, buffer, size) ? size : 0;
+}
+
+static const Elf64_Phdr *segment_of_type(const struct elf_image *image, uint32_t type)
+{
+	for (size_t i = 0; i < image->segment_count; i++) {
+		if (image->segments[i].p_type == type)
+			return &image->segments[i];
+	}
+	return NULL;
+}
+
+/* An interpreter does not tell: libc has one, and a static PIE has none. */
+static bool is_executable(const struct elf_image *image)
+{
+	const Elf64_Phdr *segment = segment_of_type(image, PT_DYNAMIC);
+	Elf64_Dyn tags[256];
+	size_t count;
+
+	if (image->header.e_type == ET_EXEC)
+		return true;
+	count = segment ? MIN(ARRAY_SIZE(tags), segment->p_filesz / sizeof(*tags)) : 0;
+	if (!count || !elf_image__read(image, segment->p_offset, tags, count * sizeof(*tags)))
+		return false;
+	for (size_t i = 0; i < count && tags[i].d_tag != DT_NULL; i++) {
+		if (tags[i].d_tag == DT_DEBUG ||
+		    (tags[i].d_tag == DT_FLAGS_1 && tags[i].d_un.d_val & DF_1_PIE))
+			return true;
+	}
+	return false;
+}
+
+bool elf_file__tls_offset(const struct elf_file *file, const struct elf_symbol *symbol,
+			  int64_t *offset)
+{
+	const struct elf_image *image = file->parts[ELF_PART_MAIN];
+	const Elf64_Phdr *tls = segment_of_type(image, PT_TLS);
+	uint64_t padding;
+
+	if (!symbol->is_thread_local || !tls || symbol->address >= tls->p_memsz ||
+	    !is_executable(image))
+		return false;
+	/* The executable's block ends, padded to its alignment, at the thread pointer. */
+	padding = -(tls->p_vaddr + tls->p_memsz) & (MAX(tls->p_align, 1) - 1);
+	*offset = (int64_t)(symbol->address - tls->p_memsz - padding);
+	return true;
+}

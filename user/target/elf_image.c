@@ -1,0 +1,214 @@
+#include "target/elf_image.h"
+
+#include <errno.h>
+#include <libelf.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/alloc.h"
+
+#define MAX_SEGMENTS 256
+#define MAX_SECTIONS 4096
+#define MAX_SECTION_NAMES_SIZE (256 << 10)
+#define MAX_BUILD_ID_NOTE_SIZE 4096
+
+bool elf_image__read(const struct elf_image *image, uint64_t offset, void *buffer, size_t size)
+{
+	uint64_t file_size = (uint64_t)image->status.st_size;
+	struct stat now;
+
+	if (offset > file_size || size > file_size - offset)
+		return false;
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(pread(image->fd, (char *)buffer + done,
+						       size - done, (off_t)(offset + done)));
+
+		if (got <= 0)
+			return false;
+		done += (size_t)got;
+	}
+	/* Not the change time, which deleting the file moves too. */
+	return !fstat(image->fd, &now) && now.st_mtim.tv_sec == image->status.st_mtim.tv_sec &&
+	       now.st_mtim.tv_nsec == image->status.st_mtim.tv_nsec;
+}
+
+bool elf_image__holds(const struct elf_image *image, const Elf64_Shdr *section)
+{
+	uint64_t file_size = (uint64_t)image->status.st_size;
+
+	return section && section->sh_type != SHT_NOBITS && section->sh_size &&
+	       section->sh_offset <= file_size &&
+	       section->sh_size <= file_size - section->sh_offset;
+}
+
+void *elf_image__load(const struct elf_image *image, const Elf64_Shdr *section, size_t limit)
+{
+	char *bytes;
+
+	if (!elf_image__holds(image, section) || section->sh_size > limit)
+		return NULL;
+	bytes = xmalloc(section->sh_size + 1);
+	bytes[section->sh_size] = '\0';
+	if (elf_image__read(image, section->sh_offset, bytes, section->sh_size))
+		return bytes;
+	free(bytes);
+	return NULL;
+}
+
+const char *elf_image__section_name(const struct elf_image *image, const Elf64_Shdr *section)
+{
+	if (section->sh_name >= image->section_names_size)
+		return "";
+	return image->section_names + section->sh_name;
+}
+
+const Elf64_Shdr *elf_image__section(const struct elf_image *image, const char *name)
+{
+	for (size_t i = 0; i < image->section_count; i++) {
+		if (!strcmp(elf_image__section_name(image, &image->sections[i]), name))
+			return &image->sections[i];
+	}
+	return NULL;
+}
+
+const Elf64_Shdr *elf_image__section_of_type(const struct elf_image *image, uint32_t type)
+{
+	for (size_t i = 0; i < image->section_count; i++) {
+		if (image->sections[i].sh_type == type)
+			return &image->sections[i];
+	}
+	return NULL;
+}
+
+bool elf_note__next(struct elf_note *note, const char *owner, const char *bytes, size_t size,
+		    size_t *position)
+{
+	while (*position + sizeof(Elf64_Nhdr) <= size) {
+		size_t name_at = *position + sizeof(Elf64_Nhdr);
+		Elf64_Nhdr header;
+		size_t data_at;
+
+		memcpy(&header, bytes + *position, sizeof(header));
+		data_at = name_at + roundup((size_t)header.n_namesz, 4);
+		if (data_at + header.n_descsz > size)
+			return false;
+		*position = data_at + roundup((size_t)header.n_descsz, 4);
+		if (header.n_namesz == strlen(owner) + 1 &&
+		    !memcmp(bytes + name_at, owner, header.n_namesz)) {
+			*note = (struct elf_note){ header.n_type, bytes + data_at,
+						   header.n_descsz };
+			return true;
+		}
+	}
+	return false;
+}
+
+bool build_id_format(char hex[2 * BUILD_ID_MAX + 1], const void *id, size_t size)
+{
+	if (!size || size > BUILD_ID_MAX)
+		return false;
+	for (size_t i = 0; i < size; i++)
+		snprintf(hex + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
+	return true;
+}
+
+static void read_build_id(struct elf_image *image)
+{
+	for (size_t i = 0; i < image->section_count && !image->build_id[0]; i++) {
+		const Elf64_Shdr *section = &image->sections[i];
+		struct elf_note note;
+		size_t position = 0;
+		char *bytes;
+
+		if (section->sh_type != SHT_NOTE)
+			continue;
+		bytes = elf_image__load(image, section, MAX_BUILD_ID_NOTE_SIZE);
+		while (bytes && elf_note__next(&note, "GNU", bytes, section->sh_size, &position)) {
+			if (note.type == NT_GNU_BUILD_ID)
+				build_id_format(image->build_id, note.data, note.size);
+		}
+		free(bytes);
+	}
+}
+
+/* libelf allocates by the header's counts, so they are checked before it sees them. */
+static bool is_acceptable(const Elf64_Ehdr *header)
+{
+	bool has_extended_count = !header->e_shnum && header->e_shoff;
+
+	return !memcmp(header->e_ident, ELFMAG, SELFMAG) &&
+	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+	       header->e_machine == EM_X86_64 && header->e_phnum <= MAX_SEGMENTS &&
+	       header->e_shnum <= MAX_SECTIONS && !has_extended_count;
+}
+
+static void read_segments(struct elf_image *image, Elf *elf)
+{
+	const Elf64_Phdr *segments;
+	size_t count, size;
+
+	if (elf_getphdrnum(elf, &count) || !count || count > MAX_SEGMENTS)
+		return;
+	segments = elf64_getphdr(elf);
+	if (!segments)
+		return;
+	size = count * sizeof(*segments);
+	image->segments = xmemdup(segments, size, size);
+	image->segment_count = count;
+}
+
+static void read_sections(struct elf_image *image, Elf *elf)
+{
+	const Elf64_Shdr *names;
+	size_t count;
+
+	if (elf_getshdrnum(elf, &count) || count > MAX_SECTIONS)
+		return;
+	image->sections = xcalloc(count, sizeof(*image->sections));
+	for (; image->section_count < count; image->section_count++) {
+		const Elf64_Shdr *section = elf64_getshdr(elf_getscn(elf, image->section_count));
+
+		if (!section)
+			break;
+		image->sections[image->section_count] = *section;
+	}
+	if (image->header.e_shstrndx >= image->section_count)
+		return;
+	names = &image->sections[image->header.e_shstrndx];
+	image->section_names = elf_image__load(image, names, MAX_SECTION_NAMES_SIZE);
+	image->section_names_size = image->section_names ? names->sh_size : 0;
+}
+
+struct elf_image *elf_image__open(int fd)
+{
+	struct elf_image *image = xcalloc(1, sizeof(*image));
+	Elf *elf = NULL;
+
+	image->fd = fd;
+	elf_version(EV_CURRENT);
+	if (!fstat(fd, &image->status) && S_ISREG(image->status.st_mode) &&
+	    elf_image__read(image, 0, &image->header, sizeof(image->header)) &&
+	    is_acceptable(&image->header))
+		elf = elf_begin(fd, ELF_C_READ, NULL);
+	if (!elf) {
+		elf_image__close(image);
+		return NULL;
+	}
+	read_segments(image, elf);
+	read_sections(image, elf);
+	elf_end(elf);
+	read_build_id(image);
+	return image;
+}
+
+void elf_image__close(struct elf_image *image)
+{
+	if (!image)
+		return;
+	close(image->fd);
+	free(image->segments);
+	free(image->sections);
+	free(image->section_names);
+	free(image);
+}

@@ -1,0 +1,54 @@
+/*
+ * One ELF file on disk: its headers, and bounded reads of the rest. Contents are read on demand and
+ * belong to the caller, so that a file costs little memory for as long as it is merely open.
+ */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#define BUILD_ID_MAX 64
+
+struct elf_image {
+	int fd;
+	struct stat status;
+	Elf64_Ehdr header;
+	Elf64_Phdr *segments;
+	size_t segment_count;
+	Elf64_Shdr *sections;
+	size_t section_count;
+	char *section_names;
+	size_t section_names_size;
+	char build_id[2 * BUILD_ID_MAX + 1]; /* in hex; empty if it has none */
+};
+
+/* Takes over `fd`. NULL unless it is a regular, 64-bit ELF file for this machine. */
+struct elf_image *elf_image__open(int fd);
+void elf_image__close(struct elf_image *image);
+
+/* All or nothing. Nothing once the file has been written to, as the headers no longer hold. */
+bool elf_image__read(const struct elf_image *image, uint64_t offset, void *buffer, size_t size);
+
+const Elf64_Shdr *elf_image__section(const struct elf_image *image, const char *name);
+const Elf64_Shdr *elf_image__section_of_type(const struct elf_image *image, uint32_t type);
+const char *elf_image__section_name(const struct elf_image *image, const Elf64_Shdr *section);
+/* Whether the section, which may be NULL, has bytes and they lie within the file. */
+bool elf_image__holds(const struct elf_image *image, const Elf64_Shdr *section);
+/* A copy of the section as it is stored, followed by a NUL. NULL if it is larger than `limit`. */
+void *elf_image__load(const struct elf_image *image, const Elf64_Shdr *section, size_t limit);
+
+struct elf_note {
+	uint32_t type;
+	const char *data;
+	size_t size;
+};
+
+/* The next note by `owner` in a loaded section. `*position` starts at 0. */
+bool elf_note__next(struct elf_note *note, const char *owner, const char *bytes, size_t size,
+		    size_t *position);
+
+/* False if the ID is empty or too long. */
+bool build_id_format(char hex[2 * BUILD_ID_MAX + 1], const void *id, size_t size);

@@ -1,0 +1,337 @@
+#include "target/symbol_table.h"
+
+#include <errno.h>
+
+#include "util/hashmap.h"
+#include "util/search.h"
+#include "util/vec.h"
+
+#define MAX_NAME_SIZE 4096
+/* How much of a name is hashed where the file brings no hashes. */
+#define HASHED_LENGTH 64
+#define MAX_CANDIDATES 4096
+#define MAX_ALIASES 32
+/* How many symbols may lie between a function's own and an address inside it. */
+#define MAX_NESTED 64
+#define SYMBOLS_PER_READ 1024
+#define VERSION_HIDDEN 0x8000
+
+struct function {
+	uint64_t address;
+	uint32_t size;
+	uint32_t index;
+};
+
+struct symbol_table {
+	const struct elf_image *image;
+	const Elf64_Shdr *symbols;
+	const Elf64_Shdr *strings;
+	const Elf64_Shdr *versions; /* or NULL */
+	size_t count;
+
+	uint32_t *hashes; /* of each symbol; the lowest bit means nothing */
+	size_t hashed_length;
+	struct hashmap found_names; /* index -> the name that was handed out */
+
+	bool has_functions;
+	VEC(struct function) functions;
+};
+
+/* A symbol, read in full. */
+struct entry {
+	Elf64_Sym symbol;
+	bool is_old_version;
+	char name[MAX_NAME_SIZE];
+};
+
+int symbol_table__new(const struct elf_image *image, uint32_t type, struct symbol_table **table)
+{
+	const Elf64_Shdr *symbols = elf_image__section_of_type(image, type);
+	const Elf64_Shdr *strings;
+
+	if (!elf_image__holds(image, symbols) || symbols->sh_link >= image->section_count)
+		return -ENOENT;
+	strings = &image->sections[symbols->sh_link];
+	if (!elf_image__holds(image, strings) ||
+	    (symbols->sh_flags | strings->sh_flags) & SHF_COMPRESSED)
+		return -ENOENT;
+	if (symbols->sh_size / sizeof(Elf64_Sym) > MAX_SYMBOLS ||
+	    strings->sh_size > MAX_SYMBOL_STRINGS_SIZE)
+		return -E2BIG;
+	*table = xcalloc(1, sizeof(**table));
+	(*table)->image = image;
+	(*table)->symbols = symbols;
+	(*table)->strings = strings;
+	(*table)->count = symbols->sh_size / sizeof(Elf64_Sym);
+	if (type == SHT_DYNSYM)
+		(*table)->versions = elf_image__section_of_type(image, SHT_GNU_versym);
+	return 0;
+}
+
+void symbol_table__free(struct symbol_table *table)
+{
+	if (!table)
+		return;
+	hashmap_for_each(entry, &table->found_names)
+		free(entry->pointer);
+	hashmap__clear(&table->found_names);
+	vec_free(&table->functions);
+	free(table->hashes);
+	free(table);
+}
+
+/* Returns how many it read, from `first` on: 0 at the end. */
+static size_t read_symbols(const struct symbol_table *table, size_t first, Elf64_Sym *symbols,
+			   size_t count)
+{
+	uint64_t offset = table->symbols->sh_offset + first * sizeof(*symbols);
+
+	count = MIN(count, table->count - first);
+	return elf_image__read(table->image, offset, symbols, count * sizeof(*symbols)) ? count : 0;
+}
+
+static bool read_entry(const struct symbol_table *table, size_t index, struct entry *entry)
+{
+	uint16_t version;
+	size_t length;
+	char *suffix;
+
+	if (!read_symbols(table, index, &entry->symbol, 1) ||
+	    entry->symbol.st_name >= table->strings->sh_size)
+		return false;
+	length = MIN(sizeof(entry->name) - 1, table->strings->sh_size - entry->symbol.st_name);
+	if (!elf_image__read(table->image, table->strings->sh_offset + entry->symbol.st_name,
+			     entry->name, length))
+		return false;
+	entry->name[length] = '\0';
+
+	/* .symtab spells versions out: name@OLD and name@@DEFAULT. */
+	suffix = strchrnul(entry->name, '@');
+	entry->is_old_version = suffix[0] && suffix[1] != '@';
+	*suffix = '\0';
+	if (table->versions &&
+	    elf_image__read(table->image, table->versions->sh_offset + index * sizeof(version),
+			    &version, sizeof(version)))
+		entry->is_old_version = version & VERSION_HIDDEN;
+	return entry->name[0];
+}
+
+static bool is_defined(const Elf64_Sym *symbol)
+{
+	unsigned int type = ELF64_ST_TYPE(symbol->st_info);
+
+	return symbol->st_shndx != SHN_UNDEF &&
+	       (type == STT_FUNC || type == STT_OBJECT || type == STT_TLS || type == STT_NOTYPE);
+}
+
+/* Higher for a symbol that other files would bind to. */
+static int visibility(const struct entry *entry)
+{
+	if (ELF64_ST_BIND(entry->symbol.st_info) == STB_LOCAL)
+		return 0;
+	return entry->is_old_version ? 1 : 2;
+}
+
+/* The function of .gnu.hash, up to a version suffix. */
+static uint32_t hash_name(const char *name, size_t limit)
+{
+	uint32_t hash = 5381;
+
+	for (size_t i = 0; i < limit && name[i] && name[i] != '@'; i++)
+		hash = hash * 33 + (uint8_t)name[i];
+	return hash;
+}
+
+/* The chains of .gnu.hash are the hashes of the defined symbols, in the symbols' order. */
+static bool borrow_hashes(struct symbol_table *table)
+{
+	const Elf64_Shdr *section = elf_image__section_of_type(table->image, SHT_GNU_HASH);
+	struct {
+		uint32_t buckets, first_symbol, bloom_words, bloom_shift;
+	} header;
+	uint64_t chains_at, size;
+
+	if (table->symbols->sh_type != SHT_DYNSYM || !elf_image__holds(table->image, section) ||
+	    !elf_image__read(table->image, section->sh_offset, &header, sizeof(header)) ||
+	    header.first_symbol > table->count)
+		return false;
+	chains_at = sizeof(header) + header.bloom_words * sizeof(uint64_t) +
+		    header.buckets * sizeof(uint32_t);
+	size = (table->count - header.first_symbol) * sizeof(uint32_t);
+	table->hashed_length = MAX_NAME_SIZE;
+	return chains_at + size <= section->sh_size &&
+	       elf_image__read(table->image, section->sh_offset + chains_at,
+			       table->hashes + header.first_symbol, size);
+}
+
+/* Where each symbol's name starts; past all strings for a symbol that is not defined. */
+static uint32_t *read_name_offsets(const struct symbol_table *table)
+{
+	uint32_t *offsets = xmalloc(table->count * sizeof(*offsets));
+	Elf64_Sym batch[SYMBOLS_PER_READ];
+	size_t got;
+
+	memset(offsets, 0xff, table->count * sizeof(*offsets));
+	for (size_t at = 0; (got = read_symbols(table, at, batch, ARRAY_SIZE(batch))); at += got) {
+		for (size_t i = 0; i < got; i++) {
+			if (is_defined(&batch[i]))
+				offsets[at + i] = batch[i].st_name;
+		}
+	}
+	return offsets;
+}
+
+/* The strings can be many megabytes, so they pass through a window. */
+static void compute_hashes(struct symbol_table *table)
+{
+	size_t total = table->strings->sh_size;
+	size_t step = MAX(total / 16, 256 << 10);
+	char *window = xmalloc(step + HASHED_LENGTH + 1);
+	uint32_t *offsets = read_name_offsets(table);
+
+	table->hashed_length = HASHED_LENGTH;
+	for (size_t start = 0; start < total; start += step) {
+		size_t length = MIN(step + HASHED_LENGTH, total - start);
+		size_t span = MIN(step, length);
+
+		if (!elf_image__read(table->image, table->strings->sh_offset + start, window,
+				     length))
+			break;
+		window[length] = '\0';
+		for (size_t i = 0; i < table->count; i++) {
+			size_t at = offsets[i] - start;
+
+			if (at < span)
+				table->hashes[i] = hash_name(window + at, HASHED_LENGTH);
+		}
+	}
+	free(offsets);
+	free(window);
+}
+
+bool symbol_table__find(struct symbol_table *table, const char *name, struct elf_symbol *symbol)
+{
+	size_t candidates = 0, best_index = 0;
+	struct hashmap_entry *kept;
+	int best_visibility = -1;
+	Elf64_Sym best = { 0 };
+	struct entry entry;
+	uint32_t hash;
+
+	if (!table->hashes) {
+		table->hashes = xcalloc(table->count, sizeof(*table->hashes));
+		if (!borrow_hashes(table))
+			compute_hashes(table);
+	}
+	hash = hash_name(name, table->hashed_length) | 1;
+	for (size_t i = 0; i < table->count; i++) {
+		if ((table->hashes[i] | 1) != hash)
+			continue;
+		if (++candidates > MAX_CANDIDATES)
+			break;
+		if (read_entry(table, i, &entry) && is_defined(&entry.symbol) &&
+		    !strcmp(entry.name, name) && visibility(&entry) > best_visibility) {
+			best_visibility = visibility(&entry);
+			best = entry.symbol;
+			best_index = i;
+		}
+	}
+	if (best_visibility < 0)
+		return false;
+	kept = hashmap__insert(&table->found_names, best_index);
+	kept->pointer = kept->pointer ?: xstrdup(name);
+	*symbol = (struct elf_symbol){
+		.name = kept->pointer,
+		.address = best.st_value,
+		.size = best.st_size,
+		.is_function = ELF64_ST_TYPE(best.st_info) == STT_FUNC,
+		.is_thread_local = ELF64_ST_TYPE(best.st_info) == STT_TLS,
+	};
+	return true;
+}
+
+/* Of the aliases of an address, the global ones come last, where a search meets them first. */
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return COMPARE(a->address, b->address) ?: COMPARE(a->index, b->index);
+}
+
+static void index_functions(struct symbol_table *table)
+{
+	Elf64_Sym batch[SYMBOLS_PER_READ];
+	size_t got;
+
+	table->has_functions = true;
+	for (size_t at = 0; (got = read_symbols(table, at, batch, ARRAY_SIZE(batch))); at += got) {
+		for (size_t i = 0; i < got; i++) {
+			const Elf64_Sym *symbol = &batch[i];
+
+			if (is_defined(symbol) && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+			    symbol->st_size <= UINT32_MAX)
+				vec_push(&table->functions,
+					 (struct function){ symbol->st_value, symbol->st_size,
+							    at + i });
+		}
+	}
+	vec_sort(&table->functions, compare_functions);
+}
+
+static bool covers(const struct function *function, uint64_t address)
+{
+	return address - function->address < MAX(function->size, 1);
+}
+
+/* malloc before __libc_malloc, and that before __GI___libc_malloc. */
+static bool is_better_name(const struct entry *a, const struct entry *b)
+{
+	int order = COMPARE(visibility(b), visibility(a));
+
+	order = order ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
+	order = order ?: COMPARE(strlen(a->name), strlen(b->name));
+	return (order ?: strcmp(a->name, b->name)) < 0;
+}
+
+/* Among the functions that start where number `last` does, and cover the address. */
+static bool choose_name(const struct symbol_table *table, size_t last, uint64_t address, char *name,
+			size_t name_size)
+{
+	const struct function *functions = table->functions.items;
+	struct entry entries[2];
+	struct entry *best = NULL;
+
+	for (size_t back = 0; back <= last && back < MAX_ALIASES; back++) {
+		const struct function *alias = &functions[last - back];
+		struct entry *spare = &entries[best == entries];
+
+		if (alias->address != functions[last].address)
+			break;
+		if (covers(alias, address) && read_entry(table, alias->index, spare) &&
+		    (!best || is_better_name(spare, best)))
+			best = spare;
+	}
+	if (best)
+		*(char *)mempcpy(name, best->name, strnlen(best->name, name_size - 1)) = '\0';
+	return best;
+}
+
+bool symbol_table__function_at(struct symbol_table *table, uint64_t address,
+			       struct address_range *range, char *name, size_t name_size)
+{
+	size_t after;
+
+	if (!table->has_functions)
+		index_functions(table);
+	after = count_up_to(&table->functions, address, address);
+	for (size_t back = 1; back <= after && back <= MAX_NESTED; back++) {
+		const struct function *function = &table->functions.items[after - back];
+
+		if (!covers(function, address))
+			continue;
+		range->start = function->address;
+		range->end = function->address + function->size;
+		return !name || choose_name(table, after - back, address, name, name_size);
+	}
+	return false;
+}

@@ -1,0 +1,151 @@
+/*
+ * A note holds three addresses (the probe, .stapsdt.base as it was linked, the semaphore) and three
+ * strings: provider, name and arguments. An argument is SIZE@OPERAND, in the assembler's syntax.
+ */
+#include "target/usdt.h"
+
+#include "gctrace/registers.h"
+#include "target/elf_image.h"
+
+#define NT_STAPSDT 3
+#define MAX_NOTES_SIZE (4 << 20)
+#define MAX_SITES 1024
+#define MAX_ARG_LENGTH 63
+
+/* By width: 8, 4, 2 and 1 bytes. */
+static const char *const register_names[][4] = {
+	[DWARF_RAX] = { "rax", "eax", "ax", "al" },
+	[DWARF_RDX] = { "rdx", "edx", "dx", "dl" },
+	[DWARF_RCX] = { "rcx", "ecx", "cx", "cl" },
+	[DWARF_RBX] = { "rbx", "ebx", "bx", "bl" },
+	[DWARF_RSI] = { "rsi", "esi", "si", "sil" },
+	[DWARF_RDI] = { "rdi", "edi", "di", "dil" },
+	[DWARF_RBP] = { "rbp", "ebp", "bp", "bpl" },
+	[DWARF_RSP] = { "rsp", "esp", "sp", "spl" },
+	[DWARF_R8] = { "r8", "r8d", "r8w", "r8b" },
+	[DWARF_R9] = { "r9", "r9d", "r9w", "r9b" },
+	[DWARF_R10] = { "r10", "r10d", "r10w", "r10b" },
+	[DWARF_R11] = { "r11", "r11d", "r11w", "r11b" },
+	[DWARF_R12] = { "r12", "r12d", "r12w", "r12b" },
+	[DWARF_R13] = { "r13", "r13d", "r13w", "r13b" },
+	[DWARF_R14] = { "r14", "r14d", "r14w", "r14b" },
+	[DWARF_R15] = { "r15", "r15d", "r15w", "r15b" },
+};
+
+/* `text` must be a register's name followed by just `tail`. */
+static bool parse_register(const char *text, const char *tail, uint8_t *reg)
+{
+	for (size_t number = 0; number < ARRAY_SIZE(register_names); number++) {
+		for (size_t width = 0; width < ARRAY_SIZE(register_names[0]); width++) {
+			const char *name = register_names[number][width];
+			size_t length = strlen(name);
+
+			if (!strncmp(text, name, length) && !strcmp(text + length, tail)) {
+				*reg = (uint8_t)number;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+static struct usdt_arg parse_arg(const char *text)
+{
+	struct usdt_arg arg = { .kind = USDT_ARG_UNSUPPORTED, .size = 8 };
+	char *end;
+
+	if (strchr(text, '@')) {
+		/* A minus sign marks a signed argument. */
+		text += text[0] == '-';
+		if (!text[0] || !strchr("1248", text[0]) || text[1] != '@')
+			return arg;
+		arg.size = (uint8_t)(text[0] - '0');
+		text += 2;
+	}
+	if (text[0] == '%') {
+		if (parse_register(text + 1, "", &arg.reg))
+			arg.kind = USDT_ARG_REGISTER;
+	} else if (text[0] == '$') {
+		arg.value = (int64_t)strtoull(text + 1, &end, 0);
+		if (end > text + 1 && !*end)
+			arg.kind = USDT_ARG_CONSTANT;
+	} else {
+		arg.value = strtoll(text, &end, 0);
+		if (!strncmp(end, "(%", 2) && parse_register(end + 2, ")", &arg.reg))
+			arg.kind = USDT_ARG_MEMORY;
+	}
+	return arg;
+}
+
+static void parse_args(const char *text, struct usdt_site *site)
+{
+	while (*(text += strspn(text, " ")) && site->arg_count < USDT_MAX_ARGS) {
+		size_t length = strcspn(text, " ");
+		char arg[MAX_ARG_LENGTH + 1] = "";
+
+		if (length <= MAX_ARG_LENGTH)
+			memcpy(arg, text, length);
+		site->args[site->arg_count++] = parse_arg(arg);
+		text += length;
+	}
+}
+
+static bool is_named(const char *probe, const char *provider, const char *name)
+{
+	size_t length = strlen(provider);
+
+	return !strncmp(probe, provider, length) && probe[length] == ':' &&
+	       !strcmp(probe + length + 1, name);
+}
+
+static bool parse_note(const struct elf_note *note, const char *probe, const Elf64_Shdr *base,
+		       struct usdt_site *site)
+{
+	struct {
+		uint64_t probe, base, semaphore;
+	} addresses;
+	const char *strings[3];
+	size_t at = sizeof(addresses);
+	uint64_t shift;
+
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
+		if (at >= note->size || !memchr(note->data + at, '\0', note->size - at))
+			return false;
+		strings[i] = note->data + at;
+		at += strlen(strings[i]) + 1;
+	}
+	if (note->type != NT_STAPSDT || !is_named(probe, strings[0], strings[1]))
+		return false;
+	memcpy(&addresses, note->data, sizeof(addresses));
+	/* Prelinking moves the code and leaves the notes as they were. */
+	shift = base && addresses.base ? base->sh_addr - addresses.base : 0;
+	*site = (struct usdt_site){
+		.address = addresses.probe + shift,
+		.semaphore = addresses.semaphore ? addresses.semaphore + shift : 0,
+	};
+	parse_args(strings[2], site);
+	return true;
+}
+
+void usdt_find(struct elf_file *file, const char *probe, usdt_sites *sites)
+{
+	const struct elf_image *image = elf_file__part(file, ELF_PART_MAIN);
+	const Elf64_Shdr *section = elf_image__section(image, ".note.stapsdt");
+	const Elf64_Shdr *base = elf_image__section(image, ".stapsdt.base");
+	char *notes = elf_image__load(image, section, MAX_NOTES_SIZE);
+	size_t limit = sites->count + MAX_SITES;
+	struct elf_note note;
+	size_t position = 0;
+
+	while (notes && sites->count < limit &&
+	       elf_note__next(&note, "stapsdt", notes, section->sh_size, &position)) {
+		struct usdt_site site;
+		uint64_t offset;
+
+		/* The linker leaves the notes of functions that it discards, at address 0. */
+		if (parse_note(&note, probe, base, &site) && site.address &&
+		    elf_file__offset_of(file, site.address, &offset))
+			vec_push(sites, site);
+	}
+	free(notes);
+}
