@@ -20,6 +20,7 @@ int main(void)
 	int impossible = 0;
 
 	wait_for_go();
+	/* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): that is the point. */
 	free(counted(&site, malloc(nothing), 0));
 	free(realloc(counted(&site, malloc(1000), 1000), nothing));
 

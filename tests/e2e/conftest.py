@@ -1,0 +1,57 @@
+"""Fixtures, and the rule for skips: they name their reason, and in CI they are failures."""
+
+import os
+import subprocess
+
+import pytest
+
+from harness.host import require_bpf, require_uprobe_multi
+from harness.lab import Lab, Unavailable, installed
+
+
+@pytest.fixture
+def unprivileged_lab():
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(unprivileged_lab):
+    """For tests that load BPF programs."""
+    require_bpf()
+    return unprivileged_lab
+
+
+@pytest.fixture(params=["multi", "perf"])
+def each_link_kind(request, lab):
+    if request.param == "multi":
+        require_uprobe_multi()
+    lab.environment["GCTRACE_LINKS"] = request.param
+    return request.param
+
+
+@pytest.fixture
+def private_mounts():
+    """The start of a command that runs in a mount namespace of its own."""
+    command = [installed("unshare"), "--mount", "--propagation", "private"]
+    trial = subprocess.run([*command, "true"], capture_output=True, text=True, check=False)
+    if trial.returncode != 0:
+        raise Unavailable(trial.stderr.strip())
+    return command
+
+
+@pytest.fixture
+def container(private_mounts):
+    """The same, with a PID namespace too."""
+    return [*private_mounts, "--pid", "--fork", "--kill-child", "--mount-proc"]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    if call.excinfo and call.excinfo.errisinstance(Unavailable):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1] + 1, str(call.excinfo.value))
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skip: {call.excinfo.value}"

@@ -1,0 +1,137 @@
+"""Tracing changes nothing for the target, and touches no one else."""
+
+import signal
+import threading
+import time
+
+import pytest
+
+from harness.bursts import FREQUENT_BURSTS
+from harness.child import wait_until
+from harness.host import patched_files
+from harness.lab import built
+from harness.programs import Jq
+from harness.tracer import EXACT, Tracer, attach, launch
+from harness.workload import Workload
+
+
+def wait_until_unpatched(pid):
+    wait_until(lambda: not patched_files(pid), f"the code of {pid} is as on disk")
+
+
+def moments_of_a_start(lab):
+    """Delays that spread over gctrace's start on this machine, and somewhat past it."""
+    workload = Workload(lab, "call_chain")
+    started = time.monotonic()
+    tracer = attach(lab, workload.pid, *EXACT)
+    start_seconds = time.monotonic() - started
+    tracer.stop()
+    return [start_seconds * step / 8 for step in range(1, 13)]
+
+
+def test_a_launched_commands_input_output_and_status_are_its_own(lab):
+    command = [
+        "sh",
+        "-c",
+        "read word; echo $word; ls /proc/self/fd; grep ^Sig[BI] /proc/self/status; exit 3",
+    ]
+    untraced = lab.start(command)
+    traced = launch(lab, command).child
+    for child in (untraced, traced):
+        child.send("hello")
+
+    assert traced.finish() == untraced.finish() == 3
+    assert traced.stdout.all() == untraced.stdout.all()
+
+
+def test_exceptions_pass_through_a_probed_operator_new(lab):
+    workload = Workload(lab, "bad_alloc")
+    tracer = attach(lab, workload.pid, *EXACT)
+    workload.go()
+
+    assert workload.message("caught") == {"caught": 10}
+    assert tracer.finish().lost["impossible_requests"] == 10
+
+
+@pytest.mark.parametrize("options", [EXACT, FREQUENT_BURSTS], ids=["every-call", "burst"])
+def test_a_target_is_unharmed_whenever_gctrace_is_killed(lab, each_link_kind, options):
+    program = Jq(lab, batches=1)
+    untraced_answer = program.work()
+    for delay in moments_of_a_start(lab)[::2]:
+        tracer = Tracer(lab, "-p", program.pid, *options).child
+        threading.Timer(delay, tracer.signal, [signal.SIGKILL]).start()
+        while not tracer.has_ended():
+            assert program.work() == untraced_answer
+        assert tracer.finish() == -signal.SIGKILL
+        wait_until_unpatched(program.pid)
+
+    assert program.work() == untraced_answer
+    assert program.finish() == 0
+
+
+def test_a_launched_command_runs_whole_or_not_at_all_whenever_gctrace_is_killed(lab):
+    command = ["sh", "-c", f"{built('shares')} shuffled 1000 | grep sites; echo status $?"]
+    untraced = lab.start(command)
+    untraced.finish()
+
+    for delay in moments_of_a_start(lab):
+        # The command then waits for its input, so gctrace is still there to be killed.
+        tracer = launch(lab, command, *EXACT).child
+        time.sleep(delay)
+        tracer.signal(signal.SIGKILL)
+        assert tracer.finish() == -signal.SIGKILL
+        assert tracer.stdout.all() in ("", untraced.stdout.all())
+
+
+def test_a_launched_command_outlives_a_killed_gctrace(lab):
+    tracer = launch(lab, ["sh", "-c", f"{built('call_chain')}; echo status $?"], *EXACT).child
+    tracer.stdout.next("ready")
+    tracer.signal(signal.SIGKILL)
+    tracer.finish()
+
+    assert tracer.stdout.all().endswith('"objects": 100}}}\nstatus 0\n')
+
+
+def test_a_pending_return_probe_is_harmless_when_gctrace_is_killed(lab, each_link_kind):
+    workload = Workload(lab, "collector", 0, 10)
+    tracer = attach(lab, workload.pid, "--pause", "toy=collect")
+    workload.go()
+    workload.message("at_least_ns")
+    tracer.child.signal(signal.SIGKILL)
+
+    assert workload.child.finish() == 0
+    assert workload.child.stdout.all().count("at_least_ns") == 10
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_probe_outlives_gctrace(lab, each_link_kind, how):
+    workload = Workload(lab, "collector")
+    tracer = attach(lab, workload.pid, *EXACT, "--pause", "toy=usdt/toy/gc_start,usdt/toy/gc_done")
+    assert patched_files(workload.pid) == {"collector", "libc.so.6"}
+    tracer.child.signal(how)
+    tracer.child.finish()
+
+    wait_until_unpatched(workload.pid)
+    assert workload.run().total.objects == 200
+
+
+def test_bystanders_that_map_the_same_library_keep_their_code(lab, each_link_kind):
+    target = Workload(lab, "call_chain")
+    earlier = Workload(lab, "call_chain", libc=target.libc)
+    tracer = attach(lab, target.pid, *EXACT)
+    later = Workload(lab, "call_chain", libc=target.libc)
+
+    assert patched_files(target.pid) == {"libc.so.6"}
+    for bystander in (earlier, later):
+        assert patched_files(bystander.pid) == set()
+        bystander.run()
+    assert tracer.stop().heaps() == []
+
+
+def test_a_forked_child_that_is_not_followed_loses_the_probes_it_inherited(lab, each_link_kind):
+    workload = Workload(lab, "forker")
+    attach(lab, workload.pid, *EXACT)
+    workload.go()
+
+    wait_until_unpatched(workload.ready())
+    assert patched_files(workload.pid) == {"libc.so.6"}

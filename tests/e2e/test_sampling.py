@@ -1,0 +1,121 @@
+"""Stacks are a fair sample, and the governor picks the method that the budget allows."""
+
+import math
+import signal
+
+import pytest
+
+from harness.bursts import (
+    FREQUENT_BURSTS,
+    SHARE_POINTS,
+    TOTAL_FACTOR,
+    error_on_pattern,
+    error_on_program,
+)
+from harness.host import require_uprobe_multi
+from harness.programs import Jq, Sqlite
+from harness.tracer import EVERY_STACK, EXACT, attach
+from harness.workload import Workload
+
+
+@pytest.fixture
+def cheap_bursts(lab):
+    require_uprobe_multi()
+    lab.environment["GCTRACE_LINKS"] = "multi"
+
+
+def trace_a_busy_loop(lab, *options):
+    workload = Workload(lab, "shares", "periodic")
+    workload.go()
+    return attach(lab, workload.pid, "-d", "3s", *options)
+
+
+@pytest.mark.parametrize("pattern", ["periodic", "shuffled"])
+def test_sampled_shares_are_within_their_statistical_error(lab, pattern):
+    workload = Workload(lab, "shares", pattern, 150_000)
+    tracer = attach(lab, workload.pid, *EXACT, "--interval", "16K")
+    truth = workload.run()
+    recording = tracer.finish()
+
+    assert recording.allocated() == truth.total
+    samples = recording.heap()["samples"]
+    # Five standard deviations: a fair sampler fails this about once in a million runs.
+    expected_samples = truth.total.bytes / 16384
+    assert abs(samples + recording.lost["samples"] - expected_samples) < (
+        5 * math.sqrt(expected_samples) + 0.012 * expected_samples  # two hits in one block are one
+    )
+    for function, share in recording.shares(truth.sites).items():
+        true_share = truth.shares[function]
+        assert abs(share - true_share) < 5 * math.sqrt(true_share * (1 - true_share) / samples)
+
+
+@pytest.mark.parametrize(("pattern", "points"), SHARE_POINTS.items())
+def test_shares_from_a_thousand_bursts_are_close(lab, cheap_bursts, pattern, points):
+    assert error_on_pattern(lab, pattern).share_points <= points
+
+
+@pytest.mark.parametrize("program", [Jq, Sqlite])
+def test_totals_from_a_thousand_bursts_are_within_a_factor(lab, cheap_bursts, program):
+    assert error_on_program(lab, program).total_factor <= TOTAL_FACTOR
+
+
+def test_a_quiet_process_is_counted_exactly_and_still_gets_a_graph(lab):
+    workload = Workload(lab, "call_chain", 300)
+    tracer = attach(lab, workload.pid)
+    truth = workload.run()
+    recording = tracer.finish()
+
+    assert (recording.heap()["method"], recording.heap()["estimated"]) == ("every-call", False)
+    assert recording.allocated() == truth.total
+    assert recording.shares(["inner"]) == {"inner": 1}
+
+
+def test_a_busy_process_gets_bursts_and_is_told_how_to_get_exact_figures(lab, each_link_kind):
+    tracer = trace_a_busy_loop(lab)
+    heap = tracer.finish().heap()
+
+    assert (heap["method"], heap["estimated"]) == ("burst", True)
+    assert "--budget none" in tracer.child.stdout.all()
+
+
+def test_every_output_marks_bursts_as_estimates(lab, cheap_bursts):
+    names = ["summary.txt", "graph.svg", "stacks.folded"]
+    options = [word for name in names for word in ("-o", name)]
+    recording = trace_a_busy_loop(lab, *FREQUENT_BURSTS, *options).finish()
+
+    assert recording.heap()["estimated"]
+    assert [name for name in names if "estimate" not in (lab.directory / name).read_text()] == []
+
+
+def test_too_few_bursts_give_no_total_rather_than_a_wrong_one(lab):
+    workload = Workload(lab, "shares", "periodic")
+    workload.go()
+    recording = attach(lab, workload.pid, "--method", "burst", "-d", "100ms").finish()
+
+    assert recording.heap()["bytes"] is None
+
+
+def test_a_named_method_is_kept_and_the_broken_budget_is_reported(lab):
+    tracer = trace_a_busy_loop(lab, "--method", "every-call")
+    heap = tracer.finish().heap()
+
+    assert (heap["method"], heap["estimated"]) == ("every-call", False)
+    assert "budget" in tracer.said()
+
+
+def test_totals_stay_right_when_stacks_overflow_their_table(lab):
+    workload = Workload(lab, "many_stacks")
+    tracer = attach(lab, workload.pid, *EVERY_STACK)
+    workload.go()
+    for _ in range(20):
+        if tracer.child.has_ended(3) or tracer.checkpoint().lost["overflowed_samples"]:
+            break
+    workload.child.signal(signal.SIGTERM)
+    truth = workload.truth()
+    recording = tracer.finish()
+
+    assert recording.allocated() == truth.total
+    stacks = recording.stacks()
+    assert stacks.total() == pytest.approx(truth.total.bytes, rel=0.01)
+    assert any("[too many stacks]" in stack for stack in stacks)
+    assert "too many stacks" in tracer.said()

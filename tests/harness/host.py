@@ -1,0 +1,56 @@
+"""What the kernel allows and what it has done to a process, found without gctrace's help."""
+
+import ctypes
+import os
+import platform
+import re
+import struct
+from pathlib import Path
+
+from .lab import Unavailable
+
+SYS_BPF = {"x86_64": 321, "aarch64": 280}
+BPF_PROG_LOAD = 5
+BPF_PROG_TYPE_KPROBE = 2
+RETURN_ZERO = bytes.fromhex("b700000000000000 9500000000000000")
+
+
+def require_bpf() -> None:
+    if not Path("/sys/kernel/btf/vmlinux").exists():
+        raise Unavailable("the kernel has no BTF")
+    code = ctypes.create_string_buffer(RETURN_ZERO)
+    licence = ctypes.create_string_buffer(b"GPL")
+    attributes = struct.pack(
+        "IIQQ", BPF_PROG_TYPE_KPROBE, 2, ctypes.addressof(code), ctypes.addressof(licence)
+    )
+    libc = ctypes.CDLL(None, use_errno=True)
+    program = libc.syscall(SYS_BPF[platform.machine()], BPF_PROG_LOAD, attributes, len(attributes))
+    if program < 0:
+        raise Unavailable(f"BPF is not allowed here: {os.strerror(ctypes.get_errno())}")
+    os.close(program)
+
+
+def require_uprobe_multi() -> None:
+    version = tuple(int(part) for part in re.findall(r"\d+", platform.release())[:2])
+    if version < (6, 10):
+        raise Unavailable("uprobe_multi links follow all of a process's threads from Linux 6.10 on")
+
+
+def patched_files(pid: int) -> set[str]:
+    """The names of the files whose code in the process differs from that on disk."""
+    patched = set()
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            addresses, permissions, offset, _, inode, *path = line.split(maxsplit=5)
+            if "x" not in permissions or inode == "0":
+                continue
+            start, end = (int(address, 16) for address in addresses.split("-"))
+            with open(path[0], "rb") as file:
+                on_disk = os.pread(file.fileno(), end - start, int(offset, 16))
+            if os.pread(memory.fileno(), len(on_disk), start) != on_disk:
+                patched.add(Path(path[0]).name)
+    return patched
+
+
+def children_of(pid: int) -> list[int]:
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]

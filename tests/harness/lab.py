@@ -1,0 +1,70 @@
+"""A scratch directory and the processes started in it, all gone at the end."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from .child import Argument, Child
+
+BUILD = Path(os.environ.get("GCTRACE_BUILD", Path(__file__).parents[2] / "build")).resolve()
+GCTRACE = BUILD / "gctrace"
+WORKLOADS = BUILD / "workloads"
+
+
+class Unavailable(Exception):
+    """This machine lacks what a test or a measurement needs."""
+
+
+def installed(program: str) -> Path:
+    path = shutil.which(program)
+    if not path:
+        raise Unavailable(f"{program} is not installed")
+    return Path(path)
+
+
+def built(workload: str) -> Path:
+    path = WORKLOADS / workload
+    if not path.exists():
+        raise Unavailable(f"`make workloads` found no compiler or library for {workload}")
+    return path
+
+
+def system_library(name: str) -> Path:
+    path = Path(subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip())
+    if not path.is_absolute():
+        raise Unavailable(f"{name} is not installed")
+    return path
+
+
+class Lab(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self.directory = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="gctrace-")))
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("SUDO_")
+        }
+
+    def new_directory(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.directory))
+
+    def private_copy(self, library: str) -> Path:
+        """Setting a probe locks all that map its file, so targets get copies of their own."""
+        return Path(shutil.copy(system_library(library), self.new_directory() / library))
+
+    def start(
+        self,
+        command: Sequence[Argument],
+        library: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Child:
+        """`library` is loaded in place of the system's library of that name."""
+        environment = {**self.environment, **(env or {})}
+        if library:
+            environment["LD_LIBRARY_PATH"] = str(library.parent)
+        child = Child(command, self.directory, environment)
+        self.callback(child.close)
+        return child
