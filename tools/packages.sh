@@ -1,0 +1,50 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian 12 packages that each job needs, and how to get those that are missing. Sourced.
+
+build_packages=(
+	make gcc libc6-dev clang bpftool
+	libbpf-dev libelf-dev libdw-dev zlib1g-dev libiberty-dev libcapstone-dev libjansson-dev
+)
+# redis-tools has the server too, and unlike redis-server it starts no service.
+test_packages=(
+	libcmocka-dev python3-pytest python3-selenium chromium chromium-driver fonts-dejavu-core
+	g++ gcc-multilib musl-tools ocaml systemtap-sdt-dev libc6-dbg
+	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
+	jq sqlite3 redis-tools util-linux mount
+)
+lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs)
+
+can_be_root() {
+	((EUID == 0)) || command -v sudo >/dev/null
+}
+
+# Where root is out of reach, the command runs as it is and explains what it lacks.
+as_root() {
+	if ((EUID != 0)) && can_be_root; then
+		sudo "$@"
+	else
+		"$@"
+	fi
+}
+
+install_missing() {
+	local package missing=()
+
+	if ! command -v dpkg-query >/dev/null; then
+		echo "This is not Debian: going on in the hope that it has the likes of $*" >&2
+		return
+	fi
+	for package; do
+		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	if ! can_be_root; then
+		echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
+		return 1
+	fi
+	echo "Installing ${missing[*]}"
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}

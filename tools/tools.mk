@@ -1,0 +1,39 @@
+# The benchmark and the lints.
+
+bench: all workloads ## measure overhead and errors, as root; PARTS="jq bursts" picks some
+	GCTRACE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:tools $(PYTHON) -m bench $(PARTS)
+
+C_FILES := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cc')
+SHELL_SCRIPTS := .ci/run tools/packages.sh tools/quickstart tools/test
+BLACK := black --quiet --line-length 100 tests tools
+# One target a file, so that make -j runs them side by side. Headers come in through their users.
+TIDY_TARGETS := $(addprefix tidy/,$(filter %.c %.cc,$(C_FILES)))
+
+.PHONY: lint-format lint-shell lint-python lint-js format-python $(TIDY_TARGETS)
+
+lint: lint-format lint-shell lint-python lint-js $(TIDY_TARGETS) ## check all code and its format
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+	$(BLACK) --check --diff
+
+lint-shell:
+	shellcheck $(SHELL_SCRIPTS)
+
+lint-python:
+	$(PYTHON) -m pyflakes tests tools
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/harness tools/bench
+
+lint-js:
+	for script in $(wildcard user/report/*.js); do node --check $$script || exit; done
+
+tidy/%.c: TIDY_FLAGS = $(PROJECT_FLAGS)
+tidy/%.bpf.c: TIDY_FLAGS = $(BPF_FLAGS)
+tidy/%.cc: TIDY_FLAGS = -std=c++17
+$(TIDY_TARGETS): tidy/%: | $(SKELETON) $(EMBEDDED)
+	clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
+
+format: format-python
+
+format-python:
+	$(BLACK)
