@@ -10,7 +10,26 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "profile/coverage.h"
+#include "profile/histogram.h"
+#include "profile/timeline.h"
+#include "util/interner.h"
 #include "util/vec.h"
+
+#define PROFILE_TEXT_SIZE 1024 /* of a string, with its NUL */
+#define PROFILE_DEPTH_MAX 4096 /* frames in a stack */
+#define PROFILE_LONGEST_PAUSES 10
+
+/* Every profile has these. */
+enum {
+	STRING_NONE,
+	STRING_OVERFLOW, /* [too many names] */
+};
+
+struct module {
+	uint32_t path;
+	uint32_t build_id;
+};
 
 /* One function in a stack. */
 struct frame {
@@ -20,6 +39,12 @@ struct frame {
 	uint32_t file;
 	uint32_t line;
 	uint32_t inlined; /* 1 if it was inlined into the next frame towards the root */
+};
+
+/* Stacks are a tree. A stack is its leaf frame on top of a stack with a lower number. */
+struct stack_node {
+	uint32_t parent;
+	uint32_t frame;
 };
 
 /* Stacks of one frame that stand for what has no stack of its own. Every profile has them. */
@@ -36,16 +61,25 @@ enum {
 enum method {
 	METHOD_EVERY_CALL,
 	METHOD_BURST,
+	METHOD_REFILL,
+	METHOD_PRELOAD,
 };
 
 /* The contract's name for it: "every-call". */
 const char *method_name(enum method method);
+bool method_from_name(const char *name, enum method *method);
 
 /* What the samples of one stack stand for. */
 struct weight {
 	double amount;	/* bytes, or nanoseconds of pause */
 	double objects; /* blocks, or pauses */
 	uint64_t samples;
+};
+
+/* Weights by stack, as they were added. Read them through profile/sites.h. */
+struct site_table {
+	struct interner stacks;
+	VEC(struct weight) weights;
 };
 
 /* One allocator of one process. The tracer assigns the totals; NAN is "not known". */
@@ -59,6 +93,7 @@ struct heap_profile {
 	double bytes_high;
 	uint64_t windows; /* bursts that saw the process run */
 	uint64_t samples; /* counted by profile__add_allocation() */
+	struct site_table sites;
 };
 
 /* One kind of pause of one process. */
@@ -66,6 +101,12 @@ struct pause_profile {
 	uint32_t runtime;
 	uint32_t kind;
 	bool is_gc; /* false goes to "other_stops" */
+	struct process_profile *process;
+	struct histogram lengths; /* of own_ns */
+	struct site_table sites;
+	/* What a recording without buckets said, or NAN. */
+	double stated_p50_ns;
+	double stated_p99_ns;
 };
 
 struct runtime_profile {
@@ -75,7 +116,7 @@ struct runtime_profile {
 
 /* One program run by one process: an exec starts another. */
 struct process_profile {
-	int pid;
+	int pid; /* 0 in an entry that stands for all the folded processes of a program */
 	uint32_t comm;
 	uint64_t start_ns; /* when tracing of it began */
 	uint64_t end_ns;   /* 0 while it is traced */
@@ -84,6 +125,12 @@ struct process_profile {
 	VEC(struct runtime_profile) runtimes;
 	VEC(struct pause_profile *) pauses;
 	VEC(struct heap_profile *) heaps;
+	/* The rest is kept by the profile. */
+	uint64_t instances;  /* how many processes it stands for */
+	uint64_t traced_ns;  /* summed over them; 0 means from start_ns to end_ns */
+	uint64_t stopped_ns; /* the union of its GC pauses */
+	struct coverage coverage;
+	VEC(struct pause_record) longest; /* GC pauses, the longest first */
 };
 
 struct pause {
@@ -104,7 +151,23 @@ struct losses {
 	uint64_t late_processes;      /* descendants that ran a while before their probes were on */
 	uint64_t missed_processes;    /* descendants that ended before that */
 	uint64_t process_events;      /* forks, execs and library loads that the kernel dropped */
+	uint64_t names;		      /* that became STRING_OVERFLOW */
+	uint64_t notes;
 };
+
+/* Names a member of a struct of counters, so that one loop can add, write or read them all. */
+struct counter_field {
+	const char *key; /* NULL ends a list */
+	size_t offset;
+};
+
+extern const struct counter_field loss_fields[];
+extern const struct counter_field overhead_fields[];
+
+static inline uint64_t *counter_at(const void *counters, size_t offset)
+{
+	return (uint64_t *)((char *)counters + offset);
+}
 
 /* What tracing cost, as CPU time. */
 struct overhead {
@@ -114,20 +177,52 @@ struct overhead {
 	uint64_t target_ns; /* all that the targets used, the probes included */
 };
 
+struct profile_limits {
+	size_t string_bytes;
+	size_t frames;
+	size_t stacks;	  /* nodes of the tree */
+	size_t sites;	  /* over all site tables */
+	size_t processes; /* retired ones that keep an entry of their own */
+	size_t programs;  /* entries for the others */
+	size_t recent_pauses;
+	size_t longest_pauses;
+};
+
+/* Small enough for a long trace; and large enough that opening a recording loses nothing. */
+extern const struct profile_limits tracing_limits;
+extern const struct profile_limits reading_limits;
+
 struct profile {
 	uint64_t start_ns;
 	uint64_t start_unix_ns; /* the same instant on the wall clock */
-	uint64_t duration_ns;
+	uint64_t duration_ns;	/* summed over merged recordings */
 	VEC(struct process_profile *) processes;
 	struct losses lost;
 	struct overhead overhead;
+	/* The rest is kept by the profile. */
+	uint64_t recordings; /* how many were merged into it */
+	struct profile_limits limits;
+	struct interner strings;
+	struct interner modules;
+	struct interner frames;
+	struct interner stacks;
+	struct timeline timeline;
+	VEC(uint32_t) notes;
+	VEC(struct process_profile *)
+	programs; /* those of `processes` that others are folded into */
+	size_t retired_count;
+	size_t site_count;
 };
 
 struct profile *profile__new(void);
+struct profile *profile__new_with(const struct profile_limits *limits);
 void profile__free(struct profile *profile);
 
 /* Any bytes will do: they are cleaned and cut to a limit here. NULL and "" are 0. */
 uint32_t profile__string(struct profile *profile, const char *bytes);
+/* For the few strings that head a report, such as a program's name: room is kept for them. */
+uint32_t profile__label(struct profile *profile, const char *bytes);
+/* The text moves when a string is added. */
 const char *profile__text(const struct profile *profile, uint32_t string);
 /* `build_id` is in hex, or NULL. */
 uint32_t profile__module(struct profile *profile, const char *path, const char *build_id);
@@ -135,6 +230,28 @@ uint32_t profile__module(struct profile *profile, const char *path, const char *
 uint32_t profile__frame(struct profile *profile, const struct frame *frame);
 /* Leaf first. STACK_OVERFLOW when the table is full or a frame is 0. */
 uint32_t profile__stack(struct profile *profile, const uint32_t *frames, size_t count);
+/* One more frame on top of `parent`, which may be STACK_NONE. It overflows in the same way. */
+uint32_t profile__push_frame(struct profile *profile, uint32_t parent, uint32_t frame);
+
+static inline const struct module *profile__module_at(const struct profile *profile, uint32_t id)
+{
+	return interner__key(&profile->modules, id);
+}
+
+static inline const struct frame *profile__frame_at(const struct profile *profile, uint32_t id)
+{
+	return interner__key(&profile->frames, id);
+}
+
+static inline const struct stack_node *profile__stack_at(const struct profile *profile, uint32_t id)
+{
+	return interner__key(&profile->stacks, id);
+}
+
+static inline const struct frame *profile__leaf(const struct profile *profile, uint32_t stack)
+{
+	return profile__frame_at(profile, profile__stack_at(profile, stack)->frame);
+}
 
 /* A sentence that the reader of every report should see. Repeats are dropped. */
 void profile__note(struct profile *profile, const char *sentence);
@@ -166,5 +283,20 @@ void profile__add_allocation(struct profile *profile, struct heap_profile *heap,
 /* Pauses of one process come roughly in the order of their ends. */
 void profile__add_pause(struct profile *profile, struct process_profile *process,
 			struct pause_profile *kind, const struct pause *pause);
-/* A pause of this process must be longer than this to be listed among its longest; 0 at first. */
+/* A pause must last longer than this, start to end, to be among the longest; 0 at first. */
 uint64_t process_profile__longest_floor(const struct process_profile *process);
+/* Up to the end of the profile, if it is still traced. */
+uint64_t process_profile__end_ns(const struct process_profile *process,
+				 const struct profile *profile);
+uint64_t process_profile__traced_ns(const struct process_profile *process,
+				    const struct profile *profile);
+
+/* The median and the 99th percentile; NAN if they are not known. */
+double pause_profile__p50(const struct pause_profile *kind);
+double pause_profile__p99(const struct pause_profile *kind);
+
+/*
+ * Adds all of `from`. Its processes stay apart from those that are there, and times move to the
+ * clock of whichever began first, so that times of day are kept. Nothing else can be added after.
+ */
+void profile__merge(struct profile *into, const struct profile *from);

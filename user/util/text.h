@@ -8,3 +8,8 @@
  * \xNN. Text that does not fit ends in an ellipsis. Clean text that fits is unchanged. Returns out.
  */
 char *text_clean(char *out, size_t size, const char *bytes);
+
+/* For clean text: its number of characters, and the number of bytes in the first `width` of them.
+ */
+size_t text_width(const char *text);
+size_t text_prefix(const char *text, size_t width);

@@ -21,3 +21,7 @@ struct figure format_count(uint64_t count); /* 2,210 */
 struct figure format_percent(double share); /* 10.6% */
 /* RFC 3339 in the local zone, to the microsecond. */
 struct figure format_timestamp(uint64_t unix_ns);
+
+/* For estimates, which deserve no more than two digits. */
+struct figure format_rough_size(double bytes);
+double round_to_digits(double value, int digits);

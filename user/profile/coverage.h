@@ -1,0 +1,25 @@
+/*
+ * The union of a process's pauses over its threads, in bounded memory. All zeroes is an empty one.
+ *
+ * Pauses come roughly in the order of their ends, so only the latest disjoint spans are kept. The
+ * result is exact unless a pause reaches back past them all, and even then if the forgotten pauses
+ * that it overlaps were nested in it.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "util/vec.h"
+
+struct span {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct coverage {
+	VEC(struct span) spans; /* disjoint, in rising order */
+	uint64_t horizon;	/* the end of the last forgotten span */
+};
+
+/* Returns by how much the union grew. `own` is the pause's length less the pauses nested in it. */
+uint64_t coverage__add(struct coverage *coverage, struct span pause, uint64_t own);

@@ -1,0 +1,258 @@
+/* Adding one process to another, and one profile to another. */
+#include <math.h>
+
+#include "profile/process.h"
+#include "profile/sites.h"
+#include "util/hashmap.h"
+
+static uint32_t renumber(const uint32_t *numbers, uint32_t id)
+{
+	return numbers ? numbers[id] : id;
+}
+
+static void add_to(uint64_t *sum, uint64_t more)
+{
+	*sum = saturating_add(*sum, more);
+}
+
+/* Weights are fitted to their own totals first: a sample means more in one process than another. */
+static void absorb_sites(struct site_table *into, struct site_iter from,
+			 const struct translation *translation)
+{
+	struct site site;
+
+	while (site_iter__next(&from, &site)) {
+		uint32_t stack = renumber(translation->stacks, site.stack);
+
+		if (stack == STACK_OVERFLOW && site.stack != STACK_OVERFLOW)
+			add_to(&translation->owner->lost.overflowed_samples, site.weight.samples);
+		site_table__add(into, translation->owner, stack, site.weight);
+	}
+}
+
+static int roughness(enum method method)
+{
+	static const int ranks[] = {
+		[METHOD_EVERY_CALL] = 0,
+		[METHOD_PRELOAD] = 1,
+		[METHOD_REFILL] = 2,
+		[METHOD_BURST] = 3,
+	};
+
+	return ranks[method];
+}
+
+static void absorb_heap(struct heap_profile *into, const struct heap_profile *from,
+			const struct translation *translation)
+{
+	double low = from->estimated ? from->bytes_low : from->bytes;
+	double high = from->estimated ? from->bytes_high : from->bytes;
+
+	if (roughness(from->method) > roughness(into->method))
+		into->method = from->method;
+	into->estimated |= from->estimated;
+	into->bytes += round(from->bytes);
+	into->objects += round(from->objects);
+	/* What the others allocated is still a lower bound. */
+	into->bytes_low += isnan(low) ? 0 : round(low);
+	into->bytes_high += isnan(from->bytes) ? NAN : round(high);
+	add_to(&into->windows, from->windows);
+	add_to(&into->samples, from->samples);
+	absorb_sites(&into->sites, heap_profile__sites(from), translation);
+}
+
+static struct pause_profile *kind_in(struct process_profile *into, const struct pause_profile *kind,
+				     const struct translation *translation)
+{
+	return process_profile__kind(into, renumber(translation->strings, kind->runtime),
+				     renumber(translation->strings, kind->kind), kind->is_gc);
+}
+
+static void absorb_pauses(struct pause_profile *into, const struct pause_profile *from,
+			  const struct translation *translation)
+{
+	if (from->lengths.count) {
+		into->stated_p50_ns = into->lengths.count ? NAN : from->stated_p50_ns;
+		into->stated_p99_ns = into->lengths.count ? NAN : from->stated_p99_ns;
+	}
+	histogram__merge(&into->lengths, &from->lengths);
+	absorb_sites(&into->sites, pause_profile__sites(from), translation);
+}
+
+struct pause_record pause_record__translate(const struct pause_record *record,
+					    struct process_profile *into,
+					    const struct translation *translation)
+{
+	struct pause_record result = *record;
+
+	result.start_ns += translation->shift_ns;
+	result.kind = kind_in(into, record->kind, translation);
+	result.stack = renumber(translation->stacks, record->stack);
+	return result;
+}
+
+void process_profile__absorb(struct process_profile *into, const struct process_profile *from,
+			     const struct translation *translation)
+{
+	uint64_t start_ns = from->start_ns + translation->shift_ns;
+	uint64_t end_ns =
+		process_profile__end_ns(from, translation->source) + translation->shift_ns;
+
+	into->start_ns = into->instances ? MIN(into->start_ns, start_ns) : start_ns;
+	into->end_ns = MAX(into->end_ns, end_ns);
+	add_to(&into->instances, from->instances);
+	add_to(&into->traced_ns, process_profile__traced_ns(from, translation->source));
+	add_to(&into->late_ns, from->late_ns);
+	add_to(&into->cpu_ns, from->cpu_ns);
+	add_to(&into->stopped_ns, from->stopped_ns);
+	vec_for_each(runtime, &from->runtimes) {
+		struct runtime_profile same = { renumber(translation->strings, runtime->name),
+						renumber(translation->strings, runtime->version) };
+
+		process_profile__add_runtime(into, same);
+	}
+	vec_for_each(heap, &from->heaps) {
+		uint32_t runtime = renumber(translation->strings, (*heap)->runtime);
+
+		absorb_heap(process_profile__heap(into, runtime), *heap, translation);
+	}
+	vec_for_each(kind, &from->pauses)
+		absorb_pauses(kind_in(into, *kind, translation), *kind, translation);
+	vec_for_each(record, &from->longest) {
+		struct pause_record same = pause_record__translate(record, into, translation);
+
+		process_profile__rank_pause(into, &same);
+	}
+}
+
+static uint32_t *merge_strings(struct profile *into, const struct profile *from)
+{
+	uint32_t *strings = xcalloc(from->strings.count, sizeof(*strings));
+
+	for (uint32_t id = 0; id < from->strings.count; id++)
+		strings[id] = profile__label(into, profile__text(from, id));
+	return strings;
+}
+
+static uint32_t *merge_stacks(struct profile *into, const struct profile *from,
+			      const uint32_t *strings)
+{
+	uint32_t *modules = xcalloc(from->modules.count, sizeof(*modules));
+	uint32_t *frames = xcalloc(from->frames.count, sizeof(*frames));
+	uint32_t *stacks = xcalloc(from->stacks.count, sizeof(*stacks));
+
+	for (uint32_t id = 1; id < from->modules.count; id++) {
+		const struct module *module = profile__module_at(from, id);
+
+		modules[id] = profile__module(into, profile__text(from, module->path),
+					      profile__text(from, module->build_id));
+	}
+	for (uint32_t id = 1; id < from->frames.count; id++) {
+		struct frame frame = *profile__frame_at(from, id);
+
+		frame.module = modules[frame.module];
+		frame.name = strings[frame.name];
+		frame.file = strings[frame.file];
+		frames[id] = profile__frame(into, &frame);
+	}
+	for (uint32_t id = 1; id < from->stacks.count; id++) {
+		const struct stack_node *node = profile__stack_at(from, id);
+
+		stacks[id] = profile__push_frame(into, stacks[node->parent], frames[node->frame]);
+	}
+	free(modules);
+	free(frames);
+	return stacks;
+}
+
+/* What to add to a time of `from` to get the same time of day on the clock of `onto`. */
+static uint64_t shift_between(const struct profile *from, const struct profile *onto)
+{
+	return (from->start_unix_ns - from->start_ns) - (onto->start_unix_ns - onto->start_ns);
+}
+
+static void shift_times(struct profile *profile, uint64_t shift_ns)
+{
+	vec_for_each(entry, &profile->processes) {
+		struct process_profile *process = *entry;
+
+		process->end_ns = process_profile__end_ns(process, profile) + shift_ns;
+		process->start_ns += shift_ns;
+		vec_for_each(record, &process->longest)
+			record->start_ns += shift_ns;
+	}
+	for (size_t i = 0; i < timeline__count(&profile->timeline); i++)
+		timeline__at(&profile->timeline, i)->start_ns += shift_ns;
+}
+
+/* Returns the shift for the times of `from`. Taking the earlier clock keeps all times positive. */
+static uint64_t align_clocks(struct profile *into, const struct profile *from)
+{
+	/* A recording may lack the wall clock, and is then taken to begin with the other. */
+	bool dated = from->start_unix_ns && into->start_unix_ns;
+	bool earlier = dated ? from->start_unix_ns < into->start_unix_ns : !into->start_unix_ns;
+
+	if (!earlier) {
+		/* Processes that were still traced must not last longer as the duration grows. */
+		shift_times(into, 0);
+		return dated ? shift_between(from, into) : into->start_ns - from->start_ns;
+	}
+	shift_times(into, dated ? shift_between(into, from) : from->start_ns - into->start_ns);
+	into->start_ns = from->start_ns;
+	into->start_unix_ns = from->start_unix_ns;
+	return 0;
+}
+
+static void merge_processes(struct profile *into, const struct translation *translation)
+{
+	const struct profile *from = translation->source;
+	const struct pause_record **sorted = timeline__sorted(&from->timeline);
+	struct hashmap homes = { 0 };
+
+	vec_for_each(process, &from->processes) {
+		uint32_t comm = translation->strings[(*process)->comm];
+		struct process_profile *home;
+
+		if (into->processes.count < into->limits.processes) {
+			home = process_profile__new(comm);
+			home->pid = (*process)->pid;
+			vec_push(&into->processes, home);
+		} else {
+			home = profile__program(into, comm);
+		}
+		process_profile__absorb(home, *process, translation);
+		hashmap__insert(&homes, (uintptr_t)*process)->pointer = home;
+	}
+	for (size_t i = 0; i < timeline__count(&from->timeline); i++) {
+		void *home = hashmap__pointer(&homes, (uintptr_t)sorted[i]->kind->process);
+		struct pause_record record = pause_record__translate(sorted[i], home, translation);
+
+		timeline__add(&into->timeline, &record);
+	}
+	hashmap__clear(&homes);
+	free(sorted);
+}
+
+static void add_counters(void *into, const void *from, const struct counter_field *field)
+{
+	for (; field->key; field++)
+		add_to(counter_at(into, field->offset), *counter_at(from, field->offset));
+}
+
+void profile__merge(struct profile *into, const struct profile *from)
+{
+	uint32_t *strings = merge_strings(into, from);
+	uint32_t *stacks = merge_stacks(into, from, strings);
+	struct translation translation = { from, into, strings, stacks, align_clocks(into, from) };
+
+	merge_processes(into, &translation);
+	add_to(&into->duration_ns, from->duration_ns);
+	add_to(&into->recordings, from->recordings);
+	add_to(&into->timeline.dropped, from->timeline.dropped);
+	add_counters(&into->lost, &from->lost, loss_fields);
+	add_counters(&into->overhead, &from->overhead, overhead_fields);
+	vec_for_each(note, &from->notes)
+		profile__note(into, profile__text(from, *note));
+	free(strings);
+	free(stacks);
+}

@@ -1,0 +1,40 @@
+/*
+ * Entries for processes, apart from any profile's list of them: for folding processes by program,
+ * merging profiles, and reading recordings. The tracer needs only profile.h.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* An entry that stands for no process yet, for others to be absorbed into. */
+struct process_profile *process_profile__new(uint32_t comm);
+void process_profile__free(struct process_profile *process);
+
+/* These find the entry or add it. Past a limit, further names share STRING_OVERFLOW. */
+struct heap_profile *process_profile__heap(struct process_profile *process, uint32_t runtime);
+struct pause_profile *process_profile__kind(struct process_profile *process, uint32_t runtime,
+					    uint32_t kind, bool is_gc);
+void process_profile__add_runtime(struct process_profile *process, struct runtime_profile runtime);
+/* Lists the pause if it is among the longest. */
+void process_profile__rank_pause(struct process_profile *process,
+				 const struct pause_record *record);
+
+/* The entry into which a program's processes are folded, once too many have retired. */
+struct process_profile *profile__program(struct profile *profile, uint32_t comm);
+
+/* How the numbers and times of one profile read in another. */
+struct translation {
+	const struct profile *source;
+	struct profile *owner;	 /* whose limits apply, or NULL for none */
+	const uint32_t *strings; /* NULL where the numbers are the same */
+	const uint32_t *stacks;
+	uint64_t shift_ns;
+};
+
+/* Adds all that is known of `from`. A total that either does not know is not known after. */
+void process_profile__absorb(struct process_profile *into, const struct process_profile *from,
+			     const struct translation *translation);
+/* The same pause, as one of `into`, which has absorbed its process. */
+struct pause_record pause_record__translate(const struct pause_record *record,
+					    struct process_profile *into,
+					    const struct translation *translation);

@@ -1,0 +1,236 @@
+/* The life of a profile, and its tables of strings, modules, frames and stacks. */
+#include "profile/profile.h"
+
+#include "profile/process.h"
+#include "util/text.h"
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define NOTES_MAX 64
+#define LABEL_RESERVE (256 * KIB)
+/* What the index spends on a string, so that many short ones cannot outgrow the limit. */
+#define STRING_OVERHEAD 12
+
+const struct profile_limits tracing_limits = {
+	.string_bytes = 2 * MIB,
+	.frames = 64 * KIB,
+	.stacks = 640 * KIB,
+	.sites = 128 * KIB,
+	.processes = 512,
+	.programs = 256,
+	.recent_pauses = 16 * KIB,
+	.longest_pauses = 1 * KIB,
+};
+
+const struct profile_limits reading_limits = {
+	.string_bytes = 32 * MIB,
+	.frames = 512 * KIB,
+	.stacks = 4 * MIB,
+	.sites = 1 * MIB,
+	.processes = 16 * KIB,
+	.programs = 1 * KIB,
+	.recent_pauses = 1 * MIB,
+	.longest_pauses = 16 * KIB,
+};
+
+const struct counter_field loss_fields[] = {
+	{ "pauses", offsetof(struct losses, pauses) },
+	{ "samples", offsetof(struct losses, samples) },
+	{ "truncated_stacks", offsetof(struct losses, truncated_stacks) },
+	{ "overflowed_samples", offsetof(struct losses, overflowed_samples) },
+	{ "impossible_requests", offsetof(struct losses, impossible_requests) },
+	{ "late_processes", offsetof(struct losses, late_processes) },
+	{ "missed_processes", offsetof(struct losses, missed_processes) },
+	{ "process_events", offsetof(struct losses, process_events) },
+	{ "names", offsetof(struct losses, names) },
+	{ "notes", offsetof(struct losses, notes) },
+	{ 0 },
+};
+_Static_assert(ARRAY_SIZE(loss_fields) - 1 == sizeof(struct losses) / sizeof(uint64_t),
+	       "each loss needs a row here, and a sentence in report/caveats.c");
+
+const struct counter_field overhead_fields[] = {
+	{ "tracer_ns", offsetof(struct overhead, tracer_ns) },
+	{ "alloc_probe_ns", offsetof(struct overhead, alloc_probe_ns) },
+	{ "pause_probe_ns", offsetof(struct overhead, pause_probe_ns) },
+	{ "target_ns", offsetof(struct overhead, target_ns) },
+	{ 0 },
+};
+_Static_assert(ARRAY_SIZE(overhead_fields) - 1 == sizeof(struct overhead) / sizeof(uint64_t),
+	       "each cost needs a row here");
+
+static const char *const method_names[] = {
+	[METHOD_EVERY_CALL] = "every-call",
+	[METHOD_BURST] = "burst",
+	[METHOD_REFILL] = "refill",
+	[METHOD_PRELOAD] = "preload",
+};
+
+const char *method_name(enum method method)
+{
+	return method_names[method];
+}
+
+bool method_from_name(const char *name, enum method *method)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(method_names); i++) {
+		if (!strcmp(name, method_names[i])) {
+			*method = (enum method)i;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Starts a table with its entry 0, which is all zeroes. */
+static void start_table(struct interner *table, uint32_t key_size)
+{
+	static const struct frame zeroes;
+
+	table->key_size = key_size;
+	interner__add(table, &zeroes, key_size, 1);
+}
+
+struct profile *profile__new_with(const struct profile_limits *limits)
+{
+	/* In the order of STACK_OVERFLOW and its kin. */
+	static const char *const stand_ins[] = { "[too many stacks]", "[lost samples]",
+						 "[not sampled]" };
+	struct profile *profile = xcalloc(1, sizeof(*profile));
+
+	profile->recordings = 1;
+	profile->limits = *limits;
+	profile->timeline.recent_limit = limits->recent_pauses;
+	profile->timeline.longest_limit = limits->longest_pauses;
+	interner__add(&profile->strings, "", 1, 1);
+	profile__label(profile, "[too many names]");
+	start_table(&profile->modules, sizeof(struct module));
+	start_table(&profile->frames, sizeof(struct frame));
+	start_table(&profile->stacks, sizeof(struct stack_node));
+	for (size_t i = 0; i < ARRAY_SIZE(stand_ins); i++) {
+		struct frame frame = { .name = profile__label(profile, stand_ins[i]) };
+
+		profile__push_frame(profile, STACK_NONE, profile__frame(profile, &frame));
+	}
+	return profile;
+}
+
+struct profile *profile__new(void)
+{
+	return profile__new_with(&tracing_limits);
+}
+
+void profile__free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	vec_for_each(process, &profile->processes)
+		process_profile__free(*process);
+	vec_free(&profile->processes);
+	vec_free(&profile->programs);
+	vec_free(&profile->notes);
+	timeline__clear(&profile->timeline);
+	interner__clear(&profile->strings);
+	interner__clear(&profile->modules);
+	interner__clear(&profile->frames);
+	interner__clear(&profile->stacks);
+	free(profile);
+}
+
+static uint32_t add_string(struct profile *profile, const char *bytes, size_t limit)
+{
+	struct interner *strings = &profile->strings;
+	char text[PROFILE_TEXT_SIZE];
+	size_t size, needed;
+	uint32_t id;
+
+	size = strlen(text_clean(text, sizeof(text), bytes ? bytes : "")) + 1;
+	needed = strings->bytes.count + size + ((size_t)strings->count + 1) * STRING_OVERHEAD;
+	id = interner__add(strings, text, size, needed <= limit ? SIZE_MAX : 0);
+	if (id != INTERNER_ABSENT)
+		return id;
+	profile->lost.names = saturating_add(profile->lost.names, 1);
+	return STRING_OVERFLOW;
+}
+
+uint32_t profile__string(struct profile *profile, const char *bytes)
+{
+	return add_string(profile, bytes, profile->limits.string_bytes);
+}
+
+uint32_t profile__label(struct profile *profile, const char *bytes)
+{
+	return add_string(profile, bytes, profile->limits.string_bytes + LABEL_RESERVE);
+}
+
+const char *profile__text(const struct profile *profile, uint32_t string)
+{
+	return interner__key(&profile->strings, string);
+}
+
+uint32_t profile__module(struct profile *profile, const char *path, const char *build_id)
+{
+	struct module module = { .path = profile__string(profile, path) };
+	uint32_t id;
+
+	module.build_id = profile__string(profile, build_id);
+	id = interner__add(&profile->modules, &module, sizeof(module), profile->limits.frames);
+	return id == INTERNER_ABSENT ? 0 : id;
+}
+
+uint32_t profile__frame(struct profile *profile, const struct frame *frame)
+{
+	struct frame key;
+	uint32_t id;
+
+	/* The padding is part of the key. */
+	memset(&key, 0, sizeof(key));
+	memcpy(&key, frame, offsetof(struct frame, inlined) + sizeof(frame->inlined));
+	if (!key.name)
+		key.name = profile__label(profile, "[unknown]");
+	id = interner__add(&profile->frames, &key, sizeof(key), profile->limits.frames);
+	return id == INTERNER_ABSENT ? 0 : id;
+}
+
+uint32_t profile__push_frame(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+	struct stack_node node = { parent, frame };
+	uint32_t id;
+
+	if (!frame || parent == STACK_OVERFLOW)
+		return STACK_OVERFLOW;
+	id = interner__add(&profile->stacks, &node, sizeof(node), profile->limits.stacks);
+	return id == INTERNER_ABSENT ? STACK_OVERFLOW : id;
+}
+
+uint32_t profile__stack(struct profile *profile, const uint32_t *frames, size_t count)
+{
+	uint32_t stack = STACK_NONE;
+
+	if (count > PROFILE_DEPTH_MAX) {
+		struct frame root = { .name = profile__label(profile, TRUNCATED_FRAME_NAME) };
+
+		stack = profile__push_frame(profile, stack, profile__frame(profile, &root));
+		count = PROFILE_DEPTH_MAX - 1;
+		profile->lost.truncated_stacks++;
+	}
+	while (count--)
+		stack = profile__push_frame(profile, stack, frames[count]);
+	return stack;
+}
+
+void profile__note(struct profile *profile, const char *sentence)
+{
+	char text[PROFILE_TEXT_SIZE];
+
+	if (!*text_clean(text, sizeof(text), sentence))
+		return;
+	vec_for_each(note, &profile->notes) {
+		if (!strcmp(profile__text(profile, *note), text))
+			return;
+	}
+	if (profile->notes.count < NOTES_MAX)
+		vec_push(&profile->notes, profile__label(profile, text));
+	else
+		profile->lost.notes = saturating_add(profile->lost.notes, 1);
+}

@@ -1,0 +1,114 @@
+#include "profile/sites.h"
+
+#include <math.h>
+
+/* Weights that were fitted once, and then recorded, must not move again. */
+#define TOLERANCE 1e-11
+
+static uint32_t stack_at(const struct site_table *table, uint32_t index)
+{
+	return *(const uint32_t *)interner__key(&table->stacks, index);
+}
+
+static bool is_stand_in(uint32_t stack)
+{
+	return stack == STACK_LOST || stack == STACK_UNSAMPLED;
+}
+
+void site_table__add(struct site_table *table, struct profile *owner, uint32_t stack,
+		     struct weight weight)
+{
+	bool full = owner && owner->site_count >= owner->limits.sites && stack > STACK_UNSAMPLED;
+	struct weight *sum;
+	uint32_t index;
+
+	table->stacks.key_size = sizeof(stack);
+	index = interner__add(&table->stacks, &stack, sizeof(stack), full ? 0 : SIZE_MAX);
+	if (index == INTERNER_ABSENT) {
+		owner->lost.overflowed_samples =
+			saturating_add(owner->lost.overflowed_samples, weight.samples);
+		site_table__add(table, owner, STACK_OVERFLOW, weight);
+		return;
+	}
+	if (index == table->weights.count) {
+		vec_push(&table->weights, (struct weight){ 0 });
+		if (owner)
+			owner->site_count++;
+	}
+	sum = &table->weights.items[index];
+	/* One NAN would wipe out the shares of all the stacks. */
+	sum->amount += isfinite(weight.amount) ? fmax(weight.amount, 0) : 0;
+	sum->objects += isfinite(weight.objects) ? fmax(weight.objects, 0) : 0;
+	sum->samples = saturating_add(sum->samples, weight.samples);
+}
+
+void site_table__clear(struct site_table *table)
+{
+	interner__clear(&table->stacks);
+	vec_free(&table->weights);
+}
+
+static struct site_fit fit(double total, double sampled, double stand_ins, bool may_grow)
+{
+	double sum = sampled + stand_ins;
+
+	total = round(total);
+	if (!isfinite(total) || total < 0 || fabs(total - sum) <= fmin(total * TOLERANCE, 0.25))
+		return (struct site_fit){ 1, 1, 0 };
+	if (total > sum && (!may_grow || sampled < TOLERANCE))
+		return (struct site_fit){ 1, 1, total - sum };
+	if (total > stand_ins)
+		return (struct site_fit){ (total - stand_ins) / sampled, 1, 0 };
+	return (struct site_fit){ total / sum, total / sum, 0 };
+}
+
+static struct site_iter start(const struct site_table *table, double amount, double objects,
+			      bool may_grow)
+{
+	long double amounts[2] = { 0 }, counts[2] = { 0 };
+
+	for (uint32_t i = 0; i < table->weights.count; i++) {
+		bool stand_in = is_stand_in(stack_at(table, i));
+
+		amounts[stand_in] += table->weights.items[i].amount;
+		counts[stand_in] += table->weights.items[i].objects;
+	}
+	return (struct site_iter){
+		.table = table,
+		.amount = fit(amount, (double)amounts[0], (double)amounts[1], may_grow),
+		.objects = fit(objects, (double)counts[0], (double)counts[1], may_grow),
+	};
+}
+
+struct site_iter heap_profile__sites(const struct heap_profile *heap)
+{
+	return start(&heap->sites, heap->bytes, heap->objects, true);
+}
+
+struct site_iter pause_profile__sites(const struct pause_profile *kind)
+{
+	return start(&kind->sites, (double)kind->lengths.total, (double)kind->lengths.count, false);
+}
+
+bool site_iter__next(struct site_iter *iter, struct site *site)
+{
+	if (iter->next < iter->table->weights.count) {
+		bool stand_in;
+
+		site->stack = stack_at(iter->table, iter->next);
+		site->weight = iter->table->weights.items[iter->next++];
+		stand_in = is_stand_in(site->stack);
+		site->weight.amount *= stand_in ? iter->amount.stand_ins : iter->amount.sampled;
+		site->weight.objects *= stand_in ? iter->objects.stand_ins : iter->objects.sampled;
+	} else if (iter->amount.rest || iter->objects.rest) {
+		*site = (struct site){ .stack = STACK_UNSAMPLED };
+	} else {
+		return false;
+	}
+	if (site->stack == STACK_UNSAMPLED) {
+		site->weight.amount += iter->amount.rest;
+		site->weight.objects += iter->objects.rest;
+		iter->amount.rest = iter->objects.rest = 0;
+	}
+	return true;
+}

@@ -1,0 +1,41 @@
+/*
+ * The stacks of a heap or of a kind of pause, with weights that add up to its totals. Samples give
+ * the shares and counters give the totals; every report reads the two through here, so all agree.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct site {
+	uint32_t stack;
+	struct weight weight;
+};
+
+/* How one column of weights is made to add up to its total. */
+struct site_fit {
+	double sampled;	  /* the factor for a real stack */
+	double stand_ins; /* for STACK_LOST and STACK_UNSAMPLED */
+	double rest;	  /* added to STACK_UNSAMPLED */
+};
+
+struct site_iter {
+	const struct site_table *table;
+	struct site_fit amount;
+	struct site_fit objects;
+	uint32_t next;
+};
+
+/* Where a total is not known, the weights come as they were added. */
+struct site_iter heap_profile__sites(const struct heap_profile *heap);
+/* A long pause's stack stands for itself alone, so these weights are never scaled up. */
+struct site_iter pause_profile__sites(const struct pause_profile *kind);
+/* Each stack comes once. */
+bool site_iter__next(struct site_iter *iter, struct site *site);
+
+/*
+ * Past the owner's limit on sites, the weight of a new stack goes to STACK_OVERFLOW, and is counted
+ * there. A table with no owner has no limit.
+ */
+void site_table__add(struct site_table *table, struct profile *owner, uint32_t stack,
+		     struct weight weight);
+void site_table__clear(struct site_table *table);

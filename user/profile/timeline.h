@@ -1,0 +1,37 @@
+/*
+ * Single pauses, in bounded memory: the latest ones, and the longest of those before them. All
+ * zeroes but the limits is an empty one.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "util/vec.h"
+
+struct pause_profile;
+
+struct pause_record {
+	uint64_t start_ns;
+	uint64_t length_ns; /* the pauses inside it included */
+	uint64_t own_ns;
+	struct pause_profile *kind; /* which knows its process */
+	int tid;
+	uint32_t stack;
+};
+
+struct timeline {
+	size_t recent_limit;
+	size_t longest_limit;
+	VEC(struct pause_record) recent; /* a ring, once it is full */
+	size_t oldest;
+	VEC(struct pause_record) longest; /* a heap, the shortest first */
+	uint64_t dropped;
+};
+
+void timeline__add(struct timeline *timeline, const struct pause_record *record);
+size_t timeline__count(const struct timeline *timeline);
+/* In no particular order. */
+struct pause_record *timeline__at(const struct timeline *timeline, size_t index);
+/* All of them by start, an outer pause before those inside it. The caller frees the array. */
+const struct pause_record **timeline__sorted(const struct timeline *timeline);
+void timeline__clear(struct timeline *timeline);

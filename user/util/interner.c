@@ -1,0 +1,86 @@
+#include "util/interner.h"
+
+#include "util/hashmap.h"
+
+static uint64_t hash_bytes(const char *bytes, size_t size)
+{
+	uint64_t hash = size * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t word;
+
+	for (; size > sizeof(word); size -= sizeof(word), bytes += sizeof(word)) {
+		memcpy(&word, bytes, sizeof(word));
+		hash = hash_u64(hash ^ word);
+	}
+	word = 0;
+	memcpy(&word, bytes, size);
+	return hash_u64(hash ^ word);
+}
+
+static size_t size_of(const struct interner *interner, uint32_t id)
+{
+	if (interner->key_size)
+		return interner->key_size;
+	return interner->ends.items[id] - (id ? interner->ends.items[id - 1] : 0);
+}
+
+/* The key's slot, or the free one where it belongs. */
+static uint32_t *probe(const struct interner *interner, const void *key, size_t size)
+{
+	uint32_t mask = interner->capacity - 1;
+
+	for (uint32_t at = hash_bytes(key, size) & mask;; at = (at + 1) & mask) {
+		uint32_t *slot = &interner->slots[at];
+
+		if (!*slot || (size_of(interner, *slot - 1) == size &&
+			       !memcmp(interner__key(interner, *slot - 1), key, size)))
+			return slot;
+	}
+}
+
+static void grow(struct interner *interner)
+{
+	/* The index is rebuilt from the keys, so the old and the new one never coexist. */
+	free(interner->slots);
+	interner->capacity = MAX(interner->capacity * 2, 8);
+	interner->slots = xcalloc(interner->capacity, sizeof(*interner->slots));
+	for (uint32_t id = 0; id < interner->count; id++)
+		*probe(interner, interner__key(interner, id), size_of(interner, id)) = id + 1;
+}
+
+uint32_t interner__find(const struct interner *interner, const void *key, size_t size)
+{
+	return interner->count ? *probe(interner, key, size) - 1 : INTERNER_ABSENT;
+}
+
+uint32_t interner__add(struct interner *interner, const void *key, size_t size, size_t limit)
+{
+	uint32_t id = interner__find(interner, key, size);
+
+	if (id != INTERNER_ABSENT || interner->count >= limit)
+		return id;
+	if (interner->count >= interner->capacity / 4 * 3)
+		grow(interner);
+	*probe(interner, key, size) = interner->count + 1;
+	/* An empty key needs an address too. */
+	vec_reserve(&interner->bytes, MAX(interner->bytes.count + size, 1));
+	memcpy(interner->bytes.items + interner->bytes.count, key, size);
+	interner->bytes.count += size;
+	if (!interner->key_size)
+		vec_push(&interner->ends, (uint32_t)interner->bytes.count);
+	return interner->count++;
+}
+
+void interner__freeze(struct interner *interner)
+{
+	free(interner->slots);
+	interner->slots = NULL;
+	interner->capacity = 0;
+}
+
+void interner__clear(struct interner *interner)
+{
+	interner__freeze(interner);
+	vec_free(&interner->bytes);
+	vec_free(&interner->ends);
+	interner->count = 0;
+}
