@@ -8,6 +8,15 @@
 #include "profile/profile.h"
 #include "target/address_space.h"
 
+/* A deeper stack keeps its leaf end. Inlined frames count. */
+#define STACK_MAX_DEPTH 1024
+/* Code outside any file. */
+#define UNKNOWN_FRAME_NAME "[unknown]"
+
+/* Inflating takes some 5 ms a MiB, and all of gctrace has about 100 ms for a run of 10 s. */
+#define DEFAULT_DWARF_MEMORY (16 << 20)
+#define DEFAULT_DWARF_INFLATED (2 << 20)
+
 /* A copy of a stretch of the target's memory. */
 struct memory_copy {
 	uint64_t address;
@@ -25,9 +34,16 @@ struct snapshot {
 
 struct stack_resolver;
 
-/* Frames are cached with each file, so an elf_cache serves one resolver. */
+/* It and the files that it has seen may be freed in either order. */
 struct stack_resolver *stack_resolver__new(struct profile *profile);
 void stack_resolver__free(struct stack_resolver *resolver);
+
+/*
+ * How much memory the DWARF of all files may take, and how much of one file's may be inflated.
+ * Past that, a file's frames have names but no lines or inlined calls, and a note says so.
+ */
+void stack_resolver__limit_dwarf(struct stack_resolver *resolver, uint64_t memory,
+				 uint64_t inflated);
 
 /*
  * A stack that stops short of its thread's root gets TRUNCATED_FRAME_NAME for a root, and is

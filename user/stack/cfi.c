@@ -1,0 +1,100 @@
+#include "stack/cfi.h"
+
+#include <errno.h>
+
+#include "stack/dwarf_view.h"
+#include "stack/notes.h"
+#include "target/eh_frame.h"
+
+/* Each is read when it is first needed. */
+struct table {
+	bool was_tried;
+	struct dwarf_view view;
+	Dwarf *dwarf; /* owns `cfi`, if there is one */
+	Dwarf_CFI *cfi;
+};
+
+struct tables {
+	struct table eh_frame;
+	struct table debug_frame;
+};
+
+static void table__close(struct table *table)
+{
+	if (table->dwarf)
+		dwarf_end(table->dwarf);
+	else if (table->cfi)
+		dwarf_cfi_end(table->cfi);
+	dwarf_view__close(&table->view);
+}
+
+static void tables__free(void *data)
+{
+	struct tables *tables = data;
+
+	table__close(&tables->eh_frame);
+	table__close(&tables->debug_frame);
+	free(tables);
+}
+
+static int open_eh_frame(struct table *table, struct elf_file *file)
+{
+	static const char *const names[] = { ".eh_frame", ".eh_frame_hdr", NULL };
+	int err = dwarf_view__open(&table->view, elf_file__part(file, ELF_PART_MAIN), names,
+				   MAX_EH_FRAME_SIZE);
+
+	if (!err)
+		table->cfi = dwarf_getcfi_elf(table->view.elf);
+	return err;
+}
+
+static int open_debug_frame(struct table *table, struct elf_file *file)
+{
+	static const char *const names[] = { ".debug_frame", NULL };
+	const struct elf_image *image = elf_file__part(file, ELF_PART_DEBUG);
+	int err;
+
+	if (!image || !elf_image__section(image, names[0]))
+		image = elf_file__part(file, ELF_PART_MAIN);
+	err = dwarf_view__open(&table->view, image, names, MAX_EH_FRAME_SIZE);
+	if (!err) {
+		table->dwarf = dwarf_begin_elf(table->view.elf, DWARF_C_READ, NULL);
+		table->cfi = dwarf_getcfi(table->dwarf);
+	}
+	return err;
+}
+
+static Dwarf_Frame *table__find(struct table *table,
+				int (*open_table)(struct table *, struct elf_file *),
+				struct elf_file *file, uint64_t address, struct profile *profile)
+{
+	Dwarf_Frame *frame;
+
+	if (!table->was_tried) {
+		int err = open_table(table, file);
+
+		if (err && err != -ENOENT)
+			note_about(profile, file, "Stacks may be cut in", "its unwind table", err);
+	}
+	table->was_tried = true;
+	return table->cfi && !dwarf_cfi_addrframe(table->cfi, address, &frame) ? frame : NULL;
+}
+
+bool cfi_find_rule(struct elf_file *file, uint64_t address, struct profile *profile,
+		   struct rule *rule)
+{
+	struct tables *tables = elf_file__annex(file, ELF_ANNEX_UNWIND);
+	Dwarf_Frame *frame;
+
+	if (!tables) {
+		tables = xcalloc(1, sizeof(*tables));
+		elf_file__set_annex(file, ELF_ANNEX_UNWIND, tables, tables__free);
+	}
+	frame = table__find(&tables->eh_frame, open_eh_frame, file, address, profile);
+	if (!frame)
+		frame = table__find(&tables->debug_frame, open_debug_frame, file, address, profile);
+	if (!frame)
+		return false;
+	rule__from_dwarf(rule, frame);
+	return true;
+}

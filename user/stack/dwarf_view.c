@@ -1,0 +1,164 @@
+#include "stack/dwarf_view.h"
+
+#include <errno.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "util/alloc.h"
+
+#define MAX_SECTIONS 15
+#define NAME_SIZE 32
+/* Keeps sums of sizes from overflowing. */
+#define HUGE_SIZE (UINT64_C(1) << 40)
+
+/* How a view begins. Section 0 is empty, and section 1 is `names`. */
+struct view_header {
+	Elf64_Ehdr file;
+	Elf64_Shdr sections[2 + MAX_SECTIONS];
+	char names[2 + MAX_SECTIONS][NAME_SIZE];
+};
+
+struct source {
+	const Elf64_Shdr *section;
+	uint64_t size;	      /* once inflated */
+	uint32_t compression; /* or 0 */
+};
+
+static bool find_source(const struct elf_image *image, const char *name, struct source *source)
+{
+	const Elf64_Shdr *section = elf_image__section(image, name);
+	Elf64_Chdr header;
+
+	if (!elf_image__holds(image, section))
+		return false;
+	*source = (struct source){ section, MIN(section->sh_size, HUGE_SIZE), 0 };
+	if (!(section->sh_flags & SHF_COMPRESSED))
+		return true;
+	if (section->sh_size <= sizeof(header) ||
+	    !elf_image__read(image, section->sh_offset, &header, sizeof(header)))
+		return false;
+	source->size = MIN(header.ch_size, HUGE_SIZE);
+	source->compression = header.ch_type;
+	return source->size && source->compression;
+}
+
+/* At least one NUL follows each section, which ends a string that the file did not. */
+static uint64_t room_for(const struct source *source)
+{
+	return roundup(source->size + 1, 16);
+}
+
+void dwarf_view__measure(const struct elf_image *image, const char *const *names,
+			 struct dwarf_cost *cost)
+{
+	struct source source;
+
+	for (; *names; names++) {
+		if (!find_source(image, *names, &source))
+			continue;
+		cost->bytes += room_for(&source);
+		cost->inflated += source.compression ? source.size : 0;
+	}
+}
+
+static int copy_section(const struct elf_image *image, const struct source *source, char *to)
+{
+	const Elf64_Shdr *section = source->section;
+	uLongf size = source->size;
+	Bytef *packed;
+	bool is_whole;
+
+	if (!source->compression)
+		return elf_image__read(image, section->sh_offset, to, size) ? 0 : -EINVAL;
+	if (source->compression != ELFCOMPRESS_ZLIB)
+		return -ENOTSUP;
+	packed = elf_image__load(image, section, sizeof(Elf64_Chdr) + compressBound(size));
+	is_whole = packed &&
+		   uncompress((Bytef *)to, &size, packed + sizeof(Elf64_Chdr),
+			      section->sh_size - sizeof(Elf64_Chdr)) == Z_OK &&
+		   size == source->size;
+	free(packed);
+	return is_whole ? 0 : -EINVAL;
+}
+
+static void start_header(struct view_header *header, const Elf64_Ehdr *original)
+{
+	header->file = (Elf64_Ehdr){
+		.e_type = ET_DYN,
+		.e_machine = original->e_machine,
+		.e_version = EV_CURRENT,
+		.e_shoff = offsetof(struct view_header, sections),
+		.e_ehsize = sizeof(Elf64_Ehdr),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = 2,
+		.e_shstrndx = 1,
+	};
+	memcpy(header->file.e_ident, original->e_ident, EI_NIDENT);
+	header->sections[1] = (Elf64_Shdr){
+		.sh_type = SHT_STRTAB,
+		.sh_offset = offsetof(struct view_header, names),
+		.sh_size = sizeof(header->names),
+	};
+}
+
+int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
+		     const char *const *names, uint64_t limit)
+{
+	struct dwarf_cost cost = { 0 };
+	uint64_t at = sizeof(struct view_header), end;
+	struct view_header *header;
+	struct source source;
+	int err = 0;
+
+	dwarf_view__measure(image, names, &cost);
+	if (!cost.bytes || cost.bytes > limit)
+		return cost.bytes ? -E2BIG : -ENOENT;
+	end = at + cost.bytes;
+	view->bytes = xcalloc(1, end);
+	header = (struct view_header *)view->bytes;
+	start_header(header, &image->header);
+	for (; *names && !err && header->file.e_shnum < ARRAY_SIZE(header->sections); names++) {
+		size_t index = header->file.e_shnum;
+
+		if (!find_source(image, *names, &source))
+			continue;
+		/* The file may have changed since it was measured. */
+		err = room_for(&source) > end - at ? -EINVAL
+						   : copy_section(image, &source, view->bytes + at);
+		strncpy(header->names[index], *names, NAME_SIZE - 1);
+		header->sections[header->file.e_shnum++] = (Elf64_Shdr){
+			.sh_name = index * NAME_SIZE,
+			.sh_type = SHT_PROGBITS,
+			.sh_addr = source.section->sh_addr,
+			.sh_offset = at,
+			.sh_size = source.size,
+			.sh_addralign = 1,
+		};
+		at += room_for(&source);
+	}
+	view->elf = err ? NULL : elf_memory(view->bytes, end);
+	if (view->elf)
+		return 0;
+	dwarf_view__close(view);
+	return err ?: -EINVAL;
+}
+
+void dwarf_view__close(struct dwarf_view *view)
+{
+	elf_end(view->elf);
+	free(view->bytes);
+	*view = (struct dwarf_view){ 0 };
+}
+
+const char *dwarf_view__section(const struct dwarf_view *view, const char *name, size_t *size)
+{
+	const struct view_header *header = (const struct view_header *)view->bytes;
+
+	for (size_t i = 0; i < header->file.e_shnum; i++) {
+		if (!strcmp(header->names[i], name)) {
+			*size = header->sections[i].sh_size;
+			return view->bytes + header->sections[i].sh_offset;
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,23 @@
+/* Tells the reader of a report what was left out of its stacks, and why. */
+#pragma once
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "profile/profile.h"
+#include "target/elf_file.h"
+
+/* "`effect` libfoo.so: `subject` is damaged." */
+static inline void note_about(struct profile *profile, const struct elf_file *file,
+			      const char *effect, const char *subject, int err)
+{
+	const char *reason = err == -E2BIG     ? "is over the size limit"
+			     : err == -ENOTSUP ? "is compressed, but not with zlib"
+			     : err == -ENOENT  ? "is partly in a file that was not found"
+					       : "is damaged";
+	char sentence[256];
+
+	snprintf(sentence, sizeof(sentence), "%s %.100s: %s %s.", effect,
+		 lbasename(elf_file__path(file)), subject, reason);
+	profile__note(profile, sentence);
+}

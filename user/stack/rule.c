@@ -1,0 +1,205 @@
+#include "stack/rule.h"
+
+#include <dwarf.h>
+
+#include "stack/expression.h"
+
+const struct rule frame_pointer_rule = {
+	.kind = RULE_OFFSETS,
+	.is_inferred = true,
+	.cfa_register = REG_FP,
+	.cfa_offset = 2 * WORD_SIZE,
+	.saved = REG_BIT(REG_FP) | REG_BIT(REG_IP),
+	.lost = CALLEE_SAVED,
+	.slots = { [REG_FP] = -2 * WORD_SIZE, [REG_IP] = -WORD_SIZE },
+};
+
+/* Where a register of the caller is. No operations means unchanged or undefined. */
+struct location {
+	Dwarf_Op *ops;
+	size_t count;
+	Dwarf_Op storage[3];
+};
+
+static bool locate(Dwarf_Frame *frame, int reg, struct location *location)
+{
+	return !dwarf_frame_register(frame, reg, location->storage, &location->ops,
+				     &location->count);
+}
+
+static bool is_slot(const struct location *location, int64_t *slot)
+{
+	const Dwarf_Op *ops = location->ops;
+
+	if (location->count != 2 || ops[0].atom != DW_OP_call_frame_cfa ||
+	    ops[1].atom != DW_OP_plus_uconst)
+		return false;
+	*slot = (int64_t)ops[1].number;
+	return true;
+}
+
+/* What libdw says of the stack pointer unless the file says otherwise. */
+static bool is_the_cfa(const struct location *location)
+{
+	return location->count == 2 && location->ops[0].atom == DW_OP_call_frame_cfa &&
+	       location->ops[1].atom == DW_OP_stack_value;
+}
+
+bool rule__save(struct rule *rule, unsigned int reg, int64_t slot)
+{
+	rule->saved |= REG_BIT(reg);
+	rule->slots[reg] = (int16_t)slot;
+	return rule->slots[reg] == slot;
+}
+
+static bool reduce_to_offsets(struct rule *rule, Dwarf_Frame *frame)
+{
+	Dwarf_Op *cfa;
+	size_t count;
+
+	if (dwarf_frame_cfa(frame, &cfa, &count) || count != 1 || cfa->atom != DW_OP_bregx ||
+	    cfa->number >= REGISTER_COUNT || (int64_t)cfa->number2 != (int32_t)cfa->number2)
+		return false;
+	rule->cfa_register = (uint8_t)cfa->number;
+	rule->cfa_offset = (int32_t)cfa->number2;
+	for (int reg = 0; reg < REGISTER_COUNT; reg++) {
+		struct location location;
+		int64_t slot;
+
+		if (!locate(frame, reg, &location))
+			return false;
+		/* Undefined counts as unchanged: some versions of libdw default to it for rbx. */
+		if (!location.count || (reg == REG_SP && is_the_cfa(&location)))
+			continue;
+		if (!is_slot(&location, &slot) || !rule__save(rule, reg, slot))
+			return false;
+	}
+	return true;
+}
+
+void rule__from_dwarf(struct rule *rule, Dwarf_Frame *frame)
+{
+	struct location caller;
+	bool is_signal_frame;
+	int64_t slot;
+
+	*rule = (struct rule){ .kind = RULE_NONE };
+	if (dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) != REG_IP ||
+	    !locate(frame, REG_IP, &caller))
+		goto out;
+	if (!caller.count) {
+		rule->kind = caller.ops ? RULE_ROOT : RULE_NONE;
+		goto out;
+	}
+	/* Code that switches stacks poses as a signal frame too, though it was plainly called. */
+	rule->is_signal_frame = is_signal_frame && !(is_slot(&caller, &slot) && slot == -WORD_SIZE);
+	if (reduce_to_offsets(rule, frame)) {
+		rule->kind = RULE_OFFSETS;
+		goto out;
+	}
+	rule->kind = RULE_DWARF;
+	rule->frame = frame;
+	return;
+out:
+	free(frame);
+}
+
+void rule__clear(struct rule *rule)
+{
+	if (rule->kind == RULE_DWARF)
+		free(rule->frame);
+	rule->kind = RULE_NONE;
+}
+
+static void restore(struct machine *caller, unsigned int reg, const struct machine *callee,
+		    uint64_t address)
+{
+	/* An epilogue's CFI still names the slots of the registers that it has popped. */
+	bool was_popped = callee->is_interrupted && address < callee->registers[REG_SP];
+
+	if (machine__load(callee, address, &caller->registers[reg]))
+		caller->known |= REG_BIT(reg);
+	else if (!was_popped)
+		caller->known &= ~REG_BIT(reg);
+}
+
+static bool apply_offsets(const struct rule *rule, const struct machine *callee,
+			  struct machine *caller)
+{
+	uint64_t cfa;
+
+	if (!machine__get(callee, rule->cfa_register, &cfa))
+		return false;
+	cfa += (uint64_t)rule->cfa_offset;
+	if (rule->is_inferred && cfa <= callee->registers[REG_SP])
+		return false;
+	caller->known &= ~rule->lost;
+	machine__set(caller, REG_SP, cfa);
+	for (uint32_t left = rule->saved; left; left &= left - 1) {
+		unsigned int reg = (unsigned int)__builtin_ctz(left);
+
+		restore(caller, reg, callee, cfa + (uint64_t)rule->slots[reg]);
+	}
+	return true;
+}
+
+static void apply_location(const struct location *location, unsigned int reg, uint64_t cfa,
+			   const struct machine *callee, struct machine *caller)
+{
+	const Dwarf_Op *last = &location->ops[location->count - 1];
+	bool is_value = last->atom == DW_OP_stack_value;
+	uint64_t value;
+	bool is_known;
+
+	if (last->atom == DW_OP_regx) {
+		is_value = true;
+		is_known = machine__get(callee, last->number, &value);
+	} else {
+		is_known = expression_evaluate(location->ops, location->count - is_value, callee,
+					       &cfa, &value);
+	}
+	if (!is_known)
+		caller->known &= ~REG_BIT(reg);
+	else if (is_value)
+		machine__set(caller, reg, value);
+	else
+		restore(caller, reg, callee, value);
+}
+
+static bool apply_dwarf(Dwarf_Frame *frame, const struct machine *callee, struct machine *caller)
+{
+	Dwarf_Op *ops;
+	size_t count;
+	uint64_t cfa;
+
+	if (dwarf_frame_cfa(frame, &ops, &count) ||
+	    !expression_evaluate(ops, count, callee, NULL, &cfa))
+		return false;
+	machine__set(caller, REG_SP, cfa);
+	for (int reg = 0; reg < REGISTER_COUNT; reg++) {
+		struct location location;
+
+		if (!locate(frame, reg, &location))
+			return false;
+		if (location.count)
+			apply_location(&location, reg, cfa, callee, caller);
+	}
+	return true;
+}
+
+bool rule__apply(const struct rule *rule, const struct machine *callee, struct machine *caller)
+{
+	const uint32_t needed = REG_BIT(REG_IP) | REG_BIT(REG_SP);
+	bool is_applied = false;
+
+	*caller = *callee;
+	caller->known &= CALLEE_SAVED;
+	caller->is_interrupted = rule->is_signal_frame;
+	if (rule->kind == RULE_OFFSETS)
+		is_applied = apply_offsets(rule, callee, caller);
+	else if (rule->kind == RULE_DWARF)
+		is_applied = apply_dwarf(rule->frame, callee, caller);
+	return is_applied && (caller->known & needed) == needed &&
+	       (caller->registers[REG_SP] != callee->registers[REG_SP] ||
+		caller->registers[REG_IP] != callee->registers[REG_IP]);
+}

@@ -1,0 +1,41 @@
+/*
+ * How to get from a frame to its caller, for one address. The CFA is the stack pointer as it was
+ * before the call. Nearly all code needs only "the CFA is a register plus an offset, and registers
+ * are saved near it", which takes a few loads; the rest keeps libdw's description.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "stack/machine.h"
+
+enum rule_kind {
+	RULE_NONE,
+	RULE_ROOT, /* the first frame of a thread */
+	RULE_OFFSETS,
+	RULE_DWARF,
+};
+
+struct rule {
+	uint8_t kind;
+	uint8_t cfa_register;
+	bool is_signal_frame; /* its caller was interrupted, and made no call */
+	bool is_inferred;     /* no table vouches for it, so check where it leads */
+	int32_t cfa_offset;
+	uint32_t saved; /* the registers that have a slot; other callee-saved ones are unchanged */
+	uint32_t lost;	/* except for these */
+	union {
+		int16_t slots[REGISTER_COUNT]; /* from the CFA */
+		Dwarf_Frame *frame;	       /* valid as long as its file */
+	};
+};
+
+extern const struct rule frame_pointer_rule;
+
+/* Takes over `frame`. */
+void rule__from_dwarf(struct rule *rule, Dwarf_Frame *frame);
+void rule__clear(struct rule *rule);
+/* False if the slot is too far away. */
+bool rule__save(struct rule *rule, unsigned int reg, int64_t slot);
+/* False if it needs a register that is not known, or memory that is not in the snapshot. */
+bool rule__apply(const struct rule *rule, const struct machine *callee, struct machine *caller);

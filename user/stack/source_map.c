@@ -1,0 +1,356 @@
+/*
+ * libdw finds a unit only by .debug_aranges, which clang does not write, and a scope only by
+ * walking its whole unit. So units and their functions are indexed here, each unit when an address
+ * first falls into it.
+ */
+#include "stack/source_map.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <errno.h>
+
+#include "util/hashmap.h"
+#include "util/search.h"
+#include "util/vec.h"
+
+#define MAX_NESTING 128
+/* Entries and ranges that one lookup may visit. */
+#define MAX_STEPS (1 << 20)
+#define MAX_SPANS (1 << 17)
+/* What libdw keeps of a unit, and of each byte of a line program. */
+#define BYTES_PER_UNIT 512
+#define BYTES_PER_LINE_BYTE 12
+
+/* Not .debug_loclists or .debug_macro, often half of it all; and no link to another file. */
+static const char *const section_names[] = {
+	".debug_info", ".debug_abbrev",	  ".debug_line",
+	".debug_str",  ".debug_line_str", ".debug_str_offsets",
+	".debug_addr", ".debug_ranges",	  ".debug_rnglists",
+	NULL,
+};
+
+/* Addresses that belong to a unit or a function. */
+struct span {
+	uint64_t start;
+	uint64_t end;
+	Dwarf_Off die;
+};
+
+typedef VEC(struct span) spans;
+
+struct source_map {
+	struct dwarf_view view;
+	struct dwarf_view shared_view;
+	Dwarf *dwarf;
+	Dwarf *shared;
+	uint64_t size;
+	spans units;
+	struct hashmap functions; /* a unit's DIE -> its spans */
+	size_t steps;		  /* that the present lookup has left */
+};
+
+static const struct elf_image *image_with_dwarf(const struct elf_file *file)
+{
+	const struct elf_image *image =
+		elf_file__part(file, ELF_PART_DEBUG) ?: elf_file__part(file, ELF_PART_MAIN);
+
+	return elf_image__holds(image, elf_image__section(image, ".debug_info")) ? image : NULL;
+}
+
+struct dwarf_cost source_map__cost(const struct elf_file *file)
+{
+	const struct elf_image *shared = elf_file__part(file, ELF_PART_SHARED_DEBUG);
+	const struct elf_image *image = image_with_dwarf(file);
+	struct dwarf_cost cost = { 0 };
+
+	if (image)
+		dwarf_view__measure(image, section_names, &cost);
+	if (image && shared)
+		dwarf_view__measure(shared, section_names, &cost);
+	return cost;
+}
+
+static bool take_step(struct source_map *map)
+{
+	return map->steps && map->steps--;
+}
+
+/* Moves `*position`, 0 at first, to the next address range of the DIE. */
+static bool next_range(struct source_map *map, Dwarf_Die *die, ptrdiff_t *position,
+		       Dwarf_Addr *base, struct span *span)
+{
+	return take_step(map) &&
+	       (*position = dwarf_ranges(die, *position, base, &span->start, &span->end)) > 0;
+}
+
+static void add_spans(struct source_map *map, Dwarf_Die *die, spans *list)
+{
+	struct span span = { .die = dwarf_dieoffset(die) };
+	ptrdiff_t position = 0;
+	Dwarf_Addr base;
+
+	while (list->count < MAX_SPANS && next_range(map, die, &position, &base, &span)) {
+		/* Linkers move the code that they discard to address 0 or 1. */
+		if (span.start > 1 && span.start < span.end) {
+			vec_push(list, span);
+			map->size += sizeof(span);
+		}
+	}
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(b->die, a->die);
+}
+
+static bool find_die(struct source_map *map, const spans *list, uint64_t address, Dwarf_Die *die)
+{
+	size_t after = count_up_to(list, start, address);
+
+	return after && address < list->items[after - 1].end &&
+	       dwarf_offdie(map->dwarf, list->items[after - 1].die, die);
+}
+
+static int index_units(struct source_map *map, uint64_t limit)
+{
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+	uint8_t type;
+
+	map->steps = MAX_STEPS;
+	/* Asking for the sub-DIE of a skeleton would make libdw open the .dwo file that it names.
+	 */
+	while (!dwarf_get_units(map->dwarf, unit, &unit, NULL, &type, &die, NULL)) {
+		map->size += BYTES_PER_UNIT;
+		if (map->size > limit)
+			return -E2BIG;
+		if (type == DW_UT_compile || type == DW_UT_skeleton)
+			add_spans(map, &die, &map->units);
+	}
+	vec_sort(&map->units, compare_spans);
+	return 0;
+}
+
+static int open_dwarf(const struct elf_image *image, uint64_t limit, struct dwarf_view *view,
+		      Dwarf **dwarf)
+{
+	int err = image ? dwarf_view__open(view, image, section_names, limit) : -ENOENT;
+
+	if (err)
+		return err;
+	*dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
+	return *dwarf ? 0 : -EINVAL;
+}
+
+int source_map__open(const struct elf_file *file, uint64_t limit, struct source_map **opened)
+{
+	const struct elf_image *image = image_with_dwarf(file);
+	struct source_map *map = xcalloc(1, sizeof(*map));
+	int err = 0;
+
+	map->size = source_map__cost(file).bytes;
+	if (image && elf_image__section(image, ".gnu_debugaltlink"))
+		err = open_dwarf(elf_file__part(file, ELF_PART_SHARED_DEBUG), limit,
+				 &map->shared_view, &map->shared);
+	err = err ?: open_dwarf(image, limit, &map->view, &map->dwarf);
+	if (!err && map->shared)
+		dwarf_setalt(map->dwarf, map->shared);
+	err = err ?: index_units(map, limit);
+	if (err)
+		source_map__free(map);
+	else
+		*opened = map;
+	return err;
+}
+
+void source_map__free(struct source_map *map)
+{
+	if (!map)
+		return;
+	hashmap_for_each(entry, &map->functions) {
+		vec_free((spans *)entry->pointer);
+		free(entry->pointer);
+	}
+	hashmap__clear(&map->functions);
+	vec_free(&map->units);
+	dwarf_end(map->dwarf);
+	dwarf_end(map->shared);
+	dwarf_view__close(&map->view);
+	dwarf_view__close(&map->shared_view);
+	free(map);
+}
+
+uint64_t source_map__size(const struct source_map *map)
+{
+	return map->size;
+}
+
+static bool may_hold_functions(int tag)
+{
+	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_class_type ||
+	       tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+	       tag == DW_TAG_enumeration_type || tag == DW_TAG_subprogram ||
+	       tag == DW_TAG_lexical_block;
+}
+
+static void index_functions(struct source_map *map, Dwarf_Die *parent, int depth, spans *list)
+{
+	Dwarf_Die die;
+
+	if (depth > MAX_NESTING || dwarf_child(parent, &die))
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_subprogram)
+			add_spans(map, &die, list);
+		if (may_hold_functions(tag) && !dwarf_hasattr(&die, DW_AT_declaration))
+			index_functions(map, &die, depth + 1, list);
+	} while (take_step(map) && !dwarf_siblingof(&die, &die));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
+}
+
+/* What libdw will allocate for the unit's lines, going by the length in their header. */
+static uint64_t line_table_cost(struct source_map *map, Dwarf_Die *unit)
+{
+	uint64_t offset = number_of(unit, DW_AT_stmt_list);
+	size_t size;
+	const char *lines = dwarf_view__section(&map->view, ".debug_line", &size);
+	uint32_t length;
+
+	if (!lines || offset >= size || size - offset < sizeof(length))
+		return 0;
+	memcpy(&length, lines + offset, sizeof(length));
+	return MIN(length, size - offset) * BYTES_PER_LINE_BYTE;
+}
+
+static const spans *functions_of(struct source_map *map, Dwarf_Die *unit, uint64_t room)
+{
+	spans *list = hashmap__pointer(&map->functions, dwarf_dieoffset(unit));
+	uint64_t cost;
+
+	if (list)
+		return list;
+	cost = line_table_cost(map, unit);
+	if (cost >= room)
+		return NULL;
+	map->size += cost;
+	list = xcalloc(1, sizeof(*list));
+	index_functions(map, unit, 0, list);
+	vec_sort(list, compare_spans);
+	hashmap__insert(&map->functions, dwarf_dieoffset(unit))->pointer = list;
+	return list;
+}
+
+static bool holds(struct source_map *map, Dwarf_Die *die, uint64_t address)
+{
+	ptrdiff_t position = 0;
+	struct span span;
+	Dwarf_Addr base;
+
+	while (next_range(map, die, &position, &base, &span)) {
+		if (span.start <= address && address < span.end)
+			return true;
+	}
+	return false;
+}
+
+/* The inlined call directly within `scope`, blocks aside, that holds the address. */
+static bool find_inlined(struct source_map *map, Dwarf_Die *scope, uint64_t address, int depth,
+			 Dwarf_Die *found)
+{
+	Dwarf_Die die;
+
+	if (depth > MAX_NESTING || dwarf_child(scope, &die))
+		return false;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_inlined_subroutine && holds(map, &die, address)) {
+			*found = die;
+			return true;
+		}
+		/* A block need not state its addresses. */
+		if (tag == DW_TAG_lexical_block &&
+		    find_inlined(map, &die, address, depth + 1, found))
+			return true;
+	} while (take_step(map) && !dwarf_siblingof(&die, &die));
+	return false;
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/* A mangled name brings its namespace along. Other linkage names are just private aliases. */
+static const char *function_name(Dwarf_Die *die)
+{
+	const char *linkage = string_of(die, DW_AT_linkage_name);
+
+	linkage = linkage ?: string_of(die, DW_AT_MIPS_linkage_name);
+	if (linkage && linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R'))
+		return linkage;
+	return string_of(die, DW_AT_name) ?: linkage;
+}
+
+static struct source_place place_of_address(Dwarf_Die *unit, uint64_t address)
+{
+	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+	int number;
+
+	if (!line || dwarf_lineno(line, &number) || number < 0)
+		return (struct source_place){ 0 };
+	return (struct source_place){ .file = dwarf_linesrc(line, NULL, NULL), .line = number };
+}
+
+static struct source_place place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined)
+{
+	struct source_place place = { .line = (unsigned int)number_of(inlined, DW_AT_call_line) };
+	Dwarf_Files *files;
+
+	if (dwarf_hasattr(inlined, DW_AT_call_file) && !dwarf_getsrcfiles(unit, &files, NULL))
+		place.file = dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL);
+	return place;
+}
+
+int source_map__find(struct source_map *map, uint64_t address, uint64_t room,
+		     struct source_place places[MAX_INLINE_DEPTH])
+{
+	Dwarf_Die unit, scopes[MAX_INLINE_DEPTH + 1];
+	const spans *functions;
+	int count = 1;
+
+	map->steps = MAX_STEPS;
+	if (!find_die(map, &map->units, address, &unit))
+		return 0;
+	functions = functions_of(map, &unit, room);
+	if (!functions)
+		return -E2BIG;
+	places[0] = place_of_address(&unit, address);
+	if (!find_die(map, functions, address, &scopes[0]))
+		return 1;
+	while (count <= MAX_INLINE_DEPTH &&
+	       find_inlined(map, &scopes[count - 1], address, 0, &scopes[count]))
+		count++;
+	/* Too deep: the innermost that is kept is at its call of the next. */
+	if (count > MAX_INLINE_DEPTH)
+		places[0] = place_of_call(&unit, &scopes[--count]);
+	for (int i = 0; i < count; i++) {
+		if (i)
+			places[i] = place_of_call(&unit, &scopes[count - i]);
+		places[i].function = function_name(&scopes[count - 1 - i]);
+	}
+	return count;
+}

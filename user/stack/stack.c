@@ -1,0 +1,225 @@
+/*
+ * All that is known of an address, its unwind rule and its named frames, is worked out once and
+ * kept as a "site". Sites belong to files rather than processes, so the 200 compilers of a build
+ * share them, and a warm frame costs two lookups and a few loads.
+ */
+#include "stack/stack.h"
+
+#include "stack/cfi.h"
+#include "stack/code_scan.h"
+#include "stack/namer.h"
+#include "util/hashmap.h"
+
+/* About 4 MiB. When there are more, all are dropped, and those in use come back. */
+#define MAX_SITES 24000
+
+struct site {
+	uint64_t file_id;
+	uint64_t offset;
+	uint64_t address; /* of the next instruction, as the file numbers it */
+	struct rule rule;
+	enum {
+		CALL_UNCHECKED,
+		CALL_PRECEDES,
+		CALL_ABSENT,
+	} call;
+	uint32_t frame_count;
+	uint32_t frames[];
+};
+
+struct stack_resolver {
+	struct profile *profile;
+	struct namer *namer;
+	struct code_scanner *scanner;
+	struct hashmap sites;
+	uint32_t frames[STACK_MAX_DEPTH + 1];
+};
+
+/* One frame of a walk. */
+struct cursor {
+	struct machine machine;
+	const struct mapping *mapping; /* or NULL */
+	struct site *site;	       /* NULL outside any file */
+};
+
+struct stack_resolver *stack_resolver__new(struct profile *profile)
+{
+	struct stack_resolver *resolver = xcalloc(1, sizeof(*resolver));
+
+	resolver->profile = profile;
+	resolver->namer = namer__new(profile);
+	resolver->scanner = code_scanner__new();
+	stack_resolver__limit_dwarf(resolver, DEFAULT_DWARF_MEMORY, DEFAULT_DWARF_INFLATED);
+	return resolver;
+}
+
+void stack_resolver__limit_dwarf(struct stack_resolver *resolver, uint64_t memory,
+				 uint64_t inflated)
+{
+	namer__limit_dwarf(resolver->namer, (struct dwarf_cost){ memory, inflated });
+}
+
+static void drop_sites(struct stack_resolver *resolver)
+{
+	hashmap_for_each(entry, &resolver->sites) {
+		struct site *site = entry->pointer;
+
+		rule__clear(&site->rule);
+		free(site);
+	}
+	hashmap__clear(&resolver->sites);
+}
+
+void stack_resolver__free(struct stack_resolver *resolver)
+{
+	if (!resolver)
+		return;
+	drop_sites(resolver);
+	code_scanner__free(resolver->scanner);
+	namer__free(resolver->namer);
+	free(resolver);
+}
+
+/* `address` is within the call, for a return address. */
+static struct site *make_site(struct stack_resolver *resolver, struct elf_file *file,
+			      uint64_t address, bool is_return_address)
+{
+	uint64_t next = address + is_return_address;
+	uint32_t frames[MAX_INLINE_DEPTH];
+	struct site *site;
+	struct rule rule;
+	size_t count;
+
+	if (!cfi_find_rule(file, address, resolver->profile, &rule))
+		code_scanner__infer(resolver->scanner, file, next, is_return_address, &rule);
+	/* Nothing called a signal trampoline: a handler returns to its very start. */
+	count = namer__frames(resolver->namer, file, rule.is_signal_frame ? next : address, frames);
+	site = xmalloc(sizeof(*site) + count * sizeof(*frames));
+	*site = (struct site){ .address = next, .rule = rule, .frame_count = (uint32_t)count };
+	memcpy(site->frames, frames, count * sizeof(*frames));
+	return site;
+}
+
+static struct site *find_site(struct stack_resolver *resolver, struct elf_file *file,
+			      uint64_t offset, bool is_return_address)
+{
+	uint64_t file_id = namer__file_id(resolver->namer, file);
+	uint64_t key = hash_u64(file_id) + offset * 2 + is_return_address;
+	struct site *site;
+	uint64_t address;
+
+	/* Sites are only ever dropped all at once, so one whose key is taken can use the next. */
+	for (; (site = hashmap__pointer(&resolver->sites, key)); key += 2) {
+		if (site->file_id == file_id && site->offset == offset)
+			return site;
+	}
+	if (!elf_file__address_of(file, offset, &address))
+		return NULL;
+	site = make_site(resolver, file, address, is_return_address);
+	site->file_id = file_id;
+	site->offset = offset;
+	hashmap__insert(&resolver->sites, key)->pointer = site;
+	return site;
+}
+
+static void locate(struct stack_resolver *resolver, const struct address_space *space,
+		   struct cursor *cursor)
+{
+	const struct machine *machine = &cursor->machine;
+	bool is_return_address = !machine->is_interrupted;
+	/* A call may be the last instruction of its function, or of its line. */
+	uint64_t ip = machine->registers[REG_IP] - is_return_address;
+	const struct mapping *mapping = address_space__find(space, ip, machine->snapshot->time_ns);
+
+	cursor->mapping = mapping;
+	cursor->site = NULL;
+	if (mapping && mapping->file)
+		cursor->site = find_site(resolver, mapping->file,
+					 ip - mapping->start + mapping->offset, is_return_address);
+}
+
+/* Whether a function could really return there. */
+static bool is_plausible_caller(const struct cursor *cursor)
+{
+	struct site *site = cursor->site;
+
+	if (!site)
+		return cursor->mapping && !cursor->mapping->file;
+	if (site->call == CALL_UNCHECKED)
+		site->call = code_follows_call(cursor->mapping->file, site->address) ? CALL_PRECEDES
+										     : CALL_ABSENT;
+	return site->call == CALL_PRECEDES || site->rule.is_signal_frame;
+}
+
+static bool step_by(struct stack_resolver *resolver, const struct address_space *space,
+		    const struct rule *rule, const struct cursor *callee, struct cursor *caller)
+{
+	if (!rule__apply(rule, &callee->machine, &caller->machine) ||
+	    !caller->machine.registers[REG_IP])
+		return false;
+	locate(resolver, space, caller);
+	return !rule->is_inferred || is_plausible_caller(caller);
+}
+
+static bool step(struct stack_resolver *resolver, const struct address_space *space,
+		 const struct cursor *callee, struct cursor *caller)
+{
+	const struct rule *rule = callee->site ? &callee->site->rule : NULL;
+
+	if (rule && rule->kind != RULE_NONE) {
+		if (step_by(resolver, space, rule, callee, caller))
+			return true;
+		if (!rule->is_inferred)
+			return false;
+	}
+	return callee->mapping && step_by(resolver, space, &frame_pointer_rule, callee, caller);
+}
+
+static uint32_t synthetic_frame(struct stack_resolver *resolver, const char *name)
+{
+	struct frame frame = { .name = profile__label(resolver->profile, name) };
+
+	return profile__frame(resolver->profile, &frame);
+}
+
+/* False if the stack is too deep for them all. */
+static bool add_frames(struct stack_resolver *resolver, const struct site *site, size_t *depth)
+{
+	for (size_t i = 0; i < (site ? site->frame_count : 1); i++) {
+		if (*depth == STACK_MAX_DEPTH)
+			return false;
+		resolver->frames[(*depth)++] =
+			site ? site->frames[i] : synthetic_frame(resolver, UNKNOWN_FRAME_NAME);
+	}
+	return true;
+}
+
+uint32_t stack_resolver__resolve(struct stack_resolver *resolver, const struct address_space *space,
+				 const struct snapshot *snapshot)
+{
+	struct cursor cursors[2] = {
+		{ .machine = { .snapshot = snapshot,
+			       .known = ALL_REGISTERS,
+			       .is_interrupted = true } },
+	};
+	struct cursor *at = &cursors[0], *spare = &cursors[1];
+	size_t depth = 0;
+
+	if (resolver->sites.count > MAX_SITES)
+		drop_sites(resolver);
+	memcpy(at->machine.registers, snapshot->registers, sizeof(at->machine.registers));
+	locate(resolver, space, at);
+	while (add_frames(resolver, at->site, &depth)) {
+		struct cursor *callee = at;
+
+		if (at->site && at->site->rule.kind == RULE_ROOT)
+			return profile__stack(resolver->profile, resolver->frames, depth);
+		if (!step(resolver, space, callee, spare))
+			break;
+		at = spare;
+		spare = callee;
+	}
+	resolver->frames[depth++] = synthetic_frame(resolver, TRUNCATED_FRAME_NAME);
+	resolver->profile->lost.truncated_stacks++;
+	return profile__stack(resolver->profile, resolver->frames, depth);
+}
