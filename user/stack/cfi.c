@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "stack/code_pattern.h"
 #include "stack/dwarf_view.h"
 #include "stack/notes.h"
 #include "target/eh_frame.h"
@@ -39,7 +40,8 @@ static void tables__free(void *data)
 
 static int open_eh_frame(struct table *table, struct elf_file *file)
 {
-	static const char *const names[] = { ".eh_frame", ".eh_frame_hdr", NULL };
+	/* libdw uses the index only if it comes first; without it, a lookup parses every entry. */
+	static const char *const names[] = { ".eh_frame_hdr", ".eh_frame", NULL };
 	int err = dwarf_view__open(&table->view, elf_file__part(file, ELF_PART_MAIN), names,
 				   MAX_EH_FRAME_SIZE);
 
@@ -80,8 +82,8 @@ static Dwarf_Frame *table__find(struct table *table,
 	return table->cfi && !dwarf_cfi_addrframe(table->cfi, address, &frame) ? frame : NULL;
 }
 
-bool cfi_find_rule(struct elf_file *file, uint64_t address, struct profile *profile,
-		   struct rule *rule)
+static bool rule_at(struct elf_file *file, uint64_t address, struct profile *profile,
+		    struct rule *rule)
 {
 	struct tables *tables = elf_file__annex(file, ELF_ANNEX_UNWIND);
 	Dwarf_Frame *frame;
@@ -96,5 +98,40 @@ bool cfi_find_rule(struct elf_file *file, uint64_t address, struct profile *prof
 	if (!frame)
 		return false;
 	rule__from_dwarf(rule, frame);
+	return true;
+}
+
+static bool is_larger_frame(const struct rule *a, const struct rule *b)
+{
+	return a->kind == RULE_OFFSETS && b->kind == RULE_OFFSETS && a->cfa_register == REG_SP &&
+	       b->cfa_register == REG_SP && a->saved == b->saved && a->cfa_offset > b->cfa_offset;
+}
+
+/*
+ * Some compilers move a slow path, "call; jump back", to the end of its function, and describe it
+ * as if nothing had been pushed since the prologue, though an exception handler may have been. A
+ * jump does not move the stack, so the rule where it lands is the true one.
+ */
+static void correct_slow_path(struct elf_file *file, uint64_t address, struct profile *profile,
+			      struct rule *rule)
+{
+	struct rule landing;
+	uint64_t target;
+
+	if (!code_jump_target(file, address, &target) || target >= address ||
+	    !rule_at(file, target, profile, &landing))
+		return;
+	if (is_larger_frame(&landing, rule))
+		*rule = landing;
+	else
+		rule__clear(&landing);
+}
+
+bool cfi_find_rule(struct elf_file *file, uint64_t address, bool is_return_address,
+		   struct profile *profile, struct rule *rule)
+{
+	if (!rule_at(file, address - is_return_address, profile, rule))
+		return false;
+	correct_slow_path(file, address, profile, rule);
 	return true;
 }

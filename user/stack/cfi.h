@@ -4,6 +4,9 @@
 #include "stack/rule.h"
 #include "target/elf_file.h"
 
-/* False if no entry covers the address. A table that cannot be used leaves a note. */
-bool cfi_find_rule(struct elf_file *file, uint64_t address, struct profile *profile,
-		   struct rule *rule);
+/*
+ * For the frame whose next instruction is at the address. False if no entry covers it. A table that
+ * cannot be used leaves a note.
+ */
+bool cfi_find_rule(struct elf_file *file, uint64_t address, bool is_return_address,
+		   struct profile *profile, struct rule *rule);

@@ -10,8 +10,8 @@
 #include "stack/code_scan.h"
 
 #include <capstone/capstone.h>
-#include <sys/ucontext.h>
 
+#include "stack/code_pattern.h"
 #include "target/elf_image.h"
 #include "util/hashmap.h"
 
@@ -195,6 +195,10 @@ static enum outcome follow(struct code_scanner *scanner, struct path *path)
 	case X86_INS_RET:
 		return instruction->detail->x86.op_count ? PATH_ENDS : PATH_RETURNS;
 	case X86_INS_JMP:
+		/* A jump through the GOT is a tail call. Other indirect ones may be a switch. */
+		if (operand(instruction, 0)->type == X86_OP_MEM &&
+		    operand(instruction, 0)->mem.base == X86_REG_RIP)
+			return PATH_RETURNS;
 		path->address = (uint64_t)operand(instruction, 0)->imm;
 		return operand(instruction, 0)->type == X86_OP_IMM ? PATH_CONTINUES : PATH_ENDS;
 	case X86_INS_CALL:
@@ -342,35 +346,11 @@ static bool runs_thread_body(struct code_scanner *scanner, uint64_t address)
 	return false;
 }
 
-/* A signal handler returns to rt_sigreturn, with the interrupted context on top of the stack. */
-static bool infer_signal_frame(const struct elf_file *file, uint64_t address, struct rule *rule)
-{
-	static const uint8_t sigreturn[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
-	static const uint8_t context_index[REGISTER_COUNT] = {
-		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-		REG_R9,	 REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
-	};
-	uint8_t code[sizeof(sigreturn)];
-
-	if (elf_file__read(file, address, code, sizeof(code)) != sizeof(code) ||
-	    memcmp(code, sigreturn, sizeof(code)))
-		return false;
-	*rule = (struct rule){
-		.kind = RULE_OFFSETS,
-		.is_signal_frame = true,
-		.cfa_register = REG_SP,
-		.cfa_offset = offsetof(ucontext_t, uc_mcontext.gregs),
-	};
-	for (int reg = 0; reg < REGISTER_COUNT; reg++)
-		rule__save(rule, reg, context_index[reg] * WORD_SIZE);
-	return true;
-}
-
 void code_scanner__infer(struct code_scanner *scanner, const struct elf_file *file,
 			 uint64_t address, bool is_return_address, struct rule *rule)
 {
 	*rule = (struct rule){ .kind = RULE_NONE };
-	if (infer_signal_frame(file, address, rule) || !start_decoder(scanner))
+	if (code_signal_rule(file, address, rule) || !start_decoder(scanner))
 		return;
 	scanner->file = file;
 	scanner->window_size = 0;
@@ -379,33 +359,4 @@ void code_scanner__infer(struct code_scanner *scanner, const struct elf_file *fi
 	else if (!find_return(scanner, address, is_return_address, rule) && is_return_address &&
 		 runs_thread_body(scanner, address))
 		rule->kind = RULE_ROOT;
-}
-
-/* The length of `call *operand`, FF /2, from its ModRM byte and the one after; or 0. */
-static size_t pointer_call_length(uint8_t modrm, uint8_t sib)
-{
-	static const uint8_t displacement[] = { 0, 1, 4, 0 };
-	unsigned int mode = modrm >> 6, rm = modrm & 7;
-	bool has_sib = mode != 3 && rm == 4;
-
-	if ((modrm >> 3 & 7) != 2)
-		return 0;
-	if (mode == 0 && (has_sib ? sib & 7 : rm) == 5)
-		return 2 + has_sib + 4;
-	return 2 + has_sib + displacement[mode];
-}
-
-bool code_follows_call(const struct elf_file *file, uint64_t address)
-{
-	/* One spare byte, to stand for the SIB of a call that is too short to have one. */
-	uint8_t code[8] = { 0 };
-	const size_t end = sizeof(code) - 1;
-
-	if (elf_file__read(file, address - end, code, end) != end)
-		return false;
-	for (size_t at = 0; at + 2 <= end; at++) {
-		if (code[at] == 0xff && pointer_call_length(code[at + 1], code[at + 2]) == end - at)
-			return true;
-	}
-	return code[end - 5] == 0xe8;
 }

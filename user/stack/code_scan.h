@@ -12,6 +12,3 @@ void code_scanner__free(struct code_scanner *scanner);
 /* `address` is the next instruction to run in the frame. Leaves RULE_NONE when in doubt. */
 void code_scanner__infer(struct code_scanner *scanner, const struct elf_file *file,
 			 uint64_t address, bool is_return_address, struct rule *rule);
-
-/* Whether the bytes before the address can be a call instruction. */
-bool code_follows_call(const struct elf_file *file, uint64_t address);

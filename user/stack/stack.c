@@ -6,6 +6,7 @@
 #include "stack/stack.h"
 
 #include "stack/cfi.h"
+#include "stack/code_pattern.h"
 #include "stack/code_scan.h"
 #include "stack/namer.h"
 #include "util/hashmap.h"
@@ -90,7 +91,7 @@ static struct site *make_site(struct stack_resolver *resolver, struct elf_file *
 	struct rule rule;
 	size_t count;
 
-	if (!cfi_find_rule(file, address, resolver->profile, &rule))
+	if (!cfi_find_rule(file, next, is_return_address, resolver->profile, &rule))
 		code_scanner__infer(resolver->scanner, file, next, is_return_address, &rule);
 	/* Nothing called a signal trampoline: a handler returns to its very start. */
 	count = namer__frames(resolver->namer, file, rule.is_signal_frame ? next : address, frames);

@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "util/hashmap.h"
+#include "util/search.h"
 
 #define FORMAT_MASK 0x0f
 
@@ -74,13 +75,6 @@ static bool decode_range(const Dwarf_FDE *fde, uint8_t encoding, uint64_t addres
 	return range->start < range->end;
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct address_range *a = left, *b = right;
-
-	return COMPARE(a->start, b->start);
-}
-
 void eh_frame_list_functions(const struct elf_image *image, address_ranges *functions)
 {
 	const Elf64_Shdr *section = elf_image__section(image, ".eh_frame");
@@ -109,7 +103,7 @@ void eh_frame_list_functions(const struct elf_image *image, address_ranges *func
 					     section->sh_addr + (entry.fde.start - bytes), &range))
 			vec_push(functions, range);
 	}
-	vec_sort(functions, compare_ranges);
+	vec_sort_by(functions, start);
 	hashmap__clear(&encodings);
 	free(bytes);
 }

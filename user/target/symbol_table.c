@@ -250,14 +250,6 @@ bool symbol_table__find(struct symbol_table *table, const char *name, struct elf
 	return true;
 }
 
-/* Of the aliases of an address, the global ones come last, where a search meets them first. */
-static int compare_functions(const void *left, const void *right)
-{
-	const struct function *a = left, *b = right;
-
-	return COMPARE(a->address, b->address) ?: COMPARE(a->index, b->index);
-}
-
 static void index_functions(struct symbol_table *table)
 {
 	Elf64_Sym batch[SYMBOLS_PER_READ];
@@ -275,7 +267,8 @@ static void index_functions(struct symbol_table *table)
 							    at + i });
 		}
 	}
-	vec_sort(&table->functions, compare_functions);
+	/* Aliases keep their order: the global ones come last, where a search meets them first. */
+	vec_sort_by(&table->functions, address);
 }
 
 static bool covers(const struct function *function, uint64_t address)
