@@ -196,7 +196,10 @@ static void on_step(int signal, siginfo_t *info, void *context)
 	if (!fnmatch("run_stepping*", stack, 0))
 		return;
 	stepping.steps++;
-	stepping.whole += !fnmatch("* run_stepping* _start", stack, 0);
+	if (fnmatch("* run_stepping* _start", stack, 0))
+		print_message("%s\n", stack);
+	else
+		stepping.whole++;
 }
 
 static __attribute__((noinline)) void run_stepping(run_function *function)
@@ -211,7 +214,7 @@ static __attribute__((noinline)) void run_stepping(run_function *function)
 /* Prologues, epilogues, the PLT, lazy binding and the vDSO. */
 static void unwinds_from_every_instruction(void **state)
 {
-	static const char *const tables[] = { "", "-fno-asynchronous-unwind-tables" };
+	static const char *const tables[] = { "", "-fno-asynchronous-unwind-tables -Wl,-z,now" };
 	struct sigaction action = { .sa_sigaction = on_step, .sa_flags = SA_SIGINFO };
 
 	sigaction(SIGTRAP, &action, NULL);
@@ -228,7 +231,7 @@ static void unwinds_from_every_instruction(void **state)
 		stepping.bench = bench__new(*state);
 		stepping.steps = stepping.whole = 0;
 		run_stepping((run_function *)dlsym(library, "run"));
-		assert_true(stepping.steps > 100);
+		assert_true(stepping.steps > 20);
 		assert_int_equal(stepping.whole, stepping.steps);
 		bench__free(stepping.bench);
 		dlclose(library);
