@@ -11,3 +11,5 @@ struct invoker {
 
 /* False unless gctrace is root on behalf of someone else. */
 bool invoker__find(struct invoker *invoker);
+/* Gives up root for good, and takes that user's groups and home. Does nothing if there is none. */
+int invoker__become(void);

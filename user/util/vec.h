@@ -51,7 +51,7 @@ static inline void *vec_grow(void *items, size_t *capacity, size_t needed, size_
 
 /* Declares `item` as a pointer to each element in turn. */
 #define vec_for_each(item, vec)                                                                    \
-	for (__typeof__((vec)->items) item = (vec)->items;                                         \
+	for (__typeof__(*(vec)->items) *item = (vec)->items;                                       \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_free(vec)                                                                              \

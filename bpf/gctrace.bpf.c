@@ -1,0 +1,111 @@
+/* The kernel side: one program for every probe, and one that follows the scheduler for bursts. */
+#include "allocs.h"
+#include "maps.h"
+#include "pauses.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+static __always_inline void copy_registers(__u64 *to, const struct pt_regs *from)
+{
+	to[DWARF_RAX] = from->ax;
+	to[DWARF_RDX] = from->dx;
+	to[DWARF_RCX] = from->cx;
+	to[DWARF_RBX] = from->bx;
+	to[DWARF_RSI] = from->si;
+	to[DWARF_RDI] = from->di;
+	to[DWARF_RBP] = from->bp;
+	to[DWARF_RSP] = from->sp;
+	to[DWARF_R8] = from->r8;
+	to[DWARF_R9] = from->r9;
+	to[DWARF_R10] = from->r10;
+	to[DWARF_R11] = from->r11;
+	to[DWARF_R12] = from->r12;
+	to[DWARF_R13] = from->r13;
+	to[DWARF_R14] = from->r14;
+	to[DWARF_R15] = from->r15;
+	to[DWARF_RIP] = from->ip;
+}
+
+/* Every trap costs the target, so the governor must hear at once of more than it allowed. */
+static __always_inline void count_trap(struct hit *hit)
+{
+	struct channel *channel = hit->channel;
+
+	add(&channel->traps, 1);
+	if (hit->site->flags & SITE_STEPPED)
+		add(&channel->stepped_traps, 1);
+	if (channel->alarm_set && channel->traps >= channel->alarm_at) {
+		channel->alarm_set = false;
+		hit->sample.header.type = EVENT_ALARM;
+		bpf_ringbuf_output(&pause_ring, &hit->sample.header, sizeof(hit->sample.header),
+				   BPF_RB_FORCE_WAKEUP);
+	}
+}
+
+/* Probes outlast an exec until user space hears of it, and the new program's hits are not ours. */
+static __always_inline bool is_probed_program(const struct hit *hit)
+{
+	struct channel *channel = hit->channel;
+	__u64 exec_id = hit->task->self_exec_id + 1;
+	__u64 ip = hit->sample.registers[REG_IP];
+
+	if (!channel->exec_id && ip >= channel->code_start && ip < channel->code_end)
+		channel->exec_id = exec_id;
+	return channel->exec_id == exec_id;
+}
+
+SEC("uprobe")
+int on_probe(struct pt_regs *registers)
+{
+	__u64 now = bpf_ktime_get_ns();
+	__u64 cookie = bpf_get_attach_cookie(registers);
+	__u32 id = cookie >> 32;
+	struct hit hit = {
+		.task = bpf_get_current_task_btf(),
+		.control = array_at(&controls, 0),
+		.channel = array_at(&channels, CHANNEL_INDEX(id)),
+		.site = array_at(&site_specs, (__u32)cookie),
+		.sample.header = { .channel = id, .time_ns = now },
+	};
+
+	if (!hit.control || !hit.channel || !hit.site || !id || hit.channel->id != id)
+		return 0;
+	count_trap(&hit);
+	if (hit.site->action == ACTION_CALIBRATE)
+		learn_pid_namespace(hit.control, hit.task);
+	copy_registers(hit.sample.registers, registers);
+	if (hit.channel->gate == GATE_SHUT || !is_probed_program(&hit))
+		return 0;
+	hit.thread = bpf_task_storage_get(&threads, hit.task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (!hit.thread) {
+		add(hit.site->action == ACTION_ALLOC ? &hit.channel->lost_samples
+						     : &hit.channel->lost_pauses,
+		    1);
+		return 0;
+	}
+	switch (hit.site->action) {
+	case ACTION_PAUSE_BEGIN:
+	case ACTION_PAUSE_CALL:
+		begin_pause(&hit);
+		break;
+	case ACTION_PAUSE_END:
+	case ACTION_PAUSE_RETURN:
+		end_pause(&hit);
+		break;
+	default:
+		on_allocator(&hit);
+	}
+	return 0;
+}
+
+/* Attached from the first burst on. */
+SEC("tp_btf/sched_switch")
+int on_switch(const __u64 *args)
+{
+	struct control *control = array_at(&controls, 0);
+	struct lane *lane = array_at(&lanes, bpf_get_smp_processor_id());
+
+	if (control && lane)
+		lane_switch(control, lane, (struct task_struct *)args[2]);
+	return 0;
+}

@@ -1,0 +1,61 @@
+/*
+ * The clockwork of a burst. To scale what a window saw, user space must know how much of its own
+ * work the process did meanwhile, without the traps and without the time off the CPU.
+ */
+#pragma once
+
+#include "maps.h"
+#include "pids.h"
+
+/* An echo that takes this many traps' time was interrupted. */
+#define MAX_ECHO_TRAPS 12
+
+static __always_inline __u64 time_since_mark(const struct control *control,
+					     const struct lane_tally *tally, __u64 now)
+{
+	__u64 mark = tally->mark_ns ?: control->window_start_ns;
+
+	return now > mark ? now - mark : 0;
+}
+
+static __always_inline void lane_switch(struct control *control, struct lane *lane,
+					struct task_struct *next)
+{
+	if (control->window_pid) {
+		__u64 now = bpf_ktime_get_ns();
+
+		if (lane->running == control->window_pid)
+			lane->tally.pending_ns += time_since_mark(control, &lane->tally, now);
+		lane->tally.mark_ns = now;
+		lane->tally.awaits_echo = false;
+	}
+	lane->running = visible_pid(control, next);
+}
+
+static __always_inline void lane_enter(const struct hit *hit, struct lane *lane)
+{
+	struct lane_tally *tally = &lane->tally;
+	__u64 gap = tally->pending_ns +
+		    time_since_mark(hit->control, tally, hit->sample.header.time_ns);
+	bool is_echo = hit->site->action == ACTION_ECHO;
+
+	lane->running = hit->control->window_pid;
+	if (!tally->hits) {
+		tally->lead_ns = gap;
+	} else if (!is_echo || !tally->awaits_echo) {
+		tally->gap_ns += gap;
+		tally->gaps++;
+	} else if (gap < hit->control->trap_ns * MAX_ECHO_TRAPS) {
+		tally->echo_ns += gap;
+		tally->echoes++;
+	}
+	tally->hits++;
+	tally->awaits_echo = !is_echo;
+	tally->mark_ns = hit->sample.header.time_ns;
+}
+
+static __always_inline void lane_leave(struct lane *lane)
+{
+	lane->tally.pending_ns = 0;
+	lane->tally.mark_ns = bpf_ktime_get_ns();
+}

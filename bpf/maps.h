@@ -1,0 +1,111 @@
+/* The maps, and what every part of the program knows about a hit. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "gctrace/events.h"
+
+#define MAX_OPEN_PAUSES 4
+
+struct open_pause {
+	__u64 start_ns;
+	__u64 inner_ns;
+	__u64 frame; /* for a pause that ends with its function: where the return address is */
+	__u64 return_address;
+	__u32 channel;
+	__u32 kind;
+};
+
+/* The request that was last counted, to know it again if it is passed on. */
+struct last_request {
+	__u64 frame;
+	__u64 return_address;
+	__u64 preserved; /* a digest of the callee-saved registers */
+	__u64 size;
+	__u32 channel;
+	__u16 entry;
+	__u16 inner_entry;
+	__u32 flags;
+};
+
+struct thread {
+	struct last_request request;
+	/* Innermost first. An unused one has channel 0. */
+	struct open_pause pauses[MAX_OPEN_PAUSES];
+};
+
+struct hit {
+	struct task_struct *task;
+	struct thread *thread;
+	struct control *control;
+	struct channel *channel;
+	const struct site_spec *site;
+	/* Filled in place, as far as each action needs it: the BPF stack has no room for a copy. */
+	struct sample_event sample;
+};
+
+#define SHARED_ARRAY(name, value_type, count)                                                      \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);                                                  \
+		__uint(map_flags, BPF_F_MMAPABLE);                                                 \
+		__uint(max_entries, count);                                                        \
+		__type(key, __u32);                                                                \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+SHARED_ARRAY(controls, struct control, 1);
+SHARED_ARRAY(channels, struct channel, MAX_CHANNELS);
+SHARED_ARRAY(site_specs, struct site_spec, MAX_SITE_SPECS);
+SHARED_ARRAY(lanes, struct lane, 1); /* user space makes it one per CPU */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+/* User space sets their sizes. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} pause_ring SEC(".maps"), sample_ring SEC(".maps");
+
+static __always_inline void *array_at(void *array, __u32 index)
+{
+	return bpf_map_lookup_elem(array, &index);
+}
+
+static __always_inline void add(__u64 *counter, __u64 amount)
+{
+	__sync_fetch_and_add(counter, amount);
+}
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 read_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+/* Where the probed function's return address is. */
+static __always_inline __u64 frame_of(const struct hit *hit)
+{
+	return hit->sample.registers[REG_SP] + hit->site->frame_size;
+}
+
+static __always_inline bool ring_is_over(void *ring, __u32 eighths)
+{
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) * 8 >
+	       bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) * eighths;
+}
+
+/* The reader comes by on a timer. Waking it costs the target, so that waits for a backlog. */
+static __always_inline __u64 wakeup_flags(void *ring)
+{
+	return ring_is_over(ring, 1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}

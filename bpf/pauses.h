@@ -1,0 +1,105 @@
+/* Timing pauses: each thread keeps those that it is in, and reports one when it ends. */
+#pragma once
+
+#include "maps.h"
+#include "samples.h"
+
+static __always_inline void push_pause(struct thread *thread, const struct open_pause *pause)
+{
+	for (int i = MAX_OPEN_PAUSES - 1; i > 0; i--)
+		thread->pauses[i] = thread->pauses[i - 1];
+	thread->pauses[0] = *pause;
+}
+
+static __always_inline void pop_pause(struct thread *thread)
+{
+	for (int i = 0; i < MAX_OPEN_PAUSES - 1; i++)
+		thread->pauses[i] = thread->pauses[i + 1];
+	thread->pauses[MAX_OPEN_PAUSES - 1].channel = 0;
+}
+
+/* How many pauses lie inside the one that the hit belongs to; MAX_OPEN_PAUSES if it is not open. */
+static __always_inline int find_pause(const struct hit *hit)
+{
+	bool by_frame = hit->site->action == ACTION_PAUSE_RETURN;
+	int depth;
+
+	for (depth = 0; depth < MAX_OPEN_PAUSES; depth++) {
+		const struct open_pause *pause = &hit->thread->pauses[depth];
+
+		if (pause->channel == hit->sample.header.channel &&
+		    (by_frame ? pause->frame == frame_of(hit) : pause->kind == hit->site->index))
+			break;
+	}
+	return depth;
+}
+
+/* For pauses that were left unseen, as by an exception. */
+static __always_inline void abandon_pauses(struct hit *hit, int count)
+{
+	for (; count > 0; count--) {
+		pop_pause(hit->thread);
+		add(&hit->channel->lost_pauses, 1);
+	}
+}
+
+static __always_inline bool is_recursion(const struct hit *hit, const struct open_pause *outer)
+{
+	return frame_of(hit) < outer->frame && (hit->site->flags & SITE_IN_BODY ||
+						read_word(outer->frame) == outer->return_address);
+}
+
+static __always_inline void begin_pause(struct hit *hit)
+{
+	struct open_pause pause = { .channel = hit->sample.header.channel,
+				    .kind = hit->site->index };
+	int depth = find_pause(hit);
+
+	if (depth < MAX_OPEN_PAUSES) {
+		if (hit->site->flags & SITE_MAY_REPEAT ||
+		    is_recursion(hit, &hit->thread->pauses[depth]))
+			return;
+		abandon_pauses(hit, depth + 1);
+	}
+	if (hit->thread->pauses[MAX_OPEN_PAUSES - 1].channel)
+		add(&hit->channel->lost_pauses, 1);
+	if (hit->site->action == ACTION_PAUSE_CALL) {
+		pause.frame = frame_of(hit);
+		pause.return_address = read_word(pause.frame);
+	}
+	pause.start_ns = bpf_ktime_get_ns();
+	push_pause(hit->thread, &pause);
+}
+
+static __always_inline void end_pause(struct hit *hit)
+{
+	struct open_pause *pause = &hit->thread->pauses[0];
+	struct channel *channel = hit->channel;
+	int depth = find_pause(hit);
+	struct pause_event event;
+	__u64 length, own;
+
+	/* It began before the probes were on, or this end also marks a collection with no work. */
+	if (depth == MAX_OPEN_PAUSES)
+		return;
+	abandon_pauses(hit, depth);
+	event = (struct pause_event){
+		.header = hit->sample.header,
+		.start_ns = pause->start_ns,
+		.inner_ns = pause->inner_ns,
+		.tid = visible_tid(hit->control, hit->task),
+		.kind = pause->kind,
+	};
+	event.header.type = EVENT_PAUSE;
+	length = event.header.time_ns - event.start_ns;
+	own = length - event.inner_ns;
+	pop_pause(hit->thread);
+	pause->inner_ns += length;
+
+	/* The code that set the pause off is still on the stack, and now its length is known. */
+	event.interval_ns = length > channel->stack_above_ns ? 1 : pick(&channel->sampler, own);
+	if (event.interval_ns && !send_sample(hit, EVENT_PAUSE_SAMPLE))
+		event.interval_ns = 0;
+	if (bpf_ringbuf_output(&pause_ring, &event, sizeof(event), wakeup_flags(&pause_ring)))
+		add(&channel->lost_pauses, 1);
+}

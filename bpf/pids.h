@@ -1,0 +1,41 @@
+/* The kernel's IDs, as gctrace's own PID namespace numbers them. */
+#pragma once
+
+#include "maps.h"
+
+static __always_inline const struct upid *upid_at(const struct pid *pid, __u32 level)
+{
+	return (const void *)pid + bpf_core_field_offset(pid->numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
+}
+
+/* To be called in gctrace itself. */
+static __always_inline void learn_pid_namespace(struct control *control, struct task_struct *task)
+{
+	const struct pid *pid = task->thread_pid;
+	const struct upid *upid = upid_at(pid, pid->level);
+
+	control->pid_level = pid->level;
+	control->pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
+}
+
+/* 0 for a thread that gctrace cannot see. */
+static __always_inline int visible_tid(const struct control *control, struct task_struct *task)
+{
+	const struct upid *upid;
+	const struct pid *pid;
+
+	if (!control->pid_level)
+		return task->pid;
+	pid = task->thread_pid;
+	if (pid->level < control->pid_level)
+		return 0;
+	upid = upid_at(pid, control->pid_level);
+	return (__u64)BPF_CORE_READ(upid, ns) == control->pid_namespace ? BPF_CORE_READ(upid, nr)
+									: 0;
+}
+
+static __always_inline int visible_pid(const struct control *control, struct task_struct *task)
+{
+	return control->pid_level ? visible_tid(control, task->group_leader) : task->tgid;
+}

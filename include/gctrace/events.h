@@ -1,0 +1,47 @@
+/* What the BPF programs send through the rings. Times are CLOCK_MONOTONIC. */
+#pragma once
+
+#include "gctrace/probes.h"
+#include "gctrace/registers.h"
+
+#define SNAPSHOT_PAGE 4096U
+#define MAX_SNAPSHOT_PAGES 64U
+
+enum event_type {
+	EVENT_PAUSE,
+	EVENT_ALARM, /* a channel has used its allowance of traps */
+	EVENT_ALLOC_SAMPLE,
+	EVENT_PAUSE_SAMPLE,
+};
+
+struct event_header {
+	__u32 type;
+	__u32 channel;
+	__u64 time_ns;
+};
+
+/* In a ring of their own, with the alarms, so that no flood of stacks can cost one. */
+struct pause_event {
+	struct event_header header; /* at its end */
+	__u64 start_ns;
+	__u64 inner_ns;	   /* spent in other pauses */
+	__u64 interval_ns; /* not 0 if a sample with the same time and thread went before */
+	__s32 tid;
+	__u32 kind;
+};
+
+/* Whole pages of the thread's stack follow it, then those of the side stack. */
+struct sample_event {
+	struct event_header header;
+	__u64 size;
+	__u64 interval;
+	__s32 tid;
+	__u32 window;
+	__u32 cpu;
+	__u32 stack_pages;
+	__u32 side_pages;
+	__u32 reserved;
+	__u64 stack_address;
+	__u64 side_address;
+	__u64 registers[REGISTER_COUNT];
+};

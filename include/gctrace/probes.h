@@ -1,0 +1,149 @@
+/*
+ * The memory that user space and the BPF programs share.
+ *
+ * One program serves every probe. A probe's attach cookie names a `struct site_spec`, which says
+ * what a hit means, and a `struct channel`, which holds the switches and counters of one set of
+ * probes in one process. Both live in arrays that user space maps, so steering and reading them
+ * takes no system call.
+ */
+#pragma once
+
+#ifndef __bpf__
+#include <linux/types.h>
+#endif
+
+#define MAX_CHANNELS 8192
+#define MAX_SITE_SPECS 1024
+#define MAX_ENTRY_POINTS 128
+#define MAX_INTERVAL (1U << 30)
+
+/* A burst scales blocks of this size only once it has met enough of them. */
+#define LARGE_BLOCK (128U << 10)
+
+/* A channel's ID is its index and a generation, so that a probe being closed misses its heir. */
+#define CHANNEL_INDEX(id) ((id) % MAX_CHANNELS)
+#define COOKIE(channel_id, spec) ((__u64)(channel_id) << 32 | (spec))
+
+enum operand_kind {
+	OPERAND_NONE,
+	OPERAND_CONSTANT,
+	OPERAND_REGISTER,
+	OPERAND_MEMORY, /* at the register plus the value */
+};
+
+struct operand {
+	__s32 value;
+	__u8 kind;
+	__u8 reg;
+	__u16 size;
+};
+
+enum site_action {
+	ACTION_ALLOC,
+	ACTION_ECHO, /* just after an allocator's probe, to time the trap between the two */
+	ACTION_PAUSE_BEGIN,
+	ACTION_PAUSE_END,
+	ACTION_PAUSE_CALL,   /* a pause that lasts until this function returns */
+	ACTION_PAUSE_RETURN, /* a way out of such a function */
+	ACTION_CALIBRATE,
+};
+
+enum site_flags {
+	SITE_ROUNDS_UP = 1 << 0,  /* it may ask another entry point for more than it was asked */
+	SITE_MAY_REPEAT = 1 << 1, /* its pause may have begun at another site already */
+	SITE_STEPPED = 1 << 2,	  /* the kernel single-steps this instruction, which costs more */
+	SITE_IN_BODY = 1 << 3,	  /* not at a function's entry: the return address is not at hand */
+};
+
+struct site_spec {
+	__u8 action;
+	__u8 flags;
+	__u16 index;	  /* of the entry point, or of the pause's kind */
+	__s32 frame_size; /* from the stack pointer to the function's return address */
+	struct operand size;
+	struct operand count;
+	struct operand resized; /* the old block: resizing one to 0 is a free */
+};
+
+enum gate {
+	GATE_SHUT,
+	GATE_OPEN,
+};
+
+/* Picks events with a chance of min(1, size / interval). */
+struct sampler {
+	__u64 interval;
+	/* Unless the refill is 0: when the quota runs out, the interval doubles. */
+	__s64 quota;
+	__u64 refill;
+};
+
+/* How to reach the stack of a runtime that keeps one beside the thread's own. All are offsets. */
+struct side_stack {
+	__s32 state; /* from the thread pointer to the runtime's state; 0 if there is no such stack
+		      */
+	__u32 stack; /* in the state, of a pointer to the stack's descriptor */
+	__u32 sp;    /* in the descriptor */
+	__u32 top;
+};
+
+struct channel {
+	/* Set by user space. */
+	__u32 id;
+	__u32 gate;
+	__u32 window;	 /* the burst that is being measured, or 0 */
+	__u32 alarm_set; /* wake user space when `traps` reaches `alarm_at` */
+	__u64 alarm_at;
+	__u64 code_start; /* the span of the probed functions in the process */
+	__u64 code_end;
+	__u64 stack_above_ns; /* pauses longer than this always get a stack */
+	struct side_stack side_stack;
+	struct sampler sampler;
+
+	/* Counted by the kernel. */
+	__u64 exec_id; /* of the program that the probes were set for, plus 1 */
+	__u64 traps;   /* every hit, whatever the gate */
+	__u64 stepped_traps;
+	__u64 bytes;
+	__u64 objects;
+	__u64 impossible;
+	__u64 lost_pauses;
+	__u64 lost_samples;
+	__u64 lost_bytes; /* what those stood for */
+	__u64 lost_objects;
+	__u32 last_entry;
+	__u8 entry_seen[MAX_ENTRY_POINTS];
+};
+
+/* What one CPU saw of the process during a burst. Times leave out the BPF program's own. */
+struct lane_tally {
+	__u64 mark_ns;	  /* from when the time on this CPU is yet to be counted */
+	__u64 pending_ns; /* on the CPU since the last hit, up to the mark */
+	__u64 lead_ns;	  /* on the CPU before the first hit */
+	__u64 gap_ns;	  /* between hits: one trap each, and the process's own work */
+	__u64 gaps;
+	__u64 echo_ns; /* between a hit and its echo: one trap each, and nothing else */
+	__u64 echoes;
+	__u64 hits;
+	__u64 objects; /* below LARGE_BLOCK */
+	__u64 bytes;
+	__u32 awaits_echo;
+};
+
+struct lane {
+	__s32 running; /* the PID on this CPU */
+	struct lane_tally tally;
+} __attribute__((aligned(128)));
+
+struct control {
+	/* The one burst that is being measured, if the PID is not 0. */
+	__u64 window_start_ns;
+	__s32 window_pid;
+
+	/* gctrace's own PID namespace, learnt from a probe on gctrace itself. */
+	__u32 pid_level;
+	__u64 pid_namespace;
+
+	__u64 max_request; /* no larger request can succeed */
+	__u64 trap_ns;
+};

@@ -1,0 +1,327 @@
+/* gctrace -p and gctrace --: one trace, from the checks before it to the reports after it. */
+#include <ctype.h>
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/invoker.h"
+#include "cli/live.h"
+#include "cli/trace_request.h"
+#include "cli/usage.h"
+#include "target/launch.h"
+#include "trace/tracer.h"
+#include "util/clock.h"
+
+#define CHECKPOINT_EVERY_NS (60 * NS_PER_S)
+
+struct run {
+	struct trace_request request;
+	struct launch launch;
+	struct outputs *outputs;
+	struct tracer *tracer;
+	struct live live;
+	sigset_t signals;
+	int signal_fd;
+	bool interrupted;
+	bool told_of_children;
+};
+
+static char *default_stem(const struct run *run)
+{
+	struct process process = { .pid = run->launch.pid };
+	char comm[COMM_SIZE];
+
+	if (run->request.pids.count > 1)
+		return xstrdup("gctrace-all");
+	if (run->request.command) {
+		snprintf(comm, sizeof(comm), "%s", lbasename(run->request.command[0]));
+	} else {
+		process.pid = run->request.pids.items[0];
+		process__read_comm(&process, comm);
+	}
+	for (char *c = comm; *c; c++) {
+		if (!isalnum((unsigned char)*c) && !strchr("._+-", *c))
+			*c = '_';
+	}
+	return xasprintf("gctrace-%s-%d", comm, process.pid);
+}
+
+static int open_outputs(struct run *run, struct error *error)
+{
+	const struct trace_request *request = &run->request;
+	char *stem = default_stem(run);
+	bool stdout_is_free;
+
+	run->outputs =
+		outputs__open(&request->outputs, stem, request->command ? stderr : stdout, error);
+	free(stem);
+	if (!run->outputs)
+		return -EIO;
+	stdout_is_free = !request->command && !outputs__take_stdout(run->outputs);
+	live__init(&run->live,
+		   !request->log    ? -1
+		   : stdout_is_free ? STDOUT_FILENO
+				    : STDERR_FILENO,
+		   request->min_pause_ns, !request->command);
+	return 0;
+}
+
+/* After the fork, so that the command gets what gctrace was given, and before any thread starts. */
+static void prepare_self(struct run *run)
+{
+	static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGTSTP };
+	struct rlimit files;
+
+	sigemptyset(&run->signals);
+	for (size_t i = 0; i < ARRAY_SIZE(handled); i++) {
+		struct sigaction inherited;
+
+		/* nohup means it. */
+		if (handled[i] != SIGHUP || sigaction(SIGHUP, NULL, &inherited) ||
+		    inherited.sa_handler != SIG_IGN)
+			sigaddset(&run->signals, handled[i]);
+	}
+	sigprocmask(SIG_BLOCK, &run->signals, NULL);
+	run->signal_fd = signalfd(-1, &run->signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGTTOU, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+static int explain_nothing_found(const struct run *run, const char *whom, struct error *error)
+{
+	const struct trace_options *options = &run->request.trace;
+
+	error__set(error, -ENOENT, "nothing to trace in %s: found no %s that gctrace knows", whom,
+		   options->skip_allocs	  ? "garbage collector"
+		   : options->skip_pauses ? "allocator"
+					  : "allocator or garbage collector");
+	return error__cure(
+		error, -ENOENT, "%s; --pause and --alloc describe your own%s",
+		options->skip_allocs
+			? "leave out --only"
+			: "a static program needs its symbols, so trace one that is not stripped",
+		options->follow_children ? "" : ", and --children takes its children");
+}
+
+/* A description that matches nothing is most likely a typing mistake. */
+static void report_unmatched(struct run *run, void (*tell)(struct run *run, const char *sentence))
+{
+	vec_for_each(custom, &run->request.trace.customs) {
+		char *sentence;
+
+		if ((*custom)->matched)
+			continue;
+		sentence = xasprintf(
+			"%s is not traced: no function or probe %s was found%s%s. Check the name with nm.",
+			(*custom)->runtime.name, (*custom)->sites.items[0].symbol,
+			(*custom)->runtime.user_file ? " in " : "",
+			(*custom)->runtime.user_file ?: "");
+		tell(run, sentence);
+		free(sentence);
+	}
+}
+
+static void tell_now(struct run *run __attribute__((unused)), const char *sentence)
+{
+	say("%s", sentence);
+}
+
+static void tell_in_reports(struct run *run, const char *sentence)
+{
+	profile__note(tracer__profile(run->tracer), sentence);
+}
+
+static void announce(const struct run *run, const struct profile *profile)
+{
+	const struct process_profile *first = profile->processes.items[0];
+	char others[48] = "";
+
+	if (profile->processes.count > 1)
+		snprintf(others, sizeof(others), " and %zu more", profile->processes.count - 1);
+	say("tracing %s (pid %d)%s; %s", profile__text(profile, first->comm), first->pid, others,
+	    run->request.duration_ns ? "Ctrl-C ends early" : "Ctrl-C ends");
+}
+
+static int attach(struct run *run, struct error *error)
+{
+	const struct profile *profile = tracer__profile(run->tracer);
+	char whom[32] = "these processes";
+
+	vec_for_each(pid, &run->request.pids) {
+		if (tracer__add(run->tracer, *pid, error))
+			return -ESRCH;
+	}
+	tracer__start(run->tracer);
+	report_unmatched(run, tell_now);
+	if (tracer__has_probed(run->tracer) ||
+	    (run->request.trace.follow_children && tracer__running(run->tracer))) {
+		announce(run, profile);
+		return 0;
+	}
+	vec_for_each(note, &profile->notes)
+		say("%s", profile__text(profile, *note));
+	if (run->request.pids.count == 1)
+		snprintf(whom, sizeof(whom), "process %d", run->request.pids.items[0]);
+	return explain_nothing_found(run, whom, error);
+}
+
+/* Once the command has been started, it runs to its end, whether or not it can be traced. */
+static int launch(struct run *run, struct error *error)
+{
+	int err = launch__start(&run->launch, error);
+
+	if (err)
+		return err;
+	if (!run->launch.held)
+		tell_in_reports(
+			run,
+			"The command could not be held until its probes were on, so its first moments are missing.");
+	err = tracer__add(run->tracer, run->launch.pid, error);
+	if (!err)
+		tracer__start(run->tracer);
+	launch__release(&run->launch);
+	return err;
+}
+
+static void checkpoint(struct run *run)
+{
+	live__hide_status(&run->live);
+	outputs__checkpoint(run->outputs, tracer__profile(run->tracer));
+}
+
+static void take_signals(struct run *run)
+{
+	struct signalfd_siginfo info;
+
+	while (!run->interrupted && read(run->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGUSR1) {
+			checkpoint(run);
+		} else if (info.ssi_signo == SIGTSTP) {
+			live__hide_status(&run->live);
+			tracer__stand_back(run->tracer);
+			raise(SIGSTOP);
+		} else {
+			run->interrupted = true;
+			/* What the terminal sends, the command has had too. */
+			if (run->request.command && info.ssi_code != SI_KERNEL)
+				kill(run->launch.pid, (int)info.ssi_signo);
+		}
+	}
+}
+
+static bool has_work(const struct run *run)
+{
+	return run->request.command ? tracer__is_running(run->tracer, run->launch.pid)
+				    : tracer__running(run->tracer) > 0;
+}
+
+static void trace(struct run *run)
+{
+	struct profile *profile = tracer__profile(run->tracer);
+	uint64_t length_ns =
+		MIN(run->request.duration_ns ?: UINT64_MAX, UINT64_MAX - profile->start_ns);
+	uint64_t checkpoint_ns = profile->start_ns + CHECKPOINT_EVERY_NS;
+
+	while (!run->interrupted && has_work(run) && now_ns() - profile->start_ns < length_ns) {
+		if (tracer__step(run->tracer, profile->start_ns + length_ns, run->signal_fd))
+			take_signals(run);
+		if (!run->told_of_children && tracer__left_out_children(run->tracer)) {
+			live__hide_status(&run->live);
+			say("child processes are left out; --children traces them too");
+			run->told_of_children = true;
+		}
+		live__refresh(&run->live, profile);
+		if (now_ns() >= checkpoint_ns) {
+			checkpoint(run);
+			checkpoint_ns = now_ns() + CHECKPOINT_EVERY_NS;
+		}
+	}
+	if (run->request.command && !has_work(run) && tracer__running(run->tracer))
+		tell_in_reports(
+			run,
+			"Tracing ended with the command, while some of its descendants ran on.");
+	tracer__stop(run->tracer);
+}
+
+/* With the probes off, a second Ctrl-C may end gctrace at once. */
+static int report(struct run *run)
+{
+	struct error error;
+
+	sigdelset(&run->signals, SIGUSR1);
+	sigprocmask(SIG_UNBLOCK, &run->signals, NULL);
+	report_unmatched(run, tell_in_reports);
+	live__finish(&run->live, tracer__profile(run->tracer));
+	if (!tracer__has_probed(run->tracer)) {
+		explain_nothing_found(
+			run, run->request.command ? run->request.command[0] : "these processes",
+			&error);
+		error__print(&error);
+	}
+	return outputs__finish(run->outputs, tracer__profile(run->tracer), true);
+}
+
+static int start(struct run *run, struct error *error)
+{
+	struct trace_request *request = &run->request;
+
+	if (request->command &&
+	    launch__fork(&run->launch, request->command, invoker__become, error))
+		return -ECHILD;
+	prepare_self(run);
+	request->trace.on_pause = live__on_pause;
+	request->trace.context = &run->live;
+	run->tracer = tracer__new(&request->trace, error);
+	if (!run->tracer || open_outputs(run, error))
+		return -EIO;
+	return request->command ? launch(run, error) : attach(run, error);
+}
+
+static int run_trace(struct run *run)
+{
+	struct error error;
+	int err = start(run, &error);
+
+	if (err) {
+		error__print(&error);
+	} else {
+		trace(run);
+		err = report(run);
+	}
+	tracer__free(run->tracer);
+	outputs__free(run->outputs);
+	sigprocmask(SIG_UNBLOCK, &run->signals, NULL);
+	if (run->launch.pid > 0)
+		launch__reap(&run->launch);
+	if (run->launch.started && run->launch.status)
+		return run->launch.status;
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int trace_command(int argc, char **argv)
+{
+	struct run run = { 0 };
+	struct error error;
+	int status;
+
+	if (trace_request__parse(&run.request, argc, argv, &error)) {
+		error__print(&error);
+		status = EXIT_USAGE;
+	} else if (run.request.action == SHOW_HELP) {
+		status = print_and_flush(trace_help);
+	} else if (run.request.action == SHOW_VERSION) {
+		status = print_and_flush("gctrace " GCTRACE_VERSION "\n");
+	} else {
+		status = run_trace(&run);
+	}
+	trace_request__clear(&run.request);
+	return status;
+}

@@ -1,0 +1,42 @@
+/* jemalloc, under its plain names or with the prefix that it was built with. */
+#include <stdio.h>
+
+#include "runtime/malloc.h"
+#include "util/alloc.h"
+
+/* xallocx is left out: it only tries to grow a block in place, and the caller retries elsewhere. */
+static const struct probe_site extended_sites[] = {
+	{ "mallocx", .size = ARG(0) },
+	{ "rallocx", .size = ARG(1) },
+	{ 0 },
+};
+
+static bool has_prefixed(struct elf_file *file, const char *prefix, const char *name)
+{
+	char symbol[32];
+
+	snprintf(symbol, sizeof(symbol), "%s%s", prefix, name);
+	return has_symbol(file, symbol);
+}
+
+static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+{
+	static const char *const prefixes[] = { "je_", "_rjem_", "" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		const char *prefix = prefixes[i];
+		/* A linker may have dropped what the program does not call. */
+		const char *other_sign = *prefix ? "malloc" : "je_malloc_default";
+
+		if (!has_prefixed(file, prefix, "mallocx") &&
+		    !has_prefixed(file, prefix, other_sign))
+			continue;
+		runtime_facts__add(facts, prefix, malloc_sites);
+		runtime_facts__add(facts, prefix, extended_sites);
+		runtime_facts__add(facts, prefix, replacement_sites);
+		return true;
+	}
+	return false;
+}
+
+const struct runtime jemalloc_runtime = { .name = "jemalloc", .recognise = recognise };

@@ -1,0 +1,66 @@
+/* mimalloc, beside the C library's malloc or in its place. */
+#include "runtime/malloc.h"
+
+/*
+ * `at` is where the arguments start: the mi_heap_ form of each takes a heap first. mimalloc answers
+ * a resize to 0 with a block, but the caller means a free, as with every other allocator.
+ */
+#define FAMILY(at)                                                                                 \
+	{ "malloc", .size = ARG(at) }, { "malloc_small", .size = ARG(at) },                        \
+		{ "zalloc", .size = ARG(at) }, { "zalloc_small", .size = ARG(at) },                \
+		{ "calloc", .count = ARG(at), .size = ARG((at) + 1) },                             \
+		{ "mallocn", .count = ARG(at), .size = ARG((at) + 1) },                            \
+		{ "realloc", .resized = ARG(at), .size = ARG((at) + 1) },                          \
+		{ "reallocf", .resized = ARG(at), .size = ARG((at) + 1) },                         \
+		{ "rezalloc", .resized = ARG(at), .size = ARG((at) + 1) },                         \
+		{ "reallocn", .resized = ARG(at), .count = ARG((at) + 1), .size = ARG((at) + 2) }, \
+		{ "recalloc", .resized = ARG(at), .count = ARG((at) + 1), .size = ARG((at) + 2) }, \
+		ALIGNED("malloc", .size = ARG(at)), ALIGNED("zalloc", .size = ARG(at)),            \
+		ALIGNED("calloc", .count = ARG(at), .size = ARG((at) + 1)),                        \
+		ALIGNED("realloc", .resized = ARG(at), .size = ARG((at) + 1)),                     \
+		ALIGNED("rezalloc", .resized = ARG(at), .size = ARG((at) + 1)),                    \
+		ALIGNED("recalloc", .resized = ARG(at), .count = ARG((at) + 1),                    \
+			.size = ARG((at) + 2))
+
+#define ALIGNED(name, ...)                                                                         \
+	{ name "_aligned", __VA_ARGS__, .flags = SITE_ROUNDS_UP },                                 \
+	{                                                                                          \
+		name "_aligned_at", __VA_ARGS__, .flags = SITE_ROUNDS_UP                           \
+	}
+
+static const struct probe_site default_heap_sites[] = {
+	FAMILY(0),
+	{ "new", .size = ARG(0) },
+	{ "new_nothrow", .size = ARG(0) },
+	{ "new_n", .count = ARG(0), .size = ARG(1) },
+	{ "new_aligned", .size = ARG(0), .flags = SITE_ROUNDS_UP },
+	{ "new_aligned_nothrow", .size = ARG(0), .flags = SITE_ROUNDS_UP },
+	{ "new_realloc", .resized = ARG(0), .size = ARG(1) },
+	{ "new_reallocn", .resized = ARG(0), .count = ARG(1), .size = ARG(2) },
+	{ "reallocarray", .resized = ARG(0), .count = ARG(1), .size = ARG(2) },
+	{ "reallocarr", .resized = ARG(0), .count = ARG(1), .size = ARG(2) },
+	{ 0 },
+};
+
+static const struct probe_site named_heap_sites[] = {
+	FAMILY(1),
+	{ "alloc_new", .size = ARG(1) },
+	{ "alloc_new_n", .count = ARG(1), .size = ARG(2) },
+	{ 0 },
+};
+
+static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+{
+	if (!has_symbol(file, "mi_malloc") && !has_symbol(file, "mi_malloc_aligned"))
+		return false;
+	runtime_facts__add(facts, "mi_", malloc_sites);
+	runtime_facts__add(facts, "mi_", default_heap_sites);
+	runtime_facts__add(facts, "mi_heap_", named_heap_sites);
+	if (is_alias(file, "malloc", "mi_malloc")) {
+		runtime_facts__add(facts, "", malloc_sites);
+		runtime_facts__add(facts, "", replacement_sites);
+	}
+	return true;
+}
+
+const struct runtime mimalloc_runtime = { .name = "mimalloc", .recognise = recognise };

@@ -1,0 +1,313 @@
+#include "runtime/plan.h"
+
+#include <stdio.h>
+
+#include "target/code.h"
+#include "target/usdt.h"
+#include "util/hashmap.h"
+
+#define MAX_PAUSE_PROBES 256
+
+struct planner {
+	struct elf_file *file;
+	struct runtime_plan *plan;
+	struct hashmap *claimed; /* addresses of the entry points that an allocator has already */
+};
+
+static const uint8_t argument_registers[MAX_ARGS] = { DWARF_RDI, DWARF_RSI, DWARF_RDX,
+						      DWARF_RCX, DWARF_R8,  DWARF_R9 };
+
+static const uint8_t action_of_role[] = {
+	[ALLOCATES] = ACTION_ALLOC,
+	[PAUSE_BEGIN] = ACTION_PAUSE_BEGIN,
+	[PAUSE_END] = ACTION_PAUSE_END,
+	[PAUSE_CALL] = ACTION_PAUSE_CALL,
+};
+
+static void widen(struct address_range *range, uint64_t start, uint64_t end)
+{
+	range->start = range->end ? MIN(range->start, start) : start;
+	range->end = MAX(range->end, end);
+}
+
+static void add_probe(struct planner *planner, struct code_site site, struct probe probe)
+{
+	bool allocates = probe.spec.action == ACTION_ALLOC;
+	struct probe_set *set = allocates ? &planner->plan->allocs : &planner->plan->pauses;
+
+	if (!elf_file__offset_of(planner->file, site.address, &probe.offset))
+		return;
+	if (set->probes.count == (allocates ? MAX_ENTRY_POINTS : MAX_PAUSE_PROBES)) {
+		snprintf(planner->plan->problem, sizeof(planner->plan->problem),
+			 "%s has more than %zu places to probe; the rest are not traced.",
+			 planner->plan->runtime->name, set->probes.count);
+		return;
+	}
+	if (allocates)
+		probe.spec.index = (uint16_t)set->probes.count;
+	if (site.stepped)
+		probe.spec.flags |= SITE_STEPPED;
+	vec_for_each(known, &set->probes) {
+		if (known->offset == probe.offset && known->on_return == probe.on_return &&
+		    !memcmp(&known->spec, &probe.spec, sizeof(probe.spec)))
+			return;
+	}
+	widen(&set->code, site.address, site.address + 1);
+	vec_push(&set->probes, probe);
+}
+
+static struct site_spec spec_of(const struct probe_site *site)
+{
+	return (struct site_spec){
+		.action = action_of_role[site->role],
+		.flags = (uint8_t)site->flags,
+		.index = site->kind,
+	};
+}
+
+static bool usdt_operand(const struct usdt_site *site, uint8_t arg, struct operand *operand)
+{
+	static const uint8_t kinds[] = {
+		[USDT_ARG_CONSTANT] = OPERAND_CONSTANT,
+		[USDT_ARG_REGISTER] = OPERAND_REGISTER,
+		[USDT_ARG_MEMORY] = OPERAND_MEMORY,
+	};
+	const struct usdt_arg *found;
+
+	if (!arg)
+		return true;
+	if (arg > site->arg_count)
+		return false;
+	found = &site->args[arg - 1];
+	*operand = (struct operand){ (int32_t)found->value, kinds[found->kind], found->reg,
+				     found->size };
+	return operand->kind != OPERAND_NONE && operand->value == found->value;
+}
+
+static void find_usdt(struct elf_file *file, const char *symbol, usdt_sites *found)
+{
+	char *name = xstrdup(symbol + strlen(USDT_PREFIX));
+	char *slash = strchr(name, '/');
+
+	if (slash) {
+		*slash = ':';
+		usdt_find(file, name, found);
+	}
+	free(name);
+}
+
+static void plan_usdt(struct planner *planner, const struct probe_site *site)
+{
+	usdt_sites found = { 0 };
+
+	find_usdt(planner->file, site->symbol, &found);
+	vec_for_each(usdt, &found) {
+		struct probe probe = { .spec = spec_of(site) };
+
+		probe.spec.flags |= SITE_IN_BODY;
+		if (usdt->semaphore &&
+		    !elf_file__offset_of(planner->file, usdt->semaphore, &probe.semaphore))
+			continue;
+		if (usdt_operand(usdt, site->size, &probe.spec.size) &&
+		    usdt_operand(usdt, site->count, &probe.spec.count))
+			add_probe(planner, (struct code_site){ .address = usdt->address }, probe);
+		else
+			snprintf(
+				planner->plan->problem, sizeof(planner->plan->problem),
+				"The size cannot be read at some places of %s, which are not traced.",
+				site->symbol);
+	}
+	vec_free(&found);
+}
+
+static uint32_t register_bit(uint8_t arg)
+{
+	return arg ? 1U << argument_registers[arg - 1] : 0;
+}
+
+static struct operand register_operand(const struct entry_site *entry, uint8_t arg)
+{
+	if (!arg)
+		return (struct operand){ 0 };
+	return (struct operand){ 0, OPERAND_REGISTER, entry->holder[argument_registers[arg - 1]],
+				 8 };
+}
+
+static void plan_entry(struct planner *planner, const struct probe_site *site, uint64_t function)
+{
+	struct probe probe = { .spec = spec_of(site) };
+	struct entry_site entry;
+
+	code_find_entry(planner->file, function,
+			register_bit(site->size) | register_bit(site->count) |
+				register_bit(site->resized),
+			&entry);
+	probe.spec.frame_size = entry.frame_size;
+	probe.spec.size = register_operand(&entry, site->size);
+	probe.spec.count = register_operand(&entry, site->count);
+	probe.spec.resized = register_operand(&entry, site->resized);
+	if (entry.echo)
+		elf_file__offset_of(planner->file, entry.echo, &probe.echo);
+	add_probe(planner, entry.site, probe);
+}
+
+/* A return probe swaps the return address, and what walks the stack by itself dies of that. */
+static bool tolerates_return_probes(struct elf_file *file)
+{
+	return !elf_file__has_section(file, ".gcc_except_table") &&
+	       !elf_file__has_section(file, ".gopclntab") &&
+	       !elf_file__has_section(file, ".note.go.buildid");
+}
+
+static bool plan_exits(struct planner *planner, const struct probe_site *site, uint64_t function)
+{
+	struct probe probe = { .spec.action = ACTION_PAUSE_RETURN };
+	code_sites exits = { 0 };
+	enum exits found = code_find_exits(planner->file, function, &exits);
+	/* A known runtime only jumps away to tidy up. A stranger's jump may lead to all the work.
+	 */
+	bool is_users = planner->plan->runtime->user_sites;
+	bool planned = true;
+
+	if (found == EXITS_ALL || (found == EXITS_SOME_JUMP && !is_users)) {
+		vec_for_each(exit, &exits)
+			add_probe(planner, *exit, probe);
+	} else if (is_users && tolerates_return_probes(planner->file)) {
+		probe.on_return = true;
+		probe.spec.frame_size = -(int)sizeof(uint64_t);
+		add_probe(planner, (struct code_site){ .address = function }, probe);
+	} else {
+		snprintf(planner->plan->problem, sizeof(planner->plan->problem),
+			 "The return of %s cannot be probed safely, so its pauses are not timed.%s",
+			 site->symbol, is_users ? " Name an end: --pause NAME=BEGIN,END." : "");
+		planned = false;
+	}
+	vec_free(&exits);
+	return planned;
+}
+
+static bool is_usdt(const struct probe_site *site)
+{
+	return !strncmp(site->symbol, USDT_PREFIX, strlen(USDT_PREFIX));
+}
+
+static void plan_site(struct planner *planner, const char *prefix, const struct probe_site *site)
+{
+	struct elf_symbol symbol;
+	char *name;
+	bool found;
+
+	if (is_usdt(site)) {
+		plan_usdt(planner, site);
+		return;
+	}
+	name = concat(prefix, site->symbol, NULL);
+	found = elf_file__symbol(planner->file, name, &symbol) && symbol.is_function;
+	free(name);
+	if (!found)
+		return;
+	if (site->role == ALLOCATES) {
+		if (hashmap__insert(planner->claimed, symbol.address)->value++)
+			return;
+		widen(&planner->plan->allocs.code, symbol.address, symbol.address + symbol.size);
+	}
+	if (site->role != PAUSE_CALL || plan_exits(planner, site, symbol.address))
+		plan_entry(planner, site, symbol.address);
+}
+
+/* Half a pause would never be reported, and silence must not pass for "no pauses". */
+static void check_pairs(struct runtime_plan *plan)
+{
+	for (int kind = 0; kind < MAX_PAUSE_KINDS && plan->runtime->pause_kinds[kind].name;
+	     kind++) {
+		bool begins = false, ends = false;
+
+		vec_for_each(probe, &plan->pauses.probes) {
+			bool ours = probe->spec.index == kind;
+
+			begins |= ours && probe->spec.action == ACTION_PAUSE_BEGIN;
+			ends |= ours && probe->spec.action == ACTION_PAUSE_END;
+		}
+		if (begins != ends)
+			snprintf(
+				plan->problem, sizeof(plan->problem),
+				"The %s of %s's '%s' pauses was not found in the file with their %s, so they are not timed.",
+				begins ? "end" : "beginning", plan->runtime->name,
+				plan->runtime->pause_kinds[kind].name,
+				begins ? "beginning" : "end");
+	}
+}
+
+/* By its path, or by its base name with or without a library's version. */
+static bool is_named(const struct elf_file *file, const char *name)
+{
+	const char *path = elf_file__path(file);
+	const char *base = lbasename(path);
+	size_t length = strlen(lbasename(name));
+
+	if (name[0] == '/' && !strcmp(path, name))
+		return true;
+	return !strncmp(base, lbasename(name), length) && (!base[length] || base[length] == '.');
+}
+
+static bool recognise(struct elf_file *file, struct runtime_plan *plan)
+{
+	const struct runtime *runtime = plan->runtime;
+
+	if (runtime->recognise)
+		return runtime->recognise(file, &plan->facts);
+	runtime_facts__add(&plan->facts, "", runtime->user_sites);
+	return !runtime->user_file || is_named(file, runtime->user_file);
+}
+
+static void plan_runtime(file_plan *plans, struct elf_file *file, const struct runtime *runtime,
+			 struct hashmap *claimed)
+{
+	struct runtime_plan plan = { .runtime = runtime };
+	struct planner planner = { file, &plan, claimed };
+
+	if (!recognise(file, &plan))
+		return;
+	for (int i = 0; i < MAX_SITE_GROUPS && plan.facts.groups[i].sites; i++) {
+		for (const struct probe_site *site = plan.facts.groups[i].sites; site->symbol;
+		     site++)
+			plan_site(&planner, plan.facts.groups[i].prefix, site);
+	}
+	check_pairs(&plan);
+	if (plan.pauses.probes.count || plan.allocs.probes.count || plan.problem[0])
+		vec_push(plans, plan);
+}
+
+static void free_plans(void *data)
+{
+	file_plan *plans = data;
+
+	vec_for_each(plan, plans) {
+		vec_free(&plan->pauses.probes);
+		vec_free(&plan->allocs.probes);
+	}
+	vec_free(plans);
+	free(plans);
+}
+
+const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *customs)
+{
+	file_plan *plans = elf_file__annex(file, ELF_ANNEX_RUNTIMES);
+	struct hashmap claimed = { 0 };
+
+	if (plans)
+		return plans;
+	plans = xcalloc(1, sizeof(*plans));
+	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++)
+		plan_runtime(plans, file, *runtime, &claimed);
+	vec_for_each(custom, customs) {
+		size_t before = plans->count;
+
+		hashmap__clear(&claimed);
+		plan_runtime(plans, file, &(*custom)->runtime, &claimed);
+		(*custom)->matched |= plans->count > before;
+	}
+	hashmap__clear(&claimed);
+	elf_file__set_annex(file, ELF_ANNEX_RUNTIMES, plans, free_plans);
+	return plans;
+}

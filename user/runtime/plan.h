@@ -1,0 +1,33 @@
+/* Turns the runtimes' descriptions into the exact probes for one file. */
+#pragma once
+
+#include "runtime/custom.h"
+#include "runtime/runtime.h"
+#include "util/vec.h"
+
+struct probe {
+	uint64_t offset;    /* in the file */
+	uint64_t semaphore; /* its offset, or 0 */
+	uint64_t echo;	    /* the offset of an allocator probe's echo, or 0 */
+	bool on_return;
+	struct site_spec spec;
+};
+
+/* Probes that are set and taken off together. */
+struct probe_set {
+	VEC(struct probe) probes;
+	struct address_range code; /* spans the functions that they are in */
+};
+
+struct runtime_plan {
+	const struct runtime *runtime;
+	struct runtime_facts facts;
+	struct probe_set pauses;
+	struct probe_set allocs; /* each probe's spec.index is its place here */
+	char problem[256];	 /* what cannot be traced, as a sentence; or empty */
+};
+
+typedef VEC(struct runtime_plan) file_plan;
+
+/* Worked out once, and kept with the file. */
+const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *customs);

@@ -1,0 +1,44 @@
+#include "runtime/runtime.h"
+
+#include <assert.h>
+
+extern const struct runtime ocaml_runtime, jemalloc_runtime, tcmalloc_runtime, mimalloc_runtime,
+	musl_runtime, glibc_runtime;
+
+/* The C libraries come last: in a static program, `malloc` may be another allocator's. */
+const struct runtime *const builtin_runtimes[] = {
+	&ocaml_runtime,
+	&jemalloc_runtime,
+	&tcmalloc_runtime,
+	&mimalloc_runtime,
+	&musl_runtime,
+	&glibc_runtime,
+	NULL,
+};
+
+void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
+			const struct probe_site *sites)
+{
+	int used = 0;
+
+	while (facts->groups[used].sites) {
+		used++;
+		assert(used < MAX_SITE_GROUPS);
+	}
+	facts->groups[used] = (struct site_group){ prefix, sites };
+}
+
+bool has_symbol(struct elf_file *file, const char *name)
+{
+	struct elf_symbol symbol;
+
+	return elf_file__symbol(file, name, &symbol);
+}
+
+bool is_alias(struct elf_file *file, const char *name, const char *other)
+{
+	struct elf_symbol first, second;
+
+	return elf_file__symbol(file, name, &first) && elf_file__symbol(file, other, &second) &&
+	       first.address == second.address;
+}

@@ -1,0 +1,38 @@
+/*
+ * Where in a function a probe can go. A breakpoint in the middle of an instruction would corrupt
+ * the target, so every address here comes from decoding forwards from the function's start.
+ */
+#pragma once
+
+#include "gctrace/registers.h"
+#include "target/elf_file.h"
+#include "util/vec.h"
+
+struct code_site {
+	uint64_t address;
+	bool stepped; /* the kernel must single-step it, at several times the cost */
+};
+
+/* A place that each call of a function passes exactly once, before it has done anything. */
+struct entry_site {
+	struct code_site site;
+	int frame_size;			/* how far the stack pointer has moved by then */
+	uint8_t holder[REGISTER_COUNT]; /* which register now has each wanted register's value */
+	uint64_t echo;			/* a place just after it, whose trap costs the same; or 0 */
+};
+
+typedef VEC(struct code_site) code_sites;
+
+/* `wanted` has a bit for each DWARF register that the probe reads. Falls back on the entry itself.
+ */
+void code_find_entry(struct elf_file *file, uint64_t function, uint32_t wanted,
+		     struct entry_site *entry);
+
+enum exits {
+	EXITS_ALL,	 /* it can only leave by these returns */
+	EXITS_SOME_JUMP, /* some are jumps to code that cannot be followed, and come early */
+	EXITS_UNKNOWN,	 /* it cannot be decoded with certainty; none were added */
+};
+
+/* Appends the returns of a function and of the functions that it ends by jumping to. */
+enum exits code_find_exits(struct elf_file *file, uint64_t function, code_sites *exits);

@@ -1,0 +1,311 @@
+#include "target/process.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+
+#define DELETED_SUFFIX " (deleted)"
+#define STAT_FIELD_START_TIME 22
+
+PRINTF_LIKE(2, 3) static int open_proc(int flags, const char *format, ...)
+{
+	char path[96] = "/proc/";
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path + strlen(path), sizeof(path) - strlen(path), format, args);
+	va_end(args);
+	return open(path, flags | O_CLOEXEC);
+}
+
+/* The start of a file of a thread's, or "". */
+static char *read_proc(int tid, const char *name, char *text, size_t size)
+{
+	int fd = open_proc(O_RDONLY, "%d/%s", tid, name);
+	ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+
+	text[MAX(length, 0)] = '\0';
+	if (fd >= 0)
+		close(fd);
+	return text;
+}
+
+static FILE *open_proc_stream(int fd)
+{
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+/* -1 if there is no such line. */
+static long status_number(int tid, const char *label)
+{
+	FILE *status = open_proc_stream(open_proc(O_RDONLY, "%d/status", tid));
+	char *line = NULL;
+	size_t size = 0;
+	long number = -1;
+
+	while (status && number < 0 && getline(&line, &size, status) > 0) {
+		if (!strncmp(line, label, strlen(label)))
+			number = strtol(line + strlen(label), NULL, 10);
+	}
+	free(line);
+	if (status)
+		fclose(status);
+	return number;
+}
+
+static void list_threads(const struct process *process, pid_list *threads)
+{
+	int fd = open_proc(O_RDONLY | O_DIRECTORY, "%d/task", process->pid);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	struct dirent *entry;
+
+	if (!directory)
+		return;
+	while ((entry = readdir(directory))) {
+		if (entry->d_name[0] != '.')
+			vec_push(threads, (int)strtol(entry->d_name, NULL, 10));
+	}
+	closedir(directory);
+}
+
+static bool has_memory(int tid)
+{
+	char sizes[8];
+
+	return read_proc(tid, "statm", sizes, sizeof(sizes))[0] > '0';
+}
+
+bool process__find_thread(struct process *process)
+{
+	pid_list threads = { 0 };
+	bool found = has_memory(process->pid);
+
+	process->tid = process->pid;
+	if (!found)
+		list_threads(process, &threads);
+	for (size_t i = 0; !found && i < threads.count; i++) {
+		found = has_memory(threads.items[i]);
+		if (found)
+			process->tid = threads.items[i];
+	}
+	vec_free(&threads);
+	return found;
+}
+
+int process__open(struct process *process, int pid)
+{
+	*process = (struct process){ .pid = pid, .tid = pid, .root_fd = -1 };
+	process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (process->pidfd < 0)
+		return -errno;
+	if (clock_getcpuclockid(pid, &process->cpu_clock) || !process__find_thread(process)) {
+		process__close(process);
+		return -ESRCH;
+	}
+	process->root_fd = open_proc(O_PATH, "%d/root", process->tid);
+	return 0;
+}
+
+void process__close(struct process *process)
+{
+	if (process->pidfd >= 0)
+		close(process->pidfd);
+	if (process->root_fd >= 0)
+		close(process->root_fd);
+	process->pidfd = process->root_fd = -1;
+}
+
+static int explain_open_error(int pid, int err, struct error *error)
+{
+	long owner = status_number(pid, "Tgid:");
+
+	if (owner < 0) {
+		error__set(error, -ESRCH, "there is no process with PID %d", pid);
+		return error__cure(
+			error, -ESRCH,
+			"find the PID with `pgrep -a NAME`; for a container, use the PID that the host sees");
+	}
+	if (owner != pid) {
+		error__set(error, -EINVAL, "%d is a thread of process %ld", pid, owner);
+		return error__cure(error, -EINVAL, "use -p %ld, which covers all its threads",
+				   owner);
+	}
+	if (err != -ESRCH)
+		return error__set(error, err, "cannot open process %d: %s", pid, strerror(-err));
+	error__set(error, err, "process %d has no memory: it has ended, or is a kernel thread",
+		   pid);
+	return error__cure(error, err, "name a running program, or launch one: gctrace -- COMMAND");
+}
+
+int process__check(const struct process *process, int open_error, struct error *error)
+{
+	char ident[EI_NIDENT] = "";
+
+	if (process->pid == getpid())
+		return error__set(error, -EINVAL, "PID %d is gctrace itself; name another process",
+				  process->pid);
+	if (open_error)
+		return explain_open_error(process->pid, open_error, error);
+	if (process->root_fd < 0) {
+		error__set(error, -EPERM, "not allowed to look into process %d", process->pid);
+		return error__cure(error, -EPERM,
+				   "run gctrace with sudo; in a container, add CAP_SYS_PTRACE");
+	}
+	if (read_proc(process->tid, "exe", ident, sizeof(ident))[EI_CLASS] == ELFCLASS32) {
+		error__set(error, -ENOTSUP,
+			   "process %d is a 32-bit program, which gctrace cannot trace",
+			   process->pid);
+		return error__cure(error, -ENOTSUP, "trace a 64-bit build of it");
+	}
+	return 0;
+}
+
+bool process__has_ended(const struct process *process)
+{
+	struct pollfd ended = { .fd = process->pidfd, .events = POLLIN };
+
+	return process->pidfd < 0 || poll(&ended, 1, 0) > 0;
+}
+
+bool process__started_after(const struct process *process, uint64_t time_ns)
+{
+	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+	uint64_t suspended_ns = clock_ns(CLOCK_BOOTTIME) - now_ns();
+	char stat[1024];
+	/* The name, field 2, may hold anything. */
+	const char *field = strrchr(read_proc(process->pid, "stat", stat, sizeof(stat)), ')');
+
+	for (int i = 2; field && i < STAT_FIELD_START_TIME; i++)
+		field = strchr(field + 1, ' ');
+	return field && strtoull(field, NULL, 10) * tick_ns > time_ns + suspended_ns + tick_ns;
+}
+
+bool process__has_seccomp(const struct process *process)
+{
+	return status_number(process->tid, "Seccomp:") > 0;
+}
+
+void process__read_comm(const struct process *process, char comm[COMM_SIZE])
+{
+	char line[COMM_SIZE + 1];
+	size_t length = strlen(read_proc(process->pid, "comm", line, sizeof(line)));
+
+	snprintf(comm, COMM_SIZE, "%.*s", length ? (int)length - 1 : 0, line);
+}
+
+void process__list_children(const struct process *process, pid_list *children)
+{
+	pid_list threads = { 0 };
+	char *word = NULL;
+	size_t size = 0;
+
+	list_threads(process, &threads);
+	vec_for_each(tid, &threads) {
+		FILE *list = open_proc_stream(
+			open_proc(O_RDONLY, "%d/task/%d/children", process->pid, *tid));
+
+		if (!list)
+			continue;
+		while (getdelim(&word, &size, ' ', list) > 1)
+			vec_push(children, (int)strtol(word, NULL, 10));
+		fclose(list);
+	}
+	free(word);
+	vec_free(&threads);
+}
+
+/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
+static bool parse_code(char *line, struct mapped_code *code)
+{
+	unsigned long major;
+	char *at;
+
+	code->start = strtoull(line, &at, 16);
+	code->end = strtoull(at + 1, &at, 16);
+	if (strlen(at) < sizeof(" rwxp 0 0:0 0") || at[3] != 'x')
+		return false;
+	code->offset = strtoull(at + sizeof(" rwxp"), &at, 16);
+	major = strtoul(at, &at, 16);
+	code->device = makedev(major, strtoul(at + 1, &at, 16));
+	code->inode = strtoull(at, &at, 10);
+	at[strcspn(at, "\n")] = '\0';
+	code->path = at + strspn(at, " ");
+	return true;
+}
+
+int process__for_each_code(const struct process *process,
+			   void (*visit)(void *context, const struct mapped_code *code),
+			   void *context)
+{
+	FILE *maps = open_proc_stream(open_proc(O_RDONLY, "%d/maps", process->tid));
+	struct mapped_code code;
+	char *line = NULL;
+	size_t size = 0;
+
+	if (!maps)
+		return -errno;
+	while (getline(&line, &size, maps) > 0) {
+		if (parse_code(line, &code))
+			visit(context, &code);
+	}
+	free(line);
+	fclose(maps);
+	return 0;
+}
+
+/* Takes an O_PATH descriptor, since merely opening a device or a FIFO can block or act. */
+static int reopen_if_mapped(int path_fd, const struct mapped_code *code)
+{
+	struct stat info;
+	int fd = -1;
+
+	if (path_fd < 0)
+		return -1;
+	/* Overlay file systems report another device, and may use the inode's high bits. */
+	if (!fstat(path_fd, &info) && S_ISREG(info.st_mode) &&
+	    (uint32_t)info.st_ino == (uint32_t)code->inode)
+		fd = open_proc(O_RDONLY | O_NONBLOCK, "self/fd/%d", path_fd);
+	close(path_fd);
+	return fd;
+}
+
+struct elf_file *process__open_code(const struct process *process, struct elf_cache *files,
+				    const struct mapped_code *code)
+{
+	struct open_how in_root = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	size_t length = strlen(code->path);
+	struct elf_file *file;
+	char *path;
+	int fd;
+
+	if (!code->inode)
+		return strcmp(code->path, "[vdso]") ? NULL : elf_cache__vdso(files);
+	fd = reopen_if_mapped(open_proc(O_PATH, "%d/map_files/%" PRIx64 "-%" PRIx64, process->tid,
+					code->start, code->end),
+			      code);
+	if (fd < 0)
+		fd = reopen_if_mapped((int)syscall(SYS_openat2, process->root_fd, code->path,
+						   &in_root, sizeof(in_root)),
+				      code);
+	if (fd < 0)
+		return elf_cache__find(files, code->device, code->inode);
+	if (length > strlen(DELETED_SUFFIX) &&
+	    !strcmp(code->path + length - strlen(DELETED_SUFFIX), DELETED_SUFFIX))
+		length -= strlen(DELETED_SUFFIX);
+	path = xstrndup(code->path, length);
+	file = elf_cache__open(files, fd, path, process->root_fd);
+	free(path);
+	return file;
+}

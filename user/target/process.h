@@ -1,0 +1,54 @@
+/* A running process, seen through /proc. */
+#pragma once
+
+#include <stdbool.h>
+#include <time.h>
+
+#include "target/elf_file.h"
+#include "util/error.h"
+#include "util/vec.h"
+
+#define COMM_SIZE 16
+
+struct process {
+	int pid;
+	int tid;     /* a live thread: once the first has exited, its /proc entry is empty */
+	int pidfd;   /* readable once the process has ended */
+	int root_fd; /* its root directory, which outlives it; or -1 */
+	clockid_t cpu_clock;
+};
+
+/* An executable mapping, as the kernel describes it. */
+struct mapped_code {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	dev_t device;
+	ino_t inode; /* 0 if no file is behind it */
+	const char *path;
+};
+
+typedef VEC(int) pid_list;
+
+/* On failure the process is left as one that has ended, which is safe to use and to close. */
+int process__open(struct process *process, int pid);
+void process__close(struct process *process);
+
+/* Says why a process that the user named cannot be traced, given process__open()'s result. */
+int process__check(const struct process *process, int open_error, struct error *error);
+
+bool process__has_ended(const struct process *process);
+/* Whether it is known to have started after that time, and so has taken over another's PID. */
+bool process__started_after(const struct process *process, uint64_t time_ns);
+bool process__has_seccomp(const struct process *process);
+/* Points `tid` at a live thread. False if there is none. */
+bool process__find_thread(struct process *process);
+void process__read_comm(const struct process *process, char comm[COMM_SIZE]);
+void process__list_children(const struct process *process, pid_list *children);
+
+int process__for_each_code(const struct process *process,
+			   void (*visit)(void *context, const struct mapped_code *code),
+			   void *context);
+/* The very file that is mapped, even if its name is gone or is another file's by now. */
+struct elf_file *process__open_code(const struct process *process, struct elf_cache *files,
+				    const struct mapped_code *code);

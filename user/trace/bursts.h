@@ -1,0 +1,44 @@
+/* What a heap keeps between its bursts: the estimate, and the samples that wait for a weight. */
+#pragma once
+
+#include "trace/estimate.h"
+#include "trace/probes.h"
+#include "trace/window.h"
+
+struct burst_sample {
+	uint32_t stack;
+	uint32_t window;
+	uint32_t cpu;
+	bool is_large;
+	struct weight weight;
+};
+
+struct bursts {
+	struct burst_estimate estimate;
+	double cpu_ns;	    /* the process's own, while the heap was left to bursts */
+	double tried_at_ns; /* cpu_ns at the last window */
+	unsigned int started;
+	unsigned int empty_in_a_row;
+	double seen_bytes; /* by a window, of late */
+	double call_rate;  /* per nanosecond of CPU, of late */
+	double last_factor;
+	VEC(struct burst_sample) waiting;
+
+	/* Large blocks count as they were seen until enough windows have met one. */
+	VEC(struct burst_sample) held_back; /* what they stand for beyond that */
+	unsigned int windows_with_large;
+	struct weight large;
+};
+
+void bursts__init(struct bursts *bursts, const struct kernel *kernel);
+void bursts__clear(struct bursts *bursts);
+
+/* How much of the process's work has gone unseen, discounted for a heap that seems unused. */
+double bursts__urgency(const struct bursts *bursts);
+struct window *bursts__start(struct bursts *bursts, struct probes *probes);
+void bursts__on_sample(struct bursts *bursts, const struct burst_sample *sample);
+/* Once the window is done and its samples are in: weighs them, and adds them to the profile. */
+void bursts__settle(struct bursts *bursts, const struct window *window, struct profile *profile,
+		    struct heap_profile *heap);
+/* False while the windows are too few. */
+bool bursts__totals(const struct bursts *bursts, struct estimated_totals *totals);

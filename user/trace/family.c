@@ -1,0 +1,243 @@
+#include "trace/family.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+
+#define CHORE_DELAY_NS (10 * NS_PER_MS)
+#define CHORE_SPACING_NS (100 * NS_PER_MS)
+
+int family__init(struct family *family, struct session *session, int epoll_fd, struct error *error)
+{
+	*family = (struct family){ .session = session, .epoll_fd = epoll_fd };
+	family->events = process_events__open(error);
+	return family->events ? 0 : -1;
+}
+
+void family__clear(struct family *family)
+{
+	process_events__free(family->events);
+	vec_free(&family->tracees);
+	vec_free(&family->gone);
+	hashmap__clear(&family->by_pid);
+	hashmap__clear(&family->forked);
+	hashmap__clear(&family->headless);
+}
+
+static struct tracee *find(const struct family *family, int pid)
+{
+	return hashmap__pointer(&family->by_pid, (uint64_t)pid);
+}
+
+static void enlist(struct family *family, struct tracee *tracee)
+{
+	vec_push(&family->tracees, tracee);
+	hashmap__insert(&family->by_pid, (uint64_t)tracee->process.pid)->pointer = tracee;
+}
+
+static void watch(struct family *family, struct tracee *tracee)
+{
+	struct epoll_event exit = { .events = EPOLLIN | EPOLLONESHOT,
+				    .data.fd = tracee->process.pid };
+
+	enlist(family, tracee);
+	if (epoll_ctl(family->epoll_fd, EPOLL_CTL_ADD, tracee->process.pidfd, &exit))
+		family__note_exit(family, tracee->process.pid);
+}
+
+static void end(struct family *family, struct tracee *tracee, uint64_t time_ns)
+{
+	hashmap__remove(&family->by_pid, (uint64_t)tracee->process.pid);
+	hashmap__remove(&family->forked, (uint64_t)tracee->process.pid);
+	tracee__end(tracee, time_ns);
+}
+
+static void leave_out_child(struct family *family)
+{
+	if (!family->left_out_children)
+		session__note(family->session,
+			      "Child processes were left out; --children traces them too.");
+	family->left_out_children = true;
+}
+
+/* Breadth first, through the list's own growing end. */
+void family__add_descendants(struct family *family)
+{
+	for (size_t i = 0; i < family->tracees.count; i++) {
+		pid_list children = { 0 };
+		struct process process;
+
+		if (!family->tracees.items[i]->ended)
+			process__list_children(&family->tracees.items[i]->process, &children);
+		vec_for_each(child, &children) {
+			if (find(family, *child) || *child == getpid())
+				continue;
+			if (!family->session->options->follow_children)
+				leave_out_child(family);
+			else if (!process__open(&process, *child))
+				watch(family, tracee__attach(family->session, &process));
+		}
+		vec_free(&children);
+	}
+}
+
+int family__add(struct family *family, int pid, struct error *error)
+{
+	struct tracee *tracee = find(family, pid);
+	struct process process;
+	int err;
+
+	if (!tracee) {
+		err = process__check(&process, process__open(&process, pid), error);
+		if (err) {
+			process__close(&process);
+			return err;
+		}
+		tracee = tracee__attach(family->session, &process);
+		watch(family, tracee);
+	}
+	tracee->is_target = true;
+	return 0;
+}
+
+static void plan_chores(struct family *family)
+{
+	if (!family->chores_due_ns)
+		family->chores_due_ns =
+			MAX(now_ns() + CHORE_DELAY_NS, family->last_chores_ns + CHORE_SPACING_NS);
+}
+
+static void on_fork(struct family *family, struct tracee *parent, const struct process_event *event)
+{
+	hashmap__insert(&family->forked, (uint64_t)event->child)->value = (uint64_t)event->pid;
+	plan_chores(family);
+	if (find(family, event->child))
+		return;
+	if (family->session->options->follow_children)
+		watch(family, tracee__fork(parent, event->child, event->time_ns));
+	else
+		leave_out_child(family);
+}
+
+/* What was missed can only be made up for by looking again. */
+static void on_lost_events(struct family *family, uint64_t count)
+{
+	family->session->profile->lost.process_events += count;
+	hashmap_for_each(entry, &family->by_pid)
+		tracee__read_maps(entry->pointer);
+	family__add_descendants(family);
+}
+
+struct sync {
+	struct family *family;
+	bool concerned_us;
+};
+
+static void on_event(void *context, const struct process_event *event)
+{
+	struct sync *sync = context;
+	struct family *family = sync->family;
+	struct tracee *tracee;
+
+	if (event->type == EVENTS_LOST) {
+		on_lost_events(family, event->lost);
+		return;
+	}
+	if (event->type == PROCESS_EXECUTED ||
+	    (event->type == THREAD_EXITED && event->tid == event->pid))
+		hashmap__remove(&family->forked, (uint64_t)event->pid);
+	/* A new process with the PID of one of ours: so that one has ended. */
+	tracee = event->type == PROCESS_FORKED ? find(family, event->child) : NULL;
+	if (tracee && event->time_ns > tracee->since_ns)
+		end(family, tracee, event->time_ns);
+	tracee = find(family, event->pid);
+	if (!tracee || event->time_ns < tracee->since_ns)
+		return;
+	sync->concerned_us |= event->type != THREAD_EXITED && event->type != PROCESS_RENAMED;
+	switch (event->type) {
+	case PROCESS_FORKED:
+		on_fork(family, tracee, event);
+		break;
+	case PROCESS_EXECUTED:
+		enlist(family, tracee__exec(tracee, event->comm, event->time_ns));
+		break;
+	case PROCESS_RENAMED:
+		tracee->profile->comm = profile__label(family->session->profile, event->comm);
+		break;
+	case PROCESS_MAPPED:
+		tracee__map(tracee, &event->code, event->time_ns);
+		break;
+	default:
+		if (event->tid == tracee->process.tid) {
+			hashmap__insert(&family->headless, (uint64_t)event->pid);
+			plan_chores(family);
+		}
+	}
+}
+
+bool family__sync(struct family *family)
+{
+	struct sync sync = { family, false };
+
+	family->synced_ns = now_ns();
+	process_events__read(family->events, family->synced_ns, on_event, &sync);
+	return sync.concerned_us;
+}
+
+void family__note_exit(struct family *family, int pid)
+{
+	vec_push(&family->gone, pid);
+}
+
+static void do_chores(struct family *family)
+{
+	struct hashmap parents = { 0 };
+
+	hashmap_for_each(entry, &family->forked)
+		hashmap__insert(&parents, entry->value);
+	hashmap_for_each(entry, &parents) {
+		if (find(family, (int)entry->key))
+			tracee__scrub_children(find(family, (int)entry->key));
+	}
+	hashmap_for_each(entry, &family->headless) {
+		if (find(family, (int)entry->key))
+			tracee__rehome(find(family, (int)entry->key));
+	}
+	if (parents.count)
+		family->last_chores_ns = now_ns();
+	family->chores_due_ns = 0;
+	hashmap__clear(&parents);
+	hashmap__clear(&family->forked);
+	hashmap__clear(&family->headless);
+}
+
+bool family__advance(struct family *family)
+{
+	/* Only those that were gone before the sync are sure to have no more events. */
+	size_t gone = family->gone.count;
+	bool concerned_us = family__sync(family);
+
+	for (; gone > 0; gone--) {
+		struct tracee *tracee = find(family, family->gone.items[0]);
+
+		if (tracee && process__has_ended(&tracee->process))
+			end(family, tracee, family->synced_ns);
+		vec_remove(&family->gone, 0);
+	}
+	vec_for_each(tracee, &family->tracees)
+		tracee__probe(*tracee);
+	if (family->chores_due_ns && family->synced_ns >= family->chores_due_ns)
+		do_chores(family);
+	return concerned_us;
+}
+
+void family__end_all(struct family *family)
+{
+	uint64_t now = now_ns();
+
+	vec_for_each(tracee, &family->tracees) {
+		if (!(*tracee)->ended)
+			end(family, *tracee, now);
+	}
+}

@@ -1,0 +1,39 @@
+/* The traced processes, kept up to date as they fork, exec, load libraries and end. */
+#pragma once
+
+#include "target/process_events.h"
+#include "trace/tracee.h"
+#include "util/hashmap.h"
+
+struct family {
+	struct session *session;
+	struct process_events *events;
+	int epoll_fd; /* borrowed; each process's pidfd is added, with its PID for data */
+	uint64_t synced_ns;
+
+	VEC(struct tracee *) tracees; /* those that have ended too, until they are freed */
+	struct hashmap by_pid;	      /* those that have not */
+	pid_list gone;		      /* ended, but their last events may be unread */
+
+	/* Most children call exec, and most threads exit with their process: so these wait. */
+	struct hashmap forked;	 /* child to parent */
+	struct hashmap headless; /* processes whose probed thread has exited */
+	uint64_t chores_due_ns;	 /* or 0 */
+	uint64_t last_chores_ns;
+
+	bool left_out_children;
+};
+
+int family__init(struct family *family, struct session *session, int epoll_fd, struct error *error);
+void family__clear(struct family *family);
+
+int family__add(struct family *family, int pid, struct error *error);
+/* Those that run already. Unless children are followed, it only notes that there are some. */
+void family__add_descendants(struct family *family);
+/* Applies what has happened since the last call. Returns whether any of it concerned us. */
+bool family__sync(struct family *family);
+/* The process's pidfd has become readable. */
+void family__note_exit(struct family *family, int pid);
+/* Syncs, ends those that are gone, and sets the probes of those that are new. */
+bool family__advance(struct family *family);
+void family__end_all(struct family *family);

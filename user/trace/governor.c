@@ -1,0 +1,113 @@
+#include "trace/governor.h"
+
+#include <math.h>
+
+#include "util/clock.h"
+
+/* In seconds' worth of budget. */
+#define FIRST_CREDIT 2.0
+#define MAX_CREDIT 10.0
+#define ADMISSION_CREDIT 1.0
+#define MIN_ALLOWANCE 0.1
+#define MAX_BURST_CREDIT 0.1
+
+/* The rest is kept for what cannot be measured, such as the target's TLB flushes. */
+#define BURST_SHARE 0.85
+/* A process that is nearly idle still gets a window now and then. */
+#define MIN_CPU_SHARE 0.1
+#define INCOME_MEMORY_NS (300.0 * NS_PER_MS)
+#define ONE_OFF_NS (4 * NS_PER_MS)
+#define REPAYMENT_SHARE 0.5
+
+#define MIN_WINDOW_GAP_NS (20.0 * NS_PER_MS)
+#define MAX_WINDOW_GAP_NS (300.0 * NS_PER_MS)
+
+#define SAMPLE_RATE_PER_BUDGET 7500.0
+#define MIN_SAMPLE_RATE 20.0
+#define MAX_SAMPLE_RATE 2000.0
+
+static double worth_ns(const struct governor *governor, double seconds)
+{
+	return governor->budget * seconds * NS_PER_S;
+}
+
+void governor__init(struct governor *governor, double budget)
+{
+	*governor = (struct governor){ .budget = budget, .burst_income = budget * BURST_SHARE };
+	governor->credit_ns = worth_ns(governor, FIRST_CREDIT);
+}
+
+void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target_cpu_ns)
+{
+	double wall = (double)wall_ns, cpu = (double)target_cpu_ns;
+	double income = governor->budget * BURST_SHARE * fmax(cpu, wall * MIN_CPU_SHARE);
+	double repaid = fmin(governor->loan_ns, income * REPAYMENT_SHARE);
+
+	governor->credit_ns = fmin(governor->credit_ns + governor->budget * fmax(cpu, wall),
+				   worth_ns(governor, MAX_CREDIT));
+	governor->loan_ns -= repaid;
+	income -= repaid;
+	governor->burst_credit_ns =
+		fmin(governor->burst_credit_ns + income, worth_ns(governor, MAX_BURST_CREDIT));
+	governor->burst_income =
+		(governor->burst_income * INCOME_MEMORY_NS + income) / (INCOME_MEMORY_NS + wall);
+}
+
+void governor__pay_probes(struct governor *governor, double ns)
+{
+	/* What savings pay for holds up no window now, but it is still owed. */
+	double from_savings = ns > ONE_OFF_NS ? fmin(ns, fmax(governor->credit_ns, 0)) : 0;
+
+	governor->credit_ns -= ns;
+	governor->loan_ns += from_savings;
+	governor->burst_credit_ns -= ns - from_savings;
+}
+
+void governor__pay_tracer(struct governor *governor, uint64_t ns)
+{
+	double routine = fmin((double)ns, ONE_OFF_NS);
+
+	governor->burst_credit_ns -= routine;
+	governor->loan_ns += (double)ns - routine;
+}
+
+bool governor__admits(const struct governor *governor)
+{
+	return !governor->budget || governor->credit_ns >= worth_ns(governor, ADMISSION_CREDIT);
+}
+
+bool governor__evicts(const struct governor *governor, double spent_ns, uint64_t wall_ns,
+		      unsigned int heaps)
+{
+	return governor->budget && governor->credit_ns <= 0 &&
+	       spent_ns * heaps > governor->budget * (double)wall_ns;
+}
+
+double governor__allowance_ns(const struct governor *governor)
+{
+	return fmax(governor->credit_ns, worth_ns(governor, MIN_ALLOWANCE));
+}
+
+static double time_to_solvency_ns(const struct governor *governor)
+{
+	return governor->budget ? -governor->burst_credit_ns / governor->burst_income : 0;
+}
+
+bool governor__allows_window(const struct governor *governor)
+{
+	return time_to_solvency_ns(governor) < MAX_WINDOW_GAP_NS;
+}
+
+uint64_t governor__window_gap_ns(const struct governor *governor)
+{
+	return (uint64_t)fmin(fmax(time_to_solvency_ns(governor), MIN_WINDOW_GAP_NS),
+			      MAX_WINDOW_GAP_NS);
+}
+
+double governor__sample_rate(const struct governor *governor)
+{
+	if (!governor->budget)
+		return MAX_SAMPLE_RATE;
+	return fmin(fmax(governor->budget * SAMPLE_RATE_PER_BUDGET, MIN_SAMPLE_RATE),
+		    MAX_SAMPLE_RATE);
+}

@@ -1,0 +1,42 @@
+/*
+ * The budget, as two token buckets of CPU time. It does arithmetic only.
+ *
+ * `credit` decides who may have probes on every call. It fills with the wall clock, so a quiet
+ * process is counted exactly even if it uses next to no CPU itself, and it is deep, so that rare
+ * clumps of calls are too. `burst_credit` paces the windows. It fills with the CPU time that the
+ * targets use, and pays for everything: traps, setting probes, and gctrace's own work.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct governor {
+	double budget; /* a share of CPU time; 0 for no limit */
+	double credit_ns;
+	double burst_credit_ns;
+	double burst_income; /* per nanosecond of late */
+	double loan_ns;	     /* one-off work, such as reading symbols, that is paid off over time */
+};
+
+void governor__init(struct governor *governor, double budget);
+/* For a stretch of time, in which the targets did that much work of their own. */
+void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target_cpu_ns);
+/* Time that probes on allocators took, in a target or to be set. */
+void governor__pay_probes(struct governor *governor, double ns);
+/* gctrace's own CPU time, since the last call. */
+void governor__pay_tracer(struct governor *governor, uint64_t ns);
+
+/* Whether there is enough to put one more heap on every call. */
+bool governor__admits(const struct governor *governor);
+/* Whether a heap that spent so much in that time, as one of `heaps`, must go over to bursts. */
+bool governor__evicts(const struct governor *governor, double spent_ns, uint64_t wall_ns,
+		      unsigned int heaps);
+/* How much a heap may spend before it is looked at again. */
+double governor__allowance_ns(const struct governor *governor);
+
+bool governor__allows_window(const struct governor *governor);
+/* The mean time until the next one. */
+uint64_t governor__window_gap_ns(const struct governor *governor);
+/* How many stacks a second one heap or collector should aim at. */
+double governor__sample_rate(const struct governor *governor);

@@ -1,0 +1,42 @@
+/* One allocator in one process. It goes between every-call and burst as the governor says. */
+#pragma once
+
+#include "trace/bursts.h"
+#include "trace/probes.h"
+
+struct heap {
+	struct probes probes; /* first: a channel's owner is cast to this */
+	struct heap_profile *profile;
+	enum method method; /* just now */
+	bool broken;	    /* its probes cannot be set */
+	struct bursts bursts;
+	struct window *window; /* that is being measured, or NULL */
+
+	double spent_ns;   /* since it was last judged */
+	uint64_t quiet_ns; /* for how long every-call would have fitted */
+
+	/* Its part in the profile's entry, which two files with one allocator share. */
+	struct heap_profile totals;
+};
+
+/* NULL if the probes cannot be set. */
+struct heap *heap__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
+		       const struct runtime_plan *plan);
+void heap__free(struct heap *heap);
+
+void heap__on_sample(struct heap *heap, const struct sample_event *sample);
+/* Pays for the traps since the last call. Comes before the process's CPU time is read. */
+void heap__pay(struct heap *heap);
+/* For a stretch of time in which the process did that much work of its own. */
+void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns);
+bool heap__is_alarmed(const struct heap *heap);
+/* Picks the method. `spenders` is how many heaps have spent anything since the last call. */
+void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned int spenders);
+/* Takes the probes off, unless the user asked for every call at any cost. */
+void heap__leave_to_bursts(struct heap *heap);
+
+/* 0 if it wants no window. */
+double heap__urgency(const struct heap *heap);
+void heap__start_window(struct heap *heap);
+/* Once the window is done, and the sample ring has been drained. */
+void heap__end_window(struct heap *heap);

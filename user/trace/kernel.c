@@ -1,0 +1,195 @@
+#include "trace/kernel.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "gctrace.skel.h"
+#include "trace/preflight.h"
+
+#define PAUSE_RING_SIZE (2 << 20)
+/* A closed channel rests until this many others have, so that a hit in flight finds no heir. */
+#define RESTING_CHANNELS 64
+
+static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
+	PRINTF_LIKE(2, 0);
+
+static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level != LIBBPF_DEBUG && getenv("GCTRACE_DEBUG") ? vfprintf(stderr, format, args)
+								: 0;
+}
+
+static struct gctrace_bpf *open_skeleton(enum link_kind kind)
+{
+	struct gctrace_bpf *skeleton = gctrace_bpf__open();
+
+	if (skeleton && kind == LINK_MULTI)
+		bpf_program__set_expected_attach_type(skeleton->progs.on_probe,
+						      ATTACH_UPROBE_MULTI);
+	return skeleton;
+}
+
+static size_t array_size(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
+static void *map_array(const struct bpf_map *map)
+{
+	void *array = mmap(NULL, array_size(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(map), 0);
+
+	return array == MAP_FAILED ? NULL : array;
+}
+
+static void unmap_array(void *array, const struct bpf_map *map)
+{
+	if (array)
+		munmap(array, array_size(map));
+}
+
+static int load_first(struct kernel *kernel, uint32_t sample_ring_size)
+{
+	struct gctrace_bpf *skeleton;
+	int err;
+
+	kernel->cpu_count = libbpf_num_possible_cpus();
+	if (kernel->cpu_count < 0)
+		return kernel->cpu_count;
+	skeleton = kernel->first = open_skeleton(kernel->first_kind);
+	if (!skeleton)
+		return -errno;
+	bpf_map__set_max_entries(skeleton->maps.lanes, (uint32_t)kernel->cpu_count);
+	bpf_map__set_max_entries(skeleton->maps.pause_ring, PAUSE_RING_SIZE);
+	bpf_map__set_max_entries(skeleton->maps.sample_ring, sample_ring_size);
+	err = gctrace_bpf__load(skeleton);
+	if (err)
+		return err;
+	kernel->pause_ring_fd = bpf_map__fd(skeleton->maps.pause_ring);
+	kernel->sample_ring_fd = bpf_map__fd(skeleton->maps.sample_ring);
+	kernel->control = map_array(skeleton->maps.controls);
+	kernel->lanes = map_array(skeleton->maps.lanes);
+	kernel->channels = map_array(skeleton->maps.channels);
+	kernel->specs = map_array(skeleton->maps.site_specs);
+	return kernel->control && kernel->lanes && kernel->channels && kernel->specs ? 0 : -ENOMEM;
+}
+
+struct kernel *kernel__load(enum link_kind kind, uint32_t sample_ring_size, struct error *error)
+{
+	struct kernel *kernel;
+	int err;
+
+	if (preflight_check(error))
+		return NULL;
+	libbpf_set_print(print_if_asked);
+	kernel = xcalloc(1, sizeof(*kernel));
+	kernel->link_kind = kernel->first_kind = kind;
+	err = load_first(kernel, sample_ring_size);
+	if (!err)
+		return kernel;
+	kernel__free(kernel);
+	preflight_explain_load(err, error);
+	return NULL;
+}
+
+void kernel__free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	if (kernel->first) {
+		unmap_array(kernel->control, kernel->first->maps.controls);
+		unmap_array(kernel->lanes, kernel->first->maps.lanes);
+		unmap_array(kernel->channels, kernel->first->maps.channels);
+		unmap_array(kernel->specs, kernel->first->maps.site_specs);
+	}
+	gctrace_bpf__destroy(kernel->second);
+	gctrace_bpf__destroy(kernel->first);
+	vec_free(&kernel->owners);
+	vec_free(&kernel->spare_channels);
+	free(kernel);
+}
+
+static struct gctrace_bpf *load_second(const struct kernel *kernel, enum link_kind kind)
+{
+	struct gctrace_bpf *skeleton = open_skeleton(kind);
+	struct bpf_map *map;
+
+	if (!skeleton)
+		return NULL;
+	bpf_program__set_autoload(skeleton->progs.on_switch, false);
+	bpf_object__for_each_map(map, skeleton->obj) {
+		bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(kernel->first->obj,
+								       bpf_map__name(map)));
+	}
+	if (!gctrace_bpf__load(skeleton))
+		return skeleton;
+	gctrace_bpf__destroy(skeleton);
+	return NULL;
+}
+
+const struct bpf_program *kernel__program(struct kernel *kernel, enum link_kind kind)
+{
+	if (kind == kernel->first_kind)
+		return kernel->first->progs.on_probe;
+	if (!kernel->second)
+		kernel->second = load_second(kernel, kind);
+	return kernel->second ? kernel->second->progs.on_probe : NULL;
+}
+
+int kernel__follow_scheduler(struct kernel *kernel)
+{
+	struct bpf_link **link = &kernel->first->links.on_switch;
+
+	if (!*link)
+		*link = bpf_program__attach(kernel->first->progs.on_switch);
+	return *link ? 0 : -errno;
+}
+
+struct channel *kernel__open_channel(struct kernel *kernel, void *owner)
+{
+	uint32_t id = MAX_CHANNELS + (uint32_t)kernel->owners.count;
+	struct channel *channel;
+
+	if (kernel->spare_channels.count > RESTING_CHANNELS) {
+		id = kernel->spare_channels.items[0] + MAX_CHANNELS;
+		id += id < MAX_CHANNELS ? MAX_CHANNELS : 0; /* 0 is no channel */
+		vec_remove(&kernel->spare_channels, 0);
+	} else if (kernel->owners.count < MAX_CHANNELS) {
+		vec_push(&kernel->owners, NULL);
+	} else {
+		return NULL;
+	}
+	kernel->owners.items[CHANNEL_INDEX(id)] = owner;
+	channel = &kernel->channels[CHANNEL_INDEX(id)];
+	*channel = (struct channel){ .id = id };
+	return channel;
+}
+
+void kernel__close_channel(struct kernel *kernel, struct channel *channel)
+{
+	vec_push(&kernel->spare_channels, channel->id);
+	WRITE_ONCE(channel->id, 0);
+}
+
+void *kernel__channel_owner(const struct kernel *kernel, uint32_t id)
+{
+	return id && kernel->channels[CHANNEL_INDEX(id)].id == id
+		       ? kernel->owners.items[CHANNEL_INDEX(id)]
+		       : NULL;
+}
+
+uint64_t kernel__cookie(struct kernel *kernel, const struct channel *channel,
+			const struct site_spec *spec)
+{
+	uint32_t index = 0;
+
+	while (index < kernel->spec_count &&
+	       memcmp(&kernel->specs[index], spec, sizeof(*spec)) != 0)
+		index++;
+	if (index == MAX_SITE_SPECS)
+		return 0;
+	if (index == kernel->spec_count)
+		kernel->specs[kernel->spec_count++] = *spec;
+	return COOKIE(channel->id, index);
+}

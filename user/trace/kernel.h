@@ -1,0 +1,53 @@
+/* The BPF programs, and the memory that is shared with them. */
+#pragma once
+
+#include "gctrace/events.h"
+#include "trace/links.h"
+#include "util/error.h"
+
+struct gctrace_bpf;
+
+struct kernel {
+	struct control *control;
+	struct lane *lanes;
+	int cpu_count;
+	int pause_ring_fd;
+	int sample_ring_fd;
+
+	/* Set by calibrate(): what works best here, and what one hit costs a target. */
+	enum link_kind link_kind;
+	uint64_t trap_ns;
+	uint64_t stepped_trap_ns;
+
+	/* A program serves one kind of link. The second shares the maps of the first. */
+	struct gctrace_bpf *first;
+	struct gctrace_bpf *second;
+	enum link_kind first_kind;
+
+	struct channel *channels;
+	VEC(void *) owners;
+	VEC(uint32_t) spare_channels;
+	struct site_spec *specs;
+	uint32_t spec_count;
+};
+
+struct kernel *kernel__load(enum link_kind kind, uint32_t sample_ring_size, struct error *error);
+void kernel__free(struct kernel *kernel);
+
+/* Loads it if need be. NULL if that fails. */
+const struct bpf_program *kernel__program(struct kernel *kernel, enum link_kind kind);
+/* From now on, the lanes know who is on each CPU. */
+int kernel__follow_scheduler(struct kernel *kernel);
+
+/* A zeroed channel, or NULL if there is none left. */
+struct channel *kernel__open_channel(struct kernel *kernel, void *owner);
+void kernel__close_channel(struct kernel *kernel, struct channel *channel);
+/* NULL once the channel is closed. */
+void *kernel__channel_owner(const struct kernel *kernel, uint32_t id);
+/* What a probe with this spec and channel is attached with; 0 if there are too many specs. */
+uint64_t kernel__cookie(struct kernel *kernel, const struct channel *channel,
+			const struct site_spec *spec);
+
+/* For memory that a BPF program may be changing or reading. */
+#define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define WRITE_ONCE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)

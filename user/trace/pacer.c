@@ -1,0 +1,167 @@
+#include "trace/pacer.h"
+
+#include <math.h>
+
+#include "trace/heap.h"
+#include "util/clock.h"
+#include "util/units.h"
+
+/* Less than this is spent at the start of any trace, and is not worth a warning. */
+#define NOTABLE_OVERRUN_NS (100.0 * NS_PER_MS)
+
+#define for_each_heap(heap, pacer)                                                                 \
+	vec_for_each(tracee_, &(pacer)->family->tracees)                                           \
+		vec_for_each(heap, &(*tracee_)->heaps)
+
+void pacer__init(struct pacer *pacer, struct family *family)
+{
+	uint64_t now = now_ns();
+
+	*pacer = (struct pacer){ .family = family, .updated_ns = now };
+	memcpy(pacer->random, &now, sizeof(pacer->random));
+}
+
+bool pacer__is_alarmed(const struct pacer *pacer)
+{
+	for_each_heap(heap, pacer) {
+		if (heap__is_alarmed(*heap))
+			return true;
+	}
+	return false;
+}
+
+/* At random, so that windows cannot keep step with the program. */
+static void schedule_window(struct pacer *pacer)
+{
+	double gap = (double)governor__window_gap_ns(&pacer->family->session->governor);
+
+	pacer->next_window_ns = now_ns() + (uint64_t)(gap * (0.5 + erand48(pacer->random)));
+}
+
+static void pay_for_tracer(struct pacer *pacer)
+{
+	struct session *session = pacer->family->session;
+	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+	governor__pay_tracer(&session->governor, cpu_ns - pacer->tracer_cpu_ns);
+	session->profile->overhead.tracer_ns = pacer->tracer_cpu_ns = cpu_ns;
+}
+
+void pacer__update(struct pacer *pacer)
+{
+	uint64_t now = now_ns();
+	uint64_t wall_ns = now - pacer->updated_ns;
+	double work_ns = pacer->departed_work_ns;
+	unsigned int spenders = 0;
+	bool any_in_bursts = false;
+
+	pacer->updated_ns = now;
+	pacer->departed_work_ns = 0;
+	vec_for_each(tracee, &pacer->family->tracees) {
+		tracee__update(*tracee, wall_ns);
+		work_ns += (*tracee)->work_ns;
+	}
+	pay_for_tracer(pacer);
+	governor__earn(&pacer->family->session->governor, wall_ns, (uint64_t)work_ns);
+	for_each_heap(heap, pacer)
+		spenders += (*heap)->spent_ns > 0;
+	for_each_heap(heap, pacer) {
+		const struct tracee *tracee = (*heap)->probes.tracee;
+
+		if (!tracee->ended)
+			heap__judge(*heap, wall_ns, tracee->work_ns, spenders);
+		any_in_bursts |= (*heap)->method == METHOD_BURST;
+	}
+	if (!any_in_bursts)
+		pacer->next_window_ns = 0;
+	else if (!pacer->next_window_ns)
+		schedule_window(pacer);
+}
+
+void pacer__take_leave(struct pacer *pacer, struct tracee *tracee)
+{
+	tracee__update(tracee, now_ns() - pacer->updated_ns);
+	pacer->departed_work_ns += tracee->work_ns;
+	vec_for_each(heap, &tracee->heaps) {
+		pacer->held_back_large |= (*heap)->bursts.held_back.count > 0;
+		pacer->starved |=
+			isnan((*heap)->totals.bytes) && tracee__link_kind(tracee) == LINK_PERF;
+	}
+}
+
+void pacer__stand_back(struct pacer *pacer)
+{
+	pacer__update(pacer);
+	for_each_heap(heap, pacer)
+		heap__leave_to_bursts(*heap);
+}
+
+void pacer__finish(struct pacer *pacer)
+{
+	struct session *session = pacer->family->session;
+	const struct trace_options *options = session->options;
+	const struct overhead *overhead = &session->profile->overhead;
+	double spent_ns = (double)overhead->alloc_probe_ns;
+	double base_ns =
+		fmax((double)overhead->target_ns - spent_ns, (double)session->profile->duration_ns);
+
+	pay_for_tracer(pacer);
+	if (pacer->held_back_large)
+		session__note(
+			session,
+			"Bursts met blocks of %s or more too seldom to scale them up; they count as seen.",
+			format_size(LARGE_BLOCK).text);
+	if (pacer->starved)
+		session__note(
+			session,
+			"Without uprobe_multi links, probes come off too slowly for bursts to fit the budget. Use Linux 6.10 or later, or raise --budget.");
+	if (options->force_method && options->budget && spent_ns > options->budget * base_ns &&
+	    spent_ns > (options->method == METHOD_BURST ? NOTABLE_OVERRUN_NS : 0))
+		session__note(session,
+			      "--method %s broke the budget of %s; --method auto keeps to it.",
+			      method_name(options->method), format_percent(options->budget).text);
+}
+
+bool pacer__window_is_due(const struct pacer *pacer)
+{
+	return pacer->next_window_ns && now_ns() >= pacer->next_window_ns;
+}
+
+void pacer__start_window(struct pacer *pacer)
+{
+	const struct session *session = pacer->family->session;
+	struct heap *chosen = NULL;
+	double most_urgent = 0;
+
+	if (!pacer__window_is_due(pacer))
+		return;
+	schedule_window(pacer);
+	if (pacer->bursting || !governor__allows_window(&session->governor))
+		return;
+	for_each_heap(heap, pacer) {
+		if (!(*heap)->probes.tracee->ended && heap__urgency(*heap) > most_urgent) {
+			chosen = *heap;
+			most_urgent = heap__urgency(chosen);
+		}
+	}
+	if (chosen && !session__is_congested(session, tracee__link_kind(chosen->probes.tracee))) {
+		heap__start_window(chosen);
+		pacer->bursting = chosen;
+	}
+}
+
+bool pacer__window_is_done(const struct pacer *pacer)
+{
+	return pacer->bursting && window__is_done(pacer->bursting->window);
+}
+
+bool pacer__has_window_on(const struct pacer *pacer, const struct tracee *tracee)
+{
+	return pacer->bursting && pacer->bursting->probes.tracee == tracee;
+}
+
+void pacer__end_window(struct pacer *pacer)
+{
+	heap__end_window(pacer->bursting);
+	pacer->bursting = NULL;
+}

@@ -1,0 +1,36 @@
+/* Holds all heaps to one budget: keeps the governor's books, and gives out the bursts in turn. */
+#pragma once
+
+#include "trace/family.h"
+
+struct pacer {
+	struct family *family;
+	uint64_t updated_ns;
+	uint64_t tracer_cpu_ns;	 /* at that time */
+	double departed_work_ns; /* of processes that have ended since */
+	uint64_t next_window_ns; /* 0 while no heap is left to bursts */
+	struct heap *bursting;	 /* whose window is being measured, or NULL */
+	bool held_back_large;
+	bool starved; /* a heap on slow links got too few windows */
+	unsigned short random[3];
+};
+
+void pacer__init(struct pacer *pacer, struct family *family);
+
+/* Whether a heap has spent its allowance, and must be judged at once. */
+bool pacer__is_alarmed(const struct pacer *pacer);
+/* Updates every process's figures, settles the accounts, and picks each heap's method. */
+void pacer__update(struct pacer *pacer);
+/* The last update of a process that has ended. */
+void pacer__take_leave(struct pacer *pacer, struct tracee *tracee);
+void pacer__stand_back(struct pacer *pacer);
+/* Notes in the profile what the budget has meant for the results. */
+void pacer__finish(struct pacer *pacer);
+
+bool pacer__window_is_due(const struct pacer *pacer);
+/* If one is due, and can be afforded. */
+void pacer__start_window(struct pacer *pacer);
+bool pacer__window_is_done(const struct pacer *pacer);
+bool pacer__has_window_on(const struct pacer *pacer, const struct tracee *tracee);
+/* Once it is done, and the rings have been drained since. */
+void pacer__end_window(struct pacer *pacer);

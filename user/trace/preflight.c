@@ -1,0 +1,96 @@
+#include "trace/preflight.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define CANNOT_LOAD "cannot load BPF programs: "
+
+static bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static bool is_privileged(void)
+{
+	return has_capability(CAP_SYS_ADMIN) ||
+	       (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+}
+
+static bool is_locked_down(void)
+{
+	FILE *file = fopen("/sys/kernel/security/lockdown", "re");
+	char modes[64];
+	bool locked =
+		file && fgets(modes, sizeof(modes), file) && strstr(modes, "[confidentiality]");
+
+	if (file)
+		fclose(file);
+	return locked;
+}
+
+static bool proc_is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+static int fail(struct error *error, int err, const char *cause, const char *cure)
+{
+	error__set(error, err, "%s", cause);
+	return error__cure(error, err, "%s", cure);
+}
+
+int preflight_check(struct error *error)
+{
+	if (!is_privileged() && geteuid())
+		return fail(error, -EPERM, CANNOT_LOAD "that takes root's privileges",
+			    "run gctrace with sudo");
+	if (!is_privileged())
+		return fail(
+			error, -EPERM,
+			CANNOT_LOAD
+			"root has no CAP_SYS_ADMIN here, as in an unprivileged container",
+			"run gctrace with sudo on the host, or start the container with --privileged");
+	if (is_locked_down())
+		return fail(error, -EPERM,
+			    CANNOT_LOAD "the kernel is locked down (confidentiality mode)",
+			    "boot with lockdown=integrity");
+	if (access("/sys/kernel/btf/vmlinux", R_OK))
+		return fail(
+			error, -ENOENT,
+			CANNOT_LOAD "the kernel has no BTF at /sys/kernel/btf/vmlinux",
+			"use a kernel built with CONFIG_DEBUG_INFO_BTF=y, as distributions' are, and mount /sys");
+	if (access("/sys/bus/event_source/devices/uprobe/type", R_OK))
+		return fail(
+			error, -ENOENT, "cannot set probes: the kernel has no uprobe events",
+			"use a kernel built with CONFIG_UPROBE_EVENTS=y, as distributions' are");
+	if (!proc_is_ours())
+		return fail(error, -EINVAL,
+			    "cannot find processes: /proc is not that of gctrace's PID namespace",
+			    "mount it anew: mount -t proc proc /proc");
+	return 0;
+}
+
+int preflight_explain_load(int err, struct error *error)
+{
+	error__set(error, err, CANNOT_LOAD "%s", strerror(-err));
+	if (err == -EPERM || err == -ENOSYS)
+		return error__cure(
+			error, err,
+			"a container, a user namespace or a security module forbids BPF here; run gctrace with sudo on the host");
+	return error__cure(
+		error, err,
+		"gctrace needs Linux 5.15 or later; GCTRACE_DEBUG=1 shows the kernel's reasons");
+}

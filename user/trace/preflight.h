@@ -1,0 +1,8 @@
+/* Why tracing cannot work on this host, in the user's terms. */
+#pragma once
+
+#include "util/error.h"
+
+int preflight_check(struct error *error);
+/* For a load that failed although the checks had passed. Returns `err`. */
+int preflight_explain_load(int err, struct error *error);

@@ -1,0 +1,213 @@
+#include "trace/probes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "trace/tracee.h"
+
+int probes__open(struct probes *probes, struct tracee *tracee, struct elf_file *file, uint64_t bias,
+		 const struct runtime_plan *plan, const struct probe_set *set)
+{
+	*probes = (struct probes){
+		.session = tracee->session,
+		.tracee = tracee,
+		.file = file,
+		.plan = plan,
+		.set = set,
+		.channel = kernel__open_channel(tracee->session->kernel, probes),
+	};
+	if (!probes->channel) {
+		session__note(
+			probes->session,
+			"More than %d heaps and collectors were alive at once; the rest were not traced.",
+			MAX_CHANNELS);
+		return -ENOSPC;
+	}
+	probes->channel->code_start = set->code.start + bias;
+	probes->channel->code_end = set->code.end + bias;
+	probes->channel->side_stack = plan->facts.side_stack;
+	return 0;
+}
+
+void probes__close(struct probes *probes)
+{
+	probes__detach(probes);
+	kernel__close_channel(probes->session->kernel, probes->channel);
+}
+
+struct link_request probes__request(const struct probes *probes)
+{
+	enum link_kind kind = tracee__link_kind(probes->tracee);
+
+	return (struct link_request){
+		.kind = kind,
+		.program = kernel__program(probes->session->kernel, kind),
+		.file_fd = elf_file__fd(probes->file),
+		.tid = probes->tracee->process.tid,
+	};
+}
+
+void probes__add_point(const struct probes *probes, struct link_request *request,
+		       const struct probe *probe)
+{
+	uint64_t cookie = kernel__cookie(probes->session->kernel, probes->channel, &probe->spec);
+
+	if (!cookie)
+		session__note(
+			probes->session,
+			"There were more than %d kinds of probe; some of %s's were not traced.",
+			MAX_SITE_SPECS, probes->plan->runtime->name);
+	vec_push(&request->points,
+		 (struct link_point){ probe->offset, probe->semaphore, cookie, probe->on_return });
+}
+
+/* Unless they count, their hits are ignored. */
+static struct link_request request_all(const struct probes *probes, bool count)
+{
+	struct link_request request = probes__request(probes);
+
+	vec_for_each(probe, &probes->set->probes) {
+		probes__add_point(probes, &request, probe);
+		if (!count)
+			*vec_last(&request.points) =
+				(struct link_point){ .offset = probe->offset,
+						     .semaphore = probe->semaphore };
+	}
+	return request;
+}
+
+void probes__note_failure(const struct probes *probes, int err)
+{
+	if (err != -ESRCH)
+		session__note(probes->session,
+			      "%s in %s is not traced: its probes could not be set (%s).",
+			      probes->plan->runtime->name, elf_file__path(probes->file),
+			      strerror(-err));
+}
+
+/* On some kernels, a return probe makes a system call that a seccomp filter kills the caller for.
+ */
+static bool is_dangerous(const struct probes *probes)
+{
+	vec_for_each(probe, &probes->set->probes) {
+		if (probe->on_return && process__has_seccomp(&probes->tracee->process)) {
+			session__note(
+				probes->session,
+				"%s is not traced: under seccomp, its function's return cannot be probed safely. Name an end: --pause NAME=BEGIN,END.",
+				probes->plan->runtime->name);
+			return true;
+		}
+	}
+	return false;
+}
+
+static int attach_all(struct probes *probes, bool count)
+{
+	struct link_request request = request_all(probes, count);
+	int err = links__attach(&probes->attached, &request);
+
+	vec_free(&request.points);
+	if (err) {
+		probes__note_failure(probes, err);
+		probes__detach(probes);
+	}
+	return err;
+}
+
+int probes__attach(struct probes *probes)
+{
+	int err = is_dangerous(probes) ? -EPERM : attach_all(probes, true);
+
+	if (err)
+		return err;
+	probes->attached_kind = tracee__link_kind(probes->tracee);
+	WRITE_ONCE(probes->channel->window, 0);
+	WRITE_ONCE(probes->channel->gate, GATE_OPEN);
+	return 0;
+}
+
+void probes__detach(struct probes *probes)
+{
+	size_t hottest = READ_ONCE(probes->channel->last_entry);
+
+	WRITE_ONCE(probes->channel->gate, GATE_SHUT);
+	/* Perf events come off one by one, so start with the one that is most likely to hurt. */
+	if (hottest < probes->attached.count) {
+		struct link first = probes->attached.items[0];
+
+		probes->attached.items[0] = probes->attached.items[hottest];
+		probes->attached.items[hottest] = first;
+	}
+	links__close_later(&probes->attached, probes->session->workers);
+}
+
+/* Whenever a probe is closed, the kernel checks each process that has its breakpoint. */
+static void scrub(void *argument)
+{
+	struct link_request *request = argument;
+	links attached = { 0 };
+
+	links__attach(&attached, request);
+	close(request->file_fd);
+	vec_free(&request->points);
+	free(request);
+	links__close(&attached);
+}
+
+void probes__scrub_children(struct probes *probes)
+{
+	struct link_request request;
+
+	/* A perf event's handler does this by itself, at the child's first hit. */
+	if (!probes->attached.count || tracee__link_kind(probes->tracee) != LINK_MULTI)
+		return;
+	request = request_all(probes, false);
+	request.file_fd = fcntl(request.file_fd, F_DUPFD_CLOEXEC, 0);
+	workers__run(probes->session->workers, scrub,
+		     xmemdup(&request, sizeof(request), sizeof(request)));
+}
+
+void probes__rehome(struct probes *probes)
+{
+	/* A uprobe_multi link goes on counting, and only needs its breakpoints kept in place. */
+	bool stopped = probes->attached_kind == LINK_PERF;
+
+	if (probes->attached.count && !attach_all(probes, stopped) && stopped)
+		session__note(
+			probes->session,
+			"A thread that the probes were tied to exited; events were missed for a moment while they moved to another.");
+}
+
+double probes__collect(struct probes *probes)
+{
+	const struct kernel *kernel = probes->session->kernel;
+	struct losses *lost = &probes->session->profile->lost;
+	double stepped = (double)probes__take(probes, stepped_traps);
+	double traps = (double)probes__take(probes, traps);
+	double cost = (traps - stepped) * (double)kernel->trap_ns +
+		      stepped * (double)kernel->stepped_trap_ns;
+
+	lost->pauses += probes__take(probes, lost_pauses);
+	lost->samples += probes__take(probes, lost_samples);
+	lost->impossible_requests += probes__take(probes, impossible);
+	probes->tracee->probe_ns += cost;
+	return cost;
+}
+
+uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_event *sample)
+{
+	const uint8_t *pages = (const uint8_t *)(sample + 1);
+	uint64_t stack_size = (uint64_t)sample->stack_pages * SNAPSHOT_PAGE;
+	struct snapshot snapshot = {
+		.time_ns = sample->header.time_ns,
+		.registers = (const uint64_t *)sample->registers,
+		.memory = {
+			{ sample->stack_address, stack_size, pages },
+			{ sample->side_address, (uint64_t)sample->side_pages * SNAPSHOT_PAGE, pages + stack_size },
+		},
+	};
+
+	return stack_resolver__resolve(probes->session->resolver, &probes->tracee->space,
+				       &snapshot);
+}

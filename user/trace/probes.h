@@ -1,0 +1,56 @@
+/* One set of probes in one process, with its channel: what heaps and collectors have in common. */
+#pragma once
+
+#include "runtime/plan.h"
+#include "trace/session.h"
+
+struct tracee;
+
+struct probes {
+	struct session *session;
+	struct tracee *tracee;
+	struct elf_file *file; /* the tracee holds it */
+	const struct runtime_plan *plan;
+	const struct probe_set *set;
+	struct channel *channel; /* its owner is this struct */
+
+	links attached;
+	enum link_kind attached_kind;
+	struct channel collected; /* the counters, as far as they are in the profile */
+};
+
+/* `bias` is what the process adds to the file's addresses. -ENOSPC if no channel is left. */
+int probes__open(struct probes *probes, struct tracee *tracee, struct elf_file *file, uint64_t bias,
+		 const struct runtime_plan *plan, const struct probe_set *set);
+void probes__close(struct probes *probes);
+
+/* An empty request for this file and process. */
+struct link_request probes__request(const struct probes *probes);
+void probes__add_point(const struct probes *probes, struct link_request *request,
+		       const struct probe *probe);
+
+/* All of them, until further notice. A failure that matters is noted in the profile. */
+int probes__attach(struct probes *probes);
+void probes__detach(struct probes *probes);
+void probes__note_failure(const struct probes *probes, int err);
+
+/* A fork copies the breakpoints. This has the kernel take them out of whoever is not traced. */
+void probes__scrub_children(struct probes *probes);
+/* The thread that the probes named has exited, and they must name another. */
+void probes__rehome(struct probes *probes);
+
+/* Moves the losses into the profile. Returns what the traps have cost since the last call. */
+double probes__collect(struct probes *probes);
+/* The growth of one of the channel's counters since this was last asked. */
+#define probes__take(probes, counter)                                                              \
+	take_growth(&(probes)->collected.counter, READ_ONCE((probes)->channel->counter))
+
+static inline uint64_t take_growth(__u64 *before, uint64_t now)
+{
+	uint64_t growth = now - *before;
+
+	*before = now;
+	return growth;
+}
+
+uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_event *sample);

@@ -1,0 +1,93 @@
+#include "trace/rings.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+
+#include "trace/collector.h"
+#include "trace/heap.h"
+#include "util/clock.h"
+
+/* Events are stamped a moment before they enter a ring, so they are only roughly in order. */
+#define DISORDER_NS NS_PER_MS
+
+static void *owner_of(const struct rings *rings, const struct event_header *header)
+{
+	return kernel__channel_owner(rings->family->session->kernel, header->channel);
+}
+
+/* A negative result makes libbpf stop, after this event. */
+static int verdict(const struct event_header *header, uint64_t deadline_ns)
+{
+	return header->time_ns > deadline_ns ? -EAGAIN : 0;
+}
+
+static int on_sample(void *context, void *data, size_t size __attribute__((unused)))
+{
+	const struct sample_event *sample = data;
+	struct rings *rings = context;
+	void *owner = owner_of(rings, &sample->header);
+
+	/* Its stack may run through a library that was loaded a moment ago. */
+	if (sample->header.time_ns > rings->family->synced_ns)
+		family__sync(rings->family);
+	if (owner && sample->header.type == EVENT_ALLOC_SAMPLE)
+		heap__on_sample(owner, sample);
+	else if (owner)
+		collector__on_sample(owner, sample);
+	return verdict(&sample->header, rings->deadline_ns);
+}
+
+static int on_pause(void *context, void *data, size_t size __attribute__((unused)))
+{
+	const struct event_header *header = data;
+	struct rings *rings = context;
+	void *owner = owner_of(rings, header);
+
+	/* An alarm has done its work by waking us. */
+	if (owner && header->type == EVENT_PAUSE) {
+		if (collector__awaits_stack(owner, data)) {
+			rings->deadline_ns = MAX(rings->deadline_ns, header->time_ns + DISORDER_NS);
+			ring_buffer__consume(rings->samples);
+		}
+		collector__on_pause(owner, data);
+	}
+	return verdict(header, rings->pause_deadline_ns);
+}
+
+static struct ring_buffer *open_ring(struct rings *rings, int fd, ring_buffer_sample_fn handle)
+{
+	/* Edge-triggered, since a ring is "readable" with one event, and we want a backlog. */
+	struct epoll_event backlog = { .events = EPOLLIN | EPOLLET };
+
+	if (epoll_ctl(rings->family->epoll_fd, EPOLL_CTL_ADD, fd, &backlog))
+		return NULL;
+	return ring_buffer__new(fd, handle, rings, NULL);
+}
+
+int rings__open(struct rings *rings, struct family *family, struct error *error)
+{
+	const struct kernel *kernel = family->session->kernel;
+
+	*rings = (struct rings){ .family = family };
+	rings->pauses = open_ring(rings, kernel->pause_ring_fd, on_pause);
+	rings->samples = rings->pauses ? open_ring(rings, kernel->sample_ring_fd, on_sample) : NULL;
+	if (!rings->samples)
+		return error__set(error, -errno, "cannot map the event rings: %s", strerror(errno));
+	return 0;
+}
+
+void rings__close(struct rings *rings)
+{
+	ring_buffer__free(rings->pauses);
+	ring_buffer__free(rings->samples);
+}
+
+bool rings__drain(struct rings *rings)
+{
+	bool emptied;
+
+	rings->pause_deadline_ns = rings->deadline_ns = now_ns() + DISORDER_NS;
+	emptied = ring_buffer__consume(rings->samples) >= 0;
+	return ring_buffer__consume(rings->pauses) >= 0 && emptied;
+}

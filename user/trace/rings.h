@@ -1,0 +1,20 @@
+/* Reads the two rings, and hands each event to the heap or collector that it is for. */
+#pragma once
+
+#include "trace/family.h"
+
+struct ring_buffer;
+
+struct rings {
+	struct family *family;
+	struct ring_buffer *pauses;
+	struct ring_buffer *samples;
+	uint64_t deadline_ns; /* reading stops at an event that is later than this */
+	uint64_t pause_deadline_ns;
+};
+
+/* Adds both to the family's epoll, with 0 for data. */
+int rings__open(struct rings *rings, struct family *family, struct error *error);
+void rings__close(struct rings *rings);
+/* Reads all that came before the call, and some after. False if more are waiting. */
+bool rings__drain(struct rings *rings);

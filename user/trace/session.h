@@ -1,0 +1,48 @@
+/* What the user asked for, and what all the parts of one trace share. */
+#pragma once
+
+#include "profile/profile.h"
+#include "runtime/custom.h"
+#include "stack/stack.h"
+#include "trace/governor.h"
+#include "trace/kernel.h"
+
+struct pause_report {
+	const struct process_profile *process;
+	const struct pause_profile *kind;
+	const struct pause *pause;
+};
+
+struct trace_options {
+	bool follow_children;
+	bool skip_pauses;
+	bool skip_allocs;
+	bool force_method;
+	enum method method;
+	bool force_links;
+	enum link_kind link_kind;
+	uint64_t interval; /* 0 adapts */
+	double budget;	   /* 0 for none */
+	custom_runtimes customs;
+
+	/* Optional. It must return at once. */
+	void (*on_pause)(void *context, const struct profile *profile,
+			 const struct pause_report *report);
+	void *context;
+};
+
+struct session {
+	const struct trace_options *options;
+	struct kernel *kernel;
+	struct workers *workers;
+	struct elf_cache *files;
+	struct stack_resolver *resolver;
+	struct profile *profile;
+	struct governor governor;
+	bool has_probed;
+};
+
+/* Something that the user should know: it goes into the reports. */
+PRINTF_LIKE(2, 3) void session__note(struct session *session, const char *format, ...);
+/* Whether probes that were closed may still be on, and more would only queue up behind them. */
+bool session__is_congested(const struct session *session, enum link_kind kind);

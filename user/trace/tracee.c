@@ -1,0 +1,327 @@
+#include "trace/tracee.h"
+
+#include <math.h>
+
+#include "trace/collector.h"
+#include "trace/heap.h"
+#include "util/clock.h"
+
+/* A PID is not used again sooner than this, so only older news of a fork needs checking. */
+#define PID_REUSE_NS (100 * NS_PER_MS)
+/* Perf events close one at a time, and all must be closed before gctrace can end. */
+#define MAX_BACKLOG_FOR_NEWCOMERS 64
+
+static struct tracee *tracee__new(struct session *session, const struct process *process,
+				  const char *comm, uint64_t since_ns)
+{
+	struct tracee *tracee = xcalloc(1, sizeof(*tracee));
+
+	tracee->session = session;
+	tracee->process = *process;
+	tracee->since_ns = since_ns;
+	tracee->profile = profile__add_process(session->profile, process->pid, comm, since_ns);
+	tracee->has_new_code = true;
+	return tracee;
+}
+
+static uint64_t read_cpu_clock(const struct tracee *tracee)
+{
+	return tracee->process.pidfd < 0 ? 0 : clock_ns(tracee->process.cpu_clock);
+}
+
+struct tracee *tracee__attach(struct session *session, const struct process *process)
+{
+	char comm[COMM_SIZE];
+	struct tracee *tracee;
+
+	process__read_comm(process, comm);
+	tracee = tracee__new(session, process, comm, now_ns());
+	tracee__read_maps(tracee);
+	tracee->cpu_clock_ns = read_cpu_clock(tracee);
+	return tracee;
+}
+
+struct tracee *tracee__fork(const struct tracee *parent, int pid, uint64_t time_ns)
+{
+	struct session *session = parent->session;
+	struct process process;
+	struct tracee *child;
+
+	/* One that is gone is kept all the same, for the sake of its own children. */
+	if (!process__open(&process, pid) && now_ns() - time_ns > PID_REUSE_NS &&
+	    process__started_after(&process, time_ns))
+		process__close(&process);
+	child = tracee__new(session, &process,
+			    profile__text(session->profile, parent->profile->comm), time_ns);
+	child->born_ns = time_ns;
+	address_space__copy(&child->space, &parent->space);
+	return child;
+}
+
+struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t time_ns)
+{
+	struct tracee *after = tracee__new(before->session, &before->process, comm, time_ns);
+
+	after->born_ns = time_ns;
+	after->is_target = before->is_target;
+	after->counted_late = before->counted_late;
+	after->cpu_clock_ns = before->cpu_clock_ns;
+	after->process.tid = after->process.pid;
+	before->process.pidfd = before->process.root_fd = -1;
+	before->replaced = true;
+	tracee__end(before, time_ns);
+	return after;
+}
+
+static void for_each_probes(struct tracee *tracee, void (*act)(struct probes *probes))
+{
+	vec_for_each(heap, &tracee->heaps)
+		act(&(*heap)->probes);
+	vec_for_each(collector, &tracee->collectors)
+		act(&(*collector)->probes);
+}
+
+void tracee__end(struct tracee *tracee, uint64_t time_ns)
+{
+	tracee->ended = true;
+	tracee->profile->end_ns = time_ns;
+	for_each_probes(tracee, probes__detach);
+}
+
+bool tracee__is_probed(const struct tracee *tracee)
+{
+	return tracee->heaps.count || tracee->collectors.count;
+}
+
+static void retire(struct tracee *tracee)
+{
+	struct profile *profile = tracee->session->profile;
+	bool missed = tracee->born_ns && tracee->has_new_code && !tracee->replaced &&
+		      !tracee__is_probed(tracee);
+	/* Between a fork and its exec, a process is not worth an entry that says nothing. */
+	bool worth_keeping = tracee->replaced ? tracee->has_results
+					      : tracee->is_target || tracee__is_probed(tracee);
+
+	if (missed) {
+		profile->lost.missed_processes++;
+		profile->lost.late_processes -= tracee->counted_late;
+	}
+	if (worth_keeping)
+		profile__retire_process(profile, tracee->profile);
+	else
+		profile__drop_process(profile, tracee->profile);
+}
+
+void tracee__free(struct tracee *tracee)
+{
+	retire(tracee);
+	vec_for_each(heap, &tracee->heaps)
+		heap__free(*heap);
+	vec_for_each(collector, &tracee->collectors)
+		collector__free(*collector);
+	vec_for_each(file, &tracee->probed_files)
+		elf_file__put(*file);
+	vec_free(&tracee->heaps);
+	vec_free(&tracee->collectors);
+	vec_free(&tracee->probed_files);
+	address_space__clear(&tracee->space);
+	process__close(&tracee->process);
+	free(tracee);
+}
+
+void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns)
+{
+	struct session *session = tracee->session;
+	struct mapping mapping = {
+		.start = code->start,
+		.end = code->end,
+		.offset = code->offset,
+		.since_ns = time_ns,
+		.file = process__open_code(&tracee->process, session->files, code),
+	};
+
+	if (!address_space__add(&tracee->space, &mapping))
+		session__note(
+			session,
+			"Process %d maps code in too many places; some of its frames have no name.",
+			tracee->process.pid);
+	tracee->has_new_code |= code->inode != 0;
+	if (mapping.file)
+		elf_file__put(mapping.file);
+}
+
+static void map_if_unknown(void *context, const struct mapped_code *code)
+{
+	struct tracee *tracee = context;
+	const struct mapping *known = address_space__find(&tracee->space, code->start, UINT64_MAX);
+
+	if (!known || known->start != code->start || known->end != code->end)
+		tracee__map(tracee, code, known ? now_ns() : 0);
+}
+
+void tracee__read_maps(struct tracee *tracee)
+{
+	if (tracee->process.pidfd >= 0)
+		process__for_each_code(&tracee->process, map_if_unknown, tracee);
+}
+
+static void probe_runtime(struct tracee *tracee, struct elf_file *file, uint64_t bias,
+			  const struct runtime_plan *plan)
+{
+	struct session *session = tracee->session;
+
+	profile__add_runtime(session->profile, tracee->profile, plan->runtime->name,
+			     plan->facts.version[0] ? plan->facts.version : NULL);
+	if (plan->problem[0])
+		session__note(session, "%s", plan->problem);
+	if (plan->pauses.probes.count && !session->options->skip_pauses) {
+		struct collector *collector = collector__new(tracee, file, bias, plan);
+
+		if (collector)
+			vec_push(&tracee->collectors, collector);
+	}
+	if (plan->allocs.probes.count && !session->options->skip_allocs) {
+		struct heap *heap = heap__new(tracee, file, bias, plan);
+
+		if (heap)
+			vec_push(&tracee->heaps, heap);
+	}
+}
+
+/* What the process adds to the file's addresses in this mapping. */
+static bool load_bias(const struct mapping *mapping, uint64_t *bias)
+{
+	uint64_t address;
+
+	/* The mapping starts at a page boundary, which may lie before its segment. */
+	for (uint64_t at = mapping->start; at < mapping->end; at += SNAPSHOT_PAGE) {
+		uint64_t last = MIN(at + SNAPSHOT_PAGE, mapping->end) - 1;
+
+		if (elf_file__address_of(mapping->file, mapping->offset + last - mapping->start,
+					 &address)) {
+			*bias = last - address;
+			return true;
+		}
+	}
+	if (!elf_file__address_of(mapping->file, mapping->offset, &address))
+		return false;
+	*bias = mapping->start - address;
+	return true;
+}
+
+static void probe_mapping(struct tracee *tracee, const struct mapping *mapping)
+{
+	const file_plan *plans = plan_for_file(mapping->file, &tracee->session->options->customs);
+	uint64_t bias;
+
+	if (!plans->count || !load_bias(mapping, &bias))
+		return;
+	vec_for_each(file, &tracee->probed_files) {
+		if (*file == mapping->file)
+			return;
+	}
+	vec_push(&tracee->probed_files, elf_file__get(mapping->file));
+	vec_for_each(plan, plans)
+		probe_runtime(tracee, mapping->file, bias, plan);
+}
+
+void tracee__probe(struct tracee *tracee)
+{
+	struct losses *lost = &tracee->session->profile->lost;
+	bool was_probed = tracee__is_probed(tracee);
+
+	if (!tracee->has_new_code || tracee->ended || process__has_ended(&tracee->process))
+		return;
+	vec_for_each(mapping, &tracee->space.mappings) {
+		if (mapping->file)
+			probe_mapping(tracee, mapping);
+	}
+	tracee->has_new_code = !tracee__is_probed(tracee) && process__has_ended(&tracee->process);
+	tracee->session->has_probed |= tracee__is_probed(tracee);
+	if (tracee->born_ns && !was_probed && tracee__is_probed(tracee)) {
+		tracee->profile->late_ns = now_ns() - tracee->born_ns;
+		lost->late_processes += !tracee->counted_late;
+		tracee->counted_late = true;
+	}
+}
+
+static void measure_cpu(struct tracee *tracee)
+{
+	uint64_t clock = MAX(read_cpu_clock(tracee), tracee->cpu_clock_ns);
+	uint64_t used = clock - tracee->cpu_clock_ns;
+	double in_traps = fmin(tracee->probe_ns, (double)used);
+
+	tracee->cpu_clock_ns = clock;
+	tracee->profile->cpu_ns += used;
+	tracee->session->profile->overhead.target_ns += used;
+	tracee->work_ns = (double)used - in_traps;
+	/* The clock moves in ticks, so some may show only next time; more than that was misjudged.
+	 */
+	tracee->probe_ns = fmin(tracee->probe_ns - in_traps, 10.0 * NS_PER_MS);
+}
+
+static void publish_totals(struct tracee *tracee)
+{
+	vec_for_each(heap, &tracee->heaps) {
+		struct heap_profile *entry = (*heap)->profile;
+
+		entry->bytes = entry->objects = entry->bytes_low = entry->bytes_high = 0;
+		entry->windows = 0;
+	}
+	vec_for_each(heap, &tracee->heaps) {
+		const struct heap_profile *part = &(*heap)->totals;
+		struct heap_profile *entry = (*heap)->profile;
+
+		entry->estimated |= part->estimated;
+		entry->method = entry->estimated ? METHOD_BURST : METHOD_EVERY_CALL;
+		entry->bytes += part->bytes;
+		entry->objects += part->objects;
+		entry->bytes_low += part->bytes_low;
+		entry->bytes_high += part->bytes_high;
+		entry->windows += part->windows;
+	}
+}
+
+void tracee__update(struct tracee *tracee, uint64_t wall_ns)
+{
+	vec_for_each(collector, &tracee->collectors)
+		collector__update(*collector, wall_ns);
+	vec_for_each(heap, &tracee->heaps)
+		heap__pay(*heap);
+	measure_cpu(tracee);
+	vec_for_each(heap, &tracee->heaps)
+		heap__update(*heap, wall_ns, tracee->work_ns);
+	publish_totals(tracee);
+}
+
+void tracee__scrub_children(struct tracee *tracee)
+{
+	for_each_probes(tracee, probes__scrub_children);
+}
+
+void tracee__rehome(struct tracee *tracee)
+{
+	int before = tracee->process.tid;
+
+	if (!process__find_thread(&tracee->process))
+		tracee->process.tid = before;
+	if (tracee->process.tid != before)
+		for_each_probes(tracee, probes__rehome);
+}
+
+enum link_kind tracee__link_kind(const struct tracee *tracee)
+{
+	/* A uprobe_multi link can only name a process by its first thread. */
+	return tracee->process.tid == tracee->process.pid ? tracee->session->kernel->link_kind
+							  : LINK_PERF;
+}
+
+bool tracee__is_affordable(const struct tracee *tracee)
+{
+	const struct session *session = tracee->session;
+
+	if (!session->governor.budget)
+		return true;
+	return governor__admits(&session->governor) &&
+	       (!tracee->born_ns || workers__backlog(session->workers) < MAX_BACKLOG_FOR_NEWCOMERS);
+}

@@ -1,0 +1,61 @@
+/* One program run by one traced process: its code, and the probes in it. An exec starts another. */
+#pragma once
+
+#include "target/address_space.h"
+#include "target/process.h"
+#include "trace/session.h"
+
+struct collector;
+struct heap;
+
+struct tracee {
+	struct session *session;
+	struct process process;
+	struct process_profile *profile;
+	struct address_space space;
+	uint64_t since_ns; /* what happened before is known already */
+	uint64_t born_ns;  /* when it forked or called exec under our eyes; else 0 */
+
+	bool is_target;	   /* the user named it, and it is no descendant */
+	bool has_new_code; /* that has not been searched for runtimes */
+	bool has_results;
+	bool counted_late;
+	bool ended;
+	bool replaced; /* it ended by exec */
+	bool drained;  /* and its last events have been read */
+
+	VEC(struct elf_file *) probed_files;
+	VEC(struct heap *) heaps;
+	VEC(struct collector *) collectors;
+
+	uint64_t cpu_clock_ns; /* as last read */
+	double probe_ns;       /* taken by traps, and not yet set against that clock */
+	double work_ns;	       /* its own CPU time in the last update's stretch */
+};
+
+/* A running process. Takes over `process`. */
+struct tracee *tracee__attach(struct session *session, const struct process *process);
+struct tracee *tracee__fork(const struct tracee *parent, int pid, uint64_t time_ns);
+/* Ends `before`, and returns what takes its place. */
+struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t time_ns);
+/* Stops the probes. Events may still be in the rings. */
+void tracee__end(struct tracee *tracee, uint64_t time_ns);
+/* Once it has ended, the rings are drained, and no window is open on it. */
+void tracee__free(struct tracee *tracee);
+
+void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns);
+/* Reads the mappings anew, as when events were lost. */
+void tracee__read_maps(struct tracee *tracee);
+/* Finds the runtimes in new code, and sets their probes. */
+void tracee__probe(struct tracee *tracee);
+bool tracee__is_probed(const struct tracee *tracee);
+
+/* Brings its entry in the profile up to date, and charges its probes to the budget. */
+void tracee__update(struct tracee *tracee, uint64_t wall_ns);
+
+void tracee__scrub_children(struct tracee *tracee);
+void tracee__rehome(struct tracee *tracee);
+
+enum link_kind tracee__link_kind(const struct tracee *tracee);
+/* Whether a new heap of its may start out on every call. */
+bool tracee__is_affordable(const struct tracee *tracee);

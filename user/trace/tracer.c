@@ -1,0 +1,254 @@
+#include "trace/tracer.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "trace/calibrate.h"
+#include "trace/pacer.h"
+#include "trace/rings.h"
+#include "util/clock.h"
+
+#define TICK_NS (100 * NS_PER_MS)
+/* After a wakeup for other people's processes, they are not listened to for this long. */
+#define DEAF_NS (20 * NS_PER_MS)
+#define SAMPLE_RING_SIZE (8 << 20)
+#define LARGE_SAMPLE_RING_SIZE (64 << 20)
+#define SMALL_INTERVAL (64 << 10)
+#define MAX_WAKEUPS 64
+
+struct tracer {
+	struct session session;
+	struct family family;
+	struct rings rings;
+	struct pacer pacer;
+	int epoll_fd;
+	VEC(struct pollfd) fds;
+	uint64_t deaf_until_ns;
+	uint64_t alert_until_ns; /* one of ours is starting up, so every wakeup counts */
+	bool has_backlog;
+};
+
+static uint32_t sample_ring_size(const struct trace_options *options)
+{
+	return options->interval && options->interval < SMALL_INTERVAL ? LARGE_SAMPLE_RING_SIZE
+								       : SAMPLE_RING_SIZE;
+}
+
+static uint64_t machine_memory(void)
+{
+	struct sysinfo info = { 0 };
+
+	sysinfo(&info);
+	return ((uint64_t)info.totalram + info.totalswap) * info.mem_unit;
+}
+
+static int open_kernel(struct session *session, struct error *error)
+{
+	const struct trace_options *options = session->options;
+
+	session->kernel = kernel__load(options->force_links ? options->link_kind : LINK_MULTI,
+				       sample_ring_size(options), error);
+	if (!session->kernel)
+		return -EPERM;
+	session->kernel->control->max_request = machine_memory();
+	return calibrate(session->kernel, session->workers, !options->force_links, error);
+}
+
+struct tracer *tracer__new(const struct trace_options *options, struct error *error)
+{
+	struct tracer *tracer = xcalloc(1, sizeof(*tracer));
+	struct session *session = &tracer->session;
+	int err;
+
+	session->options = options;
+	session->workers = workers__new();
+	session->files = elf_cache__new();
+	session->profile = profile__new();
+	session->resolver = stack_resolver__new(session->profile);
+	governor__init(&session->governor, options->budget);
+	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	err = open_kernel(session, error);
+	err = err ?: family__init(&tracer->family, session, tracer->epoll_fd, error);
+	err = err ?: rings__open(&tracer->rings, &tracer->family, error);
+	pacer__init(&tracer->pacer, &tracer->family);
+	if (!err)
+		return tracer;
+	tracer__free(tracer);
+	return NULL;
+}
+
+void tracer__free(struct tracer *tracer)
+{
+	struct session *session;
+
+	if (!tracer)
+		return;
+	session = &tracer->session;
+	if (tracer->family.tracees.count)
+		tracer__stop(tracer);
+	workers__free(session->workers);
+	rings__close(&tracer->rings);
+	family__clear(&tracer->family);
+	kernel__free(session->kernel);
+	elf_cache__free(session->files);
+	stack_resolver__free(session->resolver);
+	profile__free(session->profile);
+	close(tracer->epoll_fd);
+	vec_free(&tracer->fds);
+	free(tracer);
+}
+
+int tracer__add(struct tracer *tracer, int pid, struct error *error)
+{
+	return family__add(&tracer->family, pid, error);
+}
+
+void tracer__start(struct tracer *tracer)
+{
+	struct profile *profile = tracer->session.profile;
+
+	family__add_descendants(&tracer->family);
+	profile->start_ns = now_ns();
+	profile->start_unix_ns = clock_ns(CLOCK_REALTIME);
+	vec_for_each(tracee, &tracer->family.tracees)
+		(*tracee)->profile->start_ns = profile->start_ns;
+	family__advance(&tracer->family);
+	pacer__update(&tracer->pacer);
+}
+
+bool tracer__has_probed(const struct tracer *tracer)
+{
+	return tracer->session.has_probed;
+}
+
+bool tracer__is_running(const struct tracer *tracer, int pid)
+{
+	return hashmap__find(&tracer->family.by_pid, (uint64_t)pid);
+}
+
+size_t tracer__running(const struct tracer *tracer)
+{
+	return tracer->family.by_pid.count;
+}
+
+bool tracer__left_out_children(const struct tracer *tracer)
+{
+	return tracer->family.left_out_children;
+}
+
+static uint64_t next_duty_ns(const struct tracer *tracer)
+{
+	const struct family *family = &tracer->family;
+	uint64_t due =
+		MIN(tracer->pacer.updated_ns + TICK_NS, tracer->pacer.next_window_ns ?: UINT64_MAX);
+
+	if (tracer->has_backlog || family->gone.count)
+		return 0;
+	return MIN(due, family->chores_due_ns ?: UINT64_MAX);
+}
+
+/* Returns whether process events woke it. */
+static bool wait_for_work(struct tracer *tracer, uint64_t deadline_ns, int fd)
+{
+	struct epoll_event ready[MAX_WAKEUPS];
+	uint64_t now = now_ns();
+	bool deaf = now < tracer->deaf_until_ns;
+	uint64_t until = MIN(MIN(deadline_ns, next_duty_ns(tracer)),
+			     deaf ? tracer->deaf_until_ns : UINT64_MAX);
+	struct timespec timeout = to_timespec(until > now ? until - now : 0);
+	size_t count;
+	const struct pollfd *process_fds = process_events__fds(tracer->family.events, &count);
+	int woken;
+
+	tracer->fds.count = 0;
+	vec_push(&tracer->fds, (struct pollfd){ .fd = tracer->epoll_fd, .events = POLLIN });
+	vec_push(&tracer->fds, (struct pollfd){ .fd = fd, .events = POLLIN });
+	for (size_t i = 0; !deaf && i < count; i++)
+		vec_push(&tracer->fds, process_fds[i]);
+	woken = ppoll(tracer->fds.items, tracer->fds.count, &timeout, NULL);
+	if (woken > 0 && tracer->fds.items[0].revents) {
+		for (int i = epoll_wait(tracer->epoll_fd, ready, MAX_WAKEUPS, 0); i-- > 0;) {
+			if (ready[i].data.fd)
+				family__note_exit(&tracer->family, ready[i].data.fd);
+		}
+	}
+	return woken > !!tracer->fds.items[0].revents + !!tracer->fds.items[1].revents;
+}
+
+/* Those that ended before the rings were drained have no more events to come. */
+static void drain_and_bury(struct tracer *tracer)
+{
+	struct family *family = &tracer->family;
+	bool window_done = pacer__window_is_done(&tracer->pacer);
+	uint64_t began_ns = now_ns();
+	size_t kept = 0;
+
+	vec_for_each(tracee, &family->tracees)
+		(*tracee)->drained = (*tracee)->ended;
+	tracer->has_backlog = !rings__drain(&tracer->rings);
+	if (window_done)
+		pacer__end_window(&tracer->pacer);
+	vec_for_each(tracee, &family->tracees) {
+		if ((*tracee)->drained && !pacer__has_window_on(&tracer->pacer, *tracee)) {
+			pacer__take_leave(&tracer->pacer, *tracee);
+			tracee__free(*tracee);
+		} else {
+			address_space__prune(&(*tracee)->space, began_ns - MIN(began_ns, NS_PER_S));
+			family->tracees.items[kept++] = *tracee;
+		}
+	}
+	family->tracees.count = kept;
+}
+
+bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
+{
+	bool woken_by_processes = wait_for_work(tracer, deadline_ns, fd);
+	bool concerned_us = family__advance(&tracer->family);
+	struct pacer *pacer = &tracer->pacer;
+
+	if (concerned_us)
+		tracer->alert_until_ns = now_ns() + DEAF_NS;
+	else if (woken_by_processes && now_ns() > tracer->alert_until_ns)
+		tracer->deaf_until_ns = now_ns() + DEAF_NS;
+	/* Before the rings: naming a first stack can take longer than a target should wait. */
+	if (pacer__is_alarmed(pacer) || pacer__window_is_due(pacer) ||
+	    now_ns() >= pacer->updated_ns + TICK_NS)
+		pacer__update(pacer);
+	drain_and_bury(tracer);
+	if (pacer__is_alarmed(pacer))
+		pacer__update(pacer);
+	pacer__start_window(pacer);
+	tracer->session.profile->duration_ns = now_ns() - tracer->session.profile->start_ns;
+	return tracer->fds.items[1].revents;
+}
+
+void tracer__stand_back(struct tracer *tracer)
+{
+	pacer__stand_back(&tracer->pacer);
+	workers__wait(tracer->session.workers);
+}
+
+void tracer__stop(struct tracer *tracer)
+{
+	struct profile *profile = tracer->session.profile;
+
+	family__sync(&tracer->family);
+	while (tracer->pacer.bursting && !pacer__window_is_done(&tracer->pacer))
+		usleep(100);
+	family__end_all(&tracer->family);
+	profile->duration_ns = now_ns() - profile->start_ns;
+	drain_and_bury(tracer);
+	/* Reading the rings may have turned up newcomers. */
+	while (tracer->family.tracees.count) {
+		family__end_all(&tracer->family);
+		drain_and_bury(tracer);
+	}
+	pacer__finish(&tracer->pacer);
+}
+
+struct profile *tracer__profile(struct tracer *tracer)
+{
+	return tracer->session.profile;
+}

@@ -1,0 +1,32 @@
+/* A trace: one event loop, in which processes come and go, and a profile that is always readable.
+ */
+#pragma once
+
+#include "trace/session.h"
+
+struct tracer;
+
+/* The options must outlive it. */
+struct tracer *tracer__new(const struct trace_options *options, struct error *error);
+/* Returns once every probe is closed. */
+void tracer__free(struct tracer *tracer);
+
+int tracer__add(struct tracer *tracer, int pid, struct error *error);
+/* Sets the probes of all that were added. */
+void tracer__start(struct tracer *tracer);
+/* Whether it has found anything to trace so far. */
+bool tracer__has_probed(const struct tracer *tracer);
+bool tracer__is_running(const struct tracer *tracer, int pid);
+/* How many of its processes are running. */
+size_t tracer__running(const struct tracer *tracer);
+bool tracer__left_out_children(const struct tracer *tracer);
+
+/* Waits for work, at most until the deadline, and does it. True if `fd` became readable. */
+bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd);
+/* Takes off every probe that needs the governor's eye, before gctrace is stopped. */
+void tracer__stand_back(struct tracer *tracer);
+/* Takes the probes off, and completes the profile. */
+void tracer__stop(struct tracer *tracer);
+
+/* As of the last step. */
+struct profile *tracer__profile(struct tracer *tracer);

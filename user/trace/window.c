@@ -1,0 +1,82 @@
+#include "trace/window.h"
+
+#include "util/clock.h"
+
+#define WINDOW_NS (500 * NS_PER_US)
+/* A perf event takes far longer than this to come off, so its window may as well see more. */
+#define SLOW_WINDOW_NS (10 * NS_PER_MS)
+
+static void open_window(struct window *window)
+{
+	struct kernel *kernel = window->kernel;
+
+	for (int cpu = 0; cpu < kernel->cpu_count; cpu++)
+		kernel->lanes[cpu].tally = (struct lane_tally){ 0 };
+	WRITE_ONCE(window->channel->window, window->id);
+	WRITE_ONCE(kernel->control->window_start_ns, now_ns());
+	WRITE_ONCE(kernel->control->window_pid, window->pid);
+	WRITE_ONCE(window->channel->gate, GATE_OPEN);
+}
+
+static void close_window(struct window *window)
+{
+	struct kernel *kernel = window->kernel;
+	uint64_t end_ns = now_ns();
+
+	WRITE_ONCE(window->channel->gate, GATE_SHUT);
+	WRITE_ONCE(kernel->control->window_pid, 0);
+	for (int cpu = 0; cpu < kernel->cpu_count; cpu++) {
+		struct lane lane = kernel->lanes[cpu];
+		uint64_t mark_ns = lane.tally.mark_ns ?: kernel->control->window_start_ns;
+
+		if (lane.running == window->pid && end_ns > mark_ns)
+			lane.tally.pending_ns += end_ns - mark_ns;
+		window->lanes[cpu] = lane.tally;
+	}
+}
+
+static void run_window(void *argument)
+{
+	struct window *window = argument;
+	struct timespec length =
+		to_timespec(window->request.kind == LINK_MULTI ? WINDOW_NS : SLOW_WINDOW_NS);
+	links attached = { 0 };
+
+	window->err = links__attach(&attached, &window->request);
+	if (!window->err) {
+		open_window(window);
+		nanosleep(&length, NULL);
+		close_window(window);
+	}
+	__atomic_store_n(&window->done, true, __ATOMIC_RELEASE);
+	links__close(&attached);
+}
+
+struct window *window__start(struct kernel *kernel, struct workers *workers,
+			     struct channel *channel, const struct link_request *request, int pid)
+{
+	struct window *window = xmalloc(sizeof(*window));
+
+	*window = (struct window){
+		.kernel = kernel,
+		.channel = channel,
+		.request = *request,
+		.id = channel->window + 1 ?: 1,
+		.pid = pid,
+		.lanes = xcalloc((size_t)kernel->cpu_count, sizeof(*window->lanes)),
+	};
+	workers__run(workers, run_window, window);
+	return window;
+}
+
+bool window__is_done(const struct window *window)
+{
+	return __atomic_load_n(&window->done, __ATOMIC_ACQUIRE);
+}
+
+void window__free(struct window *window)
+{
+	vec_free(&window->request.points);
+	free(window->lanes);
+	free(window);
+}

@@ -1,0 +1,26 @@
+/* One burst: a worker sets the probes, lets them count for a moment, and takes them off. */
+#pragma once
+
+#include "trace/kernel.h"
+
+struct window {
+	struct kernel *kernel;
+	struct channel *channel;
+	struct link_request request;
+	uint32_t id;
+	int pid;
+
+	/* The worker's, until it is done. */
+	int err;
+	struct lane_tally *lanes;
+	bool done;
+};
+
+/*
+ * Takes over the request. The lanes serve one window at a time, and the channel and the request's
+ * file must stay until it is done.
+ */
+struct window *window__start(struct kernel *kernel, struct workers *workers,
+			     struct channel *channel, const struct link_request *request, int pid);
+bool window__is_done(const struct window *window);
+void window__free(struct window *window);
