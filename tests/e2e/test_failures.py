@@ -30,11 +30,11 @@ def assert_refused(lab, arguments, status, *patterns, wrapper=()):
     assert set(lab.directory.iterdir()) == files_before
 
 
-def test_no_such_pid(unprivileged_lab):
+def test_no_such_pid(lab):
     unused = int(Path("/proc/sys/kernel/pid_max").read_text()) - 1
     while Path(f"/proc/{unused}").exists():
         unused -= 1
-    assert_refused(unprivileged_lab, ["-p", unused], FAILURE, str(unused), "no (such )?process")
+    assert_refused(lab, ["-p", unused], FAILURE, str(unused), "no (such )?process")
 
 
 @pytest.mark.parametrize("mode", ["attach", "launch"])

@@ -84,7 +84,8 @@ def test_every_output_marks_bursts_as_estimates(lab, cheap_bursts):
     recording = trace_a_busy_loop(lab, *FREQUENT_BURSTS, *options).finish()
 
     assert recording.heap()["estimated"]
-    assert [name for name in names if "estimate" not in (lab.directory / name).read_text()] == []
+    for name in names:
+        assert "estimate" in (lab.directory / name).read_text().lower(), name
 
 
 def test_too_few_bursts_give_no_total_rather_than_a_wrong_one(lab):
@@ -100,7 +101,7 @@ def test_a_named_method_is_kept_and_the_broken_budget_is_reported(lab):
     heap = tracer.finish().heap()
 
     assert (heap["method"], heap["estimated"]) == ("every-call", False)
-    assert "budget" in tracer.said()
+    assert "broke the budget" in tracer.said()
 
 
 def test_totals_stay_right_when_stacks_overflow_their_table(lab):
