@@ -4,6 +4,7 @@
 
 #include "stack/demangle.h"
 #include "stack/notes.h"
+#include "stack/stack.h"
 
 #define MAX_SYMBOL_SIZE 4096
 /* Longer than the profile keeps, so that it marks the cut. */
@@ -114,7 +115,10 @@ static size_t find_places(struct namer *namer, struct elf_file *file, struct nam
 	}
 	if (result < 0)
 		note_about(namer->profile, file, "Lines and inlined frames are left out of",
-			   "its DWARF", result);
+			   result == -E2BIG && namer->limit.inflated == DEFAULT_DWARF_INFLATED
+				   ? "without --budget none, its DWARF"
+				   : "its DWARF",
+			   result);
 	return (size_t)MAX(result, 0);
 }
 

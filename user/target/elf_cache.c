@@ -31,18 +31,20 @@ void elf_cache__free(struct elf_cache *cache)
 	free(cache);
 }
 
-/* With no change time, the most recently used file of that inode. */
+/* An inode that we hold open cannot be another file's by now, but it may have been written to. */
 static struct elf_file *look_up(struct elf_cache *cache, dev_t device, ino_t inode,
 				const struct timespec *changed)
 {
 	for (size_t i = cache->files.count; i--;) {
 		struct elf_file *file = cache->files.items[i];
 		const struct stat *status = &elf_file__part(file, ELF_PART_MAIN)->status;
+		struct stat now;
 
 		if (status->st_ino != inode || status->st_dev != device)
 			continue;
-		if (changed && (status->st_ctim.tv_sec != changed->tv_sec ||
-				status->st_ctim.tv_nsec != changed->tv_nsec))
+		if (!changed && fstat(elf_file__fd(file), &now))
+			continue;
+		if (memcmp(&status->st_ctim, changed ?: &now.st_ctim, sizeof(*changed)) != 0)
 			continue;
 		vec_remove(&cache->files, i);
 		vec_push(&cache->files, file);

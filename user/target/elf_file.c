@@ -94,6 +94,14 @@ const struct elf_image *elf_file__part(const struct elf_file *file, enum elf_par
 	return file->parts[part];
 }
 
+bool elf_file__same_inode(const struct elf_file *a, const struct elf_file *b)
+{
+	struct stat first, second;
+
+	return a == b || (!fstat(elf_file__fd(a), &first) && !fstat(elf_file__fd(b), &second) &&
+			  first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
 int elf_file__fd(const struct elf_file *file)
 {
 	return file->parts[ELF_PART_MAIN]->fd;

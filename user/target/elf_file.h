@@ -40,7 +40,7 @@ void elf_cache__free(struct elf_cache *cache);
  * reference, for the next process that maps them.
  */
 struct elf_file *elf_cache__open(struct elf_cache *cache, int fd, const char *path, int root_fd);
-/* A new reference to a file that is open already, for a process that is gone; or NULL. */
+/* A new reference to a file that is open already and has not changed since; or NULL. */
 struct elf_file *elf_cache__find(struct elf_cache *cache, dev_t device, ino_t inode);
 /* A new reference to the kernel's vDSO, which is the same in every 64-bit process; or NULL. */
 struct elf_file *elf_cache__vdso(struct elf_cache *cache);
@@ -48,6 +48,8 @@ struct elf_file *elf_cache__vdso(struct elf_cache *cache);
 struct elf_file *elf_file__get(struct elf_file *file);
 void elf_file__put(struct elf_file *file);
 
+/* Whether both are one inode, perhaps as it was at different times. */
+bool elf_file__same_inode(const struct elf_file *a, const struct elf_file *b);
 int elf_file__fd(const struct elf_file *file);
 const char *elf_file__path(const struct elf_file *file);
 /* In hex, or NULL. */

@@ -17,7 +17,9 @@
 #include "util/clock.h"
 
 #define DELETED_SUFFIX " (deleted)"
-#define STAT_FIELD_START_TIME 22
+#define STAT_CHILDREN_USER 16
+#define STAT_CHILDREN_SYSTEM 17
+#define STAT_START_TIME 22
 
 PRINTF_LIKE(2, 3) static int open_proc(int flags, const char *format, ...)
 {
@@ -179,17 +181,29 @@ bool process__has_ended(const struct process *process)
 	return process->pidfd < 0 || poll(&ended, 1, 0) > 0;
 }
 
-bool process__started_after(const struct process *process, uint64_t time_ns)
+/* A field of /proc/PID/stat that counts clock ticks; 0 if it cannot be read. */
+static uint64_t stat_time_ns(const struct process *process, int number)
 {
-	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
-	uint64_t suspended_ns = clock_ns(CLOCK_BOOTTIME) - now_ns();
 	char stat[1024];
 	/* The name, field 2, may hold anything. */
 	const char *field = strrchr(read_proc(process->pid, "stat", stat, sizeof(stat)), ')');
 
-	for (int i = 2; field && i < STAT_FIELD_START_TIME; i++)
+	for (int i = 2; field && i < number; i++)
 		field = strchr(field + 1, ' ');
-	return field && strtoull(field, NULL, 10) * tick_ns > time_ns + suspended_ns + tick_ns;
+	return field ? strtoull(field, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+}
+
+uint64_t process__reaped_cpu_ns(const struct process *process)
+{
+	return stat_time_ns(process, STAT_CHILDREN_USER) +
+	       stat_time_ns(process, STAT_CHILDREN_SYSTEM);
+}
+
+bool process__started_after(const struct process *process, uint64_t time_ns)
+{
+	uint64_t suspended_ns = clock_ns(CLOCK_BOOTTIME) - now_ns();
+
+	return stat_time_ns(process, STAT_START_TIME) > time_ns + suspended_ns + NS_PER_MS;
 }
 
 bool process__has_seccomp(const struct process *process)
@@ -292,6 +306,9 @@ struct elf_file *process__open_code(const struct process *process, struct elf_ca
 
 	if (!code->inode)
 		return strcmp(code->path, "[vdso]") ? NULL : elf_cache__vdso(files);
+	file = elf_cache__find(files, code->device, code->inode);
+	if (file)
+		return file;
 	fd = reopen_if_mapped(open_proc(O_PATH, "%d/map_files/%" PRIx64 "-%" PRIx64, process->tid,
 					code->start, code->end),
 			      code);
@@ -300,7 +317,7 @@ struct elf_file *process__open_code(const struct process *process, struct elf_ca
 						   &in_root, sizeof(in_root)),
 				      code);
 	if (fd < 0)
-		return elf_cache__find(files, code->device, code->inode);
+		return NULL;
 	if (length > strlen(DELETED_SUFFIX) &&
 	    !strcmp(code->path + length - strlen(DELETED_SUFFIX), DELETED_SUFFIX))
 		length -= strlen(DELETED_SUFFIX);

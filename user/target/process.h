@@ -40,6 +40,8 @@ int process__check(const struct process *process, int open_error, struct error *
 bool process__has_ended(const struct process *process);
 /* Whether it is known to have started after that time, and so has taken over another's PID. */
 bool process__started_after(const struct process *process, uint64_t time_ns);
+/* The CPU time of the children that it has waited for, and of theirs. */
+uint64_t process__reaped_cpu_ns(const struct process *process);
 bool process__has_seccomp(const struct process *process);
 /* Points `tid` at a live thread. False if there is none. */
 bool process__find_thread(struct process *process);

@@ -47,16 +47,35 @@ static void pay_for_tracer(struct pacer *pacer)
 	session->profile->overhead.tracer_ns = pacer->tracer_cpu_ns = cpu_ns;
 }
 
+/* A short-lived process is often gone before its clock can be read, but its parent has the sum. */
+static void find_unseen_cpu(struct pacer *pacer)
+{
+	struct session *session = pacer->family->session;
+
+	if (!pacer->any_departed || !session->options->follow_children)
+		return;
+	vec_for_each(tracee, &pacer->family->tracees)
+		pacer->unseen_cpu_ns += (int64_t)tracee__take_reaped_cpu(*tracee);
+	if (pacer->unseen_cpu_ns > 0) {
+		session->profile->overhead.target_ns += (uint64_t)pacer->unseen_cpu_ns;
+		pacer->departed_work_ns += (double)pacer->unseen_cpu_ns;
+		pacer->unseen_cpu_ns = 0;
+	}
+	pacer->any_departed = false;
+}
+
 void pacer__update(struct pacer *pacer)
 {
 	uint64_t now = now_ns();
 	uint64_t wall_ns = now - pacer->updated_ns;
-	double work_ns = pacer->departed_work_ns;
+	double work_ns;
 	unsigned int spenders = 0;
 	bool any_in_bursts = false;
 
-	pacer->updated_ns = now;
+	find_unseen_cpu(pacer);
+	work_ns = pacer->departed_work_ns;
 	pacer->departed_work_ns = 0;
+	pacer->updated_ns = now;
 	vec_for_each(tracee, &pacer->family->tracees) {
 		tracee__update(*tracee, wall_ns);
 		work_ns += (*tracee)->work_ns;
@@ -82,6 +101,11 @@ void pacer__take_leave(struct pacer *pacer, struct tracee *tracee)
 {
 	tracee__update(tracee, now_ns() - pacer->updated_ns);
 	pacer->departed_work_ns += tracee->work_ns;
+	pacer->any_departed = true;
+	if (tracee->is_target)
+		pacer->unseen_cpu_ns += (int64_t)tracee__take_reaped_cpu(tracee);
+	else
+		pacer->unseen_cpu_ns -= (int64_t)tracee->profile->cpu_ns;
 	vec_for_each(heap, &tracee->heaps) {
 		pacer->held_back_large |= (*heap)->bursts.held_back.count > 0;
 		pacer->starved |=
@@ -102,10 +126,12 @@ void pacer__finish(struct pacer *pacer)
 	const struct trace_options *options = session->options;
 	const struct overhead *overhead = &session->profile->overhead;
 	double spent_ns = (double)overhead->alloc_probe_ns;
-	double base_ns =
-		fmax((double)overhead->target_ns - spent_ns, (double)session->profile->duration_ns);
+	double base_ns;
 
+	find_unseen_cpu(pacer);
 	pay_for_tracer(pacer);
+	base_ns =
+		fmax((double)overhead->target_ns - spent_ns, (double)session->profile->duration_ns);
 	if (pacer->held_back_large)
 		session__note(
 			session,

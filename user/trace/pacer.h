@@ -8,6 +8,8 @@ struct pacer {
 	uint64_t updated_ns;
 	uint64_t tracer_cpu_ns;	 /* at that time */
 	double departed_work_ns; /* of processes that have ended since */
+	int64_t unseen_cpu_ns; /* of descendants: what their parents were told, less what we read */
+	bool any_departed;
 	uint64_t next_window_ns; /* 0 while no heap is left to bursts */
 	struct heap *bursting;	 /* whose window is being measured, or NULL */
 	bool held_back_large;

@@ -26,8 +26,13 @@ int probes__open(struct probes *probes, struct tracee *tracee, struct elf_file *
 	}
 	probes->channel->code_start = set->code.start + bias;
 	probes->channel->code_end = set->code.end + bias;
-	probes->channel->side_stack = plan->facts.side_stack;
+	probes__use_side_stack(probes);
 	return 0;
+}
+
+void probes__use_side_stack(struct probes *probes)
+{
+	probes->channel->side_stack = probes->tracee->side_stack;
 }
 
 void probes__close(struct probes *probes)

@@ -24,6 +24,8 @@ int probes__open(struct probes *probes, struct tracee *tracee, struct elf_file *
 		 const struct runtime_plan *plan, const struct probe_set *set);
 void probes__close(struct probes *probes);
 
+void probes__use_side_stack(struct probes *probes);
+
 /* An empty request for this file and process. */
 struct link_request probes__request(const struct probes *probes);
 void probes__add_point(const struct probes *probes, struct link_request *request,

@@ -40,6 +40,7 @@ struct session {
 	struct profile *profile;
 	struct governor governor;
 	bool has_probed;
+	bool has_met_collector;
 };
 
 /* Something that the user should know: it goes into the reports. */

@@ -38,6 +38,7 @@ struct tracee *tracee__attach(struct session *session, const struct process *pro
 	tracee = tracee__new(session, process, comm, now_ns());
 	tracee__read_maps(tracee);
 	tracee->cpu_clock_ns = read_cpu_clock(tracee);
+	tracee->reaped_cpu_ns = process__reaped_cpu_ns(process);
 	return tracee;
 }
 
@@ -66,6 +67,7 @@ struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t ti
 	after->is_target = before->is_target;
 	after->counted_late = before->counted_late;
 	after->cpu_clock_ns = before->cpu_clock_ns;
+	after->reaped_cpu_ns = before->reaped_cpu_ns;
 	after->process.tid = after->process.pid;
 	before->process.pidfd = before->process.root_fd = -1;
 	before->replaced = true;
@@ -172,11 +174,16 @@ static void probe_runtime(struct tracee *tracee, struct elf_file *file, uint64_t
 
 	profile__add_runtime(session->profile, tracee->profile, plan->runtime->name,
 			     plan->facts.version[0] ? plan->facts.version : NULL);
+	if (plan->facts.side_stack.state) {
+		tracee->side_stack = plan->facts.side_stack;
+		for_each_probes(tracee, probes__use_side_stack);
+	}
 	if (plan->problem[0])
 		session__note(session, "%s", plan->problem);
 	if (plan->pauses.probes.count && !session->options->skip_pauses) {
 		struct collector *collector = collector__new(tracee, file, bias, plan);
 
+		session->has_met_collector = true;
 		if (collector)
 			vec_push(&tracee->collectors, collector);
 	}
@@ -217,7 +224,7 @@ static void probe_mapping(struct tracee *tracee, const struct mapping *mapping)
 	if (!plans->count || !load_bias(mapping, &bias))
 		return;
 	vec_for_each(file, &tracee->probed_files) {
-		if (*file == mapping->file)
+		if (elf_file__same_inode(*file, mapping->file))
 			return;
 	}
 	vec_push(&tracee->probed_files, elf_file__get(mapping->file));
@@ -258,6 +265,15 @@ static void measure_cpu(struct tracee *tracee)
 	/* The clock moves in ticks, so some may show only next time; more than that was misjudged.
 	 */
 	tracee->probe_ns = fmin(tracee->probe_ns - in_traps, 10.0 * NS_PER_MS);
+}
+
+uint64_t tracee__take_reaped_cpu(struct tracee *tracee)
+{
+	uint64_t before = tracee->reaped_cpu_ns;
+
+	if (tracee->is_target && tracee->process.pidfd >= 0)
+		tracee->reaped_cpu_ns = MAX(process__reaped_cpu_ns(&tracee->process), before);
+	return tracee->reaped_cpu_ns - before;
 }
 
 static void publish_totals(struct tracee *tracee)

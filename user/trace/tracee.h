@@ -28,6 +28,9 @@ struct tracee {
 	VEC(struct heap *) heaps;
 	VEC(struct collector *) collectors;
 
+	struct side_stack side_stack; /* of a runtime in it: malloc is called from there too */
+
+	uint64_t reaped_cpu_ns;
 	uint64_t cpu_clock_ns; /* as last read */
 	double probe_ns;       /* taken by traps, and not yet set against that clock */
 	double work_ns;	       /* its own CPU time in the last update's stretch */
@@ -52,6 +55,9 @@ bool tracee__is_probed(const struct tracee *tracee);
 
 /* Brings its entry in the profile up to date, and charges its probes to the budget. */
 void tracee__update(struct tracee *tracee, uint64_t wall_ns);
+
+/* The CPU time of a target's descendants that were waited for since the last call. */
+uint64_t tracee__take_reaped_cpu(struct tracee *tracee);
 
 void tracee__scrub_children(struct tracee *tracee);
 void tracee__rehome(struct tracee *tracee);

@@ -13,6 +13,9 @@
 #define TICK_NS (100 * NS_PER_MS)
 /* After a wakeup for other people's processes, they are not listened to for this long. */
 #define DEAF_NS (20 * NS_PER_MS)
+#define BRIEFLY_DEAF_NS NS_PER_MS
+/* With no budget, line numbers are worth reading any reasonable amount of DWARF for. */
+#define GENEROUS_DWARF_MEMORY (1ULL << 30)
 #define SAMPLE_RING_SIZE (8 << 20)
 #define LARGE_SAMPLE_RING_SIZE (64 << 20)
 #define SMALL_INTERVAL (64 << 10)
@@ -67,6 +70,9 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	session->files = elf_cache__new();
 	session->profile = profile__new();
 	session->resolver = stack_resolver__new(session->profile);
+	if (!options->budget)
+		stack_resolver__limit_dwarf(session->resolver, GENEROUS_DWARF_MEMORY,
+					    GENEROUS_DWARF_MEMORY);
 	governor__init(&session->governor, options->budget);
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	err = open_kernel(session, error);
@@ -202,16 +208,30 @@ static void drain_and_bury(struct tracer *tracer)
 	family->tracees.count = kept;
 }
 
+/* Each exec on the host is half a dozen events, and waking for each would cost more than all else.
+ */
+static void ration_wakeups(struct tracer *tracer, bool woken_by_processes, bool concerned_us)
+{
+	const struct session *session = &tracer->session;
+	uint64_t now = now_ns();
+
+	/* With the budget spent, haste only pays where a newcomer may have pauses to time. */
+	if (concerned_us && !governor__admits(&session->governor))
+		tracer->deaf_until_ns =
+			now + (session->has_met_collector ? BRIEFLY_DEAF_NS : DEAF_NS);
+	else if (concerned_us)
+		tracer->alert_until_ns = now + DEAF_NS;
+	else if (woken_by_processes && now > tracer->alert_until_ns)
+		tracer->deaf_until_ns = now + DEAF_NS;
+}
+
 bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 {
 	bool woken_by_processes = wait_for_work(tracer, deadline_ns, fd);
 	bool concerned_us = family__advance(&tracer->family);
 	struct pacer *pacer = &tracer->pacer;
 
-	if (concerned_us)
-		tracer->alert_until_ns = now_ns() + DEAF_NS;
-	else if (woken_by_processes && now_ns() > tracer->alert_until_ns)
-		tracer->deaf_until_ns = now_ns() + DEAF_NS;
+	ration_wakeups(tracer, woken_by_processes, concerned_us);
 	/* Before the rings: naming a first stack can take longer than a target should wait. */
 	if (pacer__is_alarmed(pacer) || pacer__window_is_due(pacer) ||
 	    now_ns() >= pacer->updated_ns + TICK_NS)
