@@ -8,9 +8,9 @@
 #include "workload.h"
 
 enum {
-	DOCUMENTS = 3000,
+	DOCUMENTS = 500000,
 	WORDS_PER_DOCUMENT = 40,
-	DOCUMENTS_PER_COLLECTION = 100,
+	DOCUMENTS_PER_COLLECTION = 2000,
 };
 
 struct term {
