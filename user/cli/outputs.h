@@ -40,3 +40,5 @@ void outputs__free(struct outputs *outputs);
 
 /* Whether a format other than the summary goes to standard output. */
 bool outputs__take_stdout(const struct outputs *outputs);
+/* Fails if the open file `fd` is a recording that an output would replace with less than one. */
+int outputs__spare(const struct outputs *outputs, int fd, struct error *error);

@@ -12,12 +12,6 @@
 
 #include "util/vec.h"
 
-/* As in vec.h, but the cursor does not inherit the const of a profile that is only being read. */
-#undef vec_for_each
-#define vec_for_each(item, vec)                                                                    \
-	for (__typeof__(*(vec)->items) *item = (vec)->items;                                       \
-	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
-
 struct bucket {
 	uint64_t index : 12;
 	uint64_t count : 52;

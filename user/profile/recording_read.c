@@ -1,0 +1,344 @@
+/*
+ * Reads a recording. Everything goes into the profile through its own functions and is numbered
+ * anew, so what a file claims can break none of the profile's rules. Only the fields that the first
+ * version fixed are required.
+ */
+#include <errno.h>
+#include <math.h>
+
+#include "profile/json_file.h"
+#include "profile/process.h"
+#include "profile/recording.h"
+#include "profile/recording_reader.h"
+#include "profile/sites.h"
+#include "util/clock.h"
+
+#define COUNT_MAX 0x1p63
+#define WEIGHT_MAX 1e30
+#define SECONDS_MAX 0x1p32
+#define PROCESSES_MAX 100000
+
+static json_t *optional(struct reader *reader, const json_t *object, const char *key,
+			json_type type)
+{
+	return json_check__optional(&reader->check, object, key, type);
+}
+
+static json_t *required(struct reader *reader, const json_t *object, const char *key,
+			json_type type)
+{
+	return json_check__required(&reader->check, object, key, type);
+}
+
+static uint64_t required_count(struct reader *reader, const json_t *object, const char *key)
+{
+	return json_check__whole(&reader->check, required(reader, object, key, JSON_REAL), key,
+				 COUNT_MAX);
+}
+
+static uint64_t count_or(struct reader *reader, const json_t *object, const char *key,
+			 uint64_t absent)
+{
+	const json_t *value = optional(reader, object, key, JSON_REAL);
+
+	return value ? json_check__whole(&reader->check, value, key, COUNT_MAX) : absent;
+}
+
+static double figure_or_nan(struct reader *reader, const json_t *object, const char *key)
+{
+	return json_check__range(&reader->check, optional(reader, object, key, JSON_REAL), key, 0,
+				 WEIGHT_MAX, NAN);
+}
+
+static const char *required_text(struct reader *reader, const json_t *object, const char *key)
+{
+	return json_string_value(required(reader, object, key, JSON_STRING)) ?: "";
+}
+
+static uint32_t label(struct reader *reader, const json_t *object, const char *key)
+{
+	return profile__label(reader->profile, required_text(reader, object, key));
+}
+
+static uint64_t time_at(const struct reader *reader, double offset)
+{
+	uint64_t start_ns = reader->profile->start_ns;
+
+	return offset < 0 ? start_ns - MIN(start_ns, (uint64_t)-offset)
+			  : start_ns + (uint64_t)offset;
+}
+
+static uint64_t time_or(struct reader *reader, const json_t *object, const char *key, double absent)
+{
+	const json_t *value = optional(reader, object, key, JSON_REAL);
+
+	return time_at(reader, json_check__range(&reader->check, value, key, -COUNT_MAX, COUNT_MAX,
+						 absent));
+}
+
+static void read_sites(struct reader *reader, const json_t *owner, struct site_table *sites,
+		       const char *amount, const char *objects)
+{
+	struct json_column columns[] = { { .key = "stack" },
+					 { .key = amount },
+					 { .key = objects },
+					 { .key = "samples" },
+					 { 0 } };
+	const json_t *table = optional(reader, owner, "sites", JSON_OBJECT);
+	struct json_check *check = &reader->check;
+	size_t rows;
+
+	rows = json_check__table(check, table, columns);
+	for (size_t row = 0; more(reader, row, rows); row++) {
+		uint32_t stack = reference(reader, &columns[0], row, &reader->stacks);
+		struct weight weight = {
+			.amount = json_check__cell(check, &columns[1], row, 0, WEIGHT_MAX),
+			.objects = json_check__cell(check, &columns[2], row, 0, WEIGHT_MAX),
+			.samples = json_check__whole_cell(check, &columns[3], row, COUNT_MAX),
+		};
+
+		site_table__add(sites, reader->profile, stack ? stack : STACK_UNSAMPLED, weight);
+	}
+}
+
+static void read_kind(struct reader *reader, const json_t *object, struct process_profile *process,
+		      bool is_gc)
+{
+	struct json_column columns[] = { { .key = "low_ns" }, { .key = "count" }, { 0 } };
+	const json_t *table = optional(reader, object, "histogram", JSON_OBJECT);
+	uint32_t runtime = label(reader, object, "runtime");
+	struct json_check *check = &reader->check;
+	size_t before = process->pauses.count;
+	struct pause_profile *kind =
+		process_profile__kind(process, runtime, label(reader, object, "kind"), is_gc);
+	struct histogram *lengths = &kind->lengths;
+	size_t rows;
+
+	/* The timeline knows a kind by its place, so two cannot become one. */
+	if (process->pauses.count == before)
+		json_check__fail(check, "a kind of pause comes twice, or there are too many");
+	lengths->count = required_count(reader, object, "count");
+	lengths->total = required_count(reader, object, "total_ns");
+	lengths->max = lengths->count ? required_count(reader, object, "max_ns") : 0;
+	kind->stated_p50_ns = figure_or_nan(reader, object, "p50_ns");
+	kind->stated_p99_ns = figure_or_nan(reader, object, "p99_ns");
+	rows = json_check__table(check, table, columns);
+	for (size_t row = 0; more(reader, row, rows); row++) {
+		uint64_t low =
+			json_check__whole_cell(check, &columns[0], row, (double)lengths->max);
+
+		histogram__fill(lengths, low,
+				json_check__whole_cell(check, &columns[1], row, COUNT_MAX));
+	}
+	if (histogram__bucketed(lengths) > lengths->count || lengths->max > lengths->total)
+		json_check__fail(check, "the figures of a kind of pause contradict each other");
+	read_sites(reader, object, &kind->sites, "total_ns", "count");
+	if (is_gc)
+		process->stopped_ns = saturating_add(process->stopped_ns, lengths->total);
+}
+
+static void read_heap(struct reader *reader, const json_t *object, struct process_profile *process)
+{
+	size_t before = process->heaps.count;
+	struct heap_profile *heap =
+		process_profile__heap(process, label(reader, object, "runtime"));
+	const char *method = required_text(reader, object, "method");
+
+	if (process->heaps.count == before)
+		json_check__fail(&reader->check, "an allocator comes twice, or there are too many");
+	if (!method_from_name(method, &heap->method))
+		json_check__fail(&reader->check, "\"%.32s\" is not a method", method);
+	heap->estimated = json_is_true(required(reader, object, "estimated", JSON_TRUE));
+	heap->bytes = figure_or_nan(reader, object, "bytes");
+	heap->objects = figure_or_nan(reader, object, "objects");
+	heap->bytes_low = figure_or_nan(reader, object, "bytes_low");
+	heap->bytes_high = figure_or_nan(reader, object, "bytes_high");
+	heap->windows = count_or(reader, object, "windows", 0);
+	heap->samples = required_count(reader, object, "samples");
+	read_sites(reader, object, &heap->sites, "bytes", "objects");
+}
+
+/* The longest pauses of `owner`; or with none, the timeline, whose rows each name their process. */
+static void read_records(struct reader *reader, const json_t *table, struct process_profile *owner)
+{
+	struct json_column columns[] = { { .key = "kind" },
+					 { .key = "tid" },
+					 { .key = "start_ns" },
+					 { .key = "length_ns" },
+					 { .key = "own_ns" },
+					 { .key = "stack" },
+					 { .key = owner ? NULL : "process" },
+					 { 0 } };
+	struct json_check *check = &reader->check;
+	struct profile *profile = reader->profile;
+	size_t rows;
+
+	rows = json_check__table(check, table, columns);
+	for (size_t row = 0; more(reader, row, rows); row++) {
+		struct process_profile *process = owner;
+		struct pause_record record = {
+			.tid = (int)json_check__whole_cell(check, &columns[1], row, INT32_MAX),
+			.start_ns = time_at(reader, json_check__cell(check, &columns[2], row,
+								     -COUNT_MAX, COUNT_MAX)),
+			.length_ns = json_check__whole_cell(check, &columns[3], row, COUNT_MAX),
+			.own_ns = json_check__whole_cell(check, &columns[4], row, COUNT_MAX),
+			.stack = reference(reader, &columns[5], row, &reader->stacks),
+		};
+		size_t place;
+
+		if (!owner) {
+			place = json_check__whole_cell(check, &columns[6], row,
+						       (double)profile->processes.count - 1);
+			if (!json_check__ok(check))
+				return;
+			process = profile->processes.items[place];
+		}
+		place = json_check__whole_cell(check, &columns[0], row,
+					       (double)process->pauses.count - 1);
+		if (!json_check__ok(check))
+			return;
+		record.kind = process->pauses.items[place];
+		if (owner)
+			process_profile__rank_pause(owner, &record);
+		else
+			timeline__add(&profile->timeline, &record);
+	}
+}
+
+static void read_process(struct reader *reader, const json_t *object)
+{
+	const json_t *runtimes = required(reader, object, "runtimes", JSON_ARRAY);
+	const json_t *pauses = required(reader, object, "pauses", JSON_ARRAY);
+	const json_t *stops = optional(reader, object, "other_stops", JSON_ARRAY);
+	const json_t *heaps = required(reader, object, "allocations", JSON_ARRAY);
+	struct json_check *check = &reader->check;
+	struct profile *profile = reader->profile;
+	int pid = (int)json_check__whole(check, optional(reader, object, "pid", JSON_REAL), "pid",
+					 INT32_MAX);
+	const char *comm = required_text(reader, object, "comm");
+	struct process_profile *process =
+		profile__add_process(profile, pid, comm, time_or(reader, object, "start_ns", 0));
+
+	process->end_ns = time_or(reader, object, "end_ns", (double)profile->duration_ns);
+	process->instances = count_or(reader, object, "instances", 1) ?: 1;
+	process->traced_ns = count_or(reader, object, "traced_ns", 0);
+	process->late_ns = count_or(reader, object, "late_ns", 0);
+	process->cpu_ns = count_or(reader, object, "cpu_ns", 0);
+	for (size_t row = 0; more(reader, row, json_array_size(runtimes)); row++) {
+		const json_t *runtime =
+			json_check__item(check, runtimes, "runtimes", row, JSON_OBJECT);
+
+		profile__add_runtime(
+			profile, process, required_text(reader, runtime, "name"),
+			json_string_value(optional(reader, runtime, "version", JSON_STRING)));
+	}
+	for (size_t row = 0; more(reader, row, json_array_size(pauses)); row++)
+		read_kind(reader, json_check__item(check, pauses, "pauses", row, JSON_OBJECT),
+			  process, true);
+	for (size_t row = 0; more(reader, row, json_array_size(stops)); row++)
+		read_kind(reader, json_check__item(check, stops, "other_stops", row, JSON_OBJECT),
+			  process, false);
+	for (size_t row = 0; more(reader, row, json_array_size(heaps)); row++)
+		read_heap(reader, json_check__item(check, heaps, "allocations", row, JSON_OBJECT),
+			  process);
+	process->stopped_ns = count_or(reader, object, "stopped_ns", process->stopped_ns);
+	read_records(reader, optional(reader, object, "longest", JSON_OBJECT), process);
+}
+
+static uint64_t read_instant(struct reader *reader, const json_t *start, const char *key)
+{
+	struct json_column pair = { key, optional(reader, start, key, JSON_ARRAY) };
+
+	if (!pair.values)
+		return 0;
+	return json_check__whole_cell(&reader->check, &pair, 0, SECONDS_MAX) * NS_PER_S +
+	       json_check__whole_cell(&reader->check, &pair, 1, NS_PER_S - 1);
+}
+
+static void read_counters(struct reader *reader, const json_t *object, void *counters,
+			  const struct counter_field *field)
+{
+	for (; field->key; field++)
+		*counter_at(counters, field->offset) = count_or(reader, object, field->key, 0);
+}
+
+static void read_profile(struct reader *reader, const json_t *root)
+{
+	const json_t *processes = required(reader, root, "processes", JSON_ARRAY);
+	const json_t *start = optional(reader, root, "start", JSON_OBJECT);
+	const json_t *notes = optional(reader, root, "notes", JSON_ARRAY);
+	const json_t *timeline = optional(reader, root, "timeline", JSON_OBJECT);
+	struct json_check *check = &reader->check;
+	struct profile *profile = reader->profile;
+
+	profile->duration_ns = required_count(reader, root, "duration_ns");
+	profile->recordings = count_or(reader, root, "recordings", 1) ?: 1;
+	profile->start_ns = read_instant(reader, start, "monotonic");
+	profile->start_unix_ns = read_instant(reader, start, "unix");
+	read_counters(reader, required(reader, root, "lost", JSON_OBJECT), &profile->lost,
+		      loss_fields);
+	read_counters(reader, optional(reader, root, "overhead", JSON_OBJECT), &profile->overhead,
+		      overhead_fields);
+	if (json_array_size(processes) > PROCESSES_MAX)
+		json_check__fail(check, "there are more than %d processes", PROCESSES_MAX);
+	for (size_t row = 0; more(reader, row, json_array_size(notes)); row++)
+		profile__note(profile, json_string_value(json_check__item(check, notes, "notes",
+									  row, JSON_STRING))
+					       ?: "");
+	reader__read_tables(reader, root);
+	check->section = "the processes";
+	for (size_t row = 0; more(reader, row, json_array_size(processes)); row++)
+		read_process(reader,
+			     json_check__item(check, processes, "processes", row, JSON_OBJECT));
+	check->section = "the timeline";
+	profile->timeline.dropped = count_or(reader, timeline, "dropped", 0);
+	read_records(reader, timeline, NULL);
+}
+
+static int check_identity(const json_t *root, const char *name, struct error *error)
+{
+	const char *format = json_string_value(json_object_get(root, "format"));
+	double version = json_real_value(json_object_get(root, "version"));
+
+	if (!format || strcmp(format, RECORDING_FORMAT) != 0) {
+		error__set(error, -EINVAL, "%s is JSON, but not a gctrace recording", name);
+		return error__cure(error, -EINVAL, NOT_A_RECORDING_CURE);
+	}
+	if (version > RECORDING_VERSION) {
+		error__set(
+			error, -ENOTSUP,
+			"%s is from a newer gctrace: its format is version %g, and this one reads %d",
+			name, version, RECORDING_VERSION);
+		return error__cure(error, -ENOTSUP,
+				   "upgrade gctrace, or use the one that saved the file");
+	}
+	if (version != RECORDING_VERSION) {
+		error__set(error, -EINVAL, "%s is damaged: it has no valid \"version\"", name);
+		return error__cure(error, -EINVAL, DAMAGED_RECORDING_CURE);
+	}
+	return 0;
+}
+
+struct profile *recording__read(int fd, const char *name, struct error *error)
+{
+	struct reader reader = { .check.section = "the header" };
+	json_t *root = json_file__load(fd, name, error);
+
+	if (!root || check_identity(root, name, error))
+		goto out;
+	reader.profile = profile__new_with(&reading_limits);
+	read_profile(&reader, root);
+	if (!json_check__ok(&reader.check)) {
+		error__set(error, -EINVAL, "%s is damaged: %s", name, reader.check.fault);
+		error__cure(error, -EINVAL, DAMAGED_RECORDING_CURE);
+		profile__free(reader.profile);
+		reader.profile = NULL;
+	}
+out:
+	vec_free(&reader.strings);
+	vec_free(&reader.modules);
+	vec_free(&reader.frames);
+	vec_free(&reader.stacks);
+	json_decref(root);
+	return reader.profile;
+}

@@ -1,0 +1,114 @@
+/* Reads the tables that the rest of a recording refers to. Row 0 of each is "none", and skipped. */
+#include "profile/recording_reader.h"
+
+static void read_strings(struct reader *reader, const json_t *strings)
+{
+	reader->check.section = "the strings";
+	for (size_t row = 1; more(reader, row, json_array_size(strings)); row++) {
+		const json_t *text =
+			json_check__item(&reader->check, strings, "strings", row, JSON_STRING);
+
+		vec_push(&reader->strings,
+			 profile__string(reader->profile, json_string_value(text)));
+	}
+}
+
+static void read_modules(struct reader *reader, const json_t *table)
+{
+	struct json_column columns[] = { { .key = "path" }, { .key = "build_id" }, { 0 } };
+	struct profile *profile = reader->profile;
+	size_t rows;
+
+	reader->check.section = "the modules";
+	rows = json_check__table(&reader->check, table, columns);
+	for (size_t row = 1; more(reader, row, rows); row++) {
+		uint32_t path = reference(reader, &columns[0], row, &reader->strings);
+		uint32_t build_id = reference(reader, &columns[1], row, &reader->strings);
+
+		/* Both strings are there already, so neither moves. */
+		vec_push(&reader->modules, profile__module(profile, profile__text(profile, path),
+							   profile__text(profile, build_id)));
+	}
+}
+
+static uint64_t address_cell(struct reader *reader, const struct json_column *column, size_t row)
+{
+	const json_t *value =
+		json_check__item(&reader->check, column->values, column->key, row, JSON_STRING);
+	const char *digits = json_string_value(value) ?: "";
+	size_t length = strspn(digits, "0123456789abcdefABCDEF");
+
+	if (!length || length > 16 || digits[length])
+		json_check__fail(&reader->check, "\"%.32s\" is not an address", digits);
+	return strtoull(digits, NULL, 16);
+}
+
+static void read_frames(struct reader *reader, const json_t *table)
+{
+	struct json_column columns[] = { { .key = "name" },
+					 { .key = "module" },
+					 { .key = "file" },
+					 { .key = "line" },
+					 { .key = "inlined" },
+					 { .key = "address" },
+					 { 0 } };
+	struct json_check *check = &reader->check;
+	size_t rows;
+
+	check->section = "the frames";
+	rows = json_check__table(check, table, columns);
+	for (size_t row = 1; more(reader, row, rows); row++) {
+		struct frame frame = {
+			.name = reference(reader, &columns[0], row, &reader->strings),
+			.module = reference(reader, &columns[1], row, &reader->modules),
+			.file = reference(reader, &columns[2], row, &reader->strings),
+			.line = (uint32_t)json_check__whole_cell(check, &columns[3], row,
+								 UINT32_MAX),
+			.inlined = (uint32_t)json_check__whole_cell(check, &columns[4], row, 1),
+			.address = address_cell(reader, &columns[5], row),
+		};
+
+		vec_push(&reader->frames, profile__frame(reader->profile, &frame));
+	}
+}
+
+static void read_stacks(struct reader *reader, const json_t *table)
+{
+	struct json_column columns[] = { { .key = "parent" }, { .key = "frame" }, { 0 } };
+	struct json_check *check = &reader->check;
+	VEC(uint16_t) depths = { 0 };
+	size_t rows;
+
+	check->section = "the stacks";
+	vec_push(&depths, 0);
+	rows = json_check__table(check, table, columns);
+	for (size_t row = 1; more(reader, row, rows); row++) {
+		/* A parent comes first, so there can be no cycle. */
+		size_t parent = json_check__whole_cell(check, &columns[0], row, (double)row - 1);
+		uint32_t frame = reference(reader, &columns[1], row, &reader->frames);
+
+		if (depths.items[parent] >= PROFILE_DEPTH_MAX)
+			json_check__fail(check, "one has more than %d frames", PROFILE_DEPTH_MAX);
+		vec_push(&depths, depths.items[parent] + 1);
+		vec_push(&reader->stacks,
+			 profile__push_frame(reader->profile, reader->stacks.items[parent], frame));
+	}
+	vec_free(&depths);
+}
+
+void reader__read_tables(struct reader *reader, const json_t *root)
+{
+	const json_t *strings = json_check__optional(&reader->check, root, "strings", JSON_ARRAY);
+	const json_t *modules = json_check__optional(&reader->check, root, "modules", JSON_OBJECT);
+	const json_t *frames = json_check__optional(&reader->check, root, "frames", JSON_OBJECT);
+	const json_t *stacks = json_check__optional(&reader->check, root, "stacks", JSON_OBJECT);
+
+	vec_push(&reader->strings, 0);
+	vec_push(&reader->modules, 0);
+	vec_push(&reader->frames, 0);
+	vec_push(&reader->stacks, 0);
+	read_strings(reader, strings);
+	read_modules(reader, modules);
+	read_frames(reader, frames);
+	read_stacks(reader, stacks);
+}

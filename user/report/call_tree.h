@@ -1,0 +1,37 @@
+/*
+ * The stacks of a whole profile for one metric, merged by name: what folded stacks and the flame
+ * graph both show. The root's children are programs. Below a program, what was estimated hangs
+ * under a node that says so.
+ */
+#pragma once
+
+#include "report/report.h"
+
+#define CALL_TREE_ROOT 0
+/* A stack's frames, and above them the root, the program and the mark of an estimate. */
+#define CALL_TREE_DEPTH_MAX (PROFILE_DEPTH_MAX + 3)
+
+enum certainty {
+	CERTAINTY_COUNTED,
+	CERTAINTY_ESTIMATED,
+	CERTAINTY_SHARES_ONLY, /* the total is not known */
+};
+
+struct call_tree {
+	const struct profile *profile;
+	struct interner nodes;	  /* a parent has a lower number than its children */
+	VEC(double) values;	  /* of the stacks that end at each node */
+	uint32_t *order;	  /* every node but the root, by parent and then by name */
+	enum certainty certainty; /* the least of any part */
+};
+
+void call_tree__build(struct call_tree *tree, const struct profile *profile, enum metric metric);
+void call_tree__clear(struct call_tree *tree);
+/* Makes each value include those of the node's descendants. */
+void call_tree__accumulate(struct call_tree *tree);
+
+const char *call_tree__name(const struct call_tree *tree, uint32_t node);
+/* CERTAINTY_COUNTED, unless the node is the mark of an estimate. */
+enum certainty call_tree__mark(const struct call_tree *tree, uint32_t node);
+/* The node's children, by name. */
+const uint32_t *call_tree__children(const struct call_tree *tree, uint32_t node, size_t *count);

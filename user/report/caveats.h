@@ -1,0 +1,20 @@
+/* What the reader of a report must know to trust it, as sentences that every format can show. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define EXACT_FIGURES_ADVICE "For exact figures, trace with --budget none, which slows the process."
+
+struct sentence {
+	char text[256];
+};
+
+typedef VEC(struct sentence) sentences;
+
+/* Appends one for each loss that is not zero. */
+void caveats__losses(const struct profile *profile, sentences *losses);
+/* Empty if the cost is not known. */
+struct sentence caveats__overhead(const struct profile *profile);
+/* Why there is nothing to show of allocations, or of pauses. */
+const char *caveats__why_no_allocations(const struct profile *profile);
+const char *caveats__why_no_pauses(const struct profile *profile);

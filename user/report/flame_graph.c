@@ -1,0 +1,309 @@
+/*
+ * A flame graph as one SVG file, with the root on top. It is drawn here in full, so that it reads
+ * where scripts do not run, as in a README. Its script then refits the boxes to the window and to a
+ * zoom, from their data attributes; names are only ever XML text, never a part of the script.
+ */
+#include <math.h>
+
+#include "report/caveats.h"
+#include "report/flame_layout.h"
+#include "util/text.h"
+#include "util/units.h"
+
+/* In pixels. The script gets them from the attributes of #graph. */
+#define WIDTH 1200
+#define MARGIN 16
+#define ROW_HEIGHT 19
+#define LINE_HEIGHT 18
+#define GLYPH_WIDTH 7.25
+#define VISIBLE_MIN 0.3
+
+#define LINE_CHARS 170
+#define SHADES 8
+
+static const unsigned char style[] = {
+#include "flame_graph.css.inc"
+};
+
+static const unsigned char script[] = {
+#include "flame_graph.js.inc"
+};
+
+struct graph {
+	const struct profile *profile;
+	struct call_tree tree;
+	enum metric metric;
+	double total;
+	box_list boxes;
+	sentences losses;
+	FILE *out;
+};
+
+static void put_text(FILE *out, const char *text, size_t length)
+{
+	for (size_t i = 0; i < length; i++) {
+		if (text[i] == '&')
+			fputs("&amp;", out);
+		else if (text[i] == '<')
+			fputs("&lt;", out);
+		else if (text[i] == '>')
+			fputs("&gt;", out);
+		else
+			fputc(text[i], out);
+	}
+}
+
+static struct sentence amount_of(const struct graph *graph, double value, enum certainty certainty)
+{
+	bool rough = certainty == CERTAINTY_ESTIMATED;
+	struct sentence amount;
+	struct figure figure;
+
+	if (certainty == CERTAINTY_SHARES_ONLY)
+		return (struct sentence){ "amount unknown" };
+	if (graph->metric == METRIC_PAUSE_TIME)
+		figure = format_duration(value);
+	else if (graph->metric == METRIC_ALLOC_OBJECTS)
+		figure = format_count(
+			(uint64_t)fmin(round(rough ? round_to_digits(value, 2) : value), 0x1p63));
+	else
+		figure = rough ? format_rough_size(value) : format_size(value);
+	snprintf(amount.text, sizeof(amount.text), "%s%s%s%s", rough ? "about " : "", figure.text,
+		 graph->metric == METRIC_ALLOC_OBJECTS ? " objects" : "",
+		 rough ? " (estimated)" : "");
+	return amount;
+}
+
+static double pixels(const struct graph *graph, double value)
+{
+	return value / graph->total * (WIDTH - 2 * MARGIN);
+}
+
+/* A function has the same shade wherever it is, and in every graph. */
+static void put_class(FILE *out, const struct box *box, const char *name)
+{
+	uint32_t hash = 0;
+
+	for (const char *at = name; *at; at++)
+		hash = (hash + (unsigned char)*at) * 0x9e3779b1;
+	if (box->slivers)
+		fputs("aside slivers", out);
+	else if (box->depth < 2)
+		fputs("program", out);
+	else if (*name == '[')
+		fputs("aside", out);
+	else
+		fprintf(out, "s%u", (hash >> 24) % SHADES);
+}
+
+static void put_box(const struct graph *graph, const struct box *box)
+{
+	double x = MARGIN + pixels(graph, box->start), width = pixels(graph, box->value);
+	size_t room = (size_t)fmax((width - 8) / GLYPH_WIDTH, 0);
+	const char *name = call_tree__name(&graph->tree, box->node);
+	unsigned int y = box->depth * ROW_HEIGHT;
+	FILE *out = graph->out;
+	char merged[80];
+
+	if (box->slivers) {
+		snprintf(merged, sizeof(merged), "[%s too small to draw]",
+			 format_count(box->slivers).text);
+		name = merged;
+	}
+	fputs("<g class=\"", out);
+	put_class(out, box, name);
+	fprintf(out, "\" data-box=\"%u %.10g %.8g\"%s><title>", box->depth,
+		box->start / graph->total, box->value / graph->total,
+		width < VISIBLE_MIN ? " display=\"none\"" : "");
+	put_text(out, name, strlen(name));
+	fprintf(out, "\n%s, %s</title>", format_percent(box->value / graph->total).text,
+		amount_of(graph, box->value, box->certainty).text);
+	fprintf(out,
+		"<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\"/><text x=\"%.1f\" y=\"%u\">",
+		x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1, x + 4, y + 13);
+	if (text_width(name) <= room) {
+		put_text(out, name, strlen(name));
+	} else if (room >= 3) {
+		put_text(out, name, text_prefix(name, room - 1));
+		fputs("…", out);
+	}
+	fputs("</text></g>\n", out);
+}
+
+/* SVG does not wrap text. Returns the y below it; with no `out`, that is all it does. */
+static int put_paragraph(FILE *out, const char *class, int y, const char *text)
+{
+	for (; *text; y += LINE_HEIGHT) {
+		size_t length = text_prefix(text, LINE_CHARS);
+		const char *blank = text[length] ? memrchr(text, ' ', length) : NULL;
+
+		if (blank)
+			length = (size_t)(blank - text) + 1;
+		if (out) {
+			fprintf(out, "<text class=\"%s\" x=\"%d\" y=\"%d\">", class, MARGIN, y);
+			put_text(out, text, length);
+			fputs("</text>\n", out);
+		}
+		text += length;
+	}
+	return y;
+}
+
+static int put_caveats(const struct graph *graph, FILE *out, int y)
+{
+	const struct profile *profile = graph->profile;
+
+	if (graph->tree.certainty == CERTAINTY_ESTIMATED)
+		y = put_paragraph(
+			out, "caveat", y,
+			"What is under [estimated] was sampled in bursts: shares are close, amounts are rough. " EXACT_FIGURES_ADVICE);
+	if (graph->tree.certainty == CERTAINTY_SHARES_ONLY)
+		y = put_paragraph(
+			out, "caveat", y,
+			"Too little was seen for a total: under [estimated: shares only], compare boxes only with each other. " EXACT_FIGURES_ADVICE);
+	vec_for_each(note, &profile->notes)
+		y = put_paragraph(out, "caveat", y, profile__text(profile, *note));
+	vec_for_each(loss, &graph->losses)
+		y = put_paragraph(out, "detail", y, loss->text);
+	return y;
+}
+
+static void put_title(const struct graph *graph)
+{
+	const struct profile *profile = graph->profile;
+	const char *subject = profile->processes.count
+				      ? profile__text(profile, profile->processes.items[0]->comm)
+				      : "";
+
+	vec_for_each(process, &profile->processes) {
+		if ((*process)->comm != profile->processes.items[0]->comm)
+			subject = "several programs";
+	}
+	if (graph->metric == METRIC_PAUSE_TIME)
+		fputs("GC pause time", graph->out);
+	else
+		fputs(graph->metric == METRIC_ALLOC_OBJECTS ? "Allocated objects"
+							    : "Allocated bytes",
+		      graph->out);
+	fputs(*subject ? " of " : "", graph->out);
+	put_text(graph->out, subject, text_prefix(subject, 40));
+	fputs(graph->tree.certainty != CERTAINTY_COUNTED ? " (estimated)" : "", graph->out);
+}
+
+static void put_methods(const struct graph *graph)
+{
+	unsigned int methods = 0;
+	uint64_t samples = 0;
+
+	vec_for_each(process, &graph->profile->processes) {
+		vec_for_each(heap, &(*process)->heaps) {
+			if ((*heap)->bytes != 0 || (*heap)->samples)
+				methods |= 1u << (*heap)->method;
+			samples = saturating_add(samples, (*heap)->samples);
+		}
+	}
+	for (unsigned int method = 0; methods >> method; method++) {
+		if (methods >> method & 1)
+			fprintf(graph->out, " · %s", method_name((enum method)method));
+	}
+	fprintf(graph->out, " · %s sample%s", format_count(samples).text, samples == 1 ? "" : "s");
+}
+
+static void put_header(const struct graph *graph)
+{
+	const struct profile *profile = graph->profile;
+	FILE *out = graph->out;
+
+	fprintf(out, "<text id=\"heading\" x=\"%d\" y=\"32\">", MARGIN);
+	put_title(graph);
+	fprintf(out, "</text>\n<text class=\"detail\" x=\"%d\" y=\"54\">", MARGIN);
+	if (graph->boxes.count && graph->tree.certainty != CERTAINTY_SHARES_ONLY)
+		fprintf(out, "%s in ", amount_of(graph, graph->total, graph->tree.certainty).text);
+	fputs(format_duration((double)profile->duration_ns).text, out);
+	if (graph->metric == METRIC_PAUSE_TIME)
+		fputs(" · summed over threads, by the stack that set each pause off", out);
+	else
+		put_methods(graph);
+	if (profile->start_unix_ns) {
+		struct figure stamp = format_timestamp(profile->start_unix_ns);
+
+		fprintf(out, " · %.10s %.8s", stamp.text, stamp.text + strlen("YYYY-MM-DDT"));
+	}
+	fputs(" · gctrace</text>\n", out);
+}
+
+static void put_graph(const struct graph *graph)
+{
+	const struct profile *profile = graph->profile;
+	int top = put_caveats(graph, NULL, 74) - 4;
+	unsigned int rows = 4;
+	FILE *out = graph->out;
+	int height;
+
+	vec_for_each(box, &graph->boxes) {
+		if (pixels(graph, box->value) >= VISIBLE_MIN)
+			rows = MAX(rows, box->depth + 1);
+	}
+	height = top + (int)rows * ROW_HEIGHT + MARGIN;
+	fprintf(out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"%s\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\">\n<title>",
+		graph->metric == METRIC_PAUSE_TIME ? "pauses" : "allocations", WIDTH, height, WIDTH,
+		height);
+	put_title(graph);
+	fprintf(out, "</title>\n<style><![CDATA[\n%.*s]]></style>\n", (int)sizeof(style), style);
+	fputs("<rect id=\"paper\" width=\"100%\" height=\"100%\"/>\n", out);
+	put_header(graph);
+	put_caveats(graph, out, 74);
+	if (!graph->boxes.count) {
+		put_paragraph(out, "empty", top + 2 * ROW_HEIGHT,
+			      graph->metric == METRIC_PAUSE_TIME
+				      ? caveats__why_no_pauses(profile)
+				      : caveats__why_no_allocations(profile));
+		fputs("</svg>\n", out);
+		return;
+	}
+	fprintf(out,
+		"<g id=\"graph\" transform=\"translate(0 %d)\" data-layout=\"%d %d %d %g %g\">\n",
+		top, top, MARGIN, ROW_HEIGHT, GLYPH_WIDTH, VISIBLE_MIN);
+	vec_for_each(box, &graph->boxes)
+		put_box(graph, box);
+	fprintf(out, "</g>\n<script><![CDATA[\n%.*s]]></script>\n</svg>\n", (int)sizeof(script),
+		script);
+}
+
+/* By default, a profile with nothing but pauses shows those rather than nothing. */
+static enum metric choose_metric(const struct profile *profile, enum metric asked)
+{
+	bool paused = false;
+
+	if (asked != METRIC_DEFAULT)
+		return asked;
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(heap, &(*process)->heaps) {
+			if ((*heap)->bytes > 0 || (*heap)->samples)
+				return METRIC_ALLOC_BYTES;
+		}
+		paused |= (*process)->stopped_ns > 0;
+	}
+	return paused ? METRIC_PAUSE_TIME : METRIC_ALLOC_BYTES;
+}
+
+int flame_graph__write(const struct profile *profile, const struct report_options *options,
+		       FILE *out)
+{
+	struct graph graph = { .profile = profile,
+			       .metric = choose_metric(profile, options->metric),
+			       .out = out };
+
+	call_tree__build(&graph.tree, profile, graph.metric);
+	call_tree__accumulate(&graph.tree);
+	graph.total = graph.tree.values.items[CALL_TREE_ROOT];
+	flame_layout(&graph.tree, &graph.boxes);
+	caveats__losses(profile, &graph.losses);
+	put_graph(&graph);
+	vec_free(&graph.losses);
+	vec_free(&graph.boxes);
+	call_tree__clear(&graph.tree);
+	return 0;
+}

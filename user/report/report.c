@@ -1,0 +1,123 @@
+#include "report/report.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "profile/recording.h"
+
+static int write_json(const struct profile *profile, const struct report_options *options,
+		      FILE *out)
+{
+	(void)options;
+	return recording__write(profile, fileno(out), false);
+}
+
+static int write_json_gz(const struct profile *profile, const struct report_options *options,
+			 FILE *out)
+{
+	(void)options;
+	return recording__write(profile, fileno(out), true);
+}
+
+/* The first extension that fits wins. A row with no name is kept for a format that is to come. */
+static const struct format formats[] = {
+	{ "summary", ".txt", .write = summary__write },
+	{ "folded", ".folded", .write = folded__write },
+	{ "svg", ".svg", .write = flame_graph__write },
+	{ .extension = ".trace.json" },
+	{ .extension = ".trace.json.gz" },
+	{ "json", ".json", .is_recording = true, .write = write_json },
+	{ "json.gz", ".json.gz", .is_recording = true, .is_binary = true, .write = write_json_gz },
+	{ .extension = ".html" },
+	{ .extension = ".pb.gz" },
+	{ .extension = ".pprof" },
+};
+
+const struct format *format__summary(void)
+{
+	return &formats[0];
+}
+
+static const char *list_formats(char *list, size_t size, bool extensions)
+{
+	size_t used = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats) && used < size; i++) {
+		if (formats[i].name)
+			used += (size_t)snprintf(list + used, size - used, "%s%s", used ? ", " : "",
+						 extensions ? formats[i].extension
+							    : formats[i].name);
+	}
+	return list;
+}
+
+const struct format *format__by_name(const char *name, struct error *error)
+{
+	const char *bare = name + (*name == '.');
+	char list[128];
+
+	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
+	     format++) {
+		if (format->name &&
+		    (!strcasecmp(name, format->name) || !strcasecmp(bare, format->extension + 1)))
+			return format;
+	}
+	error__set(error, -EINVAL, "--format: unknown format '%.64s'", name);
+	error__cure(error, -EINVAL, "choose one of %s", list_formats(list, sizeof(list), false));
+	return NULL;
+}
+
+static bool ends_with(const char *path, const char *extension)
+{
+	size_t length = strlen(path), wanted = strlen(extension);
+
+	return length >= wanted && !strcasecmp(path + length - wanted, extension);
+}
+
+const struct format *format__by_path(const char *path, const struct format *fallback,
+				     struct error *error)
+{
+	const struct format *format = NULL;
+	char list[128];
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats) && !format; i++) {
+		if (ends_with(path, formats[i].extension))
+			format = &formats[i];
+	}
+	if (format ? format->name != NULL : fallback != NULL)
+		return format ? format : fallback;
+	error__set(error, -EINVAL, "cannot write %s: unknown format%s%s", path, format ? " " : "",
+		   format ? format->extension : "");
+	error__cure(error, -EINVAL, "end the name in one of %s%s",
+		    list_formats(list, sizeof(list), true), format ? "" : ", or give --format");
+	return NULL;
+}
+
+int format__write(const struct format *format, const struct profile *profile,
+		  const struct report_options *options, FILE *out)
+{
+	/* What is buffered must not come after what a recording writes to the descriptor. */
+	int err = fflush(out) ? -errno : format->write(profile, options, out);
+
+	if (!err && (fflush(out) || ferror(out)))
+		err = errno ? -errno : -EIO;
+	return err;
+}
+
+int parse_metric(const char *text, enum metric *metric, struct error *error)
+{
+	static const char *const names[] = {
+		[METRIC_ALLOC_BYTES] = "alloc-bytes",
+		[METRIC_ALLOC_OBJECTS] = "alloc-objects",
+		[METRIC_PAUSE_TIME] = "pause-time",
+	};
+
+	for (size_t i = METRIC_ALLOC_BYTES; i < ARRAY_SIZE(names); i++) {
+		if (!strcmp(text, names[i])) {
+			*metric = (enum metric)i;
+			return 0;
+		}
+	}
+	error__set(error, -EINVAL, "--metric: unknown metric '%.64s'", text);
+	return error__cure(error, -EINVAL, "choose alloc-bytes, alloc-objects or pause-time");
+}

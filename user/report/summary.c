@@ -1,0 +1,233 @@
+/*
+ * The summary, which is read in an incident: the answer first, then what may be wrong with it.
+ * Processes are grouped by program, and the programs that paused or allocated most come first.
+ */
+#include "report/summary.h"
+
+#include <math.h>
+
+#include "profile/process.h"
+#include "report/caveats.h"
+#include "util/units.h"
+
+#define PROGRAMS_IN_FULL 3
+#define PROGRAMS_LISTED 10
+#define PROGRAM_WIDTH 16
+#define RUNTIMES_NAMED 6
+
+struct program {
+	struct process_profile *sum; /* of all the processes of one name */
+	double bytes;		     /* as far as they are known */
+	bool estimated;
+	bool unknown;
+	bool active;
+	double importance;
+	size_t place;
+};
+
+typedef VEC(struct program) program_list;
+
+static void measure(struct program *program)
+{
+	vec_for_each(entry, &program->sum->heaps) {
+		const struct heap_profile *heap = *entry;
+
+		if (!heap_profile__saw_anything(heap))
+			continue;
+		program->active = true;
+		program->estimated |= heap->estimated;
+		program->unknown |= isnan(heap->bytes);
+		program->bytes += isnan(heap->bytes) ? heap->bytes_low : heap->bytes;
+	}
+	vec_for_each(kind, &program->sum->pauses)
+		program->active |= (*kind)->lengths.count > 0;
+}
+
+static int by_importance(const void *left, const void *right)
+{
+	const struct program *a = left, *b = right;
+
+	return COMPARE(b->active, a->active) ?: COMPARE(b->importance, a->importance) ?: COMPARE(a->place, b->place);
+}
+
+static void group(const struct profile *profile, program_list *programs)
+{
+	struct translation same = { .source = profile };
+	struct interner places = { .key_size = sizeof(uint32_t) };
+	double bytes = 1, stopped_ns = 1;
+
+	vec_for_each(entry, &profile->processes) {
+		const struct process_profile *process = *entry;
+		size_t place =
+			interner__add(&places, &process->comm, sizeof(process->comm), SIZE_MAX);
+
+		if (place >= programs->count) {
+			vec_push(programs, (struct program){ process_profile__new(process->comm),
+							     .place = place });
+			vec_last(programs)->sum->pid = process->pid;
+		}
+		process_profile__absorb(programs->items[place].sum, process, &same);
+	}
+	interner__clear(&places);
+	vec_for_each(program, programs) {
+		measure(program);
+		bytes += program->bytes;
+		stopped_ns += (double)program->sum->stopped_ns;
+	}
+	vec_for_each(program, programs)
+		program->importance =
+			program->bytes / bytes + (double)program->sum->stopped_ns / stopped_ns;
+	vec_sort(programs, by_importance);
+}
+
+/* How long the program was there: its processes may have run in turn, at once, or days apart. */
+static double wall_ns(const struct profile *profile, const struct process_profile *sum)
+{
+	uint64_t traced_ns = process_profile__traced_ns(sum, profile);
+
+	if (sum->instances == 1)
+		return (double)traced_ns;
+	if (profile->recordings > 1)
+		return (double)MIN(traced_ns, profile->duration_ns);
+	return (double)MIN(traced_ns, sum->end_ns - sum->start_ns);
+}
+
+static void print_program(struct page *page, const struct process_profile *sum)
+{
+	const struct profile *profile = page->profile;
+
+	page__print(page, STYLE_STRONG, "%s",
+		    sum->comm ? profile__text(profile, sum->comm) : "[unnamed]");
+	if (sum->instances > 1)
+		page__print(page, STYLE_PLAIN, " (%s processes)",
+			    format_count(sum->instances).text);
+	else if (sum->pid)
+		page__print(page, STYLE_PLAIN, " (pid %d)", sum->pid);
+	for (size_t i = 0; i < MIN(sum->runtimes.count, RUNTIMES_NAMED); i++) {
+		const struct runtime_profile *runtime = &sum->runtimes.items[i];
+
+		page__print(page, STYLE_PLAIN, "%s%s%s%s", i ? ", " : "   ",
+			    profile__text(profile, runtime->name), runtime->version ? " " : "",
+			    profile__text(profile, runtime->version));
+	}
+	if (sum->runtimes.count > RUNTIMES_NAMED)
+		page__print(page, STYLE_PLAIN, " and %zu more",
+			    sum->runtimes.count - RUNTIMES_NAMED);
+	page__print(page, STYLE_PLAIN, "   %s\n", format_duration(wall_ns(profile, sum)).text);
+	summary__pauses(page, sum);
+	summary__allocations(page, sum, wall_ns(profile, sum));
+}
+
+static void print_overview_row(struct page *page, enum style style, const char *name,
+			       const char *processes, const char *stopped, const char *allocated)
+{
+	page__print(page, STYLE_PLAIN, "  ");
+	page__left(page, style, name, PROGRAM_WIDTH);
+	page__right(page, style, processes, 11);
+	page__right(page, style, stopped, 13);
+	page__right(page, style, allocated, 19);
+	page__print(page, STYLE_PLAIN, "\n");
+}
+
+static void print_overview(struct page *page, const program_list *programs)
+{
+	size_t listed = MIN(programs->count, PROGRAMS_LISTED);
+	uint64_t processes = 0;
+
+	vec_for_each(program, programs)
+		processes = saturating_add(processes, program->sum->instances);
+	page__print(page, STYLE_STRONG, "%s processes of %s programs", format_count(processes).text,
+		    format_count(programs->count).text);
+	page__print(page, STYLE_PLAIN, "   %s\n\n",
+		    format_duration((double)page->profile->duration_ns).text);
+	print_overview_row(page, STYLE_FAINT, "program", "processes", "stopped", "allocated");
+	for (size_t i = 0; i < listed; i++) {
+		const struct program *program = &programs->items[i];
+		const struct process_profile *sum = program->sum;
+		char allocated[64] = "-";
+
+		if (program->unknown && !program->bytes)
+			snprintf(allocated, sizeof(allocated), "unknown");
+		else if (program->unknown || program->estimated)
+			snprintf(allocated, sizeof(allocated), "%s %s",
+				 program->unknown ? "at least" : "about",
+				 format_rough_size(program->bytes).text);
+		else if (sum->heaps.count)
+			snprintf(allocated, sizeof(allocated), "%s",
+				 format_size(program->bytes).text);
+		page->estimated |= program->estimated;
+		print_overview_row(page, STYLE_PLAIN, profile__text(page->profile, sum->comm),
+				   format_count(sum->instances).text,
+				   sum->stopped_ns ? format_duration((double)sum->stopped_ns).text
+						   : "-",
+				   allocated);
+	}
+	if (listed < programs->count)
+		page__print(page, STYLE_PLAIN, "  and %s more, which are in the recording\n",
+			    format_count(programs->count - listed).text);
+}
+
+static void print_line(struct page *page, enum style style, const char *text)
+{
+	page__print(page, style, "%s", text);
+	page__print(page, STYLE_PLAIN, "\n");
+}
+
+static void print_caveats(struct page *page)
+{
+	const struct profile *profile = page->profile;
+	struct sentence overhead = caveats__overhead(profile);
+	sentences losses = { 0 };
+
+	page__print(page, STYLE_PLAIN, "\n");
+	if (profile->recordings > 1)
+		page__print(page, STYLE_PLAIN, "Merged from %s recordings.\n",
+			    format_count(profile->recordings).text);
+	vec_for_each(note, &profile->notes)
+		print_line(page, STYLE_WARNING, profile__text(profile, *note));
+	if (page->estimated)
+		print_line(page, STYLE_PLAIN,
+			   "Estimates keep the overhead low. " EXACT_FIGURES_ADVICE);
+	if (profile->timeline.dropped)
+		page__print(
+			page, STYLE_PLAIN,
+			"Every pause is counted; the timeline keeps the latest and longest %s, and omits %s.\n",
+			format_count(timeline__count(&profile->timeline)).text,
+			format_count(profile->timeline.dropped).text);
+	caveats__losses(profile, &losses);
+	if (!losses.count)
+		page__print(page, STYLE_PLAIN, "%s%sNothing lost.\n", overhead.text,
+			    *overhead.text ? " " : "");
+	else if (*overhead.text)
+		print_line(page, STYLE_PLAIN, overhead.text);
+	vec_for_each(loss, &losses)
+		print_line(page, STYLE_WARNING, loss->text);
+	vec_free(&losses);
+}
+
+int summary__write(const struct profile *profile, const struct report_options *options, FILE *out)
+{
+	struct page page = { .profile = profile, .out = out, .color = options->color };
+	program_list programs = { 0 };
+
+	group(profile, &programs);
+	page.brief = programs.count > 1 && programs.items[1].active;
+	if (programs.count > 1)
+		print_overview(&page, &programs);
+	for (size_t i = 0; i < MIN(programs.count, PROGRAMS_IN_FULL); i++) {
+		if (programs.count > 1 && !programs.items[i].active)
+			break;
+		page__print(&page, STYLE_PLAIN, "%s", programs.count > 1 ? "\n" : "");
+		print_program(&page, programs.items[i].sum);
+	}
+	if (!programs.count)
+		print_line(&page, STYLE_STRONG, caveats__why_no_allocations(profile));
+	else if (!programs.items[0].active)
+		page__print(&page, STYLE_PLAIN, "\n%s\n%s\n", caveats__why_no_pauses(profile),
+			    caveats__why_no_allocations(profile));
+	print_caveats(&page);
+	vec_for_each(program, &programs)
+		process_profile__free(program->sum);
+	vec_free(&programs);
+	return 0;
+}

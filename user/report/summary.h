@@ -1,0 +1,39 @@
+/* What the files of the summary share: the page being written, and its sections. */
+#pragma once
+
+#include "report/report.h"
+
+#define SUMMARY_WIDTH 100
+
+enum style {
+	STYLE_PLAIN,
+	STYLE_STRONG,
+	STYLE_FAINT,
+	STYLE_BAR,
+	STYLE_WARNING,
+};
+
+struct page {
+	const struct profile *profile;
+	FILE *out;
+	bool color;
+	bool brief;	/* there are several programs, so each gets fewer lines */
+	bool estimated; /* some figure on it is */
+};
+
+PRINTF_LIKE(3, 4) void page__print(struct page *page, enum style style, const char *format, ...);
+/* Exactly `width` characters: padded on the right, or cut with an ellipsis. */
+void page__left(struct page *page, enum style style, const char *text, size_t width);
+/* At least `width` characters, padded on the left. */
+void page__right(struct page *page, enum style style, const char *text, size_t width);
+/* Prints " <- name" for each, for as long as they fit in `room`, and returns how many did. */
+size_t page__callers(struct page *page, const uint32_t *names, size_t count, size_t room);
+
+/* The stack above its leaf function, and above whatever was inlined into that function. */
+uint32_t summary__caller(const struct profile *profile, uint32_t stack);
+
+/* Each prints nothing if there is nothing to say. `program` is all the processes of one name. */
+void summary__pauses(struct page *page, const struct process_profile *program);
+void summary__allocations(struct page *page, const struct process_profile *program, double wall_ns);
+
+bool heap_profile__saw_anything(const struct heap_profile *heap);

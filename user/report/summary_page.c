@@ -1,0 +1,71 @@
+/* Text in columns and colours, for the summary. */
+#include <stdarg.h>
+
+#include "report/summary.h"
+#include "util/text.h"
+
+#define ARROW " <- "
+/* A name that is cut shorter than this tells nothing. */
+#define NAME_WIDTH_MIN 16
+#define NAME_WIDTH_MAX 48
+
+void page__print(struct page *page, enum style style, const char *format, ...)
+{
+	static const char *const codes[] = {
+		[STYLE_STRONG] = "1",
+		[STYLE_FAINT] = "2",
+		[STYLE_BAR] = "36",
+		[STYLE_WARNING] = "33",
+	};
+	bool styled = page->color && style != STYLE_PLAIN;
+	va_list args;
+
+	if (styled)
+		fprintf(page->out, "\033[%sm", codes[style]);
+	va_start(args, format);
+	vfprintf(page->out, format, args);
+	va_end(args);
+	if (styled)
+		fputs("\033[0m", page->out);
+}
+
+void page__left(struct page *page, enum style style, const char *text, size_t width)
+{
+	size_t length = text_width(text);
+
+	if (length <= width)
+		page__print(page, style, "%s%*s", text, (int)(width - length), "");
+	else
+		page__print(page, style, "%.*s…", (int)text_prefix(text, width - 1), text);
+}
+
+void page__right(struct page *page, enum style style, const char *text, size_t width)
+{
+	page__print(page, style, "%*s%s", (int)(width - MIN(width, text_width(text))), "", text);
+}
+
+size_t page__callers(struct page *page, const uint32_t *names, size_t count, size_t room)
+{
+	size_t shown = 0;
+
+	for (; shown < count && room > strlen(ARROW); shown++) {
+		const char *name = profile__text(page->profile, names[shown]);
+		size_t width = MIN(text_width(name), NAME_WIDTH_MAX);
+
+		room -= strlen(ARROW);
+		if (width > room && room < NAME_WIDTH_MIN)
+			break;
+		width = MIN(width, room);
+		page__print(page, STYLE_FAINT, ARROW);
+		page__left(page, STYLE_PLAIN, name, width);
+		room -= width;
+	}
+	return shown;
+}
+
+uint32_t summary__caller(const struct profile *profile, uint32_t stack)
+{
+	while (stack && profile__leaf(profile, stack)->inlined)
+		stack = profile__stack_at(profile, stack)->parent;
+	return profile__stack_at(profile, stack)->parent;
+}
