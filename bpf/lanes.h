@@ -7,8 +7,9 @@
 #include "maps.h"
 #include "pids.h"
 
-/* An echo that takes this many traps' time was interrupted. */
-#define MAX_ECHO_TRAPS 12
+/* How long an interrupt takes: from this many traps' time up to that. */
+#define MIN_INTERRUPT_TRAPS 4
+#define MAX_INTERRUPT_NS 150000
 
 static __always_inline __u64 time_since_mark(const struct control *control,
 					     const struct lane_tally *tally, __u64 now)
@@ -38,16 +39,21 @@ static __always_inline void lane_enter(const struct hit *hit, struct lane *lane)
 	__u64 gap = tally->pending_ns +
 		    time_since_mark(hit->control, tally, hit->sample.header.time_ns);
 	bool is_echo = hit->site->action == ACTION_ECHO;
+	__u64 trap_ns = hit->site->flags & SITE_STEPPED ? hit->control->stepped_trap_ns
+							: hit->control->trap_ns;
+	bool is_long = gap > trap_ns * MIN_INTERRUPT_TRAPS;
 
 	lane->running = hit->control->window_pid;
 	if (!tally->hits) {
 		tally->lead_ns = gap;
 	} else if (!is_echo || !tally->awaits_echo) {
-		tally->gap_ns += gap;
+		*(is_long && gap < MAX_INTERRUPT_NS ? &tally->long_gap_ns : &tally->gap_ns) += gap;
 		tally->gaps++;
-	} else if (gap < hit->control->trap_ns * MAX_ECHO_TRAPS) {
+	} else if (!is_long) {
 		tally->echo_ns += gap;
 		tally->echoes++;
+	} else if (gap < MAX_INTERRUPT_NS) {
+		tally->long_echo_ns += gap;
 	}
 	tally->hits++;
 	tally->awaits_echo = !is_echo;

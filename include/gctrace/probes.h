@@ -124,6 +124,9 @@ struct lane_tally {
 	__u64 gaps;
 	__u64 echo_ns; /* between a hit and its echo: one trap each, and nothing else */
 	__u64 echoes;
+	/* Stretches that are as long as an interrupt, kept apart from both. */
+	__u64 long_gap_ns;
+	__u64 long_echo_ns;
 	__u64 hits;
 	__u64 objects; /* below LARGE_BLOCK */
 	__u64 bytes;
@@ -145,5 +148,9 @@ struct control {
 	__u64 pid_namespace;
 
 	__u64 max_request; /* no larger request can succeed */
+
+	/* What one hit costs a target here, on an instruction that is emulated and on one that is
+	 * not. */
 	__u64 trap_ns;
+	__u64 stepped_trap_ns;
 };

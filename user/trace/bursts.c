@@ -22,7 +22,7 @@
 void bursts__init(struct bursts *bursts, const struct kernel *kernel)
 {
 	*bursts = (struct bursts){
-		.estimate.trap_ns = (double)kernel->trap_ns,
+		.estimate.trap_ns = (double)kernel->control->trap_ns,
 		.seen_bytes = FIRST_SEEN_BYTES,
 		.call_rate = FIRST_CALL_RATE,
 		.last_factor = FIRST_FACTOR,

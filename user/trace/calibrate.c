@@ -61,8 +61,8 @@ static void *time_traps(void *argument)
 {
 	struct kernel *kernel = argument;
 
-	kernel->trap_ns = median_call_ns(probed_emulated);
-	kernel->stepped_trap_ns = median_call_ns(probed_stepped);
+	kernel->control->trap_ns = median_call_ns(probed_emulated);
+	kernel->control->stepped_trap_ns = median_call_ns(probed_stepped);
 	return NULL;
 }
 
@@ -108,7 +108,7 @@ int calibrate(struct kernel *kernel, struct workers *workers, bool may_fall_back
 		err = try_links(kernel, workers, executable);
 	}
 	close(executable);
-	kernel->control->trap_ns = kernel->trap_ns;
+
 	if (!err)
 		return 0;
 	error__set(error, err, "cannot set a probe with %s: %s",

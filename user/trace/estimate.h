@@ -19,6 +19,9 @@ struct burst_estimate {
 	double squares; /* of each window's bytes */
 	double cpu_ns;	/* that the windows stand for */
 	double trap_ns; /* as last measured by echoes */
+	/* Over all windows. An echo is only ever long by an interrupt, and so tells their share. */
+	double gap_ns, long_gap_ns;
+	double echo_ns, long_echo_ns;
 	uint64_t windows;
 	uint64_t blind_windows; /* dense ones, in which the cost of a trap could not be measured */
 };

@@ -53,14 +53,21 @@ void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target
 		(governor->burst_income * INCOME_MEMORY_NS + income) / (INCOME_MEMORY_NS + wall);
 }
 
-void governor__pay_probes(struct governor *governor, double ns)
+static void borrow(struct governor *governor, double ns)
 {
-	/* What savings pay for holds up no window now, but it is still owed. */
-	double from_savings = ns > ONE_OFF_NS ? fmin(ns, fmax(governor->credit_ns, 0)) : 0;
+	governor->loan_ns = fmin(governor->loan_ns + ns, worth_ns(governor, MAX_CREDIT));
+}
 
+void governor__pay_counting(struct governor *governor, double ns)
+{
 	governor->credit_ns -= ns;
-	governor->loan_ns += from_savings;
-	governor->burst_credit_ns -= ns - from_savings;
+	borrow(governor, ns);
+}
+
+void governor__pay_bursts(struct governor *governor, double ns)
+{
+	governor->credit_ns -= ns;
+	governor->burst_credit_ns -= ns;
 }
 
 void governor__pay_tracer(struct governor *governor, uint64_t ns)
@@ -68,7 +75,12 @@ void governor__pay_tracer(struct governor *governor, uint64_t ns)
 	double routine = fmin((double)ns, ONE_OFF_NS);
 
 	governor->burst_credit_ns -= routine;
-	governor->loan_ns += (double)ns - routine;
+	borrow(governor, (double)ns - routine);
+}
+
+void governor__rest(struct governor *governor)
+{
+	governor->burst_credit_ns = fmax(governor->burst_credit_ns, 0);
 }
 
 bool governor__admits(const struct governor *governor)

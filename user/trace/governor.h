@@ -22,10 +22,14 @@ struct governor {
 void governor__init(struct governor *governor, double budget);
 /* For a stretch of time, in which the targets did that much work of their own. */
 void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target_cpu_ns);
-/* Time that probes on allocators took, in a target or to be set. */
-void governor__pay_probes(struct governor *governor, double ns);
+/* Time that probes on allocators took: those that are always on, and those of windows. */
+void governor__pay_counting(struct governor *governor, double ns);
+void governor__pay_bursts(struct governor *governor, double ns);
 /* gctrace's own CPU time, since the last call. */
 void governor__pay_tracer(struct governor *governor, uint64_t ns);
+
+/* While no heap is left to bursts, no debt builds up against those to come. */
+void governor__rest(struct governor *governor);
 
 /* Whether there is enough to put one more heap on every call. */
 bool governor__admits(const struct governor *governor);

@@ -26,8 +26,8 @@ static void set_alarm(struct heap *heap)
 	const struct session *session = heap->probes.session;
 	struct channel *channel = heap->probes.channel;
 	double trap_ns = (double)(channel->stepped_traps * 2 > channel->traps
-					  ? session->kernel->stepped_trap_ns
-					  : session->kernel->trap_ns);
+					  ? session->kernel->control->stepped_trap_ns
+					  : session->kernel->control->trap_ns);
 
 	WRITE_ONCE(channel->alarm_at,
 		   heap->probes.collected.traps + 1 +
@@ -128,7 +128,10 @@ void heap__pay(struct heap *heap)
 	double cost = probes__collect(&heap->probes);
 
 	session->profile->overhead.alloc_probe_ns += (uint64_t)cost;
-	governor__pay_probes(&session->governor, cost);
+	if (heap->method == METHOD_BURST && heap->bursts.started)
+		governor__pay_bursts(&session->governor, cost);
+	else
+		governor__pay_counting(&session->governor, cost);
 	heap->spent_ns += cost;
 }
 
@@ -170,7 +173,8 @@ void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns)
 static void consider_every_call(struct heap *heap, uint64_t wall_ns, double cpu_ns)
 {
 	const struct session *session = heap->probes.session;
-	double would_cost = heap->bursts.call_rate * cpu_ns * (double)session->kernel->trap_ns;
+	double would_cost =
+		heap->bursts.call_rate * cpu_ns * (double)session->kernel->control->trap_ns;
 
 	if (would_cost > session->governor.budget * QUIET_SHARE * (double)wall_ns) {
 		heap->quiet_ns = 0;

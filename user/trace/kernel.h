@@ -14,10 +14,7 @@ struct kernel {
 	int pause_ring_fd;
 	int sample_ring_fd;
 
-	/* Set by calibrate(): what works best here, and what one hit costs a target. */
-	enum link_kind link_kind;
-	uint64_t trap_ns;
-	uint64_t stepped_trap_ns;
+	enum link_kind link_kind; /* the best that works here, as calibrate() found */
 
 	/* A program serves one kind of link. The second shares the maps of the first. */
 	struct gctrace_bpf *first;

@@ -91,10 +91,12 @@ void pacer__update(struct pacer *pacer)
 			heap__judge(*heap, wall_ns, tracee->work_ns, spenders);
 		any_in_bursts |= (*heap)->method == METHOD_BURST;
 	}
-	if (!any_in_bursts)
+	if (!any_in_bursts) {
 		pacer->next_window_ns = 0;
-	else if (!pacer->next_window_ns)
+		governor__rest(&pacer->family->session->governor);
+	} else if (!pacer->next_window_ns) {
 		schedule_window(pacer);
+	}
 }
 
 void pacer__take_leave(struct pacer *pacer, struct tracee *tracee)

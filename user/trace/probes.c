@@ -190,8 +190,8 @@ double probes__collect(struct probes *probes)
 	struct losses *lost = &probes->session->profile->lost;
 	double stepped = (double)probes__take(probes, stepped_traps);
 	double traps = (double)probes__take(probes, traps);
-	double cost = (traps - stepped) * (double)kernel->trap_ns +
-		      stepped * (double)kernel->stepped_trap_ns;
+	double cost = (traps - stepped) * (double)kernel->control->trap_ns +
+		      stepped * (double)kernel->control->stepped_trap_ns;
 
 	lost->pauses += probes__take(probes, lost_pauses);
 	lost->samples += probes__take(probes, lost_samples);

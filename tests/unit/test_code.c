@@ -1,0 +1,116 @@
+/* Where probes go, in functions whose every byte the test has chosen. */
+#include "elf_fixture.h"
+#include "target/code.h"
+
+#define FUNCTION(name, body)                                                                       \
+	"__asm__(\".text; .globl " name "; .protected " name "; .type " name ", @function; " name  \
+	": " body "; .size " name ", . - " name "\");\n"
+#define LABEL(name) ".globl " name "; " name ": "
+
+static const char source[] = FUNCTION("pushes",
+				      "endbr64; " LABEL("pushes_site") "push %rbp; " LABEL(
+					      "pushes_echo") "push %rbx; pop %rbx; pop %rbp; ret")
+	FUNCTION("moves", "mov %rdi, %rsi; xor %edi, %edi; sub $24, %rsp; " LABEL(
+				  "moves_site") "jne 1f; 1: add $24, %rsp; ret")
+		FUNCTION("clobbers", "add $7, %rdi; push %rbp; pop %rbp; ret") FUNCTION(
+			"loops",
+			"xor %eax, %eax; 1: cmp %rax, %rdi; je 2f; inc %rax; jmp 1b; 2: ret")
+			FUNCTION("helper", "nop; " LABEL("helper_exit") "ret") FUNCTION(
+				"forks",
+				"test %edi, %edi; je 1f; " LABEL("forks_exit") "ret; 1: jmp helper")
+				FUNCTION("leaves", "nop; " LABEL("leaves_exit") "jmp getpid@plt")
+					FUNCTION("overlaps",
+						 "jmp 1f + 1; 1: mov $0xc3c3c3c3, %eax; ret");
+
+static struct elf_file *open_library(void **state)
+{
+	build_library("code.so", "", source);
+	return fixture__open(*state, "code.so");
+}
+
+static uint64_t address_of(struct elf_file *file, const char *name)
+{
+	struct elf_symbol symbol;
+
+	assert_true(elf_file__symbol(file, name, &symbol));
+	return symbol.address;
+}
+
+static struct entry_site entry_of(struct elf_file *file, const char *name)
+{
+	struct entry_site entry;
+
+	code_find_entry(file, address_of(file, name), 1U << DWARF_RDI, &entry);
+	return entry;
+}
+
+static void an_entry_probe_moves_to_an_emulated_instruction(void **state)
+{
+	struct elf_file *file = open_library(state);
+	struct entry_site entry = entry_of(file, "pushes");
+
+	assert_int_equal(entry.site.address, address_of(file, "pushes_site"));
+	assert_false(entry.site.stepped);
+	assert_int_equal(entry.echo, address_of(file, "pushes_echo"));
+
+	entry = entry_of(file, "moves");
+	assert_int_equal(entry.site.address, address_of(file, "moves_site"));
+	assert_int_equal(entry.holder[DWARF_RDI], DWARF_RSI);
+	assert_int_equal(entry.frame_size, 24);
+	elf_file__put(file);
+}
+
+static void it_stays_where_moving_would_lose_the_size_or_count_twice(void **state)
+{
+	static const char *const names[] = { "clobbers", "loops" };
+	struct elf_file *file = open_library(state);
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct entry_site entry = entry_of(file, names[i]);
+
+		assert_int_equal(entry.site.address, address_of(file, names[i]));
+		assert_true(entry.site.stepped);
+		assert_int_equal(entry.holder[DWARF_RDI], DWARF_RDI);
+		assert_int_equal(entry.frame_size, 0);
+	}
+	elf_file__put(file);
+}
+
+static void exits_follow_tail_calls_as_far_as_they_can_be_seen(void **state)
+{
+	struct elf_file *file = open_library(state);
+	code_sites exits = { 0 };
+
+	assert_int_equal(code_find_exits(file, address_of(file, "forks"), &exits), EXITS_ALL);
+	assert_int_equal(code_find_exits(file, address_of(file, "leaves"), &exits),
+			 EXITS_SOME_JUMP);
+	assert_int_equal(exits.count, 3);
+	assert_int_equal(exits.items[0].address, address_of(file, "forks_exit"));
+	assert_int_equal(exits.items[1].address, address_of(file, "helper_exit"));
+	assert_int_equal(exits.items[2].address, address_of(file, "leaves_exit"));
+	vec_free(&exits);
+	elf_file__put(file);
+}
+
+static void code_that_jumps_into_an_instruction_gets_no_probe_inside(void **state)
+{
+	struct elf_file *file = open_library(state);
+	code_sites exits = { 0 };
+
+	assert_int_equal(code_find_exits(file, address_of(file, "overlaps"), &exits),
+			 EXITS_UNKNOWN);
+	assert_int_equal(exits.count, 0);
+	elf_file__put(file);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_entry_probe_moves_to_an_emulated_instruction),
+		cmocka_unit_test(it_stays_where_moving_would_lose_the_size_or_count_twice),
+		cmocka_unit_test(exits_follow_tail_calls_as_far_as_they_can_be_seen),
+		cmocka_unit_test(code_that_jumps_into_an_instruction_gets_no_probe_inside),
+	};
+
+	return cmocka_run_group_tests_name("code", tests, fixture__set_up, fixture__tear_down);
+}
