@@ -281,11 +281,12 @@ static void read_profile(struct reader *reader, const json_t *root)
 		      overhead_fields);
 	if (json_array_size(processes) > PROCESSES_MAX)
 		json_check__fail(check, "there are more than %d processes", PROCESSES_MAX);
+	reader__read_tables(reader, root);
+	check->section = "the notes";
 	for (size_t row = 0; more(reader, row, json_array_size(notes)); row++)
 		profile__note(profile, json_string_value(json_check__item(check, notes, "notes",
 									  row, JSON_STRING))
 					       ?: "");
-	reader__read_tables(reader, root);
 	check->section = "the processes";
 	for (size_t row = 0; more(reader, row, json_array_size(processes)); row++)
 		read_process(reader,

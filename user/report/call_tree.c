@@ -132,9 +132,13 @@ static int by_parent_and_name(const void *left, const void *right, void *tree)
 
 void call_tree__build(struct call_tree *tree, const struct profile *profile, enum metric metric)
 {
+	size_t expected = profile->stacks.count + 3 * profile->processes.count;
 	struct builder builder = { .tree = tree };
 
 	*tree = (struct call_tree){ .profile = profile, .nodes.key_size = sizeof(struct node) };
+	/* Pages that stay untouched cost nothing, whereas growing leaves holes in the heap. */
+	vec_reserve(&tree->nodes.bytes, expected * sizeof(struct node));
+	vec_reserve(&tree->values, expected);
 	child(tree, UINT32_MAX, STRING_NONE);
 	vec_for_each(process, &profile->processes)
 		find_sources(&builder, *process, metric);

@@ -20,6 +20,8 @@
 
 #define LINE_CHARS 170
 #define SHADES 8
+/* Without the script, one deep recursion would make the picture a tall, thin thread. */
+#define STILL_ROWS_MAX 48
 
 static const unsigned char style[] = {
 #include "flame_graph.css.inc"
@@ -101,6 +103,8 @@ static void put_box(const struct graph *graph, const struct box *box)
 	double x = MARGIN + pixels(graph, box->start), width = pixels(graph, box->value);
 	size_t room = (size_t)fmax((width - 8) / GLYPH_WIDTH, 0);
 	const char *name = call_tree__name(&graph->tree, box->node);
+	struct figure share = format_percent(box->value / graph->total);
+	bool hidden = width < VISIBLE_MIN || box->depth >= STILL_ROWS_MAX;
 	unsigned int y = box->depth * ROW_HEIGHT;
 	FILE *out = graph->out;
 	char merged[80];
@@ -114,10 +118,11 @@ static void put_box(const struct graph *graph, const struct box *box)
 	put_class(out, box, name);
 	fprintf(out, "\" data-box=\"%u %.10g %.8g\"%s><title>", box->depth,
 		box->start / graph->total, box->value / graph->total,
-		width < VISIBLE_MIN ? " display=\"none\"" : "");
+		hidden ? " display=\"none\"" : "");
 	put_text(out, name, strlen(name));
-	fprintf(out, "\n%s, %s</title>", format_percent(box->value / graph->total).text,
-		amount_of(graph, box->value, box->certainty).text);
+	fputc('\n', out);
+	put_text(out, share.text, strlen(share.text));
+	fprintf(out, ", %s</title>", amount_of(graph, box->value, box->certainty).text);
 	fprintf(out,
 		"<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\"/><text x=\"%.1f\" y=\"%u\">",
 		x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1, x + 4, y + 13);
@@ -156,7 +161,7 @@ static int put_caveats(const struct graph *graph, FILE *out, int y)
 	if (graph->tree.certainty == CERTAINTY_ESTIMATED)
 		y = put_paragraph(
 			out, "caveat", y,
-			"What is under [estimated] was sampled in bursts: shares are close, amounts are rough. " EXACT_FIGURES_ADVICE);
+			"What is under [estimated] was sampled in bursts: its shares are approximate, and its amounts rough. " EXACT_FIGURES_ADVICE);
 	if (graph->tree.certainty == CERTAINTY_SHARES_ONLY)
 		y = put_paragraph(
 			out, "caveat", y,
@@ -244,7 +249,7 @@ static void put_graph(const struct graph *graph)
 		if (pixels(graph, box->value) >= VISIBLE_MIN)
 			rows = MAX(rows, box->depth + 1);
 	}
-	height = top + (int)rows * ROW_HEIGHT + MARGIN;
+	height = top + (int)MIN(rows, STILL_ROWS_MAX + 1) * ROW_HEIGHT + MARGIN;
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"%s\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\">\n<title>",
@@ -263,6 +268,10 @@ static void put_graph(const struct graph *graph)
 		fputs("</svg>\n", out);
 		return;
 	}
+	if (rows > STILL_ROWS_MAX)
+		put_paragraph(
+			out, "detail still", height - MARGIN,
+			"Some stacks go deeper. Open this file in a browser to see all of them.");
 	fprintf(out,
 		"<g id=\"graph\" transform=\"translate(0 %d)\" data-layout=\"%d %d %d %g %g\">\n",
 		top, top, MARGIN, ROW_HEIGHT, GLYPH_WIDTH, VISIBLE_MIN);

@@ -160,6 +160,7 @@
     }
   });
 
+  document.querySelector(".still")?.remove();
   svg.removeAttribute("viewBox");
   svg.setAttribute("width", "100%");
   draw();

@@ -1,0 +1,170 @@
+/* Recordings: what goes in comes out, and nothing in a file can crash a reader or a report. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "profile/recording.h"
+#include "profiles.h"
+#include "report/report.h"
+
+static const char *const format_names[] = { "summary", "folded", "svg", "json" };
+
+struct bytes {
+	char *data;
+	size_t size;
+};
+
+static struct bytes render(const struct profile *profile, const char *format, enum metric metric)
+{
+	struct report_options options = { .metric = metric };
+	FILE *file = fdopen(memfd_create("report", 0), "w");
+	struct error error;
+	struct bytes bytes;
+
+	assert_int_equal(format__write(format__by_name(format, &error), profile, &options, file),
+			 0);
+	bytes.size = (size_t)lseek(fileno(file), 0, SEEK_END);
+	bytes.data = xcalloc(bytes.size + 1, 1);
+	assert_int_equal(pread(fileno(file), bytes.data, bytes.size, 0), bytes.size);
+	fclose(file);
+	return bytes;
+}
+
+static struct profile *parse(struct bytes bytes, struct error *error)
+{
+	int fd = memfd_create("recording", 0);
+	struct profile *profile;
+
+	assert_int_equal(pwrite(fd, bytes.data, bytes.size, 0), bytes.size);
+	profile = recording__read(fd, "sample", error);
+	close(fd);
+	return profile;
+}
+
+static void assert_same_report(const struct profile *a, const struct profile *b, const char *format,
+			       enum metric metric)
+{
+	struct bytes expected = render(a, format, metric), actual = render(b, format, metric);
+
+	assert_true(expected.size > 0);
+	assert_string_equal(actual.data, expected.data);
+	free(expected.data);
+	free(actual.data);
+}
+
+TEST(a_recording_gives_the_same_reports_as_its_trace)
+{
+	for (uint64_t seed = 1; seed <= 4; seed++) {
+		struct profile *profile = random_profile(&tracing_limits, seed), *copy;
+		struct process_profile *process = profile->processes.items[1];
+		struct pause_profile *stop = profile__pause_kind(profile, process, "toy", "other");
+		struct heap_profile *heap = process->heaps.items[0];
+		struct bytes recording;
+		struct error error;
+
+		heap->estimated = true;
+		heap->bytes = seed > 2 ? NAN : 1234567.8;
+		heap->bytes_high = 2e6;
+		stop->is_gc = false;
+		profile__add_pause(
+			profile, process, stop,
+			&(struct pause){ profile->start_ns - 9, profile->start_ns, .own_ns = 9 });
+		profile__note(profile, "A \"note\"\n\xff");
+		profile->lost.samples = 3;
+		profile->overhead = (struct overhead){ 1000, 2000, 3000, 900000000 };
+		recording = render(profile, seed % 2 ? "json" : "json.gz", METRIC_DEFAULT);
+		copy = parse(recording, &error);
+		assert_non_null(copy);
+		for (size_t i = 0; i < ARRAY_SIZE(format_names); i++) {
+			for (enum metric metric = METRIC_ALLOC_BYTES; metric <= METRIC_PAUSE_TIME;
+			     metric++)
+				assert_same_report(profile, copy, format_names[i], metric);
+		}
+		assert_int_equal(copy->start_ns, profile->start_ns);
+		assert_int_equal(timeline__count(&copy->timeline), 201);
+		assert_int_equal(timeline__at(&copy->timeline, 0)->start_ns, profile->start_ns - 9);
+		assert_int_equal(profile__frame_at(copy, 4)->address,
+				 profile__frame_at(profile, 4)->address);
+		free(recording.data);
+		profile__free(profile);
+		profile__free(copy);
+	}
+}
+
+TEST(a_gzip_file_cut_anywhere_is_refused)
+{
+	struct profile *profile = profile__new();
+	struct bytes whole = render(profile, "json.gz", METRIC_DEFAULT);
+	struct error error;
+
+	for (size_t size = 0; size < whole.size; size++) {
+		assert_null(parse((struct bytes){ whole.data, size }, &error));
+		assert_true(error.cure[0]);
+	}
+	free(whole.data);
+	profile__free(profile);
+}
+
+TEST(any_value_anywhere_is_refused_or_reported_on_safely)
+{
+	static const char *const values[] = { "0",
+					      "1",
+					      "7",
+					      "-1",
+					      "0.5",
+					      "1e-320",
+					      "4294967296",
+					      "9223372036854775807",
+					      "-9223372036854775807",
+					      "1e30",
+					      "null",
+					      "[]",
+					      "{}",
+					      "\"\"" };
+	struct profile *profile = profile__new();
+	struct process_profile *process = profile__add_process(profile, 1, "app", 0);
+	struct pause_profile *kind = profile__pause_kind(profile, process, "toy", "minor");
+	struct heap_profile *heap = profile__heap(profile, process, "toy");
+	size_t accepted = 0, refused = 0;
+	uint64_t seed = 1;
+	uint32_t stack = random_stack(profile, &seed);
+	struct bytes good;
+
+	heap->bytes = 100;
+	profile->start_unix_ns = profile->overhead.tracer_ns = profile->duration_ns = 1000;
+	profile__add_allocation(profile, heap, stack, (struct weight){ 10, 1, 1 });
+	profile__add_pause(profile, process, kind, &(struct pause){ 1, 9, 8, 1, stack, 1 });
+	good = render(profile, "json", METRIC_DEFAULT);
+	for (size_t at = 1; at < good.size; at++) {
+		size_t digits =
+			strchr(":,[", good.data[at - 1]) ? strspn(good.data + at, "0123456789") : 0;
+
+		for (size_t i = 0; digits && i < ARRAY_SIZE(values); i++) {
+			char *text = xasprintf("%.*s%s%s", (int)at, good.data, values[i],
+					       good.data + at + digits);
+			struct error error;
+			struct profile *read = parse((struct bytes){ text, strlen(text) }, &error);
+
+			*(read ? &accepted : &refused) += 1;
+			if (read)
+				profile__merge(read, profile);
+			for (size_t j = 0; read && j < ARRAY_SIZE(format_names); j++)
+				free(render(read, format_names[j], METRIC_DEFAULT).data);
+			profile__free(read);
+			free(text);
+		}
+	}
+	assert_true(accepted > 100 && refused > 100);
+	free(good.data);
+	profile__free(profile);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_recording_gives_the_same_reports_as_its_trace),
+		cmocka_unit_test(a_gzip_file_cut_anywhere_is_refused),
+		cmocka_unit_test(any_value_anywhere_is_refused_or_reported_on_safely),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
