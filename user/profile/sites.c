@@ -24,7 +24,7 @@ void site_table__add(struct site_table *table, struct profile *owner, uint32_t s
 
 	table->stacks.key_size = sizeof(stack);
 	index = interner__add(&table->stacks, &stack, sizeof(stack), full ? 0 : SIZE_MAX);
-	if (index == INTERNER_ABSENT) {
+	if (full && index == INTERNER_ABSENT) {
 		owner->lost.overflowed_samples =
 			saturating_add(owner->lost.overflowed_samples, weight.samples);
 		site_table__add(table, owner, STACK_OVERFLOW, weight);

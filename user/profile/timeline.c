@@ -72,11 +72,11 @@ static int by_start(const void *left, const void *right)
 const struct pause_record **timeline__sorted(const struct timeline *timeline)
 {
 	size_t count = timeline__count(timeline);
-	const struct pause_record **sorted = xcalloc(count, sizeof(*sorted));
+	const struct pause_record **sorted = xcalloc(count, sizeof(struct pause_record *));
 
 	for (size_t i = 0; i < count; i++)
 		sorted[i] = timeline__at(timeline, i);
-	qsort(sorted, count, sizeof(*sorted), by_start);
+	qsort(sorted, count, sizeof(struct pause_record *), by_start);
 	return sorted;
 }
 

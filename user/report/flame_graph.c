@@ -175,15 +175,12 @@ static int put_caveats(const struct graph *graph, FILE *out, int y)
 
 static void put_title(const struct graph *graph)
 {
-	const struct profile *profile = graph->profile;
-	const char *subject = profile->processes.count
-				      ? profile__text(profile, profile->processes.items[0]->comm)
-				      : "";
+	size_t count;
+	const uint32_t *programs = call_tree__children(&graph->tree, CALL_TREE_ROOT, &count);
+	const char *subject = count > 1 ? "several programs" : "";
 
-	vec_for_each(process, &profile->processes) {
-		if ((*process)->comm != profile->processes.items[0]->comm)
-			subject = "several programs";
-	}
+	if (count == 1)
+		subject = call_tree__name(&graph->tree, programs[0]);
 	if (graph->metric == METRIC_PAUSE_TIME)
 		fputs("GC pause time", graph->out);
 	else

@@ -68,7 +68,8 @@ char *text_clean(char *out, size_t size, const char *bytes)
 		size_t length = harmless_length(bytes);
 
 		if (used + (length ? length : ESCAPE_LENGTH) >= size) {
-			strcpy(out + cut, size >= sizeof(ELLIPSIS) ? ELLIPSIS : "");
+			snprintf(out + cut, size - cut, "%s",
+				 size >= sizeof(ELLIPSIS) ? ELLIPSIS : "");
 			return out;
 		}
 		if (length) {
