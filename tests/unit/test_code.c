@@ -18,9 +18,17 @@ static const char source[] = FUNCTION("pushes",
 			FUNCTION("helper", "nop; " LABEL("helper_exit") "ret") FUNCTION(
 				"forks",
 				"test %edi, %edi; je 1f; " LABEL("forks_exit") "ret; 1: jmp helper")
-				FUNCTION("leaves", "nop; " LABEL("leaves_exit") "jmp getpid@plt")
-					FUNCTION("overlaps",
-						 "jmp 1f + 1; 1: mov $0xc3c3c3c3, %eax; ret");
+				FUNCTION("leaves", "nop; " LABEL("leaves_exit") "jmp getpid@plt") FUNCTION(
+					"chooses",
+					"call helper; test %eax, %eax; " LABEL(
+						"chooses_last") "je 1f; inc %eax; ret; 1: ret")
+					FUNCTION("works", "push %rbx; call helper; pop %rbx; ret") FUNCTION(
+						"calls",
+						LABEL("calls_call") "call works; mov %eax, %edi; " LABEL(
+							"calls_after") "jmp helper")
+						FUNCTION(
+							"overlaps",
+							"jmp 1f + 1; 1: mov $0xc3c3c3c3, %eax; ret");
 
 static struct elf_file *open_library(void **state)
 {
@@ -103,12 +111,41 @@ static void code_that_jumps_into_an_instruction_gets_no_probe_inside(void **stat
 	elf_file__put(file);
 }
 
+static void assert_only_site(struct elf_file *file, code_sites *sites, const char *label)
+{
+	assert_int_equal(sites->count, 1);
+	assert_int_equal(sites->items[0].address, address_of(file, label));
+	assert_false(sites->items[0].stepped);
+	vec_free(sites);
+}
+
+static void detours_avoid_stepping_only_where_they_see_every_call(void **state)
+{
+	struct elf_file *file = open_library(state);
+	code_sites sites = { 0 };
+
+	assert_true(code_find_last_branches(file, address_of(file, "chooses"), &sites));
+	vec_remove(&sites, 0); /* one for each way out */
+	assert_only_site(file, &sites, "chooses_last");
+	assert_false(code_find_last_branches(file, address_of(file, "works"), &sites));
+	assert_false(code_find_last_branches(file, address_of(file, "loops"), &sites));
+
+	assert_true(code_find_callers(file, address_of(file, "works"), false, &sites));
+	assert_only_site(file, &sites, "calls_call");
+	assert_true(code_find_callers(file, address_of(file, "works"), true, &sites));
+	assert_only_site(file, &sites, "calls_after");
+	/* A tail call returns to who knows where. */
+	assert_false(code_find_callers(file, address_of(file, "helper"), true, &sites));
+	elf_file__put(file);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_entry_probe_moves_to_an_emulated_instruction),
 		cmocka_unit_test(it_stays_where_moving_would_lose_the_size_or_count_twice),
 		cmocka_unit_test(exits_follow_tail_calls_as_far_as_they_can_be_seen),
+		cmocka_unit_test(detours_avoid_stepping_only_where_they_see_every_call),
 		cmocka_unit_test(code_that_jumps_into_an_instruction_gets_no_probe_inside),
 	};
 

@@ -5,27 +5,16 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/outputs.h"
+#include "cli/usage.h"
 #include "profile/recording.h"
 #include "util/hashmap.h"
-
-#define HELP_CURE "see `gctrace report --help`"
 
 static const char help[] =
 	"Usage: gctrace report FILE... [-o FILE]... [--format NAME] [--metric METRIC]\n"
 	"\n"
 	"Merges recordings (.json or .json.gz; - is standard input), shows their summary,\n"
 	"and writes them in other formats. It needs no privilege.\n"
-	"\n"
-	"  -o, --output FILE    repeatable; - is standard output. The extension sets the format:\n"
-	"                         .txt             the summary\n"
-	"                         .svg             a flame graph\n"
-	"                         .folded          folded stacks\n"
-	"                         .json, .json.gz  a recording\n"
-	"      --format NAME    for - and other extensions: summary, svg, folded, json, json.gz\n"
-	"      --metric METRIC  for .svg and .folded: alloc-bytes (the default), alloc-objects,\n"
-	"                       pause-time\n"
-	"  -h, --help           show this help\n"
+	"\n" OUTPUT_OPTIONS_HELP "  -h, --help              show this help\n"
 	"\n"
 	"Examples:\n"
 	"  gctrace report app.json.gz                                  show the summary again\n"
@@ -39,24 +28,10 @@ struct request {
 	bool help;
 };
 
-static int refuse_option(int problem, char **argv, struct error *error)
-{
-	char letter[] = { '-', (char)optopt, '\0' };
-
-	if (problem == ':')
-		error__set(error, -EINVAL, "%s needs a value", argv[optind - 1]);
-	else
-		error__set(error, -EINVAL, "report has no option %s",
-			   optopt && optopt != 'h' ? letter : argv[optind - 1]);
-	return error__cure(error, -EINVAL, HELP_CURE);
-}
-
 static int parse_request(int argc, char **argv, struct request *request, struct error *error)
 {
 	static const struct option options[] = {
-		{ "output", required_argument, NULL, 'o' },
-		{ "format", required_argument, NULL, 'f' },
-		{ "metric", required_argument, NULL, 'm' },
+		OUTPUT_LONG_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -68,21 +43,13 @@ static int parse_request(int argc, char **argv, struct request *request, struct 
 		case 1:
 			vec_push(&request->inputs, optarg);
 			break;
-		case 'o':
-			vec_push(&request->outputs.paths, optarg);
-			break;
-		case 'f':
-			request->outputs.format = optarg;
-			break;
-		case 'm':
-			if (parse_metric(optarg, &request->outputs.metric, error))
-				return -EINVAL;
-			break;
 		case 'h':
 			request->help = true;
 			return 0;
 		default:
-			return refuse_option(option, argv, error);
+			if (take_shared_option("gctrace report", option, argv, &request->outputs,
+					       error))
+				return -EINVAL;
 		}
 	}
 	for (int i = optind; i < argc; i++)
@@ -90,8 +57,9 @@ static int parse_request(int argc, char **argv, struct request *request, struct 
 	if (request->inputs.count)
 		return output_options__check(&request->outputs, error);
 	error__set(error, -EINVAL, "report needs a recording to read");
-	return error__cure(error, -EINVAL,
-			   "name a .json or .json.gz file that gctrace saved; " HELP_CURE);
+	return error__cure(
+		error, -EINVAL,
+		"name a .json or .json.gz file that gctrace saved; see `gctrace report --help`");
 }
 
 static struct profile *read_input(const char *path, const struct outputs *outputs,
@@ -159,7 +127,7 @@ int report_command(int argc, char **argv)
 		goto out;
 	}
 	if (request.help) {
-		status = fputs(help, stdout) == EOF || fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+		status = print_and_flush(help);
 		goto out;
 	}
 	outputs = outputs__open(&request.outputs, NULL, stdout, &error);

@@ -18,8 +18,8 @@ enum {
 
 static const struct probe_site common_sites[] = {
 	/* Also reached when there was nothing to collect; such an end has no beginning. */
-	{ "caml_final_empty_young", PAUSE_END, .kind = MINOR },
-	{ "caml_major_collection_slice", PAUSE_CALL, .kind = MAJOR_SLICE },
+	{ "caml_final_empty_young", PAUSE_END, .kind = MINOR, .is_frequent = true },
+	{ "caml_major_collection_slice", PAUSE_CALL, .kind = MAJOR_SLICE, .is_frequent = true },
 	{ "caml_finish_major_cycle", PAUSE_CALL, .kind = FULL },
 	{ "caml_compact_heap", PAUSE_CALL, .kind = COMPACTION },
 	{ 0 },
@@ -31,10 +31,7 @@ static const struct probe_site ocaml4_sites[] = {
 };
 
 static const struct probe_site ocaml5_sites[] = {
-	/* Run by the leader before it stops the other domains, so the wait for them is included. */
-	{ "caml_empty_minor_heap_setup", PAUSE_BEGIN, .kind = MINOR, .flags = SITE_MAY_REPEAT },
-	/* Within a major collection. The compiler may have inlined the setup here. */
-	{ "caml_empty_minor_heap_no_major_slice_from_stw", PAUSE_BEGIN, .kind = MINOR },
+	{ "caml_empty_minor_heap_promote", PAUSE_BEGIN, .kind = MINOR },
 	{ 0 },
 };
 

@@ -191,6 +191,30 @@ static bool is_usdt(const struct probe_site *site)
 	return !strncmp(site->symbol, USDT_PREFIX, strlen(USDT_PREFIX));
 }
 
+/* False if there is no such way round the instructions that are costly to probe. */
+static bool plan_detour(struct planner *planner, const struct probe_site *site, uint64_t function)
+{
+	struct probe probe = { .spec = spec_of(site) };
+	struct elf_file *file = planner->file;
+	code_sites sites = { 0 };
+	struct entry_site entry;
+	bool found;
+
+	if (site->role == PAUSE_CALL) {
+		probe.spec.action = ACTION_PAUSE_END;
+		found = code_find_last_branches(file, function, &sites) ||
+			code_find_callers(file, function, true, &sites);
+	} else {
+		code_find_entry(file, function, 0, &entry);
+		found = entry.site.stepped && code_find_callers(file, function, false, &sites);
+	}
+	probe.spec.flags |= SITE_IN_BODY;
+	vec_for_each(at, &sites)
+		add_probe(planner, *at, probe);
+	vec_free(&sites);
+	return found;
+}
+
 static void plan_site(struct planner *planner, const char *prefix, const struct probe_site *site)
 {
 	struct elf_symbol symbol;
@@ -211,7 +235,8 @@ static void plan_site(struct planner *planner, const char *prefix, const struct 
 			return;
 		widen(&planner->plan->allocs.code, symbol.address, symbol.address + symbol.size);
 	}
-	if (site->role != PAUSE_CALL || plan_exits(planner, site, symbol.address))
+	found = site->is_frequent && plan_detour(planner, site, symbol.address);
+	if (site->role == PAUSE_CALL ? found || plan_exits(planner, site, symbol.address) : !found)
 		plan_entry(planner, site, symbol.address);
 }
 
@@ -220,15 +245,16 @@ static void check_pairs(struct runtime_plan *plan)
 {
 	for (int kind = 0; kind < MAX_PAUSE_KINDS && plan->runtime->pause_kinds[kind].name;
 	     kind++) {
-		bool begins = false, ends = false;
+		bool begins = false, ends = false, calls = false;
 
 		vec_for_each(probe, &plan->pauses.probes) {
 			bool ours = probe->spec.index == kind;
 
 			begins |= ours && probe->spec.action == ACTION_PAUSE_BEGIN;
+			calls |= ours && probe->spec.action == ACTION_PAUSE_CALL;
 			ends |= ours && probe->spec.action == ACTION_PAUSE_END;
 		}
-		if (begins != ends)
+		if (begins != ends && !calls)
 			snprintf(
 				plan->problem, sizeof(plan->problem),
 				"The %s of %s's '%s' pauses was not found in the file with their %s, so they are not timed.",

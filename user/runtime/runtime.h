@@ -32,6 +32,9 @@ struct probe_site {
 	uint8_t count;
 	uint8_t resized;
 
+	/* Passed so often that it is worth probing its callers or last branches, if that is
+	 * cheaper. */
+	bool is_frequent;
 	uint8_t kind; /* of the pause: an index into the runtime's pause_kinds */
 };
 

@@ -10,7 +10,7 @@
 
 struct code_site {
 	uint64_t address;
-	bool stepped; /* the kernel must single-step it, at several times the cost */
+	bool stepped; /* the kernel must single-step it, at 5 to 50 times the cost */
 };
 
 /* A place that each call of a function passes exactly once, before it has done anything. */
@@ -36,3 +36,14 @@ enum exits {
 
 /* Appends the returns of a function and of the functions that it ends by jumping to. */
 enum exits code_find_exits(struct elf_file *file, uint64_t function, code_sites *exits);
+
+/*
+ * Where the kernel would have to step over a function's entry or its returns, these find emulated
+ * instructions that are passed at the same moment. `sites` must be empty, and stays so on failure.
+ */
+
+/* The branches that it takes last. One call may pass several. */
+bool code_find_last_branches(struct elf_file *file, uint64_t function, code_sites *sites);
+/* The direct calls of it from nearby code, or places just after them that others may pass too. */
+bool code_find_callers(struct elf_file *file, uint64_t function, bool after, code_sites *sites);
+bool code_has_many_callers(struct elf_file *file, uint64_t function);

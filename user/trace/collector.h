@@ -4,10 +4,16 @@
 #include "trace/probes.h"
 #include "util/hashmap.h"
 
+/* The latest pause of a kind that every thread reports for itself. */
+struct shared_pause {
+	struct pause pause;
+	bool is_pending;
+};
+
 struct collector {
 	struct probes probes; /* first: a channel's owner is cast to this */
 	struct pause_profile *kinds[MAX_PAUSE_KINDS];
-	uint64_t last_end_ns[MAX_PAUSE_KINDS];
+	struct shared_pause shared[MAX_PAUSE_KINDS];
 	struct hashmap early_stacks; /* for pauses that are still in their own ring */
 	double paused_ns;	     /* since the last update */
 };

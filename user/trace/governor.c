@@ -12,7 +12,7 @@
 #define MAX_BURST_CREDIT 0.1
 
 /* The rest is kept for what cannot be measured, such as the target's TLB flushes. */
-#define BURST_SHARE 0.85
+#define SPENDABLE 0.85
 /* A process that is nearly idle still gets a window now and then. */
 #define MIN_CPU_SHARE 0.1
 #define INCOME_MEMORY_NS (300.0 * NS_PER_MS)
@@ -22,7 +22,7 @@
 #define MIN_WINDOW_GAP_NS (20.0 * NS_PER_MS)
 #define MAX_WINDOW_GAP_NS (300.0 * NS_PER_MS)
 
-#define SAMPLE_RATE_PER_BUDGET 7500.0
+#define SAMPLE_RATE_PER_BUDGET 5000.0
 #define MIN_SAMPLE_RATE 20.0
 #define MAX_SAMPLE_RATE 2000.0
 
@@ -33,18 +33,19 @@ static double worth_ns(const struct governor *governor, double seconds)
 
 void governor__init(struct governor *governor, double budget)
 {
-	*governor = (struct governor){ .budget = budget, .burst_income = budget * BURST_SHARE };
+	*governor = (struct governor){ .budget = budget, .burst_income = budget * SPENDABLE };
 	governor->credit_ns = worth_ns(governor, FIRST_CREDIT);
 }
 
 void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target_cpu_ns)
 {
 	double wall = (double)wall_ns, cpu = (double)target_cpu_ns;
-	double income = governor->budget * BURST_SHARE * fmax(cpu, wall * MIN_CPU_SHARE);
+	double income = governor->budget * SPENDABLE * fmax(cpu, wall * MIN_CPU_SHARE);
 	double repaid = fmin(governor->loan_ns, income * REPAYMENT_SHARE);
 
-	governor->credit_ns = fmin(governor->credit_ns + governor->budget * fmax(cpu, wall),
-				   worth_ns(governor, MAX_CREDIT));
+	governor->credit_ns =
+		fmin(governor->credit_ns + governor->budget * SPENDABLE * fmax(cpu, wall - cpu),
+		     worth_ns(governor, MAX_CREDIT));
 	governor->loan_ns -= repaid;
 	income -= repaid;
 	governor->burst_credit_ns =

@@ -1,10 +1,10 @@
 /*
  * The budget, as two token buckets of CPU time. It does arithmetic only.
  *
- * `credit` decides who may have probes on every call. It fills with the wall clock, so a quiet
- * process is counted exactly even if it uses next to no CPU itself, and it is deep, so that rare
- * clumps of calls are too. `burst_credit` paces the windows. It fills with the CPU time that the
- * targets use, and pays for everything: traps, setting probes, and gctrace's own work.
+ * `credit` decides who may have probes on every call. It fills while the targets idle too, so a
+ * quiet process is counted exactly even if it uses next to no CPU itself, and it is deep, so that
+ * rare clumps of calls are too. `burst_credit` paces the windows. It fills with the CPU time that
+ * the targets use, and pays for everything: traps, setting probes, and gctrace's own work.
  */
 #pragma once
 

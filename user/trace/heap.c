@@ -9,7 +9,7 @@
 
 /* CPU time for setting a probe and taking it off, and for copying and unwinding a stack. */
 #define PROBE_SETUP_NS 60000.0
-#define SAMPLE_NS 10000.0
+#define SAMPLE_NS 20000.0
 /* Back to every-call, once that would have taken under this part of the budget for this long. */
 #define QUIET_SHARE 0.5
 #define QUIET_NS NS_PER_S

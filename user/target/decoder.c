@@ -1,0 +1,165 @@
+#include "target/decoder.h"
+
+#define MAX_FUNCTION_SIZE (1 << 20)
+#define MAX_INSTRUCTION_SIZE 15
+
+bool decoder__open(struct decoder *decoder, struct elf_file *file)
+{
+	decoder->file = file;
+	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle))
+		return false;
+	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
+	decoder->insn = cs_malloc(decoder->handle);
+	return true;
+}
+
+void decoder__close(struct decoder *decoder)
+{
+	cs_free(decoder->insn, 1);
+	cs_close(&decoder->handle);
+}
+
+const cs_insn *decoder__at(struct decoder *decoder, uint64_t address)
+{
+	uint8_t bytes[MAX_INSTRUCTION_SIZE];
+	const uint8_t *next = bytes;
+	size_t size = elf_file__read(decoder->file, address, bytes, sizeof(bytes));
+
+	return cs_disasm_iter(decoder->handle, &next, &size, &address, decoder->insn)
+		       ? decoder->insn
+		       : NULL;
+}
+
+static bool in_group(const cs_insn *insn, uint8_t group)
+{
+	return memchr(insn->detail->groups, group, insn->detail->groups_count);
+}
+
+bool has_register_operands(const cs_insn *insn)
+{
+	const cs_x86 *x86 = &insn->detail->x86;
+
+	return x86->op_count == 2 && x86->operands[0].type == X86_OP_REG &&
+	       x86->operands[1].type == X86_OP_REG;
+}
+
+static uint64_t direct_target(const cs_insn *insn)
+{
+	const cs_x86_op *operand = &insn->detail->x86.operands[0];
+
+	return operand->type == X86_OP_IMM ? (uint64_t)operand->imm : 0;
+}
+
+uint64_t jump_target(const cs_insn *insn)
+{
+	return in_group(insn, CS_GRP_JUMP) ? direct_target(insn) : 0;
+}
+
+/* Those that arch/x86/kernel/uprobes.c carries out itself: push, nop, and relative branches. */
+bool is_emulated(const cs_insn *insn)
+{
+	uint8_t pushed = insn->bytes[insn->bytes[0] == 0x41];
+	/* Linkers pad a call with addr32, and some compilers put bnd on branches. */
+	const uint8_t *opcode = insn->bytes + (insn->bytes[0] == 0x67 || insn->bytes[0] == 0xf2);
+
+	return (pushed & 0xf8) == 0x50 || insn->bytes[0] == 0x90 || opcode[0] == 0xe8 ||
+	       opcode[0] == 0xe9 || opcode[0] == 0xeb || (opcode[0] & 0xf0) == 0x70 ||
+	       (opcode[0] == 0x0f && (opcode[1] & 0xf0) == 0x80);
+}
+
+bool is_plain(const cs_insn *insn)
+{
+	switch (insn->id) {
+	case X86_INS_ENDBR64:
+	case X86_INS_NOP:
+	case X86_INS_CMP:
+	case X86_INS_TEST:
+	case X86_INS_MOV:
+	case X86_INS_MOVABS:
+	case X86_INS_MOVZX:
+	case X86_INS_LEA:
+	case X86_INS_ADD:
+	case X86_INS_SUB:
+	case X86_INS_AND:
+	case X86_INS_XOR:
+	case X86_INS_SHR:
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool is_in_plt(struct elf_file *file, uint64_t address)
+{
+	const char *section = elf_file__section_at(file, address);
+
+	return section && !strncmp(section, ".plt", strlen(".plt"));
+}
+
+/* Compilers jump through a table of addresses, or to a table's entry added to its base. */
+static bool is_switch(const cs_insn *insn, bool after_add)
+{
+	const cs_x86_op *operand = &insn->detail->x86.operands[0];
+
+	if (operand->type == X86_OP_REG)
+		return after_add;
+	return operand->type == X86_OP_MEM && !operand->mem.base && operand->mem.scale == 8;
+}
+
+static enum flow flow_of(const cs_insn *insn, bool after_add)
+{
+	if (in_group(insn, CS_GRP_RET))
+		return FLOW_RETURN;
+	if (in_group(insn, CS_GRP_CALL))
+		return FLOW_CALL;
+	if (insn->id == X86_INS_JMP)
+		return is_switch(insn, after_add) ? FLOW_SWITCH : FLOW_JUMP;
+	return in_group(insn, CS_GRP_JUMP) ? FLOW_BRANCH : FLOW_ON;
+}
+
+static int compare_to_instruction(const void *address, const void *instruction)
+{
+	return COMPARE(*(const uint64_t *)address,
+		       ((const struct instruction *)instruction)->site.address);
+}
+
+const struct instruction *listing__at(const struct listing *listing, uint64_t address)
+{
+	if (!listing->instructions.count)
+		return NULL;
+	return bsearch(&address, listing->instructions.items, listing->instructions.count,
+		       sizeof(struct instruction), compare_to_instruction);
+}
+
+bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *listing)
+{
+	struct address_range *range = &listing->range;
+	bool after_add = false, certain;
+	const cs_insn *insn;
+	uint64_t at;
+
+	*listing = (struct listing){ 0 };
+	if (!elf_file__function_range(decoder->file, address, range) ||
+	    range->end - range->start > MAX_FUNCTION_SIZE)
+		return false;
+	for (at = range->start; at < range->end && (insn = decoder__at(decoder, at));
+	     at += insn->size) {
+		enum flow flow = flow_of(insn, after_add);
+		bool leads_somewhere = flow != FLOW_ON && flow != FLOW_RETURN;
+
+		vec_push(&listing->instructions,
+			 (struct instruction){ { at, !is_emulated(insn) },
+					       leads_somewhere ? direct_target(insn) : 0,
+					       flow });
+		after_add = insn->id == X86_INS_ADD && has_register_operands(insn);
+	}
+	certain = at == range->end;
+	vec_for_each(instruction, &listing->instructions) {
+		if (range__holds(*range, instruction->target) &&
+		    !listing__at(listing, instruction->target))
+			certain = false;
+	}
+	if (!certain)
+		vec_free(&listing->instructions);
+	return certain;
+}
