@@ -14,22 +14,6 @@
 /* How much stack an allocator may use between two of its entry points. */
 #define MAX_INNER_FRAMES 1024
 
-static __always_inline __u64 read_operand(const struct hit *hit, const struct operand *operand,
-					  __u64 otherwise)
-{
-	__u64 reg = operand->reg;
-	__u64 value;
-
-	if (operand->kind == OPERAND_CONSTANT)
-		return operand->value;
-	if (operand->kind == OPERAND_NONE || reg >= REGISTER_COUNT)
-		return otherwise;
-	value = hit->sample.registers[reg];
-	if (operand->kind == OPERAND_MEMORY)
-		value = read_word(value + operand->value);
-	return value & ~0ULL >> ((64 - operand->size * 8) & 63);
-}
-
 static __always_inline __u64 digest_preserved(const __u64 *registers)
 {
 	return registers[DWARF_RBX] * 3 + registers[DWARF_RBP] * 0x9e3779b1 +
@@ -59,9 +43,9 @@ static __always_inline bool is_new_request(struct hit *hit, __u64 size)
 {
 	struct last_request now = {
 		.frame = frame_of(hit),
-		.preserved = digest_preserved(hit->sample.registers),
+		.preserved = digest_preserved(hit->reading->registers),
 		.size = size,
-		.channel = hit->sample.header.channel,
+		.channel = hit->header.channel,
 		.entry = hit->site->index,
 		.inner_entry = hit->site->index,
 		.flags = hit->site->flags,
@@ -78,66 +62,81 @@ static __always_inline bool is_new_request(struct hit *hit, __u64 size)
 	return true;
 }
 
-static __always_inline void sample_request(struct hit *hit, __u64 size)
+/* `weight` is the bytes that it stands for; `lane` is NULL outside a burst. */
+static __always_inline void count_block(struct hit *hit, struct lane *lane, __u64 size,
+					__u64 weight)
 {
+	struct sample_event *sample = &hit->thread->sample;
 	struct channel *channel = hit->channel;
-	__u64 weight = size ?: 1; /* or empty blocks would never be seen */
-	__u64 interval = pick(&channel->sampler, weight);
+	__u64 objects = size && weight > size ? weight / size : 1;
+	__u64 stake = weight ?: 1; /* or empty blocks would never be seen */
+	__u64 interval;
 
+	if (!lane) {
+		add(&channel->bytes, weight);
+		add(&channel->objects, objects);
+	} else if (size < LARGE_BLOCK) {
+		add(&lane->tally.bytes, weight);
+		add(&lane->tally.objects, objects);
+	}
+	interval = pick(&channel->sampler, stake);
 	if (!interval)
 		return;
-	hit->sample.size = size;
-	hit->sample.interval = interval;
-	if (send_sample(hit, EVENT_ALLOC_SAMPLE) || hit->sample.window)
+	sample->size = size;
+	sample->weight = weight;
+	sample->interval = interval;
+	if (send_sample(hit, EVENT_ALLOC_SAMPLE) || lane)
 		return;
-	add(&channel->lost_bytes, weight < interval ? interval : size);
-	add(&channel->lost_objects, weight < interval ? interval / weight : 1);
+	add(&channel->lost_bytes, stake < interval ? interval : weight);
+	add(&channel->lost_objects, stake < interval ? objects * interval / stake : objects);
 }
 
-/* `lane` is NULL outside a burst. */
-static __always_inline void count_request(struct hit *hit, struct lane *lane)
+/* Fills in the findings, as a reader would. */
+static __always_inline void read_request(struct hit *hit)
 {
-	const struct site_spec *site = hit->site;
-	struct channel *channel = hit->channel;
-	__u64 size = read_operand(hit, &site->size, 0);
-	__u64 count = read_operand(hit, &site->count, 1);
+	const __u64 *operands = hit->reading->operands;
+	__u64 count = hit->site->operands[OPERAND_COUNT].kind ? operands[OPERAND_COUNT] : 1;
+	struct findings *found = &hit->reading->found;
+	__u64 size = 0;
 
-	channel->last_entry = site->index;
-	channel->entry_seen[site->index % MAX_ENTRY_POINTS] = true;
-	if (!count)
-		size = 0;
-	else
-		size = size > hit->control->max_request / count ? ~0ULL : size * count;
-	if ((!size && read_operand(hit, &site->resized, 0)) || !is_new_request(hit, size))
+	if (count)
+		size = operands[OPERAND_SIZE] > hit->control->max_request / count
+			       ? ~0ULL
+			       : operands[OPERAND_SIZE] * count;
+	found->size = found->weight = size;
+	if ((!size && operands[OPERAND_RESIZED]) || !is_new_request(hit, size))
+		found->flags |= FOUND_NOTHING;
+}
+
+static __always_inline void on_request(struct hit *hit, struct lane *lane)
+{
+	const struct findings *found = &hit->reading->found;
+	struct channel *channel = hit->channel;
+
+	channel->last_entry = hit->site->index;
+	channel->entry_seen[hit->site->index % MAX_ENTRY_POINTS] = true;
+	if (!hit->site->point)
+		read_request(hit);
+	if (found->flags & FOUND_NOTHING)
 		return;
-	if (size == ~0ULL) {
+	if (found->size > hit->control->max_request)
 		add(&channel->impossible, 1);
-		return;
-	}
-	if (!lane) {
-		add(&channel->bytes, size);
-		add(&channel->objects, 1);
-	} else if (size < LARGE_BLOCK) {
-		add(&lane->tally.bytes, size);
-		add(&lane->tally.objects, 1);
-	}
-	sample_request(hit, size);
+	else
+		count_block(hit, lane, found->size, found->weight);
 }
 
 static __always_inline void on_allocator(struct hit *hit)
 {
 	struct lane *lane = NULL;
 
-	hit->sample.window = hit->channel->window;
-	if (hit->sample.window) {
-		hit->sample.cpu = bpf_get_smp_processor_id();
-		lane = array_at(&lanes, hit->sample.cpu);
+	if (hit->window) {
+		lane = array_at(&lanes, bpf_get_smp_processor_id());
 		if (!lane)
 			return;
 		lane_enter(hit, lane);
 	}
 	if (hit->site->action == ACTION_ALLOC)
-		count_request(hit, lane);
+		on_request(hit, lane);
 	if (lane)
 		lane_leave(lane);
 }

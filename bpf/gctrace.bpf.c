@@ -36,22 +36,89 @@ static __always_inline void count_trap(struct hit *hit)
 		add(&channel->stepped_traps, 1);
 	if (channel->alarm_set && channel->traps >= channel->alarm_at) {
 		channel->alarm_set = false;
-		hit->sample.header.type = EVENT_ALARM;
-		bpf_ringbuf_output(&pause_ring, &hit->sample.header, sizeof(hit->sample.header),
+		hit->header.type = EVENT_ALARM;
+		bpf_ringbuf_output(&pause_ring, &hit->header, sizeof(hit->header),
 				   BPF_RB_FORCE_WAKEUP);
 	}
 }
 
 /* Probes outlast an exec until user space hears of it, and the new program's hits are not ours. */
-static __always_inline bool is_probed_program(const struct hit *hit)
+static __always_inline bool is_probed_program(const struct hit *hit, __u64 ip)
 {
 	struct channel *channel = hit->channel;
 	__u64 exec_id = hit->task->self_exec_id + 1;
-	__u64 ip = hit->sample.registers[REG_IP];
 
 	if (!channel->exec_id && ip >= channel->code_start && ip < channel->code_end)
 		channel->exec_id = exec_id;
 	return channel->exec_id == exec_id;
+}
+
+/* Global, so that it is verified once. */
+__noinline int read_operands(struct reading *reading, const struct site_spec *site)
+{
+	for (int i = 0; reading && site && i < MAX_OPERANDS; i++) {
+		const struct operand *operand = &site->operands[i];
+		__u64 reg = operand->reg;
+		__u64 value = (__u64)(__s64)operand->value;
+
+		if (operand->kind >= OPERAND_REGISTER && reg < REGISTER_COUNT)
+			value += reading->registers[reg];
+		if (operand->kind == OPERAND_MEMORY)
+			value = read_word(value);
+		reading->operands[i] = value & ~0ULL >> ((64 - operand->size * 8) & 63);
+	}
+	return 0;
+}
+
+static __always_inline void start_reading(struct hit *hit, const struct pt_regs *registers)
+{
+	struct reading *reading = hit->reading;
+
+	if (hit->thread->exec_id != hit->channel->exec_id) {
+		hit->thread->exec_id = hit->channel->exec_id;
+		__builtin_memset(reading->kept, 0, sizeof(reading->kept));
+	}
+	__builtin_memset(&reading->found, 0, sizeof(reading->found));
+	copy_registers(reading->registers, registers);
+	reading->in_burst = hit->window;
+	reading->time_ns = hit->header.time_ns;
+	reading->thread_pointer = hit->task->thread.fsbase;
+	reading->frame = registers->sp + hit->site->frame_size;
+	read_operands(reading, hit->site);
+}
+
+static __always_inline void consult_reader(struct hit *hit)
+{
+	const struct findings *found = &hit->reading->found;
+	struct channel *channel = hit->channel;
+	__u64 kind;
+
+	call_reader(hit, hit->site->point);
+	kind = (found->flags & FOUND_KIND ? found->kind : hit->site->index) % MAX_PAUSE_KINDS;
+	add(&channel->nonsense, found->flags / FOUND_NONSENSE & 1);
+	add(&channel->allocated, found->allocated);
+	add(&channel->copied[kind], found->copied);
+	channel->knows_allocated |= found->flags / FOUND_ALLOCATED & 1;
+	channel->knows_copied[kind] |= found->flags / FOUND_COPIED & 1;
+}
+
+static __always_inline void on_collector(struct hit *hit)
+{
+	switch (hit->site->action) {
+	case ACTION_PAUSE_BEGIN:
+	case ACTION_PAUSE_CALL:
+		begin_pause(hit);
+		break;
+	case ACTION_PAUSE_STOPPED:
+		note_stopped(hit);
+		break;
+	case ACTION_PAUSE_END:
+	case ACTION_PAUSE_RETURN:
+		end_pause(hit);
+		break;
+	default:
+		break;
+	}
 }
 
 SEC("uprobe")
@@ -65,7 +132,7 @@ int on_probe(struct pt_regs *registers)
 		.control = array_at(&controls, 0),
 		.channel = array_at(&channels, CHANNEL_INDEX(id)),
 		.site = array_at(&site_specs, (__u32)cookie),
-		.sample.header = { .channel = id, .time_ns = now },
+		.header = { .channel = id, .time_ns = now },
 	};
 
 	if (!hit.control || !hit.channel || !hit.site || !id || hit.channel->id != id)
@@ -73,8 +140,8 @@ int on_probe(struct pt_regs *registers)
 	count_trap(&hit);
 	if (hit.site->action == ACTION_CALIBRATE)
 		learn_pid_namespace(hit.control, hit.task);
-	copy_registers(hit.sample.registers, registers);
-	if (hit.channel->gate == GATE_SHUT || !is_probed_program(&hit))
+
+	if (hit.channel->gate == GATE_SHUT || !is_probed_program(&hit, registers->ip))
 		return 0;
 	hit.thread = bpf_task_storage_get(&threads, hit.task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!hit.thread) {
@@ -83,18 +150,15 @@ int on_probe(struct pt_regs *registers)
 		    1);
 		return 0;
 	}
-	switch (hit.site->action) {
-	case ACTION_PAUSE_BEGIN:
-	case ACTION_PAUSE_CALL:
-		begin_pause(&hit);
-		break;
-	case ACTION_PAUSE_END:
-	case ACTION_PAUSE_RETURN:
-		end_pause(&hit);
-		break;
-	default:
+	hit.reading = &hit.thread->reading;
+	hit.window = hit.channel->window;
+	start_reading(&hit, registers);
+	if (hit.site->point)
+		consult_reader(&hit);
+	if (hit.site->action == ACTION_ALLOC || hit.site->action == ACTION_ECHO)
 		on_allocator(&hit);
-	}
+	else if (!(hit.reading->found.flags & FOUND_NOTHING))
+		on_collector(&hit);
 	return 0;
 }
 

@@ -36,8 +36,7 @@ static __always_inline void lane_switch(struct control *control, struct lane *la
 static __always_inline void lane_enter(const struct hit *hit, struct lane *lane)
 {
 	struct lane_tally *tally = &lane->tally;
-	__u64 gap = tally->pending_ns +
-		    time_since_mark(hit->control, tally, hit->sample.header.time_ns);
+	__u64 gap = tally->pending_ns + time_since_mark(hit->control, tally, hit->header.time_ns);
 	bool is_echo = hit->site->action == ACTION_ECHO;
 	__u64 trap_ns = hit->site->flags & SITE_STEPPED ? hit->control->stepped_trap_ns
 							: hit->control->trap_ns;
@@ -57,7 +56,7 @@ static __always_inline void lane_enter(const struct hit *hit, struct lane *lane)
 	}
 	tally->hits++;
 	tally->awaits_echo = !is_echo;
-	tally->mark_ns = hit->sample.header.time_ns;
+	tally->mark_ns = hit->header.time_ns;
 }
 
 static __always_inline void lane_leave(struct lane *lane)

@@ -15,8 +15,12 @@ struct open_pause {
 	__u64 inner_ns;
 	__u64 frame; /* for a pause that ends with its function: where the return address is */
 	__u64 return_address;
+	__u64 stop_ns;
+	__u64 runtime_ns; /* the scheduler's count of the thread's CPU time */
+	__u64 switches;
 	__u32 channel;
-	__u32 kind;
+	__u16 kind;
+	__u16 flags;
 };
 
 /* The request that was last counted, to know it again if it is passed on. */
@@ -35,6 +39,11 @@ struct thread {
 	struct last_request request;
 	/* Innermost first. An unused one has channel 0. */
 	struct open_pause pauses[MAX_OPEN_PAUSES];
+	__u64 exec_id;
+
+	/* Scratch. The BPF stack has no room, and a per-CPU buffer could be taken by preemption. */
+	struct reading reading;
+	struct sample_event sample;
 };
 
 struct hit {
@@ -43,8 +52,9 @@ struct hit {
 	struct control *control;
 	struct channel *channel;
 	const struct site_spec *site;
-	/* Filled in place, as far as each action needs it: the BPF stack has no room for a copy. */
-	struct sample_event sample;
+	struct reading *reading; /* the thread's */
+	struct event_header header;
+	__u32 window;
 };
 
 #define SHARED_ARRAY(name, value_type, count)                                                      \
@@ -95,7 +105,7 @@ static __always_inline __u64 read_word(__u64 address)
 /* Where the probed function's return address is. */
 static __always_inline __u64 frame_of(const struct hit *hit)
 {
-	return hit->sample.registers[REG_SP] + hit->site->frame_size;
+	return hit->reading->frame;
 }
 
 static __always_inline bool ring_is_over(void *ring, __u32 eighths)

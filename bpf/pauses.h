@@ -4,6 +4,8 @@
 #include "maps.h"
 #include "samples.h"
 
+#define MIN_LENGTH_FOR_TICKS 20000000
+
 static __always_inline void push_pause(struct thread *thread, const struct open_pause *pause)
 {
 	for (int i = MAX_OPEN_PAUSES - 1; i > 0; i--)
@@ -27,7 +29,7 @@ static __always_inline int find_pause(const struct hit *hit)
 	for (depth = 0; depth < MAX_OPEN_PAUSES; depth++) {
 		const struct open_pause *pause = &hit->thread->pauses[depth];
 
-		if (pause->channel == hit->sample.header.channel &&
+		if (pause->channel == hit->header.channel &&
 		    (by_frame ? pause->frame == frame_of(hit) : pause->kind == hit->site->index))
 			break;
 	}
@@ -38,8 +40,9 @@ static __always_inline int find_pause(const struct hit *hit)
 static __always_inline void abandon_pauses(struct hit *hit, int count)
 {
 	for (; count > 0; count--) {
+		if (!(hit->thread->pauses[0].flags & SITE_TENTATIVE))
+			add(&hit->channel->lost_pauses, 1);
 		pop_pause(hit->thread);
-		add(&hit->channel->lost_pauses, 1);
 	}
 }
 
@@ -49,16 +52,48 @@ static __always_inline bool is_recursion(const struct hit *hit, const struct ope
 						read_word(outer->frame) == outer->return_address);
 }
 
+static __always_inline __u64 count_switches(const struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+/* The scheduler brings its count up to date only at a tick or a switch. */
+static __always_inline __u64 cpu_time_of(const struct hit *hit, const struct open_pause *pause,
+					 __u64 length)
+{
+	__u64 counted = hit->task->se.sum_exec_runtime - pause->runtime_ns;
+
+	if (count_switches(hit->task) == pause->switches)
+		return length;
+	if (length < MIN_LENGTH_FOR_TICKS)
+		return UNKNOWN_CPU_TIME;
+	return counted < length ? counted : length;
+}
+
+static __always_inline void note_stopped(struct hit *hit)
+{
+	struct open_pause *pause = &hit->thread->pauses[0];
+
+	if (!find_pause(hit))
+		pause->stop_ns = hit->header.time_ns - pause->start_ns;
+}
+
 static __always_inline void begin_pause(struct hit *hit)
 {
-	struct open_pause pause = { .channel = hit->sample.header.channel,
-				    .kind = hit->site->index };
+	struct open_pause pause = { .channel = hit->header.channel,
+				    .kind = hit->site->index,
+				    .flags = hit->site->flags,
+				    .runtime_ns = hit->task->se.sum_exec_runtime,
+				    .switches = count_switches(hit->task) };
 	int depth = find_pause(hit);
 
 	if (depth < MAX_OPEN_PAUSES) {
-		if (hit->site->flags & SITE_MAY_REPEAT ||
-		    is_recursion(hit, &hit->thread->pauses[depth]))
+		struct open_pause *open = &hit->thread->pauses[depth];
+
+		if (hit->site->flags & SITE_MAY_REPEAT || is_recursion(hit, open)) {
+			open->flags &= ~SITE_TENTATIVE;
 			return;
+		}
 		abandon_pauses(hit, depth + 1);
 	}
 	if (hit->thread->pauses[MAX_OPEN_PAUSES - 1].channel)
@@ -74,6 +109,7 @@ static __always_inline void begin_pause(struct hit *hit)
 static __always_inline void end_pause(struct hit *hit)
 {
 	struct open_pause *pause = &hit->thread->pauses[0];
+	const struct findings *found = &hit->reading->found;
 	struct channel *channel = hit->channel;
 	int depth = find_pause(hit);
 	struct pause_event event;
@@ -84,15 +120,20 @@ static __always_inline void end_pause(struct hit *hit)
 		return;
 	abandon_pauses(hit, depth);
 	event = (struct pause_event){
-		.header = hit->sample.header,
+		.header = hit->header,
 		.start_ns = pause->start_ns,
 		.inner_ns = pause->inner_ns,
 		.tid = visible_tid(hit->control, hit->task),
-		.kind = pause->kind,
+		.kind = found->flags & FOUND_KIND ? found->kind % MAX_PAUSE_KINDS : pause->kind,
+		.known = found->flags | (pause->stop_ns ? FOUND_STOP : 0),
+		.copied = found->copied,
+		.live = found->live,
+		.stop_ns = found->flags & FOUND_STOP ? found->stop_ns : pause->stop_ns,
 	};
 	event.header.type = EVENT_PAUSE;
 	length = event.header.time_ns - event.start_ns;
 	own = length - event.inner_ns;
+	event.cpu_ns = cpu_time_of(hit, pause, length);
 	pop_pause(hit->thread);
 	pause->inner_ns += length;
 

@@ -3,14 +3,14 @@
 
 #include "maps.h"
 #include "pids.h"
+#include "runtime/readers.h"
 
 #define PAGE_START(address) ((address) & ~(__u64)(SNAPSHOT_PAGE - 1))
 /* A top further away than this belongs to another stack. */
 #define MAX_STACK_SIZE (1ULL << 30)
 #define UNKNOWN_STACK_PAGES 8U
-#define MAX_SIDE_PAGES (MAX_SNAPSHOT_PAGES / 2)
-/* Runtimes keep the link to the next stack just past the top. */
-#define SIDE_STACK_TRAILER 64
+/* The thread's own stack keeps this many, however large a runtime's are. */
+#define MIN_THREAD_PAGES 16U
 
 /*
  * Each event is drawn by itself, so a loop cannot alias with the sampler, and the interval may
@@ -34,79 +34,86 @@ static __always_inline __u64 pick(struct sampler *sampler, __u64 size)
 	return interval;
 }
 
-static __always_inline __u32 pages_between(__u64 sp, __u64 top, __u32 limit)
+static __always_inline struct page_run pages_of(__u64 start, __u64 end, __u64 limit)
 {
-	__u64 pages = (PAGE_START(top) - PAGE_START(sp)) / SNAPSHOT_PAGE + 1;
+	__u64 pages = (PAGE_START(end) - PAGE_START(start)) / SNAPSHOT_PAGE + 1;
 
-	return pages < limit ? pages : limit;
+	if (!start || end - start >= MAX_STACK_SIZE)
+		pages = 0;
+	return (struct page_run){ PAGE_START(start), pages < limit ? pages : limit };
 }
 
-static __always_inline void measure_stack(struct hit *hit)
+static __always_inline __u64 stack_top(const struct reading *reading, __u64 main_top)
 {
-	__u64 sp = hit->sample.registers[REG_SP];
-	__u64 main_top = hit->task->mm->start_stack;
+	__u64 sp = reading->registers[REG_SP];
 	/* Thread libraries put a thread's control block at the top of its stack. */
-	__u64 thread_top = hit->task->thread.fsbase;
-	__u64 top = main_top - sp < thread_top - sp ? main_top : thread_top;
+	__u64 top =
+		main_top - sp < reading->thread_pointer - sp ? main_top : reading->thread_pointer;
 
-	hit->sample.stack_address = PAGE_START(sp);
-	hit->sample.stack_pages = top - sp < MAX_STACK_SIZE
-					  ? pages_between(sp, top, MAX_SNAPSHOT_PAGES)
-					  : UNKNOWN_STACK_PAGES;
+	return top - sp < MAX_STACK_SIZE ? top
+					 : sp + UNKNOWN_STACK_PAGES * SNAPSHOT_PAGE - SNAPSHOT_PAGE;
 }
 
-static __always_inline void measure_side_stack(struct hit *hit)
+/* Returns how many pages there are. Global, so that it is verified once. */
+__noinline int plan_snapshot(struct sample_event *sample, const struct reading *reading,
+			     __u64 main_top)
 {
-	const struct side_stack *path = &hit->channel->side_stack;
-	__u64 stack, sp, top;
+	__u64 room = MAX_SNAPSHOT_PAGES - MIN_THREAD_PAGES;
 
-	if (!path->state)
-		return;
-	stack = read_word(read_word(hit->task->thread.fsbase + path->state) + path->stack);
-	sp = read_word(stack + path->sp);
-	top = read_word(stack + path->top);
-	if (!sp || top - sp >= MAX_STACK_SIZE)
-		return;
-	hit->sample.side_address = PAGE_START(sp);
-	hit->sample.side_pages = pages_between(sp, top + SIDE_STACK_TRAILER, MAX_SIDE_PAGES);
-	if (hit->sample.stack_pages > MAX_SNAPSHOT_PAGES - hit->sample.side_pages)
-		hit->sample.stack_pages = MAX_SNAPSHOT_PAGES - hit->sample.side_pages;
+	if (!sample || !reading)
+		return 0;
+	for (int i = 0; i < MAX_RUNTIME_STACKS; i++) {
+		const struct memory_range *stack = &reading->found.stacks[i];
+
+		sample->stacks[i + 1] = pages_of(stack->start, stack->end, room);
+		room -= *(volatile __u64 *)&sample->stacks[i + 1].pages;
+	}
+	room += MIN_THREAD_PAGES;
+	sample->stacks[0] = pages_of(reading->registers[REG_SP], stack_top(reading, main_top),
+				     reading->found.flags & FOUND_WHOLE_STACK ? 0 : room);
+	__builtin_memcpy(sample->tags, reading->found.tags, sizeof(sample->tags));
+	__builtin_memcpy(sample->registers, reading->registers, sizeof(sample->registers));
+	return (int)(MAX_SNAPSHOT_PAGES - room + sample->stacks[0].pages);
+}
+
+/* Where a snapshot's page comes from; 0 past its last. Global, to keep the loop below simple. */
+__noinline int find_page(const struct sample_event *sample, __u64 page, __u64 *address)
+{
+	if (!sample || !address)
+		return 0;
+	for (int i = 0; i <= MAX_RUNTIME_STACKS; i++) {
+		if (page < sample->stacks[i].pages) {
+			*address = sample->stacks[i].address + page * SNAPSHOT_PAGE;
+			return 1;
+		}
+		page -= sample->stacks[i].pages;
+	}
+	return 0;
 }
 
 /* Page by page, since a read fails whole on one absent page. That page then reads as zeroes. */
 static __always_inline int send_with_room_for(const struct sample_event *head, const __u32 pages)
 {
 	struct sample_event *event;
+	__u64 address = 0;
 
 	event = bpf_ringbuf_reserve(&sample_ring, sizeof(*event) + pages * SNAPSHOT_PAGE, 0);
 	if (!event)
 		return 0;
-	*event = *head;
+	bpf_probe_read_kernel(event, sizeof(*event), head);
 #pragma clang loop unroll(disable)
-	for (__u64 page = 0; page < pages; page++) {
-		/* Read back from the ring, or the verifier would follow every pair of counts. */
-		const volatile struct sample_event *plan = event;
-		__u64 own = plan->stack_pages;
-		__u64 from = page < own ? plan->stack_address + page * SNAPSHOT_PAGE
-					: plan->side_address + (page - own) * SNAPSHOT_PAGE;
-
-		if (page >= own + plan->side_pages)
-			break;
+	for (__u64 page = 0; page < pages && find_page(head, page, &address); page++)
 		bpf_probe_read_user((char *)(event + 1) + page * SNAPSHOT_PAGE, SNAPSHOT_PAGE,
-				    (const void *)from);
-	}
+				    (const void *)address);
 	bpf_ringbuf_submit(event, wakeup_flags(&sample_ring));
 	return 1;
 }
 
-/* A global function, so that it is verified once. A reservation's size must be a constant. */
-__noinline int send_snapshot(const struct sample_event *head)
+/* A reservation's size must be a constant. */
+__noinline int send_snapshot(const struct sample_event *head, int pages)
 {
-	__u32 pages;
-
 	if (!head)
 		return 0;
-	pages = head->stack_pages + head->side_pages;
 	if (pages <= 2)
 		return send_with_room_for(head, 2);
 	if (pages <= 4)
@@ -118,13 +125,19 @@ __noinline int send_snapshot(const struct sample_event *head)
 	return send_with_room_for(head, MAX_SNAPSHOT_PAGES);
 }
 
+/* The sizes are the caller's to fill in. */
 static __always_inline bool send_sample(struct hit *hit, enum event_type type)
 {
-	hit->sample.header.type = type;
-	hit->sample.tid = visible_tid(hit->control, hit->task);
-	measure_stack(hit);
-	measure_side_stack(hit);
-	if (send_snapshot(&hit->sample))
+	struct sample_event *sample = &hit->thread->sample;
+
+	sample->header = hit->header;
+	sample->header.type = type;
+	sample->tid = visible_tid(hit->control, hit->task);
+	sample->window = hit->window;
+	sample->cpu = bpf_get_smp_processor_id();
+	sample->point = hit->site->point;
+	call_reader(hit, POINT_STACKS);
+	if (send_snapshot(sample, plan_snapshot(sample, hit->reading, hit->task->mm->start_stack)))
 		return true;
 	add(&hit->channel->lost_samples, 1);
 	return false;

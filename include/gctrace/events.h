@@ -27,21 +27,32 @@ struct pause_event {
 	__u64 inner_ns;	   /* spent in other pauses */
 	__u64 interval_ns; /* not 0 if a sample with the same time and thread went before */
 	__s32 tid;
-	__u32 kind;
+	__u16 kind;
+	__u16 known; /* enum finding_flags, for the next three */
+	__u64 copied;
+	__u64 live;
+	__u64 stop_ns;
+	__u64 cpu_ns; /* or UNKNOWN_CPU_TIME */
 };
 
-/* Whole pages of the thread's stack follow it, then those of the side stack. */
+#define UNKNOWN_CPU_TIME (~0ULL)
+
+struct page_run {
+	__u64 address;
+	__u64 pages;
+};
+
+/* The pages of its stacks follow it: the thread's own, and then the runtime's. */
 struct sample_event {
 	struct event_header header;
 	__u64 size;
+	__u64 weight;
 	__u64 interval;
 	__s32 tid;
 	__u32 window;
 	__u32 cpu;
-	__u32 stack_pages;
-	__u32 side_pages;
-	__u32 reserved;
-	__u64 stack_address;
-	__u64 side_address;
+	__u32 point;
+	__u64 tags[MAX_TAGS];
+	struct page_run stacks[1 + MAX_RUNTIME_STACKS];
 	__u64 registers[REGISTER_COUNT];
 };

@@ -8,13 +8,12 @@
  */
 #pragma once
 
-#ifndef __bpf__
-#include <linux/types.h>
-#endif
+#include "gctrace/reading.h"
 
-#define MAX_CHANNELS 8192
+#define MAX_CHANNELS 4096
 #define MAX_SITE_SPECS 1024
 #define MAX_ENTRY_POINTS 128
+#define MAX_PAUSE_KINDS 8
 #define MAX_INTERVAL (1U << 30)
 
 /* A burst scales blocks of this size only once it has met enough of them. */
@@ -43,8 +42,10 @@ enum site_action {
 	ACTION_ECHO, /* just after an allocator's probe, to time the trap between the two */
 	ACTION_PAUSE_BEGIN,
 	ACTION_PAUSE_END,
-	ACTION_PAUSE_CALL,   /* a pause that lasts until this function returns */
-	ACTION_PAUSE_RETURN, /* a way out of such a function */
+	ACTION_PAUSE_CALL,    /* a pause that lasts until this function returns */
+	ACTION_PAUSE_RETURN,  /* a way out of such a function */
+	ACTION_PAUSE_STOPPED, /* within a pause: all other threads have stopped */
+	ACTION_OBSERVE,	      /* for the reader alone */
 	ACTION_CALIBRATE,
 };
 
@@ -53,16 +54,23 @@ enum site_flags {
 	SITE_MAY_REPEAT = 1 << 1, /* its pause may have begun at another site already */
 	SITE_STEPPED = 1 << 2,	  /* the kernel single-steps this instruction, which costs more */
 	SITE_IN_BODY = 1 << 3,	  /* not at a function's entry: the return address is not at hand */
+	SITE_TENTATIVE = 1 << 4,  /* a beginning that may come to nothing, and is then no loss */
+};
+
+/* What the operands of an allocation site with no reader mean. */
+enum {
+	OPERAND_SIZE,
+	OPERAND_COUNT,
+	OPERAND_RESIZED, /* the old block: resizing one to 0 is a free */
 };
 
 struct site_spec {
 	__u8 action;
 	__u8 flags;
-	__u16 index;	  /* of the entry point, or of the pause's kind */
+	__u8 point;	  /* for the reader; 0 if it is not to be called */
+	__u8 index;	  /* of the entry point, or of the pause's kind */
 	__s32 frame_size; /* from the stack pointer to the function's return address */
-	struct operand size;
-	struct operand count;
-	struct operand resized; /* the old block: resizing one to 0 is a free */
+	struct operand operands[MAX_OPERANDS];
 };
 
 enum gate {
@@ -78,15 +86,6 @@ struct sampler {
 	__u64 refill;
 };
 
-/* How to reach the stack of a runtime that keeps one beside the thread's own. All are offsets. */
-struct side_stack {
-	__s32 state; /* from the thread pointer to the runtime's state; 0 if there is no such stack
-		      */
-	__u32 stack; /* in the state, of a pointer to the stack's descriptor */
-	__u32 sp;    /* in the descriptor */
-	__u32 top;
-};
-
 struct channel {
 	/* Set by user space. */
 	__u32 id;
@@ -97,7 +96,8 @@ struct channel {
 	__u64 code_start; /* the span of the probed functions in the process */
 	__u64 code_end;
 	__u64 stack_above_ns; /* pauses longer than this always get a stack */
-	struct side_stack side_stack;
+	__u64 reader;
+	__u64 reader_state[READER_STATE_WORDS];
 	struct sampler sampler;
 
 	/* Counted by the kernel. */
@@ -111,6 +111,11 @@ struct channel {
 	__u64 lost_samples;
 	__u64 lost_bytes; /* what those stood for */
 	__u64 lost_objects;
+	__u64 nonsense;	 /* hits at which the reader's checks failed */
+	__u64 allocated; /* by the runtime's own counter */
+	__u64 copied[MAX_PAUSE_KINDS];
+	__u8 knows_allocated;
+	__u8 knows_copied[MAX_PAUSE_KINDS];
 	__u32 last_entry;
 	__u8 entry_seen[MAX_ENTRY_POINTS];
 };

@@ -22,7 +22,7 @@ const char trace_help[] =
 	"\n"
 	"What it may cost:\n"
 	"      --budget PERCENT    overhead to stay under (2%); none lifts it, for exact totals\n"
-	"      --method METHOD     auto (the default), every-call or burst\n"
+	"      --method METHOD     auto (the default), every-call, burst or refill\n"
 	"      --interval SIZE     mean bytes between stacks: 512K, 1MiB; 1 takes all that fit.\n"
 	"                          By default it adapts.\n"
 	"\n"

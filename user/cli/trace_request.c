@@ -79,9 +79,9 @@ static int parse_method(const char *text, struct trace_options *options, struct 
 {
 	options->force_method = strcmp(text, "auto") != 0;
 	if (!options->force_method ||
-	    (method_from_name(text, &options->method) && options->method <= METHOD_BURST))
+	    (method_from_name(text, &options->method) && options->method <= METHOD_REFILL))
 		return 0;
-	return refuse(error, "--method", text, "use auto, every-call or burst");
+	return refuse(error, "--method", text, "use auto, every-call, burst or refill");
 }
 
 static int parse_budget(const char *text, double *budget, struct error *error)

@@ -185,7 +185,7 @@ uint32_t profile__frame(struct profile *profile, const struct frame *frame)
 
 	/* The padding is part of the key. */
 	memset(&key, 0, sizeof(key));
-	memcpy(&key, frame, offsetof(struct frame, inlined) + sizeof(frame->inlined));
+	memcpy(&key, frame, offsetof(struct frame, is_type) + sizeof(frame->is_type));
 	if (!key.name)
 		key.name = profile__label(profile, "[unknown]");
 	id = interner__add(&profile->frames, &key, sizeof(key), profile->limits.frames);

@@ -39,6 +39,7 @@ struct frame {
 	uint32_t file;
 	uint32_t line;
 	uint32_t inlined; /* 1 if it was inlined into the next frame towards the root */
+	uint32_t is_type; /* 1 for a leaf that is no function, but names what was allocated */
 };
 
 /* Stacks are a tree. A stack is its leaf frame on top of a stack with a lower number. */
@@ -102,6 +103,7 @@ struct pause_profile {
 	uint32_t kind;
 	bool is_gc; /* false goes to "other_stops" */
 	struct process_profile *process;
+	double copied_bytes; /* promoted or copied in all; the tracer assigns it, or it is NAN */
 	struct histogram lengths; /* of own_ns */
 	struct site_table sites;
 	/* What a recording without buckets said, or NAN. */
@@ -133,7 +135,16 @@ struct process_profile {
 	VEC(struct pause_record) longest; /* GC pauses, the longest first */
 };
 
+/* NAN where one is not known. */
+struct pause_details {
+	double cpu_ns;	/* of the collecting thread, from start to end */
+	double stop_ns; /* until the other threads had stopped */
+	double copied_bytes;
+	double live_bytes; /* on the heap afterwards */
+};
+
 struct pause {
+	const struct pause_details *details; /* or NULL */
 	uint64_t start_ns;
 	uint64_t end_ns;
 	uint64_t own_ns; /* less the pauses inside it: what histograms and totals count */

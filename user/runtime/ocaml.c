@@ -1,6 +1,7 @@
 /* OCaml 4 and 5, native or bytecode. The runtime exports these symbols, so they survive strip. */
 #include <stdio.h>
 
+#include "gctrace/runtime/ocaml.h"
 #include "runtime/runtime.h"
 #include "util/vec.h"
 
@@ -82,26 +83,22 @@ static void read_version(struct elf_file *file, char major, struct runtime_facts
 }
 
 /* OCaml 5 runs its own code on fibers, and the collector on the thread's stack. */
-static void describe_fibers(struct elf_file *file, const struct elf_symbol *state,
-			    struct runtime_facts *facts)
+static void open_process(struct runtime_process *process)
 {
+	struct ocaml_state *state = (struct ocaml_state *)process->reader_state;
+	struct elf_symbol symbol;
 	int64_t offset;
 
-	if (has_symbol(file, "caml_interprete") || !elf_file__tls_offset(file, state, &offset))
+	if (has_symbol(process->file, "caml_interprete") ||
+	    !elf_file__symbol(process->file, "caml_state", &symbol) || !symbol.is_thread_local ||
+	    !elf_file__tls_offset(process->file, &symbol, &offset))
 		return;
-	facts->side_stack = (struct side_stack){
-		.state = (int32_t)offset,
-		/* caml_domain_state.current_stack, in runtime/caml/domain_state.tbl */
-		.stack = strncmp(facts->version, "5.0.", 4) ? 40 : 32,
-		/* struct stack_info's sp and handler, in runtime/caml/fiber.h */
-		.sp = 0,
-		.top = 16,
-	};
+	state->domain_state = offset;
+	state->current_stack = strncmp(process->facts->version, "5.0.", 4) ? 40 : 32;
 }
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	struct elf_symbol state;
 
 	if (!has_symbol(file, "caml_major_collection_slice"))
 		return false;
@@ -113,8 +110,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	}
 	runtime_facts__add(facts, "", ocaml5_sites);
 	read_version(file, '5', facts);
-	if (elf_file__symbol(file, "caml_state", &state) && state.is_thread_local)
-		describe_fibers(file, &state, facts);
+
 	return true;
 }
 
@@ -127,4 +123,6 @@ const struct runtime ocaml_runtime = {
 		[COMPACTION] = { "compaction", .on_every_thread = true },
 	},
 	.recognise = recognise,
+	.reader = READER_ocaml,
+	.open = open_process,
 };

@@ -1,7 +1,5 @@
 #include "runtime/plan.h"
 
-#include <stdio.h>
-
 #include "target/code.h"
 #include "target/usdt.h"
 #include "util/hashmap.h"
@@ -22,6 +20,8 @@ static const uint8_t action_of_role[] = {
 	[PAUSE_BEGIN] = ACTION_PAUSE_BEGIN,
 	[PAUSE_END] = ACTION_PAUSE_END,
 	[PAUSE_CALL] = ACTION_PAUSE_CALL,
+	[PAUSE_STOPPED] = ACTION_PAUSE_STOPPED,
+	[OBSERVES] = ACTION_OBSERVE,
 };
 
 static void widen(struct address_range *range, uint64_t start, uint64_t end)
@@ -38,13 +38,14 @@ static void add_probe(struct planner *planner, struct code_site site, struct pro
 	if (!elf_file__offset_of(planner->file, site.address, &probe.offset))
 		return;
 	if (set->probes.count == (allocates ? MAX_ENTRY_POINTS : MAX_PAUSE_PROBES)) {
-		snprintf(planner->plan->problem, sizeof(planner->plan->problem),
-			 "%s has more than %zu places to probe; the rest are not traced.",
-			 planner->plan->runtime->name, set->probes.count);
+		runtime_facts__lack(
+			&planner->plan->facts,
+			"%s has more than %zu places to probe; the rest are not traced.",
+			planner->plan->runtime->name, set->probes.count);
 		return;
 	}
 	if (allocates)
-		probe.spec.index = (uint16_t)set->probes.count;
+		probe.spec.index = (uint8_t)set->probes.count;
 	if (site.stepped)
 		probe.spec.flags |= SITE_STEPPED;
 	vec_for_each(known, &set->probes) {
@@ -61,8 +62,18 @@ static struct site_spec spec_of(const struct probe_site *site)
 	return (struct site_spec){
 		.action = action_of_role[site->role],
 		.flags = (uint8_t)site->flags,
+		.point = site->point,
 		.index = site->kind,
 	};
+}
+
+static uint8_t argument_for(const struct probe_site *site, int operand)
+{
+	const uint8_t of_request[MAX_OPERANDS] = { [OPERAND_SIZE] = site->size,
+						   [OPERAND_COUNT] = site->count,
+						   [OPERAND_RESIZED] = site->resized };
+
+	return site->point ? site->operands[operand] : of_request[operand];
 }
 
 static bool usdt_operand(const struct usdt_site *site, uint8_t arg, struct operand *operand)
@@ -79,9 +90,9 @@ static bool usdt_operand(const struct usdt_site *site, uint8_t arg, struct opera
 	if (arg > site->arg_count)
 		return false;
 	found = &site->args[arg - 1];
-	*operand = (struct operand){ (int32_t)found->value, kinds[found->kind], found->reg,
-				     found->size };
-	return operand->kind != OPERAND_NONE && operand->value == found->value;
+	*operand = (struct operand){ found->kind == USDT_ARG_REGISTER ? 0 : (int32_t)found->value,
+				     kinds[found->kind], found->reg, found->size };
+	return operand->kind != OPERAND_NONE && found->value == (int32_t)found->value;
 }
 
 static void find_usdt(struct elf_file *file, const char *symbol, usdt_sites *found)
@@ -104,16 +115,20 @@ static void plan_usdt(struct planner *planner, const struct probe_site *site)
 	vec_for_each(usdt, &found) {
 		struct probe probe = { .spec = spec_of(site) };
 
+		bool readable = true;
+
 		probe.spec.flags |= SITE_IN_BODY;
 		if (usdt->semaphore &&
 		    !elf_file__offset_of(planner->file, usdt->semaphore, &probe.semaphore))
 			continue;
-		if (usdt_operand(usdt, site->size, &probe.spec.size) &&
-		    usdt_operand(usdt, site->count, &probe.spec.count))
+		for (int i = 0; i < MAX_OPERANDS; i++)
+			readable &=
+				usdt_operand(usdt, argument_for(site, i), &probe.spec.operands[i]);
+		if (readable)
 			add_probe(planner, (struct code_site){ .address = usdt->address }, probe);
 		else
-			snprintf(
-				planner->plan->problem, sizeof(planner->plan->problem),
+			runtime_facts__lack(
+				&planner->plan->facts,
 				"The size cannot be read at some places of %s, which are not traced.",
 				site->symbol);
 	}
@@ -127,10 +142,13 @@ static uint32_t register_bit(uint8_t arg)
 
 static struct operand register_operand(const struct entry_site *entry, uint8_t arg)
 {
+	uint8_t reg;
+
 	if (!arg)
 		return (struct operand){ 0 };
-	return (struct operand){ 0, OPERAND_REGISTER, entry->holder[argument_registers[arg - 1]],
-				 8 };
+	reg = argument_registers[arg - 1];
+	return (struct operand){ 0, OPERAND_REGISTER, entry ? entry->holder[reg] : reg,
+				 sizeof(uint64_t) };
 }
 
 static void plan_entry(struct planner *planner, const struct probe_site *site, uint64_t function)
@@ -138,14 +156,14 @@ static void plan_entry(struct planner *planner, const struct probe_site *site, u
 	struct probe probe = { .spec = spec_of(site) };
 	struct entry_site entry;
 
-	code_find_entry(planner->file, function,
-			register_bit(site->size) | register_bit(site->count) |
-				register_bit(site->resized),
-			&entry);
+	uint32_t wanted = 0;
+
+	for (int i = 0; i < MAX_OPERANDS; i++)
+		wanted |= register_bit(argument_for(site, i));
+	code_find_entry(planner->file, function, wanted, &entry);
 	probe.spec.frame_size = entry.frame_size;
-	probe.spec.size = register_operand(&entry, site->size);
-	probe.spec.count = register_operand(&entry, site->count);
-	probe.spec.resized = register_operand(&entry, site->resized);
+	for (int i = 0; i < MAX_OPERANDS; i++)
+		probe.spec.operands[i] = register_operand(&entry, argument_for(site, i));
 	if (entry.echo)
 		elf_file__offset_of(planner->file, entry.echo, &probe.echo);
 	add_probe(planner, entry.site, probe);
@@ -161,7 +179,8 @@ static bool tolerates_return_probes(struct elf_file *file)
 
 static bool plan_exits(struct planner *planner, const struct probe_site *site, uint64_t function)
 {
-	struct probe probe = { .spec.action = ACTION_PAUSE_RETURN };
+	struct probe probe = { .spec = { .action = ACTION_PAUSE_RETURN,
+					 .point = site->end_point } };
 	code_sites exits = { 0 };
 	enum exits found = code_find_exits(planner->file, function, &exits);
 	/* A known runtime only jumps away to tidy up. A stranger's jump may lead to all the work.
@@ -177,9 +196,10 @@ static bool plan_exits(struct planner *planner, const struct probe_site *site, u
 		probe.spec.frame_size = -(int)sizeof(uint64_t);
 		add_probe(planner, (struct code_site){ .address = function }, probe);
 	} else {
-		snprintf(planner->plan->problem, sizeof(planner->plan->problem),
-			 "The return of %s cannot be probed safely, so its pauses are not timed.%s",
-			 site->symbol, is_users ? " Name an end: --pause NAME=BEGIN,END." : "");
+		runtime_facts__lack(
+			&planner->plan->facts,
+			"The return of %s cannot be probed safely, so its pauses are not timed.%s",
+			site->symbol, is_users ? " Name an end: --pause NAME=BEGIN,END." : "");
 		planned = false;
 	}
 	vec_free(&exits);
@@ -202,11 +222,15 @@ static bool plan_detour(struct planner *planner, const struct probe_site *site, 
 
 	if (site->role == PAUSE_CALL) {
 		probe.spec.action = ACTION_PAUSE_END;
+		probe.spec.point = site->end_point;
 		found = code_find_last_branches(file, function, &sites) ||
 			code_find_callers(file, function, true, &sites);
 	} else {
 		code_find_entry(file, function, 0, &entry);
 		found = entry.site.stepped && code_find_callers(file, function, false, &sites);
+		/* At a call, the arguments are where the function would find them. */
+		for (int i = 0; i < MAX_OPERANDS; i++)
+			probe.spec.operands[i] = register_operand(NULL, argument_for(site, i));
 	}
 	probe.spec.flags |= SITE_IN_BODY;
 	vec_for_each(at, &sites)
@@ -215,9 +239,24 @@ static bool plan_detour(struct planner *planner, const struct probe_site *site, 
 	return found;
 }
 
+static void plan_in_body(struct planner *planner, const struct probe_site *site)
+{
+	struct probe probe = { .spec = spec_of(site) };
+	struct code_site place;
+
+	probe.spec.flags |= SITE_IN_BODY;
+	if (code_site_at(planner->file, site->address, &place))
+		add_probe(planner, place, probe);
+	else
+		runtime_facts__lack(
+			&planner->plan->facts,
+			"%s of %s is not traced: its code cannot be decoded with certainty.",
+			site->symbol, planner->plan->runtime->name);
+}
+
 static void plan_site(struct planner *planner, const char *prefix, const struct probe_site *site)
 {
-	struct elf_symbol symbol;
+	struct elf_symbol symbol = { .address = site->address };
 	char *name;
 	bool found;
 
@@ -225,8 +264,13 @@ static void plan_site(struct planner *planner, const char *prefix, const struct 
 		plan_usdt(planner, site);
 		return;
 	}
+	if (site->in_body) {
+		plan_in_body(planner, site);
+		return;
+	}
 	name = concat(prefix, site->symbol, NULL);
-	found = elf_file__symbol(planner->file, name, &symbol) && symbol.is_function;
+	found = site->address ||
+		(elf_file__symbol(planner->file, name, &symbol) && symbol.is_function);
 	free(name);
 	if (!found)
 		return;
@@ -255,8 +299,8 @@ static void check_pairs(struct runtime_plan *plan)
 			ends |= ours && probe->spec.action == ACTION_PAUSE_END;
 		}
 		if (begins != ends && !calls)
-			snprintf(
-				plan->problem, sizeof(plan->problem),
+			runtime_facts__lack(
+				&plan->facts,
 				"The %s of %s's '%s' pauses was not found in the file with their %s, so they are not timed.",
 				begins ? "end" : "beginning", plan->runtime->name,
 				plan->runtime->pause_kinds[kind].name,
@@ -299,8 +343,10 @@ static void plan_runtime(file_plan *plans, struct elf_file *file, const struct r
 		     site++)
 			plan_site(&planner, plan.facts.groups[i].prefix, site);
 	}
+	for (const struct probe_site *site = plan.facts.found_sites; site->symbol; site++)
+		plan_site(&planner, "", site);
 	check_pairs(&plan);
-	if (plan.pauses.probes.count || plan.allocs.probes.count || plan.problem[0])
+	if (plan.pauses.probes.count || plan.allocs.probes.count || plan.facts.problem[0])
 		vec_push(plans, plan);
 }
 

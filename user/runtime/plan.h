@@ -24,7 +24,6 @@ struct runtime_plan {
 	struct runtime_facts facts;
 	struct probe_set pauses;
 	struct probe_set allocs; /* each probe's spec.index is its place here */
-	char problem[256];	 /* what cannot be traced, as a sentence; or empty */
 };
 
 typedef VEC(struct runtime_plan) file_plan;

@@ -1,19 +1,17 @@
 #include "runtime/runtime.h"
 
 #include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
 
-extern const struct runtime ocaml_runtime, jemalloc_runtime, tcmalloc_runtime, mimalloc_runtime,
-	musl_runtime, glibc_runtime;
+extern const struct runtime ocaml_runtime, ghc_runtime, julia_runtime, jemalloc_runtime,
+	tcmalloc_runtime, mimalloc_runtime, musl_runtime, glibc_runtime;
 
 /* The C libraries come last: in a static program, `malloc` may be another allocator's. */
 const struct runtime *const builtin_runtimes[] = {
-	&ocaml_runtime,
-	&jemalloc_runtime,
-	&tcmalloc_runtime,
-	&mimalloc_runtime,
-	&musl_runtime,
-	&glibc_runtime,
-	NULL,
+	&ocaml_runtime,	   &ghc_runtime,      &julia_runtime,
+	&jemalloc_runtime, &tcmalloc_runtime, &mimalloc_runtime,
+	&musl_runtime,	   &glibc_runtime,    NULL,
 };
 
 void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
@@ -26,6 +24,26 @@ void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
 		assert(used < MAX_SITE_GROUPS);
 	}
 	facts->groups[used] = (struct site_group){ prefix, sites };
+}
+
+void runtime_facts__add_found(struct runtime_facts *facts, struct probe_site site)
+{
+	int used = 0;
+
+	while (facts->found_sites[used].symbol) {
+		used++;
+		assert(used < MAX_FOUND_SITES - 1);
+	}
+	facts->found_sites[used] = site;
+}
+
+void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(facts->problem, sizeof(facts->problem), format, args);
+	va_end(args);
 }
 
 bool has_symbol(struct elf_file *file, const char *name)

@@ -6,13 +6,18 @@
 #pragma once
 
 #include "gctrace/probes.h"
-#include "target/elf_file.h"
+#include "stack/language.h"
+#include "target/address_space.h"
+#include "target/process.h"
+#include "util/error.h"
 
 enum site_role {
 	ALLOCATES,
 	PAUSE_BEGIN,
 	PAUSE_END,
-	PAUSE_CALL, /* the pause is one call of this function */
+	PAUSE_CALL,    /* the pause is one call of this function */
+	PAUSE_STOPPED, /* within a pause, once the other threads have stopped */
+	OBSERVES,      /* for the reader alone; on whenever the pause sites are */
 };
 
 /* An argument, counted from 0. Left out, it is "none". */
@@ -24,13 +29,22 @@ enum site_role {
 struct probe_site {
 	const char *symbol; /* a function, or usdt/PROVIDER/NAME */
 	enum site_role role;
-	unsigned int flags; /* SITE_ROUNDS_UP, SITE_MAY_REPEAT */
+	unsigned int flags; /* SITE_ROUNDS_UP, SITE_MAY_REPEAT, SITE_TENTATIVE */
 
 	/* A request is `size` bytes, times `count`. It is a free if `resized` is set and that is 0.
 	 */
 	uint8_t size;
 	uint8_t count;
 	uint8_t resized;
+
+	/* With a point, the reader is called with these operands, and says what was allocated. */
+	uint8_t point;
+	uint8_t operands[MAX_OPERANDS];
+	uint8_t end_point; /* for the end of a PAUSE_CALL */
+
+	/* For a site that was found by reading code. `symbol` then only names it in messages. */
+	uint64_t address;
+	bool in_body; /* not a function's entry, so it has no operands */
 
 	/* Passed so often that it is worth probing its callers or last branches, if that is
 	 * cheaper. */
@@ -40,6 +54,7 @@ struct probe_site {
 
 struct pause_kind {
 	const char *name;
+	bool is_other_stop;   /* not for garbage collection */
 	bool on_every_thread; /* several threads pass its sites at once, and that is one pause */
 };
 
@@ -50,14 +65,30 @@ struct site_group {
 };
 
 #define MAX_SITE_GROUPS 6
-#define MAX_PAUSE_KINDS 8
+#define MAX_FOUND_SITES 16
 
 /* What a runtime has found out about itself in one file. */
 struct runtime_facts {
 	/* Absent symbols are skipped. A kind of pause needs a beginning and an end. */
 	struct site_group groups[MAX_SITE_GROUPS];
 	char version[32]; /* empty if it is not known */
-	struct side_stack side_stack;
+	struct probe_site found_sites[MAX_FOUND_SITES];
+	char problem[256]; /* what is missing for this file, as a sentence for the user */
+	bool counts_bytes; /* it has a total to report, even with no allocation site */
+	uint64_t own[READER_STATE_WORDS]; /* the runtime's, for its hooks */
+};
+
+/* A runtime in one process. */
+struct runtime_process {
+	const struct process *process;
+	const struct address_space *space;
+	struct elf_file *file;
+	uint64_t bias; /* what the process adds to the file's addresses */
+	const struct runtime_facts *facts;
+
+	/* The runtime's own. */
+	void *state;
+	uint64_t reader_state[READER_STATE_WORDS];
 };
 
 struct runtime {
@@ -66,8 +97,19 @@ struct runtime {
 	/* False if the file does not hold this runtime. `facts` starts out zeroed. */
 	bool (*recognise)(struct elf_file *file, struct runtime_facts *facts);
 
-	/* In place of that, for one that the user describes: these, in any file or in the one
-	 * named. */
+	/* The rest is optional. */
+	bool refills; /* its allocation sites are slow paths, each hit standing for many bytes */
+	enum reader reader;
+	/* Before the probes are set; the program may not have started yet. */
+	void (*open)(struct runtime_process *process);
+	void (*close)(struct runtime_process *process);
+	/* Its own count of all bytes ever allocated, where the reader does not report that. */
+	bool (*read_allocated)(struct runtime_process *process, uint64_t *bytes);
+	/* Its hooks get the struct runtime_process for their context. */
+	struct language language;
+
+	/* In place of recognise(), for one that the user describes: these, in any file or in the
+	 * one named. */
 	const struct probe_site *user_sites;
 	const char *user_file;
 };
@@ -77,6 +119,8 @@ extern const struct runtime *const builtin_runtimes[];
 
 void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
 			const struct probe_site *sites);
+void runtime_facts__add_found(struct runtime_facts *facts, struct probe_site site);
+PRINTF_LIKE(2, 3) void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...);
 bool has_symbol(struct elf_file *file, const char *name);
 /* Whether both are defined, as one function. */
 bool is_alias(struct elf_file *file, const char *name, const char *other);

@@ -35,17 +35,7 @@ static inline void machine__set(struct machine *machine, unsigned int reg, uint6
 	machine->known |= REG_BIT(reg);
 }
 
-/* A word of the snapshot. */
 static inline bool machine__load(const struct machine *machine, uint64_t address, uint64_t *value)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(machine->snapshot->memory); i++) {
-		const struct memory_copy *copy = &machine->snapshot->memory[i];
-		uint64_t at = address - copy->address;
-
-		if (at < copy->size && copy->size - at >= sizeof(*value)) {
-			memcpy(value, copy->bytes + at, sizeof(*value));
-			return true;
-		}
-	}
-	return false;
+	return snapshot__load(machine->snapshot, address, value);
 }

@@ -4,7 +4,6 @@
 
 #include "stack/demangle.h"
 #include "stack/notes.h"
-#include "stack/stack.h"
 
 #define MAX_SYMBOL_SIZE 4096
 /* Longer than the profile keeps, so that it marks the cut. */
@@ -132,36 +131,84 @@ static void name_by_address(struct elf_file *file, uint64_t address, char name[N
 	snprintf(name, NAME_SIZE, "%.255s+0x%" PRIx64, lbasename(elf_file__path(file)), address);
 }
 
-size_t namer__frames(struct namer *namer, struct elf_file *file, uint64_t address,
-		     uint32_t frames[MAX_INLINE_DEPTH])
+struct frame_list {
+	struct frame_sink sink; /* first */
+	struct namer *namer;
+	struct frame place; /* the module and address of them all */
+	uint32_t *frames;
+	size_t count;
+};
+
+static uint32_t intern_frame(struct namer *namer, struct frame frame,
+			     const struct named_frame *named)
+{
+	frame.name = profile__string(namer->profile, named->name);
+	frame.file = profile__string(namer->profile, named->file);
+	frame.line = named->line;
+	frame.inlined = named->inlined;
+	return profile__frame(namer->profile, &frame);
+}
+
+uint32_t namer__frame(struct namer *namer, const struct named_frame *frame)
+{
+	return intern_frame(namer, (struct frame){ 0 }, frame);
+}
+
+static void add_to_list(struct frame_sink *sink, const struct named_frame *frame)
+{
+	struct frame_list *list = (struct frame_list *)sink;
+
+	/* Past the limit, the last place goes to the outermost. */
+	list->count -= list->count == MAX_INLINE_DEPTH;
+	list->frames[list->count++] = intern_frame(list->namer, list->place, frame);
+}
+
+size_t namer__generated_frames(struct namer *namer, const struct snapshot *snapshot, uint64_t ip,
+			       uint32_t frames[MAX_INLINE_DEPTH])
+{
+	struct frame_list list = { { add_to_list }, namer, .frames = frames };
+
+	if (snapshot->language && snapshot->language->name_generated)
+		snapshot->language->name_generated(snapshot->context, ip, &list.sink);
+	return list.count;
+}
+
+size_t namer__frames(struct namer *namer, const struct snapshot *snapshot, struct elf_file *file,
+		     uint64_t address, uint32_t frames[MAX_INLINE_DEPTH])
 {
 	struct named_file *named = named_file_of(namer, file);
+	struct frame_list list = { { add_to_list },
+				   namer,
+				   { .address = address, .module = named->module },
+				   .frames = frames };
 	struct source_place places[MAX_INLINE_DEPTH];
 	char symbol[MAX_SYMBOL_SIZE], name[NAME_SIZE];
 	size_t count = find_places(namer, file, named, address, places);
+	struct source_place *outermost;
 
 	if (!count)
 		places[count++] = (struct source_place){ 0 };
+	outermost = &places[count - 1];
 	/* The symbol is the name that callers know; DWARF has __libc_malloc for malloc. */
 	if (elf_file__function_name(file, address, symbol, sizeof(symbol)))
-		places[count - 1].function = symbol;
-	for (size_t i = 0; i < count; i++) {
-		struct frame frame = {
-			.address = address,
-			.module = named->module,
-			.file = profile__string(namer->profile, places[i].file),
-			.line = places[i].line,
-			.inlined = i + 1 < count,
-		};
-
-		if (places[i].function && places[i].function[0])
-			demangle(places[i].function, name, sizeof(name));
-		else if (frame.inlined)
+		outermost->function = symbol;
+	if (snapshot->language && snapshot->language->name_code)
+		snapshot->language->name_code(snapshot->context, file, address,
+					      &(struct named_frame){ outermost->function,
+								     outermost->file,
+								     outermost->line, false },
+					      &list.sink);
+	if (list.count)
+		return list.count;
+	for (const struct source_place *place = places; place <= outermost; place++) {
+		if (place->function && place->function[0])
+			demangle(place->function, name, sizeof(name));
+		else if (place < outermost)
 			strcpy(name, "[inlined]");
 		else
 			name_by_address(file, address, name);
-		frame.name = profile__string(namer->profile, name);
-		frames[i] = profile__frame(namer->profile, &frame);
+		add_to_list(&list.sink, &(struct named_frame){ name, place->file, place->line,
+							       place < outermost });
 	}
-	return count;
+	return list.count;
 }

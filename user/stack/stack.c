@@ -13,6 +13,7 @@
 
 /* About 4 MiB. When there are more, all are dropped, and those in use come back. */
 #define MAX_SITES 24000
+#define MAX_TYPE_NAME 512
 
 struct site {
 	uint64_t file_id;
@@ -33,7 +34,15 @@ struct stack_resolver {
 	struct namer *namer;
 	struct code_scanner *scanner;
 	struct hashmap sites;
-	uint32_t frames[STACK_MAX_DEPTH + 1];
+	const struct snapshot *snapshot;      /* that is being resolved */
+	uint32_t frames[STACK_MAX_DEPTH + 2]; /* with room for a type before, and a mark after */
+};
+
+struct stack_builder {
+	struct stack_resolver *resolver;
+	const struct address_space *space;
+	uint32_t *frames;
+	size_t depth;
 };
 
 /* One frame of a walk. */
@@ -94,7 +103,8 @@ static struct site *make_site(struct stack_resolver *resolver, struct elf_file *
 	if (!cfi_find_rule(file, next, is_return_address, resolver->profile, &rule))
 		code_scanner__infer(resolver->scanner, file, next, is_return_address, &rule);
 	/* Nothing called a signal trampoline: a handler returns to its very start. */
-	count = namer__frames(resolver->namer, file, rule.is_signal_frame ? next : address, frames);
+	count = namer__frames(resolver->namer, resolver->snapshot, file,
+			      rule.is_signal_frame ? next : address, frames);
 	site = xmalloc(sizeof(*site) + count * sizeof(*frames));
 	*site = (struct site){ .address = next, .rule = rule, .frame_count = (uint32_t)count };
 	memcpy(site->frames, frames, count * sizeof(*frames));
@@ -183,44 +193,113 @@ static uint32_t synthetic_frame(struct stack_resolver *resolver, const char *nam
 	return profile__frame(resolver->profile, &frame);
 }
 
-/* False if the stack is too deep for them all. */
-static bool add_frames(struct stack_resolver *resolver, const struct site *site, size_t *depth)
+static bool add_frames(struct stack_builder *builder, const uint32_t *frames, size_t count)
 {
-	for (size_t i = 0; i < (site ? site->frame_count : 1); i++) {
-		if (*depth == STACK_MAX_DEPTH)
-			return false;
-		resolver->frames[(*depth)++] =
-			site ? site->frames[i] : synthetic_frame(resolver, UNKNOWN_FRAME_NAME);
+	size_t fitting = MIN(count, STACK_MAX_DEPTH - builder->depth);
+
+	memcpy(builder->frames + builder->depth, frames, fitting * sizeof(*frames));
+	builder->depth += fitting;
+	return fitting == count;
+}
+
+static bool add_cursor(struct stack_builder *builder, const struct cursor *cursor)
+{
+	struct stack_resolver *resolver = builder->resolver;
+	uint32_t frames[MAX_INLINE_DEPTH];
+	size_t count;
+
+	if (cursor->site)
+		return add_frames(builder, cursor->site->frames, cursor->site->frame_count);
+	count = namer__generated_frames(
+		resolver->namer, resolver->snapshot,
+		cursor->machine.registers[REG_IP] - !cursor->machine.is_interrupted, frames);
+	if (!count)
+		frames[count++] = synthetic_frame(resolver, UNKNOWN_FRAME_NAME);
+	return add_frames(builder, frames, count);
+}
+
+bool stack_builder__add(struct stack_builder *builder, const struct named_frame *frame)
+{
+	uint32_t id = namer__frame(builder->resolver->namer, frame);
+
+	return add_frames(builder, &id, 1);
+}
+
+bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip)
+{
+	struct cursor cursor = { .machine = { .snapshot = builder->resolver->snapshot,
+					      .registers[REG_IP] = ip,
+					      .is_interrupted = true } };
+
+	locate(builder->resolver, builder->space, &cursor);
+	return add_cursor(builder, &cursor);
+}
+
+bool stack_builder__unwind(struct stack_builder *builder)
+{
+	struct stack_resolver *resolver = builder->resolver;
+	struct cursor cursors[2] = {
+		{ .machine = { .snapshot = resolver->snapshot,
+			       .known = ALL_REGISTERS,
+			       .is_interrupted = true } },
+	};
+	struct cursor *at = &cursors[0], *spare = &cursors[1];
+
+	memcpy(at->machine.registers, resolver->snapshot->registers, sizeof(at->machine.registers));
+	locate(resolver, builder->space, at);
+	while (add_cursor(builder, at)) {
+		struct cursor *callee = at;
+
+		if (at->site && at->site->rule.kind == RULE_ROOT)
+			return true;
+		if (!step(resolver, builder->space, callee, spare))
+			break;
+		at = spare;
+		spare = callee;
 	}
-	return true;
+	return false;
+}
+
+/* The way into the runtime's slow path is the same for every block, and its type says more. */
+static void lead_with_type(struct stack_builder *builder)
+{
+	const struct snapshot *snapshot = builder->resolver->snapshot;
+	const struct language *language = snapshot->language;
+	struct profile *profile = builder->resolver->profile;
+	struct frame type = { .is_type = true };
+	char name[MAX_TYPE_NAME] = "";
+
+	while (language->is_internal && builder->depth > 1 && builder->frames[0] &&
+	       language->is_internal(profile__text(
+		       profile, profile__frame_at(profile, builder->frames[0])->name))) {
+		builder->frames++;
+		builder->depth--;
+	}
+	if (language->name_type)
+		language->name_type(snapshot->context, snapshot, name, sizeof(name));
+	type.name = profile__string(profile, name[0] ? name : UNKNOWN_FRAME_NAME);
+	*--builder->frames = profile__frame(profile, &type);
+	builder->depth++;
 }
 
 uint32_t stack_resolver__resolve(struct stack_resolver *resolver, const struct address_space *space,
 				 const struct snapshot *snapshot)
 {
-	struct cursor cursors[2] = {
-		{ .machine = { .snapshot = snapshot,
-			       .known = ALL_REGISTERS,
-			       .is_interrupted = true } },
-	};
-	struct cursor *at = &cursors[0], *spare = &cursors[1];
-	size_t depth = 0;
+	struct stack_builder builder = { resolver, space, resolver->frames + 1, 0 };
+	const struct language *language = snapshot->language;
+	bool is_whole;
 
 	if (resolver->sites.count > MAX_SITES)
 		drop_sites(resolver);
-	memcpy(at->machine.registers, snapshot->registers, sizeof(at->machine.registers));
-	locate(resolver, space, at);
-	while (add_frames(resolver, at->site, &depth)) {
-		struct cursor *callee = at;
-
-		if (at->site && at->site->rule.kind == RULE_ROOT)
-			return profile__stack(resolver->profile, resolver->frames, depth);
-		if (!step(resolver, space, callee, spare))
-			break;
-		at = spare;
-		spare = callee;
+	resolver->snapshot = snapshot;
+	is_whole = language && language->walk
+			   ? language->walk(snapshot->context, snapshot, &builder)
+			   : stack_builder__unwind(&builder);
+	if (!is_whole || !builder.depth) {
+		builder.frames[builder.depth++] = synthetic_frame(resolver, TRUNCATED_FRAME_NAME);
+		resolver->profile->lost.truncated_stacks++;
 	}
-	resolver->frames[depth++] = synthetic_frame(resolver, TRUNCATED_FRAME_NAME);
-	resolver->profile->lost.truncated_stacks++;
-	return profile__stack(resolver->profile, resolver->frames, depth);
+	if (language && snapshot->is_own_block)
+		lead_with_type(&builder);
+	return profile__stack(resolver->profile, builder.frames, builder.depth);
 }

@@ -4,8 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "gctrace/registers.h"
+#include "gctrace/reading.h"
 #include "profile/profile.h"
+#include "stack/language.h"
 #include "target/address_space.h"
 
 /* A deeper stack keeps its leaf end. Inlined frames count. */
@@ -28,9 +29,20 @@ struct snapshot {
 	uint64_t time_ns;
 	/* REG_IP is the instruction that is about to run, at any place in its function. */
 	const uint64_t *registers;
-	/* The thread's stack, and the stack of a runtime that keeps its own. A size may be 0. */
-	struct memory_copy memory[2];
+	/* The thread's stack, and those of a runtime that keeps its own. A size may be 0. */
+	struct memory_copy memory[1 + MAX_RUNTIME_STACKS];
+
+	const struct language *language; /* of the process; or NULL */
+	void *context;			 /* for its hooks */
+	/* Where that runtime's reader took the sample, or 0; and what it found. */
+	uint32_t point;
+	const uint64_t *tags;
+	bool is_own_block; /* a sample of that runtime's heap */
+	uint64_t block_size;
 };
+
+/* False if the word is in none of the copies. */
+bool snapshot__load(const struct snapshot *snapshot, uint64_t address, uint64_t *value);
 
 struct stack_resolver;
 

@@ -2,6 +2,7 @@
 
 #include "util/search.h"
 
+#define PAGE_BYTES 4096
 #define MAX_MAPPINGS 8192
 
 static bool is_newer(const struct mapping *a, const struct mapping *b)
@@ -126,4 +127,24 @@ void address_space__clear(struct address_space *space)
 		elf_file__put(mapping->file);
 	vec_free(&space->mappings);
 	space->arrivals = 0;
+}
+
+bool mapping__bias(const struct mapping *mapping, uint64_t *bias)
+{
+	uint64_t address;
+
+	/* The mapping starts at a page boundary, which may lie before its segment. */
+	for (uint64_t at = mapping->start; at < mapping->end; at += PAGE_BYTES) {
+		uint64_t last = MIN(at + PAGE_BYTES, mapping->end) - 1;
+
+		if (elf_file__address_of(mapping->file, mapping->offset + last - mapping->start,
+					 &address)) {
+			*bias = last - address;
+			return true;
+		}
+	}
+	if (!elf_file__address_of(mapping->file, mapping->offset, &address))
+		return false;
+	*bias = mapping->start - address;
+	return true;
 }

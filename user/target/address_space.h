@@ -34,3 +34,6 @@ void address_space__prune(struct address_space *space, uint64_t time_ns);
 /* For a fork. `copy` must be empty. */
 void address_space__copy(struct address_space *copy, const struct address_space *space);
 void address_space__clear(struct address_space *space);
+
+/* What the process adds to the addresses of the mapping's file, which it must have. */
+bool mapping__bias(const struct mapping *mapping, uint64_t *bias);

@@ -28,6 +28,9 @@ typedef VEC(struct code_site) code_sites;
 void code_find_entry(struct elf_file *file, uint64_t function, uint32_t wanted,
 		     struct entry_site *entry);
 
+/* False unless decoding its function shows that an instruction starts at the address. */
+bool code_site_at(struct elf_file *file, uint64_t address, struct code_site *site);
+
 enum exits {
 	EXITS_ALL,	 /* it can only leave by these returns */
 	EXITS_SOME_JUMP, /* some are jumps to code that cannot be followed, and come early */

@@ -163,3 +163,20 @@ bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *li
 		vec_free(&listing->instructions);
 	return certain;
 }
+
+bool code_site_at(struct elf_file *file, uint64_t address, struct code_site *site)
+{
+	const struct instruction *found;
+	struct listing listing;
+	struct decoder decoder;
+
+	if (!decoder__open(&decoder, file))
+		return false;
+	decoder__list(&decoder, address, &listing);
+	found = listing__at(&listing, address);
+	if (found)
+		*site = found->site;
+	vec_free(&listing.instructions);
+	decoder__close(&decoder);
+	return found != NULL;
+}

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "util/clock.h"
@@ -238,6 +239,14 @@ void process__list_children(const struct process *process, pid_list *children)
 	}
 	free(word);
 	vec_free(&threads);
+}
+
+bool process__read(const struct process *process, uint64_t address, void *buffer, size_t size)
+{
+	struct iovec here = { buffer, size }, there = { (void *)address, size };
+
+	return process->pidfd >= 0 &&
+	       process_vm_readv(process->tid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */

@@ -48,6 +48,9 @@ bool process__find_thread(struct process *process);
 void process__read_comm(const struct process *process, char comm[COMM_SIZE]);
 void process__list_children(const struct process *process, pid_list *children);
 
+/* All of it or nothing. It fails once the process has ended or called exec. */
+bool process__read(const struct process *process, uint64_t address, void *buffer, size_t size);
+
 int process__for_each_code(const struct process *process,
 			   void (*visit)(void *context, const struct mapped_code *code),
 			   void *context);

@@ -60,12 +60,13 @@ static void aim_sampler(const struct bursts *bursts, struct probes *probes)
 {
 	struct sampler *sampler = &probes->channel->sampler;
 	uint64_t interval = probes->session->options->interval;
+	double limit = probes->plan->runtime->refills ? MAX_INTERVAL : LARGE_BLOCK;
 
 	if (interval) {
-		sampler__fix(sampler, fmin((double)interval / bursts->last_factor, LARGE_BLOCK));
+		sampler__fix(sampler, fmin((double)interval / bursts->last_factor, limit));
 		return;
 	}
-	sampler__fix(sampler, fmin(bursts->seen_bytes / SAMPLES_PER_WINDOW, LARGE_BLOCK));
+	sampler__fix(sampler, fmin(bursts->seen_bytes / SAMPLES_PER_WINDOW, limit));
 	sampler->quota = (int64_t)(4 * SAMPLES_PER_WINDOW);
 	sampler->refill = (uint64_t)SAMPLES_PER_WINDOW;
 }
@@ -75,8 +76,9 @@ struct window *bursts__start(struct bursts *bursts, struct probes *probes)
 	struct session *session = probes->session;
 	struct link_request request = probes__request(probes);
 	const uint8_t *seen = probes->channel->entry_seen;
-	bool all =
-		++bursts->started % FULL_WINDOW_EVERY == 0 || !memchr(seen, true, MAX_ENTRY_POINTS);
+	bool refills = probes->plan->runtime->refills;
+	bool all = ++bursts->started % FULL_WINDOW_EVERY == 0 || refills ||
+		   !memchr(seen, true, MAX_ENTRY_POINTS);
 
 	vec_for_each(probe, &probes->set->probes) {
 		if (all || seen[probe->spec.index])
@@ -86,7 +88,7 @@ struct window *bursts__start(struct bursts *bursts, struct probes *probes)
 	aim_sampler(bursts, probes);
 	bursts->tried_at_ns = bursts->cpu_ns;
 	return window__start(session->kernel, session->workers, probes->channel, &request,
-			     probes->tracee->process.pid);
+			     probes->tracee->process.pid, refills);
 }
 
 void bursts__on_sample(struct bursts *bursts, const struct burst_sample *sample)
@@ -136,20 +138,23 @@ static void weigh_samples(struct bursts *bursts, const struct window *window, co
 	bursts->held_back.count = 0;
 }
 
-static void remember(struct bursts *bursts, const struct window *window, double calls,
+static void remember(struct bursts *bursts, const struct window *window, const double *factors,
 		     double cpu_ns)
 {
-	double bytes = 0, objects = 0;
+	double bytes = 0, hits = 0, calls = 0;
 
 	for (int cpu = 0; cpu < window->kernel->cpu_count; cpu++) {
+		double own_hits = (double)(window->lanes[cpu].hits - window->lanes[cpu].echoes);
+
 		bytes += (double)window->lanes[cpu].bytes;
-		objects += (double)window->lanes[cpu].objects;
+		hits += own_hits;
+		calls += own_hits * factors[cpu];
 	}
 	bursts->call_rate = bursts->call_rate * MEMORY + calls / cpu_ns * (1 - MEMORY);
-	bursts->empty_in_a_row = objects ? 0 : bursts->empty_in_a_row + 1;
-	if (objects) {
+	bursts->empty_in_a_row = hits ? 0 : bursts->empty_in_a_row + 1;
+	if (hits) {
 		bursts->seen_bytes = bursts->seen_bytes * MEMORY + bytes * (1 - MEMORY);
-		bursts->last_factor = calls / objects;
+		bursts->last_factor = calls / hits;
 	}
 }
 
@@ -159,11 +164,10 @@ void bursts__settle(struct bursts *bursts, const struct window *window, struct p
 	int cpu_count = window->kernel->cpu_count;
 	double *factors = xcalloc((size_t)cpu_count, sizeof(*factors));
 	double cpu_ns = bursts->tried_at_ns - bursts->estimate.cpu_ns;
-	double calls_before = bursts->estimate.objects;
 
 	if (burst_estimate__add(&bursts->estimate, window->lanes, cpu_count, cpu_ns, factors)) {
 		weigh_samples(bursts, window, factors, profile, heap);
-		remember(bursts, window, bursts->estimate.objects - calls_before, cpu_ns);
+		remember(bursts, window, factors, cpu_ns);
 	}
 	bursts->waiting.count = 0;
 	free(factors);

@@ -1,5 +1,7 @@
 #include "trace/collector.h"
 
+#include <math.h>
+
 #include "trace/sampler.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
@@ -16,13 +18,12 @@ static double sample_rate(const struct collector *collector)
 	return governor__sample_rate(&collector->probes.session->governor) * SAMPLE_RATE_SHARE;
 }
 
-struct collector *collector__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
-				 const struct runtime_plan *plan)
+struct collector *collector__new(struct instance *instance)
 {
 	struct collector *collector = xcalloc(1, sizeof(*collector));
 	struct probes *probes = &collector->probes;
 
-	if (probes__open(probes, tracee, file, bias, plan, &plan->pauses)) {
+	if (probes__open(probes, instance, &instance->plan->pauses)) {
 		free(collector);
 		return NULL;
 	}
@@ -75,24 +76,45 @@ static void take_stack(struct collector *collector, const struct pause_event *ev
 	hashmap__remove(&collector->early_stacks, key);
 }
 
-static void record(struct collector *collector, uint32_t kind, const struct pause *pause)
+static struct pause_profile *entry_for(struct collector *collector, uint32_t kind)
 {
 	const struct runtime *runtime = collector->probes.plan->runtime;
+	struct pause_profile **entry = &collector->kinds[kind];
+
+	if (!*entry) {
+		*entry = profile__pause_kind(collector->probes.session->profile,
+					     collector->probes.tracee->profile, runtime->name,
+					     runtime->pause_kinds[kind].name);
+		(*entry)->is_gc = !runtime->pause_kinds[kind].is_other_stop;
+	}
+	return *entry;
+}
+
+static struct pause_details details_of(const struct pause_event *event)
+{
+	return (struct pause_details){
+		.cpu_ns = event->cpu_ns == UNKNOWN_CPU_TIME ? NAN : (double)event->cpu_ns,
+		.stop_ns = event->known & FOUND_STOP ? (double)event->stop_ns : NAN,
+		.copied_bytes = event->known & FOUND_COPIED ? (double)event->copied : NAN,
+		.live_bytes = event->known & FOUND_LIVE ? (double)event->live : NAN,
+	};
+}
+
+static void record(struct collector *collector, uint32_t kind, const struct pause *pause)
+{
 	struct process_profile *process = collector->probes.tracee->profile;
 	struct session *session = collector->probes.session;
-	struct pause_profile **entry = &collector->kinds[kind];
+	struct pause_profile *entry = entry_for(collector, kind);
 
 	collector->paused_ns += (double)pause->own_ns;
 	collector->probes.tracee->has_results = true;
-	if (!*entry)
-		*entry = profile__pause_kind(session->profile, process, runtime->name,
-					     runtime->pause_kinds[kind].name);
-	profile__add_pause(session->profile, process, *entry, pause);
+
+	profile__add_pause(session->profile, process, entry, pause);
 	WRITE_ONCE(collector->probes.channel->stack_above_ns,
 		   process_profile__longest_floor(process));
-	if (session->options->on_pause)
+	if (session->options->on_pause && entry->is_gc)
 		session->options->on_pause(session->options->context, session->profile,
-					   &(struct pause_report){ process, *entry, pause });
+					   &(struct pause_report){ process, entry, pause });
 }
 
 static void record_shared(struct collector *collector, uint32_t kind)
@@ -105,13 +127,17 @@ static void record_shared(struct collector *collector, uint32_t kind)
 }
 
 /* One more thread's part in a pause of them all. */
-static void widen(struct pause *whole, const struct pause *part)
+static void widen(struct shared_pause *shared, const struct pause *part)
 {
+	struct pause *whole = &shared->pause;
 	uint64_t inner_ns = whole->end_ns - whole->start_ns - whole->own_ns;
 
 	whole->start_ns = MIN(whole->start_ns, part->start_ns);
 	whole->end_ns = MAX(whole->end_ns, part->end_ns);
 	whole->own_ns = whole->end_ns - whole->start_ns - inner_ns;
+	shared->details.copied_bytes += part->details->copied_bytes;
+	if (!isnan(part->details->live_bytes))
+		shared->details.live_bytes = part->details->live_bytes;
 	/* Taking any thread's sample would raise the pause's chance of one beyond its weight. */
 	if (!whole->stack && part->stands_for == 1) {
 		whole->stack = part->stack;
@@ -122,7 +148,9 @@ static void widen(struct pause *whole, const struct pause *part)
 void collector__on_pause(struct collector *collector, const struct pause_event *event)
 {
 	struct shared_pause *shared = &collector->shared[event->kind];
+	struct pause_details details = details_of(event);
 	struct pause pause = {
+		.details = &details,
 		.start_ns = event->start_ns,
 		.end_ns = event->header.time_ns,
 		.own_ns = event->header.time_ns - event->start_ns - event->inner_ns,
@@ -133,10 +161,11 @@ void collector__on_pause(struct collector *collector, const struct pause_event *
 	if (!collector->probes.plan->runtime->pause_kinds[event->kind].on_every_thread) {
 		record(collector, event->kind, &pause);
 	} else if (pause.start_ns < shared->pause.end_ns) {
-		widen(&shared->pause, &pause);
+		widen(shared, &pause);
 	} else {
 		record_shared(collector, event->kind);
-		*shared = (struct shared_pause){ pause, true };
+		*shared = (struct shared_pause){ pause, details, true };
+		shared->pause.details = &shared->details;
 	}
 }
 
@@ -148,6 +177,9 @@ void collector__update(struct collector *collector, uint64_t wall_ns)
 		if (probes->tracee->drained ||
 		    collector->shared[kind].pause.end_ns + STRAGGLER_NS < now_ns())
 			record_shared(collector, kind);
+		if (collector->kinds[kind] && READ_ONCE(probes->channel->knows_copied[kind]))
+			collector->kinds[kind]->copied_bytes =
+				(double)READ_ONCE(probes->channel->copied[kind]);
 	}
 	probes->session->profile->overhead.pause_probe_ns += (uint64_t)probes__collect(probes);
 	sampler__steer(&probes->channel->sampler, sample_rate(collector), wall_ns,

@@ -7,6 +7,7 @@
 /* The latest pause of a kind that every thread reports for itself. */
 struct shared_pause {
 	struct pause pause;
+	struct pause_details details;
 	bool is_pending;
 };
 
@@ -19,8 +20,7 @@ struct collector {
 };
 
 /* NULL if the probes cannot be set. */
-struct collector *collector__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
-				 const struct runtime_plan *plan);
+struct collector *collector__new(struct instance *instance);
 void collector__free(struct collector *collector);
 
 void collector__on_sample(struct collector *collector, const struct sample_event *sample);

@@ -13,12 +13,36 @@
 /* Back to every-call, once that would have taken under this part of the budget for this long. */
 #define QUIET_SHARE 0.5
 #define QUIET_NS NS_PER_S
+/* How far a refill heap's samples are scaled up to its runtime's own count. */
+#define MAX_REFILL_SCALE 1.5
+#define UNSAMPLED_SLACK (64 << 20)
 
-static bool is_free_to_choose(const struct heap *heap)
+static bool refills(const struct heap *heap)
+{
+	return heap->probes.plan->runtime->refills;
+}
+
+/* Naming refill says nothing of an allocator that has no such method. */
+static bool is_told(const struct heap *heap)
 {
 	const struct trace_options *options = heap->probes.session->options;
 
-	return !options->force_method && options->budget && !heap->broken;
+	return options->force_method && (options->method != METHOD_REFILL || refills(heap));
+}
+
+static bool is_free_to_choose(const struct heap *heap)
+{
+	return !is_told(heap) && heap->probes.session->options->budget && !heap->broken;
+}
+
+static bool starts_in_bursts(const struct heap *heap)
+{
+	if (!heap->probes.set->probes.count)
+		return false;
+	if (is_told(heap))
+		return heap->probes.session->options->method == METHOD_BURST;
+	/* Slow paths mostly fit in what is left, and are judged soon enough if not. */
+	return !refills(heap) && !tracee__is_affordable(heap->probes.tracee);
 }
 
 static void set_alarm(struct heap *heap)
@@ -32,8 +56,7 @@ static void set_alarm(struct heap *heap)
 	WRITE_ONCE(channel->alarm_at,
 		   heap->probes.collected.traps + 1 +
 			   (uint64_t)(governor__allowance_ns(&session->governor) / trap_ns));
-	WRITE_ONCE(channel->alarm_set,
-		   heap->method == METHOD_EVERY_CALL && is_free_to_choose(heap));
+	WRITE_ONCE(channel->alarm_set, !heap->in_bursts && is_free_to_choose(heap));
 }
 
 bool heap__is_alarmed(const struct heap *heap)
@@ -53,7 +76,7 @@ static int count_every_call(struct heap *heap)
 		sampler__fix(sampler, (double)session->options->interval);
 	else
 		sampler__adapt(sampler, governor__sample_rate(&session->governor));
-	heap->method = METHOD_EVERY_CALL;
+	heap->in_bursts = false;
 	session->governor.credit_ns -= PROBE_SETUP_NS * (double)heap->probes.set->probes.count;
 	set_alarm(heap);
 	return probes__attach(&heap->probes);
@@ -64,7 +87,7 @@ static void start_bursts(struct heap *heap)
 	int err = kernel__follow_scheduler(heap->probes.session->kernel);
 
 	probes__detach(&heap->probes);
-	heap->method = METHOD_BURST;
+	heap->in_bursts = true;
 	heap->quiet_ns = 0;
 	set_alarm(heap);
 	if (err) {
@@ -73,20 +96,19 @@ static void start_bursts(struct heap *heap)
 	}
 }
 
-struct heap *heap__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
-		       const struct runtime_plan *plan)
+struct heap *heap__new(struct instance *instance)
 {
+	const struct runtime_plan *plan = instance->plan;
+	struct tracee *tracee = instance->tracee;
 	struct session *session = tracee->session;
-	const struct trace_options *options = session->options;
 	struct heap *heap = xcalloc(1, sizeof(*heap));
 
-	if (probes__open(&heap->probes, tracee, file, bias, plan, &plan->allocs)) {
+	if (probes__open(&heap->probes, instance, &plan->allocs)) {
 		free(heap);
 		return NULL;
 	}
 	bursts__init(&heap->bursts, session->kernel);
-	if (options->force_method ? options->method == METHOD_BURST
-				  : !tracee__is_affordable(tracee)) {
+	if (starts_in_bursts(heap)) {
 		start_bursts(heap);
 	} else if (count_every_call(heap)) {
 		heap__free(heap);
@@ -106,8 +128,9 @@ void heap__free(struct heap *heap)
 void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 {
 	struct session *session = heap->probes.session;
-	double objects = sample_multiplicity(sample->size, sample->interval);
-	struct weight weight = { objects * (double)sample->size, objects, 1 };
+	double hits = sample_multiplicity(sample->weight, sample->interval);
+	struct weight weight = { hits * (double)sample->weight,
+				 hits * sample_multiplicity(sample->size, sample->weight), 1 };
 	uint32_t stack = probes__resolve_stack(&heap->probes, sample);
 
 	heap->probes.tracee->has_results = true;
@@ -128,7 +151,7 @@ void heap__pay(struct heap *heap)
 	double cost = probes__collect(&heap->probes);
 
 	session->profile->overhead.alloc_probe_ns += (uint64_t)cost;
-	if (heap->method == METHOD_BURST && heap->bursts.started)
+	if (heap->in_bursts && heap->bursts.started)
 		governor__pay_bursts(&session->governor, cost);
 	else
 		governor__pay_counting(&session->governor, cost);
@@ -141,7 +164,7 @@ static void work_out_totals(struct heap *heap)
 	double counted = (double)heap->probes.collected.bytes;
 	struct estimated_totals rest = { .spread = 1 };
 
-	totals->estimated = heap->bursts.cpu_ns > 0 || (heap->method == METHOD_BURST && !counted);
+	totals->estimated = heap->bursts.cpu_ns > 0 || (heap->in_bursts && !counted);
 	totals->method = totals->estimated ? METHOD_BURST : METHOD_EVERY_CALL;
 	totals->windows = heap->bursts.estimate.windows;
 	if (totals->estimated && !bursts__totals(&heap->bursts, &rest))
@@ -150,6 +173,41 @@ static void work_out_totals(struct heap *heap)
 	totals->objects = (double)heap->probes.collected.objects + rest.objects;
 	totals->bytes_low = counted + rest.bytes / rest.spread;
 	totals->bytes_high = counted + rest.bytes * rest.spread;
+}
+
+/* A slow path that a program never takes must not have its bytes put down to those that it does. */
+static void set_aside_unsampled(struct heap *heap, double exact, double seen)
+{
+	double more = exact - seen * MAX_REFILL_SCALE - UNSAMPLED_SLACK - heap->unsampled_bytes;
+
+	if (more <= 0 || heap->totals.estimated)
+		return;
+	heap->unsampled_bytes += more;
+	profile__add_allocation(heap->probes.session->profile, heap->profile, STACK_UNSAMPLED,
+				(struct weight){ .amount = more });
+}
+
+static void scale_to_own_counter(struct heap *heap)
+{
+	struct heap_profile *totals = &heap->totals;
+	double counted = (double)heap->probes.collected.bytes;
+	double seen = counted + heap->bursts.estimate.bytes + heap->bursts.large.amount;
+	double objects = (double)heap->probes.collected.objects + heap->bursts.estimate.objects +
+			 heap->bursts.large.objects;
+	double exact = instance__count_bytes(heap->probes.instance, seen);
+
+	totals->method = METHOD_REFILL;
+	if (isnan(exact) && !heap->probes.set->probes.count)
+		totals->bytes = totals->objects = totals->bytes_low = totals->bytes_high = NAN;
+	if (isnan(exact))
+		return;
+	/* A count that is taken at each collection lags behind. */
+	if (!heap->probes.instance->was_polled)
+		exact = fmax(exact, counted);
+	set_aside_unsampled(heap, exact, seen);
+	heap->probes.tracee->has_results |= exact > 0;
+	totals->bytes = totals->bytes_low = totals->bytes_high = exact;
+	totals->objects = seen > 0 ? round(objects * (exact - heap->unsampled_bytes) / seen) : NAN;
 }
 
 void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns)
@@ -162,12 +220,14 @@ void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns)
 	probes->tracee->has_results |= probes__take(probes, objects) > 0;
 	if (lost.objects)
 		profile__add_allocation(probes->session->profile, heap->profile, STACK_LOST, lost);
-	if (heap->method == METHOD_BURST)
+	if (heap->in_bursts)
 		heap->bursts.cpu_ns += cpu_ns;
 	else
 		sampler__steer(&probes->channel->sampler,
 			       governor__sample_rate(&probes->session->governor), wall_ns, bytes);
 	work_out_totals(heap);
+	if (refills(heap))
+		scale_to_own_counter(heap);
 }
 
 static void consider_every_call(struct heap *heap, uint64_t wall_ns, double cpu_ns)
@@ -184,7 +244,7 @@ static void consider_every_call(struct heap *heap, uint64_t wall_ns, double cpu_
 	if (heap->quiet_ns >= QUIET_NS && !heap->window && governor__admits(&session->governor) &&
 	    !session__is_congested(session, tracee__link_kind(heap->probes.tracee)) &&
 	    count_every_call(heap)) {
-		heap->method = METHOD_BURST;
+		heap->in_bursts = true;
 		heap->broken = true;
 	}
 }
@@ -197,7 +257,7 @@ void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned in
 	heap->spent_ns = 0;
 	if (!is_free_to_choose(heap))
 		return;
-	if (heap->method == METHOD_BURST)
+	if (heap->in_bursts)
 		consider_every_call(heap, wall_ns, cpu_ns);
 	else if (governor__evicts(governor, spent_ns, wall_ns, spenders))
 		start_bursts(heap);
@@ -207,13 +267,13 @@ void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned in
 
 void heap__leave_to_bursts(struct heap *heap)
 {
-	if (heap->method == METHOD_EVERY_CALL && is_free_to_choose(heap))
+	if (!heap->in_bursts && is_free_to_choose(heap))
 		start_bursts(heap);
 }
 
 double heap__urgency(const struct heap *heap)
 {
-	return heap->method == METHOD_BURST && !heap->broken ? bursts__urgency(&heap->bursts) : 0;
+	return heap->in_bursts && !heap->broken ? bursts__urgency(&heap->bursts) : 0;
 }
 
 void heap__start_window(struct heap *heap)

@@ -1,4 +1,4 @@
-/* One allocator in one process. It goes between every-call and burst as the governor says. */
+/* One allocator in one process. Its probes are always on, or on in bursts, as the governor says. */
 #pragma once
 
 #include "trace/bursts.h"
@@ -7,8 +7,8 @@
 struct heap {
 	struct probes probes; /* first: a channel's owner is cast to this */
 	struct heap_profile *profile;
-	enum method method; /* just now */
-	bool broken;	    /* its probes cannot be set */
+	bool in_bursts; /* just now */
+	bool broken;	/* its probes cannot be set */
 	struct bursts bursts;
 	struct window *window; /* that is being measured, or NULL */
 
@@ -17,11 +17,11 @@ struct heap {
 
 	/* Its part in the profile's entry, which two files with one allocator share. */
 	struct heap_profile totals;
+	double unsampled_bytes;
 };
 
 /* NULL if the probes cannot be set. */
-struct heap *heap__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
-		       const struct runtime_plan *plan);
+struct heap *heap__new(struct instance *instance);
 void heap__free(struct heap *heap);
 
 void heap__on_sample(struct heap *heap, const struct sample_event *sample);

@@ -89,7 +89,7 @@ void pacer__update(struct pacer *pacer)
 
 		if (!tracee->ended)
 			heap__judge(*heap, wall_ns, tracee->work_ns, spenders);
-		any_in_bursts |= (*heap)->method == METHOD_BURST;
+		any_in_bursts |= (*heap)->in_bursts;
 	}
 	if (!any_in_bursts) {
 		pacer->next_window_ns = 0;

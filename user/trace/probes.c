@@ -6,14 +6,17 @@
 
 #include "trace/tracee.h"
 
-int probes__open(struct probes *probes, struct tracee *tracee, struct elf_file *file, uint64_t bias,
-		 const struct runtime_plan *plan, const struct probe_set *set)
+int probes__open(struct probes *probes, struct instance *instance, const struct probe_set *set)
 {
+	struct tracee *tracee = instance->tracee;
+	uint64_t bias = instance->process.bias;
+
 	*probes = (struct probes){
 		.session = tracee->session,
 		.tracee = tracee,
-		.file = file,
-		.plan = plan,
+		.instance = instance,
+		.file = instance->process.file,
+		.plan = instance->plan,
 		.set = set,
 		.channel = kernel__open_channel(tracee->session->kernel, probes),
 	};
@@ -26,13 +29,24 @@ int probes__open(struct probes *probes, struct tracee *tracee, struct elf_file *
 	}
 	probes->channel->code_start = set->code.start + bias;
 	probes->channel->code_end = set->code.end + bias;
-	probes__use_side_stack(probes);
+	probes__choose_reader(probes);
 	return 0;
 }
 
-void probes__use_side_stack(struct probes *probes)
+static struct instance *speaker_for(const struct probes *probes)
 {
-	probes->channel->side_stack = probes->tracee->side_stack;
+	return probes->plan->runtime->reader ? probes->instance : probes->tracee->speaker;
+}
+
+void probes__choose_reader(struct probes *probes)
+{
+	const struct instance *speaker = speaker_for(probes);
+	struct channel *channel = probes->channel;
+
+	if (!speaker || channel->reader)
+		return;
+	memcpy(channel->reader_state, speaker->process.reader_state, sizeof(channel->reader_state));
+	WRITE_ONCE(channel->reader, speaker->plan->runtime->reader);
 }
 
 void probes__close(struct probes *probes)
@@ -196,23 +210,39 @@ double probes__collect(struct probes *probes)
 	lost->pauses += probes__take(probes, lost_pauses);
 	lost->samples += probes__take(probes, lost_samples);
 	lost->impossible_requests += probes__take(probes, impossible);
+	if (probes__take(probes, nonsense))
+		session__note(
+			probes->session,
+			"The memory of %s %s is not laid out as gctrace expects, so some of its figures and stacks are left out.",
+			probes->plan->runtime->name,
+			probes->plan->facts.version[0] ? probes->plan->facts.version
+						       : "of this version");
 	probes->tracee->probe_ns += cost;
 	return cost;
 }
 
 uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_event *sample)
 {
-	const uint8_t *pages = (const uint8_t *)(sample + 1);
-	uint64_t stack_size = (uint64_t)sample->stack_pages * SNAPSHOT_PAGE;
+	const uint8_t *bytes = (const uint8_t *)(sample + 1);
+	struct instance *speaker = speaker_for(probes);
 	struct snapshot snapshot = {
 		.time_ns = sample->header.time_ns,
 		.registers = (const uint64_t *)sample->registers,
-		.memory = {
-			{ sample->stack_address, stack_size, pages },
-			{ sample->side_address, (uint64_t)sample->side_pages * SNAPSHOT_PAGE, pages + stack_size },
-		},
+		.language = speaker ? &speaker->plan->runtime->language : NULL,
+		.context = speaker ? &speaker->process : NULL,
+		.point = sample->point,
+		.tags = (const uint64_t *)sample->tags,
+		.is_own_block =
+			speaker == probes->instance && sample->header.type == EVENT_ALLOC_SAMPLE,
+		.block_size = sample->size,
 	};
 
+	for (size_t i = 0; i < ARRAY_SIZE(snapshot.memory); i++) {
+		snapshot.memory[i] =
+			(struct memory_copy){ sample->stacks[i].address,
+					      sample->stacks[i].pages * SNAPSHOT_PAGE, bytes };
+		bytes += snapshot.memory[i].size;
+	}
 	return stack_resolver__resolve(probes->session->resolver, &probes->tracee->space,
 				       &snapshot);
 }

@@ -1,15 +1,14 @@
 /* One set of probes in one process, with its channel: what heaps and collectors have in common. */
 #pragma once
 
-#include "runtime/plan.h"
+#include "trace/instance.h"
 #include "trace/session.h"
-
-struct tracee;
 
 struct probes {
 	struct session *session;
 	struct tracee *tracee;
-	struct elf_file *file; /* the tracee holds it */
+	struct instance *instance;
+	struct elf_file *file;
 	const struct runtime_plan *plan;
 	const struct probe_set *set;
 	struct channel *channel; /* its owner is this struct */
@@ -19,12 +18,12 @@ struct probes {
 	struct channel collected; /* the counters, as far as they are in the profile */
 };
 
-/* `bias` is what the process adds to the file's addresses. -ENOSPC if no channel is left. */
-int probes__open(struct probes *probes, struct tracee *tracee, struct elf_file *file, uint64_t bias,
-		 const struct runtime_plan *plan, const struct probe_set *set);
+/* -ENOSPC if no channel is left. */
+int probes__open(struct probes *probes, struct instance *instance, const struct probe_set *set);
 void probes__close(struct probes *probes);
 
-void probes__use_side_stack(struct probes *probes);
+/* Its own runtime's, or else that of the process's language: malloc is called from there too. */
+void probes__choose_reader(struct probes *probes);
 
 /* An empty request for this file and process. */
 struct link_request probes__request(const struct probes *probes);

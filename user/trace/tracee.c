@@ -117,15 +117,11 @@ static void retire(struct tracee *tracee)
 void tracee__free(struct tracee *tracee)
 {
 	retire(tracee);
-	vec_for_each(heap, &tracee->heaps)
-		heap__free(*heap);
-	vec_for_each(collector, &tracee->collectors)
-		collector__free(*collector);
-	vec_for_each(file, &tracee->probed_files)
-		elf_file__put(*file);
+	vec_for_each(instance, &tracee->instances)
+		instance__free(*instance);
 	vec_free(&tracee->heaps);
 	vec_free(&tracee->collectors);
-	vec_free(&tracee->probed_files);
+	vec_free(&tracee->instances);
 	address_space__clear(&tracee->space);
 	process__close(&tracee->process);
 	free(tracee);
@@ -171,49 +167,28 @@ static void probe_runtime(struct tracee *tracee, struct elf_file *file, uint64_t
 			  const struct runtime_plan *plan)
 {
 	struct session *session = tracee->session;
+	struct instance *instance = instance__new(tracee, file, bias, plan);
 
+	vec_push(&tracee->instances, instance);
 	profile__add_runtime(session->profile, tracee->profile, plan->runtime->name,
 			     plan->facts.version[0] ? plan->facts.version : NULL);
-	if (plan->facts.side_stack.state) {
-		tracee->side_stack = plan->facts.side_stack;
-		for_each_probes(tracee, probes__use_side_stack);
+	if (plan->facts.problem[0])
+		session__note(session, "%s", plan->facts.problem);
+	if (plan->runtime->reader && !tracee->speaker) {
+		tracee->speaker = instance;
+		for_each_probes(tracee, probes__choose_reader);
 	}
-	if (plan->problem[0])
-		session__note(session, "%s", plan->problem);
 	if (plan->pauses.probes.count && !session->options->skip_pauses) {
-		struct collector *collector = collector__new(tracee, file, bias, plan);
-
 		session->has_met_collector = true;
-		if (collector)
-			vec_push(&tracee->collectors, collector);
+		instance->collector = collector__new(instance);
 	}
-	if (plan->allocs.probes.count && !session->options->skip_allocs) {
-		struct heap *heap = heap__new(tracee, file, bias, plan);
-
-		if (heap)
-			vec_push(&tracee->heaps, heap);
-	}
-}
-
-/* What the process adds to the file's addresses in this mapping. */
-static bool load_bias(const struct mapping *mapping, uint64_t *bias)
-{
-	uint64_t address;
-
-	/* The mapping starts at a page boundary, which may lie before its segment. */
-	for (uint64_t at = mapping->start; at < mapping->end; at += SNAPSHOT_PAGE) {
-		uint64_t last = MIN(at + SNAPSHOT_PAGE, mapping->end) - 1;
-
-		if (elf_file__address_of(mapping->file, mapping->offset + last - mapping->start,
-					 &address)) {
-			*bias = last - address;
-			return true;
-		}
-	}
-	if (!elf_file__address_of(mapping->file, mapping->offset, &address))
-		return false;
-	*bias = mapping->start - address;
-	return true;
+	if ((plan->allocs.probes.count || plan->facts.counts_bytes) &&
+	    !session->options->skip_allocs)
+		instance->heap = heap__new(instance);
+	if (instance->collector)
+		vec_push(&tracee->collectors, instance->collector);
+	if (instance->heap)
+		vec_push(&tracee->heaps, instance->heap);
 }
 
 static void probe_mapping(struct tracee *tracee, const struct mapping *mapping)
@@ -221,13 +196,13 @@ static void probe_mapping(struct tracee *tracee, const struct mapping *mapping)
 	const file_plan *plans = plan_for_file(mapping->file, &tracee->session->options->customs);
 	uint64_t bias;
 
-	if (!plans->count || !load_bias(mapping, &bias))
+	if (!plans->count || !mapping__bias(mapping, &bias))
 		return;
-	vec_for_each(file, &tracee->probed_files) {
-		if (elf_file__same_inode(*file, mapping->file))
+	vec_for_each(instance, &tracee->instances) {
+		if (elf_file__same_inode((*instance)->process.file, mapping->file))
 			return;
 	}
-	vec_push(&tracee->probed_files, elf_file__get(mapping->file));
+
 	vec_for_each(plan, plans)
 		probe_runtime(tracee, mapping->file, bias, plan);
 }
@@ -283,13 +258,15 @@ static void publish_totals(struct tracee *tracee)
 
 		entry->bytes = entry->objects = entry->bytes_low = entry->bytes_high = 0;
 		entry->windows = 0;
+		entry->estimated = false;
+		entry->method = METHOD_EVERY_CALL;
 	}
 	vec_for_each(heap, &tracee->heaps) {
 		const struct heap_profile *part = &(*heap)->totals;
 		struct heap_profile *entry = (*heap)->profile;
 
 		entry->estimated |= part->estimated;
-		entry->method = entry->estimated ? METHOD_BURST : METHOD_EVERY_CALL;
+		entry->method = MAX(entry->method, part->method);
 		entry->bytes += part->bytes;
 		entry->objects += part->objects;
 		entry->bytes_low += part->bytes_low;

@@ -7,6 +7,7 @@
 
 struct collector;
 struct heap;
+struct instance;
 
 struct tracee {
 	struct session *session;
@@ -24,11 +25,10 @@ struct tracee {
 	bool replaced; /* it ended by exec */
 	bool drained;  /* and its last events have been read */
 
-	VEC(struct elf_file *) probed_files;
-	VEC(struct heap *) heaps;
+	VEC(struct instance *) instances;
+	struct instance *speaker; /* the one whose language its stacks are in; or NULL */
+	VEC(struct heap *) heaps; /* the instances' */
 	VEC(struct collector *) collectors;
-
-	struct side_stack side_stack; /* of a runtime in it: malloc is called from there too */
 
 	uint64_t reaped_cpu_ns;
 	uint64_t cpu_clock_ns; /* as last read */

@@ -3,6 +3,8 @@
 #include "util/clock.h"
 
 #define WINDOW_NS (500 * NS_PER_US)
+/* These are hit far less often, and slow the process by far less. */
+#define SLOW_PATH_WINDOW_NS (3 * NS_PER_MS)
 /* A perf event takes far longer than this to come off, so its window may as well see more. */
 #define SLOW_WINDOW_NS (10 * NS_PER_MS)
 
@@ -38,8 +40,7 @@ static void close_window(struct window *window)
 static void run_window(void *argument)
 {
 	struct window *window = argument;
-	struct timespec length =
-		to_timespec(window->request.kind == LINK_MULTI ? WINDOW_NS : SLOW_WINDOW_NS);
+	struct timespec length = to_timespec(window->length_ns);
 	links attached = { 0 };
 
 	window->err = links__attach(&attached, &window->request);
@@ -53,8 +54,10 @@ static void run_window(void *argument)
 }
 
 struct window *window__start(struct kernel *kernel, struct workers *workers,
-			     struct channel *channel, const struct link_request *request, int pid)
+			     struct channel *channel, const struct link_request *request, int pid,
+			     bool on_slow_paths)
 {
+	uint64_t length_ns = on_slow_paths ? SLOW_PATH_WINDOW_NS : WINDOW_NS;
 	struct window *window = xmalloc(sizeof(*window));
 
 	*window = (struct window){
@@ -63,6 +66,7 @@ struct window *window__start(struct kernel *kernel, struct workers *workers,
 		.request = *request,
 		.id = channel->window + 1 ?: 1,
 		.pid = pid,
+		.length_ns = request->kind == LINK_MULTI ? length_ns : SLOW_WINDOW_NS,
 		.lanes = xcalloc((size_t)kernel->cpu_count, sizeof(*window->lanes)),
 	};
 	workers__run(workers, run_window, window);

@@ -9,6 +9,7 @@ struct window {
 	struct link_request request;
 	uint32_t id;
 	int pid;
+	uint64_t length_ns;
 
 	/* The worker's, until it is done. */
 	int err;
@@ -21,6 +22,7 @@ struct window {
  * file must stay until it is done.
  */
 struct window *window__start(struct kernel *kernel, struct workers *workers,
-			     struct channel *channel, const struct link_request *request, int pid);
+			     struct channel *channel, const struct link_request *request, int pid,
+			     bool on_slow_paths);
 bool window__is_done(const struct window *window);
 void window__free(struct window *window);

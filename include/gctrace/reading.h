@@ -1,0 +1,80 @@
+/*
+ * What a runtime's reader is given, and what it finds. A reader is the runtime's piece of the BPF
+ * program, under bpf/runtime/: it reads what would have changed by the time user space could.
+ */
+#pragma once
+
+#ifndef __bpf__
+#include <linux/types.h>
+#endif
+
+#include "gctrace/registers.h"
+#include "gctrace/runtime/readers.h"
+
+#define MAX_OPERANDS 4
+#define MAX_RUNTIME_STACKS 4
+#define MAX_TAGS 4
+#define READER_STATE_WORDS 24
+#define READER_KEPT_WORDS 8
+
+/* A runtime numbers its sites' points from 1. This one asks for its stacks, at any sample. */
+#define POINT_STACKS 255
+
+#define READER_ID(name) READER_##name,
+enum reader {
+	NO_READER,
+	FOR_EACH_READER(READER_ID)
+};
+
+enum finding_flags {
+	FOUND_NOTHING = 1 << 0,	    /* this hit is no event after all; its counters still count */
+	FOUND_NONSENSE = 1 << 1,    /* a check of the layout failed */
+	FOUND_WHOLE_STACK = 1 << 2, /* `stacks` is all that is needed, without the thread's own */
+
+	/* Which of the figures below are known. */
+	FOUND_KIND = 1 << 3,
+	FOUND_ALLOCATED = 1 << 4,
+	FOUND_COPIED = 1 << 5,
+	FOUND_LIVE = 1 << 6,
+	FOUND_STOP = 1 << 7,
+};
+
+struct memory_range {
+	__u64 start;
+	__u64 end;
+};
+
+/* Zeroed before each hit. */
+struct findings {
+	__u32 flags;
+	__u32 kind; /* of the pause that ends here, where the site cannot tell */
+
+	/* At an allocation site. */
+	__u64 size;	      /* of the block */
+	__u64 weight;	      /* the bytes that this hit stands for */
+	__u64 tags[MAX_TAGS]; /* for the runtime's hooks in user space: a type, say */
+
+	/* At any site: the growth of the runtime's own counters, which are summed over all hits. */
+	__u64 allocated;
+	__u64 copied;
+
+	/* At the end of a pause. */
+	__u64 live;
+	__u64 stop_ns; /* that it took to stop the other threads */
+
+	/* To copy for a sample, innermost first. Those that do not fit are cut at their ends. */
+	struct memory_range stacks[MAX_RUNTIME_STACKS];
+};
+
+struct reading {
+	__u32 point;
+	__u32 in_burst; /* so this thread's hits before the window were not seen */
+	__u64 time_ns;
+	__u64 operands[MAX_OPERANDS];
+	__u64 thread_pointer;
+	__u64 frame; /* where the return address is, at a function's entry */
+	/* A probe may sit past a function's first instructions: take arguments as operands. */
+	__u64 registers[REGISTER_COUNT];
+	__u64 kept[READER_KEPT_WORDS]; /* the reader's own for this thread; zeroes at first */
+	struct findings found;
+};

@@ -1,0 +1,50 @@
+/* How a runtime's own frames and types get into a stack. Every hook is optional. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct elf_file;
+struct snapshot;
+struct stack_builder;
+
+/* The strings are copied and cleaned; `file` may be NULL. */
+struct named_frame {
+	const char *name;
+	const char *file;
+	uint32_t line;
+	bool inlined; /* into the next frame towards the root */
+};
+
+/* Takes the frames of one address, innermost first. */
+struct frame_sink {
+	void (*add)(struct frame_sink *sink, const struct named_frame *frame);
+};
+
+struct language {
+	/*
+	 * For code in a file: `address` is as the file numbers it, and lies within the call for a
+	 * return address. `usual` is the outermost frame as it would be, with the raw symbol or
+	 * NULL for its name. Adding nothing keeps the usual frames. The result is cached for the
+	 * file.
+	 */
+	void (*name_code)(void *context, struct elf_file *file, uint64_t address,
+			  const struct named_frame *usual, struct frame_sink *sink);
+	/* For code outside any file. It is asked each time. */
+	void (*name_generated)(void *context, uint64_t ip, struct frame_sink *sink);
+	/* In place of stack_builder__unwind(). Returns whether it reached the root. */
+	bool (*walk)(void *context, const struct snapshot *snapshot, struct stack_builder *builder);
+
+	/* For samples of the runtime's own heap: its frames are dropped from the leaf end... */
+	bool (*is_internal)(const char *name);
+	/* ...and this, the type or size of the block, becomes the leaf. */
+	void (*name_type)(void *context, const struct snapshot *snapshot, char *name, size_t size);
+};
+
+/* For walk(), leaf first. They return false once the stack is too deep. */
+bool stack_builder__add(struct stack_builder *builder, const struct named_frame *frame);
+/* The frames of an instruction in the process, named as when unwinding. */
+bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip);
+/* Unwinds the thread's stack, and returns whether that reached the root. */
+bool stack_builder__unwind(struct stack_builder *builder);

@@ -1,0 +1,29 @@
+/* One runtime in one process: what its collector and its heap share. */
+#pragma once
+
+#include "runtime/plan.h"
+
+struct tracee;
+
+struct instance {
+	struct tracee *tracee;
+	const struct runtime_plan *plan;
+	struct runtime_process process;
+	struct collector *collector; /* or NULL */
+	struct heap *heap;	     /* or NULL */
+
+	/* The runtime's counter of allocated bytes, where it is polled. */
+	bool was_polled;
+	uint64_t first_poll;
+	uint64_t last_poll;
+	double seen_at_last_poll;
+};
+
+/* Holds a reference to the file. It has no probes yet. */
+struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
+			       const struct runtime_plan *plan);
+/* Frees its collector and its heap too. */
+void instance__free(struct instance *instance);
+
+/* The bytes allocated by the runtime's own count, or NAN. `seen` is what the probes make of it. */
+double instance__count_bytes(struct instance *instance, double seen);
