@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "blocks.h"
 #include "lanes.h"
 #include "maps.h"
 #include "samples.h"
@@ -25,6 +26,9 @@ static __always_inline bool is_passed_on(const struct hit *hit, const struct las
 {
 	const struct last_request *last = &hit->thread->request;
 
+	/* Under a return probe there is no doubt, and no return address to compare. */
+	if (now->channel == last->channel && last->awaits_return && hit->channel->follows_blocks)
+		return last->frame - now->frame < MAX_INNER_FRAMES;
 	if (now->channel != last->channel || now->entry == last->entry || now->size < last->size ||
 	    (now->size > last->size && !(last->flags & SITE_ROUNDS_UP)))
 		return false;
@@ -62,8 +66,8 @@ static __always_inline bool is_new_request(struct hit *hit, __u64 size)
 	return true;
 }
 
-/* `weight` is the bytes that it stands for; `lane` is NULL outside a burst. */
-static __always_inline void count_block(struct hit *hit, struct lane *lane, __u64 size,
+/* `weight` is the bytes that it stands for; `lane` is NULL outside a burst. True if sampled. */
+static __always_inline bool count_block(struct hit *hit, struct lane *lane, __u64 size,
 					__u64 weight)
 {
 	struct sample_event *sample = &hit->thread->sample;
@@ -81,14 +85,21 @@ static __always_inline void count_block(struct hit *hit, struct lane *lane, __u6
 	}
 	interval = pick(&channel->sampler, stake);
 	if (!interval)
-		return;
+		return false;
 	sample->size = size;
 	sample->weight = weight;
 	sample->interval = interval;
-	if (send_sample(hit, EVENT_ALLOC_SAMPLE) || lane)
-		return;
+	if (hit->site->flags & SITE_WEIGHTED)
+		sample->block = hit->reading->operands[OPERAND_RESULT];
+	else
+		sample->block = hit->site->flags & SITE_RETURNS ? BLOCK_TO_COME : 0;
+	if (send_sample(hit, EVENT_ALLOC_SAMPLE))
+		return true;
+	if (lane)
+		return false;
 	add(&channel->lost_bytes, stake < interval ? interval : weight);
 	add(&channel->lost_objects, stake < interval ? objects * interval / stake : objects);
+	return false;
 }
 
 /* Fills in the findings, as a reader would. */
@@ -99,19 +110,29 @@ static __always_inline void read_request(struct hit *hit)
 	struct findings *found = &hit->reading->found;
 	__u64 size = 0;
 
+	if (hit->site->flags & SITE_WEIGHTED) {
+		found->size = operands[OPERAND_SIZE];
+		found->weight = count;
+		return;
+	}
 	if (count)
 		size = operands[OPERAND_SIZE] > hit->control->max_request / count
 			       ? ~0ULL
 			       : operands[OPERAND_SIZE] * count;
 	found->size = found->weight = size;
-	if ((!size && operands[OPERAND_RESIZED]) || !is_new_request(hit, size))
+	if (!size && operands[OPERAND_OLD_BLOCK]) {
+		on_free(hit);
 		found->flags |= FOUND_NOTHING;
+	} else if (!is_new_request(hit, size)) {
+		found->flags |= FOUND_NOTHING;
+	}
 }
 
 static __always_inline void on_request(struct hit *hit, struct lane *lane)
 {
 	const struct findings *found = &hit->reading->found;
 	struct channel *channel = hit->channel;
+	bool is_sampled = false;
 
 	channel->last_entry = hit->site->index;
 	channel->entry_seen[hit->site->index % MAX_ENTRY_POINTS] = true;
@@ -122,7 +143,9 @@ static __always_inline void on_request(struct hit *hit, struct lane *lane)
 	if (found->size > hit->control->max_request)
 		add(&channel->impossible, 1);
 	else
-		count_block(hit, lane, found->size, found->weight);
+		is_sampled = count_block(hit, lane, found->size, found->weight);
+	if (hit->site->flags & SITE_RETURNS)
+		await_return(hit, is_sampled);
 }
 
 static __always_inline void on_allocator(struct hit *hit)

@@ -157,6 +157,10 @@ int on_probe(struct pt_regs *registers)
 		consult_reader(&hit);
 	if (hit.site->action == ACTION_ALLOC || hit.site->action == ACTION_ECHO)
 		on_allocator(&hit);
+	else if (hit.site->action == ACTION_ALLOC_RETURN)
+		on_return(&hit);
+	else if (hit.site->action == ACTION_FREE)
+		on_free(&hit);
 	else if (!(hit.reading->found.flags & FOUND_NOTHING))
 		on_collector(&hit);
 	return 0;

@@ -32,7 +32,10 @@ struct last_request {
 	__u32 channel;
 	__u16 entry;
 	__u16 inner_entry;
-	__u32 flags;
+	__u16 flags;
+	bool awaits_return;
+	bool reports_return;
+	__u64 result_at;
 };
 
 struct thread {

@@ -112,7 +112,9 @@ static __always_inline int send_with_room_for(const struct sample_event *head, c
 /* A reservation's size must be a constant. */
 __noinline int send_snapshot(const struct sample_event *head, int pages)
 {
-	if (!head)
+	/* The last of the ring is for frees: a lost sample is a gap, but a lost free is a false
+	 * leak. */
+	if (!head || ring_is_over(&sample_ring, 7))
 		return 0;
 	if (pages <= 2)
 		return send_with_room_for(head, 2);

@@ -12,6 +12,9 @@ enum event_type {
 	EVENT_ALARM, /* a channel has used its allowance of traps */
 	EVENT_ALLOC_SAMPLE,
 	EVENT_PAUSE_SAMPLE,
+	EVENT_FREE,
+	EVENT_RESIZE, /* a block is on its way out, unless the result is 0 */
+	EVENT_RESULT, /* of the thread's last request */
 };
 
 struct event_header {
@@ -37,6 +40,16 @@ struct pause_event {
 
 #define UNKNOWN_CPU_TIME (~0ULL)
 
+struct block_event {
+	struct event_header header;
+	__u64 address;
+	__s32 tid;
+	__u32 reserved;
+};
+
+/* In an EVENT_RESULT. */
+#define BLOCK_TO_COME 1
+
 struct page_run {
 	__u64 address;
 	__u64 pages;
@@ -47,6 +60,7 @@ struct sample_event {
 	struct event_header header;
 	__u64 size;
 	__u64 weight;
+	__u64 block; /* its address, BLOCK_TO_COME, or 0 if it cannot be followed */
 	__u64 interval;
 	__s32 tid;
 	__u32 window;

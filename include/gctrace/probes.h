@@ -40,6 +40,8 @@ struct operand {
 enum site_action {
 	ACTION_ALLOC,
 	ACTION_ECHO, /* just after an allocator's probe, to time the trap between the two */
+	ACTION_ALLOC_RETURN,
+	ACTION_FREE,
 	ACTION_PAUSE_BEGIN,
 	ACTION_PAUSE_END,
 	ACTION_PAUSE_CALL,    /* a pause that lasts until this function returns */
@@ -55,13 +57,16 @@ enum site_flags {
 	SITE_STEPPED = 1 << 2,	  /* the kernel single-steps this instruction, which costs more */
 	SITE_IN_BODY = 1 << 3,	  /* not at a function's entry: the return address is not at hand */
 	SITE_TENTATIVE = 1 << 4,  /* a beginning that may come to nothing, and is then no loss */
+	SITE_WEIGHTED = 1 << 5,	  /* the target has done the sampling */
+	SITE_RETURNS = 1 << 6,	  /* an entry point that has a return probe */
 };
 
 /* What the operands of an allocation site with no reader mean. */
 enum {
 	OPERAND_SIZE,
-	OPERAND_COUNT,
-	OPERAND_RESIZED, /* the old block: resizing one to 0 is a free */
+	OPERAND_COUNT,	   /* or, with SITE_WEIGHTED, the bytes that the hit stands for */
+	OPERAND_OLD_BLOCK, /* resizing one to 0 is a free */
+	OPERAND_RESULT,	   /* where the new block will be stored; with SITE_WEIGHTED, that block */
 };
 
 struct site_spec {
@@ -93,6 +98,7 @@ struct channel {
 	__u32 window;	 /* the burst that is being measured, or 0 */
 	__u32 alarm_set; /* wake user space when `traps` reaches `alarm_at` */
 	__u64 alarm_at;
+	__u64 follows_blocks;
 	__u64 code_start; /* the span of the probed functions in the process */
 	__u64 code_end;
 	__u64 stack_above_ns; /* pauses longer than this always get a stack */
@@ -111,6 +117,7 @@ struct channel {
 	__u64 lost_samples;
 	__u64 lost_bytes; /* what those stood for */
 	__u64 lost_objects;
+	__u64 lost_frees;
 	__u64 nonsense;	 /* hits at which the reader's checks failed */
 	__u64 allocated; /* by the runtime's own counter */
 	__u64 copied[MAX_PAUSE_KINDS];

@@ -9,17 +9,22 @@
 #include "cli/commands.h"
 #include "cli/invoker.h"
 #include "cli/live.h"
+#include "cli/preload.h"
 #include "cli/trace_request.h"
 #include "cli/usage.h"
 #include "target/launch.h"
 #include "trace/tracer.h"
 #include "util/clock.h"
+#include "util/units.h"
 
 #define CHECKPOINT_EVERY_NS (60 * NS_PER_S)
 
 struct run {
 	struct trace_request request;
 	struct launch launch;
+	char *library; /* the sampler's path, or NULL */
+	bool preloads;
+	const char *obstacle; /* to preloading it */
 	struct outputs *outputs;
 	struct tracer *tracer;
 	struct live live;
@@ -139,6 +144,19 @@ static void tell_in_reports(struct run *run, const char *sentence)
 	profile__note(tracer__profile(run->tracer), sentence);
 }
 
+static void warn_of_live_cost(const struct run *run)
+{
+	const struct trace_options *options = &run->request.trace;
+	uint64_t block_ns;
+
+	if (tracer__follows_every_call(run->tracer, &block_ns))
+		say("--live probes every allocation and free, which costs the process about %s a block; %s",
+		    format_duration((double)block_ns).text,
+		    options->budget && !options->force_method
+			    ? "it stops if that exceeds the budget"
+			    : "a busy one will be many times slower");
+}
+
 static void announce(const struct run *run, const struct profile *profile)
 {
 	const struct process_profile *first = profile->processes.items[0];
@@ -163,6 +181,7 @@ static int attach(struct run *run, struct error *error)
 	report_unmatched(run, tell_now);
 	if (tracer__has_probed(run->tracer) ||
 	    (run->request.trace.follow_children && tracer__running(run->tracer))) {
+		warn_of_live_cost(run);
 		announce(run, profile);
 		return 0;
 	}
@@ -180,13 +199,23 @@ static int launch(struct run *run, struct error *error)
 
 	if (err)
 		return err;
+	if (run->obstacle) {
+		char *sentence =
+			xasprintf("The command got probes in place of the sampler library: %s.",
+				  run->obstacle);
+
+		tell_in_reports(run, sentence);
+		free(sentence);
+	}
 	if (!run->launch.held)
 		tell_in_reports(
 			run,
 			"The command could not be held until its probes were on, so its first moments are missing.");
 	err = tracer__add(run->tracer, run->launch.pid, error);
-	if (!err)
+	if (!err) {
 		tracer__start(run->tracer);
+		warn_of_live_cost(run);
+	}
 	launch__release(&run->launch);
 	return err;
 }
@@ -194,7 +223,7 @@ static int launch(struct run *run, struct error *error)
 static void checkpoint(struct run *run)
 {
 	live__hide_status(&run->live);
-	outputs__checkpoint(run->outputs, tracer__profile(run->tracer));
+	outputs__checkpoint(run->outputs, tracer__snapshot(run->tracer));
 }
 
 static void take_signals(struct run *run)
@@ -269,12 +298,37 @@ static int report(struct run *run)
 	return outputs__finish(run->outputs, tracer__profile(run->tracer), true);
 }
 
+static void plan_preload(struct run *run)
+{
+	struct trace_options *options = &run->request.trace;
+	bool asked = options->force_method && options->method == METHOD_PRELOAD;
+
+	options->sampler_library = run->library = find_sampler_library();
+	if (run->request.command && !options->skip_allocs &&
+	    (asked || (!options->force_method && options->budget))) {
+		run->obstacle = obstacle_to_preload(run->library, run->request.command[0]);
+		run->preloads = !run->obstacle;
+	}
+	options->expects_sampler = run->preloads || (asked && !run->obstacle);
+}
+
+static int prepare_command(void *context)
+{
+	const struct run *run = context;
+	int err = invoker__become();
+
+	if (!err && run->preloads)
+		preload_into_environment(run->library, run->request.trace.interval);
+	return err;
+}
+
 static int start(struct run *run, struct error *error)
 {
 	struct trace_request *request = &run->request;
 
+	plan_preload(run);
 	if (request->command &&
-	    launch__fork(&run->launch, request->command, invoker__become, error))
+	    launch__fork(&run->launch, request->command, prepare_command, run, error))
 		return -ECHILD;
 	prepare_self(run);
 	request->trace.on_pause = live__on_pause;
@@ -298,6 +352,7 @@ static int run_trace(struct run *run)
 	}
 	tracer__free(run->tracer);
 	outputs__free(run->outputs);
+	free(run->library);
 	sigprocmask(SIG_UNBLOCK, &run->signals, NULL);
 	if (run->launch.pid > 0)
 		launch__reap(&run->launch);

@@ -14,6 +14,7 @@ const char trace_help[] =
 	"      --children          with -p: their descendants too, present and future\n"
 	"  -d, --duration TIME     stop after 30, 30s, 500ms, 5m\n"
 	"      --only WHAT         pauses or allocs\n"
+	"      --live              follow frees too: what is still allocated, and what leaks\n"
 	"      --pause NAME=[FILE:]BEGIN[,END]\n"
 	"                          a collector of your own; with no END, until BEGIN returns\n"
 	"      --alloc NAME=[FILE:]SYMBOL,argN\n"
@@ -22,7 +23,7 @@ const char trace_help[] =
 	"\n"
 	"What it may cost:\n"
 	"      --budget PERCENT    overhead to stay under (2%); none lifts it, for exact totals\n"
-	"      --method METHOD     auto (the default), every-call, burst or refill\n"
+	"      --method METHOD     auto (the default), every-call, burst, refill or preload\n"
 	"      --interval SIZE     mean bytes between stacks: 512K, 1MiB; 1 takes all that fit.\n"
 	"                          By default it adapts.\n"
 	"\n"
@@ -41,5 +42,6 @@ const char trace_help[] =
 	"  sudo gctrace -p 4121 --log --min-pause 10ms   watch for long pauses\n"
 	"  sudo gctrace -p 4121 -o gc.svg --metric pause-time\n"
 	"                                                the code that sets the pauses off\n"
+	"  sudo gctrace --live -- ./server               look for leaks\n"
 	"  sudo gctrace --budget none -- jq . big.json   exact totals, at several times the CPU\n"
 	"  sudo gctrace -p 4121 --alloc pool=pool_alloc,arg1\n";

@@ -16,6 +16,7 @@ enum {
 	OPTION_INTERVAL,
 	OPTION_METHOD,
 	OPTION_BUDGET,
+	OPTION_LIVE,
 	OPTION_LOG,
 	OPTION_MIN_PAUSE,
 	OPTION_PAUSE,
@@ -78,10 +79,9 @@ static int parse_interval(const char *text, uint64_t *interval, struct error *er
 static int parse_method(const char *text, struct trace_options *options, struct error *error)
 {
 	options->force_method = strcmp(text, "auto") != 0;
-	if (!options->force_method ||
-	    (method_from_name(text, &options->method) && options->method <= METHOD_REFILL))
+	if (!options->force_method || method_from_name(text, &options->method))
 		return 0;
-	return refuse(error, "--method", text, "use auto, every-call, burst or refill");
+	return refuse(error, "--method", text, "use auto, every-call, burst, refill or preload");
 }
 
 static int parse_budget(const char *text, double *budget, struct error *error)
@@ -132,6 +132,9 @@ static int take_option(struct trace_request *request, int option, char **argv, s
 		return parse_method(optarg, trace, error);
 	case OPTION_BUDGET:
 		return parse_budget(optarg, &trace->budget, error);
+	case OPTION_LIVE:
+		trace->live = true;
+		return 0;
 	case OPTION_LOG:
 		request->log = true;
 		return 0;
@@ -185,6 +188,13 @@ static int check_request(const struct trace_request *request, struct error *erro
 		return conflict(error,
 				"--only allocs leaves no pauses for --log or --metric pause-time",
 				"leave out --only");
+	if (request->trace.live && request->trace.skip_allocs)
+		return conflict(error, "--only pauses leaves no blocks for --live",
+				"leave out one of them");
+	if (request->trace.live && request->trace.force_method &&
+	    request->trace.method == METHOD_BURST)
+		return conflict(error, "--live cannot work in bursts, which miss most frees",
+				"leave out --method, or use every-call or preload");
 	return output_options__check(&request->outputs, error);
 }
 
@@ -198,6 +208,7 @@ int trace_request__parse(struct trace_request *request, int argc, char **argv, s
 		{ "interval", required_argument, NULL, OPTION_INTERVAL },
 		{ "method", required_argument, NULL, OPTION_METHOD },
 		{ "budget", required_argument, NULL, OPTION_BUDGET },
+		{ "live", no_argument, NULL, OPTION_LIVE },
 		{ "log", no_argument, NULL, OPTION_LOG },
 		{ "min-pause", required_argument, NULL, OPTION_MIN_PAUSE },
 		{ "pause", required_argument, NULL, OPTION_PAUSE },

@@ -37,6 +37,7 @@ const struct counter_field loss_fields[] = {
 	{ "pauses", offsetof(struct losses, pauses) },
 	{ "samples", offsetof(struct losses, samples) },
 	{ "truncated_stacks", offsetof(struct losses, truncated_stacks) },
+	{ "frees", offsetof(struct losses, frees) },
 	{ "overflowed_samples", offsetof(struct losses, overflowed_samples) },
 	{ "impossible_requests", offsetof(struct losses, impossible_requests) },
 	{ "late_processes", offsetof(struct losses, late_processes) },

@@ -95,6 +95,7 @@ struct heap_profile {
 	uint64_t windows; /* bursts that saw the process run */
 	uint64_t samples; /* counted by profile__add_allocation() */
 	struct site_table sites;
+	struct live_profile *live; /* NULL unless its blocks were followed */
 };
 
 /* One kind of pause of one process. */
@@ -157,6 +158,7 @@ struct losses {
 	uint64_t pauses;
 	uint64_t samples;
 	uint64_t truncated_stacks;
+	uint64_t frees;		      /* whose blocks may wrongly seem live */
 	uint64_t overflowed_samples;  /* filed under STACK_OVERFLOW */
 	uint64_t impossible_requests; /* larger than the machine's memory, and not counted */
 	uint64_t late_processes;      /* descendants that ran a while before their probes were on */

@@ -20,6 +20,8 @@ static const struct {
 	  "lost, coming too fast to read: a larger --interval takes fewer" },
 	{ offsetof(struct losses, truncated_stacks), "stack stops", "stacks stop",
 	  "short of the thread's root: see " TRUNCATED_FRAME_NAME },
+	{ offsetof(struct losses, frees), "free was", "frees were",
+	  "lost: their blocks may wrongly seem live" },
 	{ offsetof(struct losses, overflowed_samples), "sample is", "samples are",
 	  "under [too many stacks], as the table overflowed; totals are still right" },
 	{ offsetof(struct losses, impossible_requests), "request was", "requests were",

@@ -7,7 +7,9 @@
 /* xallocx is left out: it only tries to grow a block in place, and the caller retries elsewhere. */
 static const struct probe_site extended_sites[] = {
 	{ "mallocx", .size = ARG(0) },
-	{ "rallocx", .size = ARG(1) },
+	{ "rallocx", .old_block = ARG(0), .size = ARG(1) },
+	FREE("dallocx"),
+	FREE("sdallocx"),
 	{ 0 },
 };
 

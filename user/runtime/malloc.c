@@ -3,30 +3,40 @@
 const struct probe_site malloc_sites[] = {
 	{ "malloc", .size = ARG(0) },
 	{ "calloc", .count = ARG(0), .size = ARG(1) },
-	{ "realloc", .resized = ARG(0), .size = ARG(1) },
-	{ "posix_memalign", .size = ARG(2), .flags = SITE_ROUNDS_UP },
+	{ "realloc", .old_block = ARG(0), .size = ARG(1) },
+	{ "posix_memalign", .result = ARG(0), .size = ARG(2), .flags = SITE_ROUNDS_UP },
 	{ "aligned_alloc", .size = ARG(1), .flags = SITE_ROUNDS_UP },
 	{ "memalign", .size = ARG(1), .flags = SITE_ROUNDS_UP },
 	{ "valloc", .size = ARG(0), .flags = SITE_ROUNDS_UP },
 	{ "pvalloc", .size = ARG(0), .flags = SITE_ROUNDS_UP },
+	FREE("free"),
+	FREE("cfree"),
+	FREE("free_sized"),
+	FREE("free_aligned_sized"),
 	{ 0 },
 };
 
-/* operator new may ask for 1 byte in place of 0. */
-#define OPERATOR_NEW(name)                                                                         \
-	{                                                                                          \
-		name, .size = ARG(0), .flags = SITE_ROUNDS_UP                                      \
-	}
-
 const struct probe_site replacement_sites[] = {
-	{ "reallocarray", .resized = ARG(0), .count = ARG(1), .size = ARG(2) },
-	OPERATOR_NEW("_Znwm"),
-	OPERATOR_NEW("_Znam"),
-	OPERATOR_NEW("_ZnwmRKSt9nothrow_t"),
-	OPERATOR_NEW("_ZnamRKSt9nothrow_t"),
-	OPERATOR_NEW("_ZnwmSt11align_val_t"),
-	OPERATOR_NEW("_ZnamSt11align_val_t"),
-	OPERATOR_NEW("_ZnwmSt11align_val_tRKSt9nothrow_t"),
-	OPERATOR_NEW("_ZnamSt11align_val_tRKSt9nothrow_t"),
+	{ "reallocarray", .old_block = ARG(0), .count = ARG(1), .size = ARG(2) },
+	NEW("_Znwm"),
+	NEW("_Znam"),
+	NEW("_ZnwmSt11align_val_t"),
+	NEW("_ZnamSt11align_val_t"),
+	NEW_NOTHROW("_ZnwmRKSt9nothrow_t"),
+	NEW_NOTHROW("_ZnamRKSt9nothrow_t"),
+	NEW_NOTHROW("_ZnwmSt11align_val_tRKSt9nothrow_t"),
+	NEW_NOTHROW("_ZnamSt11align_val_tRKSt9nothrow_t"),
+	FREE("_ZdlPv"),
+	FREE("_ZdlPvm"),
+	FREE("_ZdlPvRKSt9nothrow_t"),
+	FREE("_ZdlPvSt11align_val_t"),
+	FREE("_ZdlPvmSt11align_val_t"),
+	FREE("_ZdlPvSt11align_val_tRKSt9nothrow_t"),
+	FREE("_ZdaPv"),
+	FREE("_ZdaPvm"),
+	FREE("_ZdaPvRKSt9nothrow_t"),
+	FREE("_ZdaPvSt11align_val_t"),
+	FREE("_ZdaPvmSt11align_val_t"),
+	FREE("_ZdaPvSt11align_val_tRKSt9nothrow_t"),
 	{ 0 },
 };

@@ -3,6 +3,20 @@
 
 #include "runtime/runtime.h"
 
+/* operator new may ask for 1 byte in place of 0. */
+#define NEW(name)                                                                                  \
+	{                                                                                          \
+		name, .size = ARG(0), .flags = SITE_ROUNDS_UP, .may_throw = true                   \
+	}
+#define NEW_NOTHROW(name)                                                                          \
+	{                                                                                          \
+		name, .size = ARG(0), .flags = SITE_ROUNDS_UP                                      \
+	}
+#define FREE(name)                                                                                 \
+	{                                                                                          \
+		name, FREES, .old_block = ARG(0)                                                   \
+	}
+
 extern const struct probe_site malloc_sites[];
 /*
  * For allocators that replace the C library's. Its own reallocarray and operator new only pass the

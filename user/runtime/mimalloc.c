@@ -10,16 +10,18 @@
 		{ "zalloc", .size = ARG(at) }, { "zalloc_small", .size = ARG(at) },                \
 		{ "calloc", .count = ARG(at), .size = ARG((at) + 1) },                             \
 		{ "mallocn", .count = ARG(at), .size = ARG((at) + 1) },                            \
-		{ "realloc", .resized = ARG(at), .size = ARG((at) + 1) },                          \
-		{ "reallocf", .resized = ARG(at), .size = ARG((at) + 1) },                         \
-		{ "rezalloc", .resized = ARG(at), .size = ARG((at) + 1) },                         \
-		{ "reallocn", .resized = ARG(at), .count = ARG((at) + 1), .size = ARG((at) + 2) }, \
-		{ "recalloc", .resized = ARG(at), .count = ARG((at) + 1), .size = ARG((at) + 2) }, \
+		{ "realloc", .old_block = ARG(at), .size = ARG((at) + 1) },                        \
+		{ "reallocf", .old_block = ARG(at), .size = ARG((at) + 1) },                       \
+		{ "rezalloc", .old_block = ARG(at), .size = ARG((at) + 1) },                       \
+		{ "reallocn", .old_block = ARG(at), .count = ARG((at) + 1),                        \
+		  .size = ARG((at) + 2) },                                                         \
+		{ "recalloc", .old_block = ARG(at), .count = ARG((at) + 1),                        \
+		  .size = ARG((at) + 2) },                                                         \
 		ALIGNED("malloc", .size = ARG(at)), ALIGNED("zalloc", .size = ARG(at)),            \
 		ALIGNED("calloc", .count = ARG(at), .size = ARG((at) + 1)),                        \
-		ALIGNED("realloc", .resized = ARG(at), .size = ARG((at) + 1)),                     \
-		ALIGNED("rezalloc", .resized = ARG(at), .size = ARG((at) + 1)),                    \
-		ALIGNED("recalloc", .resized = ARG(at), .count = ARG((at) + 1),                    \
+		ALIGNED("realloc", .old_block = ARG(at), .size = ARG((at) + 1)),                   \
+		ALIGNED("rezalloc", .old_block = ARG(at), .size = ARG((at) + 1)),                  \
+		ALIGNED("recalloc", .old_block = ARG(at), .count = ARG((at) + 1),                  \
 			.size = ARG((at) + 2))
 
 #define ALIGNED(name, ...)                                                                         \
@@ -30,22 +32,25 @@
 
 static const struct probe_site default_heap_sites[] = {
 	FAMILY(0),
-	{ "new", .size = ARG(0) },
-	{ "new_nothrow", .size = ARG(0) },
-	{ "new_n", .count = ARG(0), .size = ARG(1) },
-	{ "new_aligned", .size = ARG(0), .flags = SITE_ROUNDS_UP },
-	{ "new_aligned_nothrow", .size = ARG(0), .flags = SITE_ROUNDS_UP },
-	{ "new_realloc", .resized = ARG(0), .size = ARG(1) },
-	{ "new_reallocn", .resized = ARG(0), .count = ARG(1), .size = ARG(2) },
-	{ "reallocarray", .resized = ARG(0), .count = ARG(1), .size = ARG(2) },
-	{ "reallocarr", .resized = ARG(0), .count = ARG(1), .size = ARG(2) },
+	NEW("new"),
+	NEW("new_aligned"),
+	NEW_NOTHROW("new_nothrow"),
+	NEW_NOTHROW("new_aligned_nothrow"),
+	{ "new_n", .count = ARG(0), .size = ARG(1), .may_throw = true },
+	{ "new_realloc", .old_block = ARG(0), .size = ARG(1), .may_throw = true },
+	{ "new_reallocn", .old_block = ARG(0), .count = ARG(1), .size = ARG(2), .may_throw = true },
+	FREE("free_size"),
+	FREE("free_aligned"),
+	FREE("free_size_aligned"),
+	{ "reallocarray", .old_block = ARG(0), .count = ARG(1), .size = ARG(2) },
+	{ "reallocarr", .result = ARG(0), .count = ARG(1), .size = ARG(2) },
 	{ 0 },
 };
 
 static const struct probe_site named_heap_sites[] = {
 	FAMILY(1),
-	{ "alloc_new", .size = ARG(1) },
-	{ "alloc_new_n", .count = ARG(1), .size = ARG(2) },
+	{ "alloc_new", .size = ARG(1), .may_throw = true },
+	{ "alloc_new_n", .count = ARG(1), .size = ARG(2), .may_throw = true },
 	{ 0 },
 };
 

@@ -9,6 +9,7 @@
 struct planner {
 	struct elf_file *file;
 	struct runtime_plan *plan;
+
 	struct hashmap *claimed; /* addresses of the entry points that an allocator has already */
 };
 
@@ -16,11 +17,9 @@ static const uint8_t argument_registers[MAX_ARGS] = { DWARF_RDI, DWARF_RSI, DWAR
 						      DWARF_RCX, DWARF_R8,  DWARF_R9 };
 
 static const uint8_t action_of_role[] = {
-	[ALLOCATES] = ACTION_ALLOC,
-	[PAUSE_BEGIN] = ACTION_PAUSE_BEGIN,
-	[PAUSE_END] = ACTION_PAUSE_END,
-	[PAUSE_CALL] = ACTION_PAUSE_CALL,
-	[PAUSE_STOPPED] = ACTION_PAUSE_STOPPED,
+	[ALLOCATES] = ACTION_ALLOC,	    [FREES] = ACTION_FREE,
+	[PAUSE_BEGIN] = ACTION_PAUSE_BEGIN, [PAUSE_END] = ACTION_PAUSE_END,
+	[PAUSE_CALL] = ACTION_PAUSE_CALL,   [PAUSE_STOPPED] = ACTION_PAUSE_STOPPED,
 	[OBSERVES] = ACTION_OBSERVE,
 };
 
@@ -33,7 +32,10 @@ static void widen(struct address_range *range, uint64_t start, uint64_t end)
 static void add_probe(struct planner *planner, struct code_site site, struct probe probe)
 {
 	bool allocates = probe.spec.action == ACTION_ALLOC;
-	struct probe_set *set = allocates ? &planner->plan->allocs : &planner->plan->pauses;
+	struct runtime_plan *plan = planner->plan;
+	struct probe_set *set = allocates			   ? &plan->allocs
+				: probe.spec.action == ACTION_FREE ? &plan->live
+								   : &plan->pauses;
 
 	if (!elf_file__offset_of(planner->file, site.address, &probe.offset))
 		return;
@@ -61,7 +63,7 @@ static struct site_spec spec_of(const struct probe_site *site)
 {
 	return (struct site_spec){
 		.action = action_of_role[site->role],
-		.flags = (uint8_t)site->flags,
+		.flags = (uint8_t)(site->flags | (site->weight ? SITE_WEIGHTED : 0)),
 		.point = site->point,
 		.index = site->kind,
 	};
@@ -70,8 +72,9 @@ static struct site_spec spec_of(const struct probe_site *site)
 static uint8_t argument_for(const struct probe_site *site, int operand)
 {
 	const uint8_t of_request[MAX_OPERANDS] = { [OPERAND_SIZE] = site->size,
-						   [OPERAND_COUNT] = site->count,
-						   [OPERAND_RESIZED] = site->resized };
+						   [OPERAND_COUNT] = site->count ?: site->weight,
+						   [OPERAND_RESULT] = site->result,
+						   [OPERAND_OLD_BLOCK] = site->old_block };
 
 	return site->point ? site->operands[operand] : of_request[operand];
 }
@@ -164,6 +167,8 @@ static void plan_entry(struct planner *planner, const struct probe_site *site, u
 	probe.spec.frame_size = entry.frame_size;
 	for (int i = 0; i < MAX_OPERANDS; i++)
 		probe.spec.operands[i] = register_operand(&entry, argument_for(site, i));
+	/* A return probe takes the word on top of the stack for the return address. */
+	probe.may_return = !site->may_throw && !site->point && !entry.frame_size;
 	if (entry.echo)
 		elf_file__offset_of(planner->file, entry.echo, &probe.echo);
 	add_probe(planner, entry.site, probe);
@@ -274,11 +279,11 @@ static void plan_site(struct planner *planner, const char *prefix, const struct 
 	free(name);
 	if (!found)
 		return;
-	if (site->role == ALLOCATES) {
-		if (hashmap__insert(planner->claimed, symbol.address)->value++)
-			return;
+	if ((site->role == ALLOCATES || site->role == FREES) &&
+	    hashmap__insert(planner->claimed, symbol.address)->value++)
+		return;
+	if (site->role == ALLOCATES)
 		widen(&planner->plan->allocs.code, symbol.address, symbol.address + symbol.size);
-	}
 	found = site->is_frequent && plan_detour(planner, site, symbol.address);
 	if (site->role == PAUSE_CALL ? found || plan_exits(planner, site, symbol.address) : !found)
 		plan_entry(planner, site, symbol.address);
@@ -305,6 +310,25 @@ static void check_pairs(struct runtime_plan *plan)
 				begins ? "end" : "beginning", plan->runtime->name,
 				plan->runtime->pause_kinds[kind].name,
 				begins ? "beginning" : "end");
+	}
+}
+
+static void complete_live_set(struct runtime_plan *plan)
+{
+	const struct site_spec at_return = { .action = ACTION_ALLOC_RETURN,
+					     .frame_size = -(int)sizeof(uint64_t) };
+
+	if (!plan->live.probes.count)
+		return;
+	widen(&plan->live.code, plan->allocs.code.start, plan->allocs.code.end);
+	vec_for_each(probe, &plan->allocs.probes) {
+		vec_push(&plan->live.probes, *probe);
+		if (!probe->may_return)
+			continue;
+		vec_last(&plan->live.probes)->spec.flags |= SITE_RETURNS;
+		vec_push(&plan->live.probes, (struct probe){ .offset = probe->offset,
+							     .on_return = true,
+							     .spec = at_return });
 	}
 }
 
@@ -346,8 +370,11 @@ static void plan_runtime(file_plan *plans, struct elf_file *file, const struct r
 	for (const struct probe_site *site = plan.facts.found_sites; site->symbol; site++)
 		plan_site(&planner, "", site);
 	check_pairs(&plan);
+	complete_live_set(&plan);
 	if (plan.pauses.probes.count || plan.allocs.probes.count || plan.facts.problem[0])
 		vec_push(plans, plan);
+	else
+		vec_free(&plan.live.probes);
 }
 
 static void free_plans(void *data)
@@ -357,6 +384,7 @@ static void free_plans(void *data)
 	vec_for_each(plan, plans) {
 		vec_free(&plan->pauses.probes);
 		vec_free(&plan->allocs.probes);
+		vec_free(&plan->live.probes);
 	}
 	vec_free(plans);
 	free(plans);

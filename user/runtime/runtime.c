@@ -4,14 +4,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-extern const struct runtime ocaml_runtime, ghc_runtime, julia_runtime, jemalloc_runtime,
-	tcmalloc_runtime, mimalloc_runtime, musl_runtime, glibc_runtime;
+extern const struct runtime ocaml_runtime, ghc_runtime, julia_runtime, otel_memory_runtime,
+	jemalloc_runtime, tcmalloc_runtime, mimalloc_runtime, musl_runtime, glibc_runtime;
 
 /* The C libraries come last: in a static program, `malloc` may be another allocator's. */
 const struct runtime *const builtin_runtimes[] = {
-	&ocaml_runtime,	   &ghc_runtime,      &julia_runtime,
-	&jemalloc_runtime, &tcmalloc_runtime, &mimalloc_runtime,
-	&musl_runtime,	   &glibc_runtime,    NULL,
+	&ocaml_runtime,	   &ghc_runtime,
+	&julia_runtime,	   &otel_memory_runtime,
+	&jemalloc_runtime, &tcmalloc_runtime,
+	&mimalloc_runtime, &musl_runtime,
+	&glibc_runtime,	   NULL,
 };
 
 void runtime_facts__add(struct runtime_facts *facts, const char *prefix,

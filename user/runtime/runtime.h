@@ -13,6 +13,7 @@
 
 enum site_role {
 	ALLOCATES,
+	FREES, /* probed only for --live */
 	PAUSE_BEGIN,
 	PAUSE_END,
 	PAUSE_CALL,    /* the pause is one call of this function */
@@ -31,11 +32,15 @@ struct probe_site {
 	enum site_role role;
 	unsigned int flags; /* SITE_ROUNDS_UP, SITE_MAY_REPEAT, SITE_TENTATIVE */
 
-	/* A request is `size` bytes, times `count`. It is a free if `resized` is set and that is 0.
+	/* A request is `size` bytes, times `count`. It is a free if `old_block` is set and that is
+	 * 0.
 	 */
 	uint8_t size;
 	uint8_t count;
-	uint8_t resized;
+	uint8_t old_block;
+	uint8_t result; /* where the block is stored, if it is not returned */
+	uint8_t weight; /* of code that samples for itself; `result` is then the block */
+	bool may_throw; /* an exception would not survive a return probe */
 
 	/* With a point, the reader is called with these operands, and says what was allocated. */
 	uint8_t point;
@@ -64,7 +69,7 @@ struct site_group {
 	const struct probe_site *sites;
 };
 
-#define MAX_SITE_GROUPS 6
+#define MAX_SITE_GROUPS 8
 #define MAX_FOUND_SITES 16
 
 /* What a runtime has found out about itself in one file. */
@@ -74,6 +79,7 @@ struct runtime_facts {
 	char version[32]; /* empty if it is not known */
 	struct probe_site found_sites[MAX_FOUND_SITES];
 	char problem[256]; /* what is missing for this file, as a sentence for the user */
+	bool is_wrapper;   /* a sampler with no heap of its own */
 	bool counts_bytes; /* it has a total to report, even with no allocation site */
 	uint64_t own[READER_STATE_WORDS]; /* the runtime's, for its hooks */
 };
@@ -105,6 +111,9 @@ struct runtime {
 	void (*close)(struct runtime_process *process);
 	/* Its own count of all bytes ever allocated, where the reader does not report that. */
 	bool (*read_allocated)(struct runtime_process *process, uint64_t *bytes);
+	/* For code that samples for itself: whether its samples are those of that allocator. */
+	bool (*samples_for)(const struct runtime_process *sampler,
+			    const struct runtime_process *allocator);
 	/* Its hooks get the struct runtime_process for their context. */
 	struct language language;
 
@@ -121,6 +130,8 @@ void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
 			const struct probe_site *sites);
 void runtime_facts__add_found(struct runtime_facts *facts, struct probe_site site);
 PRINTF_LIKE(2, 3) void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...);
+/* Whether the sampler library, if it were preloaded, could stand in front of this allocator. */
+bool could_be_wrapped(const struct runtime_process *allocator);
 bool has_symbol(struct elf_file *file, const char *name);
 /* Whether both are defined, as one function. */
 bool is_alias(struct elf_file *file, const char *name, const char *other);

@@ -282,6 +282,18 @@ static void lead_with_type(struct stack_builder *builder)
 	builder->depth++;
 }
 
+static void unwrap(struct stack_builder *builder)
+{
+	const struct profile *profile = builder->resolver->profile;
+
+	while (builder->depth > 1 && builder->frames[0] && builder->frames[1] &&
+	       profile__frame_at(profile, builder->frames[0])->module ==
+		       profile__frame_at(profile, builder->frames[1])->module) {
+		builder->frames++;
+		builder->depth--;
+	}
+}
+
 uint32_t stack_resolver__resolve(struct stack_resolver *resolver, const struct address_space *space,
 				 const struct snapshot *snapshot)
 {
@@ -299,6 +311,8 @@ uint32_t stack_resolver__resolve(struct stack_resolver *resolver, const struct a
 		builder.frames[builder.depth++] = synthetic_frame(resolver, TRUNCATED_FRAME_NAME);
 		resolver->profile->lost.truncated_stacks++;
 	}
+	if (snapshot->in_wrapper)
+		unwrap(&builder);
 	if (language && snapshot->is_own_block)
 		lead_with_type(&builder);
 	return profile__stack(resolver->profile, builder.frames, builder.depth);

@@ -39,6 +39,7 @@ struct snapshot {
 	const uint64_t *tags;
 	bool is_own_block; /* a sample of that runtime's heap */
 	uint64_t block_size;
+	bool in_wrapper; /* of the frames in the leaf's file, only the outermost is of interest */
 };
 
 /* False if the word is in none of the copies. */

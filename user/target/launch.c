@@ -23,14 +23,15 @@ enum {
 	EXIT_SIGNALED = 128,
 };
 
-static _Noreturn void run_child(int channel, char **argv, int (*prepare)(void))
+static _Noreturn void run_child(int channel, char **argv, int (*prepare)(void *context),
+				void *context)
 {
 	char go;
 	int err;
 
 	if (read(channel, &go, 1) != 1)
 		_exit(EXIT_FAILURE);
-	err = -prepare();
+	err = -prepare(context);
 	if (!err) {
 		execvp(argv[0], argv);
 		err = errno;
@@ -39,7 +40,8 @@ static _Noreturn void run_child(int channel, char **argv, int (*prepare)(void))
 	_exit(err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int launch__fork(struct launch *launch, char **argv, int (*prepare)(void), struct error *error)
+int launch__fork(struct launch *launch, char **argv, int (*prepare)(void *context), void *context,
+		 struct error *error)
 {
 	int ends[2];
 
@@ -50,7 +52,7 @@ int launch__fork(struct launch *launch, char **argv, int (*prepare)(void), struc
 		return error__set(error, -errno, "cannot start %s: %s", argv[0], strerror(errno));
 	if (!launch->pid) {
 		close(ends[0]);
-		run_child(ends[1], argv, prepare);
+		run_child(ends[1], argv, prepare, context);
 	}
 	close(ends[1]);
 	launch->channel = ends[0];

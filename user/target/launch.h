@@ -25,7 +25,8 @@ struct launch {
  * Forks a child that waits, so call this before changing anything that it would inherit. The child
  * calls `prepare` just before exec; that returns 0 or a negative errno.
  */
-int launch__fork(struct launch *launch, char **argv, int (*prepare)(void), struct error *error);
+int launch__fork(struct launch *launch, char **argv, int (*prepare)(void *context), void *context,
+		 struct error *error);
 /* Runs the command up to the point where it is held. `held` stays false if ptrace is denied. */
 int launch__start(struct launch *launch, struct error *error);
 void launch__release(struct launch *launch);

@@ -207,6 +207,16 @@ bool process__started_after(const struct process *process, uint64_t time_ns)
 	return stat_time_ns(process, STAT_START_TIME) > time_ns + suspended_ns + NS_PER_MS;
 }
 
+bool process__runs(const struct process *process, const struct elf_file *file)
+{
+	struct stat program, other;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", process->tid);
+	return !stat(path, &program) && !fstat(elf_file__fd(file), &other) &&
+	       program.st_dev == other.st_dev && program.st_ino == other.st_ino;
+}
+
 bool process__has_seccomp(const struct process *process)
 {
 	return status_number(process->tid, "Seccomp:") > 0;

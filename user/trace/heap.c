@@ -13,36 +13,48 @@
 /* Back to every-call, once that would have taken under this part of the budget for this long. */
 #define QUIET_SHARE 0.5
 #define QUIET_NS NS_PER_S
-/* How far a refill heap's samples are scaled up to its runtime's own count. */
-#define MAX_REFILL_SCALE 1.5
-#define UNSAMPLED_SLACK (64 << 20)
+#define EAGER_SAMPLING 8
 
-static bool refills(const struct heap *heap)
+enum method heap__method(const struct heap *heap)
 {
-	return heap->probes.plan->runtime->refills;
+	const struct runtime *runtime = heap->probes.plan->runtime;
+
+	return runtime->samples_for ? METHOD_PRELOAD
+	       : runtime->refills   ? METHOD_REFILL
+				    : METHOD_EVERY_CALL;
 }
 
-/* Naming refill says nothing of an allocator that has no such method. */
+static double sample_rate(const struct heap *heap)
+{
+	double rate = governor__sample_rate(&heap->probes.session->governor);
+
+	/* The target's own samples have been paid for already, and a slow leak needs many. */
+	return heap__method(heap) == METHOD_PRELOAD || heap->blocks ? rate * EAGER_SAMPLING : rate;
+}
+
+/* Naming refill or preload says nothing of an allocator that has no such method. */
 static bool is_told(const struct heap *heap)
 {
 	const struct trace_options *options = heap->probes.session->options;
 
-	return options->force_method && (options->method != METHOD_REFILL || refills(heap));
+	return options->force_method &&
+	       (options->method <= METHOD_BURST || options->method == heap__method(heap));
 }
 
 static bool is_free_to_choose(const struct heap *heap)
 {
-	return !is_told(heap) && heap->probes.session->options->budget && !heap->broken;
+	return !is_told(heap) && heap->probes.session->options->budget && !heap->broken &&
+	       heap__method(heap) != METHOD_PRELOAD;
 }
 
 static bool starts_in_bursts(const struct heap *heap)
 {
-	if (!heap->probes.set->probes.count)
+	if (!heap->probes.set->probes.count || heap__method(heap) == METHOD_PRELOAD)
 		return false;
 	if (is_told(heap))
 		return heap->probes.session->options->method == METHOD_BURST;
 	/* Slow paths mostly fit in what is left, and are judged soon enough if not. */
-	return !refills(heap) && !tracee__is_affordable(heap->probes.tracee);
+	return heap__method(heap) != METHOD_REFILL && !tracee__is_affordable(heap->probes.tracee);
 }
 
 static void set_alarm(struct heap *heap)
@@ -75,7 +87,7 @@ static int count_every_call(struct heap *heap)
 	if (session->options->interval)
 		sampler__fix(sampler, (double)session->options->interval);
 	else
-		sampler__adapt(sampler, governor__sample_rate(&session->governor));
+		sampler__adapt(sampler, sample_rate(heap));
 	heap->in_bursts = false;
 	session->governor.credit_ns -= PROBE_SETUP_NS * (double)heap->probes.set->probes.count;
 	set_alarm(heap);
@@ -87,6 +99,7 @@ static void start_bursts(struct heap *heap)
 	int err = kernel__follow_scheduler(heap->probes.session->kernel);
 
 	probes__detach(&heap->probes);
+	heap__stop_following(heap);
 	heap->in_bursts = true;
 	heap->quiet_ns = 0;
 	set_alarm(heap);
@@ -96,25 +109,27 @@ static void start_bursts(struct heap *heap)
 	}
 }
 
-struct heap *heap__new(struct instance *instance)
+struct heap *heap__new(const struct instance *allocator, struct instance *source)
 {
-	const struct runtime_plan *plan = instance->plan;
-	struct tracee *tracee = instance->tracee;
+	struct tracee *tracee = source->tracee;
 	struct session *session = tracee->session;
 	struct heap *heap = xcalloc(1, sizeof(*heap));
 
-	if (probes__open(&heap->probes, instance, &plan->allocs)) {
+	if (probes__open(&heap->probes, source, &source->plan->allocs)) {
 		free(heap);
 		return NULL;
 	}
 	bursts__init(&heap->bursts, session->kernel);
+	heap->profile =
+		profile__heap(session->profile, tracee->profile, allocator->plan->runtime->name);
+	heap__start_following(heap);
 	if (starts_in_bursts(heap)) {
 		start_bursts(heap);
 	} else if (count_every_call(heap)) {
+		heap->profile->bytes = heap->profile->objects = NAN;
 		heap__free(heap);
 		return NULL;
 	}
-	heap->profile = profile__heap(session->profile, tracee->profile, plan->runtime->name);
 	return heap;
 }
 
@@ -122,6 +137,7 @@ void heap__free(struct heap *heap)
 {
 	probes__close(&heap->probes);
 	bursts__clear(&heap->bursts);
+	blocks__free(heap->blocks);
 	free(heap);
 }
 
@@ -141,8 +157,19 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 		return;
 	}
 	profile__add_allocation(session->profile, heap->profile, stack, weight);
+	heap->variance += weight.amount * ((double)sample->weight - (double)sample->size);
+	if (heap__is_following(heap, &sample->header))
+		blocks__on_sample(heap->blocks, sample, stack, weight);
+	if (heap__method(heap) == METHOD_PRELOAD)
+		return;
 	session->governor.credit_ns -= SAMPLE_NS;
 	heap->spent_ns += SAMPLE_NS;
+}
+
+void heap__on_block(struct heap *heap, const struct block_event *event)
+{
+	if (heap__is_following(heap, &event->header))
+		blocks__on_event(heap->blocks, event);
 }
 
 void heap__pay(struct heap *heap)
@@ -158,58 +185,6 @@ void heap__pay(struct heap *heap)
 	heap->spent_ns += cost;
 }
 
-static void work_out_totals(struct heap *heap)
-{
-	struct heap_profile *totals = &heap->totals;
-	double counted = (double)heap->probes.collected.bytes;
-	struct estimated_totals rest = { .spread = 1 };
-
-	totals->estimated = heap->bursts.cpu_ns > 0 || (heap->in_bursts && !counted);
-	totals->method = totals->estimated ? METHOD_BURST : METHOD_EVERY_CALL;
-	totals->windows = heap->bursts.estimate.windows;
-	if (totals->estimated && !bursts__totals(&heap->bursts, &rest))
-		rest.bytes = rest.objects = NAN;
-	totals->bytes = counted + rest.bytes;
-	totals->objects = (double)heap->probes.collected.objects + rest.objects;
-	totals->bytes_low = counted + rest.bytes / rest.spread;
-	totals->bytes_high = counted + rest.bytes * rest.spread;
-}
-
-/* A slow path that a program never takes must not have its bytes put down to those that it does. */
-static void set_aside_unsampled(struct heap *heap, double exact, double seen)
-{
-	double more = exact - seen * MAX_REFILL_SCALE - UNSAMPLED_SLACK - heap->unsampled_bytes;
-
-	if (more <= 0 || heap->totals.estimated)
-		return;
-	heap->unsampled_bytes += more;
-	profile__add_allocation(heap->probes.session->profile, heap->profile, STACK_UNSAMPLED,
-				(struct weight){ .amount = more });
-}
-
-static void scale_to_own_counter(struct heap *heap)
-{
-	struct heap_profile *totals = &heap->totals;
-	double counted = (double)heap->probes.collected.bytes;
-	double seen = counted + heap->bursts.estimate.bytes + heap->bursts.large.amount;
-	double objects = (double)heap->probes.collected.objects + heap->bursts.estimate.objects +
-			 heap->bursts.large.objects;
-	double exact = instance__count_bytes(heap->probes.instance, seen);
-
-	totals->method = METHOD_REFILL;
-	if (isnan(exact) && !heap->probes.set->probes.count)
-		totals->bytes = totals->objects = totals->bytes_low = totals->bytes_high = NAN;
-	if (isnan(exact))
-		return;
-	/* A count that is taken at each collection lags behind. */
-	if (!heap->probes.instance->was_polled)
-		exact = fmax(exact, counted);
-	set_aside_unsampled(heap, exact, seen);
-	heap->probes.tracee->has_results |= exact > 0;
-	totals->bytes = totals->bytes_low = totals->bytes_high = exact;
-	totals->objects = seen > 0 ? round(objects * (exact - heap->unsampled_bytes) / seen) : NAN;
-}
-
 void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns)
 {
 	struct probes *probes = &heap->probes;
@@ -223,11 +198,8 @@ void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns)
 	if (heap->in_bursts)
 		heap->bursts.cpu_ns += cpu_ns;
 	else
-		sampler__steer(&probes->channel->sampler,
-			       governor__sample_rate(&probes->session->governor), wall_ns, bytes);
-	work_out_totals(heap);
-	if (refills(heap))
-		scale_to_own_counter(heap);
+		sampler__steer(&probes->channel->sampler, sample_rate(heap), wall_ns, bytes);
+	heap__work_out_totals(heap);
 }
 
 static void consider_every_call(struct heap *heap, uint64_t wall_ns, double cpu_ns)

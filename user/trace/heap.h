@@ -1,6 +1,7 @@
 /* One allocator in one process. Its probes are always on, or on in bursts, as the governor says. */
 #pragma once
 
+#include "trace/blocks.h"
 #include "trace/bursts.h"
 #include "trace/probes.h"
 
@@ -12,19 +13,25 @@ struct heap {
 	struct bursts bursts;
 	struct window *window; /* that is being measured, or NULL */
 
+	struct blocks *blocks; /* with --live; or NULL */
+	uint64_t gave_up_ns;   /* on following them */
+
 	double spent_ns;   /* since it was last judged */
 	uint64_t quiet_ns; /* for how long every-call would have fitted */
 
 	/* Its part in the profile's entry, which two files with one allocator share. */
 	struct heap_profile totals;
 	double unsampled_bytes;
+	double variance; /* of a total that the target has sampled */
 };
 
-/* NULL if the probes cannot be set. */
-struct heap *heap__new(struct instance *instance);
+/* `source` has the probes: the allocator itself, or what samples for it. NULL if they cannot be
+ * set. */
+struct heap *heap__new(const struct instance *allocator, struct instance *source);
 void heap__free(struct heap *heap);
 
 void heap__on_sample(struct heap *heap, const struct sample_event *sample);
+void heap__on_block(struct heap *heap, const struct block_event *event);
 /* Pays for the traps since the last call. Comes before the process's CPU time is read. */
 void heap__pay(struct heap *heap);
 /* For a stretch of time in which the process did that much work of its own. */
@@ -34,6 +41,18 @@ bool heap__is_alarmed(const struct heap *heap);
 void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned int spenders);
 /* Takes the probes off, unless the user asked for every call at any cost. */
 void heap__leave_to_bursts(struct heap *heap);
+
+/* What it is counted by while its probes are on all the time. */
+enum method heap__method(const struct heap *heap);
+/* In heap_totals.c: brings `totals` up to date. */
+void heap__work_out_totals(struct heap *heap);
+
+/* In heap_live.c. Before its probes are first set: picks those for following blocks, if it can. */
+void heap__start_following(struct heap *heap);
+void heap__stop_following(struct heap *heap);
+bool heap__is_following(const struct heap *heap, const struct event_header *event);
+/* Puts the live heap into the profile. That takes a walk over its stacks. */
+void heap__publish_live(struct heap *heap);
 
 /* 0 if it wants no window. */
 double heap__urgency(const struct heap *heap);

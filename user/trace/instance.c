@@ -44,6 +44,63 @@ struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uin
 	return instance;
 }
 
+static bool wants_samplers(const struct trace_options *options)
+{
+	return options->force_method ? options->method > METHOD_BURST : options->budget > 0;
+}
+
+static struct instance *claim_sampler(struct instance *allocator)
+{
+	struct session *session = allocator->tracee->session;
+	const struct runtime *runtime = allocator->plan->runtime;
+
+	if (runtime->refills || runtime->samples_for || runtime->user_sites)
+		return NULL;
+	allocator->could_be_wrapped = could_be_wrapped(&allocator->process);
+	vec_for_each(other, &allocator->tracee->instances) {
+		struct instance *sampler = *other;
+
+		if (!sampler->plan->runtime->samples_for || sampler->is_claimed ||
+		    !sampler->plan->runtime->samples_for(&sampler->process, &allocator->process))
+			continue;
+		sampler->is_claimed = true;
+		return wants_samplers(session->options) ? sampler : NULL;
+	}
+	return NULL;
+}
+
+static bool has_own_heap(const struct instance *instance)
+{
+	const struct runtime_plan *plan = instance->plan;
+
+	return (plan->allocs.probes.count || plan->facts.counts_bytes) && !plan->facts.is_wrapper &&
+	       !instance->is_claimed;
+}
+
+void instance__start(struct instance *instance)
+{
+	const struct runtime_plan *plan = instance->plan;
+	struct tracee *tracee = instance->tracee;
+	struct session *session = tracee->session;
+
+	instance->is_started = true;
+	if (!plan->facts.is_wrapper && !instance->is_claimed)
+		profile__add_runtime(session->profile, tracee->profile, plan->runtime->name,
+				     plan->facts.version[0] ? plan->facts.version : NULL);
+	if (plan->facts.problem[0])
+		session__note(session, "%s", plan->facts.problem);
+	if (plan->pauses.probes.count && !session->options->skip_pauses) {
+		session->has_met_collector = true;
+		instance->collector = collector__new(instance);
+	}
+	if (has_own_heap(instance) && !session->options->skip_allocs)
+		instance->heap = heap__new(instance, claim_sampler(instance) ?: instance);
+	if (instance->collector)
+		vec_push(&tracee->collectors, instance->collector);
+	if (instance->heap)
+		vec_push(&tracee->heaps, instance->heap);
+}
+
 void instance__free(struct instance *instance)
 {
 	if (instance->heap)

@@ -9,6 +9,9 @@ struct instance {
 	struct tracee *tracee;
 	const struct runtime_plan *plan;
 	struct runtime_process process;
+	bool is_started;
+	bool is_claimed;       /* a sampler that serves an allocator */
+	bool could_be_wrapped; /* by the sampler library, had the program been started with it */
 	struct collector *collector; /* or NULL */
 	struct heap *heap;	     /* or NULL */
 
@@ -22,6 +25,8 @@ struct instance {
 /* Holds a reference to the file. It has no probes yet. */
 struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
 			       const struct runtime_plan *plan);
+/* Sets its probes. The process's other runtimes must be known, since one may sample for it. */
+void instance__start(struct instance *instance);
 /* Frees its collector and its heap too. */
 void instance__free(struct instance *instance);
 

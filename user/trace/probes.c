@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "trace/tracee.h"
@@ -105,18 +106,21 @@ void probes__note_failure(const struct probes *probes, int err)
 			      strerror(-err));
 }
 
-/* On some kernels, a return probe makes a system call that a seccomp filter kills the caller for.
- */
-static bool is_dangerous(const struct probes *probes)
+/* In Linux 6.11 to 6.13, a return probe makes a system call that a seccomp filter may kill for. */
+static bool return_probes_call_the_kernel(void)
 {
-	vec_for_each(probe, &probes->set->probes) {
-		if (probe->on_return && process__has_seccomp(&probes->tracee->process)) {
-			session__note(
-				probes->session,
-				"%s is not traced: under seccomp, its function's return cannot be probed safely. Name an end: --pause NAME=BEGIN,END.",
-				probes->plan->runtime->name);
-			return true;
-		}
+	struct utsname system;
+
+	return uname(&system) ||
+	       (strverscmp(system.release, "6.11") >= 0 && strverscmp(system.release, "6.14") < 0);
+}
+
+bool probes__would_endanger(const struct tracee *tracee, const struct probe_set *set)
+{
+	vec_for_each(probe, &set->probes) {
+		if (probe->on_return)
+			return return_probes_call_the_kernel() &&
+			       process__has_seccomp(&tracee->process);
 	}
 	return false;
 }
@@ -136,7 +140,16 @@ static int attach_all(struct probes *probes, bool count)
 
 int probes__attach(struct probes *probes)
 {
-	int err = is_dangerous(probes) ? -EPERM : attach_all(probes, true);
+	int err;
+
+	if (probes__would_endanger(probes->tracee, probes->set)) {
+		session__note(
+			probes->session,
+			"%s is not traced: under seccomp on this kernel, its function's return cannot be probed safely. Name an end: --pause NAME=BEGIN,END.",
+			probes->plan->runtime->name);
+		return -EPERM;
+	}
+	err = attach_all(probes, true);
 
 	if (err)
 		return err;
@@ -208,6 +221,7 @@ double probes__collect(struct probes *probes)
 		      stepped * (double)kernel->control->stepped_trap_ns;
 
 	lost->pauses += probes__take(probes, lost_pauses);
+	lost->frees += probes__take(probes, lost_frees);
 	lost->samples += probes__take(probes, lost_samples);
 	lost->impossible_requests += probes__take(probes, impossible);
 	if (probes__take(probes, nonsense))
@@ -235,6 +249,7 @@ uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_
 		.is_own_block =
 			speaker == probes->instance && sample->header.type == EVENT_ALLOC_SAMPLE,
 		.block_size = sample->size,
+		.in_wrapper = probes->plan->facts.is_wrapper,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(snapshot.memory); i++) {

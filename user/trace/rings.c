@@ -22,19 +22,21 @@ static int verdict(const struct event_header *header, uint64_t deadline_ns)
 	return header->time_ns > deadline_ns ? -EAGAIN : 0;
 }
 
-static int on_sample(void *context, void *data, size_t size __attribute__((unused)))
+static int on_sample(void *context, void *data, size_t size)
 {
 	const struct sample_event *sample = data;
 	struct rings *rings = context;
 	void *owner = owner_of(rings, &sample->header);
 
 	/* Its stack may run through a library that was loaded a moment ago. */
-	if (sample->header.time_ns > rings->family->synced_ns)
+	if (size >= sizeof(*sample) && sample->header.time_ns > rings->family->synced_ns)
 		family__sync(rings->family);
 	if (owner && sample->header.type == EVENT_ALLOC_SAMPLE)
 		heap__on_sample(owner, sample);
-	else if (owner)
+	else if (owner && sample->header.type == EVENT_PAUSE_SAMPLE)
 		collector__on_sample(owner, sample);
+	else if (owner)
+		heap__on_block(owner, data);
 	return verdict(&sample->header, rings->deadline_ns);
 }
 

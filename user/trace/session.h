@@ -17,6 +17,9 @@ struct trace_options {
 	bool follow_children;
 	bool skip_pauses;
 	bool skip_allocs;
+	bool live;
+	const char *sampler_library; /* its path, for advice; or NULL */
+	bool expects_sampler;	     /* it was preloaded, or asked for */
 	bool force_method;
 	enum method method;
 	bool force_links;

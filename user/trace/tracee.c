@@ -1,5 +1,6 @@
 #include "trace/tracee.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "trace/collector.h"
@@ -163,35 +164,45 @@ void tracee__read_maps(struct tracee *tracee)
 		process__for_each_code(&tracee->process, map_if_unknown, tracee);
 }
 
-static void probe_runtime(struct tracee *tracee, struct elf_file *file, uint64_t bias,
-			  const struct runtime_plan *plan)
+static void add_instance(struct tracee *tracee, struct elf_file *file, uint64_t bias,
+			 const struct runtime_plan *plan)
 {
-	struct session *session = tracee->session;
 	struct instance *instance = instance__new(tracee, file, bias, plan);
 
 	vec_push(&tracee->instances, instance);
-	profile__add_runtime(session->profile, tracee->profile, plan->runtime->name,
-			     plan->facts.version[0] ? plan->facts.version : NULL);
-	if (plan->facts.problem[0])
-		session__note(session, "%s", plan->facts.problem);
 	if (plan->runtime->reader && !tracee->speaker) {
 		tracee->speaker = instance;
 		for_each_probes(tracee, probes__choose_reader);
 	}
-	if (plan->pauses.probes.count && !session->options->skip_pauses) {
-		session->has_met_collector = true;
-		instance->collector = collector__new(instance);
-	}
-	if ((plan->allocs.probes.count || plan->facts.counts_bytes) &&
-	    !session->options->skip_allocs)
-		instance->heap = heap__new(instance);
-	if (instance->collector)
-		vec_push(&tracee->collectors, instance->collector);
-	if (instance->heap)
-		vec_push(&tracee->heaps, instance->heap);
 }
 
-static void probe_mapping(struct tracee *tracee, const struct mapping *mapping)
+/* In the table's order, in which an allocator comes before the one that it hides. Samplers last. */
+static int start_rank(const struct instance *instance)
+{
+	int rank = 0;
+
+	while (builtin_runtimes[rank] && builtin_runtimes[rank] != instance->plan->runtime)
+		rank++;
+	return instance->plan->runtime->samples_for ? INT_MAX : rank;
+}
+
+static void start_instances(struct tracee *tracee)
+{
+	for (;;) {
+		struct instance *next = NULL;
+
+		vec_for_each(instance, &tracee->instances) {
+			if (!(*instance)->is_started &&
+			    (!next || start_rank(*instance) < start_rank(next)))
+				next = *instance;
+		}
+		if (!next)
+			return;
+		instance__start(next);
+	}
+}
+
+static void find_runtimes(struct tracee *tracee, const struct mapping *mapping)
 {
 	const file_plan *plans = plan_for_file(mapping->file, &tracee->session->options->customs);
 	uint64_t bias;
@@ -204,7 +215,7 @@ static void probe_mapping(struct tracee *tracee, const struct mapping *mapping)
 	}
 
 	vec_for_each(plan, plans)
-		probe_runtime(tracee, mapping->file, bias, plan);
+		add_instance(tracee, mapping->file, bias, plan);
 }
 
 void tracee__probe(struct tracee *tracee)
@@ -216,8 +227,9 @@ void tracee__probe(struct tracee *tracee)
 		return;
 	vec_for_each(mapping, &tracee->space.mappings) {
 		if (mapping->file)
-			probe_mapping(tracee, mapping);
+			find_runtimes(tracee, mapping);
 	}
+	start_instances(tracee);
 	tracee->has_new_code = !tracee__is_probed(tracee) && process__has_ended(&tracee->process);
 	tracee->session->has_probed |= tracee__is_probed(tracee);
 	if (tracee->born_ns && !was_probed && tracee__is_probed(tracee)) {
@@ -285,6 +297,12 @@ void tracee__update(struct tracee *tracee, uint64_t wall_ns)
 	vec_for_each(heap, &tracee->heaps)
 		heap__update(*heap, wall_ns, tracee->work_ns);
 	publish_totals(tracee);
+}
+
+void tracee__publish_live(struct tracee *tracee)
+{
+	vec_for_each(heap, &tracee->heaps)
+		heap__publish_live(*heap);
 }
 
 void tracee__scrub_children(struct tracee *tracee)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "trace/calibrate.h"
+#include "trace/heap.h"
 #include "trace/pacer.h"
 #include "trace/rings.h"
 #include "util/clock.h"
@@ -20,6 +21,7 @@
 #define LARGE_SAMPLE_RING_SIZE (64 << 20)
 #define SMALL_INTERVAL (64 << 10)
 #define MAX_WAKEUPS 64
+#define TRAPS_PER_FOLLOWED_BLOCK 3
 
 struct tracer {
 	struct session session;
@@ -271,4 +273,27 @@ void tracer__stop(struct tracer *tracer)
 struct profile *tracer__profile(struct tracer *tracer)
 {
 	return tracer->session.profile;
+}
+
+const struct profile *tracer__snapshot(struct tracer *tracer)
+{
+	pacer__update(&tracer->pacer);
+	vec_for_each(tracee, &tracer->family.tracees)
+		tracee__publish_live(*tracee);
+	return tracer->session.profile;
+}
+
+bool tracer__follows_every_call(const struct tracer *tracer, uint64_t *block_ns)
+{
+	*block_ns = TRAPS_PER_FOLLOWED_BLOCK * tracer->session.kernel->control->trap_ns;
+	vec_for_each(tracee, &tracer->family.tracees) {
+		vec_for_each(heap, &(*tracee)->heaps) {
+			/* Those that come after a sampled heap are hidden by it, and idle. */
+			if (heap__method(*heap) == METHOD_PRELOAD)
+				break;
+			if ((*heap)->blocks)
+				return true;
+		}
+	}
+	return false;
 }

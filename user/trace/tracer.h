@@ -28,5 +28,10 @@ void tracer__stand_back(struct tracer *tracer);
 /* Takes the probes off, and completes the profile. */
 void tracer__stop(struct tracer *tracer);
 
+/* Whether it probes every allocation, return and free of some heap; and what a block costs so. */
+bool tracer__follows_every_call(const struct tracer *tracer, uint64_t *block_ns);
+
+/* With all that is kept aside while tracing. */
+const struct profile *tracer__snapshot(struct tracer *tracer);
 /* As of the last step. */
 struct profile *tracer__profile(struct tracer *tracer);

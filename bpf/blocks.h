@@ -1,0 +1,58 @@
+/*
+ * Following blocks until they are freed. These events share the samples' ring, whose order is then
+ * that of cause and effect: a block is reported after it exists, and its end before it is reused.
+ */
+#pragma once
+
+#include "maps.h"
+#include "pids.h"
+
+static __always_inline void send_block(struct hit *hit, enum event_type type, __u64 address)
+{
+	struct block_event event = {
+		.header = hit->header,
+		.address = address,
+		.tid = visible_tid(hit->control, hit->task),
+	};
+
+	event.header.type = type;
+	if (bpf_ringbuf_output(&sample_ring, &event, sizeof(event), wakeup_flags(&sample_ring)))
+		add(&hit->channel->lost_frees, 1);
+}
+
+static __always_inline void on_free(struct hit *hit)
+{
+	__u64 block = hit->reading->operands[OPERAND_OLD_BLOCK];
+
+	if (block && hit->channel->follows_blocks)
+		send_block(hit, EVENT_FREE, block);
+}
+
+/* At an entry point that has a return probe. */
+static __always_inline void await_return(struct hit *hit, bool is_sampled)
+{
+	struct last_request *request = &hit->thread->request;
+	__u64 old_block = hit->reading->operands[OPERAND_OLD_BLOCK];
+
+	request->awaits_return = true;
+	request->result_at = hit->reading->operands[OPERAND_RESULT];
+	request->reports_return = is_sampled || old_block;
+	if (old_block)
+		send_block(hit, EVENT_RESIZE, old_block);
+}
+
+static __always_inline void on_return(struct hit *hit)
+{
+	struct last_request *request = &hit->thread->request;
+	__u64 result = hit->reading->registers[DWARF_RAX];
+
+	if (!request->awaits_return || request->channel != hit->header.channel ||
+	    request->frame != frame_of(hit))
+		return;
+	request->awaits_return = false;
+	/* posix_memalign() returns an error number, and stores the block. */
+	if (request->result_at)
+		result = (__u32)result ? 0 : read_word(request->result_at);
+	if (request->reports_return)
+		send_block(hit, EVENT_RESULT, result);
+}

@@ -1,0 +1,29 @@
+#include "profile/live.h"
+
+#include <math.h>
+
+#include "profile/sites.h"
+
+#define FIRST_LIFETIME_BOUND_NS 1e4
+
+double live_lifetime_bound_ns(int class)
+{
+	return FIRST_LIFETIME_BOUND_NS * pow(10, class);
+}
+
+struct live_profile *heap_profile__live(struct heap_profile *heap)
+{
+	if (!heap->live)
+		heap->live = xcalloc(1, sizeof(*heap->live));
+	return heap->live;
+}
+
+void live_profile__free(struct live_profile *live)
+{
+	if (!live)
+		return;
+	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
+		site_table__clear(&live->tables[table]);
+	vec_free(&live->series);
+	free(live);
+}

@@ -1,0 +1,28 @@
+/* Keeps the books of a live heap as blocks come and go: levels, the peak, lifetimes and leaks. */
+#pragma once
+
+#include "profile/live.h"
+
+/* A sampled block, and what it stands for. */
+struct live_block {
+	uint64_t born_ns;
+	double bytes;
+	float objects;
+	uint32_t site;	       /* its stack, until the ledger has numbered it */
+	uint64_t serial : 63;  /* the ledger's */
+	uint64_t is_exact : 1; /* it stands for itself alone */
+};
+
+struct live_ledger;
+
+struct live_ledger *live_ledger__new(void);
+void live_ledger__free(struct live_ledger *ledger);
+
+/* Completes the block, which must be handed back as it then is. */
+void live_ledger__add(struct live_ledger *ledger, struct live_block *block);
+void live_ledger__remove(struct live_ledger *ledger, const struct live_block *block,
+			 uint64_t time_ns);
+
+/* Replaces all that the ledger knows of in `live`. With `may_accuse`, it looks for leaks. */
+void live_ledger__publish(const struct live_ledger *ledger, uint64_t now_ns, bool may_accuse,
+			  struct live_profile *live);

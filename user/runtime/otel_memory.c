@@ -1,0 +1,61 @@
+/*
+ * Code that samples for itself, and fires the OpenTelemetry profiler's probes: gctrace's own
+ * library, or an allocator that carries them.
+ */
+#include "gctrace/sampler_library.h"
+#include "runtime/runtime.h"
+#include "target/usdt.h"
+
+static const struct probe_site sites[] = {
+	{ "usdt/otel_memory/alloc", .result = ARG(0), .size = ARG(1), .weight = ARG(2) },
+	{ "usdt/otel_memory/free", FREES, .old_block = ARG(0) },
+	{ 0 },
+};
+
+static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+{
+	usdt_sites found = { 0 };
+	bool has_probes;
+
+	usdt_find(file, "otel_memory:alloc", &found);
+	has_probes = found.count;
+	vec_free(&found);
+	runtime_facts__add(facts, "", sites);
+	facts->is_wrapper = has_probes && has_symbol(file, SAMPLER_WRAPS_SYMBOL);
+	return has_probes;
+}
+
+bool could_be_wrapped(const struct runtime_process *allocator)
+{
+	vec_for_each(mapping, &allocator->space->mappings) {
+		/* The program's own malloc goes before any library's. */
+		if (mapping->file && has_symbol(mapping->file, "malloc") &&
+		    process__runs(allocator->process, mapping->file))
+			return false;
+	}
+	/* The library is built for the C library that gctrace is. */
+	return has_symbol(allocator->file, "malloc") && !has_symbol(allocator->file, "_dlstart");
+}
+
+static bool samples_for(const struct runtime_process *sampler,
+			const struct runtime_process *allocator)
+{
+	const struct mapping *mapping;
+	struct elf_symbol symbol;
+	uint64_t wrapped = 0;
+
+	if (!elf_file__symbol(sampler->file, SAMPLER_WRAPS_SYMBOL, &symbol))
+		return sampler->file == allocator->file;
+	if (!process__read(sampler->process, sampler->bias + symbol.address, &wrapped,
+			   sizeof(wrapped)) ||
+	    !wrapped)
+		return could_be_wrapped(allocator); /* it will be the first to ask */
+	mapping = address_space__find(sampler->space, wrapped, UINT64_MAX);
+	return mapping && mapping->file == allocator->file;
+}
+
+const struct runtime otel_memory_runtime = {
+	.name = "otel_memory",
+	.recognise = recognise,
+	.samples_for = samples_for,
+};
