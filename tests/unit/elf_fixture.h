@@ -32,6 +32,7 @@ PRINTF_LIKE(1, 2) static inline void run(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(command, sizeof(command), format, args);
 	va_end(args);
+	/* NOLINTNEXTLINE(cert-env33-c): the commands are the tests' own. */
 	if (system(command))
 		fail_msg("failed: %s", command);
 }

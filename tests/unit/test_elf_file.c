@@ -187,10 +187,11 @@ static void shares_a_file_and_keeps_it_after_deletion(void **state)
 	assert_ptr_equal(first, second);
 	elf_file__put(first);
 	elf_file__put(second);
-	run("rm lib.so");
 	found = elf_cache__find(fixture->cache, status.st_dev, status.st_ino);
 	assert_ptr_equal(found, first);
+	run("sleep 0.02 && rm lib.so"); /* change times move in ticks */
 	assert_true(symbol_of(found, "private").is_function);
+	assert_null(elf_cache__find(fixture->cache, status.st_dev, status.st_ino));
 	elf_file__put(found);
 	assert_null(fixture__open(fixture, "source.c"));
 }

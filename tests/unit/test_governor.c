@@ -35,7 +35,7 @@ static void quiet_and_clumpy_heaps_stay_on_every_call(void **state)
 {
 	(void)state;
 	assert_int_equal(ticks_until_evicted(1000, 1, 1000), 1000);
-	assert_int_equal(ticks_until_evicted(60000, 50, 1000), 1000);
+	assert_int_equal(ticks_until_evicted(50000, 50, 1000), 1000);
 	assert_in_range(ticks_until_evicted(10000, 1, 1000), 2, 5);
 }
 

@@ -28,7 +28,8 @@ int main(void)
 	impossible += refused(malloc(largest / 4));
 	/* These products wrap around to 2. */
 	impossible += refused(calloc(largest / 2 + 2, 2));
-	impossible += refused(reallocarray(NULL, largest / 2 + 2, 2));
+	/* The C library turns this one down before it reaches the allocator. */
+	refused(reallocarray(NULL, largest / 2 + 2, 2));
 
 	print_sites(&site, 1);
 	print("{\"impossible\": %d}\n", impossible);

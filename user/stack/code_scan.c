@@ -354,9 +354,8 @@ void code_scanner__infer(struct code_scanner *scanner, const struct elf_file *fi
 		return;
 	scanner->file = file;
 	scanner->window_size = 0;
-	if (is_entry_code(scanner, address))
-		rule->kind = RULE_ROOT;
-	else if (!find_return(scanner, address, is_return_address, rule) && is_return_address &&
-		 runs_thread_body(scanner, address))
+	if (is_entry_code(scanner, address) ||
+	    (!find_return(scanner, address, is_return_address, rule) && is_return_address &&
+	     runs_thread_body(scanner, address)))
 		rule->kind = RULE_ROOT;
 }

@@ -136,7 +136,7 @@ size_t namer__frames(struct namer *namer, struct elf_file *file, uint64_t addres
 		     uint32_t frames[MAX_INLINE_DEPTH])
 {
 	struct named_file *named = named_file_of(namer, file);
-	struct source_place places[MAX_INLINE_DEPTH];
+	struct source_place places[MAX_INLINE_DEPTH] = { 0 };
 	char symbol[MAX_SYMBOL_SIZE], name[NAME_SIZE];
 	size_t count = find_places(namer, file, named, address, places);
 

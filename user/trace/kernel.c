@@ -4,6 +4,11 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+/* The analyzer takes it that no function from a system header frees its argument. */
+#ifdef __clang_analyzer__
+#define bpf_object__destroy_skeleton free
+#endif
+
 #include "gctrace.skel.h"
 #include "trace/preflight.h"
 

@@ -6,6 +6,8 @@
 
 #include "trace/tracee.h"
 
+#define MAX_SLOW_SCRUBS 4
+
 int probes__open(struct probes *probes, struct tracee *tracee, struct elf_file *file, uint64_t bias,
 		 const struct runtime_plan *plan, const struct probe_set *set)
 {
@@ -164,8 +166,11 @@ void probes__scrub_children(struct probes *probes)
 {
 	struct link_request request;
 
-	/* A perf event's handler does this by itself, at the child's first hit. */
-	if (!probes->attached.count || tracee__link_kind(probes->tracee) != LINK_MULTI)
+	/* Perf events are slow to close, and can do without: the child's first hit takes each one
+	 * out. */
+	if (!probes->attached.count ||
+	    (tracee__link_kind(probes->tracee) == LINK_PERF &&
+	     workers__backlog(probes->session->workers) > MAX_SLOW_SCRUBS))
 		return;
 	request = request_all(probes, false);
 	request.file_fd = fcntl(request.file_fd, F_DUPFD_CLOEXEC, 0);
