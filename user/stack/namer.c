@@ -181,7 +181,7 @@ size_t namer__frames(struct namer *namer, const struct snapshot *snapshot, struc
 				   namer,
 				   { .address = address, .module = named->module },
 				   .frames = frames };
-	struct source_place places[MAX_INLINE_DEPTH];
+	struct source_place places[MAX_INLINE_DEPTH] = { 0 };
 	char symbol[MAX_SYMBOL_SIZE], name[NAME_SIZE];
 	size_t count = find_places(namer, file, named, address, places);
 	struct source_place *outermost;
