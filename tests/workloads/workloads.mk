@@ -60,6 +60,9 @@ $(foreach variant,glibc glibc-static musl musl-static jemalloc jemalloc-static j
 $(foreach variant,glibc jemalloc tcmalloc mimalloc, \
 	$(call workload,operator_new-$(variant),entry_points.c entry_points_new.cc, \
 		$(link.$(variant)) -lstdc++,$(call found_with_cxx,$(variant))))
+$(foreach variant,glibc glibc-static musl jemalloc jemalloc-static tcmalloc mimalloc, \
+	$(call workload,leaky-$(variant),leaky.c,$(link.$(variant)),$(call found,$(variant)), \
+		$(if $(filter musl,$(variant)),musl-gcc)))
 $(call workload,bad_alloc,bad_alloc.cc,$(link.jemalloc) -lstdc++,$(call found_with_cxx,jemalloc))
 
 # jemalloc as --with-jemalloc-prefix builds it.

@@ -1,0 +1,168 @@
+"""--live and the preload method, against what a workload knows that it keeps."""
+
+import os
+import shutil
+import signal
+
+import pytest
+
+from harness.lab import GCTRACE, built
+from harness.tracer import EXACT, attach, launch
+from harness.workload import Truth, Workload
+
+LIBRARY = GCTRACE.parent / "libgctrace.so"
+SHARED = ["glibc", "jemalloc", "tcmalloc", "mimalloc"]
+EVERY_BLOCK = ("--live", "--interval", "1")
+# 20 GB, of which 200 MB leak.
+SLOW = ("slow", 2_000_000)
+
+
+def preloaded(lab, *variables):
+    library = shutil.copy(LIBRARY, lab.new_directory())
+    return ["env", f"LD_PRELOAD={library}", *variables]
+
+
+def heap_in_use(recording):
+    return max(recording.heaps(), key=lambda heap: heap["samples"])
+
+
+def assert_live_is_exact(recording, truth):
+    assert recording.lost["samples"] == recording.lost["frees"] == 0
+    for metric, field in (("live-bytes", "bytes"), ("live-objects", "objects")):
+        expected = {name: getattr(count, field) for name, count in truth.sites.items()}
+        assert recording.under(truth.sites, metric) == expected
+
+
+def run_launched(lab, command, *options):
+    tracer = launch(lab, command, *options)
+    recording = tracer.finish()
+    return tracer, recording, Truth.read(tracer.child.stdout)
+
+
+@pytest.mark.parametrize("variant", [*SHARED, "glibc-static", "jemalloc-static", "musl"])
+def test_probes_find_exactly_what_is_kept(lab, variant):
+    workload = Workload(lab, f"leaky-{variant}")
+    tracer = attach(lab, workload.pid, *EXACT, *EVERY_BLOCK)
+    truth = workload.run()
+    recording = tracer.finish()
+
+    assert heap_in_use(recording)["method"] == "every-call"
+    assert_live_is_exact(recording, truth)
+    assert "costs the process about" in tracer.said()
+
+
+@pytest.mark.parametrize("variant", SHARED)
+def test_a_launch_uses_the_library_and_finds_exactly_what_is_kept(lab, variant):
+    _, recording, truth = run_launched(lab, [built(f"leaky-{variant}")], *EVERY_BLOCK)
+    heap = heap_in_use(recording)
+
+    assert (heap["runtime"], heap["method"], heap["estimated"]) == (variant, "preload", False)
+    assert_live_is_exact(recording, truth)
+
+
+@pytest.mark.parametrize("variant", SHARED)
+def test_a_service_started_with_the_library_is_attached_to_later(lab, variant):
+    workload = Workload(lab, f"leaky-{variant}", wrapper=preloaded(lab, "GCTRACE_INTERVAL=1"))
+    tracer = attach(lab, workload.pid, *EVERY_BLOCK)
+    truth = workload.run()
+    recording = tracer.finish()
+
+    assert (heap_in_use(recording)["runtime"], heap_in_use(recording)["method"]) == (variant, "preload")
+    assert_live_is_exact(recording, truth)
+
+
+def test_the_peak_and_the_churn_have_their_own_stacks(lab):
+    tracer, recording, _ = run_launched(lab, [built("leaky-glibc")], *EVERY_BLOCK)
+    live = recording.heap(method="preload")["live"]
+
+    assert 50_000_000 < live["peak_bytes"] < 51_000_000
+    assert sum(live["at_peak"]["bytes"]) == live["peak_bytes"]
+    assert max(live["at_peak"]["bytes"]) == 50_000_000
+    assert max(live["series"]["bytes"]) == live["peak_bytes"]
+    assert sum(live["freed"]["bytes"]) + live["bytes"] == recording.allocated().bytes
+    assert "spike" in tracer.said().split("At the peak")[1].splitlines()[1]
+
+
+def test_what_was_live_when_the_process_was_killed_is_reported(lab):
+    workload = Workload(lab, "leaky-glibc")
+    tracer = attach(lab, workload.pid, *EXACT, *EVERY_BLOCK)
+    workload.go()
+    truth = workload.truth()
+    workload.child.signal(signal.SIGKILL)
+
+    assert_live_is_exact(tracer.finish(), truth)
+
+
+def test_a_forked_child_does_not_count_the_blocks_that_it_inherits(lab):
+    script = """if True:
+        import os
+        kept = bytearray(30_000_000)
+        if os.fork():
+            os.wait()
+        else:
+            sum(range(5_000_000))
+        os._exit(0)"""
+    recording = launch(lab, ["/usr/bin/python3", "-c", script], "--live").finish()
+
+    assert len(recording.processes()) == 2
+    assert 30_000_000 <= recording.stacks("live-bytes").total() < 40_000_000
+
+
+def test_a_slow_leak_under_heavy_churn_is_named_first(lab):
+    tracer, recording, truth = run_launched(lab, [built("leaky-glibc"), *SLOW], "--live")
+    heap = recording.heap(method="preload")
+    suspects = tracer.said().split("Suspected leaks")[1].split("\n\n")[0]
+    leaked = truth.sites["leak_slowly"].bytes
+    allocated = 100 * leaked + truth.sites["fill_cache"].bytes
+
+    assert "leak_slowly" in suspects.splitlines()[1]
+    assert len(heap["live"]["growth"]["stack"]) == 1
+    # The stated range is two standard errors; this allows five.
+    assert abs(heap["bytes"] - allocated) < 2.5 * (heap["bytes_high"] - heap["bytes"])
+    assert heap["bytes_high"] < 1.05 * heap["bytes"]
+    true_live = leaked + truth.sites["fill_cache"].bytes + 4096 * 4900
+    assert abs(heap["live"]["bytes"] - true_live) < 5 * heap["live"]["bytes_error"]
+
+
+@pytest.mark.parametrize("variant", ["glibc", "glibc-static"])
+def test_over_budget_it_accuses_nobody_and_names_the_cures_that_apply(lab, variant):
+    workload = Workload(lab, f"leaky-{variant}", "slow", 300_000)
+    tracer = attach(lab, workload.pid, "--live")
+    workload.run()
+    live = heap_in_use(tracer.finish())["live"]
+
+    assert live["given_up_ns"] is not None and not live["growth"]["stack"]
+    assert "--budget none" in tracer.said()
+    assert ("LD_PRELOAD=" in tracer.said()) == (variant == "glibc")
+
+
+@pytest.mark.parametrize(
+    "variant, reason",
+    [("glibc-static", "static program"), ("musl", "another C library"), ("jemalloc-static", "linked into the program")],
+)
+def test_where_the_library_cannot_go_a_launch_gets_probes_and_says_so(lab, variant, reason):
+    tracer, recording, _ = run_launched(lab, [built(f"leaky-{variant}")])
+
+    assert heap_in_use(recording)["method"] == "every-call"
+    assert reason in tracer.said()
+
+
+def test_a_set_uid_program_gets_probes(lab):
+    program = shutil.copy(built("leaky-glibc"), lab.new_directory())
+    os.chmod(program, 0o4755)
+    tracer, recording, _ = run_launched(lab, [program])
+
+    assert heap_in_use(recording)["method"] == "every-call"
+    assert "set-uid" in tracer.said()
+
+
+def test_an_installed_gctrace_finds_its_library(lab):
+    prefix = lab.new_directory()
+    (prefix / "bin").mkdir()
+    (prefix / "lib/gctrace").mkdir(parents=True)
+    shutil.copy(LIBRARY, prefix / "lib/gctrace")
+    gctrace = shutil.copy(GCTRACE, prefix / "bin")
+    child = lab.start([gctrace, "-o", "/dev/null", "--format", "json", "--", built("leaky-glibc")])
+
+    assert child.finish() == 0
+    assert "(preload" in child.stderr.all()
