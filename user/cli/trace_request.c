@@ -188,6 +188,9 @@ static int check_request(const struct trace_request *request, struct error *erro
 		return conflict(error,
 				"--only allocs leaves no pauses for --log or --metric pause-time",
 				"leave out --only");
+	if (!request->trace.live && (request->outputs.metric == METRIC_LIVE_BYTES ||
+				     request->outputs.metric == METRIC_LIVE_OBJECTS))
+		return conflict(error, "that --metric needs the frees", "add --live");
 	if (request->trace.live && request->trace.skip_allocs)
 		return conflict(error, "--only pauses leaves no blocks for --live",
 				"leave out one of them");

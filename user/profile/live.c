@@ -6,6 +6,13 @@
 
 #define FIRST_LIFETIME_BOUND_NS 1e4
 
+const char *const live_table_names[LIVE_TABLE_COUNT] = {
+	[LIVE_NOW] = "sites",
+	[LIVE_AT_PEAK] = "at_peak",
+	[LIVE_GROWTH] = "growth",
+	[LIVE_CHURN] = "churn",
+};
+
 double live_lifetime_bound_ns(int class)
 {
 	return FIRST_LIFETIME_BOUND_NS * pow(10, class);

@@ -35,6 +35,9 @@ struct live_profile {
 	VEC(struct live_point) series; /* the highest level in each stretch of time */
 };
 
+/* Their names in the recording. */
+extern const char *const live_table_names[LIVE_TABLE_COUNT];
+
 /* Where a class ends. */
 double live_lifetime_bound_ns(int class);
 

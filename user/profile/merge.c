@@ -1,6 +1,7 @@
 /* Adding one process to another, and one profile to another. */
 #include <math.h>
 
+#include "profile/live.h"
 #include "profile/process.h"
 #include "profile/sites.h"
 #include "util/hashmap.h"
@@ -24,7 +25,7 @@ static void absorb_sites(struct site_table *into, struct site_iter from,
 	while (site_iter__next(&from, &site)) {
 		uint32_t stack = renumber(translation->stacks, site.stack);
 
-		if (stack == STACK_OVERFLOW && site.stack != STACK_OVERFLOW)
+		if (stack == STACK_OVERFLOW && site.stack != STACK_OVERFLOW && translation->owner)
 			add_to(&translation->owner->lost.overflowed_samples, site.weight.samples);
 		site_table__add(into, translation->owner, stack, site.weight);
 	}
@@ -40,6 +41,35 @@ static int roughness(enum method method)
 	};
 
 	return ranks[method];
+}
+
+static void absorb_live(struct live_profile *into, const struct live_profile *from,
+			const struct translation *translation)
+{
+	struct translation unbounded = *translation;
+	bool is_first = !into->peak_bytes;
+
+	into->bytes += from->bytes;
+	into->objects += from->objects;
+	into->bytes_error = hypot(into->bytes_error, from->bytes_error);
+	into->peak_bytes += from->peak_bytes;
+	into->unfollowed_bytes += from->unfollowed_bytes;
+	into->given_up_ns =
+		from->given_up_ns ? from->given_up_ns + translation->shift_ns : into->given_up_ns;
+	for (int class = 0; class < LIFETIME_CLASSES; class ++)
+		into->freed_bytes[class] += from->freed_bytes[class];
+	/* These have no stack that the heap's own table lacks, and that one is bounded. */
+	unbounded.owner = NULL;
+	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
+		absorb_sites(&into->tables[table], site_table__sites(&from->tables[table]),
+			     &unbounded);
+	/* Levels over time are those of one process. */
+	into->peak_ns = is_first ? from->peak_ns + translation->shift_ns : 0;
+	into->series.count = 0;
+	for (size_t i = 0; is_first && i < from->series.count; i++)
+		vec_push(&into->series,
+			 (struct live_point){ from->series.items[i].time_ns + translation->shift_ns,
+					      from->series.items[i].bytes });
 }
 
 static void absorb_heap(struct heap_profile *into, const struct heap_profile *from,
@@ -59,6 +89,8 @@ static void absorb_heap(struct heap_profile *into, const struct heap_profile *fr
 	add_to(&into->windows, from->windows);
 	add_to(&into->samples, from->samples);
 	absorb_sites(&into->sites, heap_profile__sites(from), translation);
+	if (from->live)
+		absorb_live(heap_profile__live(into), from->live, translation);
 }
 
 static struct pause_profile *kind_in(struct process_profile *into, const struct pause_profile *kind,
@@ -104,6 +136,9 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	add_to(&into->traced_ns, process_profile__traced_ns(from, translation->source));
 	add_to(&into->late_ns, from->late_ns);
 	add_to(&into->cpu_ns, from->cpu_ns);
+	into->memory.first_rss += from->memory.first_rss;
+	into->memory.last_rss += from->memory.last_rss;
+	into->memory.limit = fmax(into->memory.limit, from->memory.limit);
 	add_to(&into->stopped_ns, from->stopped_ns);
 	vec_for_each(runtime, &from->runtimes) {
 		struct runtime_profile same = { renumber(translation->strings, runtime->name),
@@ -171,6 +206,16 @@ static uint64_t shift_between(const struct profile *from, const struct profile *
 	return (from->start_unix_ns - from->start_ns) - (onto->start_unix_ns - onto->start_ns);
 }
 
+static void shift_live(struct live_profile *live, uint64_t shift_ns)
+{
+	if (!live)
+		return;
+	live->peak_ns += live->peak_ns ? shift_ns : 0;
+	live->given_up_ns += live->given_up_ns ? shift_ns : 0;
+	vec_for_each(point, &live->series)
+		point->time_ns += shift_ns;
+}
+
 static void shift_times(struct profile *profile, uint64_t shift_ns)
 {
 	vec_for_each(entry, &profile->processes) {
@@ -180,6 +225,8 @@ static void shift_times(struct profile *profile, uint64_t shift_ns)
 		process->start_ns += shift_ns;
 		vec_for_each(record, &process->longest)
 			record->start_ns += shift_ns;
+		vec_for_each(heap, &process->heaps)
+			shift_live((*heap)->live, shift_ns);
 	}
 	for (size_t i = 0; i < timeline__count(&profile->timeline); i++)
 		timeline__at(&profile->timeline, i)->start_ns += shift_ns;

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "profile/live.h"
 #include "profile/sites.h"
 
 /* Of runtimes, heaps and kinds of pause in one entry. */
@@ -27,6 +28,7 @@ void process_profile__free(struct process_profile *process)
 	}
 	vec_for_each(heap, &process->heaps) {
 		site_table__clear(&(*heap)->sites);
+		live_profile__free((*heap)->live);
 		free(*heap);
 	}
 	vec_free(&process->runtimes);

@@ -112,6 +112,13 @@ struct pause_profile {
 	double stated_p99_ns;
 };
 
+/* In bytes; 0 where it is not known. */
+struct memory_use {
+	double first_rss;
+	double last_rss;
+	double limit; /* of its cgroup */
+};
+
 struct runtime_profile {
 	uint32_t name;
 	uint32_t version;
@@ -121,10 +128,11 @@ struct runtime_profile {
 struct process_profile {
 	int pid; /* 0 in an entry that stands for all the folded processes of a program */
 	uint32_t comm;
-	uint64_t start_ns; /* when tracing of it began */
-	uint64_t end_ns;   /* 0 while it is traced */
-	uint64_t late_ns;  /* how long a descendant ran before its probes were on */
-	uint64_t cpu_ns;   /* that it used while traced */
+	uint64_t start_ns;	  /* when tracing of it began */
+	uint64_t end_ns;	  /* 0 while it is traced */
+	uint64_t late_ns;	  /* how long a descendant ran before its probes were on */
+	uint64_t cpu_ns;	  /* that it used while traced */
+	struct memory_use memory; /* with --live */
 	VEC(struct runtime_profile) runtimes;
 	VEC(struct pause_profile *) pauses;
 	VEC(struct heap_profile *) heaps;

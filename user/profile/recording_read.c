@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "profile/json_file.h"
+#include "profile/live.h"
 #include "profile/process.h"
 #include "profile/recording.h"
 #include "profile/recording_reader.h"
@@ -76,15 +77,16 @@ static uint64_t time_or(struct reader *reader, const json_t *object, const char 
 						 absent));
 }
 
-static void read_sites(struct reader *reader, const json_t *owner, struct site_table *sites,
-		       const char *amount, const char *objects)
+static void read_sites(struct reader *reader, const json_t *owner, const char *key,
+		       struct site_table *sites, struct profile *limited_by, const char *amount,
+		       const char *objects)
 {
 	struct json_column columns[] = { { .key = "stack" },
 					 { .key = amount },
 					 { .key = objects },
 					 { .key = "samples" },
 					 { 0 } };
-	const json_t *table = optional(reader, owner, "sites", JSON_OBJECT);
+	const json_t *table = optional(reader, owner, key, JSON_OBJECT);
 	struct json_check *check = &reader->check;
 	size_t rows;
 
@@ -97,7 +99,7 @@ static void read_sites(struct reader *reader, const json_t *owner, struct site_t
 			.samples = json_check__whole_cell(check, &columns[3], row, COUNT_MAX),
 		};
 
-		site_table__add(sites, reader->profile, stack ? stack : STACK_UNSAMPLED, weight);
+		site_table__add(sites, limited_by, stack ? stack : STACK_UNSAMPLED, weight);
 	}
 }
 
@@ -132,9 +134,53 @@ static void read_kind(struct reader *reader, const json_t *object, struct proces
 	}
 	if (histogram__bucketed(lengths) > lengths->count || lengths->max > lengths->total)
 		json_check__fail(check, "the figures of a kind of pause contradict each other");
-	read_sites(reader, object, &kind->sites, "total_ns", "count");
+	read_sites(reader, object, "sites", &kind->sites, reader->profile, "total_ns", "count");
 	if (is_gc)
 		process->stopped_ns = saturating_add(process->stopped_ns, lengths->total);
+}
+
+static double figure_or_zero(struct reader *reader, const json_t *object, const char *key)
+{
+	return fmax(figure_or_nan(reader, object, key), 0);
+}
+
+static uint64_t time_or_zero(struct reader *reader, const json_t *object, const char *key)
+{
+	return optional(reader, object, key, JSON_REAL) ? time_or(reader, object, key, 0) ?: 1 : 0;
+}
+
+static void read_live(struct reader *reader, const json_t *object, struct heap_profile *heap)
+{
+	struct json_column freed[] = { { .key = "bytes" }, { 0 } };
+	struct json_column series[] = { { .key = "time_ns" }, { .key = "bytes" }, { 0 } };
+	struct json_check *check = &reader->check;
+	struct live_profile *live;
+	size_t rows;
+
+	if (!object)
+		return;
+	live = heap_profile__live(heap);
+	live->bytes = figure_or_zero(reader, object, "bytes");
+	live->objects = figure_or_zero(reader, object, "objects");
+	live->bytes_error = figure_or_zero(reader, object, "bytes_error");
+	live->unfollowed_bytes = figure_or_zero(reader, object, "unfollowed_bytes");
+	live->peak_bytes = figure_or_zero(reader, object, "peak_bytes");
+	live->peak_ns = time_or_zero(reader, object, "peak_ns");
+	live->given_up_ns = time_or_zero(reader, object, "given_up_ns");
+	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
+		read_sites(reader, object, live_table_names[table], &live->tables[table], NULL,
+			   "bytes", "objects");
+	rows = json_check__table(check, optional(reader, object, "freed", JSON_OBJECT), freed);
+	for (size_t row = 0; more(reader, row, rows); row++)
+		live->freed_bytes[MIN(row, LIFETIME_CLASSES - 1)] +=
+			json_check__cell(check, freed, row, 0, WEIGHT_MAX);
+	rows = json_check__table(check, optional(reader, object, "series", JSON_OBJECT), series);
+	for (size_t row = 0; more(reader, row, rows); row++)
+		vec_push(&live->series,
+			 (struct live_point){
+				 time_at(reader, json_check__cell(check, &series[0], row,
+								  -COUNT_MAX, COUNT_MAX)),
+				 json_check__cell(check, &series[1], row, 0, WEIGHT_MAX) });
 }
 
 static void read_heap(struct reader *reader, const json_t *object, struct process_profile *process)
@@ -155,7 +201,8 @@ static void read_heap(struct reader *reader, const json_t *object, struct proces
 	heap->bytes_high = figure_or_nan(reader, object, "bytes_high");
 	heap->windows = count_or(reader, object, "windows", 0);
 	heap->samples = required_count(reader, object, "samples");
-	read_sites(reader, object, &heap->sites, "bytes", "objects");
+	read_sites(reader, object, "sites", &heap->sites, reader->profile, "bytes", "objects");
+	read_live(reader, optional(reader, object, "live", JSON_OBJECT), heap);
 }
 
 /* The longest pauses of `owner`; or with none, the timeline, whose rows each name their process. */
@@ -224,6 +271,10 @@ static void read_process(struct reader *reader, const json_t *object)
 	process->traced_ns = count_or(reader, object, "traced_ns", 0);
 	process->late_ns = count_or(reader, object, "late_ns", 0);
 	process->cpu_ns = count_or(reader, object, "cpu_ns", 0);
+	process->memory =
+		(struct memory_use){ figure_or_zero(reader, object, "first_rss_bytes"),
+				     figure_or_zero(reader, object, "last_rss_bytes"),
+				     figure_or_zero(reader, object, "memory_limit_bytes") };
 	for (size_t row = 0; more(reader, row, json_array_size(runtimes)); row++) {
 		const json_t *runtime =
 			json_check__item(check, runtimes, "runtimes", row, JSON_OBJECT);

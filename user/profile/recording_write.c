@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "profile/live.h"
 #include "profile/recording.h"
 #include "profile/sites.h"
 #include "util/clock.h"
@@ -145,12 +146,12 @@ static int64_t place_of(const struct writer *writer, const void *entry)
 		end(writer, "]");                                                                  \
 	} while (0)
 
-static void put_sites(struct writer *writer, struct site_iter sites, const char *amount,
-		      const char *objects)
+static void put_sites(struct writer *writer, const char *key, struct site_iter sites,
+		      const char *amount, const char *objects)
 {
 	const char *keys[] = { "stack", amount, objects, "samples" };
 
-	begin(writer, "sites", "{");
+	begin(writer, key, "{");
 	for (size_t column = 0; column < ARRAY_SIZE(keys); column++) {
 		struct site_iter iter = sites;
 		struct site site;
@@ -184,7 +185,38 @@ static void put_kind(struct writer *writer, const struct pause_profile *kind)
 	PUT_COLUMN(writer, "low_ns", lengths->buckets.count, bucket__low(&buckets[i]));
 	PUT_COLUMN(writer, "count", lengths->buckets.count, buckets[i].count);
 	end(writer, "}");
-	put_sites(writer, pause_profile__sites(kind), "total_ns", "count");
+	put_sites(writer, "sites", pause_profile__sites(kind), "total_ns", "count");
+	end(writer, "}");
+}
+
+static json_t *offset_or_null(const struct writer *writer, uint64_t time_ns)
+{
+	return time_ns ? json_integer(offset_of(writer, time_ns)) : json_null();
+}
+
+static void put_live(struct writer *writer, const struct live_profile *live)
+{
+	const struct live_point *points = live->series.items;
+
+	begin(writer, "live", "{");
+	put_member(writer, "bytes", whole_or_null(live->bytes));
+	put_member(writer, "objects", whole_or_null(live->objects));
+	put_member(writer, "bytes_error", whole_or_null(ceil(live->bytes_error)));
+	put_member(writer, "unfollowed_bytes", whole_or_null(live->unfollowed_bytes));
+	put_member(writer, "peak_bytes", whole_or_null(live->peak_bytes));
+	put_member(writer, "peak_ns", offset_or_null(writer, live->peak_ns));
+	put_member(writer, "given_up_ns", offset_or_null(writer, live->given_up_ns));
+	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
+		put_sites(writer, live_table_names[table], site_table__sites(&live->tables[table]),
+			  "bytes", "objects");
+	begin(writer, "freed", "{");
+	PUT_COLUMN(writer, "low_ns", LIFETIME_CLASSES, i ? live_lifetime_bound_ns((int)i - 1) : 0);
+	PUT_COLUMN(writer, "bytes", LIFETIME_CLASSES, fmin(round(live->freed_bytes[i]), 0x1p62));
+	end(writer, "}");
+	begin(writer, "series", "{");
+	PUT_COLUMN(writer, "time_ns", live->series.count, offset_of(writer, points[i].time_ns));
+	PUT_COLUMN(writer, "bytes", live->series.count, fmin(round(points[i].bytes), 0x1p62));
+	end(writer, "}");
 	end(writer, "}");
 }
 
@@ -200,7 +232,9 @@ static void put_heap(struct writer *writer, const struct heap_profile *heap)
 	put_member(writer, "bytes_low", whole_or_null(heap->estimated ? heap->bytes_low : NAN));
 	put_member(writer, "bytes_high", whole_or_null(heap->estimated ? heap->bytes_high : NAN));
 	put_member(writer, "windows", count_of(heap->windows));
-	put_sites(writer, heap_profile__sites(heap), "bytes", "objects");
+	put_sites(writer, "sites", heap_profile__sites(heap), "bytes", "objects");
+	if (heap->live)
+		put_live(writer, heap->live);
 	end(writer, "}");
 }
 
@@ -252,6 +286,9 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	put_member(writer, "cpu_ns",
 		   whole_or_null(process->cpu_ns ? (double)process->cpu_ns : NAN));
 	put_member(writer, "stopped_ns", count_of(process->stopped_ns));
+	put_member(writer, "first_rss_bytes", whole_or_null(process->memory.first_rss ?: NAN));
+	put_member(writer, "last_rss_bytes", whole_or_null(process->memory.last_rss ?: NAN));
+	put_member(writer, "memory_limit_bytes", whole_or_null(process->memory.limit ?: NAN));
 	begin(writer, "runtimes", "[");
 	vec_for_each(runtime, &process->runtimes) {
 		begin(writer, NULL, "{");

@@ -90,6 +90,11 @@ struct site_iter pause_profile__sites(const struct pause_profile *kind)
 	return start(&kind->sites, (double)kind->lengths.total, (double)kind->lengths.count, false);
 }
 
+struct site_iter site_table__sites(const struct site_table *table)
+{
+	return start(table, NAN, NAN, false);
+}
+
 bool site_iter__next(struct site_iter *iter, struct site *site)
 {
 	if (iter->next < iter->table->weights.count) {

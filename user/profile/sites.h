@@ -29,6 +29,8 @@ struct site_iter {
 struct site_iter heap_profile__sites(const struct heap_profile *heap);
 /* A long pause's stack stands for itself alone, so these weights are never scaled up. */
 struct site_iter pause_profile__sites(const struct pause_profile *kind);
+/* As they were added. */
+struct site_iter site_table__sites(const struct site_table *table);
 /* Each stack comes once. */
 bool site_iter__next(struct site_iter *iter, struct site *site);
 

@@ -1,7 +1,5 @@
 #include "report/call_tree.h"
 
-#include <math.h>
-
 #include "profile/sites.h"
 
 /* Names above those of any string, as the profile cannot be added to. */
@@ -12,17 +10,9 @@ struct node {
 	uint32_t name;
 };
 
-/* The stacks of one heap, or of one kind of pause. */
-struct source {
-	uint32_t comm;
-	enum certainty certainty;
-	struct site_iter sites;
-	size_t place; /* keeps the order of sums, and so their rounding, the same everywhere */
-};
-
 struct builder {
 	struct call_tree *tree;
-	VEC(struct source) sources;
+	source_list sources;
 	uint32_t base; /* the node that the current source's stacks grow from */
 	/*
 	 * The node of each stack. Sources that share a base come together, so the entries that are
@@ -68,19 +58,18 @@ static uint32_t node_of(struct builder *builder, uint32_t stack)
 	return node;
 }
 
-static void add_source(struct builder *builder, struct source *source, enum metric metric)
+static void add_source(struct builder *builder, struct source *source, enum unit unit)
 {
 	struct call_tree *tree = builder->tree;
 	struct site site;
 
 	while (site_iter__next(&source->sites, &site)) {
-		double value =
-			metric == METRIC_ALLOC_OBJECTS ? site.weight.objects : site.weight.amount;
+		double value = site__value(&site, unit);
 		uint32_t node;
 
 		if (value <= 0)
 			continue;
-		builder->base = child(tree, CALL_TREE_ROOT, source->comm);
+		builder->base = child(tree, CALL_TREE_ROOT, source->process->comm);
 		if (source->certainty != CERTAINTY_COUNTED)
 			builder->base = child(tree, builder->base, MARK_NAME(source->certainty));
 		tree->certainty = MAX(tree->certainty, source->certainty);
@@ -89,37 +78,14 @@ static void add_source(struct builder *builder, struct source *source, enum metr
 	}
 }
 
-static void find_sources(struct builder *builder, const struct process_profile *process,
-			 enum metric metric)
+/* Their places settle ties, so that sums, and their rounding, come in one order everywhere. */
+static int by_base(const void *left, const void *right, void *sources)
 {
-	struct source source = { .comm = process->comm };
+	size_t i = *(const size_t *)left, j = *(const size_t *)right;
+	const struct source *a = (const struct source *)sources + i,
+			    *b = (const struct source *)sources + j;
 
-	if (metric == METRIC_PAUSE_TIME) {
-		vec_for_each(kind, &process->pauses) {
-			source.sites = pause_profile__sites(*kind);
-			source.place = builder->sources.count;
-			if ((*kind)->is_gc)
-				vec_push(&builder->sources, source);
-		}
-		return;
-	}
-	vec_for_each(entry, &process->heaps) {
-		const struct heap_profile *heap = *entry;
-
-		source.certainty = heap->estimated ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED;
-		if (isnan(metric == METRIC_ALLOC_OBJECTS ? heap->objects : heap->bytes))
-			source.certainty = CERTAINTY_SHARES_ONLY;
-		source.sites = heap_profile__sites(heap);
-		source.place = builder->sources.count;
-		vec_push(&builder->sources, source);
-	}
-}
-
-static int by_base(const void *left, const void *right)
-{
-	const struct source *a = left, *b = right;
-
-	return COMPARE(a->comm, b->comm) ?: COMPARE(a->certainty, b->certainty) ?: COMPARE(a->place, b->place);
+	return COMPARE(a->process->comm, b->process->comm) ?: COMPARE(a->certainty, b->certainty) ?: COMPARE(i, j);
 }
 
 static int by_parent_and_name(const void *left, const void *right, void *tree)
@@ -133,7 +99,9 @@ static int by_parent_and_name(const void *left, const void *right, void *tree)
 void call_tree__build(struct call_tree *tree, const struct profile *profile, enum metric metric)
 {
 	size_t expected = profile->stacks.count + 3 * profile->processes.count;
+	const struct metric_info *info = metric__info(metric);
 	struct builder builder = { .tree = tree };
+	size_t *order;
 
 	*tree = (struct call_tree){ .profile = profile, .nodes.key_size = sizeof(struct node) };
 	/* Pages that stay untouched cost nothing, whereas growing leaves holes in the heap. */
@@ -141,11 +109,15 @@ void call_tree__build(struct call_tree *tree, const struct profile *profile, enu
 	vec_reserve(&tree->values, expected);
 	child(tree, UINT32_MAX, STRING_NONE);
 	vec_for_each(process, &profile->processes)
-		find_sources(&builder, *process, metric);
-	vec_sort(&builder.sources, by_base);
+		info->find_sources(*process, info->unit, &builder.sources);
+	order = xcalloc(builder.sources.count, sizeof(*order));
+	for (size_t i = 0; i < builder.sources.count; i++)
+		order[i] = i;
+	qsort_r(order, builder.sources.count, sizeof(*order), by_base, builder.sources.items);
 	builder.nodes = xcalloc(profile->stacks.count, sizeof(*builder.nodes));
-	vec_for_each(source, &builder.sources)
-		add_source(&builder, source, metric);
+	for (size_t i = 0; i < builder.sources.count; i++)
+		add_source(&builder, &builder.sources.items[order[i]], info->unit);
+	free(order);
 	free(builder.nodes);
 	vec_free(&builder.sources);
 	interner__freeze(&tree->nodes);

@@ -11,12 +11,6 @@
 /* A stack's frames, and above them the root, the program and the mark of an estimate. */
 #define CALL_TREE_DEPTH_MAX (PROFILE_DEPTH_MAX + 3)
 
-enum certainty {
-	CERTAINTY_COUNTED,
-	CERTAINTY_ESTIMATED,
-	CERTAINTY_SHARES_ONLY, /* the total is not known */
-};
-
 struct call_tree {
 	const struct profile *profile;
 	struct interner nodes;	  /* a parent has a lower number than its children */

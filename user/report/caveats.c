@@ -107,3 +107,14 @@ const char *caveats__why_no_pauses(const struct profile *profile)
 	}
 	return "No GC pause was seen: none happened, they were left out, or no known collector was found.";
 }
+
+const char *caveats__why_nothing_live(const struct profile *profile)
+{
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(heap, &(*process)->heaps) {
+			if ((*heap)->live)
+				return "Nothing that was allocated while tracing is still live.";
+		}
+	}
+	return "Frees were not followed. Trace with --live.";
+}

@@ -18,3 +18,4 @@ struct sentence caveats__overhead(const struct profile *profile);
 /* Why there is nothing to show of allocations, or of pauses. */
 const char *caveats__why_no_allocations(const struct profile *profile);
 const char *caveats__why_no_pauses(const struct profile *profile);
+const char *caveats__why_nothing_live(const struct profile *profile);

@@ -5,6 +5,7 @@
  */
 #include <math.h>
 
+#include "profile/live.h"
 #include "report/caveats.h"
 #include "report/flame_layout.h"
 #include "util/text.h"
@@ -57,22 +58,22 @@ static void put_text(FILE *out, const char *text, size_t length)
 
 static struct sentence amount_of(const struct graph *graph, double value, enum certainty certainty)
 {
+	enum unit unit = metric__info(graph->metric)->unit;
 	bool rough = certainty == CERTAINTY_ESTIMATED;
 	struct sentence amount;
 	struct figure figure;
 
 	if (certainty == CERTAINTY_SHARES_ONLY)
 		return (struct sentence){ "amount unknown" };
-	if (graph->metric == METRIC_PAUSE_TIME)
+	if (unit == UNIT_NANOSECONDS)
 		figure = format_duration(value);
-	else if (graph->metric == METRIC_ALLOC_OBJECTS)
+	else if (unit == UNIT_OBJECTS)
 		figure = format_count(
 			(uint64_t)fmin(round(rough ? round_to_digits(value, 2) : value), 0x1p63));
 	else
 		figure = rough ? format_rough_size(value) : format_size(value);
 	snprintf(amount.text, sizeof(amount.text), "%s%s%s%s", rough ? "about " : "", figure.text,
-		 graph->metric == METRIC_ALLOC_OBJECTS ? " objects" : "",
-		 rough ? " (estimated)" : "");
+		 unit == UNIT_OBJECTS ? " objects" : "", rough ? " (estimated)" : "");
 	return amount;
 }
 
@@ -181,12 +182,7 @@ static void put_title(const struct graph *graph)
 
 	if (count == 1)
 		subject = call_tree__name(&graph->tree, programs[0]);
-	if (graph->metric == METRIC_PAUSE_TIME)
-		fputs("GC pause time", graph->out);
-	else
-		fputs(graph->metric == METRIC_ALLOC_OBJECTS ? "Allocated objects"
-							    : "Allocated bytes",
-		      graph->out);
+	fputs(metric__info(graph->metric)->title, graph->out);
 	fputs(*subject ? " of " : "", graph->out);
 	put_text(graph->out, subject, text_prefix(subject, 40));
 	fputs(graph->tree.certainty != CERTAINTY_COUNTED ? " (estimated)" : "", graph->out);
@@ -259,9 +255,7 @@ static void put_graph(const struct graph *graph)
 	put_caveats(graph, out, 74);
 	if (!graph->boxes.count) {
 		put_paragraph(out, "empty", top + 2 * ROW_HEIGHT,
-			      graph->metric == METRIC_PAUSE_TIME
-				      ? caveats__why_no_pauses(profile)
-				      : caveats__why_no_allocations(profile));
+			      metric__info(graph->metric)->why_empty(profile));
 		fputs("</svg>\n", out);
 		return;
 	}
@@ -278,21 +272,23 @@ static void put_graph(const struct graph *graph)
 		script);
 }
 
-/* By default, a profile with nothing but pauses shows those rather than nothing. */
+/* By default: the live heap if it was asked for, and pauses if there is nothing else. */
 static enum metric choose_metric(const struct profile *profile, enum metric asked)
 {
-	bool paused = false;
+	bool allocated = false, paused = false;
 
 	if (asked != METRIC_DEFAULT)
 		return asked;
 	vec_for_each(process, &profile->processes) {
 		vec_for_each(heap, &(*process)->heaps) {
-			if ((*heap)->bytes > 0 || (*heap)->samples)
-				return METRIC_ALLOC_BYTES;
+			if ((*heap)->live && (*heap)->live->bytes > 0 &&
+			    !(*heap)->live->given_up_ns)
+				return METRIC_LIVE_BYTES;
+			allocated |= (*heap)->bytes > 0 || (*heap)->samples;
 		}
 		paused |= (*process)->stopped_ns > 0;
 	}
-	return paused ? METRIC_PAUSE_TIME : METRIC_ALLOC_BYTES;
+	return paused && !allocated ? METRIC_PAUSE_TIME : METRIC_ALLOC_BYTES;
 }
 
 int flame_graph__write(const struct profile *profile, const struct report_options *options,

@@ -103,21 +103,3 @@ int format__write(const struct format *format, const struct profile *profile,
 		err = errno ? -errno : -EIO;
 	return err;
 }
-
-int parse_metric(const char *text, enum metric *metric, struct error *error)
-{
-	static const char *const names[] = {
-		[METRIC_ALLOC_BYTES] = "alloc-bytes",
-		[METRIC_ALLOC_OBJECTS] = "alloc-objects",
-		[METRIC_PAUSE_TIME] = "pause-time",
-	};
-
-	for (size_t i = METRIC_ALLOC_BYTES; i < ARRAY_SIZE(names); i++) {
-		if (!strcmp(text, names[i])) {
-			*metric = (enum metric)i;
-			return 0;
-		}
-	}
-	error__set(error, -EINVAL, "--metric: unknown metric '%.64s'", text);
-	return error__cure(error, -EINVAL, "choose alloc-bytes, alloc-objects or pause-time");
-}

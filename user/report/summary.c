@@ -114,7 +114,9 @@ static void print_program(struct page *page, const struct process_profile *sum)
 		page__print(page, STYLE_PLAIN, " and %zu more",
 			    sum->runtimes.count - RUNTIMES_NAMED);
 	page__print(page, STYLE_PLAIN, "   %s\n", format_duration(wall_ns(profile, sum)).text);
+	summary__leaks(page, sum);
 	summary__pauses(page, sum);
+	summary__live(page, sum);
 	summary__allocations(page, sum, wall_ns(profile, sum));
 }
 

@@ -36,4 +36,10 @@ uint32_t summary__caller(const struct profile *profile, uint32_t stack);
 void summary__pauses(struct page *page, const struct process_profile *program);
 void summary__allocations(struct page *page, const struct process_profile *program, double wall_ns);
 
+void summary__leaks(struct page *page, const struct process_profile *program);
+void summary__live(struct page *page, const struct process_profile *program);
+
+/* A line for each of the largest sites: its share, or with `per`, its bytes per that. */
+void summary__sites(struct page *page, struct site_iter iter, size_t limit, const char *per);
+
 bool heap_profile__saw_anything(const struct heap_profile *heap);

@@ -11,6 +11,7 @@
 #define SITE_NAMES 3
 #define FIRST_NAME_WIDTH_MAX 44
 #define SHARE_WIDTH 6
+#define RATE_WIDTH 15
 /* A site with less than this is not worth a line. */
 #define SHARE_MIN 0.005
 
@@ -53,11 +54,10 @@ static int by_bytes(const void *left, const void *right)
 }
 
 /* Returns the sum of their bytes. */
-static double find_sites(const struct profile *profile, const struct heap_profile *heap,
-			 top_sites *sites)
+static double find_sites(const struct profile *profile, struct site_iter iter, top_sites *sites)
 {
 	struct interner places = { .key_size = sizeof(sites->items->names) };
-	struct site_iter iter = heap_profile__sites(heap);
+
 	struct site site;
 	double total = 0;
 
@@ -75,21 +75,24 @@ static double find_sites(const struct profile *profile, const struct heap_profil
 	return total;
 }
 
-static void print_share(struct page *page, double share)
+static void print_share(struct page *page, double bytes, double total, const char *per)
 {
-	char text[16];
+	char text[64];
 
-	snprintf(text, sizeof(text), "%.0f%%", share * 100);
-	page__right(page, STYLE_STRONG, share < SHARE_MIN ? "<1%" : text, SHARE_WIDTH);
+	if (per)
+		snprintf(text, sizeof(text), "+%s%s", format_rough_size(bytes).text, per);
+	else
+		snprintf(text, sizeof(text), bytes < SHARE_MIN * total ? "<1%%" : "%.0f%%",
+			 bytes / total * 100);
+	page__right(page, STYLE_STRONG, text, per ? RATE_WIDTH : SHARE_WIDTH);
 	page__print(page, STYLE_PLAIN, "  ");
 }
 
-static void print_sites(struct page *page, const struct heap_profile *heap)
+void summary__sites(struct page *page, struct site_iter iter, size_t limit, const char *per)
 {
-	size_t limit = page->brief ? 5 : 10;
 	size_t shown = 0, width = 0;
 	top_sites sites = { 0 };
-	double total = find_sites(page->profile, heap, &sites);
+	double total = find_sites(page->profile, iter, &sites);
 	double rest = total;
 
 	if (total <= 0)
@@ -105,16 +108,16 @@ static void print_sites(struct page *page, const struct heap_profile *heap)
 		const struct top_site *site = &sites.items[i];
 		const char *name = profile__text(page->profile, site->names[0]);
 
-		print_share(page, site->bytes / total);
+		print_share(page, site->bytes, total, per);
 		page__left(page, STYLE_PLAIN, name,
 			   site->name_count > 1 ? width : MIN(width, text_width(name)));
 		page__callers(page, site->names + 1, site->name_count - 1,
-			      SUMMARY_WIDTH - SHARE_WIDTH - 2 - width);
+			      SUMMARY_WIDTH - (per ? RATE_WIDTH : SHARE_WIDTH) - 2 - width);
 		page__print(page, STYLE_PLAIN, "\n");
 		rest -= site->bytes;
 	}
 	if (shown < sites.count) {
-		print_share(page, rest / total);
+		print_share(page, rest, total, per);
 		page__print(page, STYLE_FAINT, "%s other site%s",
 			    format_count(sites.count - shown).text,
 			    sites.count - shown == 1 ? "" : "s");
@@ -184,6 +187,6 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 			    heap->samples == 1 ? "" : "s");
 		if (heap->estimated || isnan(heap->bytes))
 			print_estimate(page, heap);
-		print_sites(page, heap);
+		summary__sites(page, heap_profile__sites(heap), page->brief ? 5 : 10, NULL);
 	}
 }

@@ -1,0 +1,83 @@
+#include "report/metric.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "profile/live.h"
+#include "report/caveats.h"
+
+static void find_allocations(const struct process_profile *process, enum unit unit,
+			     source_list *sources)
+{
+	vec_for_each(entry, &process->heaps) {
+		const struct heap_profile *heap = *entry;
+		enum certainty certainty =
+			heap->estimated ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED;
+
+		if (isnan(unit == UNIT_OBJECTS ? heap->objects : heap->bytes))
+			certainty = CERTAINTY_SHARES_ONLY;
+		vec_push(sources, (struct source){ process, heap->runtime, certainty,
+						   heap_profile__sites(heap) });
+	}
+}
+
+static void find_live(const struct process_profile *process, enum unit unit __attribute__((unused)),
+		      source_list *sources)
+{
+	vec_for_each(heap, &process->heaps) {
+		const struct live_profile *live = (*heap)->live;
+
+		if (live)
+			vec_push(sources,
+				 (struct source){ process, (*heap)->runtime,
+						  live->bytes_error > 0 ? CERTAINTY_ESTIMATED
+									: CERTAINTY_COUNTED,
+						  site_table__sites(&live->tables[LIVE_NOW]) });
+	}
+}
+
+static void find_pauses(const struct process_profile *process,
+			enum unit unit __attribute__((unused)), source_list *sources)
+{
+	vec_for_each(kind, &process->pauses) {
+		if ((*kind)->is_gc)
+			vec_push(sources,
+				 (struct source){ process, (*kind)->runtime, CERTAINTY_COUNTED,
+						  pause_profile__sites(*kind) });
+	}
+}
+
+static const struct metric_info metrics[] = {
+	[METRIC_ALLOC_BYTES] = { "alloc-bytes", "Allocated bytes", UNIT_BYTES, find_allocations,
+				 caveats__why_no_allocations },
+	[METRIC_ALLOC_OBJECTS] = { "alloc-objects", "Allocated objects", UNIT_OBJECTS,
+				   find_allocations, caveats__why_no_allocations },
+	[METRIC_LIVE_BYTES] = { "live-bytes", "Live bytes", UNIT_BYTES, find_live,
+				caveats__why_nothing_live },
+	[METRIC_LIVE_OBJECTS] = { "live-objects", "Live objects", UNIT_OBJECTS, find_live,
+				  caveats__why_nothing_live },
+	[METRIC_PAUSE_TIME] = { "pause-time", "GC pause time", UNIT_NANOSECONDS, find_pauses,
+				caveats__why_no_pauses },
+};
+
+const struct metric_info *metric__info(enum metric metric)
+{
+	return &metrics[metric ?: METRIC_ALLOC_BYTES];
+}
+
+int parse_metric(const char *text, enum metric *metric, struct error *error)
+{
+	char names[128] = "";
+
+	for (size_t i = METRIC_ALLOC_BYTES; i < ARRAY_SIZE(metrics); i++) {
+		if (!strcmp(text, metrics[i].name)) {
+			*metric = (enum metric)i;
+			return 0;
+		}
+		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
+			 *names ? ", " : "", metrics[i].name);
+	}
+	error__set(error, -EINVAL, "--metric: unknown metric '%.64s'", text);
+	return error__cure(error, -EINVAL, "choose one of %s", names);
+}

@@ -1,0 +1,53 @@
+/* What a flame graph or folded stacks measure, and where a process keeps each. */
+#pragma once
+
+#include "profile/sites.h"
+#include "util/error.h"
+
+enum metric {
+	METRIC_DEFAULT, /* alloc-bytes */
+	METRIC_ALLOC_BYTES,
+	METRIC_ALLOC_OBJECTS,
+	METRIC_LIVE_BYTES,
+	METRIC_LIVE_OBJECTS,
+	METRIC_PAUSE_TIME,
+};
+
+enum unit {
+	UNIT_BYTES,
+	UNIT_OBJECTS,
+	UNIT_NANOSECONDS,
+};
+
+enum certainty {
+	CERTAINTY_COUNTED,
+	CERTAINTY_ESTIMATED,
+	CERTAINTY_SHARES_ONLY, /* the total is not known */
+};
+
+/* The stacks of one heap, or of one kind of pause. */
+struct source {
+	const struct process_profile *process;
+	uint32_t runtime;
+	enum certainty certainty;
+	struct site_iter sites;
+};
+
+typedef VEC(struct source) source_list;
+
+struct metric_info {
+	const char *name;
+	const char *title;
+	enum unit unit;
+	void (*find_sources)(const struct process_profile *process, enum unit unit,
+			     source_list *sources);
+	const char *(*why_empty)(const struct profile *profile);
+};
+
+const struct metric_info *metric__info(enum metric metric);
+int parse_metric(const char *text, enum metric *metric, struct error *error);
+
+static inline double site__value(const struct site *site, enum unit unit)
+{
+	return unit == UNIT_OBJECTS ? site->weight.objects : site->weight.amount;
+}
