@@ -14,10 +14,11 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' \
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux -Ibpf
-LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lm -pthread
+LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lprotobuf-c -lm -pthread
 
 SOURCES := $(sort $(shell find user -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+PROTOBUF := $(BUILD)/generated/pprof.pb-c
 SKELETON := $(BUILD)/generated/gctrace.skel.h
 # Scripts and styles that a report carries: user/report/x.js becomes the initializer x.js.inc.
 EMBEDDED := $(patsubst user/report/%,$(BUILD)/generated/%.inc, \
@@ -34,7 +35,7 @@ all: $(BUILD)/gctrace ## build build/gctrace
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
 
-$(BUILD)/gctrace: $(OBJECTS)
+$(BUILD)/gctrace: $(OBJECTS) $(PROTOBUF).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
 
 $(BUILD)/obj/%.o: %.c | $(EMBEDDED)
@@ -52,6 +53,15 @@ $(SKELETON): $(BUILD)/generated/gctrace.bpf.o
 	$(BPFTOOL) gen object $(@D)/gctrace.linked.o $<
 	$(BPFTOOL) gen skeleton $(@D)/gctrace.linked.o name gctrace_bpf >$@
 
+$(BUILD)/obj/user/report/pprof/pprof.o $(BUILD)/sanitized/user/report/pprof/pprof.o: $(PROTOBUF).h
+
+$(PROTOBUF).c $(PROTOBUF).h &: user/report/pprof/pprof.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
+
+$(PROTOBUF).o: $(PROTOBUF).c
+	$(CC) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
 $(BUILD)/generated/%.inc: user/report/%
 	@mkdir -p $(@D)
 	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
@@ -60,7 +70,7 @@ $(BUILD)/sanitized/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c -o $@ $<
 
-$(BUILD)/sanitized/libgctrace.a: $(SANITIZED)
+$(BUILD)/sanitized/libgctrace.a: $(SANITIZED) $(PROTOBUF).o
 	$(RM) $@
 	$(AR) rcs $@ $^
 

@@ -4,13 +4,14 @@
 build_packages=(
 	make gcc libc6-dev clang bpftool
 	libbpf-dev libelf-dev libdw-dev zlib1g-dev libiberty-dev libcapstone-dev libjansson-dev
+	libprotobuf-c-dev protobuf-c-compiler
 )
 # redis-tools has the server too, and unlike redis-server it starts no service.
 test_packages=(
 	libcmocka-dev python3-pytest python3-selenium chromium chromium-driver fonts-dejavu-core
 	g++ gcc-multilib musl-tools ocaml systemtap-sdt-dev libc6-dbg
 	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
-	jq sqlite3 redis-tools util-linux mount
+	golang-go jq sqlite3 redis-tools util-linux mount
 )
 lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs)
 

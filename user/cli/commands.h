@@ -6,4 +6,5 @@ enum {
 };
 
 int trace_command(int argc, char **argv);
+int diff_command(int argc, char **argv);
 int report_command(int argc, char **argv);

@@ -9,6 +9,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "report", report_command },
+	{ "diff", diff_command },
 };
 
 int main(int argc, char **argv)

@@ -22,7 +22,7 @@ struct output {
 
 struct outputs {
 	VEC(struct output) list;
-	enum metric metric;
+	struct report_options report;
 	FILE *summary; /* NULL if an output has taken its place */
 };
 
@@ -45,11 +45,24 @@ static const struct format *format_of(const char *path, const char *name, struct
 	return format__by_path(path, fallback, error);
 }
 
+/* NULL is a format that was not found, and the error says so already. */
+static int check_format(const struct output_options *options, const struct format *format,
+			struct error *error)
+{
+	if (!format)
+		return -EINVAL;
+	if (!options->report.comparison || format->can_compare)
+		return 0;
+	error__set(error, -EINVAL, "a difference cannot be written as %s", format->name);
+	return error__cure(error, -EINVAL, "use .txt, .svg or .folded");
+}
+
 int output_options__check(const struct output_options *options, struct error *error)
 {
 	bool stdout_taken = false;
 
-	if (options->format && !format__by_name(options->format, error))
+	if (options->format &&
+	    check_format(options, format__by_name(options->format, error), error))
 		return -EINVAL;
 	for (size_t i = 0; i < options->paths.count; i++) {
 		const char *path = options->paths.items[i];
@@ -59,7 +72,7 @@ int output_options__check(const struct output_options *options, struct error *er
 			return error__cure(error, -EINVAL,
 					   "give a name such as out.svg, or - for standard output");
 		}
-		if (!format_of(path, options->format, error))
+		if (check_format(options, format_of(path, options->format, error), error))
 			return -EINVAL;
 		if (stdout_taken && standard_stream(path) == stdout) {
 			error__set(error, -EINVAL, "-o: standard output is named twice");
@@ -115,7 +128,7 @@ struct outputs *outputs__open(const struct output_options *options, const char *
 	bool unnamed = !options->paths.count;
 	int err = 0;
 
-	outputs->metric = options->metric;
+	outputs->report = options->report;
 	outputs->summary = summary;
 	for (size_t i = 0; i < options->paths.count && !err; i++)
 		err = add_output(outputs, options->paths.items[i], "", options->format, error);
@@ -180,8 +193,11 @@ static bool wants_color(FILE *stream)
 static int write_stream(const struct outputs *outputs, const struct format *format,
 			const struct profile *profile, FILE *stream)
 {
-	struct report_options options = { outputs->metric, wants_color(stream) };
-	int err = format__write(format, profile, &options, stream);
+	struct report_options options = outputs->report;
+	int err;
+
+	options.color = wants_color(stream);
+	err = format__write(format, profile, &options, stream);
 
 	/* Or else exit() would try again, with the signals back on. */
 	if (err)

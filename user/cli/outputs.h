@@ -14,8 +14,8 @@
 
 struct output_options {
 	VEC(const char *) paths;
-	const char *format; /* or NULL */
-	enum metric metric;
+	const char *format;	      /* or NULL */
+	struct report_options report; /* but for the colour */
 };
 
 struct outputs;

@@ -1,57 +1,115 @@
 /* gctrace report: merges and converts recordings. It needs no privilege. */
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
-#include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/inputs.h"
 #include "cli/usage.h"
-#include "profile/recording.h"
+#include "profile/filter.h"
+#include "report/annotate.h"
 #include "util/hashmap.h"
+#include "util/units.h"
 
 static const char help[] =
-	"Usage: gctrace report FILE... [-o FILE]... [--format NAME] [--metric METRIC]\n"
+	"Usage: gctrace report FILE... [options]\n"
 	"\n"
 	"Merges recordings (.json or .json.gz; - is standard input), shows their summary,\n"
 	"and writes them in other formats. It needs no privilege.\n"
-	"\n" OUTPUT_OPTIONS_HELP "  -h, --help              show this help\n"
+	"\n" OUTPUT_OPTIONS_HELP
+	"      --annotate FUNCTION in place of the summary: its samples by source line and address\n"
+	"  -h, --help              show this help\n"
+	"\n"
+	"Filters:\n"
+	"      --pid PID[,PID...]  only these processes\n"
+	"      --runtime NAME      only this runtime or allocator; repeatable\n"
+	"      --focus REGEX       only stacks with a function or a source file that matches\n"
+	"      --ignore REGEX      only stacks with none that matches\n"
+	"      --since WHEN        only pauses from then: a time into the trace, such as 30s, or\n"
+	"      --until WHEN        a date and time as --log prints it, such as 2026-12-25T14:03:00Z\n"
 	"\n"
 	"Examples:\n"
-	"  gctrace report app.json.gz                                  show the summary again\n"
+	"  gctrace report app.json.gz -o app.html                      a page to attach to a ticket\n"
 	"  gctrace report app.json.gz -o gc.svg --metric pause-time    who sets off the pauses\n"
+	"  gctrace report app.json.gz --annotate parse_value           which of its lines allocate\n"
 	"  gctrace report host-*.json.gz -o fleet.json.gz              merge many into one\n"
 	"  gctrace report app.json.gz --format json | jq .lost         query a recording\n";
+
+enum {
+	OPTION_FILE = 1,
+	OPTION_ANNOTATE = FIRST_COMMAND_OPTION,
+	OPTION_PID,
+	OPTION_RUNTIME,
+	OPTION_FOCUS,
+	OPTION_IGNORE,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+};
 
 struct request {
 	VEC(const char *) inputs;
 	struct output_options outputs;
+	struct filter filter;
+	pid_list pids;
+	struct moment since;
+	struct moment until;
+	bool filters;
 	bool help;
 };
+
+static int take_option(struct request *request, int option, char **argv, struct error *error)
+{
+	request->filters |= option >= OPTION_PID;
+	switch (option) {
+	case OPTION_FILE:
+		vec_push(&request->inputs, optarg);
+		return 0;
+	case 'h':
+		request->help = true;
+		return 0;
+	case OPTION_ANNOTATE:
+		request->outputs.report.annotate = optarg;
+		return 0;
+	case OPTION_PID:
+		return parse_pids("--pid", optarg, &request->pids, error);
+	case OPTION_RUNTIME:
+		vec_push(&request->filter.runtimes, optarg);
+		return 0;
+	case OPTION_FOCUS:
+		return stack_pattern__compile(&request->filter.focus, "--focus", optarg, error);
+	case OPTION_IGNORE:
+		return stack_pattern__compile(&request->filter.ignore, "--ignore", optarg, error);
+	case OPTION_SINCE:
+		return parse_moment("--since", optarg, &request->since, error);
+	case OPTION_UNTIL:
+		return parse_moment("--until", optarg, &request->until, error);
+	default:
+		return take_shared_option("gctrace report", option, argv, &request->outputs, error);
+	}
+}
 
 static int parse_request(int argc, char **argv, struct request *request, struct error *error)
 {
 	static const struct option options[] = {
 		OUTPUT_LONG_OPTIONS,
+		{ "annotate", required_argument, NULL, OPTION_ANNOTATE },
+		{ "pid", required_argument, NULL, OPTION_PID },
+		{ "runtime", required_argument, NULL, OPTION_RUNTIME },
+		{ "focus", required_argument, NULL, OPTION_FOCUS },
+		{ "ignore", required_argument, NULL, OPTION_IGNORE },
+		{ "since", required_argument, NULL, OPTION_SINCE },
+		{ "until", required_argument, NULL, OPTION_UNTIL },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
 	int option;
 
 	/* The leading dash keeps files and options in any order, whatever the environment says. */
-	while ((option = getopt_long(argc, argv, "-:o:h", options, NULL)) != -1) {
-		switch (option) {
-		case 1:
-			vec_push(&request->inputs, optarg);
-			break;
-		case 'h':
-			request->help = true;
-			return 0;
-		default:
-			if (take_shared_option("gctrace report", option, argv, &request->outputs,
-					       error))
-				return -EINVAL;
-		}
+	while (!request->help && (option = getopt_long(argc, argv, "-:o:h", options, NULL)) != -1) {
+		if (take_option(request, option, argv, error))
+			return -EINVAL;
 	}
+	if (request->help)
+		return 0;
 	for (int i = optind; i < argc; i++)
 		vec_push(&request->inputs, argv[i]);
 	if (request->inputs.count)
@@ -62,23 +120,36 @@ static int parse_request(int argc, char **argv, struct request *request, struct 
 		"name a .json or .json.gz file that gctrace saved; see `gctrace report --help`");
 }
 
-static struct profile *read_input(const char *path, const struct outputs *outputs,
-				  struct error *error)
+/* On the profile's clock; 0 if it was not given. */
+static uint64_t time_in(const struct profile *profile, const struct moment *moment)
 {
-	bool piped = !strcmp(path, "-");
-	int fd = piped ? STDIN_FILENO : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-	struct profile *profile = NULL;
+	uint64_t before_ns = moment->kind == MOMENT_UNIX ? profile->start_unix_ns : 0;
 
-	if (fd < 0) {
-		error__set(error, -errno, "cannot read %s: %s", path, strerror(errno));
-		error__cure(error, -ENOENT, "check the name and the permissions of the recording");
-		return NULL;
+	if (moment->kind == MOMENT_NONE)
+		return 0;
+	return MAX(profile->start_ns + moment->ns - MIN(before_ns, moment->ns), 1);
+}
+
+static int narrow(struct request *request, struct profile *profile, struct error *error)
+{
+	struct filter *filter = &request->filter;
+
+	filter->pids = request->pids.items;
+	filter->pid_count = request->pids.count;
+	filter->since_ns = time_in(profile, &request->since);
+	filter->until_ns = time_in(profile, &request->until);
+	if (filter->until_ns && filter->until_ns <= MAX(filter->since_ns, profile->start_ns)) {
+		error__set(error, -EINVAL, "--until is no later than %s",
+			   filter->since_ns > profile->start_ns ? "--since"
+								: "the start of the trace");
+		return error__cure(error, -EINVAL, "the trace began at %s",
+				   format_timestamp(profile->start_unix_ns).text);
 	}
-	if (!outputs__spare(outputs, fd, error))
-		profile = recording__read(fd, piped ? "standard input" : path, error);
-	if (!piped)
-		close(fd);
-	return profile;
+	if (request->filters && profile__filter(profile, filter, error))
+		return -EINVAL;
+	return request->outputs.report.annotate
+		       ? annotate__check(profile, &request->outputs.report, error)
+		       : 0;
 }
 
 static struct profile *merge_inputs(const struct request *request, const struct outputs *outputs,
@@ -133,13 +204,15 @@ int report_command(int argc, char **argv)
 	outputs = outputs__open(&request.outputs, NULL, stdout, &error);
 	if (outputs)
 		profile = merge_inputs(&request, outputs, &error);
-	if (!profile)
+	if (!profile || narrow(&request, profile, &error))
 		error__print(&error);
 	else if (!outputs__finish(outputs, profile, false))
 		status = EXIT_SUCCESS;
 out:
 	profile__free(profile);
 	outputs__free(outputs);
+	filter__clear(&request.filter);
+	vec_free(&request.pids);
 	vec_free(&request.inputs);
 	vec_free(&request.outputs.paths);
 	return status;

@@ -4,7 +4,8 @@
 const char trace_help[] =
 	"Usage: gctrace -p PID[,PID...] [options]      attach until Ctrl-C, -d, or the process ends\n"
 	"       gctrace [options] -- COMMAND [ARG...]  launch it, and trace its descendants too\n"
-	"       gctrace report FILE... [-o FILE]...    merge and convert recordings\n"
+	"       gctrace report FILE... [-o FILE]...    merge, filter and convert recordings\n"
+	"       gctrace diff OLD NEW [-o FILE]...      what changed between two recordings\n"
 	"\n"
 	"Shows how long a program's garbage collector stops it, and which code allocates.\n"
 	"The program is not changed or restarted. Tracing takes root.\n"

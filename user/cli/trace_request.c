@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <getopt.h>
-#include <limits.h>
 
 #include "cli/usage.h"
 #include "util/units.h"
 
 #define DEFAULT_BUDGET 0.02
-#define PID_SEPARATORS ", \t\r\n"
 
 enum {
 	OPTION_CHILDREN = FIRST_COMMAND_OPTION,
@@ -27,25 +25,6 @@ static int refuse(struct error *error, const char *option, const char *text, con
 {
 	error__set(error, -EINVAL, "%s cannot be '%s'", option, text);
 	return error__cure(error, -EINVAL, "%s", cure);
-}
-
-/* Blanks separate too, for -p "$(pgrep NAME)". */
-static int parse_pids(const char *text, pid_list *pids, struct error *error)
-{
-	const char *at = text + strspn(text, PID_SEPARATORS);
-
-	do {
-		char *end;
-		long pid = strtol(at, &end, 10);
-
-		if (pid <= 0 || pid > INT_MAX || (*end && !strchr(PID_SEPARATORS, *end)))
-			return refuse(
-				error, "-p", text,
-				"give process IDs, such as 4121 or 4121,4122; `pgrep -a NAME` finds them");
-		vec_push(pids, (int)pid);
-		at = end + strspn(end, PID_SEPARATORS);
-	} while (*at);
-	return 0;
 }
 
 static int parse_length(const char *text, uint64_t *ns, struct error *error)
@@ -118,7 +97,7 @@ static int take_option(struct trace_request *request, int option, char **argv, s
 		request->action = SHOW_VERSION;
 		return 0;
 	case 'p':
-		return parse_pids(optarg, &request->pids, error);
+		return parse_pids("-p", optarg, &request->pids, error);
 	case 'd':
 		return parse_length(optarg, &request->duration_ns, error);
 	case OPTION_CHILDREN:
@@ -184,12 +163,12 @@ static int check_request(const struct trace_request *request, struct error *erro
 	if (request->min_pause_ns && !request->log)
 		return conflict(error, "--min-pause only filters --log", "add --log");
 	if (request->trace.skip_pauses &&
-	    (request->log || request->outputs.metric == METRIC_PAUSE_TIME))
+	    (request->log || request->outputs.report.metric == METRIC_PAUSE_TIME))
 		return conflict(error,
 				"--only allocs leaves no pauses for --log or --metric pause-time",
 				"leave out --only");
-	if (!request->trace.live && (request->outputs.metric == METRIC_LIVE_BYTES ||
-				     request->outputs.metric == METRIC_LIVE_OBJECTS))
+	if (!request->trace.live && (request->outputs.report.metric == METRIC_LIVE_BYTES ||
+				     request->outputs.report.metric == METRIC_LIVE_OBJECTS))
 		return conflict(error, "that --metric needs the frees", "add --live");
 	if (request->trace.live && request->trace.skip_allocs)
 		return conflict(error, "--only pauses leaves no blocks for --live",

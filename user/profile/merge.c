@@ -107,6 +107,7 @@ static void absorb_pauses(struct pause_profile *into, const struct pause_profile
 		into->stated_p50_ns = into->lengths.count ? NAN : from->stated_p50_ns;
 		into->stated_p99_ns = into->lengths.count ? NAN : from->stated_p99_ns;
 	}
+	into->has_some_sites |= from->has_some_sites;
 	histogram__merge(&into->lengths, &from->lengths);
 	absorb_sites(&into->sites, pause_profile__sites(from), translation);
 }
@@ -134,6 +135,7 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	into->end_ns = MAX(into->end_ns, end_ns);
 	add_to(&into->instances, from->instances);
 	add_to(&into->traced_ns, process_profile__traced_ns(from, translation->source));
+	add_to(&into->pauses_traced_ns, from->pauses_traced_ns);
 	add_to(&into->late_ns, from->late_ns);
 	add_to(&into->cpu_ns, from->cpu_ns);
 	into->memory.first_rss += from->memory.first_rss;

@@ -17,20 +17,66 @@ struct process_profile *process_profile__new(uint32_t comm)
 	return process;
 }
 
+void process_profile__remove_heap(struct process_profile *process, size_t index)
+{
+	struct heap_profile *heap = process->heaps.items[index];
+
+	site_table__clear(&heap->sites);
+	live_profile__free(heap->live);
+	free(heap);
+	vec_remove(&process->heaps, index);
+}
+
+static void forget_kind(struct pause_profile *kind)
+{
+	vec_free(&kind->lengths.buckets);
+	site_table__clear(&kind->sites);
+	kind->lengths = (struct histogram){ 0 };
+	kind->stated_p50_ns = kind->stated_p99_ns = kind->copied_bytes = NAN;
+}
+
+void process_profile__remove_kind(struct process_profile *process, size_t index)
+{
+	struct pause_profile *kind = process->pauses.items[index];
+
+	for (size_t i = process->longest.count; i--;) {
+		if (process->longest.items[i].kind == kind)
+			vec_remove(&process->longest, i);
+	}
+	forget_kind(kind);
+	free(kind);
+	vec_remove(&process->pauses, index);
+}
+
+void process_profile__forget_pauses(struct process_profile *process)
+{
+	vec_for_each(kind, &process->pauses)
+		forget_kind(*kind);
+	process->longest.count = 0;
+	process->stopped_ns = 0;
+}
+
+void profile__replay_pause(struct profile *profile, const struct pause_record *record)
+{
+	struct pause pause = {
+		.start_ns = record->start_ns,
+		.end_ns = record->start_ns + record->length_ns,
+		.own_ns = record->own_ns,
+		.tid = record->tid,
+		.stack = record->stack,
+	};
+
+	profile__add_pause(profile, record->kind->process, record->kind, &pause);
+}
+
 void process_profile__free(struct process_profile *process)
 {
 	if (!process)
 		return;
-	vec_for_each(kind, &process->pauses) {
-		vec_free(&(*kind)->lengths.buckets);
-		site_table__clear(&(*kind)->sites);
-		free(*kind);
-	}
-	vec_for_each(heap, &process->heaps) {
-		site_table__clear(&(*heap)->sites);
-		live_profile__free((*heap)->live);
-		free(*heap);
-	}
+	while (process->pauses.count)
+		process_profile__remove_kind(process, process->pauses.count - 1);
+	while (process->heaps.count)
+		process_profile__remove_heap(process, process->heaps.count - 1);
 	vec_free(&process->runtimes);
 	vec_free(&process->pauses);
 	vec_free(&process->heaps);

@@ -15,6 +15,13 @@ struct heap_profile *process_profile__heap(struct process_profile *process, uint
 struct pause_profile *process_profile__kind(struct process_profile *process, uint32_t runtime,
 					    uint32_t kind, bool is_gc);
 void process_profile__add_runtime(struct process_profile *process, struct runtime_profile runtime);
+void process_profile__remove_heap(struct process_profile *process, size_t index);
+/* The timeline must hold none of its pauses. */
+void process_profile__remove_kind(struct process_profile *process, size_t index);
+/* Leaves each kind as if none of its pauses had been added. */
+void process_profile__forget_pauses(struct process_profile *process);
+/* Adds a pause again, to the kind that it names. */
+void profile__replay_pause(struct profile *profile, const struct pause_record *record);
 /* Lists the pause if it is among the longest. */
 void process_profile__rank_pause(struct process_profile *process,
 				 const struct pause_record *record);

@@ -105,6 +105,7 @@ struct pause_profile {
 	bool is_gc; /* false goes to "other_stops" */
 	struct process_profile *process;
 	double copied_bytes; /* promoted or copied in all; the tracer assigns it, or it is NAN */
+	bool has_some_sites; /* filtered, so they do not add up to the total */
 	struct histogram lengths; /* of own_ns */
 	struct site_table sites;
 	/* What a recording without buckets said, or NAN. */
@@ -137,9 +138,10 @@ struct process_profile {
 	VEC(struct pause_profile *) pauses;
 	VEC(struct heap_profile *) heaps;
 	/* The rest is kept by the profile. */
-	uint64_t instances;  /* how many processes it stands for */
-	uint64_t traced_ns;  /* summed over them; 0 means from start_ns to end_ns */
-	uint64_t stopped_ns; /* the union of its GC pauses */
+	uint64_t instances;	   /* how many processes it stands for */
+	uint64_t traced_ns;	   /* summed over them; 0 means from start_ns to end_ns */
+	uint64_t pauses_traced_ns; /* if its pauses are those of a part of that time; else 0 */
+	uint64_t stopped_ns;	   /* the union of its GC pauses */
 	struct coverage coverage;
 	VEC(struct pause_record) longest; /* GC pauses, the longest first */
 };

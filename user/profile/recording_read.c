@@ -269,6 +269,7 @@ static void read_process(struct reader *reader, const json_t *object)
 	process->end_ns = time_or(reader, object, "end_ns", (double)profile->duration_ns);
 	process->instances = count_or(reader, object, "instances", 1) ?: 1;
 	process->traced_ns = count_or(reader, object, "traced_ns", 0);
+	process->pauses_traced_ns = count_or(reader, object, "pauses_traced_ns", 0);
 	process->late_ns = count_or(reader, object, "late_ns", 0);
 	process->cpu_ns = count_or(reader, object, "cpu_ns", 0);
 	process->memory =

@@ -3,17 +3,15 @@
  * and go straight to the file: as a tree in memory they would be many times the profile's size.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include "profile/live.h"
 #include "profile/recording.h"
 #include "profile/sites.h"
 #include "util/clock.h"
+#include "util/gzip.h"
 #include "util/hashmap.h"
 
 struct writer {
@@ -282,6 +280,8 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	put_member(writer, "end_ns",
 		   json_integer(offset_of(writer, process_profile__end_ns(process, profile))));
 	put_member(writer, "traced_ns", count_of(process_profile__traced_ns(process, profile)));
+	if (process->pauses_traced_ns)
+		put_member(writer, "pauses_traced_ns", count_of(process->pauses_traced_ns));
 	put_member(writer, "late_ns", count_of(process->late_ns));
 	put_member(writer, "cpu_ns",
 		   whole_or_null(process->cpu_ns ? (double)process->cpu_ns : NAN));
@@ -406,19 +406,13 @@ static void put_profile(struct writer *writer)
 int recording__write(const struct profile *profile, int fd, bool compress)
 {
 	struct writer writer = { .profile = profile };
-	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	int err;
 
-	if (copy < 0)
+	writer.file = gzip_open(fd, compress);
+	if (!writer.file)
 		return -errno;
-	/* The fastest level: while tracing, this time counts against the budget. */
-	writer.file = gzdopen(copy, compress ? "w1" : "wT");
-	if (!writer.file) {
-		close(copy);
-		return -ENOMEM;
-	}
 	put_profile(&writer);
-	if (gzclose(writer.file) != Z_OK && !writer.err)
-		writer.err = errno ? -errno : -EIO;
+	err = gzip_close(writer.file);
 	hashmap__clear(&writer.places);
-	return writer.err;
+	return writer.err ?: err;
 }

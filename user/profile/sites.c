@@ -87,6 +87,8 @@ struct site_iter heap_profile__sites(const struct heap_profile *heap)
 
 struct site_iter pause_profile__sites(const struct pause_profile *kind)
 {
+	if (kind->has_some_sites)
+		return site_table__sites(&kind->sites);
 	return start(&kind->sites, (double)kind->lengths.total, (double)kind->lengths.count, false);
 }
 

@@ -1,9 +1,13 @@
 #include "report/call_tree.h"
 
+#include <math.h>
+
 #include "profile/sites.h"
 
 /* Names above those of any string, as the profile cannot be added to. */
 #define MARK_NAME(certainty) (UINT32_MAX - (certainty))
+
+#define REST_NAME (MARK_NAME(CERTAINTY_SHARES_ONLY) - 1)
 
 struct node {
 	uint32_t parent;
@@ -12,8 +16,10 @@ struct node {
 
 struct builder {
 	struct call_tree *tree;
+	const struct report_options *options;
 	source_list sources;
-	uint32_t base; /* the node that the current source's stacks grow from */
+	size_t old_sources; /* in a comparison, they come first */
+	uint32_t base;	    /* the node that the current source's stacks grow from */
 	/*
 	 * The node of each stack. Sources that share a base come together, so the entries that are
 	 * above the base in number are its own, and the others are stale.
@@ -31,8 +37,11 @@ static uint32_t child(struct call_tree *tree, uint32_t parent, uint32_t name)
 	struct node key = { parent, name };
 	uint32_t node = interner__add(&tree->nodes, &key, sizeof(key), SIZE_MAX);
 
-	if (node == tree->values.count)
+	if (node == tree->values.count) {
 		vec_push(&tree->values, 0);
+		if (tree->changes.capacity)
+			vec_push(&tree->changes, (struct change){ 0 });
+	}
 	return node;
 }
 
@@ -58,8 +67,12 @@ static uint32_t node_of(struct builder *builder, uint32_t stack)
 	return node;
 }
 
-static void add_source(struct builder *builder, struct source *source, enum unit unit)
+static void add_source(struct builder *builder, size_t index)
 {
+	const struct comparison *comparison = builder->options->comparison;
+	enum unit unit = metric__info(builder->options->metric)->unit;
+	enum side side = index < builder->old_sources ? OLD : NEW;
+	struct source *source = &builder->sources.items[index];
 	struct call_tree *tree = builder->tree;
 	struct site site;
 
@@ -70,12 +83,53 @@ static void add_source(struct builder *builder, struct source *source, enum unit
 		if (value <= 0)
 			continue;
 		builder->base = child(tree, CALL_TREE_ROOT, source->process->comm);
-		if (source->certainty != CERTAINTY_COUNTED)
+		/* A mark on one side only would keep the two from meeting. */
+		if (source->certainty != CERTAINTY_COUNTED && !comparison)
 			builder->base = child(tree, builder->base, MARK_NAME(source->certainty));
 		tree->certainty = MAX(tree->certainty, source->certainty);
 		node = node_of(builder, site.stack);
 		tree->values.items[node] += value;
+		if (comparison) {
+			struct change *change = &tree->changes.items[node];
+
+			change__add_site(
+				change, side, source, &site, unit,
+				comparison__scale(comparison, side, builder->options->metric));
+			tree->values.items[node] = fmax(change->values[OLD], change->values[NEW]);
+		}
 	}
+}
+
+static int by_value(const void *left, const void *right, void *values)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return COMPARE(((double *)values)[b], ((double *)values)[a]) ?: COMPARE(a, b);
+}
+
+/* The rest become one stack, so that the total stays right. */
+static void keep_largest(struct call_tree *tree, size_t count)
+{
+	VEC(uint32_t) nodes = { 0 };
+
+	for (uint32_t node = 0; node < tree->nodes.count; node++) {
+		if (tree->values.items[node] > 0)
+			vec_push(&nodes, node);
+	}
+	if (nodes.count > count)
+		qsort_r(nodes.items, nodes.count, sizeof(*nodes.items), by_value,
+			tree->values.items);
+	for (size_t i = count; i < nodes.count; i++) {
+		uint32_t rest = child(tree, CALL_TREE_ROOT, REST_NAME), node = nodes.items[i];
+
+		tree->values.items[rest] += tree->values.items[node];
+		tree->values.items[node] = 0;
+		if (tree->changes.count) {
+			change__add(&tree->changes.items[rest], &tree->changes.items[node]);
+			tree->changes.items[node] = (struct change){ 0 };
+		}
+	}
+	vec_free(&nodes);
 }
 
 /* Their places settle ties, so that sums, and their rounding, come in one order everywhere. */
@@ -96,27 +150,35 @@ static int by_parent_and_name(const void *left, const void *right, void *tree)
 		       ?: strcmp(call_tree__name(tree, a), call_tree__name(tree, b));
 }
 
-void call_tree__build(struct call_tree *tree, const struct profile *profile, enum metric metric)
+void call_tree__build(struct call_tree *tree, const struct profile *profile,
+		      const struct report_options *options)
 {
 	size_t expected = profile->stacks.count + 3 * profile->processes.count;
-	const struct metric_info *info = metric__info(metric);
-	struct builder builder = { .tree = tree };
+	const struct metric_info *info = metric__info(options->metric);
+	struct builder builder = { .tree = tree, .options = options };
 	size_t *order;
 
 	*tree = (struct call_tree){ .profile = profile, .nodes.key_size = sizeof(struct node) };
 	/* Pages that stay untouched cost nothing, whereas growing leaves holes in the heap. */
 	vec_reserve(&tree->nodes.bytes, expected * sizeof(struct node));
 	vec_reserve(&tree->values, expected);
+	if (options->comparison)
+		vec_reserve(&tree->changes, expected);
 	child(tree, UINT32_MAX, STRING_NONE);
-	vec_for_each(process, &profile->processes)
-		info->find_sources(*process, info->unit, &builder.sources);
+	for (size_t i = 0; i < profile->processes.count; i++) {
+		info->find_sources(profile->processes.items[i], info->unit, &builder.sources);
+		if (options->comparison && comparison__side(options->comparison, i) == OLD)
+			builder.old_sources = builder.sources.count;
+	}
 	order = xcalloc(builder.sources.count, sizeof(*order));
 	for (size_t i = 0; i < builder.sources.count; i++)
 		order[i] = i;
 	qsort_r(order, builder.sources.count, sizeof(*order), by_base, builder.sources.items);
 	builder.nodes = xcalloc(profile->stacks.count, sizeof(*builder.nodes));
 	for (size_t i = 0; i < builder.sources.count; i++)
-		add_source(&builder, &builder.sources.items[order[i]], info->unit);
+		add_source(&builder, order[i]);
+	if (options->top)
+		keep_largest(tree, options->top);
 	free(order);
 	free(builder.nodes);
 	vec_free(&builder.sources);
@@ -132,14 +194,20 @@ void call_tree__clear(struct call_tree *tree)
 {
 	interner__clear(&tree->nodes);
 	vec_free(&tree->values);
+	vec_free(&tree->changes);
 	free(tree->order);
 	tree->order = NULL;
 }
 
 void call_tree__accumulate(struct call_tree *tree)
 {
-	for (uint32_t node = tree->nodes.count - 1; node != CALL_TREE_ROOT; node--)
-		tree->values.items[node_at(tree, node)->parent] += tree->values.items[node];
+	for (uint32_t node = tree->nodes.count - 1; node != CALL_TREE_ROOT; node--) {
+		uint32_t parent = node_at(tree, node)->parent;
+
+		tree->values.items[parent] += tree->values.items[node];
+		if (tree->changes.count)
+			change__add(&tree->changes.items[parent], &tree->changes.items[node]);
+	}
 }
 
 enum certainty call_tree__mark(const struct call_tree *tree, uint32_t node)
@@ -156,6 +224,8 @@ const char *call_tree__name(const struct call_tree *tree, uint32_t node)
 
 	if (node == CALL_TREE_ROOT)
 		return "all";
+	if (name == REST_NAME)
+		return "[other stacks]";
 	if (mark != CERTAINTY_COUNTED)
 		return mark == CERTAINTY_ESTIMATED ? "[estimated]" : "[estimated: shares only]";
 	return name ? profile__text(tree->profile, name) : "[unnamed]";

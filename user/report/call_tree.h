@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "report/diff/comparison.h"
 #include "report/report.h"
 
 #define CALL_TREE_ROOT 0
@@ -13,13 +14,15 @@
 
 struct call_tree {
 	const struct profile *profile;
-	struct interner nodes;	  /* a parent has a lower number than its children */
-	VEC(double) values;	  /* of the stacks that end at each node */
-	uint32_t *order;	  /* every node but the root, by parent and then by name */
-	enum certainty certainty; /* the least of any part */
+	struct interner nodes;	    /* a parent has a lower number than its children */
+	VEC(double) values;	    /* of the stacks that end at each node */
+	VEC(struct change) changes; /* in a comparison; each value is then the larger side */
+	uint32_t *order;	    /* every node but the root, by parent and then by name */
+	enum certainty certainty;   /* the least of any part */
 };
 
-void call_tree__build(struct call_tree *tree, const struct profile *profile, enum metric metric);
+void call_tree__build(struct call_tree *tree, const struct profile *profile,
+		      const struct report_options *options);
 void call_tree__clear(struct call_tree *tree);
 /* Makes each value include those of the node's descendants. */
 void call_tree__accumulate(struct call_tree *tree);

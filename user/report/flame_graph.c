@@ -21,6 +21,7 @@
 
 #define LINE_CHARS 170
 #define SHADES 8
+#define CHANGE_SHADES 4
 /* Without the script, one deep recursion would make the picture a tall, thin thread. */
 #define STILL_ROWS_MAX 48
 
@@ -82,8 +83,33 @@ static double pixels(const struct graph *graph, double value)
 	return value / graph->total * (WIDTH - 2 * MARGIN);
 }
 
+/* Deeper with the part of the larger side that the difference is. */
+static void put_change_class(FILE *out, const struct change *change)
+{
+	double rise = (change->values[NEW] - change->values[OLD]) /
+		      fmax(change->values[OLD], change->values[NEW]);
+
+	if (change__is_significant(change))
+		fprintf(out, "%s%d", rise > 0 ? "more" : "less",
+			(int)fmin(fabs(rise) * CHANGE_SHADES, CHANGE_SHADES - 1));
+	else
+		fputs("aside", out);
+}
+
+static void put_change(const struct graph *graph, const struct change *change)
+{
+	fprintf(graph->out, "%s → %s, change: %s%s",
+		change__format_value(change->values[OLD], graph->metric).text,
+		change__format_value(change->values[NEW], graph->metric).text,
+		change__format(change).text,
+		change__is_significant(change) || change->values[OLD] == change->values[NEW]
+			? ""
+			: " (within sampling error)");
+}
+
 /* A function has the same shade wherever it is, and in every graph. */
-static void put_class(FILE *out, const struct box *box, const char *name)
+static void put_class(FILE *out, const struct box *box, const char *name,
+		      const struct change *change)
 {
 	uint32_t hash = 0;
 
@@ -91,6 +117,8 @@ static void put_class(FILE *out, const struct box *box, const char *name)
 		hash = (hash + (unsigned char)*at) * 0x9e3779b1;
 	if (box->slivers)
 		fputs("aside slivers", out);
+	else if (change)
+		put_change_class(out, change);
 	else if (box->depth < 2)
 		fputs("program", out);
 	else if (*name == '[')
@@ -108,6 +136,9 @@ static void put_box(const struct graph *graph, const struct box *box)
 	bool hidden = width < VISIBLE_MIN || box->depth >= STILL_ROWS_MAX;
 	unsigned int y = box->depth * ROW_HEIGHT;
 	FILE *out = graph->out;
+	const struct change *change = graph->tree.changes.count && !box->slivers
+					      ? &graph->tree.changes.items[box->node]
+					      : NULL;
 	char merged[80];
 
 	if (box->slivers) {
@@ -116,14 +147,19 @@ static void put_box(const struct graph *graph, const struct box *box)
 		name = merged;
 	}
 	fputs("<g class=\"", out);
-	put_class(out, box, name);
+	put_class(out, box, name, change);
 	fprintf(out, "\" data-box=\"%u %.10g %.8g\"%s><title>", box->depth,
 		box->start / graph->total, box->value / graph->total,
 		hidden ? " display=\"none\"" : "");
 	put_text(out, name, strlen(name));
 	fputc('\n', out);
 	put_text(out, share.text, strlen(share.text));
-	fprintf(out, ", %s</title>", amount_of(graph, box->value, box->certainty).text);
+	fputs(graph->tree.changes.count && !change ? "" : ", ", out);
+	if (change)
+		put_change(graph, change);
+	else if (!graph->tree.changes.count)
+		fputs(amount_of(graph, box->value, box->certainty).text, out);
+	fputs("</title>", out);
 	fprintf(out,
 		"<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\"/><text x=\"%.1f\" y=\"%u\">",
 		x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1, x + 4, y + 13);
@@ -183,7 +219,8 @@ static void put_title(const struct graph *graph)
 	if (count == 1)
 		subject = call_tree__name(&graph->tree, programs[0]);
 	fputs(metric__info(graph->metric)->title, graph->out);
-	fputs(*subject ? " of " : "", graph->out);
+	fputs(graph->tree.changes.count ? ", old against new" : "", graph->out);
+	fputs(!*subject ? "" : graph->tree.changes.count ? ": " : " of ", graph->out);
 	put_text(graph->out, subject, text_prefix(subject, 40));
 	fputs(graph->tree.certainty != CERTAINTY_COUNTED ? " (estimated)" : "", graph->out);
 }
@@ -215,6 +252,12 @@ static void put_header(const struct graph *graph)
 	fprintf(out, "<text id=\"heading\" x=\"%d\" y=\"32\">", MARGIN);
 	put_title(graph);
 	fprintf(out, "</text>\n<text class=\"detail\" x=\"%d\" y=\"54\">", MARGIN);
+	if (graph->tree.changes.count) {
+		put_change(graph, &graph->tree.changes.items[CALL_TREE_ROOT]);
+		fputs(" · red is more, blue is less, grey is within sampling error · each stack is as wide as its larger side</text>\n",
+		      out);
+		return;
+	}
 	if (graph->boxes.count && graph->tree.certainty != CERTAINTY_SHARES_ONLY)
 		fprintf(out, "%s in ", amount_of(graph, graph->total, graph->tree.certainty).text);
 	fputs(format_duration((double)profile->duration_ns).text, out);
@@ -295,10 +338,15 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 		       FILE *out)
 {
 	struct graph graph = { .profile = profile,
-			       .metric = choose_metric(profile, options->metric),
+			       .metric = options->comparison
+						 ? options->metric
+						 : choose_metric(profile, options->metric),
 			       .out = out };
 
-	call_tree__build(&graph.tree, profile, graph.metric);
+	struct report_options chosen = *options;
+
+	chosen.metric = graph.metric;
+	call_tree__build(&graph.tree, profile, &chosen);
 	call_tree__accumulate(&graph.tree);
 	graph.total = graph.tree.values.items[CALL_TREE_ROOT];
 	flame_layout(&graph.tree, &graph.boxes);

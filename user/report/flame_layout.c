@@ -56,7 +56,7 @@ static enum certainty lay_out(struct layout *layout, struct box box)
 		if (child.value >= layout->sliver) {
 			below = lay_out(layout, child);
 			start += child.value;
-		} else {
+		} else if (child.value > 0) {
 			/* A program's marks are below it, where this does not look. */
 			if (box.node == CALL_TREE_ROOT)
 				below = layout->tree->certainty;

@@ -1,4 +1,4 @@
-/* Folded stacks: "comm;root;...;leaf VALUE" a line, sorted, each stack once. */
+/* Folded stacks: "comm;root;...;leaf VALUE" a line, sorted, each stack once. Or "... OLD NEW". */
 #include <math.h>
 
 #include "report/call_tree.h"
@@ -27,7 +27,12 @@ static void fold(struct folder *folder, uint32_t node)
 	const uint32_t *children;
 	size_t count;
 
-	if (value > 0) {
+	if (value > 0 && folder->tree.changes.count) {
+		const double *values = folder->tree.changes.items[node].values;
+
+		fprintf(folder->out, "%.*s %.0f %.0f\n", (int)length, folder->line.items,
+			values[OLD], values[NEW]);
+	} else if (value > 0) {
 		double fraction = value - floor(value) + folder->carry;
 		double whole = floor(value) + (fraction >= 0.5);
 
@@ -47,7 +52,7 @@ int folded__write(const struct profile *profile, const struct report_options *op
 {
 	struct folder folder = { .out = out };
 
-	call_tree__build(&folder.tree, profile, options->metric);
+	call_tree__build(&folder.tree, profile, options);
 	fold(&folder, CALL_TREE_ROOT);
 	call_tree__clear(&folder.tree);
 	vec_free(&folder.line);

@@ -14,11 +14,14 @@ static void find_allocations(const struct process_profile *process, enum unit un
 		const struct heap_profile *heap = *entry;
 		enum certainty certainty =
 			heap->estimated ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED;
+		bool is_exact = !heap->estimated ||
+				(unit == UNIT_BYTES && heap->bytes_low == heap->bytes_high);
 
 		if (isnan(unit == UNIT_OBJECTS ? heap->objects : heap->bytes))
 			certainty = CERTAINTY_SHARES_ONLY;
 		vec_push(sources, (struct source){ process, heap->runtime, certainty,
-						   heap_profile__sites(heap) });
+						   heap_profile__sites(heap),
+						   heap->windows && !is_exact, is_exact });
 	}
 }
 
@@ -30,10 +33,11 @@ static void find_live(const struct process_profile *process, enum unit unit __at
 
 		if (live)
 			vec_push(sources,
-				 (struct source){ process, (*heap)->runtime,
-						  live->bytes_error > 0 ? CERTAINTY_ESTIMATED
-									: CERTAINTY_COUNTED,
-						  site_table__sites(&live->tables[LIVE_NOW]) });
+				 (struct source){
+					 process, (*heap)->runtime,
+					 live->bytes_error > 0 ? CERTAINTY_ESTIMATED
+							       : CERTAINTY_COUNTED,
+					 .sites = site_table__sites(&live->tables[LIVE_NOW]) });
 	}
 }
 
@@ -44,21 +48,33 @@ static void find_pauses(const struct process_profile *process,
 		if ((*kind)->is_gc)
 			vec_push(sources,
 				 (struct source){ process, (*kind)->runtime, CERTAINTY_COUNTED,
-						  pause_profile__sites(*kind) });
+						  .sites = pause_profile__sites(*kind) });
 	}
 }
 
 static const struct metric_info metrics[] = {
 	[METRIC_ALLOC_BYTES] = { "alloc-bytes", "Allocated bytes", UNIT_BYTES, find_allocations,
-				 caveats__why_no_allocations },
+				 caveats__why_no_allocations,
+				 .pprof_types = { "alloc_objects", "alloc_space" } },
 	[METRIC_ALLOC_OBJECTS] = { "alloc-objects", "Allocated objects", UNIT_OBJECTS,
-				   find_allocations, caveats__why_no_allocations },
-	[METRIC_LIVE_BYTES] = { "live-bytes", "Live bytes", UNIT_BYTES, find_live,
-				caveats__why_nothing_live },
-	[METRIC_LIVE_OBJECTS] = { "live-objects", "Live objects", UNIT_OBJECTS, find_live,
-				  caveats__why_nothing_live },
+				   find_allocations, caveats__why_no_allocations,
+				   .pprof_types = { "alloc_objects", "alloc_space" } },
+	[METRIC_LIVE_BYTES] = { "live-bytes",
+				"Live bytes",
+				UNIT_BYTES,
+				find_live,
+				caveats__why_nothing_live,
+				{ "inuse_objects", "inuse_space" },
+				.is_level = true },
+	[METRIC_LIVE_OBJECTS] = { "live-objects",
+				  "Live objects",
+				  UNIT_OBJECTS,
+				  find_live,
+				  caveats__why_nothing_live,
+				  { "inuse_objects", "inuse_space" },
+				  .is_level = true },
 	[METRIC_PAUSE_TIME] = { "pause-time", "GC pause time", UNIT_NANOSECONDS, find_pauses,
-				caveats__why_no_pauses },
+				caveats__why_no_pauses, .pprof_types = { "pauses", "pause_time" } },
 };
 
 const struct metric_info *metric__info(enum metric metric)

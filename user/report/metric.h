@@ -31,6 +31,8 @@ struct source {
 	uint32_t runtime;
 	enum certainty certainty;
 	struct site_iter sites;
+	bool is_rough; /* from bursts, with an error that more samples do not lessen */
+	bool has_exact_total;
 };
 
 typedef VEC(struct source) source_list;
@@ -42,6 +44,8 @@ struct metric_info {
 	void (*find_sources)(const struct process_profile *process, enum unit unit,
 			     source_list *sources);
 	const char *(*why_empty)(const struct profile *profile);
+	const char *pprof_types[2]; /* of its objects and its amounts */
+	bool is_level;		    /* it does not grow with the length of a trace */
 };
 
 const struct metric_info *metric__info(enum metric metric);

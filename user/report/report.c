@@ -19,18 +19,26 @@ static int write_json_gz(const struct profile *profile, const struct report_opti
 	return recording__write(profile, fileno(out), true);
 }
 
+static int write_text(const struct profile *profile, const struct report_options *options,
+		      FILE *out)
+{
+	if (options->comparison)
+		return diff_table__write(profile, options, out);
+	return (options->annotate ? annotate__write : summary__write)(profile, options, out);
+}
+
 /* The first extension that fits wins. A row with no name is kept for a format that is to come. */
 static const struct format formats[] = {
-	{ "summary", ".txt", .write = summary__write },
-	{ "folded", ".folded", .write = folded__write },
-	{ "svg", ".svg", .write = flame_graph__write },
-	{ .extension = ".trace.json" },
+	{ "summary", ".txt", .can_compare = true, .write = write_text },
+	{ "folded", ".folded", .can_compare = true, .write = folded__write },
+	{ "svg", ".svg", .can_compare = true, .write = flame_graph__write },
+	{ "trace", ".trace.json", .write = trace_events__write },
 	{ .extension = ".trace.json.gz" },
 	{ "json", ".json", .is_recording = true, .write = write_json },
 	{ "json.gz", ".json.gz", .is_recording = true, .is_binary = true, .write = write_json_gz },
 	{ .extension = ".html" },
-	{ .extension = ".pb.gz" },
-	{ .extension = ".pprof" },
+	{ "pprof", ".pb.gz", .is_binary = true, .write = pprof__write },
+	{ "pb", ".pprof", .is_binary = true, .write = pprof__write },
 };
 
 const struct format *format__summary(void)

@@ -5,8 +5,13 @@
 
 #include "report/metric.h"
 
+struct comparison;
+
 struct report_options {
 	enum metric metric;
+	size_t top; /* how many sites to list and stacks to draw; 0 leaves it to the format */
+	const char *annotate; /* a function to show in place of the summary, or NULL */
+	const struct comparison *comparison; /* if the profile is two, to be told apart */
 	bool color;
 };
 
@@ -15,6 +20,7 @@ struct format {
 	const char *extension;
 	bool is_recording; /* nothing of the profile is left out */
 	bool is_binary;
+	bool can_compare;
 	/* Returns 0 or a negative errno. The caller checks the stream for errors too. */
 	int (*write)(const struct profile *profile, const struct report_options *options,
 		     FILE *out);
@@ -33,6 +39,12 @@ int format__write(const struct format *format, const struct profile *profile,
 		  const struct report_options *options, FILE *out);
 
 int summary__write(const struct profile *profile, const struct report_options *options, FILE *out);
+int diff_table__write(const struct profile *profile, const struct report_options *options,
+		      FILE *out);
+int annotate__write(const struct profile *profile, const struct report_options *options, FILE *out);
+int trace_events__write(const struct profile *profile, const struct report_options *options,
+			FILE *out);
+int pprof__write(const struct profile *profile, const struct report_options *options, FILE *out);
 int folded__write(const struct profile *profile, const struct report_options *options, FILE *out);
 int flame_graph__write(const struct profile *profile, const struct report_options *options,
 		       FILE *out);

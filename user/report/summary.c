@@ -209,7 +209,9 @@ static void print_caveats(struct page *page)
 
 int summary__write(const struct profile *profile, const struct report_options *options, FILE *out)
 {
-	struct page page = { .profile = profile, .out = out, .color = options->color };
+	struct page page = {
+		.profile = profile, .out = out, .color = options->color, .top = options->top
+	};
 	program_list programs = { 0 };
 
 	group(profile, &programs);

@@ -17,6 +17,7 @@ struct page {
 	const struct profile *profile;
 	FILE *out;
 	bool color;
+	size_t top;	/* how many sites to list, or 0 */
 	bool brief;	/* there are several programs, so each gets fewer lines */
 	bool estimated; /* some figure on it is */
 };
@@ -29,6 +30,15 @@ void page__right(struct page *page, enum style style, const char *text, size_t w
 /* Prints " <- name" for each, for as long as they fit in `room`, and returns how many did. */
 size_t page__callers(struct page *page, const uint32_t *names, size_t count, size_t room);
 
+#define SITE_NAMES 3
+
+/* The first few names above the allocator, by which the summary knows a site. */
+struct site_names {
+	uint32_t names[SITE_NAMES];
+	uint32_t count;
+};
+
+struct site_names summary__site_names(const struct profile *profile, uint32_t stack);
 /* The stack above its leaf function, and above whatever was inlined into that function. */
 uint32_t summary__caller(const struct profile *profile, uint32_t stack);
 

@@ -8,7 +8,6 @@
 #include "util/text.h"
 #include "util/units.h"
 
-#define SITE_NAMES 3
 #define FIRST_NAME_WIDTH_MAX 44
 #define SHARE_WIDTH 6
 #define RATE_WIDTH 15
@@ -17,8 +16,7 @@
 
 /* The stacks that begin with the same few names above the allocator. */
 struct top_site {
-	uint32_t names[SITE_NAMES];
-	size_t name_count;
+	struct site_names site;
 	double bytes;
 	size_t place;
 };
@@ -33,16 +31,16 @@ static bool is_wrapper(const struct profile *profile, uint32_t stack)
 			strlen(prefix));
 }
 
-static struct top_site name_site(const struct profile *profile, uint32_t stack)
+struct site_names summary__site_names(const struct profile *profile, uint32_t stack)
 {
 	uint32_t caller = summary__caller(profile, stack);
-	struct top_site site = { 0 };
+	struct site_names site = { 0 };
 
 	while (caller && is_wrapper(profile, caller))
 		caller = profile__stack_at(profile, caller)->parent;
-	for (stack = caller ? caller : stack; stack && site.name_count < SITE_NAMES;
+	for (stack = caller ? caller : stack; stack && site.count < SITE_NAMES;
 	     stack = profile__stack_at(profile, stack)->parent)
-		site.names[site.name_count++] = profile__leaf(profile, stack)->name;
+		site.names[site.count++] = profile__leaf(profile, stack)->name;
 	return site;
 }
 
@@ -56,15 +54,15 @@ static int by_bytes(const void *left, const void *right)
 /* Returns the sum of their bytes. */
 static double find_sites(const struct profile *profile, struct site_iter iter, top_sites *sites)
 {
-	struct interner places = { .key_size = sizeof(sites->items->names) };
+	struct interner places = { .key_size = sizeof(struct site_names) };
 
 	struct site site;
 	double total = 0;
 
 	while (site_iter__next(&iter, &site)) {
-		struct top_site top = name_site(profile, site.stack);
+		struct top_site top = { .site = summary__site_names(profile, site.stack) };
 
-		top.place = interner__add(&places, top.names, sizeof(top.names), SIZE_MAX);
+		top.place = interner__add(&places, &top.site, sizeof(top.site), SIZE_MAX);
 		if (top.place >= sites->count)
 			vec_push(sites, top);
 		sites->items[top.place].bytes += site.weight.amount;
@@ -98,20 +96,20 @@ void summary__sites(struct page *page, struct site_iter iter, size_t limit, cons
 	if (total <= 0)
 		goto out;
 	for (; shown < MIN(limit, sites.count); shown++) {
-		if (shown && sites.items[shown].bytes < SHARE_MIN * total)
+		if (shown && !page->top && sites.items[shown].bytes < SHARE_MIN * total)
 			break;
-		width = MAX(width,
-			    text_width(profile__text(page->profile, sites.items[shown].names[0])));
+		width = MAX(width, text_width(profile__text(page->profile,
+							    sites.items[shown].site.names[0])));
 	}
 	width = MIN(width, FIRST_NAME_WIDTH_MAX);
 	for (size_t i = 0; i < shown; i++) {
 		const struct top_site *site = &sites.items[i];
-		const char *name = profile__text(page->profile, site->names[0]);
+		const char *name = profile__text(page->profile, site->site.names[0]);
 
 		print_share(page, site->bytes, total, per);
 		page__left(page, STYLE_PLAIN, name,
-			   site->name_count > 1 ? width : MIN(width, text_width(name)));
-		page__callers(page, site->names + 1, site->name_count - 1,
+			   site->site.count > 1 ? width : MIN(width, text_width(name)));
+		page__callers(page, site->site.names + 1, site->site.count - 1,
 			      SUMMARY_WIDTH - (per ? RATE_WIDTH : SHARE_WIDTH) - 2 - width);
 		page__print(page, STYLE_PLAIN, "\n");
 		rest -= site->bytes;
@@ -187,6 +185,10 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 			    heap->samples == 1 ? "" : "s");
 		if (heap->estimated || isnan(heap->bytes))
 			print_estimate(page, heap);
-		summary__sites(page, heap_profile__sites(heap), page->brief ? 5 : 10, NULL);
+		summary__sites(page, heap_profile__sites(heap),
+			       page->top
+				       ?: page->brief ? 5
+						      : 10,
+			       NULL);
 	}
 }

@@ -41,7 +41,11 @@ static void print_level(struct page *page, const struct heap_profile *heap)
 			    format_rough_size(live->unfollowed_bytes).text);
 	if (live->given_up_ns || live->unfollowed_bytes > 0)
 		page__print(page, STYLE_PLAIN, "\n");
-	summary__sites(page, site_table__sites(&live->tables[LIVE_NOW]), page->brief ? 3 : 6, NULL);
+	summary__sites(page, site_table__sites(&live->tables[LIVE_NOW]),
+		       page->top
+			       ?: page->brief ? 3
+					      : 6,
+		       NULL);
 }
 
 static void print_lifetimes(struct page *page, const struct live_profile *live)
@@ -92,7 +96,8 @@ void summary__leaks(struct page *page, const struct process_profile *program)
 		page__print(page, STYLE_STRONG, "Suspected leaks:");
 		page__print(page, STYLE_PLAIN, " live bytes keep rising on the %s heap\n",
 			    profile__text(page->profile, (*heap)->runtime));
-		summary__sites(page, site_table__sites(&live->tables[LIVE_GROWTH]), 5, "/min");
+		summary__sites(page, site_table__sites(&live->tables[LIVE_GROWTH]), page->top ?: 5,
+			       "/min");
 	}
 }
 

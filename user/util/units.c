@@ -135,6 +135,38 @@ int parse_percent(const char *option, const char *text, double *share, struct er
 	return err;
 }
 
+static bool parse_date_and_time(const char *text, uint64_t *unix_ns)
+{
+	struct tm date = { .tm_isdst = -1 }, zone = { 0 };
+	char *rest = strptime(text, " %Y-%m-%d", &date);
+	double fraction = 0;
+	const char *after_zone;
+	time_t seconds;
+
+	rest = rest && (*rest == 'T' || *rest == ' ') ? strptime(rest + 1, "%H:%M", &date) : NULL;
+	if (rest && *rest == ':')
+		rest = strptime(rest + 1, "%S", &date);
+	if (!rest)
+		return false;
+	if (*rest == '.')
+		fraction = strtod(rest, &rest);
+	after_zone = strptime(rest, "%z", &zone);
+	seconds = after_zone ? timegm(&date) - zone.tm_gmtoff : mktime(&date);
+	*unix_ns = (uint64_t)seconds * 1000000000 + (uint64_t)(fmin(fraction, 1) * 1e9);
+	text = after_zone ?: rest;
+	return seconds > 0 && seconds < INT64_C(1) << 32 && !text[strspn(text, " \t\r\n")];
+}
+
+int parse_moment(const char *option, const char *text, struct moment *moment, struct error *error)
+{
+	moment->kind = parse_date_and_time(text, &moment->ns) ? MOMENT_UNIX : MOMENT_OFFSET;
+	if (moment->kind == MOMENT_UNIX || !parse_duration(option, text, &moment->ns, error))
+		return 0;
+	return error__cure(
+		error, -EINVAL,
+		"give a time into the trace, such as 30s or 5m, or a date and time, such as 2026-12-25T14:03:00Z");
+}
+
 PRINTF_LIKE(1, 2) static struct figure figure(const char *format, ...)
 {
 	struct figure result;

@@ -10,6 +10,18 @@ int parse_duration(const char *option, const char *text, uint64_t *ns, struct er
 int parse_size(const char *option, const char *text, uint64_t *bytes, struct error *error);
 int parse_percent(const char *option, const char *text, double *share, struct error *error);
 
+struct moment {
+	enum {
+		MOMENT_NONE,
+		MOMENT_OFFSET, /* from some start */
+		MOMENT_UNIX,
+	} kind;
+	uint64_t ns;
+};
+
+/* A duration, or a date and time in RFC 3339; local time if it names no zone. */
+int parse_moment(const char *option, const char *text, struct moment *moment, struct error *error);
+
 /* Returned by value, for use in an argument list: printf("%s", format_size(n).text). */
 struct figure {
 	char text[48];

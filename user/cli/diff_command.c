@@ -1,0 +1,159 @@
+/* gctrace diff: what changed between two recordings. It needs no privilege. */
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/usage.h"
+#include "report/diff/comparison.h"
+
+static const char help[] =
+	"Usage: gctrace diff OLD NEW [options]\n"
+	"\n"
+	"Shows what changed between two recordings, per second of tracing: in pauses, in\n"
+	"allocation and in its sites. A ~ marks a change that is within sampling error.\n"
+	"\n"
+	"  -o, --output FILE       repeatable; - is standard output. The extension sets the format:\n"
+	"                            .txt     the table\n"
+	"                            .svg     a flame graph, red for more and blue for less\n"
+	"                            .folded  each stack with its old and its new value\n"
+	"      --format NAME       for - and other extensions: summary, svg, folded\n"
+	"      --metric METRIC     what the sites are compared by: alloc-bytes (the default),\n"
+	"                          alloc-objects, live-bytes, live-objects, pause-time\n"
+	"      --top N             show that many sites\n"
+	"      --fail-above PERCENT\n"
+	"                          exit with 1 if pause time or allocated bytes, or else the --metric,\n"
+	"                          rose by more than that and by more than the sampling error\n"
+	"  -h, --help              show this help\n"
+	"\n"
+	"Examples:\n"
+	"  gctrace diff before.json.gz after.json.gz -o change.svg\n"
+	"  gctrace diff main.json.gz branch.json.gz --fail-above 10%\n";
+
+enum {
+	OPTION_FAIL_ABOVE = FIRST_COMMAND_OPTION,
+};
+
+struct request {
+	VEC(const char *) inputs;
+	struct output_options outputs;
+	struct comparison comparison;
+	double limit; /* NAN for none */
+	bool help;
+};
+
+static int take_option(struct request *request, int option, char **argv, struct error *error)
+{
+	if (option == OPTION_FAIL_ABOVE)
+		return parse_percent("--fail-above", optarg, &request->limit, error);
+	if (option == 1)
+		vec_push(&request->inputs, optarg);
+	else if (option == 'h')
+		request->help = true;
+	else
+		return take_shared_option("gctrace diff", option, argv, &request->outputs, error);
+	return 0;
+}
+
+static int parse_request(int argc, char **argv, struct request *request, struct error *error)
+{
+	static const struct option options[] = {
+		OUTPUT_LONG_OPTIONS,
+		{ "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	int option;
+
+	while (!request->help && (option = getopt_long(argc, argv, "-:o:h", options, NULL)) != -1) {
+		if (take_option(request, option, argv, error))
+			return -EINVAL;
+	}
+	if (request->help)
+		return 0;
+	for (int i = optind; i < argc; i++)
+		vec_push(&request->inputs, argv[i]);
+	request->outputs.report.comparison = &request->comparison;
+	if (request->inputs.count == SIDES)
+		return output_options__check(&request->outputs, error);
+	error__set(error, -EINVAL, "diff needs two recordings, and was given %zu",
+		   request->inputs.count);
+	return error__cure(
+		error, -EINVAL,
+		"name the old one and then the new one; `gctrace report` merges several into one");
+}
+
+static bool regressed(const struct request *request, const struct profile *profile,
+		      enum metric metric)
+{
+	struct change change = comparison__total(&request->comparison, profile, metric);
+	const char *name = metric__info(metric)->name;
+
+	/* A check that cannot fail must not pass for one that passed. */
+	if (isnan(change.values[OLD]) != isnan(change.values[NEW]) || isinf(change.slack) ||
+	    (isnan(change.values[OLD]) && request->outputs.report.metric)) {
+		say("%s cannot be compared, since its total is not known in both; record them with the same options",
+		    name);
+		return true;
+	}
+	if (change__rose_by(&change, request->limit)) {
+		say("%s rose from %s to %s (%s), which is above --fail-above", name,
+		    change__format_value(change.values[OLD], metric).text,
+		    change__format_value(change.values[NEW], metric).text,
+		    change__format(&change).text);
+		return true;
+	}
+	if (change.values[NEW] > change.values[OLD] * (1 + request->limit))
+		say("%s is %s, but that is within sampling error; a longer trace or --budget none would tell",
+		    name, change__format(&change).text);
+	return false;
+}
+
+static bool any_regressed(const struct request *request, const struct profile *profile)
+{
+	enum metric asked = request->outputs.report.metric;
+	bool paused;
+
+	if (asked)
+		return regressed(request, profile, asked);
+	paused = regressed(request, profile, METRIC_PAUSE_TIME);
+	return regressed(request, profile, METRIC_ALLOC_BYTES) || paused;
+}
+
+static int compare(struct request *request, struct error *error)
+{
+	struct outputs *outputs = outputs__open(&request->outputs, NULL, stdout, error);
+	struct profile *profiles[SIDES] = { 0 };
+	bool ok = outputs;
+
+	for (int side = OLD; ok && side < SIDES; side++) {
+		request->comparison.names[side] = request->inputs.items[side];
+		profiles[side] = read_input(request->inputs.items[side], outputs, error);
+		ok = profiles[side];
+	}
+	ok = ok && !comparison__init(&request->comparison, profiles[OLD], profiles[NEW], error);
+	if (!ok)
+		error__print(error);
+	ok = ok && !outputs__finish(outputs, profiles[OLD], false) &&
+	     (isnan(request->limit) || !any_regressed(request, profiles[OLD]));
+	profile__free(profiles[OLD]);
+	profile__free(profiles[NEW]);
+	outputs__free(outputs);
+	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int diff_command(int argc, char **argv)
+{
+	struct request request = { .limit = NAN };
+	struct error error;
+	int status = EXIT_USAGE;
+
+	if (parse_request(argc, argv, &request, &error))
+		error__print(&error);
+	else
+		status = request.help ? print_and_flush(help) : compare(&request, &error);
+	vec_free(&request.inputs);
+	vec_free(&request.outputs.paths);
+	return status;
+}

@@ -1,0 +1,326 @@
+#include "profile/filter.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "profile/live.h"
+#include "profile/process.h"
+#include "profile/sites.h"
+
+int stack_pattern__compile(struct stack_pattern *pattern, const char *option, const char *text,
+			   struct error *error)
+{
+	char reason[128];
+	int err;
+
+	if (pattern->text) {
+		error__set(error, -EINVAL, "%s is given twice", option);
+		return error__cure(error, -EINVAL, "join the two with |");
+	}
+	err = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);
+	if (!err) {
+		pattern->text = text;
+		return 0;
+	}
+	regerror(err, &pattern->regex, reason, sizeof(reason));
+	error__set(error, -EINVAL, "%s: '%s' is no regular expression: %s", option, text, reason);
+	return error__cure(error, -EINVAL,
+			   "put a backslash before ( [ { * + ? that are meant as they are");
+}
+
+void filter__clear(struct filter *filter)
+{
+	if (filter->focus.text)
+		regfree(&filter->focus.regex);
+	if (filter->ignore.text)
+		regfree(&filter->ignore.regex);
+	vec_free(&filter->runtimes);
+}
+
+static bool wants_process(const struct filter *filter, const struct process_profile *process)
+{
+	for (size_t i = 0; i < filter->pid_count; i++) {
+		if (filter->pids[i] == process->pid)
+			return true;
+	}
+	return !filter->pid_count;
+}
+
+static bool wants_runtime(const struct profile *profile, const struct filter *filter,
+			  uint32_t runtime)
+{
+	vec_for_each(name, &filter->runtimes) {
+		if (!strcasecmp(*name, profile__text(profile, runtime)))
+			return true;
+	}
+	return !filter->runtimes.count;
+}
+
+static bool has_runtime(const struct profile *profile, const char *name)
+{
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(runtime, &(*process)->runtimes) {
+			if (!strcasecmp(name, profile__text(profile, runtime->name)))
+				return true;
+		}
+	}
+	return false;
+}
+
+static int check_names(const struct profile *profile, const struct filter *filter,
+		       struct error *error)
+{
+	for (size_t i = 0; i < filter->pid_count; i++) {
+		bool found = false;
+
+		vec_for_each(process, &profile->processes)
+			found |= (*process)->pid == filter->pids[i];
+		if (found)
+			continue;
+		error__set(error, -ESRCH, "--pid: the recording has no process %d",
+			   filter->pids[i]);
+		return error__cure(
+			error, -ESRCH,
+			"list them with --format json | jq '.processes[] | {pid, comm}'");
+	}
+	vec_for_each(name, &filter->runtimes) {
+		if (has_runtime(profile, *name))
+			continue;
+		error__set(error, -ENOENT, "--runtime: no process in the recording has '%s'",
+			   *name);
+		return error__cure(error, -ENOENT,
+				   "the summary names each program's runtimes in its first line");
+	}
+	return 0;
+}
+
+/* One flag for each stack. */
+static bool *match_stacks(const struct profile *profile, const struct stack_pattern *pattern)
+{
+	bool *strings = xcalloc(profile->strings.count, sizeof(*strings));
+	bool *stacks = xcalloc(profile->stacks.count, sizeof(*stacks));
+
+	for (uint32_t id = 1; pattern->text && id < profile->strings.count; id++)
+		strings[id] = !regexec(&pattern->regex, profile__text(profile, id), 0, NULL, 0);
+	for (uint32_t id = 1; id < profile->stacks.count; id++) {
+		const struct frame *leaf = profile__leaf(profile, id);
+
+		stacks[id] = stacks[profile__stack_at(profile, id)->parent] ||
+			     strings[leaf->name] || strings[leaf->file];
+	}
+	free(strings);
+	return stacks;
+}
+
+struct remainder {
+	struct weight sum;
+	double variance;
+	bool is_all;
+};
+
+static struct remainder keep_sites(struct site_table *table, struct site_iter iter,
+				   const bool *wanted)
+{
+	struct remainder kept = { .is_all = true };
+	struct site_table narrowed = { 0 };
+	struct site site;
+
+	while (site_iter__next(&iter, &site)) {
+		double samples = fmax((double)site.weight.samples, 1);
+
+		kept.is_all &= wanted[site.stack];
+		if (!wanted[site.stack])
+			continue;
+		site_table__add(&narrowed, NULL, site.stack, site.weight);
+		kept.sum.amount += site.weight.amount;
+		kept.sum.objects += site.weight.objects;
+		kept.sum.samples += site.weight.samples;
+		kept.variance += pow(site.weight.amount, 2) / samples *
+				 fmax(1 - samples / fmax(site.weight.objects, 1), 0);
+	}
+	site_table__clear(table);
+	*table = narrowed;
+	return kept;
+}
+
+static void narrow_live(struct live_profile *live, const bool *wanted)
+{
+	struct remainder kept[LIVE_TABLE_COUNT];
+
+	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
+		kept[table] = keep_sites(&live->tables[table],
+					 site_table__sites(&live->tables[table]), wanted);
+	live->bytes = kept[LIVE_NOW].sum.amount;
+	live->objects = kept[LIVE_NOW].sum.objects;
+	live->bytes_error = sqrt(kept[LIVE_NOW].variance);
+	live->peak_bytes = kept[LIVE_AT_PEAK].sum.amount;
+	/* These are not kept by stack. */
+	memset(live->freed_bytes, 0, sizeof(live->freed_bytes));
+	vec_free(&live->series);
+}
+
+/* The counters cover every stack, so the total of some of them is only as good as the samples. */
+static void narrow_heap(struct heap_profile *heap, const bool *wanted)
+{
+	struct remainder kept = keep_sites(&heap->sites, heap_profile__sites(heap), wanted);
+	double error = 2 * sqrt(kept.variance);
+	double share = kept.sum.amount / heap->bytes;
+
+	if (kept.is_all)
+		return;
+	if (heap->live)
+		narrow_live(heap->live, wanted);
+	heap->samples = kept.sum.samples;
+	heap->objects = isnan(heap->objects) ? NAN : kept.sum.objects;
+	heap->bytes = isnan(heap->bytes) ? NAN : kept.sum.amount;
+	heap->bytes_low =
+		isnan(heap->bytes)
+			? NAN
+			: fmax((heap->estimated ? heap->bytes_low * share : heap->bytes) - error,
+			       0);
+	heap->bytes_high = (heap->estimated ? heap->bytes_high * share : heap->bytes) + error;
+	heap->estimated |= error > 0;
+}
+
+static void narrow_stacks(struct profile *profile, const struct filter *filter)
+{
+	bool *wanted = match_stacks(profile, &filter->focus);
+	bool *ignored = match_stacks(profile, &filter->ignore);
+
+	for (uint32_t id = 0; id < profile->stacks.count; id++)
+		wanted[id] = (wanted[id] || !filter->focus.text) && !ignored[id];
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(heap, &(*process)->heaps)
+			narrow_heap(*heap, wanted);
+		vec_for_each(kind, &(*process)->pauses)
+			(*kind)->has_some_sites =
+				!keep_sites(&(*kind)->sites, pause_profile__sites(*kind), wanted)
+					 .is_all;
+	}
+	free(wanted);
+	free(ignored);
+}
+
+static void narrow_runtimes(const struct profile *profile, const struct filter *filter,
+			    struct process_profile *process)
+{
+	uint64_t paused_ns = 0;
+
+	for (size_t i = process->runtimes.count; i--;) {
+		if (!wants_runtime(profile, filter, process->runtimes.items[i].name))
+			vec_remove(&process->runtimes, i);
+	}
+	for (size_t i = process->heaps.count; i--;) {
+		if (!wants_runtime(profile, filter, process->heaps.items[i]->runtime))
+			process_profile__remove_heap(process, i);
+	}
+	for (size_t i = process->pauses.count; i--;) {
+		const struct pause_profile *kind = process->pauses.items[i];
+
+		if (!wants_runtime(profile, filter, kind->runtime))
+			process_profile__remove_kind(process, i);
+		else if (kind->is_gc)
+			paused_ns = saturating_add(paused_ns, kind->lengths.total);
+	}
+	process->stopped_ns = MIN(process->stopped_ns, paused_ns);
+}
+
+static int by_end(const void *left, const void *right)
+{
+	const struct pause_record *a = left, *b = right;
+
+	return COMPARE(a->start_ns + a->length_ns, b->start_ns + b->length_ns)
+		       ?: COMPARE(b->start_ns, a->start_ns);
+}
+
+typedef VEC(struct pause_record) pause_records;
+
+/* Takes the wanted ones out, and leaves the timeline empty: its records point into the processes.
+ */
+static void take_pauses(struct profile *profile, const struct filter *filter,
+			pause_records *records)
+{
+	struct timeline *timeline = &profile->timeline;
+
+	for (size_t i = 0; i < timeline__count(timeline); i++) {
+		const struct pause_record *record = timeline__at(timeline, i);
+
+		if (wants_process(filter, record->kind->process) &&
+		    wants_runtime(profile, filter, record->kind->runtime) &&
+		    record->start_ns >= filter->since_ns &&
+		    (!filter->until_ns || record->start_ns < filter->until_ns))
+			vec_push(records, *record);
+	}
+	timeline->recent.count = timeline->longest.count = timeline->oldest = 0;
+}
+
+/* Histograms know no times, so they are made anew from the single pauses. */
+static void replay_pauses(struct profile *profile, const struct filter *filter,
+			  pause_records *records)
+{
+	vec_for_each(entry, &profile->processes) {
+		struct process_profile *process = *entry;
+		uint64_t from = MAX(process->start_ns, filter->since_ns);
+		uint64_t to = MIN(process_profile__end_ns(process, profile),
+				  filter->until_ns ?: UINT64_MAX);
+
+		process_profile__forget_pauses(process);
+		process->pauses_traced_ns = to > from ? to - from : 1;
+	}
+	vec_sort(records, by_end);
+	vec_for_each(record, records)
+		profile__replay_pause(profile, record);
+	if (profile->timeline.dropped)
+		profile__note(
+			profile,
+			"The recording keeps only its latest and longest pauses one by one, so the figures for this stretch of time may be too low.");
+}
+
+static void describe(struct profile *profile, const struct filter *filter)
+{
+	char *sentence;
+
+	if (filter->since_ns || filter->until_ns)
+		profile__note(
+			profile,
+			"Pauses are those of a stretch of the trace; allocations are those of all of it.");
+	if (!filter->focus.text && !filter->ignore.text)
+		return;
+	sentence = concat(
+		"Only stacks", filter->focus.text ? " through " : "", filter->focus.text ?: "",
+		filter->ignore.text ? " not through " : "", filter->ignore.text ?: "",
+		" are kept. Pause counts and histograms are still those of all stacks.", NULL);
+	profile__note(profile, sentence);
+	free(sentence);
+}
+
+int profile__filter(struct profile *profile, const struct filter *filter, struct error *error)
+{
+	pause_records records = { 0 };
+	int err = check_names(profile, filter, error);
+
+	if (err)
+		return err;
+	take_pauses(profile, filter, &records);
+	for (size_t i = profile->processes.count; i--;) {
+		struct process_profile *process = profile->processes.items[i];
+
+		if (filter->runtimes.count)
+			narrow_runtimes(profile, filter, process);
+		if (!wants_process(filter, process) ||
+		    (filter->runtimes.count && !process->runtimes.count))
+			profile__drop_process(profile, process);
+	}
+	if (filter->since_ns || filter->until_ns) {
+		replay_pauses(profile, filter, &records);
+	} else {
+		vec_for_each(record, &records)
+			timeline__add(&profile->timeline, record);
+	}
+	vec_free(&records);
+	if (filter->focus.text || filter->ignore.text)
+		narrow_stacks(profile, filter);
+	describe(profile, filter);
+	return 0;
+}

@@ -1,0 +1,32 @@
+/* Narrowing a profile down. What is left is a profile again, with a note that says how. */
+#pragma once
+
+#include <regex.h>
+
+#include "profile/profile.h"
+#include "util/error.h"
+
+struct stack_pattern {
+	const char *text; /* or NULL */
+	regex_t regex;
+};
+
+/* All zeroes keeps everything. */
+struct filter {
+	const int *pids;
+	size_t pid_count;
+	VEC(const char *) runtimes;
+	struct stack_pattern
+		focus; /* keeps the stacks with a frame whose name or file it matches */
+	struct stack_pattern ignore; /* drops them */
+	/* Keeps the pauses that start in this stretch. An end of 0 is none. */
+	uint64_t since_ns;
+	uint64_t until_ns;
+};
+
+int stack_pattern__compile(struct stack_pattern *pattern, const char *option, const char *text,
+			   struct error *error);
+void filter__clear(struct filter *filter);
+
+/* Fails if a process or a runtime is named that the profile does not have. */
+int profile__filter(struct profile *profile, const struct filter *filter, struct error *error);

@@ -1,0 +1,279 @@
+#include "report/annotate.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <sys/stat.h>
+
+#include "report/summary.h"
+#include "util/text.h"
+#include "util/units.h"
+
+#define MAX_SOURCE_SIZE (16 << 20)
+#define CONTEXT_LINES 2
+#define BAR_WIDTH 12
+#define SUGGESTIONS 3
+#define SOURCE_WIDTH 110
+
+/* One call in the function. */
+struct place {
+	struct frame frame;
+	uint32_t callee; /* the name of one that it led to */
+	double value;
+	uint64_t samples;
+};
+
+struct annotation {
+	VEC(struct place) places;
+	double value;
+	double total; /* of the whole profile */
+	uint64_t samples;
+	uint64_t misses; /* in no known code */
+	bool estimated;
+};
+
+static bool is_miss(const struct profile *profile, uint32_t stack)
+{
+	uint32_t caller = summary__caller(profile, stack);
+
+	return !caller || *profile__text(profile, profile__leaf(profile, caller)->name) == '[';
+}
+
+/* In a recursion, the innermost call has the sample. */
+static void add_site(const struct profile *profile, const char *function, const struct site *site,
+		     double value, struct interner *places, struct annotation *annotation)
+{
+	uint32_t callee = STRING_NONE;
+
+	annotation->total += value;
+	annotation->misses += is_miss(profile, site->stack) ? site->weight.samples : 0;
+	for (uint32_t stack = site->stack; stack;
+	     stack = profile__stack_at(profile, stack)->parent) {
+		const struct frame *frame = profile__leaf(profile, stack);
+		uint32_t id = profile__stack_at(profile, stack)->frame;
+		size_t index;
+
+		if (strcmp(profile__text(profile, frame->name), function) != 0) {
+			callee = frame->name;
+			continue;
+		}
+		index = interner__add(places, &id, sizeof(id), SIZE_MAX);
+		if (index >= annotation->places.count)
+			vec_push(&annotation->places, (struct place){ *frame, .callee = callee });
+		annotation->places.items[index].value += value;
+		annotation->places.items[index].samples += site->weight.samples;
+		annotation->value += value;
+		annotation->samples += site->weight.samples;
+		return;
+	}
+}
+
+static int by_position(const void *left, const void *right)
+{
+	const struct frame *a = left, *b = right;
+
+	return COMPARE(a->file, b->file) ?: COMPARE(a->line, b->line) ?: COMPARE(a->module, b->module) ?: COMPARE(a->address, b->address);
+}
+
+static void gather(const struct profile *profile, const struct report_options *options,
+		   struct annotation *annotation)
+{
+	const struct metric_info *info = metric__info(options->metric);
+	struct interner places = { .key_size = sizeof(uint32_t) };
+	source_list sources = { 0 };
+	struct site site;
+
+	vec_for_each(process, &profile->processes)
+		info->find_sources(*process, info->unit, &sources);
+	vec_for_each(source, &sources) {
+		annotation->estimated |= source->certainty != CERTAINTY_COUNTED;
+		while (site_iter__next(&source->sites, &site))
+			add_site(profile, options->annotate, &site, site__value(&site, info->unit),
+				 &places, annotation);
+	}
+	vec_sort(&annotation->places, by_position);
+	vec_free(&sources);
+	interner__clear(&places);
+}
+
+int annotate__check(const struct profile *profile, const struct report_options *options,
+		    struct error *error)
+{
+	struct annotation annotation = { 0 };
+	uint32_t found[SUGGESTIONS];
+	char names[256] = "";
+	size_t count = 0;
+
+	gather(profile, options, &annotation);
+	vec_free(&annotation.places);
+	if (annotation.value > 0)
+		return 0;
+	for (uint32_t id = 1; id < profile->frames.count && count < SUGGESTIONS; id++) {
+		uint32_t name = profile__frame_at(profile, id)->name;
+		const char *text = profile__text(profile, name);
+		bool known = !strcmp(text, options->annotate);
+
+		for (size_t i = 0; i < count; i++)
+			known |= found[i] == name;
+		if (known || !strcasestr(text, options->annotate))
+			continue;
+		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%.70s",
+			 count ? ", " : "", text);
+		found[count++] = name;
+	}
+	error__set(error, -ENOENT, "no %s sample passes through a function named %s",
+		   metric__info(options->metric)->name, options->annotate);
+	return error__cure(error, -ENOENT, "give its whole name, as the summary shows it%s%s",
+			   count ? "; perhaps " : "", names);
+}
+
+/* The recording chose the path, so only a plain file of a sane size is read. */
+static FILE *open_source(const char *path)
+{
+	for (const char *rest = path; rest && *rest; rest = strchr(rest + 1, '/')) {
+		/* As it was, and then ever shorter from the current directory, for a checkout
+		 * elsewhere. */
+		const char *candidate = rest == path ? rest : rest + 1;
+		struct stat status;
+
+		if (!stat(candidate, &status) && S_ISREG(status.st_mode) && status.st_size &&
+		    status.st_size <= MAX_SOURCE_SIZE)
+			return fopen(candidate, "re");
+	}
+	return NULL;
+}
+
+struct source_text {
+	FILE *file;    /* or NULL */
+	uint32_t line; /* the last that was read */
+	char *text;
+	size_t size;
+};
+
+static const char *source_line(struct source_text *source, uint32_t line, char *clean, size_t size)
+{
+	char spaced[4 * SOURCE_WIDTH];
+	size_t used = 0;
+
+	for (; source->file && source->line < line; source->line++) {
+		if (getline(&source->text, &source->size, source->file) < 0)
+			return NULL;
+	}
+	if (!source->file || !line)
+		return NULL;
+	for (const char *at = source->text;
+	     *at && *at != '\r' && *at != '\n' && used + 5 < sizeof(spaced); at++)
+		used += (size_t)sprintf(spaced + used, "%.*s", *at == '\t' ? 4 : 1,
+					*at == '\t' ? "    " : at);
+	spaced[used] = '\0';
+	return text_clean(clean, size, spaced);
+}
+
+static void print_share(struct page *page, double share, uint64_t samples)
+{
+	int filled = (int)ceil(share * BAR_WIDTH);
+
+	page__right(page, STYLE_STRONG, format_percent(share).text, 7);
+	page__right(page, STYLE_PLAIN, format_count(samples).text, 9);
+	page__print(page, STYLE_PLAIN, " ");
+	for (int i = 0; i < BAR_WIDTH; i++)
+		page__print(page, STYLE_BAR, "%s", i < filled ? "▇" : " ");
+}
+
+static void print_context(struct page *page, struct source_text *source, uint32_t from, uint32_t to)
+{
+	char clean[SOURCE_WIDTH];
+
+	for (uint32_t line = MAX(from, source->line + 1);
+	     line < to && source_line(source, line, clean, sizeof(clean)); line++)
+		page__print(page, STYLE_FAINT, "%*s %6u  %s\n", 17 + BAR_WIDTH, "", line, clean);
+}
+
+/* The places of one file, in the order of their lines. */
+static void print_lines(struct page *page, const struct place *place, const struct place *end,
+			double whole)
+{
+	const char *path = profile__text(page->profile, place->frame.file);
+	struct source_text source = { .file = open_source(path) };
+	char clean[SOURCE_WIDTH];
+
+	page__print(page, STYLE_STRONG, "\n%s%s\n", path,
+		    source.file ? "" : " (not found; run this in the source's directory)");
+	while (place < end) {
+		struct place sum = { .frame = place->frame };
+		uint32_t line = sum.frame.line;
+
+		for (; place < end && place->frame.line == line; place++) {
+			sum.value += place->value;
+			sum.samples += place->samples;
+		}
+		print_context(page, &source, line - MIN(line, CONTEXT_LINES), line);
+		print_share(page, sum.value / whole, sum.samples);
+		page__print(page, STYLE_PLAIN, " %6u  %s\n", line,
+			    source_line(&source, line, clean, sizeof(clean)) ?: "");
+		print_context(page, &source, line + 1,
+			      MIN(line + 1 + CONTEXT_LINES,
+				  place < end ? place->frame.line : UINT32_MAX));
+	}
+	free(source.text);
+	if (source.file)
+		fclose(source.file);
+}
+
+static void print_address(struct page *page, const struct place *place, double whole)
+{
+	const struct profile *profile = page->profile;
+	const struct frame *frame = &place->frame;
+
+	print_share(page, place->value / whole, place->samples);
+	if (frame->module)
+		page__print(page, STYLE_PLAIN, "  %s+0x%" PRIx64,
+			    lbasename(profile__text(
+				    profile, profile__module_at(profile, frame->module)->path)),
+			    frame->address);
+	else
+		page__print(page, STYLE_PLAIN, "  no address");
+	if (frame->line)
+		page__print(page, STYLE_FAINT, "  line %u", frame->line);
+	if (place->callee)
+		page__print(page, STYLE_FAINT, "  -> %s", profile__text(profile, place->callee));
+	page__print(page, STYLE_PLAIN, "\n");
+}
+
+int annotate__write(const struct profile *profile, const struct report_options *options, FILE *out)
+{
+	struct page page = { .profile = profile, .out = out, .color = options->color };
+	struct annotation annotation = { 0 };
+	uint64_t without_line = 0;
+	char name[1024];
+
+	gather(profile, options, &annotation);
+	page__print(&page, STYLE_STRONG, "%s", text_clean(name, sizeof(name), options->annotate));
+	page__print(&page, STYLE_PLAIN, ": %s of %s%s, in %s samples, with what it calls\n",
+		    format_percent(annotation.value / annotation.total).text,
+		    annotation.estimated ? "the estimated " : "",
+		    metric__info(options->metric)->name, format_count(annotation.samples).text);
+	for (size_t from = 0, to; from < annotation.places.count; from = to) {
+		const struct place *places = annotation.places.items;
+
+		for (to = from; to < annotation.places.count &&
+				places[to].frame.file == places[from].frame.file;
+		     to++)
+			without_line += places[to].frame.file ? 0 : places[to].samples;
+		if (places[from].frame.file)
+			print_lines(&page, places + from, places + to, annotation.value);
+	}
+	page__print(&page, STYLE_STRONG, "\nBy address:\n");
+	vec_for_each(place, &annotation.places)
+		print_address(&page, place, annotation.value);
+	page__print(&page, STYLE_PLAIN,
+		    "\nMisses: %s samples of the profile fall in no known code.\n",
+		    format_count(annotation.misses).text);
+	if (without_line)
+		page__print(
+			&page, STYLE_WARNING,
+			"%s samples have no line. Lines need debug information (-g) at the time of tracing.\n",
+			format_count(without_line).text);
+	vec_free(&annotation.places);
+	return 0;
+}

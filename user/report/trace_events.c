@@ -1,0 +1,146 @@
+/*
+ * The Trace Event format, for Perfetto: each pause is a slice of its thread. Times are those of
+ * CLOCK_MONOTONIC, so that they line up with an application's own trace.
+ */
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "profile/live.h"
+#include "report/report.h"
+#include "util/clock.h"
+#include "util/hashmap.h"
+
+#define STACK_NAMES 12
+/* Entries that stand for many processes have no PID, and get numbers that no process has. */
+#define FIRST_MADE_UP_PID (1 << 23)
+
+struct writer {
+	const struct profile *profile;
+	FILE *out;
+	const char *separator;
+	/* As JSON text, since a million pauses share a few of each. */
+	struct hashmap strings;
+	struct hashmap stacks;
+	struct hashmap pids;
+};
+
+/* Takes the value. */
+static char *encode(json_t *value)
+{
+	char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+
+	json_decref(value);
+	return text ?: xstrdup("null");
+}
+
+static const char *quoted(struct writer *writer, uint32_t string)
+{
+	struct hashmap_entry *entry = hashmap__insert(&writer->strings, string);
+
+	if (!entry->pointer)
+		entry->pointer = encode(json_string(profile__text(writer->profile, string)));
+	return entry->pointer;
+}
+
+static const char *stack_names(struct writer *writer, uint32_t stack)
+{
+	const struct profile *profile = writer->profile;
+	struct hashmap_entry *entry = hashmap__insert(&writer->stacks, stack);
+	json_t *names;
+
+	if (entry->pointer)
+		return entry->pointer;
+	names = json_array();
+	for (; stack && json_array_size(names) < STACK_NAMES;
+	     stack = profile__stack_at(profile, stack)->parent)
+		json_array_append_new(
+			names,
+			json_string(profile__text(profile, profile__leaf(profile, stack)->name)));
+	return entry->pointer = encode(names);
+}
+
+static void begin_event(struct writer *writer, char phase, const struct process_profile *process)
+{
+	fprintf(writer->out, "%s{\"ph\":\"%c\",\"pid\":%" PRIu64, writer->separator, phase,
+		hashmap__find(&writer->pids, (uintptr_t)process)->value);
+	writer->separator = ",\n";
+}
+
+/* In microseconds, but exact. */
+static void put_time(struct writer *writer, const char *key, uint64_t ns)
+{
+	fprintf(writer->out, ",\"%s\":%" PRIu64 ".%03u", key, ns / NS_PER_US,
+		(unsigned int)(ns % NS_PER_US));
+}
+
+static void put_pause(struct writer *writer, const struct pause_record *pause)
+{
+	const struct pause_profile *kind = pause->kind;
+
+	begin_event(writer, 'X', kind->process);
+	put_time(writer, "ts", pause->start_ns);
+	put_time(writer, "dur", pause->length_ns);
+	fprintf(writer->out, ",\"tid\":%d,\"name\":%s,\"cat\":\"%s\",\"args\":{\"runtime\":%s",
+		pause->tid, quoted(writer, kind->kind), kind->is_gc ? "gc" : "stop",
+		quoted(writer, kind->runtime));
+	if (pause->stack)
+		fprintf(writer->out, ",\"stack\":%s", stack_names(writer, pause->stack));
+	fputs("}}", writer->out);
+}
+
+static void put_count(struct writer *writer, const struct process_profile *process,
+		      const char *name, uint32_t series, uint64_t time_ns, double value)
+{
+	begin_event(writer, 'C', process);
+	put_time(writer, "ts", time_ns);
+	fprintf(writer->out, ",\"name\":\"%s\",\"args\":{%s:%.0f}}", name,
+		series ? quoted(writer, series) : "\"bytes\"", value);
+}
+
+static void put_process(struct writer *writer, const struct process_profile *process)
+{
+	begin_event(writer, 'M', process);
+	fprintf(writer->out, ",\"name\":\"process_name\",\"args\":{\"name\":%s}}",
+		quoted(writer, process->comm));
+	vec_for_each(heap, &process->heaps) {
+		if (!(*heap)->live)
+			continue;
+		vec_for_each(point, &(*heap)->live->series)
+			put_count(writer, process, "live bytes", (*heap)->runtime, point->time_ns,
+				  point->bytes);
+	}
+}
+
+static void free_texts(struct hashmap *texts)
+{
+	hashmap_for_each(entry, texts)
+		free(entry->pointer);
+	hashmap__clear(texts);
+}
+
+int trace_events__write(const struct profile *profile,
+			const struct report_options *options __attribute__((unused)), FILE *out)
+{
+	const struct pause_record **pauses = timeline__sorted(&profile->timeline);
+	struct writer writer = { .profile = profile, .out = out, .separator = "" };
+
+	fprintf(out,
+		"{\"displayTimeUnit\":\"ns\",\"otherData\":{\"clock\":\"CLOCK_MONOTONIC\",\"pauses_left_out\":%" PRIu64
+		"},\n\"traceEvents\":[\n",
+		saturating_add(profile->timeline.dropped, profile->lost.pauses));
+	for (size_t i = 0; i < profile->processes.count; i++) {
+		const struct process_profile *process = profile->processes.items[i];
+
+		hashmap__insert(&writer.pids, (uintptr_t)process)->value =
+			process->pid > 0 ? (uint64_t)process->pid : FIRST_MADE_UP_PID + i;
+		put_process(&writer, process);
+	}
+	for (size_t i = 0; i < timeline__count(&profile->timeline) && !ferror(out); i++)
+		put_pause(&writer, pauses[i]);
+	fputs("\n]}\n", out);
+	free(pauses);
+	free_texts(&writer.strings);
+	free_texts(&writer.stacks);
+	hashmap__clear(&writer.pids);
+	return 0;
+}
