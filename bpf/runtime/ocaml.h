@@ -1,23 +1,244 @@
-/* OCaml's reader. */
+/*
+ * OCaml's reader. Compiled code allocates by moving a pointer, and enters the runtime only when
+ * that passes a trigger, twice a nursery. The block that does so stands for all since the last such
+ * hit.
+ */
 #pragma once
 
 #include "gctrace/runtime/ocaml.h"
 #include "maps.h"
 
-/* struct stack_info and struct stack_handler, in runtime/caml/fiber.h */
+#define OCAML_WORD 8
+#define OCAML_YOUNG_PTR 8 /* caml_domain_state, 4.13 to 5.3 */
+#define OCAML_MAX_YOUNG_WORDS 257
+#define OCAML_MAX_COMBINED 128
+#define OCAML_MAX_NURSERY (1ULL << 40)
+#define OCAML_MAX_DOMAINS 2048
+/* In nurseries. A longer stretch with no hit was not watched, or tells nothing of this block. */
+#define OCAML_MAX_STRETCH 4
+
+/* struct stack_info and struct stack_handler, in runtime/caml/fiber.h, 5.0 to 5.3 */
 #define FIBER_SP 0
 #define FIBER_HANDLER 16
+#define FIBER_PARENT 24
 #define FIBER_TRAILER 64
+/* A [@@noalloc] call does not save the stack pointer, so frames may lie below the saved one. */
+#define FIBER_SLACK 1024
+
+enum {
+	OCAML_KEPT_DOMAIN,
+	OCAML_KEPT_MAJOR, /* plus 1, during a minor collection */
+};
+
+struct ocaml_domain_key {
+	__u64 run;
+	__u64 domain;
+};
+
+/* In bytes, by the domain's counters. Threads share a domain, but take turns. */
+struct ocaml_marks {
+	__u64 reported;
+	__u64 attributed; /* of the minor heap */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, OCAML_MAX_DOMAINS);
+	__type(key, struct ocaml_domain_key);
+	__type(value, struct ocaml_marks);
+} ocaml_domains SEC(".maps");
+
+/* In bytes. */
+struct ocaml_counters {
+	__u64 nursery;
+	__u64 minor;
+	__u64 promoted;
+	__u64 major; /* with what was promoted */
+	bool is_due; /* the trigger has been passed */
+};
+
+static __always_inline __u64 ocaml_domain(struct reading *reading, const struct ocaml_state *state)
+{
+	__u64 base = state->allocated_words ? 0 : reading->thread_pointer;
+	__u64 domain = read_word(base + state->domain_state);
+
+	/* A thread gives up its domain for a blocking call. */
+	if (domain)
+		reading->kept[OCAML_KEPT_DOMAIN] = domain;
+	return reading->kept[OCAML_KEPT_DOMAIN];
+}
+
+/* OCaml 4 counts in doubles. */
+static __always_inline __u64 ocaml_stat(const struct ocaml_state *state, __u64 domain, int index)
+{
+	__u64 bits = read_word(domain + state->layout.stats + index * OCAML_WORD);
+	__u64 exponent = (bits >> 52) - 1023;
+	__u64 whole = exponent < 64 ? (bits << 11 | 1ULL << 63) >> (63 - exponent) : 0;
+
+	return (state->allocated_words ? whole : bits) * OCAML_WORD;
+}
+
+/* Returns whether they make sense. Global, as are the next, so that it is verified once. */
+__noinline int ocaml_count(const struct ocaml_state *state, __u64 domain,
+			   struct ocaml_counters *counters)
+{
+	__u64 start, end, pointer, trigger, recent;
+
+	if (!state || !counters)
+		return false;
+	pointer = read_word(domain + OCAML_YOUNG_PTR);
+	start = read_word(domain + state->layout.young_start);
+	end = read_word(domain + state->layout.young_end);
+	trigger = read_word(domain + state->layout.young_trigger);
+	recent = read_word(state->allocated_words ?: domain + state->layout.allocated_words);
+	counters->nursery = end - start;
+	counters->minor = ocaml_stat(state, domain, 0) + end - pointer;
+	counters->promoted = ocaml_stat(state, domain, 1);
+	counters->major = ocaml_stat(state, domain, 2) + recent * OCAML_WORD;
+	counters->is_due = pointer < trigger;
+	return start && end - start < OCAML_MAX_NURSERY && trigger - start <= end - start &&
+	       end - pointer <= end - start + OCAML_MAX_YOUNG_WORDS * OCAML_WORD &&
+	       counters->promoted <= counters->major;
+}
+
+__noinline int ocaml_find_fibers(struct reading *reading, __u64 fiber)
+{
+	for (int i = 0; reading && fiber && i < MAX_RUNTIME_STACKS; i++) {
+		__u64 handler = read_word(fiber + FIBER_HANDLER);
+		__u64 start = read_word(fiber + FIBER_SP) - FIBER_SLACK;
+
+		reading->found.stacks[i].start = start > fiber ? start : fiber;
+		reading->found.stacks[i].end = handler + FIBER_TRAILER;
+		fiber = read_word(handler + FIBER_PARENT);
+	}
+	return 0;
+}
+
+/* One of the blocks that are allocated together, in proportion to its size. */
+__noinline int ocaml_pick_block(struct reading *reading)
+{
+	__u64 words, lengths, place;
+
+	if (!reading)
+		return 0;
+	words = reading->operands[0] + 1;
+	lengths = reading->operands[3];
+	place = bpf_get_prandom_u32() * words >> 32;
+	reading->found.size = words * OCAML_WORD;
+	reading->found.tags[OCAML_TAG_LENGTHS] = lengths;
+#pragma clang loop unroll(disable)
+	for (__u64 i = 0; lengths && i < OCAML_MAX_COMBINED; i++) {
+		words = (read_word(lengths + i) & 0xff) + 2;
+		if (place < words) {
+			reading->found.size = words * OCAML_WORD;
+			reading->found.tags[OCAML_TAG_BLOCK] = i;
+			break;
+		}
+		place -= words;
+	}
+	return 0;
+}
+
+/* Reports what the domain has allocated since it was last seen. */
+static __always_inline struct ocaml_marks *ocaml_catch_up(struct reading *reading,
+							  const struct ocaml_domain_key *key,
+							  const struct ocaml_counters *counters)
+{
+	__u64 total = counters->minor + counters->major - counters->promoted;
+	struct ocaml_marks *marks = bpf_map_lookup_elem(&ocaml_domains, key);
+	struct ocaml_marks first = { total, counters->minor };
+
+	reading->found.flags |= FOUND_ALLOCATED;
+	if (!marks) {
+		bpf_map_update_elem(&ocaml_domains, key, &first, BPF_NOEXIST);
+		return NULL;
+	}
+	/* A new domain takes over the state of one that has ended, and counts from 0. */
+	if (total + OCAML_MAX_YOUNG_WORDS * OCAML_WORD < marks->reported)
+		*marks = (struct ocaml_marks){ 0 };
+	/* A refill takes its block back for the time of the collection. */
+	if (total > marks->reported) {
+		reading->found.allocated = total - marks->reported;
+		marks->reported = total;
+	}
+	return marks;
+}
+
+/* 0 for a hit that is no sample. */
+static __always_inline __u64 ocaml_weigh(const struct reading *reading, struct ocaml_marks *marks,
+					 const struct ocaml_counters *counters)
+{
+	__u64 stretch;
+
+	if (!marks)
+		return 0;
+	stretch = counters->minor - marks->attributed;
+	/* Interrupts come by time, not by bytes, but are all that a slow domain ever meets. */
+	if (!counters->is_due && (reading->in_burst || stretch < counters->nursery))
+		return 0;
+	marks->attributed = counters->minor;
+	if (reading->in_burst || stretch > counters->nursery * OCAML_MAX_STRETCH)
+		return counters->nursery / 2;
+	return stretch;
+}
+
+static __always_inline __u64 ocaml_caller(const struct ocaml_layout *layout, __u64 domain)
+{
+	if (layout->last_return_address)
+		return read_word(domain + layout->last_return_address);
+	return read_word(read_word(read_word(domain + layout->current_stack) + FIBER_SP));
+}
+
+static __always_inline void ocaml_end_minor(struct reading *reading, __u64 major)
+{
+	if (!reading->kept[OCAML_KEPT_MAJOR])
+		return;
+	reading->found.copied = major + 1 - reading->kept[OCAML_KEPT_MAJOR];
+	reading->found.flags |= FOUND_COPIED;
+	reading->kept[OCAML_KEPT_MAJOR] = 0;
+}
 
 __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 {
-	__u64 fiber;
+	struct ocaml_counters counters = { 0 };
+	struct ocaml_domain_key key;
+	struct ocaml_marks *marks;
+	struct findings *found;
 
-	if (!reading || !state || !state->domain_state)
+	if (!reading || !state || !state->run)
 		return 0;
-	fiber = read_word(read_word(reading->thread_pointer + state->domain_state) +
-			  state->current_stack);
-	reading->found.stacks[0].start = read_word(fiber + FIBER_SP);
-	reading->found.stacks[0].end = read_word(fiber + FIBER_HANDLER) + FIBER_TRAILER;
+	found = &reading->found;
+	key = (struct ocaml_domain_key){ state->run, ocaml_domain(reading, state) };
+	if (reading->point == POINT_STACKS) {
+		if (state->layout.current_stack)
+			ocaml_find_fibers(reading,
+					  read_word(key.domain + state->layout.current_stack));
+		return 0;
+	}
+	if (!ocaml_count(state, key.domain, &counters)) {
+		found->flags |= FOUND_NONSENSE;
+		if (reading->point <= OCAML_DIRECT)
+			found->flags |= FOUND_NOTHING;
+		return 0;
+	}
+	/* Here OCaml 4 has yet to count what it promoted, so the total would be off. */
+	if (reading->point == OCAML_MINOR_END) {
+		ocaml_end_minor(reading, counters.major);
+		return 0;
+	}
+	marks = ocaml_catch_up(reading, &key, &counters);
+	if (reading->point == OCAML_MINOR_BEGIN) {
+		reading->kept[OCAML_KEPT_MAJOR] = counters.major + 1;
+	} else if (reading->point == OCAML_DIRECT) {
+		found->size = found->weight = (reading->operands[0] + 1) * OCAML_WORD;
+	} else {
+		found->weight = ocaml_weigh(reading, marks, &counters);
+		if (!found->weight) {
+			found->flags |= FOUND_NOTHING;
+			return 0;
+		}
+		found->tags[OCAML_TAG_CALLER] = ocaml_caller(&state->layout, key.domain);
+		ocaml_pick_block(reading);
+	}
 	return 0;
 }

@@ -93,4 +93,6 @@ $(call ocaml_workloads,$(call ocaml_version,ocamlopt),ocamlopt)
 $(foreach prefix,$(abspath $(OCAML_PREFIXES)), \
 	$(call ocaml_workloads,$(call ocaml_version,$(prefix)/bin/ocamlopt),$(call ocamlopt_in,$(prefix))))
 
+include $(WORKLOAD_SRC)/ocaml/ocaml.mk
+
 workloads: $(WORKLOADS) ## build the programs that the tests trace

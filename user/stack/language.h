@@ -48,3 +48,5 @@ bool stack_builder__add(struct stack_builder *builder, const struct named_frame 
 bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip);
 /* Unwinds the thread's stack, and returns whether that reached the root. */
 bool stack_builder__unwind(struct stack_builder *builder);
+/* The same, without the frames up to and including the one that is at `ip`, unless that is 0. */
+bool stack_builder__unwind_past(struct stack_builder *builder, uint64_t ip);

@@ -235,7 +235,7 @@ bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip)
 	return add_cursor(builder, &cursor);
 }
 
-bool stack_builder__unwind(struct stack_builder *builder)
+bool stack_builder__unwind_past(struct stack_builder *builder, uint64_t ip)
 {
 	struct stack_resolver *resolver = builder->resolver;
 	struct cursor cursors[2] = {
@@ -247,9 +247,11 @@ bool stack_builder__unwind(struct stack_builder *builder)
 
 	memcpy(at->machine.registers, resolver->snapshot->registers, sizeof(at->machine.registers));
 	locate(resolver, builder->space, at);
-	while (add_cursor(builder, at)) {
+	for (int skipped = 0; ip ? skipped++ < STACK_MAX_DEPTH : add_cursor(builder, at);) {
 		struct cursor *callee = at;
 
+		if (at->machine.registers[REG_IP] == ip)
+			ip = 0;
 		if (at->site && at->site->rule.kind == RULE_ROOT)
 			return true;
 		if (!step(resolver, builder->space, callee, spare))
@@ -258,6 +260,11 @@ bool stack_builder__unwind(struct stack_builder *builder)
 		spare = callee;
 	}
 	return false;
+}
+
+bool stack_builder__unwind(struct stack_builder *builder)
+{
+	return stack_builder__unwind_past(builder, 0);
 }
 
 /* The way into the runtime's slow path is the same for every block, and its type says more. */

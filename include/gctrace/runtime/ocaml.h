@@ -1,9 +1,36 @@
-/* What OCaml's reader needs to know of a process. */
+/* What OCaml's reader needs to know of a process, and what it tells user space. */
 #pragma once
 
 #include "gctrace/reading.h"
 
+enum ocaml_point {
+	OCAML_REFILL = 1, /* operands: words less one, flags, blocks, their encoded lengths */
+	OCAML_DIRECT,	  /* operand: words, without the header */
+	OCAML_MINOR_BEGIN,
+	OCAML_MINOR_END,
+};
+
+/* Of a refill by compiled code, which may allocate several blocks at once. */
+enum ocaml_tag {
+	OCAML_TAG_BLOCK,   /* the one that was picked */
+	OCAML_TAG_LENGTHS, /* where their lengths are, within the frame descriptor */
+	OCAML_TAG_CALLER,  /* the return address into that code; to be checked */
+};
+
+/* Offsets in caml_domain_state, from runtime/caml/domain_state.tbl. 0 if there is no such field. */
+struct ocaml_layout {
+	__u16 young_start;
+	__u16 young_end;
+	__u16 young_trigger;
+	__u16 current_stack;
+	__u16 last_return_address;
+	__u16 allocated_words;
+	__u16 stats; /* stat_minor_words, stat_promoted_words and stat_major_words */
+};
+
 struct ocaml_state {
-	__s64 domain_state;  /* from the thread pointer; 0 before OCaml 5 */
-	__u64 current_stack; /* its offset in the domain's state */
+	__u64 run;	       /* tells this program run from others; 0 for an unknown version */
+	__u64 domain_state;    /* OCaml 4: the address of Caml_state; 5: from the thread pointer */
+	__u64 allocated_words; /* OCaml 4: the address of caml_allocated_words; 5: 0 */
+	struct ocaml_layout layout;
 };

@@ -1,0 +1,1 @@
+let () = Sites.measure (fun () -> Sites.work 12_000)

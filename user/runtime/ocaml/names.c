@@ -1,0 +1,131 @@
+#include "runtime/ocaml/names.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "gctrace/runtime/ocaml.h"
+#include "runtime/ocaml/frame_table.h"
+#include "runtime/runtime.h"
+#include "stack/stack.h"
+
+#define MAX_EXACT_SIZE 128
+
+/* Stdlib__Map is the file behind the alias Stdlib.Map. */
+static void spell_module(char *name)
+{
+	for (char *at = name; *at && *at != '.'; at++) {
+		if (at[0] == '_' && at[1] == '_' && isupper((unsigned char)at[2])) {
+			*at = '.';
+			memmove(at + 1, at + 2, strlen(at + 2) + 1);
+		}
+	}
+}
+
+/* From camlStdlib__Map__add_200, or in OCaml 5 camlStdlib__Map.add_436. */
+static bool spell_symbol(const char *symbol, char name[MAX_OCAML_NAME])
+{
+	char *mark;
+
+	if (!symbol || strncmp(symbol, "caml", 4) != 0 || !isupper((unsigned char)symbol[4]))
+		return false;
+	snprintf(name, MAX_OCAML_NAME, "%s", symbol + 4);
+	spell_module(name);
+	mark = strstr(name, "__");
+	if (mark && !strchr(symbol, '.')) {
+		*mark = '.';
+		memmove(mark + 1, mark + 2, strlen(mark + 2) + 1);
+	}
+	/* Anonymous functions keep their numbers, which are all that tells them apart. */
+	mark = strrchr(name, '_');
+	if (mark && mark[1] && !mark[1 + strspn(mark + 1, "0123456789")] && !strstr(name, ".fun_"))
+		*mark = '\0';
+	return true;
+}
+
+static struct named_frame frame_at(struct source_place *places, size_t index, size_t count)
+{
+	struct source_place *place = &places[index];
+
+	spell_module(place->name);
+	return (struct named_frame){ place->name, place->file, place->line, index + 1 < count };
+}
+
+void ocaml_name_code(void *context, struct elf_file *file, uint64_t address,
+		     const struct named_frame *usual, struct frame_sink *sink)
+{
+	const struct runtime_process *process = context;
+	struct source_place places[MAX_OCAML_INLINED];
+	struct frame_table *table = process->state;
+	struct frame_descriptor descriptor;
+	struct named_frame frame = *usual;
+	char name[MAX_OCAML_NAME];
+	size_t count = 0;
+
+	if (!spell_symbol(usual->name, name))
+		return;
+	if (table && file == table->file && frame_table__find(table, address + 1, &descriptor))
+		count = frame_table__places(table, &descriptor, 0, places);
+	for (size_t i = 0; i < count; i++) {
+		frame = frame_at(places, i, count);
+		sink->add(sink, &frame);
+	}
+	if (!count) {
+		frame.name = name;
+		sink->add(sink, &frame);
+	}
+}
+
+/* Blocks that are allocated together share an address, but may come from different functions. */
+bool ocaml_walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
+{
+	const struct runtime_process *process = context;
+	struct source_place places[MAX_OCAML_INLINED];
+	const uint64_t *tags = snapshot->tags;
+	struct frame_descriptor descriptor;
+	size_t count = 0;
+
+	if (process->state && snapshot->point == OCAML_REFILL && snapshot->is_own_block &&
+	    tags[OCAML_TAG_BLOCK] &&
+	    frame_table__find(process->state, tags[OCAML_TAG_CALLER] - process->bias,
+			      &descriptor) &&
+	    descriptor.lengths == tags[OCAML_TAG_LENGTHS] - process->bias)
+		count = frame_table__places(process->state, &descriptor, tags[OCAML_TAG_BLOCK],
+					    places);
+	for (size_t i = 0; i < count; i++) {
+		struct named_frame frame = frame_at(places, i, count);
+
+		stack_builder__add(builder, &frame);
+	}
+	return stack_builder__unwind_past(builder, count ? tags[OCAML_TAG_CALLER] : 0);
+}
+
+bool ocaml_is_internal(const char *name)
+{
+	static const char *const prefixes[] = {
+		"caml_alloc_small_dispatch", "caml_garbage_collection", "caml_call_gc",
+		"caml_system__code_begin",   "caml_alloc_shr",		"alloc_shr",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+			return true;
+	}
+	return false;
+}
+
+/* Blocks have no type at run time. Sizes include the header. */
+void ocaml_name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	const char *heap = snapshot->point == OCAML_DIRECT ? "major" : "minor";
+	int log;
+
+	(void)context;
+	if (snapshot->block_size <= MAX_EXACT_SIZE) {
+		snprintf(name, size, "%s, %d B", heap, (int)snapshot->block_size);
+		return;
+	}
+	log = 63 - __builtin_clzll(snapshot->block_size);
+	snprintf(name, size, "%s, %d-%d %s", heap, 1 << log % 10, 2 << log % 10, units[log / 10]);
+}

@@ -1,0 +1,234 @@
+/* OCaml 4 and 5, native or bytecode. The runtime exports these symbols, so they survive strip. */
+#include <stdio.h>
+
+#include "gctrace/runtime/ocaml.h"
+#include "runtime/ocaml/frame_table.h"
+#include "runtime/ocaml/names.h"
+#include "runtime/runtime.h"
+#include "util/clock.h"
+#include "util/vec.h"
+
+#define MAX_VERSION_SEARCH (1 << 20)
+/* How far Sys.ocaml_version may lie from its module's block. */
+#define SYS_DATA_REACH 4096
+#define STRING_TAG 252
+
+enum {
+	MINOR,
+	MAJOR_SLICE,
+	FULL,
+	COMPACTION,
+};
+
+static const struct probe_site common_sites[] = {
+	/* Also reached when there was nothing to collect; such an end has no beginning. */
+	{ "caml_final_empty_young", PAUSE_END, .kind = MINOR, .point = OCAML_MINOR_END,
+	  .is_frequent = true },
+	{ "caml_major_collection_slice", PAUSE_CALL, .kind = MAJOR_SLICE, .is_frequent = true },
+	{ "caml_finish_major_cycle", PAUSE_CALL, .kind = FULL },
+	{ "caml_compact_heap", PAUSE_CALL, .kind = COMPACTION },
+	{ 0 },
+};
+
+static const struct probe_site ocaml4_sites[] = {
+	{ "caml_oldify_local_roots", PAUSE_BEGIN, .kind = MINOR, .point = OCAML_MINOR_BEGIN },
+	{ 0 },
+};
+
+static const struct probe_site ocaml5_sites[] = {
+	{ "caml_empty_minor_heap_promote", PAUSE_BEGIN, .kind = MINOR, .point = OCAML_MINOR_BEGIN },
+	{ 0 },
+};
+
+static const struct probe_site ocaml4_refills[] = {
+	{ "caml_alloc_small_dispatch", ALLOCATES, .point = OCAML_REFILL,
+	  .operands = { ARG(0), ARG(1), ARG(2), ARG(3) } },
+	{ 0 },
+};
+
+static const struct probe_site ocaml5_refills[] = {
+	{ "caml_alloc_small_dispatch", ALLOCATES, .point = OCAML_REFILL,
+	  .operands = { ARG(1), ARG(2), ARG(3), ARG(4) } },
+	{ 0 },
+};
+
+/* Into the major heap. Promotion takes none of these ways. */
+static const struct probe_site direct_sites[] = {
+	{ "caml_alloc_shr", ALLOCATES, .point = OCAML_DIRECT, .operands = { ARG(0) } },
+	{ "caml_alloc_shr_noexc", ALLOCATES, .point = OCAML_DIRECT, .operands = { ARG(0) } },
+	{ "caml_alloc_shr_no_track_noexc", ALLOCATES, .point = OCAML_DIRECT,
+	  .operands = { ARG(0) } },
+	{ "caml_alloc_shr_reserved", ALLOCATES, .point = OCAML_DIRECT, .operands = { ARG(0) } },
+	{ 0 },
+};
+
+struct release {
+	const char *prefix;
+	struct ocaml_layout layout;
+	bool has_packed_places;
+};
+
+/* The columns are those of struct ocaml_layout. 5.0 has no trigger but the nursery's start. */
+static const struct release releases[] = {
+	{ "4.13.", { 48, 56, 72, 0, 216, 0, 296 }, false },
+	{ "4.14.", { 48, 56, 72, 0, 216, 0, 296 }, false },
+	{ "5.0.", { 16, 24, 16, 32, 0, 120, 376 }, false },
+	{ "5.1.", { 16, 24, 32, 40, 0, 128, 376 }, false },
+	{ "5.2.", { 16, 24, 32, 40, 0, 128, 376 }, true },
+	{ "5.3.", { 16, 24, 32, 40, 0, 128, 384 }, true },
+};
+
+static bool is_version(const char *text, char major)
+{
+	int end = 0;
+
+	if (text[0] != major)
+		return false;
+	sscanf(text + 1, ".%*2[0-9].%*2[0-9]%n", &end);
+	return end && (!text[end + 1] || strchr("+~-", text[end + 1]));
+}
+
+/* Takes the only string in the range that reads like a version, and comes after `lead`. */
+static void find_version(struct elf_file *file, struct address_range range, char major,
+			 size_t lead_at, uint8_t lead, struct runtime_facts *facts)
+{
+	size_t size = MIN(range.end - range.start, MAX_VERSION_SEARCH);
+	char *bytes = xcalloc(size + 1, 1);
+	int found = 0;
+
+	size = elf_file__read(file, range.start, bytes, size);
+	for (size_t at = lead_at; at < size; at++) {
+		if ((uint8_t)bytes[at - lead_at] == lead && is_version(bytes + at, major) &&
+		    !found++)
+			snprintf(facts->version, sizeof(facts->version), "%s", bytes + at);
+	}
+	if (found != 1)
+		facts->version[0] = '\0';
+	free(bytes);
+}
+
+static void read_version(struct elf_file *file, char major, struct runtime_facts *facts)
+{
+	struct address_range range;
+	struct elf_symbol sys;
+
+	if (elf_file__symbol(file, "camlStdlib__Sys", &sys)) {
+		range = (struct address_range){ sys.address - SYS_DATA_REACH,
+						sys.address + SYS_DATA_REACH };
+		if (!elf_file__section_at(file, range.start))
+			range.start = sys.address;
+		find_version(file, range, major, sizeof(uint64_t), STRING_TAG, facts);
+	} else if (has_symbol(file, "caml_interprete") &&
+		   elf_file__section_range(file, ".rodata", &range)) {
+		find_version(file, range, major, 1, '\0', facts);
+	}
+}
+
+/* NULL for an unknown version. */
+static const struct release *release_of(const struct runtime_facts *facts)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
+		if (!strncmp(facts->version, releases[i].prefix, strlen(releases[i].prefix)))
+			return &releases[i];
+	}
+	return NULL;
+}
+
+static bool find_globals(struct elf_file *file, uint64_t bias, struct ocaml_state *state)
+{
+	struct elf_symbol domain, words;
+	int64_t offset;
+
+	if (elf_file__symbol(file, "caml_state", &domain)) {
+		if (!domain.is_thread_local || !elf_file__tls_offset(file, &domain, &offset))
+			return false;
+		state->domain_state = (uint64_t)offset;
+		return true;
+	}
+	if (!elf_file__symbol(file, "Caml_state", &domain) ||
+	    !elf_file__symbol(file, "caml_allocated_words", &words))
+		return false;
+	state->domain_state = domain.address + bias;
+	state->allocated_words = words.address + bias;
+	return true;
+}
+
+static void open_process(struct runtime_process *process)
+{
+	struct ocaml_state *state = (struct ocaml_state *)process->reader_state;
+	const struct release *release = release_of(process->facts);
+	struct frame_table *table;
+
+	if (!release || !find_globals(process->file, process->bias, state))
+		return;
+	state->run = now_ns();
+	state->layout = release->layout;
+	if (has_symbol(process->file, "caml_interprete")) {
+		state->layout.current_stack = 0;
+		return;
+	}
+	process->state = table = xcalloc(1, sizeof(*table));
+	table->file = process->file;
+	table->has_packed_places = release->has_packed_places;
+}
+
+static void close_process(struct runtime_process *process)
+{
+	if (process->state)
+		frame_table__clear(process->state);
+	free(process->state);
+}
+
+static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+{
+	struct ocaml_state state;
+	bool is_4;
+
+	if (!has_symbol(file, "caml_major_collection_slice"))
+		return false;
+	is_4 = has_symbol(file, "caml_heap_start");
+	runtime_facts__add(facts, "", common_sites);
+	runtime_facts__add(facts, "", is_4 ? ocaml4_sites : ocaml5_sites);
+	read_version(file, is_4 ? '4' : '5', facts);
+
+	if (!release_of(facts)) {
+		runtime_facts__lack(
+			facts,
+			"OCaml's version is %s, and gctrace knows 4.13 to 5.3: pauses are timed, but allocations on its heap are not traced.",
+			facts->version[0] ? facts->version : "not in the file");
+	} else if (!find_globals(file, 0, &state)) {
+		runtime_facts__lack(
+			facts,
+			"OCaml's domain state cannot be located, as in a shared library: pauses are timed, but allocations on its heap are not traced.");
+	} else if (has_symbol(file, "caml_interprete")) {
+		facts->counts_bytes = true;
+		runtime_facts__lack(
+			facts,
+			"This OCaml program is bytecode, so its allocations have a total but no stacks. Build it with ocamlopt for those.");
+	} else {
+		runtime_facts__add(facts, "", direct_sites);
+		runtime_facts__add(facts, "", is_4 ? ocaml4_refills : ocaml5_refills);
+	}
+	return true;
+}
+
+const struct runtime ocaml_runtime = {
+	.name = "ocaml",
+	.pause_kinds = {
+		[MINOR] = { "minor", .on_every_thread = true },
+		[MAJOR_SLICE] = { "major-slice" },
+		[FULL] = { "full" },
+		[COMPACTION] = { "compaction", .on_every_thread = true },
+	},
+	.recognise = recognise,
+	.reader = READER_ocaml,
+	.refills = true,
+	.open = open_process,
+	.close = close_process,
+	.language = {
+		.name_code = ocaml_name_code,
+		.walk = ocaml_walk,
+		.is_internal = ocaml_is_internal,
+		.name_type = ocaml_name_type,
+	},
+};
