@@ -26,6 +26,13 @@ def installed(program: str) -> Path:
     return Path(path)
 
 
+def installations(program: str) -> list[Path]:
+    """The one on PATH, and one for each of RUNTIME_PREFIXES that has it."""
+    prefixes = os.environ.get("RUNTIME_PREFIXES", "").split()
+    paths = [shutil.which(program), *(shutil.which(program, path=f"{p}/bin") for p in prefixes)]
+    return [Path(path) for path in paths if path]
+
+
 def built(workload: str) -> Path:
     path = WORKLOADS / workload
     if not path.exists():

@@ -1,5 +1,5 @@
 # The programs that the tests and the benchmark trace. One whose compiler or library is missing is
-# left out, and its tests skip. OCAML_PREFIXES names OCaml installations besides the one on PATH.
+# left out, and its tests skip. RUNTIME_PREFIXES names installations besides those on PATH.
 
 WORKLOAD_SRC := tests/workloads
 WORKLOAD_OUT := $(BUILD)/workloads
@@ -10,6 +10,7 @@ WORKLOAD_FLAGS := -O2 -g -D_GNU_SOURCE -Wall -Wextra -Werror -pthread -fno-built
 	-fno-allocation-dce -fomit-frame-pointer -fno-optimize-sibling-calls
 
 has_program = $(shell command -v $(1))
+prefixes_with = $(patsubst %/bin/$(1),%,$(wildcard $(addsuffix /bin/$(1),$(abspath $(RUNTIME_PREFIXES)))))
 has_library = $(filter /%,$(shell gcc -print-file-name=$(1)))
 has_header = $(shell gcc -E -include $(1) -xc /dev/null >/dev/null 2>&1 && echo yes)
 
@@ -94,9 +95,9 @@ ocaml_workloads = $(foreach program,$(if $(1),one_domain) $(if $(filter 5.%,$(1)
 	$(if $(filter %/$(program)-$(1),$(WORKLOADS)),,$(eval $(call ocaml_rule,$(program),$(1),$(2)))))
 
 $(call ocaml_workloads,$(call ocaml_version,ocamlopt),ocamlopt)
-$(foreach prefix,$(abspath $(OCAML_PREFIXES)), \
+$(foreach prefix,$(call prefixes_with,ocamlopt), \
 	$(call ocaml_workloads,$(call version_in,$(prefix)),$(call ocamlopt_in,$(prefix))))
 
-include $(WORKLOAD_SRC)/ocaml/ocaml.mk
+include $(wildcard $(WORKLOAD_SRC)/*/*.mk)
 
 workloads: $(WORKLOADS) ## build the programs that the tests trace

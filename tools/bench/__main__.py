@@ -1,7 +1,9 @@
 """Measures gctrace against its targets. Run it with `make bench`; it fails if one is missed."""
 
 import argparse
+import importlib
 import os
+import pkgutil
 import platform
 import sys
 from collections.abc import Callable, Iterator
@@ -11,7 +13,7 @@ from harness.host import require_bpf
 from harness.lab import Unavailable
 from harness.programs import Jq, MallocLoop, Ocamlopt, Redis, Sqlite
 
-from . import accuracy, footprint, overhead
+from . import accuracy, footprint, overhead, parts
 from .table import HEADING, Row
 
 # Each takes the length of a run, in seconds.
@@ -25,6 +27,8 @@ PARTS: dict[str, Callable[[float], Iterator[Row]]] = {
     "memory": footprint.memory,
     "bursts": lambda _: accuracy.measure(),
 }
+for module in pkgutil.iter_modules(parts.__path__):
+    PARTS |= importlib.import_module(f"{parts.__name__}.{module.name}").PARTS
 
 
 def main() -> int:

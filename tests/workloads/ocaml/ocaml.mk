@@ -14,6 +14,6 @@ ocaml_own_workloads = $(if $(1),$(call ocaml_own,ocaml_sites,$(1),$(2),sites.ml 
 	$(if $(filter 5.%,$(1)),$(call ocaml_own,ocaml_domains,$(1),$(2),sites.ml many.ml))
 
 $(call ocaml_own_workloads,$(call ocaml_version,ocamlopt),ocamlopt)
-$(foreach prefix,$(abspath $(OCAML_PREFIXES)),$(call ocaml_own_workloads,$(call \
+$(foreach prefix,$(call prefixes_with,ocamlopt),$(call ocaml_own_workloads,$(call \
 	ocaml_version,CONDA_OCAML_AS=as CONDA_OCAML_CC=gcc CONDA_OCAML_MKEXE=gcc \
 	$(prefix)/bin/ocamlopt),$(call ocamlopt_in,$(prefix))))
