@@ -22,6 +22,7 @@ SKELETON := $(BUILD)/generated/gctrace.skel.h
 # Scripts and styles that a report carries: user/report/x.js becomes the initializer x.js.inc.
 EMBEDDED := $(patsubst user/report/%,$(BUILD)/generated/%.inc, \
 	$(wildcard user/report/*.js user/report/*.css))
+EMBED = od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 SANITIZED := $(filter-out %/main.o,$(SOURCES:%.c=$(BUILD)/sanitized/%.o))
 
@@ -30,6 +31,8 @@ SANITIZED := $(filter-out %/main.o,$(SOURCES:%.c=$(BUILD)/sanitized/%.o))
 .PHONY: all help test test-unit test-e2e workloads bench lint format clean
 
 all: $(BUILD)/gctrace ## build build/gctrace
+
+include user/report/html/page.mk
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
@@ -54,7 +57,7 @@ $(SKELETON): $(BUILD)/generated/gctrace.bpf.o
 
 $(BUILD)/generated/%.inc: user/report/%
 	@mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+	$(EMBED)
 
 $(BUILD)/sanitized/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)

@@ -12,7 +12,7 @@ test_packages=(
 	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
 	jq sqlite3 redis-tools util-linux mount
 )
-lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs)
+lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs eslint)
 
 can_be_root() {
 	((EUID == 0)) || command -v sudo >/dev/null

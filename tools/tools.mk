@@ -24,8 +24,11 @@ lint-python:
 	$(PYTHON) -m pyflakes tests tools
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/harness tools/bench
 
-lint-js:
-	for script in $(wildcard user/report/*.js); do node --check $$script || exit; done
+# Debian's eslint finds its modules by itself only under Debian's own node. The page's modules are
+# checked joined too, which shows a name that two of them define.
+lint-js: $(PAGE)/bundle.js
+	NODE_PATH=/usr/share/nodejs eslint user/report
+	node --check --input-type=module <$<
 
 tidy/%.c: TIDY_FLAGS = $(PROJECT_FLAGS)
 tidy/%.bpf.c: TIDY_FLAGS = $(BPF_FLAGS)

@@ -228,7 +228,7 @@ def test_a_bad_file_gets_one_clear_message_and_no_output(path, words):
         (["-o", "out.trace.json"], "unknown format"),
         (["-o", "out.pb.gz", "--format", "json"], "unknown format"),
         (["-o", "-", "-o", "-"], "twice"),
-        (["--format", "html"], "html"),
+        (["--format", "xml"], "xml"),
         (["--metric", "bytes"], "bytes"),
     ],
 )

@@ -19,6 +19,7 @@ enum {
 #define OUTPUT_OPTIONS_HELP                                                                            \
 	"  -o, --output FILE       repeatable; - is standard output. The extension sets the format:\n" \
 	"                            .txt             the summary\n"                                   \
+	"                            .html            an interactive report, in one page\n" \
 	"                            .svg             a flame graph\n"                                 \
 	"                            .folded          folded stacks\n"                                 \
 	"                            .json, .json.gz  a recording\n"                                   \

@@ -112,7 +112,7 @@
       const hit = query.value !== "" && box.depth > 0 && !slivers && matches(box.name);
       box.element.classList.toggle("match", hit);
       if (box.index < countedUpTo) continue;
-      unsearched ||= slivers;
+      if (slivers) unsearched = true;
       if (hit) {
         share += box.share;
         countedUpTo = box.end;
@@ -160,7 +160,7 @@
     }
   });
 
-  document.querySelector(".still")?.remove();
+  for (const note of document.querySelectorAll(".still")) note.remove();
   svg.removeAttribute("viewBox");
   svg.setAttribute("width", "100%");
   draw();

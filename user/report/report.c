@@ -28,7 +28,7 @@ static const struct format formats[] = {
 	{ .extension = ".trace.json.gz" },
 	{ "json", ".json", .is_recording = true, .write = write_json },
 	{ "json.gz", ".json.gz", .is_recording = true, .is_binary = true, .write = write_json_gz },
-	{ .extension = ".html" },
+	{ "html", ".html", .write = html__write },
 	{ .extension = ".pb.gz" },
 	{ .extension = ".pprof" },
 };

@@ -36,3 +36,4 @@ int summary__write(const struct profile *profile, const struct report_options *o
 int folded__write(const struct profile *profile, const struct report_options *options, FILE *out);
 int flame_graph__write(const struct profile *profile, const struct report_options *options,
 		       FILE *out);
+int html__write(const struct profile *profile, const struct report_options *options, FILE *out);

@@ -1,0 +1,157 @@
+// The flame graph and the tables under it, which share a metric and a search.
+import { calleeTree, callerTree } from "./call_tree.js";
+import { card, fill, hint, html, onKeys, switcher, warning } from "./dom.js";
+import { Flame } from "./flame.js";
+import { functionTable, tallyNames, typeTable } from "./functions.js";
+import { METRICS, sourcesOf, weigh } from "./metrics.js";
+import { ESTIMATED, SHARES_ONLY, formatAmount, formatShare, plural, sumOf } from "./units.js";
+
+// Names are full of brackets and stars, so the text itself always matches too.
+function matcherOf(text) {
+  const plain = (name) => name.toLowerCase().includes(text.toLowerCase());
+  try {
+    const pattern = new RegExp(text, "i");
+    return (name) => plain(name) || pattern.test(name);
+  } catch {
+    return plain;
+  }
+}
+
+export class Explorer {
+  // `wanted` names the metric to begin with, where the scope has anything of it.
+  constructor(scope, wanted) {
+    this.scope = scope;
+    const names = Object.keys(METRICS).filter((name) => sourcesOf(scope, METRICS[name]).length);
+    // The verdict says why.
+    if (!names.length) return;
+    const { metric: asked, whyNoMetric } = scope.words;
+    this.build(names, scope.isWhole && asked && !names.includes(asked) && whyNoMetric);
+    this.setMetric(names.includes(wanted) ? wanted : names[0]);
+  }
+
+  build(names, whyNotAsked) {
+    const choices = names.map((name) => [name, METRICS[name].label]);
+    const views = [["callees", "Top down"], ["callers", "Callers"]];
+    this.metrics = switcher("metric", "Metric", choices, (name) => this.setMetric(name));
+    this.views = switcher("view", "Direction", views, (view) =>
+      view === "callers" ? this.showCallersOf(this.flame.focus) : this.setView(view));
+    this.part = html("select", { id: "part", "aria-label": "Part", onchange: () => this.reweigh() });
+    this.query = html("input", {
+      id: "search",
+      type: "search",
+      placeholder: "Search, or press /",
+      "aria-label": "Search for functions, by text or regular expression",
+      oninput: () => this.search(),
+    });
+    this.matched = html("output", { id: "matched" });
+    this.reset = html("button", { id: "reset", onclick: () => this.clear() }, "Reset");
+    this.caption = html("div", { id: "caption" });
+    this.tables = html("div", { class: "column" });
+    this.flame = new Flame(this.scope.stacks, () => this.updateReset());
+    this.flame.graph.addEventListener("keydown", onKeys({
+      c: () => this.showCallersOf(this.flame.cursor),
+      t: () => this.setView("callees"),
+    }));
+    const controls = [
+      this.metrics.element, this.part, this.views.element,
+      html("span", { class: "spacer" }), this.matched, this.query, this.reset,
+    ];
+    const body = [whyNotAsked && warning(whyNotAsked), this.caption, this.flame.element];
+    this.card = card("stacks", "Stacks", controls, body);
+  }
+
+  setMetric(name) {
+    const metric = METRICS[name];
+    const labels = [...new Set(sourcesOf(this.scope, metric).map((source) => source.label))];
+    const kept = labels.includes(this.part.value) ? this.part.value : "";
+    this.metricName = name;
+    this.metrics.press(name);
+    fill(this.part, html("option", { value: "" }, `All ${metric.parts}`),
+      labels.map((label) => html("option", { value: label }, label)));
+    this.part.value = kept;
+    this.part.hidden = labels.length < 2;
+    this.reweigh();
+  }
+
+  reweigh() {
+    this.weights = weigh(this.scope, METRICS[this.metricName], this.part.value);
+    this.names = tallyNames(this.scope.stacks, this.weights);
+    this.setView(this.view || "callees", this.callee);
+    this.drawMatches();
+  }
+
+  setView(view, callee = null) {
+    const { stacks } = this.scope;
+    const { sites } = this.weights;
+    const root = view === "callers" ? callerTree(stacks, sites, callee) : calleeTree(stacks, sites);
+    // Another metric may have nothing of the function.
+    if (!root.value) return this.setView(view);
+    Object.assign(this, { view, callee });
+    this.views.press(view);
+    this.flame.show(root, this.weights);
+    return this.drawCaption();
+  }
+
+  showCallersOf(node) {
+    this.setView("callers", node.stack ? node.name : null);
+  }
+
+  // For the rest of the page.
+  reveal(callee, metricName = this.metricName) {
+    if (metricName !== this.metricName) this.setMetric(metricName);
+    this.setView("callers", callee);
+    this.card.scrollIntoView({ block: "start" });
+    this.flame.graph.focus({ preventScroll: true });
+  }
+
+  drawCaption() {
+    const { metric, value, certainty, samples } = this.weights;
+    const callers = this.callee === null ? "each site" : this.callee;
+    fill(this.caption,
+      hint(html("b", {}, `${metric.title}: ${formatAmount(metric.format, value, certainty)}`),
+        `, shared out by ${plural(samples, "sample")}. `,
+        this.view === "callers" ? `Below ${callers} are its callers.` : "Click a box to zoom."),
+      certainty === ESTIMATED && warning("Figures marked ≈ are estimates."),
+      certainty === SHARES_ONLY &&
+        warning("A total is not known, so widths compare only within one heap of one process."));
+  }
+
+  // The share comes from the sites, so it counts what is too narrow to be drawn, and each once.
+  drawMatches() {
+    const { stacks } = this.scope;
+    const { flame: { search }, weights } = this;
+    const kept = (rows) => rows.filter((row) => !search || search.matches(row.name));
+    const reveal = (name) => this.reveal(name);
+    const tableCard = (id, title, table) =>
+      card(id, title, hint(`${weights.metric.title}. Click a name for its callers.`), table);
+    this.matched.textContent = "";
+    if (search) {
+      const value = sumOf(weights.sites, (site) => (search.found[site.stack] ? site.value : 0));
+      this.matched.textContent = `${formatShare(value / weights.value, weights.certainty)} matched`;
+    }
+    const { functions, types } = this.names;
+    fill(this.tables,
+      tableCard("by-function", "Functions", functionTable(stacks, kept(functions), weights, reveal)),
+      types.length && tableCard("by-type", "Types", typeTable(kept(types), weights, reveal)));
+  }
+
+  search() {
+    const matches = matcherOf(this.query.value);
+    this.flame.search = this.query.value && { matches, found: this.scope.stacks.innermost(matches) };
+    this.flame.draw();
+    this.drawMatches();
+    this.updateReset();
+  }
+
+  updateReset() {
+    const { focus, root } = this.flame;
+    this.reset.disabled = focus === root && !this.query.value && this.callee === null;
+  }
+
+  clear() {
+    this.query.value = "";
+    this.setView(this.callee === null ? this.view : "callees");
+    this.search();
+    this.flame.graph.focus({ preventScroll: true });
+  }
+}

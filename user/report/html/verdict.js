@@ -1,0 +1,82 @@
+// The answer first: the figures, who is behind them, and how far to trust them.
+import { card, hint, html, percentWidth, warning } from "./dom.js";
+import { figureTiles } from "./figures.js";
+import { METRICS, Tally, weigh } from "./metrics.js";
+import { liveCertainty } from "./scope.js";
+import {
+  ESTIMATED, SHARES_ONLY, formatAmount, formatDuration, formatShare, formatSize, isKnown, sumOf,
+} from "./units.js";
+
+const SITES_SHOWN = 5;
+const SITE_FRAMES = 3;
+
+// Stacks that begin with the same few names above the allocator are one site, as in the summary.
+function topSites(stacks, weights) {
+  const sites = new Map();
+  for (const site of weights.sites) {
+    const path = stacks.path(stacks.site(site.stack), SITE_FRAMES);
+    const key = path.map((stack) => stacks.nameId(stack)).join();
+    if (!sites.has(key)) sites.set(key, Object.assign(new Tally(), { path }));
+    sites.get(key).add(site);
+  }
+  return [...sites.values()].sort((a, b) => b.value - a.value).slice(0, SITES_SHOWN);
+}
+
+function siteCard(scope, reveal, { id, title, metricName, note }) {
+  const { stacks } = scope;
+  const weights = weigh(scope, METRICS[metricName]);
+  const rows = topSites(stacks, weights).map((site) => {
+    const [name = "[unnamed]", ...callers] = site.path.map((stack) => stacks.name(stack));
+    const share = site.value / weights.value;
+    const amount = formatAmount(weights.metric.format, site.value, site.certainty);
+    const figure = metricName === "growth" ? amount : formatShare(share, weights.certainty);
+    const help = `${[name, ...callers].join(" ← ")}\n${amount}`;
+    return html("button", { class: "site", title: help, onclick: () => reveal(name, metricName) },
+      html("i", { style: { width: percentWidth(share) } }),
+      html("b", {}, figure),
+      html("span", { class: "name" }, name,
+        html("span", { class: "faint" }, callers.map((caller) => ` ← ${caller}`))));
+  });
+  const unsure = weights.certainty === SHARES_ONLY && "a total is unknown, so shares are rough";
+  return rows.length && card(id, title, hint(unsure || note), rows);
+}
+
+function caveatsOf(scope) {
+  const { recording, words, heaps, lives } = scope;
+  const givenUp = lives.map((live) => live.given_up_ns).find(isKnown);
+  const unfollowed = sumOf(lives, (live) => live.unfollowed_bytes);
+  return [
+    ...recording.notes,
+    heaps.some((heap) => heap.estimated) &&
+      `Figures marked ≈ are estimates, which keep the overhead low. ${words.exactFigures}`,
+    lives.some((live) => liveCertainty(live) === ESTIMATED) && "Live bytes are estimated from samples.",
+    isKnown(givenUp) && `Live bytes are as of ${formatDuration(givenUp)}, when following stopped.`,
+    unfollowed > 0 && `Blocks of ${formatSize(unfollowed, 2)} could not be followed.`,
+    ...words.losses,
+  ].filter(Boolean);
+}
+
+function trustNote(scope, leaking) {
+  const { recording, words, lives } = scope;
+  const watchedAll = lives.length && !recording.lost.frees &&
+    !lives.some((live) => isKnown(live.given_up_ns));
+  const calm = [
+    recording.recordings > 1 && `Merged from ${recording.recordings} recordings.`,
+    watchedAll && !leaking && "No stack's live bytes keep rising.",
+    words.overhead,
+    !words.losses.length && "Nothing lost.",
+  ].filter(Boolean);
+  return html("div", { id: "caveats" },
+    calm.length && hint(calm.join(" ")), caveatsOf(scope).map((sentence) => warning(sentence)));
+}
+
+// `reveal` shows the callers of a function, by a metric.
+export function verdict(scope, reveal) {
+  const [leaks, ...others] = [
+    { id: "leaks", title: "Suspected leaks", metricName: "growth", note: "live bytes keep rising" },
+    { id: "sites", title: "Top sites", metricName: "alloc-bytes", note: "by allocated bytes" },
+    { id: "touches", title: "New memory", metricName: "fault-bytes", note: "who first touches it" },
+  ].map((list) => siteCard(scope, reveal, list));
+  return html("section", { id: "verdict", class: "column", "aria-label": "Verdict" },
+    figureTiles(scope), trustNote(scope, leaks), html("div", { id: "culprits" }, leaks, others));
+}
