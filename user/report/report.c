@@ -36,7 +36,7 @@ static const struct format formats[] = {
 	{ .extension = ".trace.json.gz" },
 	{ "json", ".json", .is_recording = true, .write = write_json },
 	{ "json.gz", ".json.gz", .is_recording = true, .is_binary = true, .write = write_json_gz },
-	{ .extension = ".html" },
+	{ "html", ".html", .write = html__write },
 	{ "pprof", ".pb.gz", .is_binary = true, .write = pprof__write },
 	{ "pb", ".pprof", .is_binary = true, .write = pprof__write },
 };

@@ -48,3 +48,4 @@ int pprof__write(const struct profile *profile, const struct report_options *opt
 int folded__write(const struct profile *profile, const struct report_options *options, FILE *out);
 int flame_graph__write(const struct profile *profile, const struct report_options *options,
 		       FILE *out);
+int html__write(const struct profile *profile, const struct report_options *options, FILE *out);

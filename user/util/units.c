@@ -1,5 +1,8 @@
 #include "util/units.h"
 
+#include <stdbool.h>
+#include <time.h>
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
