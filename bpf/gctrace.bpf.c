@@ -1,5 +1,6 @@
 /* The kernel side: one program for every probe, and one that follows the scheduler for bursts. */
 #include "allocs.h"
+#include "faults.h"
 #include "maps.h"
 #include "pauses.h"
 
@@ -171,5 +172,37 @@ int on_switch(const __u64 *args)
 
 	if (control && lane)
 		lane_switch(control, lane, (struct task_struct *)args[2]);
+	return 0;
+}
+
+static __always_inline void on_new_memory(struct hit *hit, __u64 size)
+{
+	struct site_spec nowhere = {};
+
+	if (!size || !count_page(hit, size))
+		return;
+	hit->site = &nowhere;
+	hit->reading = &hit->thread->reading;
+	hit->header.time_ns = bpf_ktime_get_ns();
+	start_reading(hit, user_registers(hit));
+	send_page(hit);
+}
+
+/* These two are loaded only for --faults. */
+SEC("tp_btf/mm_page_alloc")
+int on_page_alloc(const __u64 *args)
+{
+	struct hit hit = {};
+
+	on_new_memory(&hit, note_page(&hit, args[0], args[1], args[2]));
+	return 0;
+}
+
+SEC("tp_btf/rss_stat")
+int on_rss_change(const __u64 *args)
+{
+	struct hit hit = {};
+
+	on_new_memory(&hit, claim_page(&hit, (struct mm_struct *)args[0], (int)args[1]));
 	return 0;
 }

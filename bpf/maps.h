@@ -35,11 +35,20 @@ struct last_request {
 	__u32 flags;
 };
 
+/* The page that a thread was last given, until it is known to be anonymous memory. */
+struct fresh_page {
+	__u64 page;
+	__u64 size; /* 0 if there is none */
+	__u64 entry;
+	__u32 channel;
+};
+
 struct thread {
 	struct last_request request;
 	/* Innermost first. An unused one has channel 0. */
 	struct open_pause pauses[MAX_OPEN_PAUSES];
 	__u64 exec_id;
+	struct fresh_page fresh;
 
 	/* Scratch. The BPF stack has no room, and a per-CPU buffer could be taken by preemption. */
 	struct reading reading;

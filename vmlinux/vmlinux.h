@@ -20,6 +20,7 @@ enum {
 };
 
 enum bpf_map_type {
+	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
@@ -53,7 +54,20 @@ struct pid {
 	struct upid numbers[1];
 };
 
+enum {
+	MM_ANONPAGES = 1,
+};
+
+struct page {
+	struct address_space *mapping;
+};
+
+struct percpu_counter {
+	__s64 count;
+};
+
 struct mm_struct {
+	struct percpu_counter rss_stat[MM_ANONPAGES + 1];
 	unsigned long start_stack;
 };
 
@@ -76,6 +90,27 @@ struct task_struct {
 	struct pid *thread_pid;
 	__u64 self_exec_id;
 	struct thread_struct thread;
+};
+
+/* Before Linux 6.2. */
+typedef struct {
+	__s64 counter;
+} atomic_long_t;
+
+struct mm_rss_stat {
+	atomic_long_t count[MM_ANONPAGES + 1];
+};
+
+struct mm_struct___split_rss {
+	struct mm_rss_stat rss_stat;
+};
+
+struct task_rss_stat {
+	int events;
+};
+
+struct task_struct___split_rss {
+	struct task_rss_stat rss_stat;
 };
 
 #pragma clang attribute pop

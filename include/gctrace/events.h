@@ -12,6 +12,7 @@ enum event_type {
 	EVENT_ALARM, /* a channel has used its allowance of traps */
 	EVENT_ALLOC_SAMPLE,
 	EVENT_PAUSE_SAMPLE,
+	EVENT_FAULT_SAMPLE,
 };
 
 struct event_header {

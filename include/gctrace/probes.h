@@ -114,6 +114,8 @@ struct channel {
 	__u64 nonsense;	 /* hits at which the reader's checks failed */
 	__u64 allocated; /* by the runtime's own counter */
 	__u64 copied[MAX_PAUSE_KINDS];
+	__s64 anon_pages; /* resident, as last seen by --faults */
+	__u8 knows_anon_pages;
 	__u8 knows_allocated;
 	__u8 knows_copied[MAX_PAUSE_KINDS];
 	__u32 last_entry;

@@ -24,6 +24,8 @@ endef
 
 $(foreach name,call_chain demo forker leaderless many_stacks odd_sizes plugin_host shares, \
 	$(call workload,$(name),$(name).c,,always))
+$(call workload,toucher,toucher.c,,always)
+$(call workload,toucher-stripped,toucher.c,-static -s,always)
 $(call workload,call_chain-stripped,call_chain.c,-s,always)
 $(call workload,call_chain-static,call_chain.c,-static,always)
 $(call workload,call_chain-musl,call_chain.c,,$(call has_program,musl-gcc),musl-gcc)

@@ -104,7 +104,8 @@ static int explain_nothing_found(const struct run *run, const char *whom, struct
 		   : options->skip_pauses ? "allocator"
 					  : "allocator or garbage collector");
 	return error__cure(
-		error, -ENOENT, "%s; --pause and --alloc describe your own%s",
+		error, -ENOENT,
+		"%s; --pause and --alloc describe your own, --faults needs neither%s",
 		options->skip_allocs
 			? "leave out --only"
 			: "a static program needs its symbols, so trace one that is not stripped",

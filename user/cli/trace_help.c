@@ -14,6 +14,7 @@ const char trace_help[] =
 	"      --children          with -p: their descendants too, present and future\n"
 	"  -d, --duration TIME     stop after 30, 30s, 500ms, 5m\n"
 	"      --only WHAT         pauses or allocs\n"
+	"      --faults            who first touches new memory: any process, mmap and arenas too\n"
 	"      --pause NAME=[FILE:]BEGIN[,END]\n"
 	"                          a collector of your own; with no END, until BEGIN returns\n"
 	"      --alloc NAME=[FILE:]SYMBOL,argN\n"

@@ -13,6 +13,7 @@
 enum {
 	OPTION_CHILDREN = FIRST_COMMAND_OPTION,
 	OPTION_ONLY,
+	OPTION_FAULTS,
 	OPTION_INTERVAL,
 	OPTION_METHOD,
 	OPTION_BUDGET,
@@ -124,6 +125,9 @@ static int take_option(struct trace_request *request, int option, char **argv, s
 	case OPTION_CHILDREN:
 		trace->follow_children = true;
 		return 0;
+	case OPTION_FAULTS:
+		trace->faults = true;
+		return 0;
 	case OPTION_ONLY:
 		return parse_only(optarg, trace, error);
 	case OPTION_INTERVAL:
@@ -185,6 +189,9 @@ static int check_request(const struct trace_request *request, struct error *erro
 		return conflict(error,
 				"--only allocs leaves no pauses for --log or --metric pause-time",
 				"leave out --only");
+	if (request->outputs.metric == METRIC_FAULT_BYTES && !request->trace.faults)
+		return conflict(error, "--metric fault-bytes shows what --faults finds",
+				"add --faults");
 	return output_options__check(&request->outputs, error);
 }
 
@@ -194,6 +201,7 @@ int trace_request__parse(struct trace_request *request, int argc, char **argv, s
 		{ "pid", required_argument, NULL, 'p' },
 		{ "duration", required_argument, NULL, 'd' },
 		{ "children", no_argument, NULL, OPTION_CHILDREN },
+		{ "faults", no_argument, NULL, OPTION_FAULTS },
 		{ "only", required_argument, NULL, OPTION_ONLY },
 		{ "interval", required_argument, NULL, OPTION_INTERVAL },
 		{ "method", required_argument, NULL, OPTION_METHOD },

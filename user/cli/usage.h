@@ -24,7 +24,7 @@ enum {
 	"                            .json, .json.gz  a recording\n"                                   \
 	"      --format NAME       for - and other extensions: summary, svg, folded, json, json.gz\n"  \
 	"      --metric METRIC     for .svg and .folded: alloc-bytes (the default), alloc-objects,\n"  \
-	"                          pause-time\n"
+	"                          fault-bytes, pause-time\n"
 
 /*
  * Takes a result of getopt_long() that the command has no case for: an output option, or a mistake.

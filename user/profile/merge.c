@@ -116,6 +116,10 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 
 		absorb_heap(process_profile__heap(into, runtime), *heap, translation);
 	}
+	if (from->faults) {
+		process_profile__faults(into)->rss_growth += from->faults->rss_growth;
+		absorb_heap(&into->faults->touched, &from->faults->touched, translation);
+	}
 	vec_for_each(kind, &from->pauses)
 		absorb_pauses(kind_in(into, *kind, translation), *kind, translation);
 	vec_for_each(record, &from->longest) {

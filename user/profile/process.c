@@ -29,6 +29,9 @@ void process_profile__free(struct process_profile *process)
 		site_table__clear(&(*heap)->sites);
 		free(*heap);
 	}
+	if (process->faults)
+		site_table__clear(&process->faults->touched.sites);
+	free(process->faults);
 	vec_free(&process->runtimes);
 	vec_free(&process->pauses);
 	vec_free(&process->heaps);
@@ -69,6 +72,13 @@ struct heap_profile *process_profile__heap(struct process_profile *process, uint
 	heap->runtime = runtime;
 	vec_push(&process->heaps, heap);
 	return heap;
+}
+
+struct fault_profile *process_profile__faults(struct process_profile *process)
+{
+	if (!process->faults)
+		process->faults = xcalloc(1, sizeof(*process->faults));
+	return process->faults;
 }
 
 struct pause_profile *process_profile__kind(struct process_profile *process, uint32_t runtime,
@@ -253,6 +263,8 @@ static void unlist(struct profile *profile, const struct process_profile *proces
 		profile->site_count -= (*heap)->sites.weights.count;
 	vec_for_each(kind, &process->pauses)
 		profile->site_count -= (*kind)->sites.weights.count;
+	if (process->faults)
+		profile->site_count -= process->faults->touched.sites.weights.count;
 	for (size_t i = profile->processes.count; i--;) {
 		if (profile->processes.items[i] == process) {
 			vec_remove(&profile->processes, i);

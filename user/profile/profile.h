@@ -97,6 +97,12 @@ struct heap_profile {
 	struct site_table sites;
 };
 
+/* The anonymous memory that one process touched for the first time. */
+struct fault_profile {
+	struct heap_profile touched; /* its objects are pages, of any size; it has no method */
+	double rss_growth;	     /* anonymous, in bytes; negative if it shrank, or NAN */
+};
+
 /* One kind of pause of one process. */
 struct pause_profile {
 	uint32_t runtime;
@@ -127,6 +133,7 @@ struct process_profile {
 	VEC(struct runtime_profile) runtimes;
 	VEC(struct pause_profile *) pauses;
 	VEC(struct heap_profile *) heaps;
+	struct fault_profile *faults; /* NULL unless they were traced */
 	/* The rest is kept by the profile. */
 	uint64_t instances;  /* how many processes it stands for */
 	uint64_t traced_ns;  /* summed over them; 0 means from start_ns to end_ns */
@@ -270,13 +277,14 @@ void profile__note(struct profile *profile, const char *sentence);
 /* These stay where they are until the process is retired. */
 struct process_profile *profile__add_process(struct profile *profile, int pid, const char *comm,
 					     uint64_t start_ns);
-/* The next three find the entry or add it. `version` may be NULL. */
+/* The next four find the entry or add it. `version` may be NULL. */
 void profile__add_runtime(struct profile *profile, struct process_profile *process,
 			  const char *name, const char *version);
 struct heap_profile *profile__heap(struct profile *profile, struct process_profile *process,
 				   const char *runtime);
 struct pause_profile *profile__pause_kind(struct profile *profile, struct process_profile *process,
 					  const char *runtime, const char *kind);
+struct fault_profile *process_profile__faults(struct process_profile *process);
 /*
  * Nothing more will be added to the process, and the caller gives up its pointers. Past a limit,
  * retired processes are folded into one entry per program.

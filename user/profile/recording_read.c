@@ -158,6 +158,23 @@ static void read_heap(struct reader *reader, const json_t *object, struct proces
 	read_sites(reader, object, &heap->sites, "bytes", "objects");
 }
 
+static void read_faults(struct reader *reader, const json_t *object,
+			struct process_profile *process)
+{
+	struct fault_profile *faults;
+
+	if (!object)
+		return;
+	faults = process_profile__faults(process);
+	faults->touched.bytes = (double)required_count(reader, object, "bytes");
+	faults->touched.objects = (double)required_count(reader, object, "pages");
+	faults->touched.samples = required_count(reader, object, "samples");
+	faults->rss_growth = json_check__range(
+		&reader->check, optional(reader, object, "rss_growth_bytes", JSON_REAL),
+		"rss_growth_bytes", -COUNT_MAX, COUNT_MAX, NAN);
+	read_sites(reader, object, &faults->touched.sites, "bytes", "pages");
+}
+
 /* The longest pauses of `owner`; or with none, the timeline, whose rows each name their process. */
 static void read_records(struct reader *reader, const json_t *table, struct process_profile *owner)
 {
@@ -241,6 +258,7 @@ static void read_process(struct reader *reader, const json_t *object)
 	for (size_t row = 0; more(reader, row, json_array_size(heaps)); row++)
 		read_heap(reader, json_check__item(check, heaps, "allocations", row, JSON_OBJECT),
 			  process);
+	read_faults(reader, optional(reader, object, "faults", JSON_OBJECT), process);
 	process->stopped_ns = count_or(reader, object, "stopped_ns", process->stopped_ns);
 	read_records(reader, optional(reader, object, "longest", JSON_OBJECT), process);
 }

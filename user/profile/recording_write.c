@@ -204,6 +204,19 @@ static void put_heap(struct writer *writer, const struct heap_profile *heap)
 	end(writer, "}");
 }
 
+static void put_faults(struct writer *writer, const struct fault_profile *faults)
+{
+	begin(writer, "faults", "{");
+	put_member(writer, "bytes", whole_or_null(faults->touched.bytes));
+	put_member(writer, "pages", whole_or_null(faults->touched.objects));
+	put_member(writer, "samples", count_of(faults->touched.samples));
+	put_member(writer, "rss_growth_bytes",
+		   fabs(faults->rss_growth) < 0x1p63 ? json_integer(llround(faults->rss_growth))
+						     : json_null());
+	put_sites(writer, heap_profile__sites(&faults->touched), "bytes", "pages");
+	end(writer, "}");
+}
+
 static void put_records(struct writer *writer, const struct pause_record **records, size_t count)
 {
 	PUT_COLUMN(writer, "kind", count, place_of(writer, records[i]->kind));
@@ -267,6 +280,8 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	vec_for_each(heap, &process->heaps)
 		put_heap(writer, *heap);
 	end(writer, "]");
+	if (process->faults)
+		put_faults(writer, process->faults);
 	end(writer, "}");
 }
 

@@ -103,6 +103,14 @@ static void find_sources(struct builder *builder, const struct process_profile *
 		}
 		return;
 	}
+	if (metric == METRIC_FAULT_BYTES) {
+		if (!process->faults)
+			return;
+		source.sites = heap_profile__sites(&process->faults->touched);
+		source.place = builder->sources.count;
+		vec_push(&builder->sources, source);
+		return;
+	}
 	vec_for_each(entry, &process->heaps) {
 		const struct heap_profile *heap = *entry;
 

@@ -95,6 +95,15 @@ const char *caveats__why_no_allocations(const struct profile *profile)
 	return "Allocations were not traced: they were left out, or no known allocator was found.";
 }
 
+const char *caveats__why_no_faults(const struct profile *profile)
+{
+	vec_for_each(process, &profile->processes) {
+		if ((*process)->faults)
+			return "No new memory was touched while tracing.";
+	}
+	return "New memory was not traced: that takes --faults.";
+}
+
 const char *caveats__why_no_pauses(const struct profile *profile)
 {
 	if (!profile->processes.count)

@@ -17,4 +17,5 @@ void caveats__losses(const struct profile *profile, sentences *losses);
 struct sentence caveats__overhead(const struct profile *profile);
 /* Why there is nothing to show of allocations, or of pauses. */
 const char *caveats__why_no_allocations(const struct profile *profile);
+const char *caveats__why_no_faults(const struct profile *profile);
 const char *caveats__why_no_pauses(const struct profile *profile);

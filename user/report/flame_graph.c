@@ -183,6 +183,8 @@ static void put_title(const struct graph *graph)
 		subject = call_tree__name(&graph->tree, programs[0]);
 	if (graph->metric == METRIC_PAUSE_TIME)
 		fputs("GC pause time", graph->out);
+	else if (graph->metric == METRIC_FAULT_BYTES)
+		fputs("New memory", graph->out);
 	else
 		fputs(graph->metric == METRIC_ALLOC_OBJECTS ? "Allocated objects"
 							    : "Allocated bytes",
@@ -224,6 +226,8 @@ static void put_header(const struct graph *graph)
 	fputs(format_duration((double)profile->duration_ns).text, out);
 	if (graph->metric == METRIC_PAUSE_TIME)
 		fputs(" · summed over threads, by the stack that set each pause off", out);
+	else if (graph->metric == METRIC_FAULT_BYTES)
+		fputs(" · anonymous pages, by the stack that first touched them", out);
 	else
 		put_methods(graph);
 	if (profile->start_unix_ns) {
@@ -259,8 +263,9 @@ static void put_graph(const struct graph *graph)
 	put_caveats(graph, out, 74);
 	if (!graph->boxes.count) {
 		put_paragraph(out, "empty", top + 2 * ROW_HEIGHT,
-			      graph->metric == METRIC_PAUSE_TIME
-				      ? caveats__why_no_pauses(profile)
+			      graph->metric == METRIC_PAUSE_TIME ? caveats__why_no_pauses(profile)
+			      : graph->metric == METRIC_FAULT_BYTES
+				      ? caveats__why_no_faults(profile)
 				      : caveats__why_no_allocations(profile));
 		fputs("</svg>\n", out);
 		return;
@@ -278,10 +283,10 @@ static void put_graph(const struct graph *graph)
 		script);
 }
 
-/* By default, a profile with nothing but pauses shows those rather than nothing. */
+/* By default, a profile with no allocations shows what it has rather than nothing. */
 static enum metric choose_metric(const struct profile *profile, enum metric asked)
 {
-	bool paused = false;
+	bool paused = false, touched = false;
 
 	if (asked != METRIC_DEFAULT)
 		return asked;
@@ -291,7 +296,10 @@ static enum metric choose_metric(const struct profile *profile, enum metric aske
 				return METRIC_ALLOC_BYTES;
 		}
 		paused |= (*process)->stopped_ns > 0;
+		touched |= (*process)->faults && (*process)->faults->touched.bytes > 0;
 	}
+	if (touched)
+		return METRIC_FAULT_BYTES;
 	return paused ? METRIC_PAUSE_TIME : METRIC_ALLOC_BYTES;
 }
 

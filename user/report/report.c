@@ -109,6 +109,7 @@ int parse_metric(const char *text, enum metric *metric, struct error *error)
 	static const char *const names[] = {
 		[METRIC_ALLOC_BYTES] = "alloc-bytes",
 		[METRIC_ALLOC_OBJECTS] = "alloc-objects",
+		[METRIC_FAULT_BYTES] = "fault-bytes",
 		[METRIC_PAUSE_TIME] = "pause-time",
 	};
 
@@ -119,5 +120,6 @@ int parse_metric(const char *text, enum metric *metric, struct error *error)
 		}
 	}
 	error__set(error, -EINVAL, "--metric: unknown metric '%.64s'", text);
-	return error__cure(error, -EINVAL, "choose alloc-bytes, alloc-objects or pause-time");
+	return error__cure(error, -EINVAL,
+			   "choose alloc-bytes, alloc-objects, fault-bytes or pause-time");
 }

@@ -18,6 +18,7 @@
 struct program {
 	struct process_profile *sum; /* of all the processes of one name */
 	double bytes;		     /* as far as they are known */
+	double touched;		     /* new memory */
 	bool estimated;
 	bool unknown;
 	bool active;
@@ -39,6 +40,9 @@ static void measure(struct program *program)
 		program->unknown |= isnan(heap->bytes);
 		program->bytes += isnan(heap->bytes) ? heap->bytes_low : heap->bytes;
 	}
+	if (program->sum->faults)
+		program->touched = program->sum->faults->touched.bytes;
+	program->active |= program->touched > 0;
 	vec_for_each(kind, &program->sum->pauses)
 		program->active |= (*kind)->lengths.count > 0;
 }
@@ -54,7 +58,7 @@ static void group(const struct profile *profile, program_list *programs)
 {
 	struct translation same = { .source = profile };
 	struct interner places = { .key_size = sizeof(uint32_t) };
-	double bytes = 1, stopped_ns = 1;
+	double bytes = 1, touched = 1, stopped_ns = 1;
 
 	vec_for_each(entry, &profile->processes) {
 		const struct process_profile *process = *entry;
@@ -72,11 +76,12 @@ static void group(const struct profile *profile, program_list *programs)
 	vec_for_each(program, programs) {
 		measure(program);
 		bytes += program->bytes;
+		touched += program->touched;
 		stopped_ns += (double)program->sum->stopped_ns;
 	}
 	vec_for_each(program, programs)
-		program->importance =
-			program->bytes / bytes + (double)program->sum->stopped_ns / stopped_ns;
+		program->importance = program->bytes / bytes + program->touched / touched +
+				      (double)program->sum->stopped_ns / stopped_ns;
 	vec_sort(programs, by_importance);
 }
 
@@ -116,6 +121,7 @@ static void print_program(struct page *page, const struct process_profile *sum)
 	page__print(page, STYLE_PLAIN, "   %s\n", format_duration(wall_ns(profile, sum)).text);
 	summary__pauses(page, sum);
 	summary__allocations(page, sum, wall_ns(profile, sum));
+	summary__faults(page, sum, wall_ns(profile, sum));
 }
 
 static void print_overview_row(struct page *page, enum style style, const char *name,

@@ -35,5 +35,8 @@ uint32_t summary__caller(const struct profile *profile, uint32_t stack);
 /* Each prints nothing if there is nothing to say. `program` is all the processes of one name. */
 void summary__pauses(struct page *page, const struct process_profile *program);
 void summary__allocations(struct page *page, const struct process_profile *program, double wall_ns);
+void summary__faults(struct page *page, const struct process_profile *program, double wall_ns);
+/* The heaviest sites. Unless `with_leaf`, the leaf is an allocator, and says nothing. */
+void summary__sites(struct page *page, const struct heap_profile *heap, bool with_leaf);
 
 bool heap_profile__saw_anything(const struct heap_profile *heap);

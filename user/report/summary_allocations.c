@@ -32,9 +32,9 @@ static bool is_wrapper(const struct profile *profile, uint32_t stack)
 			strlen(prefix));
 }
 
-static struct top_site name_site(const struct profile *profile, uint32_t stack)
+static struct top_site name_site(const struct profile *profile, uint32_t stack, bool with_leaf)
 {
-	uint32_t caller = summary__caller(profile, stack);
+	uint32_t caller = with_leaf ? STACK_NONE : summary__caller(profile, stack);
 	struct top_site site = { 0 };
 
 	while (caller && is_wrapper(profile, caller))
@@ -54,7 +54,7 @@ static int by_bytes(const void *left, const void *right)
 
 /* Returns the sum of their bytes. */
 static double find_sites(const struct profile *profile, const struct heap_profile *heap,
-			 top_sites *sites)
+			 bool with_leaf, top_sites *sites)
 {
 	struct interner places = { .key_size = sizeof(sites->items->names) };
 	struct site_iter iter = heap_profile__sites(heap);
@@ -62,7 +62,7 @@ static double find_sites(const struct profile *profile, const struct heap_profil
 	double total = 0;
 
 	while (site_iter__next(&iter, &site)) {
-		struct top_site top = name_site(profile, site.stack);
+		struct top_site top = name_site(profile, site.stack, with_leaf);
 
 		top.place = interner__add(&places, top.names, sizeof(top.names), SIZE_MAX);
 		if (top.place >= sites->count)
@@ -84,12 +84,12 @@ static void print_share(struct page *page, double share)
 	page__print(page, STYLE_PLAIN, "  ");
 }
 
-static void print_sites(struct page *page, const struct heap_profile *heap)
+void summary__sites(struct page *page, const struct heap_profile *heap, bool with_leaf)
 {
 	size_t limit = page->brief ? 5 : 10;
 	size_t shown = 0, width = 0;
 	top_sites sites = { 0 };
-	double total = find_sites(page->profile, heap, &sites);
+	double total = find_sites(page->profile, heap, with_leaf, &sites);
 	double rest = total;
 
 	if (total <= 0)
@@ -184,6 +184,6 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 			    heap->samples == 1 ? "" : "s");
 		if (heap->estimated || isnan(heap->bytes))
 			print_estimate(page, heap);
-		print_sites(page, heap);
+		summary__sites(page, heap, false);
 	}
 }

@@ -20,10 +20,19 @@ static int print_if_asked(enum libbpf_print_level level, const char *format, va_
 								: 0;
 }
 
+static void leave_out_faults(struct gctrace_bpf *skeleton)
+{
+	bpf_program__set_autoload(skeleton->progs.on_page_alloc, false);
+	bpf_program__set_autoload(skeleton->progs.on_rss_change, false);
+	bpf_map__set_autocreate(skeleton->maps.fault_channels, false);
+}
+
 static struct gctrace_bpf *open_skeleton(enum link_kind kind)
 {
 	struct gctrace_bpf *skeleton = gctrace_bpf__open();
 
+	if (skeleton)
+		leave_out_faults(skeleton);
 	if (skeleton && kind == LINK_MULTI)
 		bpf_program__set_expected_attach_type(skeleton->progs.on_probe,
 						      ATTACH_UPROBE_MULTI);
@@ -103,6 +112,7 @@ void kernel__free(struct kernel *kernel)
 		unmap_array(kernel->channels, kernel->first->maps.channels);
 		unmap_array(kernel->specs, kernel->first->maps.site_specs);
 	}
+	gctrace_bpf__destroy(kernel->faults);
 	gctrace_bpf__destroy(kernel->second);
 	gctrace_bpf__destroy(kernel->first);
 	vec_free(&kernel->owners);
@@ -110,18 +120,25 @@ void kernel__free(struct kernel *kernel)
 	free(kernel);
 }
 
+static void share_maps(const struct kernel *kernel, struct gctrace_bpf *skeleton)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, skeleton->obj) {
+		if (map != skeleton->maps.fault_channels)
+			bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(kernel->first->obj,
+									       bpf_map__name(map)));
+	}
+}
+
 static struct gctrace_bpf *load_second(const struct kernel *kernel, enum link_kind kind)
 {
 	struct gctrace_bpf *skeleton = open_skeleton(kind);
-	struct bpf_map *map;
 
 	if (!skeleton)
 		return NULL;
 	bpf_program__set_autoload(skeleton->progs.on_switch, false);
-	bpf_object__for_each_map(map, skeleton->obj) {
-		bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(kernel->first->obj,
-								       bpf_map__name(map)));
-	}
+	share_maps(kernel, skeleton);
 	if (!gctrace_bpf__load(skeleton))
 		return skeleton;
 	gctrace_bpf__destroy(skeleton);
@@ -144,6 +161,27 @@ int kernel__follow_scheduler(struct kernel *kernel)
 	if (!*link)
 		*link = bpf_program__attach(kernel->first->progs.on_switch);
 	return *link ? 0 : -errno;
+}
+
+int kernel__follow_faults(struct kernel *kernel, struct error *error)
+{
+	struct gctrace_bpf *skeleton = kernel->faults = gctrace_bpf__open();
+	int err = -ENOMEM;
+
+	if (skeleton) {
+		bpf_program__set_autoload(skeleton->progs.on_probe, false);
+		bpf_program__set_autoload(skeleton->progs.on_switch, false);
+		share_maps(kernel, skeleton);
+		err = gctrace_bpf__load(skeleton) ?: gctrace_bpf__attach(skeleton);
+	}
+	if (err) {
+		error__set(error, err, "--faults: cannot follow the kernel's page allocations: %s",
+			   strerror(-err));
+		return error__cure(error, err,
+				   "leave out --faults; GCTRACE_DEBUG=1 shows the cause");
+	}
+	kernel->fault_channels_fd = bpf_map__fd(skeleton->maps.fault_channels);
+	return 0;
 }
 
 struct channel *kernel__open_channel(struct kernel *kernel, void *owner)

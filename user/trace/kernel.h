@@ -13,12 +13,14 @@ struct kernel {
 	int cpu_count;
 	int pause_ring_fd;
 	int sample_ring_fd;
+	int fault_channels_fd; /* once kernel__follow_faults() has been called */
 
 	enum link_kind link_kind; /* the best that works here, as calibrate() found */
 
 	/* A program serves one kind of link. The second shares the maps of the first. */
 	struct gctrace_bpf *first;
 	struct gctrace_bpf *second;
+	struct gctrace_bpf *faults; /* and so do the programs for --faults */
 	enum link_kind first_kind;
 
 	struct channel *channels;
@@ -35,6 +37,8 @@ void kernel__free(struct kernel *kernel);
 const struct bpf_program *kernel__program(struct kernel *kernel, enum link_kind kind);
 /* From now on, the lanes know who is on each CPU. */
 int kernel__follow_scheduler(struct kernel *kernel);
+/* Loads and attaches the programs that count new anonymous memory. */
+int kernel__follow_faults(struct kernel *kernel, struct error *error);
 
 /* A zeroed channel, or NULL if there is none left. */
 struct channel *kernel__open_channel(struct kernel *kernel, void *owner);

@@ -35,7 +35,8 @@ int probes__open(struct probes *probes, struct instance *instance, const struct 
 
 static struct instance *speaker_for(const struct probes *probes)
 {
-	return probes->plan->runtime->reader ? probes->instance : probes->tracee->speaker;
+	return probes->plan && probes->plan->runtime->reader ? probes->instance
+							     : probes->tracee->speaker;
 }
 
 void probes__choose_reader(struct probes *probes)

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 
 #include "trace/collector.h"
+#include "trace/faults.h"
 #include "trace/heap.h"
 #include "util/clock.h"
 
@@ -33,6 +34,8 @@ static int on_sample(void *context, void *data, size_t size __attribute__((unuse
 		family__sync(rings->family);
 	if (owner && sample->header.type == EVENT_ALLOC_SAMPLE)
 		heap__on_sample(owner, sample);
+	else if (owner && sample->header.type == EVENT_FAULT_SAMPLE)
+		faults__on_sample(owner, sample);
 	else if (owner)
 		collector__on_sample(owner, sample);
 	return verdict(&sample->header, rings->deadline_ns);

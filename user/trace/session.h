@@ -17,6 +17,7 @@ struct trace_options {
 	bool follow_children;
 	bool skip_pauses;
 	bool skip_allocs;
+	bool faults;
 	bool force_method;
 	enum method method;
 	bool force_links;

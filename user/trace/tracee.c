@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "trace/collector.h"
+#include "trace/faults.h"
 #include "trace/heap.h"
 #include "util/clock.h"
 
@@ -88,11 +89,13 @@ void tracee__end(struct tracee *tracee, uint64_t time_ns)
 	tracee->ended = true;
 	tracee->profile->end_ns = time_ns;
 	for_each_probes(tracee, probes__detach);
+	if (tracee->faults)
+		faults__stop(tracee->faults);
 }
 
 bool tracee__is_probed(const struct tracee *tracee)
 {
-	return tracee->heaps.count || tracee->collectors.count;
+	return tracee->heaps.count || tracee->collectors.count || tracee->faults;
 }
 
 static void retire(struct tracee *tracee)
@@ -119,6 +122,7 @@ void tracee__free(struct tracee *tracee)
 	retire(tracee);
 	vec_for_each(instance, &tracee->instances)
 		instance__free(*instance);
+	faults__free(tracee->faults);
 	vec_free(&tracee->heaps);
 	vec_free(&tracee->collectors);
 	vec_free(&tracee->instances);
@@ -177,6 +181,8 @@ static void probe_runtime(struct tracee *tracee, struct elf_file *file, uint64_t
 	if (plan->runtime->reader && !tracee->speaker) {
 		tracee->speaker = instance;
 		for_each_probes(tracee, probes__choose_reader);
+		if (tracee->faults)
+			probes__choose_reader(&tracee->faults->probes);
 	}
 	if (plan->pauses.probes.count && !session->options->skip_pauses) {
 		session->has_met_collector = true;
@@ -214,6 +220,8 @@ void tracee__probe(struct tracee *tracee)
 
 	if (!tracee->has_new_code || tracee->ended || process__has_ended(&tracee->process))
 		return;
+	if (tracee->session->options->faults && !tracee->faults)
+		tracee->faults = faults__new(tracee);
 	vec_for_each(mapping, &tracee->space.mappings) {
 		if (mapping->file)
 			probe_mapping(tracee, mapping);
@@ -281,6 +289,8 @@ void tracee__update(struct tracee *tracee, uint64_t wall_ns)
 		collector__update(*collector, wall_ns);
 	vec_for_each(heap, &tracee->heaps)
 		heap__pay(*heap);
+	if (tracee->faults)
+		faults__update(tracee->faults, wall_ns);
 	measure_cpu(tracee);
 	vec_for_each(heap, &tracee->heaps)
 		heap__update(*heap, wall_ns, tracee->work_ns);

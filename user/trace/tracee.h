@@ -6,6 +6,7 @@
 #include "trace/session.h"
 
 struct collector;
+struct faults;
 struct heap;
 struct instance;
 
@@ -29,6 +30,7 @@ struct tracee {
 	struct instance *speaker; /* the one whose language its stacks are in; or NULL */
 	VEC(struct heap *) heaps; /* the instances' */
 	VEC(struct collector *) collectors;
+	struct faults *faults; /* or NULL */
 
 	uint64_t reaped_cpu_ns;
 	uint64_t cpu_clock_ns; /* as last read */

@@ -76,6 +76,8 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	governor__init(&session->governor, options->budget);
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	err = open_kernel(session, error);
+	if (!err && options->faults)
+		err = kernel__follow_faults(session->kernel, error);
 	err = err ?: family__init(&tracer->family, session, tracer->epoll_fd, error);
 	err = err ?: rings__open(&tracer->rings, &tracer->family, error);
 	pacer__init(&tracer->pacer, &tracer->family);

@@ -1,0 +1,47 @@
+/* The summary's section on new memory: how much was touched, how much stayed, and who did it. */
+#include <math.h>
+
+#include "report/summary.h"
+#include "util/clock.h"
+#include "util/units.h"
+
+/* A smaller gap to the RSS is not worth explaining: the kernel's own count is no closer. */
+#define GAP_MIN (4 << 20)
+#define GAP_SHARE_MIN 0.1
+
+static void print_rss(struct page *page, const struct fault_profile *faults)
+{
+	double growth = faults->rss_growth, gap = faults->touched.bytes - growth;
+
+	if (isnan(growth)) {
+		page__print(page, STYLE_PLAIN, "  The growth of anonymous RSS is not known.\n");
+		return;
+	}
+	page__print(page, STYLE_PLAIN, "  Anonymous RSS %s by about %s",
+		    growth < 0 ? "fell" : "grew", format_size(fabs(growth)).text);
+	if (fabs(gap) > fmax(GAP_MIN, GAP_SHARE_MIN * faults->touched.bytes))
+		page__print(page, STYLE_PLAIN, ": %s %s", format_size(fabs(gap)).text,
+			    gap > 0 ? "was given back or swapped out"
+				    : "has no stack, as when the kernel makes pages huge");
+	page__print(page, STYLE_PLAIN, ".\n");
+}
+
+void summary__faults(struct page *page, const struct process_profile *program, double wall_ns)
+{
+	const struct heap_profile *touched;
+
+	if (!program->faults)
+		return;
+	touched = &program->faults->touched;
+	page__print(page, STYLE_PLAIN, "\n");
+	page__print(page, STYLE_STRONG, "New memory: %s touched", format_size(touched->bytes).text);
+	if (wall_ns > 0)
+		page__print(page, STYLE_STRONG, ", %s/s",
+			    format_size(touched->bytes / wall_ns * NS_PER_S).text);
+	page__print(page, STYLE_PLAIN, " (%s page%s, %s sample%s)\n",
+		    format_count((uint64_t)fmin(touched->objects, 0x1p63)).text,
+		    touched->objects == 1 ? "" : "s", format_count(touched->samples).text,
+		    touched->samples == 1 ? "" : "s");
+	print_rss(page, program->faults);
+	summary__sites(page, touched, true);
+}

@@ -1,0 +1,144 @@
+#include "trace/faults.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "trace/sampler.h"
+#include "trace/tracee.h"
+
+/* What the two tracepoints add to one fault. */
+#define FAULT_NS 150.0
+
+/* In bytes; NAN once the program has ended. */
+static double read_anon_rss(const struct process *process)
+{
+	unsigned long long size, resident, shared;
+	char text[128], *at = text;
+	ssize_t length;
+	int fd;
+
+	snprintf(text, sizeof(text), "/proc/%d/statm", process->tid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return NAN;
+	length = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	if (length <= 0 || process->pidfd < 0 || process__has_ended(process))
+		return NAN;
+	text[length] = '\0';
+	size = strtoull(at, &at, 10);
+	resident = strtoull(at, &at, 10);
+	shared = strtoull(at, &at, 10);
+	return size ? (double)(resident - MIN(shared, resident)) * SNAPSHOT_PAGE : NAN;
+}
+
+static int open_channel(struct faults *faults)
+{
+	struct probes *probes = &faults->probes;
+	struct session *session = probes->session;
+	struct channel *channel = kernel__open_channel(session->kernel, faults);
+	int err;
+
+	if (!channel)
+		return -ENOSPC;
+	probes->channel = channel;
+	probes__choose_reader(probes);
+	if (session->options->interval)
+		sampler__fix(&channel->sampler, (double)session->options->interval);
+	else
+		sampler__adapt(&channel->sampler, governor__sample_rate(&session->governor));
+	/* No page is smaller, and doubling up to here would waste the first samples. */
+	channel->sampler.interval = MAX(channel->sampler.interval, SNAPSHOT_PAGE);
+	WRITE_ONCE(channel->gate, GATE_OPEN);
+	err = bpf_map_update_elem(session->kernel->fault_channels_fd, &probes->tracee->process.pid,
+				  &channel->id, BPF_ANY);
+	if (err)
+		kernel__close_channel(session->kernel, channel);
+	return err;
+}
+
+struct faults *faults__new(struct tracee *tracee)
+{
+	struct faults *faults = xcalloc(1, sizeof(*faults));
+	int err;
+
+	faults->probes = (struct probes){ .session = tracee->session, .tracee = tracee };
+	faults->first_rss = read_anon_rss(&tracee->process);
+	err = open_channel(faults);
+	if (err) {
+		session__note(tracee->session,
+			      "The new memory of some processes is not traced: %s.",
+			      err == -ENOSPC ? "there were too many at once" : strerror(-err));
+		free(faults);
+		return NULL;
+	}
+	faults->profile = process_profile__faults(tracee->profile);
+	return faults;
+}
+
+void faults__stop(struct faults *faults)
+{
+	WRITE_ONCE(faults->probes.channel->gate, GATE_SHUT);
+	bpf_map_delete_elem(faults->probes.session->kernel->fault_channels_fd,
+			    &faults->probes.tracee->process.pid);
+}
+
+void faults__free(struct faults *faults)
+{
+	if (!faults)
+		return;
+	kernel__close_channel(faults->probes.session->kernel, faults->probes.channel);
+	free(faults);
+}
+
+void faults__on_sample(struct faults *faults, const struct sample_event *sample)
+{
+	const struct tracee *tracee = faults->probes.tracee;
+	double pages = sample_multiplicity(sample->size, sample->interval);
+	/* A channel that saw nothing before an exec takes the next program for its own. */
+	bool is_stray = tracee->replaced && sample->header.time_ns > tracee->profile->end_ns;
+
+	profile__add_allocation(tracee->session->profile, &faults->profile->touched,
+				is_stray ? STACK_UNSAMPLED
+					 : probes__resolve_stack(&faults->probes, sample),
+				(struct weight){ pages * (double)sample->size, pages, 1 });
+}
+
+static void measure_growth(struct faults *faults)
+{
+	const struct channel *channel = faults->probes.channel;
+	double rss = read_anon_rss(&faults->probes.tracee->process);
+
+	/* /proc forgets a program as it ends, which is when the figure matters most. */
+	if (isnan(rss) && READ_ONCE(channel->knows_anon_pages))
+		rss = fmax((double)READ_ONCE(channel->anon_pages), 0) * SNAPSHOT_PAGE;
+	if (!isnan(rss) || isnan(faults->first_rss))
+		faults->profile->rss_growth = rss - faults->first_rss;
+}
+
+void faults__update(struct faults *faults, uint64_t wall_ns)
+{
+	struct probes *probes = &faults->probes;
+	struct session *session = probes->session;
+	struct heap_profile *touched = &faults->profile->touched;
+	double bytes = (double)probes__take(probes, bytes);
+	double count = (double)probes__take(probes, objects);
+	struct weight lost = { .amount = (double)probes__take(probes, lost_bytes),
+			       .objects = (double)probes__take(probes, lost_objects) };
+
+	touched->bytes += bytes;
+	touched->objects += count;
+	if (lost.amount)
+		profile__add_allocation(session->profile, touched, STACK_LOST, lost);
+	session->profile->lost.samples += probes__take(probes, lost_samples);
+	session->profile->overhead.alloc_probe_ns += (uint64_t)(count * FAULT_NS);
+	probes->tracee->probe_ns += count * FAULT_NS;
+	probes->tracee->has_results |= touched->objects > 0 || touched->samples;
+	sampler__steer(&probes->channel->sampler, governor__sample_rate(&session->governor),
+		       wall_ns, bytes);
+	measure_growth(faults);
+}
