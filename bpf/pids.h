@@ -3,6 +3,7 @@
 
 #include "maps.h"
 
+/* `pid` must come from BPF_CORE_READ(): older verifiers allow no such sum on a typed pointer. */
 static __always_inline const struct upid *upid_at(const struct pid *pid, __u32 level)
 {
 	return (const void *)pid + bpf_core_field_offset(pid->numbers) +
@@ -12,10 +13,11 @@ static __always_inline const struct upid *upid_at(const struct pid *pid, __u32 l
 /* To be called in gctrace itself. */
 static __always_inline void learn_pid_namespace(struct control *control, struct task_struct *task)
 {
-	const struct pid *pid = task->thread_pid;
-	const struct upid *upid = upid_at(pid, pid->level);
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	__u32 level = BPF_CORE_READ(pid, level);
+	const struct upid *upid = upid_at(pid, level);
 
-	control->pid_level = pid->level;
+	control->pid_level = level;
 	control->pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
 }
 
@@ -27,8 +29,8 @@ static __always_inline int visible_tid(const struct control *control, struct tas
 
 	if (!control->pid_level)
 		return task->pid;
-	pid = task->thread_pid;
-	if (pid->level < control->pid_level)
+	pid = BPF_CORE_READ(task, thread_pid);
+	if (BPF_CORE_READ(pid, level) < control->pid_level)
 		return 0;
 	upid = upid_at(pid, control->pid_level);
 	return (__u64)BPF_CORE_READ(upid, ns) == control->pid_namespace ? BPF_CORE_READ(upid, nr)
