@@ -5,6 +5,8 @@
 #include "util/clock.h"
 #include "util/units.h"
 
+/* The kernel sums each CPU's pages in batches, so a smaller change may not even have that sign. */
+#define GROWTH_MIN (1 << 20)
 /* A smaller gap to the RSS is not worth explaining: the kernel's own count is no closer. */
 #define GAP_MIN (4 << 20)
 #define GAP_SHARE_MIN 0.1
@@ -17,8 +19,11 @@ static void print_rss(struct page *page, const struct fault_profile *faults)
 		page__print(page, STYLE_PLAIN, "  The growth of anonymous RSS is not known.\n");
 		return;
 	}
-	page__print(page, STYLE_PLAIN, "  Anonymous RSS %s by about %s",
-		    growth < 0 ? "fell" : "grew", format_size(fabs(growth)).text);
+	if (fabs(growth) < GROWTH_MIN)
+		page__print(page, STYLE_PLAIN, "  Anonymous RSS hardly changed");
+	else
+		page__print(page, STYLE_PLAIN, "  Anonymous RSS %s by about %s",
+			    growth < 0 ? "fell" : "grew", format_size(fabs(growth)).text);
 	if (fabs(gap) > fmax(GAP_MIN, GAP_SHARE_MIN * faults->touched.bytes))
 		page__print(page, STYLE_PLAIN, ": %s %s", format_size(fabs(gap)).text,
 			    gap > 0 ? "was given back or swapped out"

@@ -10,8 +10,8 @@
 #include "trace/sampler.h"
 #include "trace/tracee.h"
 
-/* What the two tracepoints add to one fault. */
-#define FAULT_NS 150.0
+/* What the two tracepoints add to each page; docs/faults.md has the measurement. */
+#define FAULT_NS 300.0
 
 /* In bytes; NAN once the program has ended. */
 static double read_anon_rss(const struct process *process)
