@@ -186,6 +186,7 @@ static __always_inline void on_new_memory(struct hit *hit, __u64 size)
 	hit->header.time_ns = bpf_ktime_get_ns();
 	start_reading(hit, user_registers(hit));
 	send_page(hit);
+	hit->site = NULL;
 }
 
 /* These two are loaded only for --faults. */

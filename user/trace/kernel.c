@@ -20,11 +20,11 @@ static int print_if_asked(enum libbpf_print_level level, const char *format, va_
 								: 0;
 }
 
-static void leave_out_faults(struct gctrace_bpf *skeleton)
+static void want_faults(struct gctrace_bpf *skeleton, bool wanted)
 {
-	bpf_program__set_autoload(skeleton->progs.on_page_alloc, false);
-	bpf_program__set_autoload(skeleton->progs.on_rss_change, false);
-	bpf_map__set_autocreate(skeleton->maps.fault_channels, false);
+	bpf_program__set_autoload(skeleton->progs.on_page_alloc, wanted);
+	bpf_program__set_autoload(skeleton->progs.on_rss_change, wanted);
+	bpf_map__set_autocreate(skeleton->maps.fault_channels, wanted);
 }
 
 static struct gctrace_bpf *open_skeleton(enum link_kind kind)
@@ -32,7 +32,7 @@ static struct gctrace_bpf *open_skeleton(enum link_kind kind)
 	struct gctrace_bpf *skeleton = gctrace_bpf__open();
 
 	if (skeleton)
-		leave_out_faults(skeleton);
+		want_faults(skeleton, false);
 	if (skeleton && kind == LINK_MULTI)
 		bpf_program__set_expected_attach_type(skeleton->progs.on_probe,
 						      ATTACH_UPROBE_MULTI);
@@ -165,10 +165,11 @@ int kernel__follow_scheduler(struct kernel *kernel)
 
 int kernel__follow_faults(struct kernel *kernel, struct error *error)
 {
-	struct gctrace_bpf *skeleton = kernel->faults = gctrace_bpf__open();
+	struct gctrace_bpf *skeleton = kernel->faults = open_skeleton(kernel->first_kind);
 	int err = -ENOMEM;
 
 	if (skeleton) {
+		want_faults(skeleton, true);
 		bpf_program__set_autoload(skeleton->progs.on_probe, false);
 		bpf_program__set_autoload(skeleton->progs.on_switch, false);
 		share_maps(kernel, skeleton);
