@@ -13,6 +13,17 @@ struct bytes {
 	size_t size;
 };
 
+static void add_new_memory(struct profile *profile, struct process_profile *process)
+{
+	struct fault_profile *faults = process_profile__faults(process);
+
+	profile__add_allocation(profile, &faults->touched, profile->stacks.count - 1,
+				(struct weight){ 8192, 2, 1 });
+	faults->touched.bytes = 12288;
+	faults->touched.objects = 3;
+	faults->rss_growth = -(5 << 20);
+}
+
 static struct bytes render(const struct profile *profile, const char *format, enum metric metric)
 {
 	struct report_options options = { .metric = metric };
@@ -65,12 +76,14 @@ TEST(a_recording_gives_the_same_reports_as_its_trace)
 		heap->bytes = seed > 2 ? NAN : 1234567.8;
 		heap->bytes_high = 2e6;
 		stop->is_gc = false;
-		profile__add_pause(
-			profile, process, stop,
-			&(struct pause){ profile->start_ns - 9, profile->start_ns, .own_ns = 9 });
+		profile__add_pause(profile, process, stop,
+				   &(struct pause){ .start_ns = profile->start_ns - 9,
+						    .end_ns = profile->start_ns,
+						    .own_ns = 9 });
 		profile__note(profile, "A \"note\"\n\xff");
 		profile->lost.samples = 3;
 		profile->overhead = (struct overhead){ 1000, 2000, 3000, 900000000 };
+		add_new_memory(profile, profile->processes.items[0]);
 		recording = render(profile, seed % 2 ? "json" : "json.gz", METRIC_DEFAULT);
 		copy = parse(recording, &error);
 		assert_non_null(copy);
@@ -132,7 +145,14 @@ TEST(any_value_anywhere_is_refused_or_reported_on_safely)
 	heap->bytes = 100;
 	profile->start_unix_ns = profile->overhead.tracer_ns = profile->duration_ns = 1000;
 	profile__add_allocation(profile, heap, stack, (struct weight){ 10, 1, 1 });
-	profile__add_pause(profile, process, kind, &(struct pause){ 1, 9, 8, 1, stack, 1 });
+	profile__add_pause(profile, process, kind,
+			   &(struct pause){ .start_ns = 1,
+					    .end_ns = 9,
+					    .own_ns = 8,
+					    .tid = 1,
+					    .stack = stack,
+					    .stands_for = 1 });
+	add_new_memory(profile, process);
 	good = render(profile, "json", METRIC_DEFAULT);
 	for (size_t at = 1; at < good.size; at++) {
 		size_t digits =
