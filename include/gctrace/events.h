@@ -15,6 +15,7 @@ enum event_type {
 	EVENT_FREE,
 	EVENT_RESIZE, /* a block is on its way out, unless the result is 0 */
 	EVENT_RESULT, /* of the thread's last request */
+	EVENT_FAULT_SAMPLE,
 };
 
 struct event_header {

@@ -111,12 +111,16 @@ def hostile():
     return recording.process("<b>;\x1b", stacks, stacks)
 
 
-def report(*arguments, env=None, **options):
+def gctrace(*arguments, env=None, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     inherited = {key: value for key, value in os.environ.items() if key[:5] != "SUDO_"}
     environment = {**inherited, "TZ": "UTC", "NO_COLOR": "", "TERM": "xterm", **(env or {})}
-    command = [GCTRACE.absolute(), "report", *arguments]
+    command = [GCTRACE.absolute(), *arguments]
     return subprocess.run(command, env=environment, encoding="utf-8", timeout=120, **options)
+
+
+def report(*arguments, **options):
+    return gctrace("report", *arguments, **options)
 
 
 def shown(*arguments, **options):

@@ -41,7 +41,9 @@ TEST(a_pause_stack_stands_for_no_more_than_it_was_told)
 	uint32_t stack = random_stack(profile, &seed);
 
 	for (uint64_t i = 0; i < 20; i++) {
-		struct pause pause = { i * 1000, i * 1000 + 100 + i, 100, 1, i ? 0 : stack, 4 };
+		struct pause pause = {
+			NULL, i * 1000, i * 1000 + 100 + i, 100, 1, i ? 0 : stack, 4
+		};
 
 		profile__add_pause(profile, process, kind, &pause);
 	}

@@ -16,6 +16,7 @@ const char trace_help[] =
 	"  -d, --duration TIME     stop after 30, 30s, 500ms, 5m\n"
 	"      --only WHAT         pauses or allocs\n"
 	"      --live              follow frees too: what is still allocated, and what leaks\n"
+	"      --faults            who first touches new memory: any process, mmap and arenas too\n"
 	"      --pause NAME=[FILE:]BEGIN[,END]\n"
 	"                          a collector of your own; with no END, until BEGIN returns\n"
 	"      --alloc NAME=[FILE:]SYMBOL,argN\n"

@@ -11,6 +11,7 @@
 enum {
 	OPTION_CHILDREN = FIRST_COMMAND_OPTION,
 	OPTION_ONLY,
+	OPTION_FAULTS,
 	OPTION_INTERVAL,
 	OPTION_METHOD,
 	OPTION_BUDGET,
@@ -103,6 +104,9 @@ static int take_option(struct trace_request *request, int option, char **argv, s
 	case OPTION_CHILDREN:
 		trace->follow_children = true;
 		return 0;
+	case OPTION_FAULTS:
+		trace->faults = true;
+		return 0;
 	case OPTION_ONLY:
 		return parse_only(optarg, trace, error);
 	case OPTION_INTERVAL:
@@ -177,6 +181,9 @@ static int check_request(const struct trace_request *request, struct error *erro
 	    request->trace.method == METHOD_BURST)
 		return conflict(error, "--live cannot work in bursts, which miss most frees",
 				"leave out --method, or use every-call or preload");
+	if (request->outputs.report.metric == METRIC_FAULT_BYTES && !request->trace.faults)
+		return conflict(error, "--metric fault-bytes shows what --faults finds",
+				"add --faults");
 	return output_options__check(&request->outputs, error);
 }
 
@@ -186,6 +193,7 @@ int trace_request__parse(struct trace_request *request, int argc, char **argv, s
 		{ "pid", required_argument, NULL, 'p' },
 		{ "duration", required_argument, NULL, 'd' },
 		{ "children", no_argument, NULL, OPTION_CHILDREN },
+		{ "faults", no_argument, NULL, OPTION_FAULTS },
 		{ "only", required_argument, NULL, OPTION_ONLY },
 		{ "interval", required_argument, NULL, OPTION_INTERVAL },
 		{ "method", required_argument, NULL, OPTION_METHOD },

@@ -171,6 +171,7 @@ static void narrow_heap(struct heap_profile *heap, const bool *wanted)
 		return;
 	if (heap->live)
 		narrow_live(heap->live, wanted);
+	vec_free(&heap->allocated);
 	heap->samples = kept.sum.samples;
 	heap->objects = isnan(heap->objects) ? NAN : kept.sum.objects;
 	heap->bytes = isnan(heap->bytes) ? NAN : kept.sum.amount;
@@ -193,6 +194,10 @@ static void narrow_stacks(struct profile *profile, const struct filter *filter)
 	vec_for_each(process, &profile->processes) {
 		vec_for_each(heap, &(*process)->heaps)
 			narrow_heap(*heap, wanted);
+		if ((*process)->faults) {
+			narrow_heap(&(*process)->faults->touched, wanted);
+			(*process)->faults->rss_growth = NAN;
+		}
 		vec_for_each(kind, &(*process)->pauses)
 			(*kind)->has_some_sites =
 				!keep_sites(&(*kind)->sites, pause_profile__sites(*kind), wanted)
@@ -223,6 +228,8 @@ static void narrow_runtimes(const struct profile *profile, const struct filter *
 		else if (kind->is_gc)
 			paused_ns = saturating_add(paused_ns, kind->lengths.total);
 	}
+	if (paused_ns < process->stopped_ns)
+		process->coverage.worst = (struct crowding){ 0 };
 	process->stopped_ns = MIN(process->stopped_ns, paused_ns);
 }
 

@@ -65,11 +65,8 @@ static void absorb_live(struct live_profile *into, const struct live_profile *fr
 			     &unbounded);
 	/* Levels over time are those of one process. */
 	into->peak_ns = is_first ? from->peak_ns + translation->shift_ns : 0;
-	into->series.count = 0;
-	for (size_t i = 0; is_first && i < from->series.count; i++)
-		vec_push(&into->series,
-			 (struct live_point){ from->series.items[i].time_ns + translation->shift_ns,
-					      from->series.items[i].bytes });
+	series__copy(&into->series, is_first ? &from->series : &(time_series){ 0 },
+		     translation->shift_ns);
 }
 
 static void absorb_heap(struct heap_profile *into, const struct heap_profile *from,
@@ -104,6 +101,10 @@ static void absorb_pauses(struct pause_profile *into, const struct pause_profile
 			  const struct translation *translation)
 {
 	if (from->lengths.count) {
+		into->copied_bytes =
+			from->copied_bytes + (into->lengths.count ? into->copied_bytes : 0);
+		into->stop_ns = from->stop_ns + (into->lengths.count ? into->stop_ns : 0);
+		into->live_bytes = fmax(into->live_bytes, from->live_bytes);
 		into->stated_p50_ns = into->lengths.count ? NAN : from->stated_p50_ns;
 		into->stated_p99_ns = into->lengths.count ? NAN : from->stated_p99_ns;
 	}
@@ -124,13 +125,33 @@ struct pause_record pause_record__translate(const struct pause_record *record,
 	return result;
 }
 
+/* Sizes over time are those of one process, so an entry for several has none. */
+static void absorb_series(time_series *into, const time_series *from, bool is_first,
+			  uint64_t shift_ns)
+{
+	vec_free(into);
+	if (is_first)
+		series__copy(into, from, shift_ns);
+}
+
+static void absorb_crowding(struct crowding *into, struct crowding from)
+{
+	for (int i = 0; i < CROWDING_WINDOWS; i++)
+		into->stopped_ns[i] = MAX(into->stopped_ns[i], from.stopped_ns[i]);
+}
+
 void process_profile__absorb(struct process_profile *into, const struct process_profile *from,
 			     const struct translation *translation)
 {
+	bool is_first = !into->instances;
 	uint64_t start_ns = from->start_ns + translation->shift_ns;
 	uint64_t end_ns =
 		process_profile__end_ns(from, translation->source) + translation->shift_ns;
 
+	absorb_series(&into->rss, &from->rss, is_first, translation->shift_ns);
+	absorb_crowding(&into->coverage.worst, process_profile__crowding(from));
+	/* Processes of one program mostly share their cgroup. */
+	into->throttled_ns = fmax(into->throttled_ns, from->throttled_ns);
 	into->start_ns = into->instances ? MIN(into->start_ns, start_ns) : start_ns;
 	into->end_ns = MAX(into->end_ns, end_ns);
 	add_to(&into->instances, from->instances);
@@ -150,8 +171,15 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	}
 	vec_for_each(heap, &from->heaps) {
 		uint32_t runtime = renumber(translation->strings, (*heap)->runtime);
+		struct heap_profile *same = process_profile__heap(into, runtime);
 
-		absorb_heap(process_profile__heap(into, runtime), *heap, translation);
+		absorb_heap(same, *heap, translation);
+		absorb_series(&same->allocated, &(*heap)->allocated, is_first,
+			      translation->shift_ns);
+	}
+	if (from->faults) {
+		process_profile__faults(into)->rss_growth += from->faults->rss_growth;
+		absorb_heap(&into->faults->touched, &from->faults->touched, translation);
 	}
 	vec_for_each(kind, &from->pauses)
 		absorb_pauses(kind_in(into, *kind, translation), *kind, translation);
@@ -214,8 +242,7 @@ static void shift_live(struct live_profile *live, uint64_t shift_ns)
 		return;
 	live->peak_ns += live->peak_ns ? shift_ns : 0;
 	live->given_up_ns += live->given_up_ns ? shift_ns : 0;
-	vec_for_each(point, &live->series)
-		point->time_ns += shift_ns;
+	series__shift(&live->series, shift_ns);
 }
 
 static void shift_times(struct profile *profile, uint64_t shift_ns)
@@ -227,8 +254,11 @@ static void shift_times(struct profile *profile, uint64_t shift_ns)
 		process->start_ns += shift_ns;
 		vec_for_each(record, &process->longest)
 			record->start_ns += shift_ns;
-		vec_for_each(heap, &process->heaps)
+		series__shift(&process->rss, shift_ns);
+		vec_for_each(heap, &process->heaps) {
+			series__shift(&(*heap)->allocated, shift_ns);
 			shift_live((*heap)->live, shift_ns);
+		}
 	}
 	for (size_t i = 0; i < timeline__count(&profile->timeline); i++)
 		timeline__at(&profile->timeline, i)->start_ns += shift_ns;

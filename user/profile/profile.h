@@ -12,6 +12,7 @@
 
 #include "profile/coverage.h"
 #include "profile/histogram.h"
+#include "profile/series.h"
 #include "profile/timeline.h"
 #include "util/interner.h"
 #include "util/vec.h"
@@ -95,7 +96,14 @@ struct heap_profile {
 	uint64_t windows; /* bursts that saw the process run */
 	uint64_t samples; /* counted by profile__add_allocation() */
 	struct site_table sites;
+	time_series allocated;	   /* its bytes so far, while no bursts had a part in them */
 	struct live_profile *live; /* NULL unless its blocks were followed */
+};
+
+/* The anonymous memory that one process touched for the first time. */
+struct fault_profile {
+	struct heap_profile touched; /* its objects are pages, of any size; it has no method */
+	double rss_growth;	     /* anonymous, in bytes; negative if it shrank, or NAN */
 };
 
 /* One kind of pause of one process. */
@@ -104,7 +112,10 @@ struct pause_profile {
 	uint32_t kind;
 	bool is_gc; /* false goes to "other_stops" */
 	struct process_profile *process;
-	double copied_bytes; /* promoted or copied in all; the tracer assigns it, or it is NAN */
+	/* NAN unless the runtime tells. */
+	double copied_bytes; /* promoted or copied in all; the tracer may assign a better count */
+	double stop_ns;	     /* in all, until the other threads had stopped */
+	double live_bytes;   /* after the last one; of several processes, the most */
 	bool has_some_sites; /* filtered, so they do not add up to the total */
 	struct histogram lengths; /* of own_ns */
 	struct site_table sites;
@@ -129,14 +140,17 @@ struct runtime_profile {
 struct process_profile {
 	int pid; /* 0 in an entry that stands for all the folded processes of a program */
 	uint32_t comm;
-	uint64_t start_ns;	  /* when tracing of it began */
-	uint64_t end_ns;	  /* 0 while it is traced */
-	uint64_t late_ns;	  /* how long a descendant ran before its probes were on */
-	uint64_t cpu_ns;	  /* that it used while traced */
+	uint64_t start_ns;   /* when tracing of it began */
+	uint64_t end_ns;     /* 0 while it is traced */
+	uint64_t late_ns;    /* how long a descendant ran before its probes were on */
+	uint64_t cpu_ns;     /* that it used while traced */
+	double throttled_ns; /* of its cgroup; NAN with no quota */
+	time_series rss;
 	struct memory_use memory; /* with --live */
 	VEC(struct runtime_profile) runtimes;
 	VEC(struct pause_profile *) pauses;
 	VEC(struct heap_profile *) heaps;
+	struct fault_profile *faults; /* NULL unless they were traced */
 	/* The rest is kept by the profile. */
 	uint64_t instances;	   /* how many processes it stands for */
 	uint64_t traced_ns;	   /* summed over them; 0 means from start_ns to end_ns */
@@ -144,14 +158,6 @@ struct process_profile {
 	uint64_t stopped_ns;	   /* the union of its GC pauses */
 	struct coverage coverage;
 	VEC(struct pause_record) longest; /* GC pauses, the longest first */
-};
-
-/* NAN where one is not known. */
-struct pause_details {
-	double cpu_ns;	/* of the collecting thread, from start to end */
-	double stop_ns; /* until the other threads had stopped */
-	double copied_bytes;
-	double live_bytes; /* on the heap afterwards */
 };
 
 struct pause {
@@ -186,6 +192,13 @@ struct counter_field {
 
 extern const struct counter_field loss_fields[];
 extern const struct counter_field overhead_fields[];
+/* These name doubles. */
+extern const struct counter_field pause_detail_fields[];
+
+static inline double *figure_at(const void *figures, size_t offset)
+{
+	return (double *)((char *)figures + offset);
+}
 
 static inline uint64_t *counter_at(const void *counters, size_t offset)
 {
@@ -282,13 +295,14 @@ void profile__note(struct profile *profile, const char *sentence);
 /* These stay where they are until the process is retired. */
 struct process_profile *profile__add_process(struct profile *profile, int pid, const char *comm,
 					     uint64_t start_ns);
-/* The next three find the entry or add it. `version` may be NULL. */
+/* The next four find the entry or add it. `version` may be NULL. */
 void profile__add_runtime(struct profile *profile, struct process_profile *process,
 			  const char *name, const char *version);
 struct heap_profile *profile__heap(struct profile *profile, struct process_profile *process,
 				   const char *runtime);
 struct pause_profile *profile__pause_kind(struct profile *profile, struct process_profile *process,
 					  const char *runtime, const char *kind);
+struct fault_profile *process_profile__faults(struct process_profile *process);
 /*
  * Nothing more will be added to the process, and the caller gives up its pointers. Past a limit,
  * retired processes are folded into one entry per program.
@@ -313,6 +327,11 @@ uint64_t process_profile__end_ns(const struct process_profile *process,
 				 const struct profile *profile);
 uint64_t process_profile__traced_ns(const struct process_profile *process,
 				    const struct profile *profile);
+
+/* The time in which pauses count: less than the above in a report on a part of the trace. */
+uint64_t process_profile__pauses_traced_ns(const struct process_profile *process,
+					   const struct profile *profile);
+struct crowding process_profile__crowding(const struct process_profile *process);
 
 /* The median and the 99th percentile; NAN if they are not known. */
 double pause_profile__p50(const struct pause_profile *kind);

@@ -122,6 +122,9 @@ static void read_kind(struct reader *reader, const json_t *object, struct proces
 	lengths->count = required_count(reader, object, "count");
 	lengths->total = required_count(reader, object, "total_ns");
 	lengths->max = lengths->count ? required_count(reader, object, "max_ns") : 0;
+	kind->copied_bytes = figure_or_nan(reader, object, "copied_bytes");
+	kind->stop_ns = figure_or_nan(reader, object, "stop_ns");
+	kind->live_bytes = figure_or_nan(reader, object, "live_bytes");
 	kind->stated_p50_ns = figure_or_nan(reader, object, "p50_ns");
 	kind->stated_p99_ns = figure_or_nan(reader, object, "p99_ns");
 	rows = json_check__table(check, table, columns);
@@ -149,10 +152,25 @@ static uint64_t time_or_zero(struct reader *reader, const json_t *object, const 
 	return optional(reader, object, key, JSON_REAL) ? time_or(reader, object, key, 0) ?: 1 : 0;
 }
 
+static void read_series(struct reader *reader, const json_t *owner, const char *key,
+			time_series *points)
+{
+	struct json_column columns[] = { { .key = "time_ns" }, { .key = "bytes" }, { 0 } };
+	struct json_check *check = &reader->check;
+	size_t rows = json_check__table(check, optional(reader, owner, key, JSON_OBJECT), columns);
+
+	for (size_t row = 0; more(reader, row, rows); row++) {
+		double offset = json_check__cell(check, &columns[0], row, -COUNT_MAX, COUNT_MAX);
+
+		vec_push(points, (struct point){ time_at(reader, offset),
+						 json_check__cell(check, &columns[1], row, 0,
+								  WEIGHT_MAX) });
+	}
+}
+
 static void read_live(struct reader *reader, const json_t *object, struct heap_profile *heap)
 {
 	struct json_column freed[] = { { .key = "bytes" }, { 0 } };
-	struct json_column series[] = { { .key = "time_ns" }, { .key = "bytes" }, { 0 } };
 	struct json_check *check = &reader->check;
 	struct live_profile *live;
 	size_t rows;
@@ -174,13 +192,7 @@ static void read_live(struct reader *reader, const json_t *object, struct heap_p
 	for (size_t row = 0; more(reader, row, rows); row++)
 		live->freed_bytes[MIN(row, LIFETIME_CLASSES - 1)] +=
 			json_check__cell(check, freed, row, 0, WEIGHT_MAX);
-	rows = json_check__table(check, optional(reader, object, "series", JSON_OBJECT), series);
-	for (size_t row = 0; more(reader, row, rows); row++)
-		vec_push(&live->series,
-			 (struct live_point){
-				 time_at(reader, json_check__cell(check, &series[0], row,
-								  -COUNT_MAX, COUNT_MAX)),
-				 json_check__cell(check, &series[1], row, 0, WEIGHT_MAX) });
+	read_series(reader, object, "series", &live->series);
 }
 
 static void read_heap(struct reader *reader, const json_t *object, struct process_profile *process)
@@ -202,7 +214,43 @@ static void read_heap(struct reader *reader, const json_t *object, struct proces
 	heap->windows = count_or(reader, object, "windows", 0);
 	heap->samples = required_count(reader, object, "samples");
 	read_sites(reader, object, "sites", &heap->sites, reader->profile, "bytes", "objects");
+	read_series(reader, object, "series", &heap->allocated);
 	read_live(reader, optional(reader, object, "live", JSON_OBJECT), heap);
+}
+
+static void read_faults(struct reader *reader, const json_t *object,
+			struct process_profile *process)
+{
+	struct fault_profile *faults;
+
+	if (!object)
+		return;
+	faults = process_profile__faults(process);
+	faults->touched.bytes = (double)required_count(reader, object, "bytes");
+	faults->touched.objects = (double)required_count(reader, object, "pages");
+	faults->touched.samples = required_count(reader, object, "samples");
+	faults->rss_growth = json_check__range(
+		&reader->check, optional(reader, object, "rss_growth_bytes", JSON_REAL),
+		"rss_growth_bytes", -COUNT_MAX, COUNT_MAX, NAN);
+	read_sites(reader, object, "sites", &faults->touched.sites, reader->profile, "bytes",
+		   "pages");
+}
+
+#define DETAIL_COUNT (sizeof(struct pause_details) / sizeof(double))
+
+/* Each column is optional, and each of its cells may be null. */
+static void read_details(struct reader *reader, const json_t *const *columns, size_t row,
+			 struct pause_details *details)
+{
+	for (size_t i = 0; i < DETAIL_COUNT; i++) {
+		const struct counter_field *field = &pause_detail_fields[i];
+		const json_t *cell = json_array_get(columns[i], row);
+
+		if (cell && !json_is_null(cell))
+			*figure_at(details, field->offset) = json_check__cell(
+				&reader->check, &(struct json_column){ field->key, columns[i] },
+				row, 0, WEIGHT_MAX);
+	}
 }
 
 /* The longest pauses of `owner`; or with none, the timeline, whose rows each name their process. */
@@ -218,8 +266,11 @@ static void read_records(struct reader *reader, const json_t *table, struct proc
 					 { 0 } };
 	struct json_check *check = &reader->check;
 	struct profile *profile = reader->profile;
+	const json_t *details[DETAIL_COUNT];
 	size_t rows;
 
+	for (size_t i = 0; i < DETAIL_COUNT; i++)
+		details[i] = optional(reader, table, pause_detail_fields[i].key, JSON_ARRAY);
 	rows = json_check__table(check, table, columns);
 	for (size_t row = 0; more(reader, row, rows); row++) {
 		struct process_profile *process = owner;
@@ -230,9 +281,11 @@ static void read_records(struct reader *reader, const json_t *table, struct proc
 			.length_ns = json_check__whole_cell(check, &columns[3], row, COUNT_MAX),
 			.own_ns = json_check__whole_cell(check, &columns[4], row, COUNT_MAX),
 			.stack = reference(reader, &columns[5], row, &reader->stacks),
+			.details = NO_PAUSE_DETAILS,
 		};
 		size_t place;
 
+		read_details(reader, details, row, &record.details);
 		if (!owner) {
 			place = json_check__whole_cell(check, &columns[6], row,
 						       (double)profile->processes.count - 1);
@@ -249,6 +302,23 @@ static void read_records(struct reader *reader, const json_t *table, struct proc
 			process_profile__rank_pause(owner, &record);
 		else
 			timeline__add(&profile->timeline, &record);
+	}
+}
+
+static void read_crowding(struct reader *reader, const json_t *table, struct crowding *worst)
+{
+	struct json_column columns[] = { { .key = "window_ns" }, { .key = "stopped_ns" }, { 0 } };
+	struct json_check *check = &reader->check;
+	size_t rows = json_check__table(check, table, columns);
+
+	for (size_t row = 0; more(reader, row, rows); row++) {
+		uint64_t window_ns = json_check__whole_cell(check, &columns[0], row, COUNT_MAX);
+
+		for (int i = 0; i < CROWDING_WINDOWS; i++) {
+			if (crowding_windows_ns[i] == window_ns)
+				worst->stopped_ns[i] = json_check__whole_cell(
+					check, &columns[1], row, (double)window_ns);
+		}
 	}
 }
 
@@ -272,6 +342,10 @@ static void read_process(struct reader *reader, const json_t *object)
 	process->pauses_traced_ns = count_or(reader, object, "pauses_traced_ns", 0);
 	process->late_ns = count_or(reader, object, "late_ns", 0);
 	process->cpu_ns = count_or(reader, object, "cpu_ns", 0);
+	process->throttled_ns = figure_or_nan(reader, object, "throttled_ns");
+	read_crowding(reader, optional(reader, object, "worst", JSON_OBJECT),
+		      &process->coverage.worst);
+	read_series(reader, object, "rss", &process->rss);
 	process->memory =
 		(struct memory_use){ figure_or_zero(reader, object, "first_rss_bytes"),
 				     figure_or_zero(reader, object, "last_rss_bytes"),
@@ -293,6 +367,7 @@ static void read_process(struct reader *reader, const json_t *object)
 	for (size_t row = 0; more(reader, row, json_array_size(heaps)); row++)
 		read_heap(reader, json_check__item(check, heaps, "allocations", row, JSON_OBJECT),
 			  process);
+	read_faults(reader, optional(reader, object, "faults", JSON_OBJECT), process);
 	process->stopped_ns = count_or(reader, object, "stopped_ns", process->stopped_ns);
 	read_records(reader, optional(reader, object, "longest", JSON_OBJECT), process);
 }

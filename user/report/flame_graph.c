@@ -263,6 +263,8 @@ static void put_header(const struct graph *graph)
 	fputs(format_duration((double)profile->duration_ns).text, out);
 	if (graph->metric == METRIC_PAUSE_TIME)
 		fputs(" · summed over threads, by the stack that set each pause off", out);
+	else if (graph->metric == METRIC_FAULT_BYTES)
+		fputs(" · anonymous pages, by the stack that first touched them", out);
 	else
 		put_methods(graph);
 	if (profile->start_unix_ns) {
@@ -318,7 +320,7 @@ static void put_graph(const struct graph *graph)
 /* By default: the live heap if it was asked for, and pauses if there is nothing else. */
 static enum metric choose_metric(const struct profile *profile, enum metric asked)
 {
-	bool allocated = false, paused = false;
+	bool allocated = false, paused = false, touched = false;
 
 	if (asked != METRIC_DEFAULT)
 		return asked;
@@ -330,8 +332,13 @@ static enum metric choose_metric(const struct profile *profile, enum metric aske
 			allocated |= (*heap)->bytes > 0 || (*heap)->samples;
 		}
 		paused |= (*process)->stopped_ns > 0;
+		touched |= (*process)->faults && (*process)->faults->touched.bytes > 0;
 	}
-	return paused && !allocated ? METRIC_PAUSE_TIME : METRIC_ALLOC_BYTES;
+	if (allocated)
+		return METRIC_ALLOC_BYTES;
+	if (touched)
+		return METRIC_FAULT_BYTES;
+	return paused ? METRIC_PAUSE_TIME : METRIC_ALLOC_BYTES;
 }
 
 int flame_graph__write(const struct profile *profile, const struct report_options *options,

@@ -41,6 +41,15 @@ static void find_live(const struct process_profile *process, enum unit unit __at
 	}
 }
 
+static void find_faults(const struct process_profile *process,
+			enum unit unit __attribute__((unused)), source_list *sources)
+{
+	if (process->faults)
+		vec_push(sources, (struct source){ process, STRING_NONE, CERTAINTY_COUNTED,
+						   heap_profile__sites(&process->faults->touched),
+						   .has_exact_total = true });
+}
+
 static void find_pauses(const struct process_profile *process,
 			enum unit unit __attribute__((unused)), source_list *sources)
 {
@@ -73,6 +82,9 @@ static const struct metric_info metrics[] = {
 				  caveats__why_nothing_live,
 				  { "inuse_objects", "inuse_space" },
 				  .is_level = true },
+	[METRIC_FAULT_BYTES] = { "fault-bytes", "New memory", UNIT_BYTES, find_faults,
+				 caveats__why_no_faults,
+				 .pprof_types = { "fault_pages", "fault_space" } },
 	[METRIC_PAUSE_TIME] = { "pause-time", "GC pause time", UNIT_NANOSECONDS, find_pauses,
 				caveats__why_no_pauses, .pprof_types = { "pauses", "pause_time" } },
 };

@@ -17,14 +17,17 @@ struct page {
 	const struct profile *profile;
 	FILE *out;
 	bool color;
-	size_t top;	/* how many sites to list, or 0 */
-	bool brief;	/* there are several programs, so each gets fewer lines */
-	bool estimated; /* some figure on it is */
+	size_t top;	   /* how many sites to list, or 0 */
+	bool brief;	   /* there are several programs, so each gets fewer lines */
+	bool leaf_is_site; /* in the stacks at hand; mostly it is an allocator, and says nothing */
+	bool estimated;	   /* some figure on it is */
 };
 
 PRINTF_LIKE(3, 4) void page__print(struct page *page, enum style style, const char *format, ...);
 /* Exactly `width` characters: padded on the right, or cut with an ellipsis. */
 void page__left(struct page *page, enum style style, const char *text, size_t width);
+/* At most `width` characters. */
+void page__clipped(struct page *page, enum style style, const char *text, size_t width);
 /* At least `width` characters, padded on the left. */
 void page__right(struct page *page, enum style style, const char *text, size_t width);
 /* Prints " <- name" for each, for as long as they fit in `room`, and returns how many did. */
@@ -38,13 +41,19 @@ struct site_names {
 	uint32_t count;
 };
 
-struct site_names summary__site_names(const struct profile *profile, uint32_t stack);
+struct site_names summary__site_names(const struct profile *profile, uint32_t stack,
+				      bool with_leaf);
 /* The stack above its leaf function, and above whatever was inlined into that function. */
 uint32_t summary__caller(const struct profile *profile, uint32_t stack);
 
 /* Each prints nothing if there is nothing to say. `program` is all the processes of one name. */
 void summary__pauses(struct page *page, const struct process_profile *program);
 void summary__allocations(struct page *page, const struct process_profile *program, double wall_ns);
+void summary__faults(struct page *page, const struct process_profile *program, double wall_ns);
+void summary__tuning(struct page *page, const struct process_profile *program);
+/* Goes on a line about one pause. */
+void summary__pause_details(struct page *page, const struct pause_record *pause);
+void summary__types(struct page *page, struct site_iter iter);
 
 void summary__leaks(struct page *page, const struct process_profile *program);
 void summary__live(struct page *page, const struct process_profile *program);

@@ -31,9 +31,9 @@ static bool is_wrapper(const struct profile *profile, uint32_t stack)
 			strlen(prefix));
 }
 
-struct site_names summary__site_names(const struct profile *profile, uint32_t stack)
+struct site_names summary__site_names(const struct profile *profile, uint32_t stack, bool with_leaf)
 {
-	uint32_t caller = summary__caller(profile, stack);
+	uint32_t caller = with_leaf ? STACK_NONE : summary__caller(profile, stack);
 	struct site_names site = { 0 };
 
 	while (caller && is_wrapper(profile, caller))
@@ -52,7 +52,7 @@ static int by_bytes(const void *left, const void *right)
 }
 
 /* Returns the sum of their bytes. */
-static double find_sites(const struct profile *profile, struct site_iter iter, top_sites *sites)
+static double find_sites(const struct page *page, struct site_iter iter, top_sites *sites)
 {
 	struct interner places = { .key_size = sizeof(struct site_names) };
 
@@ -60,7 +60,8 @@ static double find_sites(const struct profile *profile, struct site_iter iter, t
 	double total = 0;
 
 	while (site_iter__next(&iter, &site)) {
-		struct top_site top = { .site = summary__site_names(profile, site.stack) };
+		struct top_site top = { .site = summary__site_names(page->profile, site.stack,
+								    page->leaf_is_site) };
 
 		top.place = interner__add(&places, &top.site, sizeof(top.site), SIZE_MAX);
 		if (top.place >= sites->count)
@@ -90,7 +91,7 @@ void summary__sites(struct page *page, struct site_iter iter, size_t limit, cons
 {
 	size_t shown = 0, width = 0;
 	top_sites sites = { 0 };
-	double total = find_sites(page->profile, iter, &sites);
+	double total = find_sites(page, iter, &sites);
 	double rest = total;
 
 	if (total <= 0)
@@ -125,10 +126,11 @@ out:
 	vec_free(&sites);
 }
 
-static void print_amount(struct page *page, const struct heap_profile *heap, double wall_ns)
+static void print_amount(struct page *page, const struct heap_profile *heap, double wall_ns,
+			 bool joined_late)
 {
 	struct figure (*format)(double) = heap->estimated ? format_rough_size : format_size;
-	const char *about = heap->estimated ? "about " : "";
+	const char *about = heap->estimated ? "about " : joined_late ? "at least " : "";
 
 	if (isnan(heap->bytes)) {
 		page__print(page, STYLE_STRONG, "Allocations: total unknown");
@@ -174,7 +176,7 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 		if (!heap_profile__saw_anything(heap))
 			continue;
 		page__print(page, STYLE_PLAIN, "\n");
-		print_amount(page, heap, wall_ns);
+		print_amount(page, heap, wall_ns, program->late_ns > 0);
 		page__print(page, STYLE_PLAIN, " on the %s heap (%s, ",
 			    profile__text(page->profile, heap->runtime), method_name(heap->method));
 		if (!heap->estimated && heap->objects < 0x1p63)
@@ -185,10 +187,15 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 			    heap->samples == 1 ? "" : "s");
 		if (heap->estimated || isnan(heap->bytes))
 			print_estimate(page, heap);
+		if (heap->method == METHOD_BURST)
+			page__print(page, STYLE_WARNING,
+				    "  Bursts can miss rare large blocks altogether\n");
 		summary__sites(page, heap_profile__sites(heap),
 			       page->top
 				       ?: page->brief ? 5
 						      : 10,
 			       NULL);
+		if (!page->brief)
+			summary__types(page, heap_profile__sites(heap));
 	}
 }

@@ -178,6 +178,7 @@ static void print_longest(struct page *page, const struct process_profile *progr
 		page__print(page, STYLE_PLAIN, "  ");
 		print_when(page, record->start_ns);
 		page__print(page, STYLE_FAINT, "  thread %d", record->tid);
+		summary__pause_details(page, record);
 		if (record->own_ns < record->length_ns)
 			page__print(
 				page, STYLE_FAINT, ", with %s of pauses inside it",
@@ -189,7 +190,7 @@ static void print_longest(struct page *page, const struct process_profile *progr
 
 void summary__pauses(struct page *page, const struct process_profile *program)
 {
-	double traced_ns = (double)process_profile__traced_ns(program, page->profile);
+	double traced_ns = (double)process_profile__pauses_traced_ns(program, page->profile);
 	struct histogram lengths = { 0 };
 	bool other_stops = false;
 
@@ -209,6 +210,7 @@ void summary__pauses(struct page *page, const struct process_profile *program)
 				    program->instances > 1 ? "their" : "the");
 		page__print(page, STYLE_PLAIN, "\n");
 		print_table(page, program, true);
+		summary__tuning(page, program);
 		print_histogram(page, &lengths);
 		print_longest(page, program);
 	}

@@ -85,16 +85,36 @@ static void put_pause(struct writer *writer, const struct pause_record *pause)
 		quoted(writer, kind->runtime));
 	if (pause->stack)
 		fprintf(writer->out, ",\"stack\":%s", stack_names(writer, pause->stack));
+	for (const struct counter_field *field = pause_detail_fields; field->key; field++) {
+		double value = *figure_at(&pause->details, field->offset);
+
+		if (!isnan(value))
+			fprintf(writer->out, ",\"%s\":%.0f", field->key, value);
+	}
 	fputs("}}", writer->out);
 }
 
 static void put_count(struct writer *writer, const struct process_profile *process,
-		      const char *name, uint32_t series, uint64_t time_ns, double value)
+		      const char *name, uint32_t label, uint64_t time_ns, double value)
 {
 	begin_event(writer, 'C', process);
 	put_time(writer, "ts", time_ns);
 	fprintf(writer->out, ",\"name\":\"%s\",\"args\":{%s:%.0f}}", name,
-		series ? quoted(writer, series) : "\"bytes\"", value);
+		label ? quoted(writer, label) : "\"bytes\"", value);
+}
+
+static void put_rates(struct writer *writer, const struct process_profile *process,
+		      const struct heap_profile *heap)
+{
+	for (size_t i = 1; i < heap->allocated.count; i++) {
+		const struct point *from = &heap->allocated.items[i - 1], *to = from + 1;
+
+		if (to->time_ns > from->time_ns)
+			put_count(writer, process, "allocated bytes per second", heap->runtime,
+				  from->time_ns,
+				  fmax(to->bytes - from->bytes, 0) * NS_PER_S /
+					  (double)(to->time_ns - from->time_ns));
+	}
 }
 
 static void put_process(struct writer *writer, const struct process_profile *process)
@@ -102,7 +122,10 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	begin_event(writer, 'M', process);
 	fprintf(writer->out, ",\"name\":\"process_name\",\"args\":{\"name\":%s}}",
 		quoted(writer, process->comm));
+	vec_for_each(point, &process->rss)
+		put_count(writer, process, "RSS", STRING_NONE, point->time_ns, point->bytes);
 	vec_for_each(heap, &process->heaps) {
+		put_rates(writer, process, *heap);
 		if (!(*heap)->live)
 			continue;
 		vec_for_each(point, &(*heap)->live->series)
@@ -135,8 +158,15 @@ int trace_events__write(const struct profile *profile,
 			process->pid > 0 ? (uint64_t)process->pid : FIRST_MADE_UP_PID + i;
 		put_process(&writer, process);
 	}
-	for (size_t i = 0; i < timeline__count(&profile->timeline) && !ferror(out); i++)
-		put_pause(&writer, pauses[i]);
+	for (size_t i = 0; i < timeline__count(&profile->timeline) && !ferror(out); i++) {
+		const struct pause_record *pause = pauses[i];
+
+		put_pause(&writer, pause);
+		if (!isnan(pause->details.live_bytes))
+			put_count(&writer, pause->kind->process, "heap after GC",
+				  pause->kind->runtime, pause->start_ns + pause->length_ns,
+				  pause->details.live_bytes);
+	}
 	fputs("\n]}\n", out);
 	free(pauses);
 	free_texts(&writer.strings);

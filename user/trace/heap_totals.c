@@ -21,7 +21,7 @@ static void add_up_probes(struct heap *heap)
 		rest.bytes = rest.objects = NAN;
 	totals->bytes = counted + rest.bytes;
 	totals->objects = (double)heap->probes.collected.objects + rest.objects;
-	totals->bytes_low = counted + rest.bytes / rest.spread;
+	totals->bytes_low = counted + fmax(rest.bytes / rest.spread, 0);
 	totals->bytes_high = counted + rest.bytes * rest.spread;
 }
 

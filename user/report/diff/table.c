@@ -134,7 +134,8 @@ static void find_changes(const struct profile *profile, const struct report_opti
 		info->find_sources(profile->processes.items[i], info->unit, &sources);
 		vec_for_each(source, &sources) {
 			while (site_iter__next(&source->sites, &site)) {
-				struct site_names names = summary__site_names(profile, site.stack);
+				struct site_names names =
+					summary__site_names(profile, site.stack, !source->runtime);
 				size_t place =
 					interner__add(&places, &names, sizeof(names), SIZE_MAX);
 

@@ -2,7 +2,7 @@
 import { hint, html } from "./dom.js";
 import { kindLabel } from "./pauses.js";
 import { processLabel } from "./scope.js";
-import { formatDuration, formatInstant } from "./units.js";
+import { formatDuration, formatInstant, formatSize, isKnown } from "./units.js";
 
 export function pauseTime(scope, pause) {
   const { unix } = scope.recording.start;
@@ -16,6 +16,11 @@ function pauseFacts(scope, pause) {
     scope.processes.length > 1 && processLabel(pause.process),
     `thread ${pause.tid}`,
     inside > 0 && `${formatDuration(inside)} of it in pauses inside it`,
+    isKnown(pause.cpu_ns) && `${formatDuration(pause.cpu_ns)} on the CPU`,
+    pause.throttled_ns > 0 && "its cgroup was throttled",
+    isKnown(pause.stop_ns) && `${formatDuration(pause.stop_ns)} to stop the threads`,
+    isKnown(pause.copied_bytes) && `${formatSize(pause.copied_bytes)} copied`,
+    isKnown(pause.live_bytes) && `${formatSize(pause.live_bytes)} live after`,
   ].filter(Boolean);
 }
 
