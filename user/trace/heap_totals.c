@@ -6,7 +6,8 @@
 
 /* How far a refill heap's samples are scaled up to its runtime's own count. */
 #define MAX_REFILL_SCALE 1.5
-#define UNSAMPLED_SLACK (64 << 20)
+#define MAX_BURST_SCALE 4.0
+#define UNSAMPLED_SLACK (16 << 20)
 
 static void add_up_probes(struct heap *heap)
 {
@@ -28,9 +29,10 @@ static void add_up_probes(struct heap *heap)
 /* A slow path that a program never takes must not have its bytes put down to those that it does. */
 static void set_aside_unsampled(struct heap *heap, double exact, double seen)
 {
-	double more = exact - seen * MAX_REFILL_SCALE - UNSAMPLED_SLACK - heap->unsampled_bytes;
+	double scale = heap->totals.estimated ? MAX_BURST_SCALE : MAX_REFILL_SCALE;
+	double more = exact - seen - heap->unsampled_bytes;
 
-	if (more <= 0 || heap->totals.estimated)
+	if (more <= 0 || exact <= seen * scale + UNSAMPLED_SLACK)
 		return;
 	heap->unsampled_bytes += more;
 	profile__add_allocation(heap->probes.session->profile, heap->profile, STACK_UNSAMPLED,
@@ -40,11 +42,12 @@ static void set_aside_unsampled(struct heap *heap, double exact, double seen)
 static void scale_to_own_counter(struct heap *heap)
 {
 	struct heap_profile *totals = &heap->totals;
+	struct instance *instance = heap->probes.instance;
 	double counted = (double)heap->probes.collected.bytes;
 	double seen = counted + heap->bursts.estimate.bytes + heap->bursts.large.amount;
 	double objects = (double)heap->probes.collected.objects + heap->bursts.estimate.objects +
 			 heap->bursts.large.objects;
-	double exact = instance__count_bytes(heap->probes.instance, seen);
+	double exact = instance__count_bytes(instance, seen);
 
 	totals->method = METHOD_REFILL;
 	if (isnan(exact) && !heap->probes.set->probes.count)
@@ -52,11 +55,17 @@ static void scale_to_own_counter(struct heap *heap)
 	if (isnan(exact))
 		return;
 	/* A count that is taken at each collection lags behind. */
-	if (!heap->probes.instance->was_polled)
+	if (!instance->was_polled)
 		exact = fmax(exact, counted);
 	set_aside_unsampled(heap, exact, seen);
 	heap->probes.tracee->has_results |= exact > 0;
-	totals->bytes = totals->bytes_low = totals->bytes_high = exact;
+	/* A count that is taken only in bursts misses what came before the first and after the
+	 * last. */
+	if (totals->estimated && !instance->was_polled && !instance->collector)
+		totals->bytes_high = fmax(totals->bytes_high, exact);
+	else
+		totals->bytes_high = exact;
+	totals->bytes = totals->bytes_low = exact;
 	totals->objects = seen > 0 ? round(objects * (exact - heap->unsampled_bytes) / seen) : NAN;
 }
 
