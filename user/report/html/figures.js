@@ -2,7 +2,8 @@
 import { html } from "./dom.js";
 import { groupBy, liveCertainty } from "./scope.js";
 import {
-  COUNTED, ESTIMATED, formatAmount, formatDuration, formatPercent, formatSize, isKnown, plural, sumOf,
+  COUNTED, ESTIMATED, formatAmount, formatDuration, formatPercent, formatSize, isKnown, maxOf, plural,
+  sumOf,
 } from "./units.js";
 
 const HEAP_TILES_MAX = 4;
@@ -14,8 +15,18 @@ function tile(name, title, figure, ...details) {
     details.map((detail) => detail && html("p", {}, detail)));
 }
 
+// Each process has its own worst window, and the worst of those is shown.
+function crowding({ processes, wallNs }) {
+  const tables = processes.map((process) => process.worst).filter(Boolean);
+  const shares = (tables.length ? tables[0].window_ns : []).flatMap((windowNs, row) => {
+    const share = maxOf(tables, (table) => table.stopped_ns[row]) / windowNs;
+    return windowNs <= wallNs ? [`${formatPercent(share)} of ${formatDuration(windowNs)}`] : [];
+  });
+  return shares.length > 0 && `at worst ${shares.join(", ")}`;
+}
+
 function pauseTiles(scope) {
-  const { gcKinds, stoppedNs, tracedNs } = scope;
+  const { gcKinds, stoppedNs, pausesTracedNs: tracedNs } = scope;
   if (!gcKinds.length) return tile("stopped", "Stopped for GC", "none seen", scope.whyNoPauses);
   const count = plural(sumOf(gcKinds, (kind) => kind.count), "pause");
   const time = `${formatDuration(stoppedNs)} in ${count}`;
@@ -25,7 +36,8 @@ function pauseTiles(scope) {
   const kind = worst ? worst.kind : gcKinds.reduce((a, b) => (b.max_ns > a.max_ns ? b : a));
   return [
     tile("stopped", "Stopped for GC", hasShare ? formatPercent(stoppedNs / tracedNs) : time,
-      hasShare && time, scope.instances > 1 && `of ${formatDuration(tracedNs)}, over all processes`),
+      hasShare && time, scope.instances > 1 && `of ${formatDuration(tracedNs)}, over all processes`,
+      crowding(scope)),
     tile("worst", "Worst pause", formatDuration(worst ? worst.length_ns : kind.max_ns),
       `${scope.kindStyles.get(kind).label}${worst ? `, at ${formatDuration(worst.start_ns)}` : ""}`),
   ];

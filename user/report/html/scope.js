@@ -69,6 +69,7 @@ export class Scope {
     this.programs = [...new Set(processes.map(programName))];
     this.instances = sumOf(processes, (process) => process.instances);
     this.tracedNs = sumOf(processes, (process) => process.traced_ns);
+    this.pausesTracedNs = sumOf(processes, (each) => each.pauses_traced_ns || each.traced_ns);
     this.stoppedNs = sumOf(processes, (process) => process.stopped_ns);
     this.startNs = -maxOf(processes, (process) => -process.start_ns);
     this.endNs = maxOf(processes, (process) => process.end_ns);
