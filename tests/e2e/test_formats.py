@@ -31,7 +31,7 @@ def converted(recording_path, name, *options):
 
 def test_pprof_has_the_totals_lines_and_build_ids_of_a_real_trace(lab):
     recording = launch(lab, [built("leaky-glibc")], *EXACT, "--live", "--interval", "4K").finish()
-    heap = recording.heap(runtime="glibc")
+    heap = recording.heap()
     path = converted(recording.path, "heap.pb.gz")
     raw = pprof(path, "-raw")
 
@@ -76,14 +76,17 @@ def test_hostile_names_stay_text(tmp_path):
     raw = pprof(converted(tmp_path / "in.json", "x.pb.gz"), "-raw")
     events = shown(tmp_path / "in.json", "--format", "trace")
 
-    assert HOSTILE[0] in raw
+    assert all(text in raw for text in HOSTILE.values())
     assert not re.search(r"[\x00-\x08\x0b-\x1f]", raw + events)
     assert json.loads(events)["traceEvents"]
 
 
 def test_pauses_are_slices_on_the_monotonic_clock(lab):
     before = time.monotonic_ns()
-    recording = launch(lab, [built("collector"), 50, 2], "--live", "--pause", "toy=collect").finish()
+    tracer = launch(lab, [built("collector"), 50, 2], "--pause", "toy=collect")
+    tracer.child.stdout.next("ready")
+    tracer.checkpoint()
+    recording = tracer.finish()
     after = time.monotonic_ns()
     events = json.loads(converted(recording.path, "x.trace.json").read_text())["traceEvents"]
     slices = [event for event in events if event["ph"] == "X"]
@@ -92,6 +95,6 @@ def test_pauses_are_slices_on_the_monotonic_clock(lab):
     assert len(slices) == kind["count"] > 0
     assert sum(event["dur"] for event in slices) * 1000 == pytest.approx(kind["total_ns"])
     assert all(before < event["ts"] * 1000 < after for event in slices)
-    assert len({event["tid"] for event in slices}) == 2
+    assert {event["tid"] for event in slices} == {recording.processes()[0]["pid"]}
     assert any(event["args"].get("stack") for event in slices)
     assert {"process_name", "RSS"} <= {event["name"] for event in events if event["ph"] in "MC"}

@@ -55,7 +55,7 @@ struct live_ledger {
 
 	uint64_t first_ns;
 	uint64_t point_ns;
-	VEC(struct point) time_series;
+	time_series series;
 };
 
 struct live_ledger *live_ledger__new(void)
