@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness.browser import chromium
 from harness.host import require_bpf, require_uprobe_multi
 from harness.lab import Lab, Unavailable, installed
 
@@ -28,6 +29,12 @@ def each_link_kind(request, lab):
         require_uprobe_multi()
     lab.environment["GCTRACE_LINKS"] = request.param
     return request.param
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as session:
+        yield session
 
 
 @pytest.fixture

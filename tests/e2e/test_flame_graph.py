@@ -1,31 +1,11 @@
 """The SVG, in headless Chromium."""
 
-import shutil
-
 import pytest
 
 from made_up import HOSTILE, Recording, hostile, shown, typical
 
+
 webdriver = pytest.importorskip("selenium.webdriver")
-
-FLAGS = """--no-sandbox --headless --disable-gpu --disable-quic --no-first-run
-    --disable-background-networking --disable-component-update --disable-sync
-    --window-size=1400,900"""
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not chromium or not driver:
-        pytest.skip("chromium and chromium-driver are not installed")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    for flag in [*FLAGS.split(), f"--user-data-dir={tmp_path_factory.mktemp('chromium')}"]:
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    service = webdriver.chrome.service.Service(driver)
-    with webdriver.Chrome(service=service, options=options) as session:
-        yield session
 
 
 class Page:

@@ -79,8 +79,35 @@ TEST(overlapping_pauses_count_once_even_out_of_order)
 		total += coverage__add(&coverage, pause, pause.end - pause.start);
 		assert_int_equal(total, expected);
 	}
-	assert_true(coverage.horizon > 0);
 	vec_free(&coverage.spans);
+}
+
+TEST(the_worst_windows_are_exact_though_old_pauses_are_forgotten)
+{
+	static struct span pauses[3000];
+	struct coverage coverage = { 0 };
+	uint64_t seed = 1, now = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pauses); i++) {
+		pauses[i].start = now + 1 + random_below(&seed, 8000000);
+		now = pauses[i].end = pauses[i].start + 1 + random_below(&seed, 2000000);
+		coverage__add(&coverage, pauses[i], now - pauses[i].start);
+	}
+	assert_true(coverage.spans.count < ARRAY_SIZE(pauses) / 3);
+	coverage__close(&coverage);
+	for (int window = 0; window < CROWDING_WINDOWS; window++) {
+		uint64_t worst = 0;
+
+		for (size_t first = 0; first < ARRAY_SIZE(pauses); first++) {
+			uint64_t end = pauses[first].start + crowding_windows_ns[window],
+				 inside = 0;
+
+			for (size_t i = first; i < ARRAY_SIZE(pauses) && pauses[i].start < end; i++)
+				inside += MIN(pauses[i].end, end) - pauses[i].start;
+			worst = MAX(worst, inside);
+		}
+		assert_int_equal(coverage__crowding(&coverage).stopped_ns[window], worst);
+	}
 }
 
 TEST(a_pause_around_thousands_of_others_counts_once_on_each_thread)
@@ -126,6 +153,7 @@ int main(void)
 		cmocka_unit_test(quantiles_are_within_their_bound_and_the_rest_is_exact),
 		cmocka_unit_test(merged_histograms_equal_one_of_all_the_values),
 		cmocka_unit_test(overlapping_pauses_count_once_even_out_of_order),
+		cmocka_unit_test(the_worst_windows_are_exact_though_old_pauses_are_forgotten),
 		cmocka_unit_test(a_pause_around_thousands_of_others_counts_once_on_each_thread),
 		cmocka_unit_test(the_timeline_keeps_the_latest_and_the_longest),
 	};

@@ -179,7 +179,10 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 		print_amount(page, heap, wall_ns, program->late_ns > 0);
 		page__print(page, STYLE_PLAIN, " on the %s heap (%s, ",
 			    profile__text(page->profile, heap->runtime), method_name(heap->method));
-		if (!heap->estimated && heap->objects < 0x1p63)
+		if (heap->method == METHOD_REFILL && heap->objects < 0x1p62)
+			page__print(page, STYLE_PLAIN, "about %s objects, ",
+				    format_count((uint64_t)round_to_digits(heap->objects, 2)).text);
+		else if (!heap->estimated && heap->objects < 0x1p63)
 			page__print(page, STYLE_PLAIN, "%s object%s, ",
 				    format_count((uint64_t)round(heap->objects)).text,
 				    heap->objects == 1 ? "" : "s");

@@ -1,15 +1,15 @@
 # What the HTML report embeds. Its scripts are ES modules, which a single file cannot import, so
-# they are joined, main.js last: a top-level name must be unique, and only main.js may run at once.
+# they are joined, each after those that it imports. A top-level name must therefore be unique.
 
 PAGE := $(BUILD)/generated/html
-PAGE_SCRIPTS := $(filter-out %/main.js,$(sort $(wildcard user/report/html/*.js))) \
-	user/report/html/main.js
+PAGE_SCRIPTS := $(sort $(wildcard user/report/html/*.js))
 PAGE_PARTS := $(foreach part,bundle.js page.css,$(PAGE)/$(part).inc $(PAGE)/$(part).hash)
 EMBEDDED += $(PAGE_PARTS)
 
 $(PAGE)/bundle.js: $(PAGE_SCRIPTS)
 	@mkdir -p $(@D)
-	sed -z 's/\nimport [^;]*;//g; s/\nexport /\n/g' $^ >$@
+	grep -o 'from "\./.*"' $^ | sed 's|\(.*/\)\(.*\):from "\./\(.*\)"|\1\3 \1\2|' | tsort | \
+		xargs cat | sed -z 's/\nimport [^;]*;//g; s/\nexport /\n/g' >$@
 
 $(PAGE)/page.css: $(sort $(wildcard user/report/html/*.css))
 	@mkdir -p $(@D)
