@@ -17,6 +17,24 @@
 /* In nurseries. A longer stretch with no hit was not watched, or tells nothing of this block. */
 #define OCAML_MAX_STRETCH 4
 
+/* In words from stat_minor_words, in caml_domain_state. The last two are OCaml 4's. */
+enum {
+	OCAML_STAT_MINOR,
+	OCAML_STAT_PROMOTED,
+	OCAML_STAT_MAJOR,
+	OCAML_STAT_CYCLES = 4,
+	OCAML_STAT_HEAP_WORDS,
+};
+
+#define OCAML_PHASE_IDLE 3	 /* runtime/caml/major_gc.h, 4.13 and 4.14 */
+#define OCAML_UNIQUE_ID 16	 /* from shared_heap, in caml_domain_state, 5.0 to 5.3 */
+#define OCAML_INTERNED_BLOCKS 16 /* struct caml_intern_state, in runtime/intern.c, 5.0 to 5.3 */
+
+/* struct caml_heap_state, in runtime/shared_heap.c, 5.0 to 5.3 */
+#define OCAML_HEAP_OWNER 1048
+#define OCAML_HEAP_POOLED_WORDS 1072
+#define OCAML_HEAP_LARGE_WORDS 1096
+
 /* struct stack_info and struct stack_handler, in runtime/caml/fiber.h, 5.0 to 5.3 */
 #define FIBER_SP 0
 #define FIBER_HANDLER 16
@@ -27,12 +45,15 @@
 
 enum {
 	OCAML_KEPT_DOMAIN,
-	OCAML_KEPT_MAJOR, /* plus 1, during a minor collection */
+	OCAML_KEPT_MAJOR,  /* plus 1, during a minor collection */
+	OCAML_KEPT_DIRECT, /* plus 1, while unmarshalling */
+	OCAML_KEPT_BURST,  /* in which that began */
 };
 
 struct ocaml_domain_key {
 	__u64 run;
 	__u64 domain;
+	__u64 unique_id; /* a new domain takes over the state of one that has ended */
 };
 
 /* In bytes, by the domain's counters. Threads share a domain, but take turns. */
@@ -52,6 +73,7 @@ struct {
 struct ocaml_counters {
 	__u64 nursery;
 	__u64 minor;
+	__u64 collected; /* the part of that which minor collections have been through */
 	__u64 promoted;
 	__u64 major; /* with what was promoted */
 	bool is_due; /* the trigger has been passed */
@@ -92,9 +114,10 @@ __noinline int ocaml_count(const struct ocaml_state *state, __u64 domain,
 	trigger = read_word(domain + state->layout.young_trigger);
 	recent = read_word(state->allocated_words ?: domain + state->layout.allocated_words);
 	counters->nursery = end - start;
-	counters->minor = ocaml_stat(state, domain, 0) + end - pointer;
-	counters->promoted = ocaml_stat(state, domain, 1);
-	counters->major = ocaml_stat(state, domain, 2) + recent * OCAML_WORD;
+	counters->collected = ocaml_stat(state, domain, OCAML_STAT_MINOR);
+	counters->minor = counters->collected + end - pointer;
+	counters->promoted = ocaml_stat(state, domain, OCAML_STAT_PROMOTED);
+	counters->major = ocaml_stat(state, domain, OCAML_STAT_MAJOR) + recent * OCAML_WORD;
 	counters->is_due = pointer < trigger;
 	return start && end - start < OCAML_MAX_NURSERY && trigger - start <= end - start &&
 	       end - pointer <= end - start + OCAML_MAX_YOUNG_WORDS * OCAML_WORD &&
@@ -141,6 +164,7 @@ __noinline int ocaml_pick_block(struct reading *reading)
 
 /* Reports what the domain has allocated since it was last seen. */
 static __always_inline struct ocaml_marks *ocaml_catch_up(struct reading *reading,
+							  const struct ocaml_state *state,
 							  const struct ocaml_domain_key *key,
 							  const struct ocaml_counters *counters)
 {
@@ -150,12 +174,14 @@ static __always_inline struct ocaml_marks *ocaml_catch_up(struct reading *readin
 
 	reading->found.flags |= FOUND_ALLOCATED;
 	if (!marks) {
+		/* A domain that began under our eyes counts from 0. */
+		if (!counters->collected && (state->is_fresh || key->unique_id))
+			first = (struct ocaml_marks){ 0 };
 		bpf_map_update_elem(&ocaml_domains, key, &first, BPF_NOEXIST);
-		return NULL;
+		marks = bpf_map_lookup_elem(&ocaml_domains, key);
+		if (!marks)
+			return NULL;
 	}
-	/* A new domain takes over the state of one that has ended, and counts from 0. */
-	if (total + OCAML_MAX_YOUNG_WORDS * OCAML_WORD < marks->reported)
-		*marks = (struct ocaml_marks){ 0 };
 	/* A refill takes its block back for the time of the collection. */
 	if (total > marks->reported) {
 		reading->found.allocated = total - marks->reported;
@@ -170,7 +196,7 @@ static __always_inline __u64 ocaml_weigh(const struct reading *reading, struct o
 {
 	__u64 stretch;
 
-	if (!marks)
+	if (!marks || counters->minor < marks->attributed)
 		return 0;
 	stretch = counters->minor - marks->attributed;
 	/* Interrupts come by time, not by bytes, but are all that a slow domain ever meets. */
@@ -198,6 +224,74 @@ static __always_inline void ocaml_end_minor(struct reading *reading, __u64 major
 	reading->kept[OCAML_KEPT_MAJOR] = 0;
 }
 
+/* OCaml 5 unmarshals straight into the major heap, block by block, past every other site. */
+static __always_inline void ocaml_unmarshal(struct reading *reading, __u64 direct)
+{
+	__u64 before = reading->kept[OCAML_KEPT_DIRECT];
+
+	reading->kept[OCAML_KEPT_DIRECT] = 0;
+	if (reading->point == OCAML_UNMARSHAL_BEGIN) {
+		reading->kept[OCAML_KEPT_DIRECT] = direct + 1;
+		reading->kept[OCAML_KEPT_BURST] = reading->in_burst;
+	} else if (before && before <= direct &&
+		   reading->kept[OCAML_KEPT_BURST] == reading->in_burst) {
+		__u64 blocks = read_word(reading->operands[0] + OCAML_INTERNED_BLOCKS);
+
+		reading->found.weight = direct + 1 - before;
+		reading->found.size = reading->found.weight / (blocks ?: 1);
+	}
+}
+
+/* The bytes of the major heap that are not free; 0 if they cannot be read. */
+static __always_inline __u64 ocaml_in_use(const struct ocaml_state *state, __u64 domain)
+{
+	__u64 heap = read_word(domain + state->layout.shared_heap);
+	__u64 words = domain + state->layout.stats + (__u64)OCAML_STAT_HEAP_WORDS * OCAML_WORD;
+
+	if (state->free_words)
+		return (read_word(words) - read_word(state->free_words)) * OCAML_WORD;
+	if (read_word(heap + OCAML_HEAP_OWNER) != domain)
+		return 0;
+	return (read_word(heap + OCAML_HEAP_POOLED_WORDS) +
+		read_word(heap + OCAML_HEAP_LARGE_WORDS)) *
+	       OCAML_WORD;
+}
+
+/*
+ * A major cycle keeps what was reachable as it began, and all that was allocated since. So once it
+ * is swept, what is in use less what was allocated is exactly what was live. OCaml 5 sweeps during
+ * the next cycle.
+ */
+__noinline int ocaml_find_live(struct reading *reading, struct ocaml_state *state, __u64 domain,
+			       __u64 major)
+{
+	struct ocaml_history *history;
+	__u64 cycles, began_at, live;
+
+	if (!reading || !state)
+		return 0;
+	history = &state->history;
+	cycles = read_word(state->cycles
+				   ?: domain + state->layout.stats +
+					      (__u64)OCAML_STAT_CYCLES * OCAML_WORD);
+	if (reading->point == OCAML_MAJOR_END && cycles == history->cycles + 1) {
+		began_at = state->phase ? history->began_at[0] : history->began_at[1];
+		live = ocaml_in_use(state, domain) - (major + 1 - began_at);
+		if (began_at && (__s64)live > 0) {
+			reading->found.live = live;
+			reading->found.flags |= FOUND_LIVE;
+		}
+		history->began_at[1] = history->began_at[0];
+		history->began_at[0] = major + 1;
+	} else if (cycles != history->cycles) {
+		history->began_at[0] = history->began_at[1] = 0;
+	}
+	history->cycles = cycles;
+	if (state->phase && (__u32)read_word(state->phase) == OCAML_PHASE_IDLE)
+		history->began_at[0] = major + 1;
+	return 0;
+}
+
 __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 {
 	struct ocaml_counters counters = { 0 };
@@ -208,16 +302,22 @@ __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 	if (!reading || !state || !state->run)
 		return 0;
 	found = &reading->found;
-	key = (struct ocaml_domain_key){ state->run, ocaml_domain(reading, state) };
+	key = (struct ocaml_domain_key){ state->run, ocaml_domain(reading, state), 0 };
 	if (reading->point == POINT_STACKS) {
 		if (state->layout.current_stack)
 			ocaml_find_fibers(reading,
 					  read_word(key.domain + state->layout.current_stack));
 		return 0;
 	}
+	if (state->layout.shared_heap)
+		key.unique_id =
+			(__u32)read_word(key.domain + state->layout.shared_heap + OCAML_UNIQUE_ID);
+	/* Each domain has its own part of the heap, and the sum of them is never at hand. */
+	if (state->history.domain != key.domain)
+		state->history = (struct ocaml_history){ .domain = key.domain };
 	if (!ocaml_count(state, key.domain, &counters)) {
 		found->flags |= FOUND_NONSENSE;
-		if (reading->point <= OCAML_DIRECT)
+		if (reading->point < OCAML_MINOR_BEGIN)
 			found->flags |= FOUND_NOTHING;
 		return 0;
 	}
@@ -226,19 +326,21 @@ __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 		ocaml_end_minor(reading, counters.major);
 		return 0;
 	}
-	marks = ocaml_catch_up(reading, &key, &counters);
+	marks = ocaml_catch_up(reading, state, &key, &counters);
 	if (reading->point == OCAML_MINOR_BEGIN) {
 		reading->kept[OCAML_KEPT_MAJOR] = counters.major + 1;
+	} else if (reading->point >= OCAML_MAJOR_BEGIN) {
+		ocaml_find_live(reading, state, key.domain, counters.major);
 	} else if (reading->point == OCAML_DIRECT) {
 		found->size = found->weight = (reading->operands[0] + 1) * OCAML_WORD;
+	} else if (reading->point != OCAML_REFILL) {
+		ocaml_unmarshal(reading, counters.major - counters.promoted);
 	} else {
 		found->weight = ocaml_weigh(reading, marks, &counters);
-		if (!found->weight) {
-			found->flags |= FOUND_NOTHING;
-			return 0;
-		}
 		found->tags[OCAML_TAG_CALLER] = ocaml_caller(&state->layout, key.domain);
 		ocaml_pick_block(reading);
 	}
+	if (reading->point < OCAML_MINOR_BEGIN && !found->weight)
+		found->flags |= FOUND_NOTHING;
 	return 0;
 }

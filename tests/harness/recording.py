@@ -53,6 +53,12 @@ class Recording:
         (process,) = self.processes()
         return {row["kind"]: row for row in process["pauses"] if row["runtime"] == runtime}
 
+    def places(self) -> set[tuple[str, str, int]]:
+        """The name, file and line of each frame."""
+        frames, strings = self.json["frames"], self.json["strings"]
+        rows = zip(frames["name"], frames["file"], frames["line"])
+        return {(strings[name], strings[file], line) for name, file, line in rows}
+
     def report(self, format_name: str, *options: str) -> str:
         command = [str(GCTRACE), "report", str(self.path), "-o", "-", "--format", format_name]
         return subprocess.check_output([*command, *options], text=True)

@@ -76,28 +76,6 @@ $(WORKLOAD_OUT)/lib/%jemalloc.a: $(found.jemalloc)
 	@mkdir -p $(@D)
 	objcopy $(foreach name,$(JEMALLOC_API),--redefine-sym $(name)=$*$(name)) $< $@
 
-# $(call ocaml_rule,PROGRAM,VERSION,COMPILER). ocamlopt leaves files beside its sources, so it
-# works on copies.
-define ocaml_rule
-WORKLOADS += $(WORKLOAD_OUT)/$(1)-$(2)
-$(WORKLOAD_OUT)/$(1)-$(2): $(WORKLOAD_SRC)/churn.ml $(WORKLOAD_SRC)/$(1).ml
-	mkdir -p $$@.tmp && cp $$^ $$@.tmp
-	cd $$@.tmp && $(3) -g -warn-error +a -o ../$$(@F) $$(^F)
-	$(RM) -r $$@.tmp
-endef
-
-# conda's OCaml expects an activated environment, and 5 would look for conda's C compiler.
-ocamlopt_in = OCAML_PREFIX=$(1) OCAMLLIB=$(1)/lib/ocaml PATH="$(PATH):$(1)/bin" \
-	CONDA_OCAML_AS=as CONDA_OCAML_CC=gcc CONDA_OCAML_MKEXE="gcc -Wl,-E" $(1)/bin/ocamlopt
-ocaml_version = $(basename $(shell $(1) -version 2>/dev/null))
-version_in = $(or $(call ocaml_version,$(call ocamlopt_in,$(1))),$(error no working ocamlopt in $(1)))
-ocaml_workloads = $(foreach program,$(if $(1),one_domain) $(if $(filter 5.%,$(1)),many_domains), \
-	$(if $(filter %/$(program)-$(1),$(WORKLOADS)),,$(eval $(call ocaml_rule,$(program),$(1),$(2)))))
-
-$(call ocaml_workloads,$(call ocaml_version,ocamlopt),ocamlopt)
-$(foreach prefix,$(call prefixes_with,ocamlopt), \
-	$(call ocaml_workloads,$(call version_in,$(prefix)),$(call ocamlopt_in,$(prefix))))
-
 include $(wildcard $(WORKLOAD_SRC)/*/*.mk)
 
 workloads: $(WORKLOADS) ## build the programs that the tests trace

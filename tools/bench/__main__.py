@@ -11,7 +11,7 @@ from functools import partial
 
 from harness.host import require_bpf
 from harness.lab import Unavailable
-from harness.programs import Jq, MallocLoop, Ocamlopt, Redis, Sqlite
+from harness.programs import Jq, MallocLoop, Redis, Sqlite
 
 from . import accuracy, footprint, overhead, parts
 from .table import HEADING, Row
@@ -21,7 +21,6 @@ PARTS: dict[str, Callable[[float], Iterator[Row]]] = {
     "jq": partial(overhead.measure, Jq, 1.03),
     "sqlite3": partial(overhead.measure, Sqlite, 1.03),
     "redis": partial(overhead.measure, Redis, 1.03),
-    "ocamlopt": partial(overhead.measure, Ocamlopt, 1.03),
     "loop": partial(overhead.measure, MallocLoop, 1.05),
     "start": lambda _: footprint.start(),
     "memory": footprint.memory,

@@ -6,8 +6,12 @@
 enum ocaml_point {
 	OCAML_REFILL = 1, /* operands: words less one, flags, blocks, their encoded lengths */
 	OCAML_DIRECT,	  /* operand: words, without the header */
+	OCAML_UNMARSHAL_BEGIN,
+	OCAML_UNMARSHAL_END, /* operand: its struct caml_intern_state */
 	OCAML_MINOR_BEGIN,
 	OCAML_MINOR_END,
+	OCAML_MAJOR_BEGIN, /* of a slice or a full cycle */
+	OCAML_MAJOR_END,
 };
 
 /* Of a refill by compiled code, which may allocate several blocks at once. */
@@ -25,12 +29,27 @@ struct ocaml_layout {
 	__u16 current_stack;
 	__u16 last_return_address;
 	__u16 allocated_words;
-	__u16 stats; /* stat_minor_words, stat_promoted_words and stat_major_words */
+	__u16 stats;	   /* stat_minor_words, stat_promoted_words and stat_major_words */
+	__u16 shared_heap; /* then id and unique_id */
+};
+
+/* The reader's own, for the live heap. */
+struct ocaml_history {
+	__u64 domain; /* the last that was seen */
+	__u64 cycles;
+	/* The major heap's byte counter plus 1 as a cycle began, latest first; 0 if it is unknown.
+	 */
+	__u64 began_at[2];
 };
 
 struct ocaml_state {
 	__u64 run;	       /* tells this program run from others; 0 for an unknown version */
 	__u64 domain_state;    /* OCaml 4: the address of Caml_state; 5: from the thread pointer */
 	__u64 allocated_words; /* OCaml 4: the address of caml_allocated_words; 5: 0 */
+	__u64 free_words;      /* OCaml 4: the address of caml_fl_cur_wsz */
+	__u64 phase;	       /* OCaml 4: the address of caml_gc_phase */
+	__u64 cycles;	       /* OCaml 5: the address of caml_major_cycles_completed */
+	__u64 is_fresh;	       /* the program had not started, so all that it has counted is new */
 	struct ocaml_layout layout;
+	struct ocaml_history history;
 };

@@ -103,8 +103,13 @@ bool ocaml_walk(void *context, const struct snapshot *snapshot, struct stack_bui
 bool ocaml_is_internal(const char *name)
 {
 	static const char *const prefixes[] = {
-		"caml_alloc_small_dispatch", "caml_garbage_collection", "caml_call_gc",
-		"caml_system__code_begin",   "caml_alloc_shr",		"alloc_shr",
+		"caml_alloc_small_dispatch",
+		"caml_garbage_collection",
+		"caml_call_gc",
+		"caml_system__code_begin",
+		"caml_alloc_shr",
+		"alloc_shr",
+		"intern_cleanup",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
@@ -122,6 +127,10 @@ void ocaml_name_type(void *context, const struct snapshot *snapshot, char *name,
 	int log;
 
 	(void)context;
+	if (snapshot->point == OCAML_UNMARSHAL_END) {
+		snprintf(name, size, "major, unmarshalled");
+		return;
+	}
 	if (snapshot->block_size <= MAX_EXACT_SIZE) {
 		snprintf(name, size, "%s, %d B", heap, (int)snapshot->block_size);
 		return;

@@ -24,8 +24,10 @@ static const struct probe_site common_sites[] = {
 	/* Also reached when there was nothing to collect; such an end has no beginning. */
 	{ "caml_final_empty_young", PAUSE_END, .kind = MINOR, .point = OCAML_MINOR_END,
 	  .is_frequent = true },
-	{ "caml_major_collection_slice", PAUSE_CALL, .kind = MAJOR_SLICE, .is_frequent = true },
-	{ "caml_finish_major_cycle", PAUSE_CALL, .kind = FULL },
+	{ "caml_major_collection_slice", PAUSE_CALL, .kind = MAJOR_SLICE,
+	  .point = OCAML_MAJOR_BEGIN, .end_point = OCAML_MAJOR_END, .is_frequent = true },
+	{ "caml_finish_major_cycle", PAUSE_CALL, .kind = FULL, .point = OCAML_MAJOR_BEGIN,
+	  .end_point = OCAML_MAJOR_END },
 	{ "caml_compact_heap", PAUSE_CALL, .kind = COMPACTION },
 	{ 0 },
 };
@@ -49,6 +51,9 @@ static const struct probe_site ocaml4_refills[] = {
 static const struct probe_site ocaml5_refills[] = {
 	{ "caml_alloc_small_dispatch", ALLOCATES, .point = OCAML_REFILL,
 	  .operands = { ARG(1), ARG(2), ARG(3), ARG(4) } },
+	/* These two are static, so strip takes them. */
+	{ "intern_rec", ALLOCATES, .point = OCAML_UNMARSHAL_BEGIN },
+	{ "intern_cleanup", ALLOCATES, .point = OCAML_UNMARSHAL_END, .operands = { ARG(0) } },
 	{ 0 },
 };
 
@@ -70,12 +75,12 @@ struct release {
 
 /* The columns are those of struct ocaml_layout. 5.0 has no trigger but the nursery's start. */
 static const struct release releases[] = {
-	{ "4.13.", { 48, 56, 72, 0, 216, 0, 296 }, false },
-	{ "4.14.", { 48, 56, 72, 0, 216, 0, 296 }, false },
-	{ "5.0.", { 16, 24, 16, 32, 0, 120, 376 }, false },
-	{ "5.1.", { 16, 24, 32, 40, 0, 128, 376 }, false },
-	{ "5.2.", { 16, 24, 32, 40, 0, 128, 376 }, true },
-	{ "5.3.", { 16, 24, 32, 40, 0, 128, 384 }, true },
+	{ "4.13.", { 48, 56, 72, 0, 216, 0, 296, 0 }, false },
+	{ "4.14.", { 48, 56, 72, 0, 216, 0, 296, 0 }, false },
+	{ "5.0.", { 16, 24, 16, 32, 0, 120, 376, 272 }, false },
+	{ "5.1.", { 16, 24, 32, 40, 0, 128, 376, 272 }, false },
+	{ "5.2.", { 16, 24, 32, 40, 0, 128, 376, 272 }, true },
+	{ "5.3.", { 16, 24, 32, 40, 0, 128, 384, 280 }, true },
 };
 
 static bool is_version(const char *text, char major)
@@ -134,23 +139,41 @@ static const struct release *release_of(const struct runtime_facts *facts)
 	return NULL;
 }
 
+/* 0 if there is no such symbol. */
+static uint64_t address_of(struct elf_file *file, uint64_t bias, const char *name)
+{
+	struct elf_symbol symbol;
+
+	return elf_file__symbol(file, name, &symbol) ? symbol.address + bias : 0;
+}
+
 static bool find_globals(struct elf_file *file, uint64_t bias, struct ocaml_state *state)
 {
-	struct elf_symbol domain, words;
+	struct elf_symbol domain;
 	int64_t offset;
 
 	if (elf_file__symbol(file, "caml_state", &domain)) {
 		if (!domain.is_thread_local || !elf_file__tls_offset(file, &domain, &offset))
 			return false;
 		state->domain_state = (uint64_t)offset;
-		return true;
+		state->cycles = address_of(file, bias, "caml_major_cycles_completed");
+		return state->cycles;
 	}
-	if (!elf_file__symbol(file, "Caml_state", &domain) ||
-	    !elf_file__symbol(file, "caml_allocated_words", &words))
-		return false;
-	state->domain_state = domain.address + bias;
-	state->allocated_words = words.address + bias;
-	return true;
+	state->domain_state = address_of(file, bias, "Caml_state");
+	state->allocated_words = address_of(file, bias, "caml_allocated_words");
+	state->free_words = address_of(file, bias, "caml_fl_cur_wsz");
+	state->phase = address_of(file, bias, "caml_gc_phase");
+	return state->domain_state && state->allocated_words && state->free_words && state->phase;
+}
+
+static bool is_yet_to_start(const struct runtime_process *process, const struct ocaml_state *state)
+{
+	uint64_t address =
+		state->phase ? state->domain_state
+			     : address_of(process->file, process->bias, "caml_num_domains_running");
+	uint64_t value;
+
+	return address && process__read(process->process, address, &value, sizeof(value)) && !value;
 }
 
 static void open_process(struct runtime_process *process)
@@ -162,6 +185,7 @@ static void open_process(struct runtime_process *process)
 	if (!release || !find_globals(process->file, process->bias, state))
 		return;
 	state->run = now_ns();
+	state->is_fresh = is_yet_to_start(process, state);
 	state->layout = release->layout;
 	if (has_symbol(process->file, "caml_interprete")) {
 		state->layout.current_stack = 0;

@@ -1,7 +1,7 @@
 (* Causes every kind of pause. *)
 
 let () =
-  Churn.measure (fun () ->
+  Protocol.measure (fun () ->
       (* Only the compactions asked for below. *)
       Gc.set { (Gc.get ()) with max_overhead = 1_000_000 };
       for _ = 1 to 3 do

@@ -1,14 +1,4 @@
-(* What the OCaml workloads share: work for the collector, and the protocol of workload.h. *)
-
-module Table = Map.Make (Int)
-
-(* Much of what this allocates lives long enough to be promoted. *)
-let work rounds =
-  let table = ref Table.empty in
-  for round = 1 to rounds do
-    table := Table.add (round * 7919 mod 20011) (string_of_int round) !table
-  done;
-  ignore (Sys.opaque_identity !table)
+(* The protocol of workload.h, with the runtime's own counters for the truth. *)
 
 let wait_for_go () =
   print_endline {|{"ready": null}|};
@@ -19,14 +9,21 @@ let settled_counters () =
   Gc.minor ();
   Gc.quick_stat ()
 
+let bytes (stat : Gc.stat) = 8. *. (stat.minor_words +. stat.major_words -. stat.promoted_words)
+
 (* Waits again at the end, so that a tracer can stop before the collections of the exit. *)
 let measure job =
   let before = settled_counters () in
   wait_for_go ();
   job ();
   let after = settled_counters () in
-  Printf.printf {|{"version": "%s", "minor": %d, "compaction": %d}|} Sys.ocaml_version
+  Printf.printf
+    {|{"version": "%s", "minor": %d, "compaction": %d, "bytes": %.0f, "promoted": %.0f, "ever": %.0f}|}
+    Sys.ocaml_version
     (after.minor_collections - before.minor_collections)
-    (after.compactions - before.compactions);
+    (after.compactions - before.compactions)
+    (bytes after -. bytes before)
+    (8. *. (after.promoted_words -. before.promoted_words))
+    (bytes after);
   print_newline ();
   wait_for_go ()

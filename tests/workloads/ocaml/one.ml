@@ -1,1 +1,0 @@
-let () = Sites.measure (fun () -> Sites.work 12_000)
