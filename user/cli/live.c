@@ -10,6 +10,8 @@
 #include "util/units.h"
 
 #define MAX_UNWRITTEN (4 << 20)
+/* A reader that has stalled must not keep the outputs from being saved. */
+#define LAST_WRITE_PATIENCE_MS 2000
 #define STATUS_EVERY_NS (500 * NS_PER_MS)
 #define CLEAR_LINE "\r\033[K"
 /* Without wrapping, a narrow terminal cuts the line short rather than scrolling. */
@@ -136,7 +138,9 @@ void live__finish(struct live *live, struct profile *profile)
 	char *note;
 
 	live__hide_status(live);
-	write_log(live, -1);
+	write_log(live, LAST_WRITE_PATIENCE_MS);
+	vec_for_each(byte, &live->unwritten)
+		live->dropped_lines += *byte == '\n';
 	vec_free(&live->unwritten);
 	if (!live->dropped_lines)
 		return;

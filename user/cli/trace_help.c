@@ -4,7 +4,8 @@
 const char trace_help[] =
 	"Usage: gctrace -p PID[,PID...] [options]      attach until Ctrl-C, -d, or the process ends\n"
 	"       gctrace [options] -- COMMAND [ARG...]  launch it, and trace its descendants too\n"
-	"       gctrace report FILE... [-o FILE]...    merge and convert recordings\n"
+	"       gctrace report FILE... [-o FILE]...    merge, filter and convert recordings\n"
+	"       gctrace diff OLD NEW [-o FILE]...      what changed between two recordings\n"
 	"\n"
 	"Shows how long a program's garbage collector stops it, and which code allocates.\n"
 	"The program is not changed or restarted. Tracing takes root.\n"
@@ -15,6 +16,7 @@ const char trace_help[] =
 	"  -d, --duration TIME     stop after 30, 30s, 500ms, 5m\n"
 	"      --only WHAT         pauses or allocs\n"
 	"      --live              follow frees too: what is still allocated, and what leaks\n"
+	"      --faults            who first touches new memory: any process, mmap and arenas too\n"
 	"      --pause NAME=[FILE:]BEGIN[,END]\n"
 	"                          a collector of your own; with no END, until BEGIN returns\n"
 	"      --alloc NAME=[FILE:]SYMBOL,argN\n"

@@ -14,23 +14,79 @@ struct process_profile *process_profile__new(uint32_t comm)
 	struct process_profile *process = xcalloc(1, sizeof(*process));
 
 	process->comm = comm;
+	process->throttled_ns = NAN;
 	return process;
+}
+
+void process_profile__remove_heap(struct process_profile *process, size_t index)
+{
+	struct heap_profile *heap = process->heaps.items[index];
+
+	site_table__clear(&heap->sites);
+	vec_free(&heap->allocated);
+	live_profile__free(heap->live);
+	free(heap);
+	vec_remove(&process->heaps, index);
+}
+
+static void forget_kind(struct pause_profile *kind)
+{
+	vec_free(&kind->lengths.buckets);
+	site_table__clear(&kind->sites);
+	kind->lengths = (struct histogram){ 0 };
+	kind->stated_p50_ns = kind->stated_p99_ns = NAN;
+	kind->copied_bytes = kind->stop_ns = kind->live_bytes = NAN;
+}
+
+void process_profile__remove_kind(struct process_profile *process, size_t index)
+{
+	struct pause_profile *kind = process->pauses.items[index];
+
+	for (size_t i = process->longest.count; i--;) {
+		if (process->longest.items[i].kind == kind)
+			vec_remove(&process->longest, i);
+	}
+	forget_kind(kind);
+	free(kind);
+	vec_remove(&process->pauses, index);
+}
+
+void process_profile__forget_pauses(struct process_profile *process)
+{
+	vec_for_each(kind, &process->pauses)
+		forget_kind(*kind);
+	process->longest.count = 0;
+	process->stopped_ns = 0;
+	vec_free(&process->coverage.spans);
+	process->coverage = (struct coverage){ 0 };
+}
+
+void profile__replay_pause(struct profile *profile, const struct pause_record *record)
+{
+	struct pause pause = {
+		.details = &record->details,
+		.start_ns = record->start_ns,
+		.end_ns = record->start_ns + record->length_ns,
+		.own_ns = record->own_ns,
+		.tid = record->tid,
+		.stack = record->stack,
+	};
+
+	profile__add_pause(profile, record->kind->process, record->kind, &pause);
 }
 
 void process_profile__free(struct process_profile *process)
 {
 	if (!process)
 		return;
-	vec_for_each(kind, &process->pauses) {
-		vec_free(&(*kind)->lengths.buckets);
-		site_table__clear(&(*kind)->sites);
-		free(*kind);
-	}
-	vec_for_each(heap, &process->heaps) {
-		site_table__clear(&(*heap)->sites);
-		live_profile__free((*heap)->live);
-		free(*heap);
-	}
+	while (process->pauses.count)
+		process_profile__remove_kind(process, process->pauses.count - 1);
+	while (process->heaps.count)
+		process_profile__remove_heap(process, process->heaps.count - 1);
+	if (process->faults)
+		site_table__clear(&process->faults->touched.sites);
+	free(process->faults);
+	vec_free(&process->rss);
 	vec_free(&process->runtimes);
 	vec_free(&process->pauses);
 	vec_free(&process->heaps);
@@ -73,6 +129,13 @@ struct heap_profile *process_profile__heap(struct process_profile *process, uint
 	return heap;
 }
 
+struct fault_profile *process_profile__faults(struct process_profile *process)
+{
+	if (!process->faults)
+		process->faults = xcalloc(1, sizeof(*process->faults));
+	return process->faults;
+}
+
 struct pause_profile *process_profile__kind(struct process_profile *process, uint32_t runtime,
 					    uint32_t kind, bool is_gc)
 {
@@ -92,9 +155,8 @@ struct pause_profile *process_profile__kind(struct process_profile *process, uin
 		.kind = kind,
 		.is_gc = is_gc,
 		.process = process,
-		.stated_p50_ns = NAN,
-		.stated_p99_ns = NAN,
 	};
+	forget_kind(added);
 	vec_push(&process->pauses, added);
 	return added;
 }
@@ -176,6 +238,13 @@ void process_profile__rank_pause(struct process_profile *process, const struct p
 	process->longest.items[at] = *record;
 }
 
+/* A sum is known once one of its terms is. */
+static void add_known(double *sum, double more)
+{
+	if (!isnan(more))
+		*sum = fmax(*sum, 0) + more;
+}
+
 void profile__add_pause(struct profile *profile, struct process_profile *process,
 			struct pause_profile *kind, const struct pause *pause)
 {
@@ -187,8 +256,13 @@ void profile__add_pause(struct profile *profile, struct process_profile *process
 		.kind = kind,
 		.tid = pause->tid,
 		.stack = pause->stack,
+		.details = pause->details ? *pause->details : NO_PAUSE_DETAILS,
 	};
 
+	add_known(&kind->copied_bytes, record.details.copied_bytes);
+	add_known(&kind->stop_ns, record.details.stop_ns);
+	if (!isnan(record.details.live_bytes))
+		kind->live_bytes = record.details.live_bytes;
 	histogram__add(&kind->lengths, pause->own_ns);
 	if (kind->is_gc)
 		process->stopped_ns += coverage__add(&process->coverage, span, pause->own_ns);
@@ -230,6 +304,17 @@ uint64_t process_profile__traced_ns(const struct process_profile *process,
 	return process_profile__end_ns(process, profile) - process->start_ns;
 }
 
+uint64_t process_profile__pauses_traced_ns(const struct process_profile *process,
+					   const struct profile *profile)
+{
+	return process->pauses_traced_ns ?: process_profile__traced_ns(process, profile);
+}
+
+struct crowding process_profile__crowding(const struct process_profile *process)
+{
+	return coverage__crowding(&process->coverage);
+}
+
 struct process_profile *profile__program(struct profile *profile, uint32_t comm)
 {
 	struct process_profile *program;
@@ -255,6 +340,8 @@ static void unlist(struct profile *profile, const struct process_profile *proces
 		profile->site_count -= (*heap)->sites.weights.count;
 	vec_for_each(kind, &process->pauses)
 		profile->site_count -= (*kind)->sites.weights.count;
+	if (process->faults)
+		profile->site_count -= process->faults->touched.sites.weights.count;
 	for (size_t i = profile->processes.count; i--;) {
 		if (profile->processes.items[i] == process) {
 			vec_remove(&profile->processes, i);
@@ -268,7 +355,7 @@ void profile__retire_process(struct profile *profile, struct process_profile *pr
 	struct translation same = { .source = profile, .owner = profile };
 	struct process_profile *program;
 
-	vec_free(&process->coverage.spans);
+	coverage__close(&process->coverage);
 	if (profile->retired_count < profile->limits.processes) {
 		profile->retired_count++;
 		return;

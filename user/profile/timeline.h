@@ -4,11 +4,23 @@
  */
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
 
 #include "util/vec.h"
 
 struct pause_profile;
+
+/* NAN where one is not known. */
+struct pause_details {
+	double cpu_ns;	     /* of the collecting thread; only for a long pause */
+	double throttled_ns; /* of its cgroup, in a somewhat longer stretch around it */
+	double stop_ns;	     /* until the other threads had stopped */
+	double copied_bytes;
+	double live_bytes; /* on the heap afterwards */
+};
+
+#define NO_PAUSE_DETAILS ((struct pause_details){ NAN, NAN, NAN, NAN, NAN })
 
 struct pause_record {
 	uint64_t start_ns;
@@ -17,6 +29,7 @@ struct pause_record {
 	struct pause_profile *kind; /* which knows its process */
 	int tid;
 	uint32_t stack;
+	struct pause_details details;
 };
 
 struct timeline {

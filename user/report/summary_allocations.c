@@ -8,7 +8,6 @@
 #include "util/text.h"
 #include "util/units.h"
 
-#define SITE_NAMES 3
 #define FIRST_NAME_WIDTH_MAX 44
 #define SHARE_WIDTH 6
 #define RATE_WIDTH 15
@@ -17,8 +16,7 @@
 
 /* The stacks that begin with the same few names above the allocator. */
 struct top_site {
-	uint32_t names[SITE_NAMES];
-	size_t name_count;
+	struct site_names site;
 	double bytes;
 	size_t place;
 };
@@ -33,16 +31,16 @@ static bool is_wrapper(const struct profile *profile, uint32_t stack)
 			strlen(prefix));
 }
 
-static struct top_site name_site(const struct profile *profile, uint32_t stack)
+struct site_names summary__site_names(const struct profile *profile, uint32_t stack, bool with_leaf)
 {
-	uint32_t caller = summary__caller(profile, stack);
-	struct top_site site = { 0 };
+	uint32_t caller = with_leaf ? STACK_NONE : summary__caller(profile, stack);
+	struct site_names site = { 0 };
 
 	while (caller && is_wrapper(profile, caller))
 		caller = profile__stack_at(profile, caller)->parent;
-	for (stack = caller ? caller : stack; stack && site.name_count < SITE_NAMES;
+	for (stack = caller ? caller : stack; stack && site.count < SITE_NAMES;
 	     stack = profile__stack_at(profile, stack)->parent)
-		site.names[site.name_count++] = profile__leaf(profile, stack)->name;
+		site.names[site.count++] = profile__leaf(profile, stack)->name;
 	return site;
 }
 
@@ -54,17 +52,18 @@ static int by_bytes(const void *left, const void *right)
 }
 
 /* Returns the sum of their bytes. */
-static double find_sites(const struct profile *profile, struct site_iter iter, top_sites *sites)
+static double find_sites(const struct page *page, struct site_iter iter, top_sites *sites)
 {
-	struct interner places = { .key_size = sizeof(sites->items->names) };
+	struct interner places = { .key_size = sizeof(struct site_names) };
 
 	struct site site;
 	double total = 0;
 
 	while (site_iter__next(&iter, &site)) {
-		struct top_site top = name_site(profile, site.stack);
+		struct top_site top = { .site = summary__site_names(page->profile, site.stack,
+								    page->leaf_is_site) };
 
-		top.place = interner__add(&places, top.names, sizeof(top.names), SIZE_MAX);
+		top.place = interner__add(&places, &top.site, sizeof(top.site), SIZE_MAX);
 		if (top.place >= sites->count)
 			vec_push(sites, top);
 		sites->items[top.place].bytes += site.weight.amount;
@@ -92,26 +91,26 @@ void summary__sites(struct page *page, struct site_iter iter, size_t limit, cons
 {
 	size_t shown = 0, width = 0;
 	top_sites sites = { 0 };
-	double total = find_sites(page->profile, iter, &sites);
+	double total = find_sites(page, iter, &sites);
 	double rest = total;
 
 	if (total <= 0)
 		goto out;
 	for (; shown < MIN(limit, sites.count); shown++) {
-		if (shown && sites.items[shown].bytes < SHARE_MIN * total)
+		if (shown && !page->top && sites.items[shown].bytes < SHARE_MIN * total)
 			break;
-		width = MAX(width,
-			    text_width(profile__text(page->profile, sites.items[shown].names[0])));
+		width = MAX(width, text_width(profile__text(page->profile,
+							    sites.items[shown].site.names[0])));
 	}
 	width = MIN(width, FIRST_NAME_WIDTH_MAX);
 	for (size_t i = 0; i < shown; i++) {
 		const struct top_site *site = &sites.items[i];
-		const char *name = profile__text(page->profile, site->names[0]);
+		const char *name = profile__text(page->profile, site->site.names[0]);
 
 		print_share(page, site->bytes, total, per);
 		page__left(page, STYLE_PLAIN, name,
-			   site->name_count > 1 ? width : MIN(width, text_width(name)));
-		page__callers(page, site->names + 1, site->name_count - 1,
+			   site->site.count > 1 ? width : MIN(width, text_width(name)));
+		page__callers(page, site->site.names + 1, site->site.count - 1,
 			      SUMMARY_WIDTH - (per ? RATE_WIDTH : SHARE_WIDTH) - 2 - width);
 		page__print(page, STYLE_PLAIN, "\n");
 		rest -= site->bytes;
@@ -127,10 +126,11 @@ out:
 	vec_free(&sites);
 }
 
-static void print_amount(struct page *page, const struct heap_profile *heap, double wall_ns)
+static void print_amount(struct page *page, const struct heap_profile *heap, double wall_ns,
+			 bool joined_late)
 {
 	struct figure (*format)(double) = heap->estimated ? format_rough_size : format_size;
-	const char *about = heap->estimated ? "about " : "";
+	const char *about = heap->estimated ? "about " : joined_late ? "at least " : "";
 
 	if (isnan(heap->bytes)) {
 		page__print(page, STYLE_STRONG, "Allocations: total unknown");
@@ -176,7 +176,7 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 		if (!heap_profile__saw_anything(heap))
 			continue;
 		page__print(page, STYLE_PLAIN, "\n");
-		print_amount(page, heap, wall_ns);
+		print_amount(page, heap, wall_ns, program->late_ns > 0);
 		page__print(page, STYLE_PLAIN, " on the %s heap (%s, ",
 			    profile__text(page->profile, heap->runtime), method_name(heap->method));
 		if (!heap->estimated && heap->objects < 0x1p63)
@@ -187,6 +187,15 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 			    heap->samples == 1 ? "" : "s");
 		if (heap->estimated || isnan(heap->bytes))
 			print_estimate(page, heap);
-		summary__sites(page, heap_profile__sites(heap), page->brief ? 5 : 10, NULL);
+		if (heap->method == METHOD_BURST)
+			page__print(page, STYLE_WARNING,
+				    "  Bursts can miss rare large blocks altogether\n");
+		summary__sites(page, heap_profile__sites(heap),
+			       page->top
+				       ?: page->brief ? 5
+						      : 10,
+			       NULL);
+		if (!page->brief)
+			summary__types(page, heap_profile__sites(heap));
 	}
 }

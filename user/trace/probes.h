@@ -22,6 +22,7 @@ struct probes {
 int probes__open(struct probes *probes, struct instance *instance, const struct probe_set *set);
 void probes__close(struct probes *probes);
 
+void probes__locate_code(struct probes *probes);
 /* Its own runtime's, or else that of the process's language: malloc is called from there too. */
 void probes__choose_reader(struct probes *probes);
 
@@ -38,8 +39,9 @@ void probes__note_failure(const struct probes *probes, int err);
 
 /* A fork copies the breakpoints. This has the kernel take them out of whoever is not traced. */
 void probes__scrub_children(struct probes *probes);
-/* The thread that the probes named has exited, and they must name another. */
-void probes__rehome(struct probes *probes);
+/* The thread that the probes named has exited, and they must name another. False if that one has
+ * too. */
+bool probes__rehome(struct probes *probes);
 
 /* Moves the losses into the profile. Returns what the traps have cost since the last call. */
 double probes__collect(struct probes *probes);

@@ -6,6 +6,7 @@
 #include "trace/session.h"
 
 struct collector;
+struct faults;
 struct heap;
 struct instance;
 
@@ -29,6 +30,7 @@ struct tracee {
 	struct instance *speaker; /* the one whose language its stacks are in; or NULL */
 	VEC(struct heap *) heaps; /* the instances' */
 	VEC(struct collector *) collectors;
+	struct faults *faults; /* or NULL */
 
 	uint64_t reaped_cpu_ns;
 	uint64_t cpu_clock_ns; /* as last read */
@@ -62,7 +64,8 @@ uint64_t tracee__take_reaped_cpu(struct tracee *tracee);
 void tracee__publish_live(struct tracee *tracee);
 
 void tracee__scrub_children(struct tracee *tracee);
-void tracee__rehome(struct tracee *tracee);
+/* False if the thread that it chose exited at once, so that it must be called again. */
+bool tracee__rehome(struct tracee *tracee);
 
 enum link_kind tracee__link_kind(const struct tracee *tracee);
 /* Whether a new heap of its may start out on every call. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #define TICK_NS (100 * NS_PER_MS)
 /* After a wakeup for other people's processes, they are not listened to for this long. */
 #define DEAF_NS (20 * NS_PER_MS)
+#define MAX_PUT_OFF_NS (50 * NS_PER_MS)
 #define BRIEFLY_DEAF_NS NS_PER_MS
 /* With no budget, line numbers are worth reading any reasonable amount of DWARF for. */
 #define GENEROUS_DWARF_MEMORY (1ULL << 30)
@@ -32,6 +34,7 @@ struct tracer {
 	VEC(struct pollfd) fds;
 	uint64_t deaf_until_ns;
 	uint64_t alert_until_ns; /* one of ours is starting up, so every wakeup counts */
+	uint64_t drained_ns;
 	bool has_backlog;
 };
 
@@ -47,6 +50,17 @@ static uint64_t machine_memory(void)
 
 	sysinfo(&info);
 	return ((uint64_t)info.totalram + info.totalswap) * info.mem_unit;
+}
+
+/* Each process takes a few descriptors, and with perf events each probe takes one. */
+static void allow_all_descriptors(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return;
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
 }
 
 static int open_kernel(struct session *session, struct error *error)
@@ -67,6 +81,7 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	struct session *session = &tracer->session;
 	int err;
 
+	allow_all_descriptors();
 	session->options = options;
 	session->workers = workers__new();
 	session->files = elf_cache__new();
@@ -78,6 +93,8 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	governor__init(&session->governor, options->budget);
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	err = open_kernel(session, error);
+	if (!err && options->faults)
+		err = kernel__follow_faults(session->kernel, error);
 	err = err ?: family__init(&tracer->family, session, tracer->epoll_fd, error);
 	err = err ?: rings__open(&tracer->rings, &tracer->family, error);
 	pacer__init(&tracer->pacer, &tracer->family);
@@ -118,7 +135,7 @@ void tracer__start(struct tracer *tracer)
 	struct profile *profile = tracer->session.profile;
 
 	family__add_descendants(&tracer->family);
-	profile->start_ns = now_ns();
+	tracer->drained_ns = profile->start_ns = now_ns();
 	profile->start_unix_ns = clock_ns(CLOCK_REALTIME);
 	vec_for_each(tracee, &tracer->family.tracees)
 		(*tracee)->profile->start_ns = profile->start_ns;
@@ -227,6 +244,18 @@ static void ration_wakeups(struct tracer *tracer, bool woken_by_processes, bool 
 		tracer->deaf_until_ns = now + DEAF_NS;
 }
 
+/* Naming a first stack can take tens of milliseconds, which a newcomer would spend unprobed. */
+static bool puts_off_draining(struct tracer *tracer)
+{
+	uint64_t now = now_ns();
+
+	if (now < tracer->alert_until_ns && now < tracer->drained_ns + MAX_PUT_OFF_NS &&
+	    !tracer->has_backlog && !tracer->fds.items[0].revents && !tracer->pacer.bursting)
+		return true;
+	tracer->drained_ns = now;
+	return false;
+}
+
 bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 {
 	bool woken_by_processes = wait_for_work(tracer, deadline_ns, fd);
@@ -238,7 +267,8 @@ bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 	if (pacer__is_alarmed(pacer) || pacer__window_is_due(pacer) ||
 	    now_ns() >= pacer->updated_ns + TICK_NS)
 		pacer__update(pacer);
-	drain_and_bury(tracer);
+	if (!puts_off_draining(tracer))
+		drain_and_bury(tracer);
 	if (pacer__is_alarmed(pacer))
 		pacer__update(pacer);
 	pacer__start_window(pacer);
