@@ -50,7 +50,8 @@ static void scale_to_own_counter(struct heap *heap)
 	double exact = instance__count_bytes(instance, seen);
 
 	totals->method = METHOD_REFILL;
-	if (isnan(exact) && !heap->probes.set->probes.count)
+	/* With no site, or a reader that could make no sense of one, 0 would be a guess. */
+	if (isnan(exact) && (!heap->probes.set->probes.count || heap->probes.collected.nonsense))
 		totals->bytes = totals->objects = totals->bytes_low = totals->bytes_high = NAN;
 	if (isnan(exact))
 		return;
