@@ -124,14 +124,18 @@ __noinline int ocaml_count(const struct ocaml_state *state, __u64 domain,
 	       counters->promoted <= counters->major;
 }
 
+/* The way into a parent is by the stack pointer in its header, at the far end of its stack. */
 __noinline int ocaml_find_fibers(struct reading *reading, __u64 fiber)
 {
-	for (int i = 0; reading && fiber && i < MAX_RUNTIME_STACKS; i++) {
+	for (int i = 0; reading && fiber && i < MAX_RUNTIME_STACKS; i += 2) {
 		__u64 handler = read_word(fiber + FIBER_HANDLER);
 		__u64 start = read_word(fiber + FIBER_SP) - FIBER_SLACK;
 
-		reading->found.stacks[i].start = start > fiber ? start : fiber;
-		reading->found.stacks[i].end = handler + FIBER_TRAILER;
+		if (i && start > fiber)
+			reading->found.stacks[i] =
+				(struct memory_range){ fiber, fiber + OCAML_WORD };
+		reading->found.stacks[i + 1].start = start > fiber ? start : fiber;
+		reading->found.stacks[i + 1].end = handler + FIBER_TRAILER;
 		fiber = read_word(handler + FIBER_PARENT);
 	}
 	return 0;
@@ -208,11 +212,18 @@ static __always_inline __u64 ocaml_weigh(const struct reading *reading, struct o
 	return stretch;
 }
 
-static __always_inline __u64 ocaml_caller(const struct ocaml_layout *layout, __u64 domain)
+static __always_inline void ocaml_find_caller(__u64 *tags, const struct ocaml_layout *layout,
+					      __u64 domain)
 {
-	if (layout->last_return_address)
-		return read_word(domain + layout->last_return_address);
-	return read_word(read_word(read_word(domain + layout->current_stack) + FIBER_SP));
+	__u64 sp;
+
+	if (layout->last_return_address) {
+		tags[OCAML_TAG_CALLER] = read_word(domain + layout->last_return_address);
+		return;
+	}
+	sp = read_word(read_word(domain + layout->current_stack) + FIBER_SP);
+	tags[OCAML_TAG_CALLER] = read_word(sp);
+	tags[OCAML_TAG_FRAMED_CALLER] = read_word(sp + OCAML_WORD);
 }
 
 static __always_inline void ocaml_end_minor(struct reading *reading, __u64 major)
@@ -337,7 +348,7 @@ __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 		ocaml_unmarshal(reading, counters.major - counters.promoted);
 	} else {
 		found->weight = ocaml_weigh(reading, marks, &counters);
-		found->tags[OCAML_TAG_CALLER] = ocaml_caller(&state->layout, key.domain);
+		ocaml_find_caller(found->tags, &state->layout, key.domain);
 		ocaml_pick_block(reading);
 	}
 	if (reading->point < OCAML_MINOR_BEGIN && !found->weight)

@@ -12,7 +12,7 @@
 #include "gctrace/runtime/readers.h"
 
 #define MAX_OPERANDS 4
-#define MAX_RUNTIME_STACKS 4
+#define MAX_RUNTIME_STACKS 8
 #define MAX_TAGS 4
 #define READER_STATE_WORDS 24
 #define READER_KEPT_WORDS 8

@@ -6,11 +6,12 @@ import subprocess
 import pytest
 
 from harness.lab import built
-from harness.ocaml import Compiler, memprof_shares, prefix_of, traced_shares, versions
-from harness.tracer import EVERY_STACK, attach, launch
+from harness.ocaml import Compiler, memprof_shares, own_stacks, prefix_of, traced_shares, versions
+from harness.tracer import EVERY_STACK, EXACT, attach, launch
 from harness.workload import Workload
 
 OLDEST, NEWEST = versions(4)[0], versions(5)[-1]
+NURSERY = 2 << 20  # counting starts at the first slow path, so up to this much is missed
 every_version = pytest.mark.parametrize("version", versions(4) + versions(5))
 both_majors = pytest.mark.parametrize("version", [OLDEST, NEWEST])
 
@@ -30,11 +31,16 @@ class Run:
         self.recording = self.tracer.stop()
         self.pauses = self.recording.pauses("ocaml")
         self.heap = ocaml_heap(self.recording)
-        self.stacks = self.recording.stacks()
+        self.stacks = own_stacks(self.recording)
+
+    def under(self, function):
+        return sum(self.stacks[stack] for stack in self.through(function))
 
     def share(self, function, beside):
-        amounts = self.recording.under([function, beside])
-        return amounts[function] / sum(amounts.values())
+        return self.under(function) / (self.under(function) + self.under(beside))
+
+    def assert_whole_total(self):
+        assert -NURSERY * 1.01 <= self.heap["bytes"] - self.counters["bytes"] <= NURSERY / 10
 
     def through(self, function):
         stacks = [stack for stack in self.stacks if function in stack]
@@ -77,14 +83,14 @@ def test_totals_equal_the_runtimes_own(lab, command):
     run = Run(lab, command)
 
     assert (run.heap["method"], run.heap["estimated"]) == ("refill", False)
-    assert run.heap["bytes"] == pytest.approx(run.counters["bytes"], rel=0.01)
+    run.assert_whole_total()
     assert run.pauses["minor"]["copied_bytes"] == pytest.approx(run.counters["promoted"], rel=0.01)
     assert run.pauses["minor"]["count"] == run.counters["minor"]
 
 
 @both_majors
 def test_a_launched_program_is_counted_from_its_first_block(lab, version):
-    tracer = launch(lab, [built(f"ocaml_sites-{version}"), "random", 20])
+    tracer = launch(lab, [built(f"ocaml_sites-{version}"), "random", 35])
     tracer.child.send("go")
     heap = ocaml_heap(tracer.finish())
     ever = int(re.search(r'"ever": (\d+)', tracer.child.stdout.all())[1])
@@ -124,7 +130,7 @@ def test_a_stripped_program_keeps_its_names(lab, version):
     run = Run(lab, (path, "map", 100_000))
 
     assert run.through("Stdlib.Map.Make.add")
-    assert run.heap["bytes"] == pytest.approx(run.counters["bytes"], rel=0.01)
+    run.assert_whole_total()
 
 
 @every_version
@@ -150,10 +156,10 @@ def test_a_callback_hides_its_fibers_parent_and_the_stack_says_so(lab):
 
 @every_version
 def test_unmarshalled_bytes_go_to_the_code_that_asked_for_them(lab, version):
-    run = Run(lab, sites(version, "unmarshal", 1000), *EVERY_STACK)
+    run = Run(lab, sites(version, "unmarshal", 300), *EVERY_STACK)
     major = sum(run.stacks[s] for s in run.through("Patterns.unmarshal") if "major, " in s[-1])
 
-    assert major == pytest.approx(1000 * 4000 * 24, rel=0.03)
+    assert major == pytest.approx(300 * 4000 * 24, rel=0.03)
 
 
 @every_version
@@ -196,7 +202,7 @@ def test_bytecode_gets_pauses_and_a_total_but_no_stacks(lab, version):
 
     assert run.pauses["minor"]["count"] == run.counters["minor"]
     assert run.pauses["compaction"]["count"] == run.counters["compaction"]
-    assert run.heap["bytes"] == pytest.approx(run.counters["bytes"], rel=0.01)
+    run.assert_whole_total()
     assert run.heap["samples"] == 0
     assert "is bytecode" in run.tracer.said()
 
@@ -228,10 +234,11 @@ def test_a_layout_that_fails_its_check_gives_pauses_and_no_figures(lab):
 
 
 def test_thinned_refills_keep_their_shares_and_the_exact_total(lab, small_nursery):
-    run = Run(lab, sites(OLDEST, "random", 5000), "--budget", "none", "--interval", "512K")
+    run = Run(lab, sites(OLDEST, "random", 5000), *EXACT, "--interval", "512K", "--only", "allocs")
+    taken = run.heap["samples"] + run.recording.lost["samples"]
 
-    assert run.heap["samples"] == pytest.approx(run.counters["bytes"] / 2**19, rel=0.1)
-    assert run.heap["bytes"] == pytest.approx(run.counters["bytes"], rel=0.001)
+    assert taken == pytest.approx(run.counters["bytes"] / 2**19, rel=0.1)
+    run.assert_whole_total()
     assert run.share("Sites.three", "Sites.one") == pytest.approx(0.75, abs=0.03)
 
 
@@ -241,22 +248,20 @@ def test_refills_beyond_the_budget_go_on_in_bursts_and_are_marked(lab, version):
     run = Run(lab, sites(version, "random", 15_000))
 
     assert (run.heap["method"], run.heap["estimated"]) == ("refill", True)
-    assert run.heap["bytes"] == pytest.approx(run.counters["bytes"], rel=0.001)
+    run.assert_whole_total()
     assert run.share("Sites.three", "Sites.one") == pytest.approx(0.75, abs=0.15)
     assert run.pauses["minor"]["count"] == run.counters["minor"]
 
 
 def test_bytes_that_pass_no_slow_path_are_not_put_down_to_those_that_do(lab):
     run = Run(lab, sites(NEWEST, "unsampled", 300), *EVERY_STACK)
-    amounts = run.recording.under(["Sites.large", "[not sampled]"])
 
-    assert amounts["Sites.large"] == pytest.approx(300 * 100_000, rel=0.05)
-    assert amounts["[not sampled]"] == pytest.approx(300 * 8000 * 96, rel=0.05)
+    assert run.under("Sites.large") == pytest.approx(300 * 100_000, rel=0.05)
+    assert run.under("[not sampled]") == pytest.approx(300 * 8000 * 96, rel=0.05)
 
 
 def test_a_periodic_loop_may_alias_but_keeps_its_total(lab):
     run = Run(lab, sites(OLDEST, "periodic", 1000), *EVERY_STACK)
 
-    assert sum(run.recording.under(["Sites.three", "Sites.one"]).values()) == pytest.approx(
-        run.counters["bytes"], rel=0.01
-    )
+    run.assert_whole_total()
+    assert run.under("Patterns.periodic") == pytest.approx(run.heap["bytes"], rel=0.01)

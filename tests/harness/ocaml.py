@@ -9,7 +9,7 @@ from pathlib import Path
 from .child import Argument
 from .lab import WORKLOADS, Lab, Unavailable, built, installations
 from .programs import Program
-from .recording import Recording
+from .recording import Recording, Stack
 
 SOURCES = ("map.ml", "set.ml", "hashtbl.ml", "format.ml", "scanf.ml", "arg.ml")
 
@@ -69,10 +69,15 @@ def memprof_shares(compiler: Compiler) -> dict[str, float]:
     return to_shares(samples)
 
 
+def own_stacks(recording: Recording) -> Counter[Stack]:
+    """Those of OCaml's heap, without what the runtime takes from malloc."""
+    own = ("minor, ", "major, ", "[not sampled]")
+    return Counter({s: size for s, size in recording.stacks().items() if s[-1].startswith(own)})
+
+
 def traced_shares(recording: Recording) -> dict[str, float]:
-    """The same. Gc.Memprof sees neither C frames nor what malloc hands out."""
+    """The same. Gc.Memprof sees no C frames."""
     amounts: Counter[str] = Counter()
-    for stack, amount in recording.stacks().items():
-        if "minor, " in stack[-1] or "major, " in stack[-1]:
-            amounts[next((name for name in stack[::-1] if name[0].isupper()), "?")] += amount
+    for stack, amount in own_stacks(recording).items():
+        amounts[next((name for name in stack[::-1] if name[0].isupper()), "?")] += amount
     return to_shares(amounts)

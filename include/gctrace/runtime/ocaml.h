@@ -16,9 +16,10 @@ enum ocaml_point {
 
 /* Of a refill by compiled code, which may allocate several blocks at once. */
 enum ocaml_tag {
-	OCAML_TAG_BLOCK,   /* the one that was picked */
-	OCAML_TAG_LENGTHS, /* where their lengths are, within the frame descriptor */
-	OCAML_TAG_CALLER,  /* the return address into that code; to be checked */
+	OCAML_TAG_BLOCK,	 /* the one that was picked */
+	OCAML_TAG_LENGTHS,	 /* where their lengths are, within the frame descriptor */
+	OCAML_TAG_CALLER,	 /* the return address into that code; to be checked */
+	OCAML_TAG_FRAMED_CALLER, /* the same, if the program has frame pointers */
 };
 
 /* Offsets in caml_domain_state, from runtime/caml/domain_state.tbl. 0 if there is no such field. */

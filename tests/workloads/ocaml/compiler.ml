@@ -3,9 +3,10 @@
 
 let samples = Hashtbl.create 4096
 
+(* [Custom] stands for memory outside the heap, such as a channel's buffer. *)
 let count (allocation : Gc.Memprof.allocation) =
   let stack = Printexc.raw_backtrace_entries allocation.callstack in
-  if Array.length stack > 0 then begin
+  if allocation.source <> Custom && Array.length stack > 0 then begin
     let before = Option.value (Hashtbl.find_opt samples stack.(0)) ~default:0 in
     Hashtbl.replace samples stack.(0) (before + allocation.n_samples)
   end;

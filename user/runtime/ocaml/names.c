@@ -76,6 +76,18 @@ void ocaml_name_code(void *context, struct elf_file *file, uint64_t address,
 	}
 }
 
+/* The return address whose descriptor the runtime was handed; 0 if it is not known. */
+static uint64_t find_caller(const struct runtime_process *process, const uint64_t *tags,
+			    struct frame_descriptor *descriptor)
+{
+	for (int tag = OCAML_TAG_CALLER; tag <= OCAML_TAG_FRAMED_CALLER; tag++) {
+		if (frame_table__find(process->state, tags[tag] - process->bias, descriptor) &&
+		    descriptor->lengths == tags[OCAML_TAG_LENGTHS] - process->bias)
+			return tags[tag];
+	}
+	return 0;
+}
+
 /* Blocks that are allocated together share an address, but may come from different functions. */
 bool ocaml_walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
 {
@@ -83,13 +95,13 @@ bool ocaml_walk(void *context, const struct snapshot *snapshot, struct stack_bui
 	struct source_place places[MAX_OCAML_INLINED];
 	const uint64_t *tags = snapshot->tags;
 	struct frame_descriptor descriptor;
+	uint64_t caller = 0;
 	size_t count = 0;
 
 	if (process->state && snapshot->point == OCAML_REFILL && snapshot->is_own_block &&
-	    tags[OCAML_TAG_BLOCK] &&
-	    frame_table__find(process->state, tags[OCAML_TAG_CALLER] - process->bias,
-			      &descriptor) &&
-	    descriptor.lengths == tags[OCAML_TAG_LENGTHS] - process->bias)
+	    tags[OCAML_TAG_BLOCK])
+		caller = find_caller(process, tags, &descriptor);
+	if (caller)
 		count = frame_table__places(process->state, &descriptor, tags[OCAML_TAG_BLOCK],
 					    places);
 	for (size_t i = 0; i < count; i++) {
@@ -97,7 +109,7 @@ bool ocaml_walk(void *context, const struct snapshot *snapshot, struct stack_bui
 
 		stack_builder__add(builder, &frame);
 	}
-	return stack_builder__unwind_past(builder, count ? tags[OCAML_TAG_CALLER] : 0);
+	return stack_builder__unwind_past(builder, count ? caller : 0);
 }
 
 bool ocaml_is_internal(const char *name)
