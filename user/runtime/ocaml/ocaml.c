@@ -123,7 +123,7 @@ static void read_version(struct elf_file *file, char major, struct runtime_facts
 		if (!elf_file__section_at(file, range.start))
 			range.start = sys.address;
 		find_version(file, range, major, sizeof(uint64_t), STRING_TAG, facts);
-	} else if (has_symbol(file, "caml_interprete") &&
+	} else if (has_symbol(file, "caml_start_code") &&
 		   elf_file__section_range(file, ".rodata", &range)) {
 		find_version(file, range, major, 1, '\0', facts);
 	}
@@ -187,7 +187,7 @@ static void open_process(struct runtime_process *process)
 	state->run = now_ns();
 	state->is_fresh = is_yet_to_start(process, state);
 	state->layout = release->layout;
-	if (has_symbol(process->file, "caml_interprete")) {
+	if (has_symbol(process->file, "caml_start_code")) {
 		state->layout.current_stack = 0;
 		return;
 	}
@@ -224,7 +224,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 		runtime_facts__lack(
 			facts,
 			"OCaml's domain state cannot be located, as in a shared library: pauses are timed, but allocations on its heap are not traced.");
-	} else if (has_symbol(file, "caml_interprete")) {
+	} else if (has_symbol(file, "caml_start_code")) {
 		facts->counts_bytes = true;
 		runtime_facts__lack(
 			facts,
