@@ -23,6 +23,7 @@
 #define MAX_WINDOW_GAP_NS (300.0 * NS_PER_MS)
 
 #define SAMPLE_RATE_PER_BUDGET 5000.0
+#define MIN_ACTIVITY 0.3
 #define MIN_SAMPLE_RATE 20.0
 #define MAX_SAMPLE_RATE 2000.0
 
@@ -33,7 +34,9 @@ static double worth_ns(const struct governor *governor, double seconds)
 
 void governor__init(struct governor *governor, double budget)
 {
-	*governor = (struct governor){ .budget = budget, .burst_income = budget * SPENDABLE };
+	*governor = (struct governor){ .budget = budget,
+				       .burst_income = budget * SPENDABLE,
+				       .activity = 1 };
 	governor->credit_ns = worth_ns(governor, FIRST_CREDIT);
 }
 
@@ -52,6 +55,8 @@ void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target
 		fmin(governor->burst_credit_ns + income, worth_ns(governor, MAX_BURST_CREDIT));
 	governor->burst_income =
 		(governor->burst_income * INCOME_MEMORY_NS + income) / (INCOME_MEMORY_NS + wall);
+	governor->activity = (governor->activity * INCOME_MEMORY_NS + fmin(cpu, wall)) /
+			     (INCOME_MEMORY_NS + wall);
 }
 
 static void borrow(struct governor *governor, double ns)
@@ -119,8 +124,10 @@ uint64_t governor__window_gap_ns(const struct governor *governor)
 
 double governor__sample_rate(const struct governor *governor)
 {
-	if (!governor->budget)
-		return MAX_SAMPLE_RATE;
-	return fmin(fmax(governor->budget * SAMPLE_RATE_PER_BUDGET, MIN_SAMPLE_RATE),
-		    MAX_SAMPLE_RATE);
+	/* The budget is a share of CPU time, so a target that gets half a CPU can afford half. */
+	double rate =
+		governor->budget * SAMPLE_RATE_PER_BUDGET * fmax(governor->activity, MIN_ACTIVITY);
+
+	return governor->budget ? fmin(fmax(rate, MIN_SAMPLE_RATE), MAX_SAMPLE_RATE)
+				: MAX_SAMPLE_RATE;
 }

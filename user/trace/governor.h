@@ -16,6 +16,7 @@ struct governor {
 	double credit_ns;
 	double burst_credit_ns;
 	double burst_income; /* per nanosecond of late */
+	double activity;     /* the share of one CPU that the targets have used of late */
 	double loan_ns;	     /* one-off work, such as reading symbols, that is paid off over time */
 };
 

@@ -14,6 +14,7 @@
 #define QUIET_SHARE 0.5
 #define QUIET_NS NS_PER_S
 #define EAGER_SAMPLING 8
+#define MIN_PROMINENCE 0.2
 
 enum method heap__method(const struct heap *heap)
 {
@@ -24,12 +25,26 @@ enum method heap__method(const struct heap *heap)
 				    : METHOD_EVERY_CALL;
 }
 
+/* Beside a collected heap, malloc's is mostly a small part of the picture, and needs fewer stacks.
+ */
+static double prominence(const struct heap *heap)
+{
+	double largest = 0;
+
+	vec_for_each(other, &heap->probes.tracee->heaps)
+		largest = fmax(largest, (*other)->totals.bytes);
+	if (!heap->probes.session->options->budget || !(heap->totals.bytes < largest))
+		return 1;
+	return fmax(heap->totals.bytes / largest, MIN_PROMINENCE);
+}
+
 static double sample_rate(const struct heap *heap)
 {
 	double rate = governor__sample_rate(&heap->probes.session->governor);
 
 	/* The target's own samples have been paid for already, and a slow leak needs many. */
-	return heap__method(heap) == METHOD_PRELOAD || heap->blocks ? rate * EAGER_SAMPLING : rate;
+	return heap__method(heap) == METHOD_PRELOAD || heap->blocks ? rate * EAGER_SAMPLING
+								    : rate * prominence(heap);
 }
 
 /* Naming refill or preload says nothing of an allocator that has no such method. */
