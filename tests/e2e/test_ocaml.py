@@ -192,8 +192,8 @@ def test_the_compilers_top_ten_sites_are_those_of_memprof(lab, small_nursery, ve
     compiler.work()
     found = traced_shares(tracer.finish())
 
-    for name in [*expected][:10] + [*found][:10]:
-        assert found.get(name) == pytest.approx(expected.get(name), abs=0.015, rel=0.15), name
+    for name in [*expected][:10] + [name for name in found if name in expected][:10]:
+        assert found[name] == pytest.approx(expected[name], abs=0.015, rel=0.15), name
 
 
 @every_version

@@ -60,13 +60,13 @@ def to_shares(amounts: Counter[str]) -> dict[str, float]:
 
 
 def memprof_shares(compiler: Compiler) -> dict[str, float]:
-    """By the function that allocated, largest first."""
+    """By the function that allocated, largest first. Code with no line has no name, and is left out."""
     compiler.sampling_rate = 1e-3
     samples: Counter[str] = Counter()
     for line in map(json.loads, compiler.work().splitlines()[1:]):
         module, dot, rest = line["site"].partition(".")
         samples[module.replace("__", ".") + dot + rest] += line["samples"]
-    return to_shares(samples)
+    return {name: share for name, share in to_shares(samples).items() if name != "?"}
 
 
 def own_stacks(recording: Recording) -> Counter[Stack]:

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "util/alloc.h"
+#include "util/vec.h"
 
 #define MAX_DESCRIPTORS (1 << 19)
 #define MAX_MODULES 8192
@@ -23,28 +24,32 @@
 #define NAME_AT 4	/* struct name_info */
 #define LONG_NAME_AT 12 /* struct name_and_loc_info */
 
-/* Saves a system call for each field. */
-struct window {
-	const struct elf_file *file;
-	uint64_t start;
-	size_t size;
-	bool failed;
-	uint8_t bytes[4096];
-};
-
-static uint64_t load(struct window *window, uint64_t address, size_t size)
+static bool holds(const struct file_page *page, uint64_t address, size_t size)
 {
+	return page->size >= size && address - page->start <= page->size - size;
+}
+
+static void fill(struct file_page *page, const struct elf_file *file, uint64_t start)
+{
+	page->start = start;
+	page->size = elf_file__read(file, start, page->bytes, sizeof(page->bytes));
+}
+
+/* 0, with `failed` set, if it is not in the file. */
+static uint64_t load(struct frame_table *table, uint64_t address, size_t size)
+{
+	struct file_page *page = &table->pages[address / FILE_PAGE_SIZE % ARRAY_SIZE(table->pages)];
 	uint64_t value = 0;
 
-	if (window->size < size || address - window->start > window->size - size) {
-		window->start = address;
-		window->size =
-			elf_file__read(window->file, address, window->bytes, sizeof(window->bytes));
-	}
-	if (window->size < size)
-		window->failed = true;
+	if (!holds(page, address, size))
+		fill(page, table->file, address - address % FILE_PAGE_SIZE);
+	/* A segment may start within a page, and a field may end in the next. */
+	if (!holds(page, address, size))
+		fill(page, table->file, address);
+	if (holds(page, address, size))
+		memcpy(&value, page->bytes + (address - page->start), size);
 	else
-		memcpy(&value, window->bytes + (address - window->start), size);
+		table->failed = true;
 	return value;
 }
 
@@ -54,17 +59,17 @@ static uint64_t align_up(uint64_t address, uint64_t size)
 }
 
 /* Returns where the next one is. */
-static uint64_t parse(struct window *window, uint64_t at, struct frame_descriptor *descriptor)
+static uint64_t parse(struct frame_table *table, uint64_t at, struct frame_descriptor *descriptor)
 {
-	uint64_t flags = load(window, at + FLAGS_AT, 2);
+	uint64_t flags = load(table, at + FLAGS_AT, 2);
 	unsigned int count = 1;
 
 	*descriptor = (struct frame_descriptor){ 0 };
-	at += LIVE_AT + 2 * load(window, at + LIVE_COUNT_AT, 2);
+	at += LIVE_AT + 2 * load(table, at + LIVE_COUNT_AT, 2);
 	if (flags == RETURNS_TO_C)
 		flags = 0;
 	if (flags & HAS_BLOCKS) {
-		count = (unsigned int)load(window, at, 1);
+		count = (unsigned int)load(table, at, 1);
 		descriptor->lengths = at + 1;
 		at += 1 + count;
 	}
@@ -78,23 +83,23 @@ static uint64_t parse(struct window *window, uint64_t at, struct frame_descripto
 
 static void index_module(struct frame_table *table, uint64_t at)
 {
-	struct window window = { .file = table->file };
 	struct frame_descriptor descriptor;
 	uint64_t count;
 
 	if (table->modules.count >= MAX_MODULES || hashmap__insert(&table->modules, at)->value++)
 		return;
-	count = load(&window, at, sizeof(uint64_t));
+	table->failed = false;
+	count = load(table, at, sizeof(uint64_t));
 	if (count > MAX_DESCRIPTORS - table->descriptors.count)
 		return;
 	for (at += sizeof(uint64_t); count; count--) {
-		uint64_t return_address = load(&window, at, sizeof(uint64_t));
+		uint64_t return_address = load(table, at, sizeof(uint64_t));
 
 		/* Some linkers leave the addresses to the loader. */
-		if (window.failed || !return_address)
+		if (table->failed || !return_address)
 			return;
 		hashmap__insert(&table->descriptors, return_address)->value = at;
-		at = parse(&window, at, &descriptor);
+		at = parse(table, at, &descriptor);
 	}
 }
 
@@ -119,7 +124,6 @@ static void index_module_of(struct frame_table *table, uint64_t address)
 bool frame_table__find(struct frame_table *table, uint64_t return_address,
 		       struct frame_descriptor *descriptor)
 {
-	struct window window = { .file = table->file };
 	const struct hashmap_entry *entry;
 
 	if (!hashmap__find(&table->descriptors, return_address))
@@ -127,14 +131,15 @@ bool frame_table__find(struct frame_table *table, uint64_t return_address,
 	entry = hashmap__find(&table->descriptors, return_address);
 	if (!entry)
 		return false;
-	parse(&window, entry->value, descriptor);
-	return !window.failed;
+	table->failed = false;
+	parse(table, entry->value, descriptor);
+	return !table->failed;
 }
 
-static bool load_text(struct window *window, uint64_t address, char text[MAX_OCAML_NAME])
+static bool load_text(struct frame_table *table, uint64_t address, char text[MAX_OCAML_NAME])
 {
 	for (size_t i = 0; i < MAX_OCAML_NAME; i++) {
-		text[i] = (char)load(window, address + i, 1);
+		text[i] = (char)load(table, address + i, 1);
 		if (!text[i])
 			return i > 0;
 		if (iscntrl((unsigned char)text[i]))
@@ -143,28 +148,26 @@ static bool load_text(struct window *window, uint64_t address, char text[MAX_OCA
 	return false;
 }
 
-size_t frame_table__places(const struct frame_table *table,
-			   const struct frame_descriptor *descriptor, uint64_t index,
-			   struct source_place places[MAX_OCAML_INLINED])
+size_t frame_table__places(struct frame_table *table, const struct frame_descriptor *descriptor,
+			   uint64_t index, struct source_place places[MAX_OCAML_INLINED])
 {
-	struct window window = { .file = table->file };
 	uint64_t at = descriptor->places + index * sizeof(uint32_t);
-	uint64_t offset = index < descriptor->place_count ? load(&window, at, 4) : 0;
+	uint64_t offset = index < descriptor->place_count ? load(table, at, 4) : 0;
 
+	table->failed = false;
 	at += offset;
 	for (size_t i = 0; offset && i < MAX_OCAML_INLINED; i++, at += 8) {
-		uint64_t low = load(&window, at, 4), high = load(&window, at + 4, 4);
+		uint64_t low = load(table, at, 4), high = load(table, at + 4, 4);
 		uint64_t names = at + (low & PLACE_NAME_MASK);
 		bool is_long = table->has_packed_places && high & PLACE_IS_LONG;
-		int32_t file = (int32_t)load(&window, names, 4);
+		int32_t file = (int32_t)load(table, names, 4);
 
 		if (is_long)
 			high -= PLACE_IS_LONG;
 		places[i].line = (uint32_t)high >> (table->has_packed_places && !is_long ? 19 : 12);
-		if (!load_text(&window, names + (is_long ? LONG_NAME_AT : NAME_AT),
-			       places[i].name) ||
-		    !load_text(&window, names + (uint64_t)(int64_t)file, places[i].file) ||
-		    window.failed)
+		if (!load_text(table, names + (is_long ? LONG_NAME_AT : NAME_AT), places[i].name) ||
+		    !load_text(table, names + (uint64_t)(int64_t)file, places[i].file) ||
+		    table->failed)
 			break;
 		if (!(low & PLACE_HAS_NEXT))
 			return i + 1;
