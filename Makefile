@@ -16,7 +16,13 @@ SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux -Ibpf
 LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lm -pthread
 
-SOURCES := $(sort $(shell find user -name '*.c'))
+# The sampler library runs inside other programs. Its calls to malloc must go to whichever comes
+# first, and it leaves vector registers alone.
+PRELOAD_FLAGS := -fPIC -fvisibility=hidden -fno-builtin -fno-plt -fsemantic-interposition \
+	-fasynchronous-unwind-tables -mgeneral-regs-only -U_FORTIFY_SOURCE
+
+PRELOAD_SOURCES := $(wildcard user/preload/*.c)
+SOURCES := $(filter-out $(PRELOAD_SOURCES),$(sort $(shell find user -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SKELETON := $(BUILD)/generated/gctrace.skel.h
 # Scripts and styles that a report carries: user/report/x.js becomes the initializer x.js.inc.
@@ -29,13 +35,18 @@ SANITIZED := $(filter-out %/main.o,$(SOURCES:%.c=$(BUILD)/sanitized/%.o))
 .SECONDARY:
 .PHONY: all help test test-unit test-e2e workloads bench lint format clean
 
-all: $(BUILD)/gctrace ## build build/gctrace
+all: $(BUILD)/gctrace $(BUILD)/libgctrace.so ## build build/gctrace and its sampler library
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
 
 $(BUILD)/gctrace: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
+
+$(BUILD)/libgctrace.so: $(PRELOAD_SOURCES:%.c=$(BUILD)/obj/%.o)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,relro,-z,now,-z,nodelete,-z,defs -o $@ $^
+
+$(BUILD)/obj/user/preload/%.o: HARDENING = $(PRELOAD_FLAGS)
 
 $(BUILD)/obj/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)

@@ -24,7 +24,11 @@ static __always_inline void on_free(struct hit *hit)
 {
 	__u64 block = hit->reading->operands[OPERAND_OLD_BLOCK];
 
-	if (block && hit->channel->follows_blocks)
+	if (!hit->channel->follows_blocks)
+		return;
+	if (hit->site->flags & SITE_RESIZES)
+		send_block(hit, block ? EVENT_RESIZE : EVENT_RESULT, block);
+	else if (block)
 		send_block(hit, EVENT_FREE, block);
 }
 

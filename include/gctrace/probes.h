@@ -59,6 +59,7 @@ enum site_flags {
 	SITE_TENTATIVE = 1 << 4,  /* a beginning that may come to nothing, and is then no loss */
 	SITE_WEIGHTED = 1 << 5,	  /* the target has done the sampling */
 	SITE_RETURNS = 1 << 6,	  /* an entry point that has a return probe */
+	SITE_RESIZES = 1 << 7,	  /* the block's free will follow; or this again, with no block */
 };
 
 /* What the operands of an allocation site with no reader mean. */

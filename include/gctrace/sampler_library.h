@@ -11,3 +11,9 @@
  */
 #define SAMPLER_WRAPS_SYMBOL "gctrace_wraps"
 #define SAMPLER_BYPASSED 1
+
+/*
+ * The library has one probe of its own, gctrace:resize(block), before it passes a sampled block to
+ * realloc. otel_memory:free can only follow once that has succeeded, and by then another thread may
+ * have been given the address. If it fails, resize(NULL) follows instead.
+ */

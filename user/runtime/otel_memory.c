@@ -9,6 +9,7 @@
 static const struct probe_site sites[] = {
 	{ "usdt/otel_memory/alloc", .result = ARG(0), .size = ARG(1), .weight = ARG(2) },
 	{ "usdt/otel_memory/free", FREES, .old_block = ARG(0) },
+	{ "usdt/gctrace/resize", FREES, SITE_RESIZES, .old_block = ARG(0) },
 	{ 0 },
 };
 

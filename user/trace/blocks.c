@@ -145,10 +145,21 @@ static void end_call(struct blocks *blocks, const struct block_event *event)
 	free(call);
 }
 
+static void on_free(struct blocks *blocks, const struct block_event *event)
+{
+	const struct call *call = hashmap__pointer(&blocks->calls, (uint64_t)event->tid);
+
+	/* This ends the thread's resize. The address may be another block's by now. */
+	if (call && call->old_address == event->address && !call->is_sampled)
+		end_call(blocks, event);
+	else
+		end_block(blocks, event->address, event->header.time_ns);
+}
+
 void blocks__on_event(struct blocks *blocks, const struct block_event *event)
 {
 	if (event->header.type == EVENT_FREE)
-		end_block(blocks, event->address, event->header.time_ns);
+		on_free(blocks, event);
 	else if (event->header.type == EVENT_RESIZE)
 		begin_resize(blocks, event);
 	else

@@ -1,0 +1,31 @@
+/* The addresses of the sampled blocks that are live. Lock-free, and all in static memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+#define BLOCK_FILTER_BITS 18
+
+/* How many of the set's blocks share each place. */
+extern uint8_t block_filter[1 << BLOCK_FILTER_BITS];
+
+/* Neighbours in the heap are neighbours here, so this adds few cache lines to a program's own. */
+static inline uint8_t *block_set__counter(const void *block)
+{
+	uintptr_t granule = (uintptr_t)block >> 4;
+
+	return &block_filter[(granule ^ granule >> BLOCK_FILTER_BITS) % sizeof(block_filter)];
+}
+
+static inline bool block_set__may_hold(const void *block)
+{
+	return __builtin_expect(__atomic_load_n(block_set__counter(block), __ATOMIC_RELAXED), 0);
+}
+
+void block_set__add(const void *block);
+/* True for each block that was added. Once the set has overflowed, for some others too. */
+bool block_set__take(const void *block);
+
+#pragma GCC visibility pop

@@ -1,0 +1,110 @@
+/*
+ * C++'s operators. Those of a C++ library end in malloc() and free(), and calls are passed on to
+ * them. An allocator's own would go round the wrappers, so their work is done here with malloc()
+ * and free(); likewise where no C++ library was loaded at the start. A request that fails always
+ * goes to the real operator, which knows how to call the new-handler and to throw.
+ */
+#include <stdlib.h>
+
+#include "preload/symbols.h"
+
+/* X(symbol, parameters, arguments, alignment). std::nothrow is passed by its address. */
+#define NEW_FORMS(X, prefix)                                                                       \
+	X(prefix##m, (size_t size), (size), 0)                                                     \
+	X(prefix##mRKSt9nothrow_t, (size_t size, void *tag), (size, tag), 0)                       \
+	X(prefix##mSt11align_val_t, (size_t size, size_t align), (size, align), align)             \
+	X(prefix##mSt11align_val_tRKSt9nothrow_t, (size_t size, size_t align, void *tag),          \
+	  (size, align, tag), align)
+#define DELETE_FORMS(X, prefix)                                                                    \
+	X(prefix##Pv, (void *block), (block))                                                      \
+	X(prefix##Pvm, (void *block, size_t size), (block, size))                                  \
+	X(prefix##PvRKSt9nothrow_t, (void *block, void *tag), (block, tag))                        \
+	X(prefix##PvSt11align_val_t, (void *block, size_t align), (block, align))                  \
+	X(prefix##PvmSt11align_val_t, (void *block, size_t size, size_t align),                    \
+	  (block, size, align))                                                                    \
+	X(prefix##PvSt11align_val_tRKSt9nothrow_t, (void *block, size_t align, void *tag),         \
+	  (block, align, tag))
+#define EACH_NEW(X) NEW_FORMS(X, _Znw) NEW_FORMS(X, _Zna)
+#define EACH_DELETE(X) DELETE_FORMS(X, _Zdl) DELETE_FORMS(X, _Zda)
+
+#define AS_ENUMERATOR(symbol, ...) FORM##symbol,
+#define AS_NAME(symbol, ...) #symbol,
+
+enum form {
+	EACH_NEW(AS_ENUMERATOR) EACH_DELETE(AS_ENUMERATOR) FORM_COUNT
+};
+
+static const char *const names[] = { EACH_NEW(AS_NAME) EACH_DELETE(AS_NAME) };
+static void *next[FORM_COUNT];
+static enum {
+	UNDECIDED,
+	PASS_ON,
+	USE_MALLOC
+} route;
+
+static __attribute__((constructor, noinline)) void decide(void)
+{
+	const void *allocator = find_next_definition("malloc").object;
+	bool is_replaced = false, is_allocators = false;
+
+	for (int form = 0; form < FORM_COUNT; form++) {
+		struct definition found = find_next_definition(names[form]);
+
+		__atomic_store_n(&next[form], found.function, __ATOMIC_RELAXED);
+		is_replaced |= found.is_preempted;
+		if (form == FORM_Znwm)
+			is_allocators = !found.function || found.object == allocator;
+	}
+	/* If the program has replaced some forms, the others must reach those as they always did.
+	 */
+	__atomic_store_n(&route, is_allocators && !is_replaced ? USE_MALLOC : PASS_ON,
+			 __ATOMIC_RELEASE);
+}
+
+static inline bool uses_malloc(void)
+{
+	if (__builtin_expect(__atomic_load_n(&route, __ATOMIC_ACQUIRE) == UNDECIDED, 0))
+		decide();
+	return route == USE_MALLOC;
+}
+
+/* One that was loaded later is not remembered, since it may be unloaded. */
+static inline void *real_operator(enum form form)
+{
+	void *function = next[form] ?: find_next_definition(names[form]).function;
+
+	if (!function)
+		abort();
+	return function;
+}
+
+static inline void *allocate(size_t size, size_t alignment)
+{
+	void *block;
+
+	if (alignment <= sizeof(void *))
+		return malloc(size);
+	return posix_memalign(&block, alignment, size) ? NULL : block;
+}
+
+#define DEFINE_NEW(symbol, parameters, arguments, alignment)                                       \
+	EXPORTED void *symbol parameters;                                                          \
+	void *symbol parameters                                                                    \
+	{                                                                                          \
+		void *block = uses_malloc() ? allocate(size, alignment) : NULL;                    \
+                                                                                                   \
+		return block ?: ((__typeof__(&symbol))real_operator(FORM##symbol))arguments;       \
+	}
+
+#define DEFINE_DELETE(symbol, parameters, arguments)                                               \
+	EXPORTED void symbol parameters;                                                           \
+	void symbol parameters                                                                     \
+	{                                                                                          \
+		if (uses_malloc())                                                                 \
+			free(block);                                                               \
+		else                                                                               \
+			((__typeof__(&symbol))real_operator(FORM##symbol)) arguments;              \
+	}
+
+EACH_NEW(DEFINE_NEW)
+EACH_DELETE(DEFINE_DELETE)

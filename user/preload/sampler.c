@@ -1,0 +1,126 @@
+#include "preload/sampler.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "gctrace/otel_memory.h"
+#include "gctrace/sampler_library.h"
+
+/* From 256 bytes to 512 KiB over the first 16 MiB, so that a small program gets a graph too. */
+#define FIRST_INTERVAL 256
+#define DOUBLINGS 11
+#define GAPS_PER_DOUBLING 32
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15
+
+OTEL_MEMORY_DEFINE_SEMAPHORES;
+OTEL_MEMORY_SEMAPHORE(gctrace_resize_semaphore);
+
+THREAD_LOCAL uint64_t sampler_countdown;
+static THREAD_LOCAL uint64_t drawn_with; /* the countdown's interval; 0 before the first */
+static THREAD_LOCAL uint64_t random_state;
+
+static uint64_t fixed_interval;
+static unsigned int gaps;
+static uint64_t seeds;
+
+void sampler__configure(void)
+{
+	const char *text = secure_getenv(SAMPLER_INTERVAL_VARIABLE);
+	uint64_t interval = 0;
+
+	for (; text && *text >= '0' && *text <= '9'; text++) {
+		interval = interval * 10 + (uint64_t)(*text - '0');
+		if (interval > OTEL_MEMORY_MAX_MEAN)
+			interval = OTEL_MEMORY_MAX_MEAN;
+	}
+	if (text && !*text)
+		__atomic_store_n(&fixed_interval, interval, __ATOMIC_RELAXED);
+}
+
+/* SplitMix64's finalizer. */
+static uint64_t mix(uint64_t bits)
+{
+	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+	return bits ^ bits >> 31;
+}
+
+static uint64_t next_interval(void)
+{
+	uint64_t fixed = __atomic_load_n(&fixed_interval, __ATOMIC_RELAXED);
+	unsigned int doublings = __atomic_load_n(&gaps, __ATOMIC_RELAXED) / GAPS_PER_DOUBLING;
+
+	if (fixed)
+		return fixed;
+	return FIRST_INTERVAL << (doublings < DOUBLINGS ? doublings : DOUBLINGS);
+}
+
+static void draw(void)
+{
+	drawn_with = next_interval();
+	random_state += GOLDEN_RATIO;
+	sampler_countdown =
+		drawn_with == 1 ? 0 : otel_memory_gap(drawn_with, (uint32_t)mix(random_state));
+}
+
+static void start_thread(void)
+{
+	/* The address differs between runs, and the count between threads that reuse one stack. */
+	random_state = mix((uintptr_t)&random_state +
+			   __atomic_add_fetch(&seeds, GOLDEN_RATIO, __ATOMIC_RELAXED));
+	draw();
+}
+
+void sampler__diverge(void)
+{
+	seeds = mix(seeds + (uint64_t)getpid());
+	sampler_countdown = drawn_with = 0;
+}
+
+void sampler__on_block(const void *block, size_t size)
+{
+	uint64_t interval;
+
+	if (!drawn_with) {
+		start_thread();
+		if (sampler__skips(size))
+			return;
+	}
+	interval = drawn_with;
+	if (__atomic_load_n(&gaps, __ATOMIC_RELAXED) < DOUBLINGS * GAPS_PER_DOUBLING)
+		__atomic_add_fetch(&gaps, 1, __ATOMIC_RELAXED);
+	draw();
+	if (!block || !otel_memory_is_traced())
+		return;
+	block_set__add(block);
+	otel_memory_alloc(block, size, interval == 1 ? size : otel_memory_weight(interval, size));
+}
+
+void sampler__on_free(const void *block)
+{
+	if (block_set__take(block))
+		otel_memory_free(block);
+}
+
+static void announce_resize(const void *block)
+{
+	OTEL_MEMORY_PROBE(gctrace, resize, "8@%0", "r"(block));
+}
+
+bool sampler__begin_resize(const void *block)
+{
+	if (!block_set__take(block))
+		return false;
+	announce_resize(block);
+	return true;
+}
+
+void sampler__end_resize(const void *block, bool is_gone)
+{
+	if (is_gone) {
+		otel_memory_free(block);
+	} else {
+		block_set__add(block);
+		announce_resize(NULL);
+	}
+}

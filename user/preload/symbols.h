@@ -1,0 +1,18 @@
+/* Finds functions in the loaded objects. dlsym() allocates, and would disturb dlerror(). */
+#pragma once
+
+#include <stdbool.h>
+
+#pragma GCC visibility push(hidden)
+
+#define EXPORTED __attribute__((visibility("default")))
+
+struct definition {
+	void *function;	    /* the first after this library; or else before it; or NULL */
+	const void *object; /* the same for all functions of one object */
+	bool is_preempted;  /* an object before this library defines it */
+};
+
+struct definition find_next_definition(const char *name);
+
+#pragma GCC visibility pop
