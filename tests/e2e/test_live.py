@@ -67,13 +67,16 @@ def test_a_service_started_with_the_library_is_attached_to_later(lab, variant):
     truth = workload.run()
     recording = tracer.finish()
 
-    assert (heap_in_use(recording)["runtime"], heap_in_use(recording)["method"]) == (variant, "preload")
+    assert (heap_in_use(recording)["runtime"], heap_in_use(recording)["method"]) == (
+        variant,
+        "preload",
+    )
     assert_live_is_exact(recording, truth)
 
 
 def test_the_peak_and_the_churn_have_their_own_stacks(lab):
     tracer, recording, _ = run_launched(lab, [built("leaky-glibc")], *EVERY_BLOCK)
-    live = recording.heap(method="preload")["live"]
+    live = recording.heap()["live"]
 
     assert 50_000_000 < live["peak_bytes"] < 51_000_000
     assert sum(live["at_peak"]["bytes"]) == live["peak_bytes"]
@@ -110,7 +113,7 @@ def test_a_forked_child_does_not_count_the_blocks_that_it_inherits(lab):
 
 def test_a_slow_leak_under_heavy_churn_is_named_first(lab):
     tracer, recording, truth = run_launched(lab, [built("leaky-glibc"), *SLOW], "--live")
-    heap = recording.heap(method="preload")
+    heap = recording.heap()
     suspects = tracer.said().split("Suspected leaks")[1].split("\n\n")[0]
     leaked = truth.sites["leak_slowly"].bytes
     allocated = 100 * leaked + truth.sites["fill_cache"].bytes
@@ -138,7 +141,11 @@ def test_over_budget_it_accuses_nobody_and_names_the_cures_that_apply(lab, varia
 
 @pytest.mark.parametrize(
     "variant, reason",
-    [("glibc-static", "static program"), ("musl", "another C library"), ("jemalloc-static", "linked into the program")],
+    [
+        ("glibc-static", "static program"),
+        ("musl", "another C library"),
+        ("jemalloc-static", "linked into the program"),
+    ],
 )
 def test_where_the_library_cannot_go_a_launch_gets_probes_and_says_so(lab, variant, reason):
     tracer, recording, _ = run_launched(lab, [built(f"leaky-{variant}")])

@@ -12,6 +12,7 @@ from .child import Argument, Child
 
 BUILD = Path(os.environ.get("GCTRACE_BUILD", Path(__file__).parents[2] / "build")).resolve()
 GCTRACE = BUILD / "gctrace"
+SAMPLER_LIBRARY = BUILD / "libgctrace.so"
 WORKLOADS = BUILD / "workloads"
 
 

@@ -7,9 +7,10 @@ pair with neither traced.
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import patch
 
 from harness.lab import Lab
 from harness.programs import Program
@@ -24,8 +25,12 @@ PEER_DIVISOR = 10
 
 
 class Pair:
-    def __init__(self, lab: Lab, kind: type[Program], batches: int) -> None:
-        self.subject = kind(lab, batches)
+    def __init__(
+        self, lab: Lab, kind: type[Program], batches: int, env: Mapping[str, str] | None = None
+    ) -> None:
+        """`env` is for the subject alone."""
+        with patch.dict(lab.environment, env or {}):
+            self.subject = kind(lab, batches)
         self.reference = kind(lab, batches)
         core = max(os.sched_getaffinity(0))
         for program in (self.subject, self.reference):

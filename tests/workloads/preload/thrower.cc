@@ -1,0 +1,85 @@
+/* Throws through and out of operator new. As a library, it brings C++ into a C program. */
+#include <cstdlib>
+#include <map>
+#include <new>
+#include <stdexcept>
+#include <string>
+
+#include "../workload.h"
+
+static long own_blocks, own_calls;
+static int handled;
+
+#ifdef REPLACES
+/* Only the basic forms, with blocks that free() would choke on. The others must lead here. */
+constexpr size_t HEADER = 16;
+
+NAMED void *operator new(size_t size)
+{
+	char *block = static_cast<char *>(malloc(size + HEADER));
+
+	if (!block)
+		throw std::bad_alloc();
+	own_blocks++;
+	own_calls++;
+	return block + HEADER;
+}
+
+#pragma GCC diagnostic ignored "-Wsized-deallocation"
+NAMED void operator delete(void *block) noexcept
+{
+	own_blocks--;
+	free(static_cast<char *>(block) - HEADER);
+}
+#endif
+
+static void give_up()
+{
+	handled++;
+	std::set_new_handler(nullptr);
+}
+
+static size_t throw_and_catch()
+{
+	std::map<int, std::string> messages;
+	size_t length = 0;
+
+	for (int i = 0; i < 300; i++) {
+		try {
+			delete[] new int[i];
+			throw std::runtime_error(std::string(i, 'x'));
+		} catch (const std::exception &error) {
+			length += (messages[i] = error.what()).size();
+		}
+	}
+	return length;
+}
+
+extern "C" int run()
+{
+	volatile size_t absurd = SIZE_MAX / 4;
+	size_t length = throw_and_catch();
+	int refused = 0;
+
+	std::set_new_handler(give_up);
+	try {
+		operator delete(operator new(absurd));
+	} catch (const std::bad_alloc &) {
+		refused++;
+	}
+	try {
+		operator delete[](operator new[](absurd, std::align_val_t(256)),
+				  std::align_val_t(256));
+	} catch (const std::bad_alloc &) {
+		refused++;
+	}
+	refused += !operator new(absurd, std::nothrow); /* NOLINT: there is no block to leak */
+	print("%zu, %d refused, %d handled, %ld of %ld own blocks left\n", length, refused, handled,
+	      own_blocks, own_calls);
+	return 0;
+}
+
+int main()
+{
+	return run();
+}
