@@ -19,7 +19,7 @@ LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lm -pthread
 # The sampler library runs inside other programs. Its calls to malloc must go to whichever comes
 # first, and it leaves vector registers alone.
 PRELOAD_FLAGS := -fPIC -fvisibility=hidden -fno-builtin -fno-plt -fsemantic-interposition \
-	-fasynchronous-unwind-tables -mgeneral-regs-only -U_FORTIFY_SOURCE
+	-fasynchronous-unwind-tables -mgeneral-regs-only -falign-functions=32 -U_FORTIFY_SOURCE
 
 PRELOAD_SOURCES := $(wildcard user/preload/*.c)
 SOURCES := $(filter-out $(PRELOAD_SOURCES),$(sort $(shell find user -name '*.c')))

@@ -11,8 +11,6 @@
 #include "target/elf_file.h"
 #include "util/alloc.h"
 
-#define MAX_NAMES_SIZE (1 << 20)
-
 char *find_sampler_library(void)
 {
 	static const char *const places[] = { "/", "/../lib/gctrace/", "/../lib/" };
@@ -52,33 +50,17 @@ static int open_command(const char *command)
 	return fd;
 }
 
-static bool section_mentions(struct elf_file *file, const char *section, const char *text)
-{
-	struct address_range range;
-	bool found;
-	char *bytes;
-	size_t size;
-
-	if (!elf_file__section_range(file, section, &range))
-		return false;
-	size = MIN(range.end - range.start, MAX_NAMES_SIZE);
-	bytes = xmalloc(size);
-	found = memmem(bytes, elf_file__read(file, range.start, bytes, size), text, strlen(text));
-	free(bytes);
-	return found;
-}
-
 static const char *obstacle_in_program(struct elf_file *file)
 {
 	if (!file)
 		return "it is not a 64-bit program";
 	if (!elf_file__has_section(file, ".interp"))
 		return "it is a static program";
-	if (!section_mentions(file, ".interp", "ld-linux"))
+	if (!elf_file__section_mentions(file, ".interp", "ld-linux"))
 		return "it uses another C library";
 	/* Sanitizers insist on being loaded first. */
-	if (section_mentions(file, ".dynstr", "san.so") ||
-	    section_mentions(file, ".dynstr", "san_init"))
+	if (elf_file__section_mentions(file, ".dynstr", "san.so") ||
+	    elf_file__section_mentions(file, ".dynstr", "san_init"))
 		return "it is built with a sanitizer";
 	return NULL;
 }

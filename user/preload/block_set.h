@@ -14,14 +14,13 @@ extern uint8_t block_filter[1 << BLOCK_FILTER_BITS];
 /* Neighbours in the heap are neighbours here, so this adds few cache lines to a program's own. */
 static inline uint8_t *block_set__counter(const void *block)
 {
-	uintptr_t granule = (uintptr_t)block >> 4;
-
-	return &block_filter[(granule ^ granule >> BLOCK_FILTER_BITS) % sizeof(block_filter)];
+	return &block_filter[(uint32_t)(uintptr_t)block / 16 % sizeof(block_filter)];
 }
 
+/* A plain load, which is an instruction less. Whoever was given the block sees its count. */
 static inline bool block_set__may_hold(const void *block)
 {
-	return __builtin_expect(__atomic_load_n(block_set__counter(block), __ATOMIC_RELAXED), 0);
+	return __builtin_expect(*block_set__counter(block), 0);
 }
 
 void block_set__add(const void *block);

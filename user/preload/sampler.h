@@ -21,13 +21,19 @@ void sampler__configure(void);
 /* In the child of a fork, which would otherwise draw the same samples as its siblings. */
 void sampler__diverge(void);
 
-/* Before each request. If false, sampler__on_block() must follow it. */
+/* Before each request. If false, sampler__on_block() must follow it, and draw anew. */
 static inline bool sampler__skips(size_t size)
 {
-	if (__builtin_expect(size >= sampler_countdown, 0))
-		return false;
+	bool has_run_out;
+
+#ifdef __x86_64__
+	/* Compilers make four instructions of this, where the whole wrapper needs four. */
+	__asm__("subq %2, %0" : "+m"(sampler_countdown), "=@ccbe"(has_run_out) : "r"(size));
+#else
+	has_run_out = size >= sampler_countdown;
 	sampler_countdown -= size;
-	return true;
+#endif
+	return __builtin_expect(!has_run_out, 1);
 }
 
 /* `block` is NULL if the request failed. */

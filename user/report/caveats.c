@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "profile/live.h"
 #include "util/units.h"
 
 /* Below this share of one core, a cost relative to the target's own CPU only misleads. */
@@ -76,6 +77,36 @@ struct sentence caveats__overhead(const struct profile *profile)
 	snprintf(sentence.text, sizeof(sentence.text), "Overhead about %s%s%s.",
 		 format_percent(round_to_digits(cost / base, 2)).text, idle ? " of one core" : "",
 		 pauses);
+	return sentence;
+}
+
+struct sentence caveats__estimates(const struct profile *profile, bool of_live)
+{
+	struct sentence sentence = {
+		"What is under [estimated] was sampled in bursts: its shares are approximate, and its amounts rough. " EXACT_FIGURES_ADVICE
+	};
+	double bytes = 0, range = 0;
+
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(entry, &(*process)->heaps) {
+			const struct heap_profile *heap = *entry;
+
+			if (of_live && heap->live && heap->live->bytes_error > 0) {
+				bytes += heap->live->bytes;
+				range = hypot(range, 2 * heap->live->bytes_error);
+			} else if (!of_live && heap->estimated) {
+				if (heap->method != METHOD_PRELOAD)
+					return sentence;
+				bytes += heap->bytes;
+				range = hypot(range, heap->bytes_high - heap->bytes);
+			}
+		}
+	}
+	if (bytes > 0 && range > 0)
+		snprintf(
+			sentence.text, sizeof(sentence.text),
+			"What is under [estimated] is from unbiased samples: its bytes are within %s, 19 times in 20. Narrow boxes are less sure.",
+			format_percent(round_to_digits(range / bytes, 2)).text);
 	return sentence;
 }
 

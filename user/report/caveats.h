@@ -11,6 +11,8 @@ struct sentence {
 
 typedef VEC(struct sentence) sentences;
 
+/* How the estimates were made and how good they are: of the live heap, or of all allocations. */
+struct sentence caveats__estimates(const struct profile *profile, bool of_live);
 /* Appends one for each loss that is not zero. */
 void caveats__losses(const struct profile *profile, sentences *losses);
 /* Empty if the cost is not known. */

@@ -162,7 +162,9 @@ static int put_caveats(const struct graph *graph, FILE *out, int y)
 	if (graph->tree.certainty == CERTAINTY_ESTIMATED)
 		y = put_paragraph(
 			out, "caveat", y,
-			"What is under [estimated] was sampled in bursts: its shares are approximate, and its amounts rough. " EXACT_FIGURES_ADVICE);
+			caveats__estimates(profile, graph->metric == METRIC_LIVE_BYTES ||
+							    graph->metric == METRIC_LIVE_OBJECTS)
+				.text);
 	if (graph->tree.certainty == CERTAINTY_SHARES_ONLY)
 		y = put_paragraph(
 			out, "caveat", y,

@@ -145,6 +145,13 @@ static void print_amount(struct page *page, const struct heap_profile *heap, dou
 static void print_estimate(struct page *page, const struct heap_profile *heap)
 {
 	page->estimated = true;
+	if (heap->method == METHOD_PRELOAD && heap->bytes_high > heap->bytes && heap->bytes > 0) {
+		page__print(page, STYLE_PLAIN,
+			    "  Estimated from unbiased samples: within %s, 19 times in 20\n",
+			    format_percent(round_to_digits(heap->bytes_high / heap->bytes - 1, 2))
+				    .text);
+		return;
+	}
 	page__print(page, STYLE_WARNING, "  Estimated");
 	if (heap->windows)
 		page__print(page, STYLE_WARNING, " from %s burst%s",

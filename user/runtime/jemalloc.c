@@ -13,6 +13,8 @@ static const struct probe_site extended_sites[] = {
 	{ 0 },
 };
 
+static const char *const own_names[] = { "mallocx", "rallocx", "dallocx", NULL };
+
 static bool has_prefixed(struct elf_file *file, const char *prefix, const char *name)
 {
 	char symbol[32];
@@ -33,6 +35,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 		if (!has_prefixed(file, prefix, "mallocx") &&
 		    !has_prefixed(file, prefix, other_sign))
 			continue;
+		facts->own_names = own_names;
 		runtime_facts__add(facts, prefix, malloc_sites);
 		runtime_facts__add(facts, prefix, extended_sites);
 		runtime_facts__add(facts, prefix, replacement_sites);

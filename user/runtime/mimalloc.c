@@ -54,10 +54,14 @@ static const struct probe_site named_heap_sites[] = {
 	{ 0 },
 };
 
+static const char *const own_names[] = { "mi_malloc", "mi_zalloc", "mi_calloc", "mi_new",
+					 "mi_heap_",  "mi_free",   NULL };
+
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
 	if (!has_symbol(file, "mi_malloc") && !has_symbol(file, "mi_malloc_aligned"))
 		return false;
+	facts->own_names = own_names;
 	runtime_facts__add(facts, "mi_", malloc_sites);
 	runtime_facts__add(facts, "mi_", default_heap_sites);
 	runtime_facts__add(facts, "mi_heap_", named_heap_sites);

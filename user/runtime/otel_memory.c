@@ -38,6 +38,21 @@ bool could_be_wrapped(const struct runtime_process *allocator)
 	return has_symbol(allocator->file, "malloc") && !has_symbol(allocator->file, "_dlstart");
 }
 
+bool goes_round_wrapper(const struct runtime_process *sampler,
+			const struct runtime_process *allocator)
+{
+	const char *const *names = allocator->facts->own_names;
+
+	for (; sampler->facts->is_wrapper && names && *names; names++) {
+		vec_for_each(mapping, &allocator->space->mappings) {
+			if (mapping->file && mapping->file != allocator->file &&
+			    elf_file__section_mentions(mapping->file, ".dynstr", *names))
+				return true;
+		}
+	}
+	return false;
+}
+
 static bool samples_for(const struct runtime_process *sampler,
 			const struct runtime_process *allocator)
 {

@@ -79,8 +79,9 @@ struct runtime_facts {
 	char version[32]; /* empty if it is not known */
 	struct probe_site found_sites[MAX_FOUND_SITES];
 	char problem[256]; /* what is missing for this file, as a sentence for the user */
-	bool is_wrapper;   /* a sampler with no heap of its own */
-	bool counts_bytes; /* it has a total to report, even with no allocation site */
+	const char *const *own_names; /* parts of those of its entry points that are not standard */
+	bool is_wrapper;	      /* a sampler with no heap of its own */
+	bool counts_bytes;	      /* it has a total to report, even with no allocation site */
 	uint64_t own[READER_STATE_WORDS]; /* the runtime's, for its hooks */
 };
 
@@ -132,6 +133,9 @@ void runtime_facts__add_found(struct runtime_facts *facts, struct probe_site sit
 PRINTF_LIKE(2, 3) void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...);
 /* Whether the sampler library, if it were preloaded, could stand in front of this allocator. */
 bool could_be_wrapped(const struct runtime_process *allocator);
+/* Whether the process seems to call that allocator by a name that the sampler does not wrap. */
+bool goes_round_wrapper(const struct runtime_process *sampler,
+			const struct runtime_process *allocator);
 bool has_symbol(struct elf_file *file, const char *name);
 /* Whether both are defined, as one function. */
 bool is_alias(struct elf_file *file, const char *name, const char *other);

@@ -26,8 +26,11 @@ static const struct probe_site own_sites[] = {
 	{ 0 },
 };
 
+static const char *const own_names[] = { "tc_malloc", "tc_calloc", "tc_new", "tc_free", NULL };
+
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
+	facts->own_names = own_names;
 	runtime_facts__add(facts, "tc_", malloc_sites);
 	runtime_facts__add(facts, "tc_", own_sites);
 	return has_symbol(file, "tc_malloc");

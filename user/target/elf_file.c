@@ -8,6 +8,8 @@
 #include "target/symbol_table.h"
 #include "util/search.h"
 
+#define MAX_SEARCHED_SIZE (1 << 20)
+
 struct elf_file {
 	size_t references;
 	char *path;
@@ -218,6 +220,22 @@ bool elf_file__section_range(struct elf_file *file, const char *name, struct add
 		return false;
 	*range = (struct address_range){ section->sh_addr, section->sh_addr + section->sh_size };
 	return range->start <= range->end;
+}
+
+bool elf_file__section_mentions(struct elf_file *file, const char *section, const char *text)
+{
+	struct address_range range;
+	bool found;
+	char *bytes;
+	size_t size;
+
+	if (!elf_file__section_range(file, section, &range))
+		return false;
+	size = MIN(range.end - range.start, MAX_SEARCHED_SIZE);
+	bytes = xmalloc(size);
+	found = memmem(bytes, elf_file__read(file, range.start, bytes, size), text, strlen(text));
+	free(bytes);
+	return found;
 }
 
 static bool is_loaded_from(const struct elf_image *image, const Elf64_Phdr *segment)

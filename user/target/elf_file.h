@@ -85,6 +85,8 @@ const struct elf_image *elf_file__part(const struct elf_file *file, enum elf_par
 bool elf_file__symbol(struct elf_file *file, const char *name, struct elf_symbol *symbol);
 /* The function that holds the address, by .eh_frame or else by a symbol's size. */
 bool elf_file__function_range(struct elf_file *file, uint64_t address, struct address_range *range);
+/* Whether the text is in the first MiB of a section that is loaded. */
+bool elf_file__section_mentions(struct elf_file *file, const char *section, const char *text);
 /* The most public name of the function that holds the address, cut to `size`. */
 bool elf_file__function_name(struct elf_file *file, uint64_t address, char *name, size_t size);
 /* Whether a symbol table was left out for its size. */

@@ -64,7 +64,14 @@ static struct instance *claim_sampler(struct instance *allocator)
 		    !sampler->plan->runtime->samples_for(&sampler->process, &allocator->process))
 			continue;
 		sampler->is_claimed = true;
-		return wants_samplers(session->options) ? sampler : NULL;
+		if (!wants_samplers(session->options))
+			return NULL;
+		if (goes_round_wrapper(&sampler->process, &allocator->process))
+			session__note(
+				session,
+				"The program also calls %s by names of its own, and the sampler library sees none of those calls; --method every-call does.",
+				runtime->name);
+		return sampler;
 	}
 	return NULL;
 }

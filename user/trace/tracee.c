@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "target/memory_limit.h"
 #include "trace/collector.h"
 #include "trace/heap.h"
 #include "util/clock.h"
@@ -218,6 +219,23 @@ static void find_runtimes(struct tracee *tracee, const struct mapping *mapping)
 		add_instance(tracee, mapping->file, bias, plan);
 }
 
+/* It cannot be read once the process has ended, so the last reading has to do. */
+static void measure_memory(struct tracee *tracee)
+{
+	struct memory_use *memory = &tracee->profile->memory;
+	double rss = tracee->session->options->live ? (double)process__rss(&tracee->process) : 0;
+
+	if (!rss)
+		return;
+	if (!tracee->first_rss) {
+		tracee->first_rss = rss;
+		memory->limit = (double)process__memory_limit(&tracee->process);
+	} else {
+		memory->first_rss = tracee->first_rss;
+		memory->last_rss = rss;
+	}
+}
+
 void tracee__probe(struct tracee *tracee)
 {
 	struct losses *lost = &tracee->session->profile->lost;
@@ -230,6 +248,7 @@ void tracee__probe(struct tracee *tracee)
 			find_runtimes(tracee, mapping);
 	}
 	start_instances(tracee);
+	measure_memory(tracee);
 	tracee->has_new_code = !tracee__is_probed(tracee) && process__has_ended(&tracee->process);
 	tracee->session->has_probed |= tracee__is_probed(tracee);
 	if (tracee->born_ns && !was_probed && tracee__is_probed(tracee)) {
@@ -294,6 +313,7 @@ void tracee__update(struct tracee *tracee, uint64_t wall_ns)
 	vec_for_each(heap, &tracee->heaps)
 		heap__pay(*heap);
 	measure_cpu(tracee);
+	measure_memory(tracee);
 	vec_for_each(heap, &tracee->heaps)
 		heap__update(*heap, wall_ns, tracee->work_ns);
 	publish_totals(tracee);

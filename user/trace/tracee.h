@@ -34,6 +34,7 @@ struct tracee {
 	uint64_t cpu_clock_ns; /* as last read */
 	double probe_ns;       /* taken by traps, and not yet set against that clock */
 	double work_ns;	       /* its own CPU time in the last update's stretch */
+	double first_rss;      /* with --live */
 };
 
 /* A running process. Takes over `process`. */
