@@ -14,7 +14,7 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' \
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux -Ibpf
-LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lm -pthread
+LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lprotobuf-c -lm -pthread
 
 # The sampler library runs inside other programs. Its calls to malloc must go to whichever comes
 # first, and it leaves vector registers alone.
@@ -24,10 +24,12 @@ PRELOAD_FLAGS := -fPIC -fvisibility=hidden -fno-builtin -fno-plt -fsemantic-inte
 PRELOAD_SOURCES := $(wildcard user/preload/*.c)
 SOURCES := $(filter-out $(PRELOAD_SOURCES),$(sort $(shell find user -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+PROTOBUF := $(BUILD)/generated/pprof.pb-c
 SKELETON := $(BUILD)/generated/gctrace.skel.h
 # Scripts and styles that a report carries: user/report/x.js becomes the initializer x.js.inc.
 EMBEDDED := $(patsubst user/report/%,$(BUILD)/generated/%.inc, \
 	$(wildcard user/report/*.js user/report/*.css))
+EMBED = od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 SANITIZED := $(filter-out %/main.o,$(SOURCES:%.c=$(BUILD)/sanitized/%.o))
 
@@ -37,10 +39,12 @@ SANITIZED := $(filter-out %/main.o,$(SOURCES:%.c=$(BUILD)/sanitized/%.o))
 
 all: $(BUILD)/gctrace $(BUILD)/libgctrace.so ## build build/gctrace and its sampler library
 
+include user/report/html/page.mk
+
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
 
-$(BUILD)/gctrace: $(OBJECTS)
+$(BUILD)/gctrace: $(OBJECTS) $(PROTOBUF).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
 
 $(BUILD)/libgctrace.so: $(PRELOAD_SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -63,15 +67,24 @@ $(SKELETON): $(BUILD)/generated/gctrace.bpf.o
 	$(BPFTOOL) gen object $(@D)/gctrace.linked.o $<
 	$(BPFTOOL) gen skeleton $(@D)/gctrace.linked.o name gctrace_bpf >$@
 
+$(BUILD)/obj/user/report/pprof/pprof.o $(BUILD)/sanitized/user/report/pprof/pprof.o: $(PROTOBUF).h
+
+$(PROTOBUF).c $(PROTOBUF).h &: user/report/pprof/pprof.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
+
+$(PROTOBUF).o: $(PROTOBUF).c
+	$(CC) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
 $(BUILD)/generated/%.inc: user/report/%
 	@mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+	$(EMBED)
 
 $(BUILD)/sanitized/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c -o $@ $<
 
-$(BUILD)/sanitized/libgctrace.a: $(SANITIZED)
+$(BUILD)/sanitized/libgctrace.a: $(SANITIZED) $(PROTOBUF).o
 	$(RM) $@
 	$(AR) rcs $@ $^
 

@@ -16,10 +16,23 @@ struct span {
 	uint64_t end;
 };
 
+#define CROWDING_WINDOWS 3
+extern const uint64_t crowding_windows_ns[CROWDING_WINDOWS];
+
+/* The most time stopped in any window of each length; 0 where it is not known. */
+struct crowding {
+	uint64_t stopped_ns[CROWDING_WINDOWS];
+};
+
 struct coverage {
 	VEC(struct span) spans; /* disjoint, in rising order */
 	uint64_t horizon;	/* the end of the last forgotten span */
+	size_t kept;		/* when spans were last forgotten */
+	struct crowding worst;	/* up to then */
 };
 
 /* Returns by how much the union grew. `own` is the pause's length less the pauses nested in it. */
 uint64_t coverage__add(struct coverage *coverage, struct span pause, uint64_t own);
+struct crowding coverage__crowding(const struct coverage *coverage);
+/* Keeps nothing but the crowding. */
+void coverage__close(struct coverage *coverage);

@@ -55,7 +55,7 @@ struct live_ledger {
 
 	uint64_t first_ns;
 	uint64_t point_ns;
-	VEC(struct live_point) series;
+	time_series series;
 };
 
 struct live_ledger *live_ledger__new(void)
@@ -92,7 +92,7 @@ static void start_epoch(struct live_ledger *ledger)
 
 static void thin_series(struct live_ledger *ledger)
 {
-	struct live_point *points = ledger->series.items;
+	struct point *points = ledger->series.items;
 
 	ledger->series.count /= 2;
 	ledger->point_ns *= 2;
@@ -102,8 +102,8 @@ static void thin_series(struct live_ledger *ledger)
 
 static void note_level(struct live_ledger *ledger, uint64_t time_ns)
 {
-	struct live_point point = { time_ns, ledger->now.amount };
-	struct live_point *last = ledger->series.count ? vec_last(&ledger->series) : NULL;
+	struct point point = { time_ns, ledger->now.amount };
+	struct point *last = ledger->series.count ? vec_last(&ledger->series) : NULL;
 
 	if (last && time_ns / ledger->point_ns <= last->time_ns / ledger->point_ns) {
 		last->bytes = fmax(last->bytes, point.bytes);
@@ -246,7 +246,7 @@ void live_ledger__publish(const struct live_ledger *ledger, uint64_t now_ns, boo
 	live->series.count = 0;
 	vec_for_each(point, &ledger->series)
 		vec_push(&live->series, *point);
-	vec_push(&live->series, (struct live_point){ now_ns, live->bytes });
+	vec_push(&live->series, (struct point){ now_ns, live->bytes });
 	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
 		site_table__clear(&live->tables[table]);
 	vec_for_each(site, &ledger->sites)

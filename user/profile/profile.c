@@ -50,6 +50,15 @@ const struct counter_field loss_fields[] = {
 _Static_assert(ARRAY_SIZE(loss_fields) - 1 == sizeof(struct losses) / sizeof(uint64_t),
 	       "each loss needs a row here, and a sentence in report/caveats.c");
 
+const struct counter_field pause_detail_fields[] = {
+	{ "cpu_ns", offsetof(struct pause_details, cpu_ns) },
+	{ "throttled_ns", offsetof(struct pause_details, throttled_ns) },
+	{ "stop_ns", offsetof(struct pause_details, stop_ns) },
+	{ "copied_bytes", offsetof(struct pause_details, copied_bytes) },
+	{ "live_bytes", offsetof(struct pause_details, live_bytes) },
+	{ 0 },
+};
+
 const struct counter_field overhead_fields[] = {
 	{ "tracer_ns", offsetof(struct overhead, tracer_ns) },
 	{ "alloc_probe_ns", offsetof(struct overhead, alloc_probe_ns) },

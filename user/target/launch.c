@@ -64,6 +64,7 @@ static bool note_end(struct launch *launch, int status)
 	if (WIFEXITED(status) || WIFSIGNALED(status)) {
 		launch->ended = true;
 		launch->held = false;
+		launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 		launch->status =
 			WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNALED + WTERMSIG(status);
 	}

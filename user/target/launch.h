@@ -17,6 +17,7 @@ struct launch {
 	bool held;
 	bool ended;
 	int status; /* once it has ended, as a shell would report it */
+	int signal; /* that ended it, or 0 */
 	int pending_signal;
 	const char *command;
 };

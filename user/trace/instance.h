@@ -9,6 +9,7 @@ struct instance {
 	struct tracee *tracee;
 	const struct runtime_plan *plan;
 	struct runtime_process process;
+	uint64_t mapped_ns; /* when its address was known */
 	bool is_started;
 	bool is_claimed;       /* a sampler that serves an allocator */
 	bool could_be_wrapped; /* by the sampler library, had the program been started with it */
@@ -27,6 +28,7 @@ struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uin
 			       const struct runtime_plan *plan);
 /* Sets its probes. The process's other runtimes must be known, since one may sample for it. */
 void instance__start(struct instance *instance);
+void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns);
 /* Frees its collector and its heap too. */
 void instance__free(struct instance *instance);
 

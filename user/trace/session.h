@@ -20,6 +20,7 @@ struct trace_options {
 	bool live;
 	const char *sampler_library; /* its path, for advice; or NULL */
 	bool expects_sampler;	     /* it was preloaded, or asked for */
+	bool faults;
 	bool force_method;
 	enum method method;
 	bool force_links;
