@@ -1,16 +1,17 @@
 """--live and the preload method, against what a workload knows that it keeps."""
 
 import os
+import re
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
-from harness.lab import GCTRACE, built
-from harness.tracer import EXACT, attach, launch
+from harness.lab import GCTRACE, SAMPLER_LIBRARY, built
+from harness.tracer import EXACT, Tracer, attach, launch
 from harness.workload import Truth, Workload
 
-LIBRARY = GCTRACE.parent / "libgctrace.so"
 SHARED = ["glibc", "jemalloc", "tcmalloc", "mimalloc"]
 EVERY_BLOCK = ("--live", "--interval", "1")
 # 20 GB, of which 200 MB leak.
@@ -18,7 +19,7 @@ SLOW = ("slow", 2_000_000)
 
 
 def preloaded(lab, *variables):
-    library = shutil.copy(LIBRARY, lab.new_directory())
+    library = shutil.copy(SAMPLER_LIBRARY, lab.new_directory())
     return ["env", f"LD_PRELOAD={library}", *variables]
 
 
@@ -167,9 +168,56 @@ def test_an_installed_gctrace_finds_its_library(lab):
     prefix = lab.new_directory()
     (prefix / "bin").mkdir()
     (prefix / "lib/gctrace").mkdir(parents=True)
-    shutil.copy(LIBRARY, prefix / "lib/gctrace")
+    shutil.copy(SAMPLER_LIBRARY, prefix / "lib/gctrace")
     gctrace = shutil.copy(GCTRACE, prefix / "bin")
     child = lab.start([gctrace, "-o", "/dev/null", "--format", "json", "--", built("leaky-glibc")])
 
     assert child.finish() == 0
     assert "(preload" in child.stderr.all()
+
+
+def test_blocks_that_threads_move_past_each_other_are_all_accounted_for(lab):
+    _, recording, truth = run_launched(lab, [built("resizers")], *EVERY_BLOCK)
+
+    assert_live_is_exact(recording, truth)
+
+
+def test_an_arena_that_carries_the_probes_is_traced_like_the_library(lab):
+    workload = Workload(lab, "own_probes", 300, 1000, 1)
+    tracer = attach(lab, workload.pid, *EVERY_BLOCK)
+    truth = workload.run()
+    recording = tracer.finish()
+
+    assert (recording.heap()["runtime"], recording.heap()["method"]) == ("otel_memory", "preload")
+    assert recording.allocated().bytes == 2 * truth.total.bytes
+    assert_live_is_exact(recording, truth)
+
+
+def test_the_rss_and_the_cgroups_limit_stand_beside_the_live_bytes(lab, private_mounts):
+    workload = Workload(lab, "leaky-glibc", "slow", 20_000, wrapper=preloaded(lab))
+    # gctrace alone sees these files, at the top of either kind of hierarchy.
+    mock = """mount -t tmpfs none /sys/fs/cgroup && echo 3221225472 > /sys/fs/cgroup/memory.max &&
+        exec "$@" """
+    wrapper = [*private_mounts, "sh", "-c", mock, "sh"]
+    tracer = Tracer(lab, "-p", workload.pid, "--live", wrapper=wrapper)
+    tracer.wait_until_tracing()
+    workload.go()
+    workload.truth()
+    workload.ready()
+    (process,) = tracer.checkpoint().processes()
+    resident = int(Path(f"/proc/{workload.pid}/statm").read_text().split()[1]) * 4096
+    tracer.stop()
+
+    assert process["last_rss_bytes"] == pytest.approx(resident, rel=0.05)
+    assert 0 < process["first_rss_bytes"] < process["last_rss_bytes"] - 2_000_000
+    assert process["memory_limit_bytes"] == 3 << 30
+    assert "the cgroup's limit is 3" in tracer.said()
+
+
+def test_reports_state_the_error_of_the_librarys_estimates(lab):
+    tracer, recording, _ = run_launched(lab, [built("leaky-glibc"), "slow", 20_000], "--live")
+    graphs = [recording.report("svg", "--metric", name) for name in ("alloc-bytes", "live-bytes")]
+
+    for text in (tracer.said(), *graphs):
+        assert re.search(r"within [\d.]+%, 19 times in 20", text)
+        assert "burst" not in text

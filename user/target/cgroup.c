@@ -72,3 +72,18 @@ double cgroup__number(const char *directory, const char *file, const char *label
 	free(path);
 	return number;
 }
+
+double cgroup__memory_limit(int pid)
+{
+	/* Version 1 writes "no limit" as a number just under 2^63. */
+	const double unlimited = 0x1p62;
+	char *directory = cgroup__directory(pid, "memory");
+	double least = unlimited;
+
+	for (bool more = directory; more; more = cgroup__ascend(directory)) {
+		least = fmin(least, cgroup__number(directory, "memory.max", ""));
+		least = fmin(least, cgroup__number(directory, "memory.limit_in_bytes", ""));
+	}
+	free(directory);
+	return least < unlimited ? least : 0;
+}

@@ -12,3 +12,5 @@ char *cgroup__directory(int pid, const char *controller);
 bool cgroup__ascend(char *directory);
 /* The number that follows `label` at the start of a line; NAN if there is none, as for "max". */
 double cgroup__number(const char *directory, const char *file, const char *label);
+/* The least memory limit of its group and of those above, in bytes; 0 if none can be seen. */
+double cgroup__memory_limit(int pid);

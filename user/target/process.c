@@ -90,16 +90,6 @@ static bool has_memory(int tid)
 	return read_proc(tid, "statm", sizes, sizeof(sizes))[0] > '0';
 }
 
-uint64_t process__rss(const struct process *process)
-{
-	char sizes[64];
-	const char *resident = strchr(read_proc(process->tid, "statm", sizes, sizeof(sizes)), ' ');
-
-	if (!resident || process__has_ended(process))
-		return 0;
-	return strtoull(resident, NULL, 10) * (uint64_t)getpagesize();
-}
-
 bool process__find_thread(struct process *process)
 {
 	pid_list threads = { 0 };

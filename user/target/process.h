@@ -43,7 +43,6 @@ bool process__started_after(const struct process *process, uint64_t time_ns);
 /* The CPU time of the children that it has waited for, and of theirs. */
 uint64_t process__reaped_cpu_ns(const struct process *process);
 /* In bytes; 0 once it has ended. */
-uint64_t process__rss(const struct process *process);
 uint64_t process__resident_size(const struct process *process);
 /* Whether the file is its executable. */
 bool process__runs(const struct process *process, const struct elf_file *file);

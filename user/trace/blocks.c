@@ -1,6 +1,6 @@
 #include "trace/blocks.h"
 
-/* With its index, about 100 MiB. */
+/* With its index, about 80 MiB. */
 #define MAX_BLOCKS 1500000
 #define MAX_CALLS 65536
 

@@ -14,6 +14,7 @@
 #define QUIET_SHARE 0.5
 #define QUIET_NS NS_PER_S
 #define EAGER_SAMPLING 8
+#define EAGER_SAMPLES 2000
 
 enum method heap__method(const struct heap *heap)
 {
@@ -28,8 +29,12 @@ static double sample_rate(const struct heap *heap)
 {
 	double rate = governor__sample_rate(&heap->probes.session->governor);
 
-	/* The target's own samples have been paid for already, and a slow leak needs many. */
-	return heap__method(heap) == METHOD_PRELOAD || heap->blocks ? rate * EAGER_SAMPLING : rate;
+	/* A slow leak needs many samples to show in a short trace. A long one has enough. */
+	bool is_eager = heap__method(heap) == METHOD_PRELOAD
+				? heap->profile->samples < EAGER_SAMPLES
+				: heap->blocks != NULL;
+
+	return is_eager ? rate * EAGER_SAMPLING : rate;
 }
 
 /* Naming refill or preload says nothing of an allocator that has no such method. */

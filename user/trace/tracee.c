@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <math.h>
 
-#include "target/memory_limit.h"
+#include "target/cgroup.h"
 #include "trace/collector.h"
 #include "trace/faults.h"
 #include "trace/heap.h"
@@ -237,13 +237,15 @@ static void find_runtimes(struct tracee *tracee, const struct mapping *mapping)
 static void measure_memory(struct tracee *tracee)
 {
 	struct memory_use *memory = &tracee->profile->memory;
-	double rss = tracee->session->options->live ? (double)process__rss(&tracee->process) : 0;
+	double rss = tracee->session->options->live
+			     ? (double)process__resident_size(&tracee->process)
+			     : 0;
 
 	if (!rss)
 		return;
 	if (!tracee->first_rss) {
 		tracee->first_rss = rss;
-		memory->limit = (double)process__memory_limit(&tracee->process);
+		memory->limit = cgroup__memory_limit(tracee->process.tid);
 	} else {
 		memory->first_rss = tracee->first_rss;
 		memory->last_rss = rss;

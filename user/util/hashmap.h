@@ -5,7 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct hashmap_entry {
+/* Packed, since a table may have millions. */
+struct __attribute__((packed)) hashmap_entry {
 	uint64_t key;
 	union {
 		uint64_t value;

@@ -18,6 +18,8 @@ from ..table import Row
 
 HEAPTRACK_LIBRARY = Path("/usr/lib/heaptrack/libheaptrack_preload.so")
 MILLION = 1_000_000
+# For those that the ring drops on a busy machine.
+SPARE = 50_000
 # Time for each block may grow this much from a quarter of a million to a million.
 LINEAR = 1.3
 
@@ -54,6 +56,9 @@ def overhead(kind: type[Program], seconds: float) -> Iterator[Row]:
 
         traced = Pair(lab, kind, batches, {"LD_PRELOAD": private_library(lab)})
         tracer = attach(lab, traced.subject.pid, "--live")
+        start_seconds = (
+            int(Path(f"/proc/{tracer.child.pid}/schedstat").read_text().split()[0]) / 1e9
+        )
         traced.run()
         heap = tracer.finish().heap()
         assert heap["method"] == "preload"
@@ -69,6 +74,10 @@ def overhead(kind: type[Program], seconds: float) -> Iterator[Row]:
         "≤ 1.02",
         ratio <= 1.02,
         f"heaptrack {heaptrack:.2f}, bpftrace {bpftrace:.2f}",
+    )
+    yield Row(
+        f"  without gctrace's start ({1000 * start_seconds:.0f} ms)",
+        f"{traced.ratio(tracer.child.cpu_seconds - start_seconds):.3f}",
     )
     yield Row(
         f"  without gctrace's own CPU ({heap['samples']:,} samples)",
@@ -113,9 +122,9 @@ def follow(blocks: int) -> tuple[int, float, float]:
 
 def million(_: float) -> Iterator[Row]:
     each_of_fewer = follow(MILLION // 4)[2]
-    followed, peak, each = follow(MILLION)
+    followed, peak, each = follow(MILLION + SPARE)
     what = f"peak RSS and BPF maps, {followed:,} live blocks"
-    yield Row(what, f"{peak:.0f} MiB", "≤ 128 MiB", peak <= 128 and followed >= 0.99 * MILLION)
+    yield Row(what, f"{peak:.0f} MiB", "≤ 128 MiB", peak <= 128 and followed >= MILLION)
     yield Row(
         "  gctrace's CPU for each",
         f"{each * 1e6:.1f} µs",
