@@ -11,6 +11,7 @@ test_packages=(
 	libcmocka-dev python3-pytest python3-selenium chromium chromium-driver fonts-dejavu-core
 	g++ gcc-multilib musl-tools ocaml systemtap-sdt-dev libc6-dbg
 	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
+	default-jdk-headless
 	golang-go jq sqlite3 redis-tools util-linux mount
 )
 lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs eslint)

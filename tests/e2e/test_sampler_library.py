@@ -159,3 +159,13 @@ def test_a_service_can_be_traced_again_after_gctrace_was_killed(lab):
 
     allocated = 100 * truth.sites["leak_slowly"].bytes + truth.sites["fill_cache"].bytes
     assert abs(heap["bytes"] - allocated) < 2.5 * (heap["bytes_high"] - heap["bytes"])
+
+
+def test_a_descendant_that_puts_its_allocator_first_gets_probes(lab):
+    script = (
+        f'LD_PRELOAD="{preload_list("jemalloc")}:$LD_PRELOAD" {built("leaky-glibc")} slow 20000'
+    )
+    tracer = launch(lab, ["sh", "-c", script])
+    heap = max(tracer.finish().heaps(comm="leaky-glibc"), key=lambda heap: heap["samples"])
+
+    assert heap["runtime"] == "jemalloc" and heap["method"] != "preload"

@@ -53,6 +53,26 @@ bool goes_round_wrapper(const struct runtime_process *sampler,
 	return false;
 }
 
+/* 0 if it is not known. */
+static uint64_t mapped_at_ns(const struct runtime_process *code)
+{
+	vec_for_each(mapping, &code->space->mappings) {
+		if (mapping->file == code->file)
+			return mapping->since_ns;
+	}
+	return 0;
+}
+
+/* Before the library has run: the linker maps files in the order in which it searches them. */
+static bool will_wrap(const struct runtime_process *sampler,
+		      const struct runtime_process *allocator)
+{
+	uint64_t allocator_ns = mapped_at_ns(allocator);
+
+	return could_be_wrapped(allocator) &&
+	       (!allocator_ns || mapped_at_ns(sampler) <= allocator_ns);
+}
+
 static bool samples_for(const struct runtime_process *sampler,
 			const struct runtime_process *allocator)
 {
@@ -65,7 +85,7 @@ static bool samples_for(const struct runtime_process *sampler,
 	if (!process__read(sampler->process, sampler->bias + symbol.address, &wrapped,
 			   sizeof(wrapped)) ||
 	    !wrapped)
-		return could_be_wrapped(allocator); /* it will be the first to ask */
+		return will_wrap(sampler, allocator);
 	mapping = address_space__find(sampler->space, wrapped, UINT64_MAX);
 	return mapping && mapping->file == allocator->file;
 }

@@ -55,10 +55,9 @@ static size_t throw_and_catch()
 	return length;
 }
 
-extern "C" int run()
+static int ask_for_too_much()
 {
 	volatile size_t absurd = SIZE_MAX / 4;
-	size_t length = throw_and_catch();
 	int refused = 0;
 
 	std::set_new_handler(give_up);
@@ -73,7 +72,17 @@ extern "C" int run()
 	} catch (const std::bad_alloc &) {
 		refused++;
 	}
-	refused += !operator new(absurd, std::nothrow); /* NOLINT: there is no block to leak */
+	return refused + !operator new(absurd, std::nothrow); /* NOLINT: no block to leak */
+}
+
+extern "C" __attribute__((weak)) int mi_version();
+
+extern "C" int run()
+{
+	size_t length = throw_and_catch();
+	/* mimalloc, built as C, aborts where it should throw. */
+	int refused = mi_version ? 0 : ask_for_too_much();
+
 	print("%zu, %d refused, %d handled, %ld of %ld own blocks left\n", length, refused, handled,
 	      own_blocks, own_calls);
 	return 0;
