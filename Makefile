@@ -16,7 +16,13 @@ SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux -Ibpf
 LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lprotobuf-c -lm -pthread
 
-SOURCES := $(sort $(shell find user -name '*.c'))
+# The sampler library runs inside other programs. Its calls to malloc must go to whichever comes
+# first, and it leaves vector registers alone.
+PRELOAD_FLAGS := -fPIC -fvisibility=hidden -fno-builtin -fno-plt -fsemantic-interposition \
+	-fasynchronous-unwind-tables -mgeneral-regs-only -falign-functions=32 -U_FORTIFY_SOURCE
+
+PRELOAD_SOURCES := $(wildcard user/preload/*.c)
+SOURCES := $(filter-out $(PRELOAD_SOURCES),$(sort $(shell find user -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 PROTOBUF := $(BUILD)/generated/pprof.pb-c
 SKELETON := $(BUILD)/generated/gctrace.skel.h
@@ -31,7 +37,7 @@ SANITIZED := $(filter-out %/main.o,$(SOURCES:%.c=$(BUILD)/sanitized/%.o))
 .SECONDARY:
 .PHONY: all help test test-unit test-e2e workloads bench lint format clean
 
-all: $(BUILD)/gctrace ## build build/gctrace
+all: $(BUILD)/gctrace $(BUILD)/libgctrace.so ## build build/gctrace and its sampler library
 
 include user/report/html/page.mk
 
@@ -40,6 +46,11 @@ help: ## list the targets
 
 $(BUILD)/gctrace: $(OBJECTS) $(PROTOBUF).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
+
+$(BUILD)/libgctrace.so: $(PRELOAD_SOURCES:%.c=$(BUILD)/obj/%.o)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,relro,-z,now,-z,nodelete,-z,defs -o $@ $^
+
+$(BUILD)/obj/user/preload/%.o: HARDENING = $(PRELOAD_FLAGS)
 
 $(BUILD)/obj/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)

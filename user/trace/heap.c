@@ -15,6 +15,7 @@
 #define QUIET_NS NS_PER_S
 #define EAGER_SAMPLING 8
 #define MIN_PROMINENCE 0.2
+#define EAGER_SAMPLES 2000
 
 enum method heap__method(const struct heap *heap)
 {
@@ -42,9 +43,12 @@ static double sample_rate(const struct heap *heap)
 {
 	double rate = governor__sample_rate(&heap->probes.session->governor);
 
-	/* The target's own samples have been paid for already, and a slow leak needs many. */
-	return heap__method(heap) == METHOD_PRELOAD || heap->blocks ? rate * EAGER_SAMPLING
-								    : rate * prominence(heap);
+	/* A slow leak needs many samples to show in a short trace. A long one has enough. */
+	bool is_eager = heap__method(heap) == METHOD_PRELOAD
+				? heap->profile->samples < EAGER_SAMPLES
+				: heap->blocks != NULL;
+
+	return is_eager ? rate * EAGER_SAMPLING : rate * prominence(heap);
 }
 
 /* Naming refill or preload says nothing of an allocator that has no such method. */
