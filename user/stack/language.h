@@ -50,3 +50,10 @@ bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip);
 bool stack_builder__unwind(struct stack_builder *builder);
 /* The same, without the frames up to and including the one that is at `ip`, unless that is 0. */
 bool stack_builder__unwind_past(struct stack_builder *builder, uint64_t ip);
+/* The same, but it also ends, and returns true, after the frame whose registers `is_last` takes. */
+bool stack_builder__unwind_until(struct stack_builder *builder,
+				 bool (*is_last)(void *context, const uint64_t *registers),
+				 void *context);
+
+/* For name_type(), where blocks have none: "minor, 24 B", or "large, 64-128 KiB". */
+void name_size_class(const char *place, uint64_t bytes, char *name, size_t size);

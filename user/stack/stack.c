@@ -235,7 +235,8 @@ bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip)
 	return add_cursor(builder, &cursor);
 }
 
-bool stack_builder__unwind_past(struct stack_builder *builder, uint64_t ip)
+static bool unwind(struct stack_builder *builder, uint64_t ip,
+		   bool (*is_last)(void *context, const uint64_t *registers), void *context)
 {
 	struct stack_resolver *resolver = builder->resolver;
 	struct cursor cursors[2] = {
@@ -252,7 +253,8 @@ bool stack_builder__unwind_past(struct stack_builder *builder, uint64_t ip)
 
 		if (at->machine.registers[REG_IP] == ip)
 			ip = 0;
-		if (at->site && at->site->rule.kind == RULE_ROOT)
+		if ((is_last && is_last(context, at->machine.registers)) ||
+		    (at->site && at->site->rule.kind == RULE_ROOT))
 			return true;
 		if (!step(resolver, builder->space, callee, spare))
 			break;
@@ -264,7 +266,19 @@ bool stack_builder__unwind_past(struct stack_builder *builder, uint64_t ip)
 
 bool stack_builder__unwind(struct stack_builder *builder)
 {
-	return stack_builder__unwind_past(builder, 0);
+	return unwind(builder, 0, NULL, NULL);
+}
+
+bool stack_builder__unwind_past(struct stack_builder *builder, uint64_t ip)
+{
+	return unwind(builder, ip, NULL, NULL);
+}
+
+bool stack_builder__unwind_until(struct stack_builder *builder,
+				 bool (*is_last)(void *context, const uint64_t *registers),
+				 void *context)
+{
+	return unwind(builder, 0, is_last, context);
 }
 
 /* The way into the runtime's slow path is the same for every block, and its type says more. */

@@ -189,6 +189,15 @@ bool elf_file__function_name(struct elf_file *file, uint64_t address, char *name
 	       range.start == range.end;
 }
 
+bool elf_file__functions_around(struct elf_file *file, uint64_t address, char *before, char *after,
+				size_t size)
+{
+	/* The last table is the fullest. */
+	return file->table_count &&
+	       symbol_table__functions_around(file->tables[file->table_count - 1], address, before,
+					      after, size);
+}
+
 bool elf_file__has_section(struct elf_file *file, const char *name)
 {
 	return elf_image__section(file->parts[ELF_PART_MAIN], name);

@@ -87,6 +87,9 @@ bool elf_file__symbol(struct elf_file *file, const char *name, struct elf_symbol
 bool elf_file__function_range(struct elf_file *file, uint64_t address, struct address_range *range);
 /* The most public name of the function that holds the address, cut to `size`. */
 bool elf_file__function_name(struct elf_file *file, uint64_t address, char *name, size_t size);
+/* The last function that starts at or before the address, and the next. Both names get `size`. */
+bool elf_file__functions_around(struct elf_file *file, uint64_t address, char *before, char *after,
+				size_t size);
 /* Whether a symbol table was left out for its size. */
 bool elf_file__lacks_symbols(const struct elf_file *file);
 bool elf_file__has_section(struct elf_file *file, const char *name);

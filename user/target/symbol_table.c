@@ -328,3 +328,18 @@ bool symbol_table__function_at(struct symbol_table *table, uint64_t address,
 	}
 	return false;
 }
+
+bool symbol_table__functions_around(struct symbol_table *table, uint64_t address, char *before,
+				    char *after, size_t name_size)
+{
+	const struct function *functions;
+	size_t next;
+
+	if (!table->has_functions)
+		index_functions(table);
+	functions = table->functions.items;
+	next = count_up_to(&table->functions, address, address);
+	return next && next < table->functions.count &&
+	       choose_name(table, next - 1, functions[next - 1].address, before, name_size) &&
+	       choose_name(table, next, functions[next].address, after, name_size);
+}

@@ -27,3 +27,5 @@ bool symbol_table__find(struct symbol_table *table, const char *name, struct elf
  */
 bool symbol_table__function_at(struct symbol_table *table, uint64_t address,
 			       struct address_range *range, char *name, size_t name_size);
+bool symbol_table__functions_around(struct symbol_table *table, uint64_t address, char *before,
+				    char *after, size_t name_size);

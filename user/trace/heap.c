@@ -145,8 +145,10 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 {
 	struct session *session = heap->probes.session;
 	double hits = sample_multiplicity(sample->weight, sample->interval);
-	struct weight weight = { hits * (double)sample->weight,
-				 hits * sample_multiplicity(sample->size, sample->weight), 1 };
+	struct weight weight = {
+		hits * (double)sample->weight,
+		hits * (sample->size ? sample_multiplicity(sample->size, sample->weight) : 1), 1
+	};
 	uint32_t stack = probes__resolve_stack(&heap->probes, sample);
 
 	heap->probes.tracee->has_results = true;

@@ -9,8 +9,6 @@
 #include "runtime/runtime.h"
 #include "stack/stack.h"
 
-#define MAX_EXACT_SIZE 128
-
 /* Stdlib__Map is the file behind the alias Stdlib.Map. */
 static void spell_module(char *name)
 {
@@ -117,15 +115,7 @@ bool ocaml_is_internal(const char *name)
 /* Blocks have no type at run time. Sizes include the header. */
 void ocaml_name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
 {
-	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
-	const char *heap = snapshot->point == OCAML_DIRECT ? "major" : "minor";
-	int log;
-
 	(void)context;
-	if (snapshot->block_size <= MAX_EXACT_SIZE) {
-		snprintf(name, size, "%s, %d B", heap, (int)snapshot->block_size);
-		return;
-	}
-	log = 63 - __builtin_clzll(snapshot->block_size);
-	snprintf(name, size, "%s, %d-%d %s", heap, 1 << log % 10, 2 << log % 10, units[log / 10]);
+	name_size_class(snapshot->point == OCAML_DIRECT ? "major" : "minor", snapshot->block_size,
+			name, size);
 }

@@ -1,0 +1,85 @@
+/*
+ * GHC's objects in memory, as byte offsets: x86-64, GHC 8.10 to 9.12, not built for profiling.
+ * The structs are those of rts/include/rts/storage/ (includes/ before 9.4), unless a file is named.
+ */
+#pragma once
+
+#define GHC_WORD 8
+#define GHC_BLOCK_SIZE 4096
+/* LARGE_OBJECT_THRESHOLD: from this size on, an object has blocks of its own. */
+#define GHC_LARGE_WORDS 409
+
+/* A pointer to a closure has a tag in its low bits. A closure starts with its info pointer. */
+#define GHC_UNTAG(pointer) ((pointer) & ~7ULL)
+
+/* StgInfoTable. It lies before the code, and an info pointer is the address of that code. */
+#define GHC_INFO_LAYOUT (-16)
+#define GHC_INFO_TYPE (-8) /* 32 bits */
+/* In a frame's layout: its words after the first. RET_BIG has an offset to that number instead. */
+#define GHC_BITMAP_SIZE_MASK 0x3f
+
+/* ClosureTypes.h */
+enum ghc_closure_type {
+	GHC_RET_BCO = 29,
+	GHC_RET_SMALL = 30,
+	GHC_RET_BIG = 31,
+	GHC_RET_FUN = 32,
+	GHC_UPDATE_FRAME = 33,
+	GHC_CATCH_FRAME = 34,
+	GHC_UNDERFLOW_FRAME = 35,
+	GHC_STOP_FRAME = 36,
+	GHC_STACK = 53,
+	GHC_ATOMICALLY_FRAME = 55,
+	GHC_CATCH_RETRY_FRAME = 56,
+	GHC_CATCH_STM_FRAME = 57,
+	GHC_ANN_FRAME = 65,
+};
+
+/* StgRetFun */
+#define GHC_RET_FUN_SIZE 8 /* of the payload, in words; the low 32 bits */
+#define GHC_RET_FUN_FUN 16
+#define GHC_RET_FUN_PAYLOAD 24
+
+/* StgUnderflowFrame, the last in each chunk of a stack but the oldest */
+#define GHC_UNDERFLOW_NEXT 8
+#define GHC_UNDERFLOW_SIZE 16
+
+/* StgTSO, a Haskell thread */
+#define GHC_TSO_STACK 24
+
+/* StgStack, one chunk */
+#define GHC_STACK_SIZE 8 /* in words; 32 bits */
+#define GHC_STACK_SP 16
+#define GHC_STACK_FRAMES 24
+
+/* bdescr */
+#define GHC_BLOCK_LINK 16
+#define GHC_BLOCK_GENERATION 32
+
+/* nursery */
+#define GHC_NURSERY_BLOCK_COUNT 8
+
+/* generation */
+#define GHC_GENERATION_NUMBER 0 /* 32 bits */
+#define GHC_GENERATION_TO 120
+
+/* Capability, in rts/Capability.h, and its StgRegTable, in stg/Regs.h */
+#define GHC_CAP_EAGER_BLACKHOLE 0
+#define GHC_CAP_REGISTERS 24
+#define GHC_CAP_CURRENT_TSO 896
+#define GHC_CAP_NURSERY 904
+#define GHC_CAP_CURRENT_NURSERY 912
+#define GHC_CAP_HP_ALLOC 928
+#define GHC_CAP_RET 936
+#define GHC_CAP_NUMBER 944 /* 32 bits */
+
+/* StgThreadReturnCode, in rts/Constants.h */
+enum ghc_return_code {
+	GHC_HEAP_OVERFLOW = 1,
+	GHC_STACK_OVERFLOW = 2,
+	GHC_THREAD_YIELDING = 3,
+};
+
+/* Where Haskell code keeps Sp and BaseReg, from stg/MachRegs.h */
+#define GHC_REG_SP DWARF_RBP
+#define GHC_REG_BASE DWARF_R13

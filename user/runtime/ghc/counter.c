@@ -1,0 +1,58 @@
+/* The bytes that a process has allocated. Each capability counts its own, block by block. */
+#include "gctrace/runtime/ghc_layout.h"
+#include "runtime/ghc/landmarks.h"
+#include "runtime/ghc/process.h"
+#include "util/clock.h"
+
+#define MAX_CAPABILITIES 1024
+/* The global is the array or points to it, and a library reaches globals through its GOT. */
+#define MAX_INDIRECTIONS 3
+
+static uint64_t read_word(const struct runtime_process *process, uint64_t address)
+{
+	uint64_t word;
+
+	return process__read(process->process, address, &word, sizeof(word)) ? word : 0;
+}
+
+/* 0 unless that entry of the table is the capability of that number. */
+static uint64_t capability_at(const struct runtime_process *process, uint64_t table,
+			      uint32_t number)
+{
+	uint64_t capability = read_word(process, table + number * sizeof(uint64_t));
+	uint64_t code = capability ? read_word(process, capability + GHC_CAP_EAGER_BLACKHOLE) : 0;
+
+	if (!code || !address_space__find(process->space, code, now_ns()) ||
+	    (uint32_t)read_word(process, capability + GHC_CAP_NUMBER) != number)
+		return 0;
+	return capability;
+}
+
+static uint64_t find_table(const struct runtime_process *process, const struct ghc_globals *globals)
+{
+	for (int i = 0; i < MAX_TABLE_CANDIDATES && globals->table_candidates[i]; i++) {
+		uint64_t table = globals->table_candidates[i] + process->bias;
+
+		for (int step = 0; table && step < MAX_INDIRECTIONS; step++) {
+			if (capability_at(process, table, 0))
+				return table;
+			table = read_word(process, table);
+		}
+	}
+	return 0;
+}
+
+bool ghc_read_allocated(struct runtime_process *process, uint64_t *bytes)
+{
+	const struct ghc_globals *globals = (const struct ghc_globals *)process->facts->own;
+	/* Afresh each time, since setNumCapabilities may move it. */
+	uint64_t table = find_table(process, globals);
+	uint64_t capability;
+
+	*bytes = 0;
+	for (uint32_t i = 0;
+	     table && i < MAX_CAPABILITIES && (capability = capability_at(process, table, i)); i++)
+		*bytes += read_word(process, capability + globals->total_allocated) * GHC_WORD;
+	/* The process may have ended, or moved the table, half way through. */
+	return table && find_table(process, globals) == table;
+}

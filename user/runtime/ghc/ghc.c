@@ -1,0 +1,176 @@
+/* GHC's runtime, threaded or not, in the program or in a library of its own. */
+#include "gctrace/runtime/ghc.h"
+
+#include <stdio.h>
+
+#include "runtime/ghc/landmarks.h"
+#include "runtime/ghc/names.h"
+#include "runtime/ghc/process.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+
+static const char *const known_versions[] = { "8.10.", "9.0.", "9.2.",	"9.4.",
+					      "9.6.",  "9.8.", "9.10.", "9.12." };
+
+_Static_assert(sizeof(struct ghc_globals) <= sizeof(((struct runtime_facts *)0)->own), "too large");
+
+static bool is_known(const char *version)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known_versions); i++) {
+		if (!strncmp(version, known_versions[i], strlen(known_versions[i])))
+			return true;
+	}
+	return false;
+}
+
+static bool is_profiled(const char *way)
+{
+	const char *mark = strstr(way, "_p");
+
+	return mark && (!mark[2] || mark[2] == '_');
+}
+
+static void add_site(struct runtime_facts *facts, uint64_t address, struct probe_site site)
+{
+	site.address = address;
+	if (address)
+		runtime_facts__add_found(facts, site);
+}
+
+/* The kind is that of the sites until the reader has told the generation. */
+static void add_pauses(struct runtime_facts *facts, const struct ghc_landmarks *at)
+{
+	add_site(facts, at->start_sync,
+		 (struct probe_site){ "stat_startGCSync", PAUSE_BEGIN, .kind = GHC_COLLECTION });
+	add_site(facts, at->start_collection,
+		 (struct probe_site){ "stat_startGC", at->start_sync ? PAUSE_STOPPED : PAUSE_BEGIN,
+				      .kind = GHC_COLLECTION });
+	add_site(facts, at->end_collection,
+		 (struct probe_site){ "stat_endGC", PAUSE_END, .kind = GHC_COLLECTION,
+				      .point = is_known(at->version) ? GHC_END : 0,
+				      .operands = { ARG(0), ARG(2), ARG(3), ARG(5) } });
+	add_site(facts, at->start_nonmoving_sync,
+		 (struct probe_site){ "stat_startNonmovingGcSync", PAUSE_BEGIN,
+				      .kind = GHC_NONMOVING_SYNC });
+	add_site(facts, at->end_nonmoving_sync,
+		 (struct probe_site){ "stat_endNonmovingGcSync", PAUSE_END,
+				      .kind = GHC_NONMOVING_SYNC });
+}
+
+static void add_allocations(struct runtime_facts *facts, const struct ghc_landmarks *at)
+{
+	for (int i = 0; i < MAX_REFILL_JUMPS; i++)
+		add_site(facts, at->refills[i],
+			 (struct probe_site){ "stg_gc_noregs", ALLOCATES, .point = GHC_REFILL,
+					      .in_body = true });
+	add_site(facts, at->large_allocation,
+		 (struct probe_site){ "allocateMightFail", ALLOCATES, .point = GHC_LARGE,
+				      .in_body = true });
+}
+
+static void plan_heap(struct elf_file *file, struct runtime_facts *facts,
+		      const struct ghc_landmarks *at)
+{
+	const char *why = NULL;
+
+	if (!is_known(at->version)) {
+		runtime_facts__lack(
+			facts,
+			"GHC's version is %s, and gctrace knows 8.10 to 9.12: collections are timed, but their generations and the allocations on its heap are not traced.",
+			at->version[0] ? at->version : "not in the file");
+		return;
+	}
+	if (!at->globals.total_allocated) {
+		runtime_facts__lack(
+			facts,
+			"GHC's count of allocated bytes was not found in its code, so allocations on its heap are not traced.");
+		return;
+	}
+	memcpy(facts->own, &at->globals, sizeof(at->globals));
+	facts->counts_bytes = true;
+	if (is_profiled(at->way))
+		why = "it is built for profiling";
+	else if (!has_symbol(file, "stg_gc_noregs"))
+		why = "it is stripped. Keep its symbols, or install its debug file, for those";
+	else if (!at->refills[0] || !at->large_allocation)
+		why = "its runtime's code is not as gctrace expects";
+	if (why)
+		runtime_facts__lack(
+			facts, "This Haskell program's allocations have a total but no stacks: %s.",
+			why);
+	else
+		add_allocations(facts, at);
+}
+
+static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+{
+	struct ghc_landmarks at;
+
+	if (!ghc_find_landmarks(file, &at))
+		return false;
+	snprintf(facts->version, sizeof(facts->version), "%s", at.version);
+	plan_heap(file, facts, &at);
+	if (!at.start_collection || !at.end_collection) {
+		runtime_facts__lack(
+			facts,
+			"GHC's collector was not found in this program's code, so its pauses are not timed.");
+		return true;
+	}
+	add_pauses(facts, &at);
+	if (strstr(at.way, "_thr") && !at.start_sync)
+		runtime_facts__lack(
+			facts,
+			"Where GHC stops its threads was not found in this program's code, so pauses leave out the time that this takes.");
+	return true;
+}
+
+static void open_process(struct runtime_process *process)
+{
+	static const char *const allocators[] = { "allocateMightFail", "allocate",
+						  "allocatePinned" };
+	const struct ghc_globals *globals = (const struct ghc_globals *)process->facts->own;
+	struct ghc_state *state = (struct ghc_state *)process->reader_state;
+	struct ghc_process *ghc = xcalloc(1, sizeof(*ghc));
+	struct elf_symbol symbol;
+
+	process->state = ghc;
+	state->run = now_ns();
+	state->total_allocated = globals->total_allocated;
+	if (elf_file__symbol(process->file, "stg_enter_info", &symbol))
+		state->enter_frame = symbol.address + process->bias;
+	for (size_t i = 0; i < ARRAY_SIZE(allocators); i++) {
+		if (elf_file__symbol(process->file, allocators[i], &symbol))
+			ghc->allocators[i] = (struct address_range){ symbol.address,
+								     symbol.address + symbol.size };
+	}
+}
+
+static void close_process(struct runtime_process *process)
+{
+	struct ghc_process *ghc = process->state;
+
+	hashmap__clear(&ghc->frame_shapes);
+	free(ghc);
+}
+
+const struct runtime ghc_runtime = {
+	.name = "ghc",
+	.pause_kinds = {
+		[GHC_MINOR] = { "minor" },
+		[GHC_MAJOR] = { "major" },
+		[GHC_NONMOVING_SYNC] = { "nonmoving-sync" },
+		[GHC_COLLECTION] = { "collection" },
+	},
+	.recognise = recognise,
+	.reader = READER_ghc,
+	.refills = true,
+	.open = open_process,
+	.close = close_process,
+	.read_allocated = ghc_read_allocated,
+	.language = {
+		.name_code = ghc_name_code,
+		.walk = ghc_walk,
+		.is_internal = ghc_is_internal,
+		.name_type = ghc_name_type,
+	},
+};

@@ -1,0 +1,320 @@
+/*
+ * The runtime hides its functions, so `strip` removes their names even from its shared library.
+ * They are then known by the strings that they print and by whom they call, as in rts/Stats.c of
+ * 8.10 to 9.10. A match is taken only if it is the only one.
+ */
+#include "runtime/ghc/landmarks.h"
+
+#include "gctrace/runtime/ghc_layout.h"
+#include "runtime/ghc/references.h"
+#include "runtime/runtime.h"
+
+#define INFO_HEADING "(\"GHC RTS\", \"YES\")"
+#define MAX_PROLOGUE 24
+#define MAX_COUNTING_FUNCTION 512
+#define MAX_CAPABILITY_SIZE 4096
+#define MAX_CALLEES 256
+
+/* Takes one value, however often it is offered; two different ones leave 0. */
+struct only {
+	uint64_t value;
+	bool is_spoilt;
+};
+
+static void offer(struct only *only, uint64_t value)
+{
+	only->is_spoilt |= only->value && only->value != value;
+	only->value = only->is_spoilt ? 0 : value;
+}
+
+static uint64_t function_named(struct elf_file *file, const char *name)
+{
+	struct elf_symbol symbol;
+
+	return elf_file__symbol(file, name, &symbol) && symbol.is_function ? symbol.address : 0;
+}
+
+static uint64_t function_printing(struct c_code *code, const char *text)
+{
+	return c_code__only_user(code, find_string_with(code->decoder.file, text));
+}
+
+/* The only function that `caller` calls and that passes the test. */
+static uint64_t only_callee(struct c_code *code, uint64_t caller,
+			    bool (*test)(struct c_code *code, uint64_t callee, const void *context),
+			    const void *context)
+{
+	references list = c_code__references(code, caller);
+	struct only only = { 0 };
+	size_t tried = 0;
+
+	vec_for_each(reference, &list) {
+		struct address_range range;
+
+		if (reference->kind == REFERS_BY_CALL &&
+		    elf_file__function_range(code->decoder.file, reference->target, &range) &&
+		    range.start == reference->target &&
+		    range.end - range.start <= MAX_COUNTING_FUNCTION && tried++ < MAX_CALLEES &&
+		    test(code, reference->target, context))
+			offer(&only, reference->target);
+	}
+	vec_free(&list);
+	return only.value;
+}
+
+/* From printRtsInfo(), which answers +RTS --info. */
+static void read_info(struct c_code *code, uint64_t heading, struct ghc_landmarks *landmarks)
+{
+	references list = c_code__references(code, c_code__only_user(code, heading));
+
+	vec_for_each(reference, &list) {
+		char text[sizeof(landmarks->way)];
+
+		if (reference->kind != REFERS_BY_ADDRESS ||
+		    !read_string(code->decoder.file, reference->target, text, sizeof(text)))
+			continue;
+		if (!landmarks->way[0] && !strncmp(text, "rts", 3))
+			strcpy(landmarks->way, text);
+		if (!landmarks->version[0] && strchr(text, '.') &&
+		    !text[strspn(text, "0123456789.")] && strlen(text) < sizeof(landmarks->version))
+			strcpy(landmarks->version, text);
+	}
+	vec_free(&list);
+}
+
+/* stat_startGC() does, for +RTS -B. */
+static bool rings_bell(struct c_code *code, uint64_t function, const void *context)
+{
+	references list = c_code__references(code, function);
+	bool rings = false;
+	char text[2];
+
+	(void)context;
+	vec_for_each(reference, &list)
+		rings |= reference->kind == REFERS_BY_ADDRESS &&
+			 read_string(code->decoder.file, reference->target, text, sizeof(text)) &&
+			 text[0] == '\a';
+	vec_free(&list);
+	return rings;
+}
+
+/* The one function that it calls, if it refers to nothing else. */
+static uint64_t sole_callee(struct c_code *code, uint64_t function)
+{
+	references list = c_code__references(code, function);
+	uint64_t callee =
+		list.count == 1 && list.items[0].kind == REFERS_BY_CALL ? list.items[0].target : 0;
+
+	vec_free(&list);
+	return callee;
+}
+
+/* stat_startGCSync() only reads a clock, which stat_startGC() reads too. */
+static bool only_reads_clock(struct c_code *code, uint64_t function, const void *of_start)
+{
+	uint64_t clock = sole_callee(code, function);
+
+	return clock && references__hold(of_start, clock);
+}
+
+static void find_collection(struct c_code *code, struct ghc_landmarks *landmarks)
+{
+	struct elf_file *file = code->decoder.file;
+	uint64_t collect;
+	references of_start;
+
+	landmarks->end_collection = function_named(file, "stat_endGC");
+	landmarks->start_collection = function_named(file, "stat_startGC");
+	landmarks->start_sync = function_named(file, "stat_startGCSync");
+	if (landmarks->start_collection)
+		return;
+	landmarks->end_collection = function_printing(code, "  (Gen: %2d)\n");
+	collect = c_code__only_user(code, landmarks->end_collection);
+	landmarks->start_collection = only_callee(code, collect, rings_bell, NULL);
+	of_start = c_code__references(code, landmarks->start_collection);
+	landmarks->start_sync =
+		only_callee(code, c_code__only_user(code, collect), only_reads_clock, &of_start);
+	vec_free(&of_start);
+}
+
+static bool stores_what_is_loaded(const references *writer, const references *reader)
+{
+	vec_for_each(store, writer) {
+		vec_for_each(load, reader) {
+			if (store->kind == REFERS_BY_STORE && load->kind == REFERS_BY_LOAD &&
+			    store->target == load->target)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* The start reads the clock, and leaves the time where the end looks for it. */
+static void find_nonmoving_sync(struct c_code *code, struct ghc_landmarks *landmarks)
+{
+	struct elf_file *file = code->decoder.file;
+	struct only start = { 0 };
+	addresses clock_readers;
+	references of_end;
+
+	landmarks->end_nonmoving_sync = function_named(file, "stat_endNonmovingGcSync");
+	landmarks->start_nonmoving_sync = function_named(file, "stat_startNonmovingGcSync");
+	if (landmarks->start_nonmoving_sync)
+		return;
+	landmarks->end_nonmoving_sync = function_printing(code, "# sync %6.3f\n");
+	of_end = c_code__references(code, landmarks->end_nonmoving_sync);
+	clock_readers = c_code__users(code, sole_callee(code, landmarks->start_sync));
+	vec_for_each(function, &clock_readers) {
+		references list = c_code__references(code, *function);
+
+		if (*function != landmarks->end_nonmoving_sync &&
+		    stores_what_is_loaded(&list, &of_end))
+			offer(&start, *function);
+		vec_free(&list);
+	}
+	landmarks->start_nonmoving_sync = start.value;
+	vec_free(&clock_readers);
+	vec_free(&of_end);
+}
+
+/* updateNurseriesStats() adds to one field of each capability, and that is total_allocated. */
+static uint64_t field_added_to(struct c_code *code, uint64_t function)
+{
+	struct address_range range;
+	struct only field = { 0 };
+	const cs_insn *insn;
+
+	if (!function || !elf_file__function_range(code->decoder.file, function, &range))
+		return 0;
+	for (uint64_t at = function; at < range.end && (insn = decoder__at(&code->decoder, at));
+	     at += insn->size) {
+		const cs_x86_op *to = insn->detail->x86.operands;
+
+		if (insn->id == X86_INS_ADD && to->type == X86_OP_MEM && to->size == GHC_WORD &&
+		    to->mem.disp > GHC_CAP_NUMBER && to->mem.disp < MAX_CAPABILITY_SIZE)
+			offer(&field, (uint64_t)to->mem.disp);
+	}
+	return field.value;
+}
+
+static bool adds_to_field(struct c_code *code, uint64_t function, const void *context)
+{
+	(void)context;
+	return field_added_to(code, function);
+}
+
+static void find_counter(struct c_code *code, struct ghc_landmarks *landmarks)
+{
+	uint64_t update = only_callee(code, landmarks->start_collection, adds_to_field, NULL);
+	references list = c_code__references(code, update);
+	size_t count = 0;
+
+	landmarks->globals.total_allocated = field_added_to(code, update);
+	vec_for_each(reference, &list) {
+		if (reference->kind != REFERS_BY_CALL && count < MAX_TABLE_CANDIDATES)
+			landmarks->globals.table_candidates[count++] = reference->target;
+	}
+	vec_free(&list);
+}
+
+/* stg_gc_noregs runs for each block of the nursery, but jumps away only when it has none to give.
+ */
+static void find_refills(struct decoder *decoder, struct ghc_landmarks *landmarks)
+{
+	uint64_t check = function_named(decoder->file, "stg_gc_noregs");
+	uint64_t leave = function_named(decoder->file, "stg_returnToSched");
+	struct listing listing;
+	size_t count = 0;
+
+	if (!check || !leave || !decoder__list(decoder, check, &listing))
+		return;
+	vec_for_each(instruction, &listing.instructions) {
+		if (instruction->flow == FLOW_JUMP && instruction->target == leave &&
+		    count < MAX_REFILL_JUMPS)
+			landmarks->refills[count++] = instruction->site.address;
+	}
+	vec_free(&listing.instructions);
+}
+
+static bool keeps_arguments(const cs_insn *insn)
+{
+	static const x86_reg arguments[] = { X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL,
+					     X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL };
+	const cs_x86_op *to = insn->detail->x86.operands;
+
+	if (insn->id == X86_INS_PUSH || insn->id == X86_INS_CMP || insn->id == X86_INS_TEST)
+		return true;
+	for (size_t i = 0; insn->detail->x86.op_count && i < ARRAY_SIZE(arguments); i++) {
+		if (to->type == X86_OP_REG && to->reg == arguments[i])
+			return false;
+	}
+	return is_plain(insn);
+}
+
+static bool tests_for_large(const cs_insn *insn)
+{
+	const cs_x86_op *operands = insn->detail->x86.operands;
+
+	return insn->id == X86_INS_CMP && operands[0].type == X86_OP_REG &&
+	       operands[0].reg == X86_REG_RSI && operands[1].type == X86_OP_IMM &&
+	       operands[1].imm == GHC_LARGE_WORDS - 1;
+}
+
+/* The first cheap instruction of allocateMightFail() that only a large request reaches. */
+static uint64_t find_large_allocation(struct decoder *decoder)
+{
+	uint64_t at = function_named(decoder->file, "allocateMightFail");
+	bool has_tested = false, is_large = false;
+
+	for (int i = 0; at && i < MAX_PROLOGUE; i++) {
+		const cs_insn *insn = decoder__at(decoder, at);
+
+		if (!insn)
+			break;
+		if (is_large && is_emulated(insn))
+			return at;
+		at += insn->size;
+		if (has_tested && (insn->id == X86_INS_JA || insn->id == X86_INS_JBE)) {
+			at = insn->id == X86_INS_JA ? jump_target(insn) : at;
+			is_large = true;
+		} else if (!keeps_arguments(insn)) {
+			break;
+		}
+		has_tested = tests_for_large(insn);
+	}
+	return 0;
+}
+
+/* Spares most files the search of their strings: a library has the runtime only by exporting it. */
+static bool may_hold_runtime(struct elf_file *file)
+{
+	if (has_symbol(file, "stg_gc_noregs"))
+		return true;
+	return !elf_file__has_section(file, ".gopclntab") &&
+	       elf_file__has_section(file, ".eh_frame") &&
+	       (elf_file__has_section(file, ".interp") ||
+		!elf_file__has_section(file, ".gnu.version"));
+}
+
+bool ghc_find_landmarks(struct elf_file *file, struct ghc_landmarks *landmarks)
+{
+	uint64_t heading = may_hold_runtime(file) ? find_string_with(file, INFO_HEADING) : 0;
+	struct c_code code;
+
+	*landmarks = (struct ghc_landmarks){ 0 };
+	if (!heading || !c_code__open(&code, file))
+		return false;
+	read_info(&code, heading, landmarks);
+	if (landmarks->way[0]) {
+		find_collection(&code, landmarks);
+		if (strstr(landmarks->way, "_thr"))
+			find_nonmoving_sync(&code, landmarks);
+		else
+			landmarks->start_sync = 0;
+		find_counter(&code, landmarks);
+		find_refills(&code.decoder, landmarks);
+		landmarks->large_allocation = find_large_allocation(&code.decoder);
+	}
+	c_code__close(&code);
+	return landmarks->way[0];
+}

@@ -1,0 +1,176 @@
+#include "runtime/ghc/references.h"
+
+#define MAX_C_CODE (64 << 20)
+#define MAX_FUNCTION_SIZE (256 << 10)
+#define MAX_USERS 64
+#define MAX_RODATA (256 << 20)
+#define SEARCH_STEP (256 << 10)
+#define MAX_STRING 128
+
+bool c_code__open(struct c_code *code, struct elf_file *file)
+{
+	address_ranges all = { 0 };
+
+	*code = (struct c_code){ 0 };
+	if (!decoder__open(&code->decoder, file))
+		return false;
+	eh_frame_list_functions(elf_file__part(file, ELF_PART_MAIN), &all);
+	vec_for_each(function, &all) {
+		size_t size = function->end - function->start, used = code->bytes.count;
+
+		if (!size || size > MAX_FUNCTION_SIZE || used + size > MAX_C_CODE)
+			continue;
+		vec_reserve(&code->bytes, used + size);
+		if (elf_file__read(file, function->start, code->bytes.items + used, size) != size)
+			continue;
+		code->bytes.count += size;
+		vec_push(&code->functions, *function);
+	}
+	vec_free(&all);
+	return true;
+}
+
+void c_code__close(struct c_code *code)
+{
+	decoder__close(&code->decoder);
+	vec_free(&code->functions);
+	vec_free(&code->bytes);
+}
+
+static void add_references(const cs_insn *insn, struct address_range function, references *list)
+{
+	const cs_x86 *x86 = &insn->detail->x86;
+	bool transfers = insn->id == X86_INS_CALL || jump_target(insn);
+
+	for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+	     operand++) {
+		struct reference found = { REFERS_BY_ADDRESS, (uint64_t)operand->imm };
+
+		if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP) {
+			found.target = insn->address + insn->size + (uint64_t)operand->mem.disp;
+			if (insn->id == X86_INS_MOV && operand == x86->operands)
+				found.kind = REFERS_BY_STORE;
+			else if (insn->id != X86_INS_LEA)
+				found.kind = REFERS_BY_LOAD;
+		} else if (operand->type == X86_OP_MEM && !operand->mem.base) {
+			found.target = (uint64_t)operand->mem.disp;
+		} else if (operand->type == X86_OP_IMM && transfers) {
+			found.kind = REFERS_BY_CALL;
+		} else if (operand->type != X86_OP_IMM || insn->id != X86_INS_MOV) {
+			continue;
+		}
+		if (!range__holds(function, found.target))
+			vec_push(list, found);
+	}
+}
+
+references c_code__references(struct c_code *code, uint64_t function)
+{
+	struct address_range range;
+	references list = { 0 };
+	const cs_insn *insn;
+
+	if (!function || !elf_file__function_range(code->decoder.file, function, &range) ||
+	    range.start != function || range.end - range.start > MAX_FUNCTION_SIZE)
+		return list;
+	for (uint64_t at = function; at < range.end && (insn = decoder__at(&code->decoder, at));
+	     at += insn->size)
+		add_references(insn, range, &list);
+	return list;
+}
+
+bool references__hold(const references *list, uint64_t target)
+{
+	vec_for_each(reference, list) {
+		if (reference->target == target)
+			return true;
+	}
+	return false;
+}
+
+/* Whether any four bytes read as the target or the way to it. Far quicker than decoding. */
+static bool may_refer(const uint8_t *bytes, struct address_range range, uint64_t target)
+{
+	for (uint64_t next = range.start + sizeof(int32_t); next <= range.end; next++) {
+		int32_t value;
+
+		memcpy(&value, bytes++, sizeof(value));
+		if ((uint64_t)value == target || next + (uint64_t)value == target)
+			return true;
+	}
+	return false;
+}
+
+addresses c_code__users(struct c_code *code, uint64_t target)
+{
+	const uint8_t *bytes = code->bytes.items;
+	addresses users = { 0 };
+	size_t tried = 0;
+
+	vec_for_each(function, &code->functions) {
+		if (target && may_refer(bytes, *function, target) && tried++ < MAX_USERS) {
+			references list = c_code__references(code, function->start);
+
+			if (references__hold(&list, target))
+				vec_push(&users, function->start);
+			vec_free(&list);
+		}
+		bytes += function->end - function->start;
+	}
+	if (tried > MAX_USERS)
+		vec_free(&users);
+	return users;
+}
+
+uint64_t c_code__only_user(struct c_code *code, uint64_t target)
+{
+	addresses users = c_code__users(code, target);
+	uint64_t only = users.count == 1 ? users.items[0] : 0;
+
+	vec_free(&users);
+	return only;
+}
+
+static uint64_t start_of_string(struct elf_file *file, uint64_t inside, uint64_t floor)
+{
+	size_t size = MIN(inside - floor, MAX_STRING);
+	char before[MAX_STRING];
+	const char *end;
+
+	if (elf_file__read(file, inside - size, before, size) != size)
+		return 0;
+	end = memrchr(before, '\0', size);
+	return inside - size + (end ? (size_t)(end + 1 - before) : 0);
+}
+
+/* From the end, since the runtime is linked after the program. */
+uint64_t find_string_with(struct elf_file *file, const char *text)
+{
+	size_t length = strlen(text);
+	struct address_range rodata;
+	uint64_t found = 0;
+	char *window;
+
+	if (!elf_file__section_range(file, ".rodata", &rodata) ||
+	    rodata.end - rodata.start > MAX_RODATA)
+		return 0;
+	window = xmalloc(SEARCH_STEP + length);
+	for (uint64_t end = rodata.end, start; !found && end > rodata.start; end = start) {
+		const char *match;
+		size_t size;
+
+		start = end - MIN(end - rodata.start, SEARCH_STEP);
+		size = elf_file__read(file, start, window, end - start + length);
+		match = memmem(window, size, text, length);
+		if (match)
+			found = start_of_string(file, start + (size_t)(match - window),
+						rodata.start);
+	}
+	free(window);
+	return found;
+}
+
+bool read_string(struct elf_file *file, uint64_t address, char *text, size_t size)
+{
+	return memchr(text, '\0', elf_file__read(file, address, text, size));
+}
