@@ -8,7 +8,7 @@
 #include "gctrace/runtime/ghc.h"
 #include "maps.h"
 
-#define GHC_MAX_CAPABILITIES 4096
+#define GHC_MAX_MARKS 4096
 #define GHC_MAX_NURSERY_BLOCKS (1ULL << 28)
 /* In nurseries: a capability that allocates this much without using one up is sampled by time. */
 #define GHC_LONG_STRETCH 2
@@ -29,7 +29,7 @@ struct ghc_marks {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, GHC_MAX_CAPABILITIES);
+	__uint(max_entries, GHC_MAX_MARKS);
 	__type(key, struct ghc_capability_key);
 	__type(value, struct ghc_marks);
 } ghc_capabilities SEC(".maps");
@@ -115,7 +115,7 @@ static __always_inline struct ghc_marks *ghc_marks_of(const struct reading *read
 
 static __always_inline __u64 ghc_total(const struct ghc_state *state, __u64 capability)
 {
-	return read_word(capability + state->total_allocated) * GHC_WORD;
+	return read_word(capability + state->counters.total_allocated) * GHC_WORD;
 }
 
 __noinline int ghc_refill(struct reading *reading, const struct ghc_state *state)
@@ -185,6 +185,67 @@ __noinline int ghc_large(struct reading *reading, const struct ghc_state *state)
 	return 0;
 }
 
+/* Whether the array has this capability under its number, and starts with number 0. */
+__noinline int ghc_is_table(__u64 table, __u64 capability)
+{
+	__u64 number = (__u32)read_word(capability + GHC_CAP_NUMBER);
+	__u64 first = read_word(table);
+
+	return read_word(table + number * GHC_WORD) == capability && first &&
+	       !(__u32)read_word(first + GHC_CAP_NUMBER);
+}
+
+static __always_inline __u64 ghc_find_table(const struct ghc_state *state, __u64 capability)
+{
+	for (int i = 0; i < GHC_TABLE_CANDIDATES; i++) {
+		__u64 table = state->counters.table_candidates[i];
+
+		for (int step = 0; table && step < GHC_TABLE_INDIRECTIONS; step++) {
+			if (ghc_is_table(table, capability))
+				return table;
+			table = read_word(table);
+		}
+	}
+	return 0;
+}
+
+/* 0 past the last one, which is told by what all capabilities have in common. */
+__noinline int ghc_add_capability(struct reading *reading, const struct ghc_state *state,
+				  __u64 table, __u64 number)
+{
+	__u64 capability = read_word(table + number * GHC_WORD);
+
+	if (!reading || !state || (__u32)read_word(capability + GHC_CAP_NUMBER) != number ||
+	    read_word(capability + GHC_CAP_EAGER_BLACKHOLE) !=
+		    read_word(reading->operands[0] + GHC_CAP_EAGER_BLACKHOLE))
+		return 0;
+	reading->found.allocated += ghc_total(state, capability);
+	return 1;
+}
+
+/* User space reads the same counters, but comes too late for a program's last moments. */
+__noinline int ghc_catch_up(struct reading *reading, struct ghc_state *state)
+{
+	__u64 total;
+
+	if (!reading || !state)
+		return 0;
+	if (!state->table || !ghc_is_table(state->table, reading->operands[0]))
+		state->table = ghc_find_table(state, reading->operands[0]);
+	if (!state->table)
+		return 0;
+#pragma clang loop unroll(disable)
+	for (__u64 i = 0; i < GHC_MAX_CAPABILITIES; i++) {
+		if (!ghc_add_capability(reading, state, state->table, i))
+			break;
+	}
+	total = reading->found.allocated;
+	reading->found.allocated = total > state->reported ? total - state->reported : 0;
+	reading->found.flags |= FOUND_ALLOCATED;
+	state->reported += reading->found.allocated;
+	return 0;
+}
+
 /* The generations are an array, and only the oldest promotes to itself. */
 static __always_inline void ghc_end(struct reading *reading)
 {
@@ -211,13 +272,15 @@ __noinline int ghc_read(struct reading *reading, struct ghc_state *state)
 {
 	if (!reading || !state)
 		return 0;
-	if (reading->point == GHC_REFILL)
-		ghc_refill(reading, state);
-	else if (reading->point == GHC_LARGE)
-		ghc_large(reading, state);
-	else if (reading->point == GHC_END)
+	switch (reading->point) {
+	case GHC_REFILL:
+		return ghc_refill(reading, state);
+	case GHC_LARGE:
+		return ghc_large(reading, state);
+	case GHC_END:
 		ghc_end(reading);
-	else
-		ghc_find_stack(reading, state);
-	return 0;
+		return ghc_catch_up(reading, state);
+	default:
+		return ghc_find_stack(reading, state);
+	}
 }

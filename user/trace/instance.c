@@ -134,11 +134,12 @@ double instance__count_bytes(struct instance *instance, double seen)
 	double reported = NAN;
 
 	poll_counter(instance, seen);
-	if (instance->was_polled)
-		return (double)(instance->last_poll - instance->first_poll) +
-		       fmax(seen - instance->seen_at_last_poll, 0);
 	if (instance->collector)
 		add_reported(&instance->collector->probes, &reported);
 	add_reported(&instance->heap->probes, &reported);
-	return reported;
+	if (!instance->was_polled)
+		return reported;
+	/* Either may be the more recent. */
+	return fmax(reported, (double)(instance->last_poll - instance->first_poll) +
+				      fmax(seen - instance->seen_at_last_poll, 0));
 }

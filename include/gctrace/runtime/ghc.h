@@ -23,8 +23,22 @@ enum ghc_tag {
 	GHC_TAG_CODE,  /* of the function or thunk that has yet to push a frame; or 0 */
 };
 
-struct ghc_state {
-	__u64 run;	       /* tells this program run from others */
-	__u64 enter_frame;     /* stg_enter_info */
+#define GHC_TABLE_CANDIDATES 4
+/* The global is the array or points to it, and a library reaches globals through its GOT. */
+#define GHC_TABLE_INDIRECTIONS 3
+#define GHC_MAX_CAPABILITIES 256
+
+/* Where the counts of allocated words are. */
+struct ghc_counters {
 	__u64 total_allocated; /* its offset in a Capability, which differs with the version */
+	/* One of these leads to the array of capabilities. Only a running process tells which. */
+	__u64 table_candidates[GHC_TABLE_CANDIDATES];
+};
+
+struct ghc_state {
+	__u64 run;	   /* tells this program run from others */
+	__u64 enter_frame; /* stg_enter_info */
+	__u64 reported;	   /* bytes, by all capabilities */
+	__u64 table;	   /* the array of capabilities, as last found */
+	struct ghc_counters counters;
 };

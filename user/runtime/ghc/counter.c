@@ -1,12 +1,7 @@
 /* The bytes that a process has allocated. Each capability counts its own, block by block. */
-#include "gctrace/runtime/ghc_layout.h"
-#include "runtime/ghc/landmarks.h"
+#include "gctrace/runtime/ghc.h"
 #include "runtime/ghc/process.h"
 #include "util/clock.h"
-
-#define MAX_CAPABILITIES 1024
-/* The global is the array or points to it, and a library reaches globals through its GOT. */
-#define MAX_INDIRECTIONS 3
 
 static uint64_t read_word(const struct runtime_process *process, uint64_t address)
 {
@@ -28,12 +23,13 @@ static uint64_t capability_at(const struct runtime_process *process, uint64_t ta
 	return capability;
 }
 
-static uint64_t find_table(const struct runtime_process *process, const struct ghc_globals *globals)
+static uint64_t find_table(const struct runtime_process *process,
+			   const struct ghc_counters *counters)
 {
-	for (int i = 0; i < MAX_TABLE_CANDIDATES && globals->table_candidates[i]; i++) {
-		uint64_t table = globals->table_candidates[i] + process->bias;
+	for (int i = 0; i < GHC_TABLE_CANDIDATES && counters->table_candidates[i]; i++) {
+		uint64_t table = counters->table_candidates[i];
 
-		for (int step = 0; table && step < MAX_INDIRECTIONS; step++) {
+		for (int step = 0; table && step < GHC_TABLE_INDIRECTIONS; step++) {
 			if (capability_at(process, table, 0))
 				return table;
 			table = read_word(process, table);
@@ -44,15 +40,17 @@ static uint64_t find_table(const struct runtime_process *process, const struct g
 
 bool ghc_read_allocated(struct runtime_process *process, uint64_t *bytes)
 {
-	const struct ghc_globals *globals = (const struct ghc_globals *)process->facts->own;
+	const struct ghc_counters *counters =
+		&((struct ghc_state *)process->reader_state)->counters;
 	/* Afresh each time, since setNumCapabilities may move it. */
-	uint64_t table = find_table(process, globals);
+	uint64_t table = find_table(process, counters);
 	uint64_t capability;
 
 	*bytes = 0;
 	for (uint32_t i = 0;
-	     table && i < MAX_CAPABILITIES && (capability = capability_at(process, table, i)); i++)
-		*bytes += read_word(process, capability + globals->total_allocated) * GHC_WORD;
+	     table && i < GHC_MAX_CAPABILITIES && (capability = capability_at(process, table, i));
+	     i++)
+		*bytes += read_word(process, capability + counters->total_allocated) * GHC_WORD;
 	/* The process may have ended, or moved the table, half way through. */
-	return table && find_table(process, globals) == table;
+	return table && find_table(process, counters) == table;
 }

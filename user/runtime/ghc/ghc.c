@@ -12,7 +12,8 @@
 static const char *const known_versions[] = { "8.10.", "9.0.", "9.2.",	"9.4.",
 					      "9.6.",  "9.8.", "9.10.", "9.12." };
 
-_Static_assert(sizeof(struct ghc_globals) <= sizeof(((struct runtime_facts *)0)->own), "too large");
+_Static_assert(sizeof(struct ghc_counters) <= sizeof(((struct runtime_facts *)0)->own),
+	       "too large");
 
 static bool is_known(const char *version)
 {
@@ -80,13 +81,13 @@ static void plan_heap(struct elf_file *file, struct runtime_facts *facts,
 			at->version[0] ? at->version : "not in the file");
 		return;
 	}
-	if (!at->globals.total_allocated) {
+	if (!at->counters.total_allocated) {
 		runtime_facts__lack(
 			facts,
 			"GHC's count of allocated bytes was not found in its code, so allocations on its heap are not traced.");
 		return;
 	}
-	memcpy(facts->own, &at->globals, sizeof(at->globals));
+	memcpy(facts->own, &at->counters, sizeof(at->counters));
 	facts->counts_bytes = true;
 	if (is_profiled(at->way))
 		why = "it is built for profiling";
@@ -128,14 +129,18 @@ static void open_process(struct runtime_process *process)
 {
 	static const char *const allocators[] = { "allocateMightFail", "allocate",
 						  "allocatePinned" };
-	const struct ghc_globals *globals = (const struct ghc_globals *)process->facts->own;
 	struct ghc_state *state = (struct ghc_state *)process->reader_state;
 	struct ghc_process *ghc = xcalloc(1, sizeof(*ghc));
 	struct elf_symbol symbol;
+	uint64_t allocated;
 
 	process->state = ghc;
 	state->run = now_ns();
-	state->total_allocated = globals->total_allocated;
+	memcpy(&state->counters, process->facts->own, sizeof(state->counters));
+	for (int i = 0; i < GHC_TABLE_CANDIDATES && state->counters.table_candidates[i]; i++)
+		state->counters.table_candidates[i] += process->bias;
+	if (ghc_read_allocated(process, &allocated))
+		state->reported = allocated;
 	if (elf_file__symbol(process->file, "stg_enter_info", &symbol))
 		state->enter_frame = symbol.address + process->bias;
 	for (size_t i = 0; i < ARRAY_SIZE(allocators); i++) {

@@ -209,10 +209,10 @@ static void find_counter(struct c_code *code, struct ghc_landmarks *landmarks)
 	references list = c_code__references(code, update);
 	size_t count = 0;
 
-	landmarks->globals.total_allocated = field_added_to(code, update);
+	landmarks->counters.total_allocated = field_added_to(code, update);
 	vec_for_each(reference, &list) {
-		if (reference->kind != REFERS_BY_CALL && count < MAX_TABLE_CANDIDATES)
-			landmarks->globals.table_candidates[count++] = reference->target;
+		if (reference->kind != REFERS_BY_CALL && count < GHC_TABLE_CANDIDATES)
+			landmarks->counters.table_candidates[count++] = reference->target;
 	}
 	vec_free(&list);
 }

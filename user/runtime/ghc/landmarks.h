@@ -1,17 +1,10 @@
 /* The places in GHC's runtime that gctrace needs, as its file numbers them. 0 if not found. */
 #pragma once
 
+#include "gctrace/runtime/ghc.h"
 #include "target/elf_file.h"
 
-#define MAX_TABLE_CANDIDATES 4
 #define MAX_REFILL_JUMPS 4
-
-/* What is kept with the file, for each process that runs it. */
-struct ghc_globals {
-	uint64_t total_allocated; /* its offset in a Capability */
-	/* One of these leads to the array of capabilities. Only a running process tells which. */
-	uint64_t table_candidates[MAX_TABLE_CANDIDATES];
-};
 
 struct ghc_landmarks {
 	char version[16];
@@ -27,7 +20,7 @@ struct ghc_landmarks {
 	uint64_t refills[MAX_REFILL_JUMPS];
 	uint64_t large_allocation;
 
-	struct ghc_globals globals;
+	struct ghc_counters counters;
 };
 
 /* False if the file does not hold GHC's runtime. */

@@ -151,6 +151,15 @@ static bool name_by_neighbours(struct elf_file *file, uint64_t address, struct g
 	return true;
 }
 
+static bool name_by_source(const char *path, struct ghc_name *name)
+{
+	if (!path ||
+	    !(ends_with(path, ".hs") || ends_with(path, ".lhs") || ends_with(path, ".hsc")))
+		return false;
+	snprintf(name->text, sizeof(name->text), "(local in %s)", lbasename(path));
+	return true;
+}
+
 void ghc_name_code(void *context, struct elf_file *file, uint64_t address,
 		   const struct named_frame *usual, struct frame_sink *sink)
 {
@@ -165,7 +174,8 @@ void ghc_name_code(void *context, struct elf_file *file, uint64_t address,
 			ghc_parse_symbol(symbol, &name) || ghc_parse_primitive(symbol, name.text);
 	else
 		is_named = (usual->name && ghc_parse_symbol(usual->name, &name)) ||
-			   name_by_neighbours(file, address, &name);
+			   name_by_neighbours(file, address, &name) ||
+			   name_by_source(usual->file, &name);
 	frame.name = name.text;
 	if (is_named)
 		sink->add(sink, &frame);
