@@ -1,5 +1,4 @@
 /* The bytes that a process has allocated. Each capability counts its own, block by block. */
-#include "gctrace/runtime/ghc.h"
 #include "runtime/ghc/process.h"
 #include "util/clock.h"
 
@@ -40,8 +39,7 @@ static uint64_t find_table(const struct runtime_process *process,
 
 bool ghc_read_allocated(struct runtime_process *process, uint64_t *bytes)
 {
-	const struct ghc_counters *counters =
-		&((struct ghc_state *)process->reader_state)->counters;
+	const struct ghc_counters *counters = &((struct ghc_process *)process->state)->counters;
 	/* Afresh each time, since setNumCapabilities may move it. */
 	uint64_t table = find_table(process, counters);
 	uint64_t capability;

@@ -136,9 +136,10 @@ static void open_process(struct runtime_process *process)
 
 	process->state = ghc;
 	state->run = now_ns();
-	memcpy(&state->counters, process->facts->own, sizeof(state->counters));
-	for (int i = 0; i < GHC_TABLE_CANDIDATES && state->counters.table_candidates[i]; i++)
-		state->counters.table_candidates[i] += process->bias;
+	memcpy(&ghc->counters, process->facts->own, sizeof(ghc->counters));
+	for (int i = 0; i < GHC_TABLE_CANDIDATES && ghc->counters.table_candidates[i]; i++)
+		ghc->counters.table_candidates[i] += process->bias;
+	state->counters = ghc->counters;
 	if (ghc_read_allocated(process, &allocated))
 		state->reported = allocated;
 	if (elf_file__symbol(process->file, "stg_enter_info", &symbol))

@@ -1,10 +1,12 @@
 /* What GHC's hooks keep for one process. */
 #pragma once
 
+#include "gctrace/runtime/ghc.h"
 #include "runtime/runtime.h"
 #include "util/hashmap.h"
 
 struct ghc_process {
+	struct ghc_counters counters;
 	struct hashmap frame_shapes;
 	struct address_range allocators[3]; /* the C functions that a primitive calls */
 };

@@ -1,0 +1,70 @@
+#include "runtime/ghc/names.h"
+#include "unit.h"
+
+static void assert_named(const char *symbol, const char *expected)
+{
+	struct ghc_name name;
+
+	assert_true(ghc_parse_symbol(symbol, &name));
+	assert_string_equal(name.text, expected);
+}
+
+static void symbols_are_decoded(void **state)
+{
+	(void)state;
+	assert_named("Main_main_info", "Main.main");
+	assert_named("base_GHCziBase_zpzp_info", "GHC.Base.++");
+	assert_named("containerszm0zi6_DataziMap_zdwinsertzq_info", "Data.Map.insert'");
+	assert_named("QuickCheckzm2_TestziQuickCheck_sizzed_slow", "Test.QuickCheck.sized");
+	assert_named("ZCMain_main_info", ":Main.main");
+	assert_named("ghczmprim_GHCziTuple_Z3T_info", "GHC.Tuple.(,,)");
+	assert_named("Main_Z2H_info", "Main.(#,#)");
+	assert_named("Main_z3bbUzuz2218U_info", "Main.\u03bb_\u2218");
+	assert_named("Main_sat_s1Ab_info", "Main.sat_s1Ab");
+}
+
+static void other_symbols_get_no_name(void **state)
+{
+	static const char *const symbols[] = {
+		"",
+		"_info",
+		"malloc",
+		"get_info",
+		"Main_info",
+		"Main__info",
+		"stg_ap_p_info",
+		"png_read_info",
+		"Main_z_info",
+		"Main_zx_info",
+		"Main_z0U_info",
+		"Main_z110000U_info",
+		"Main_Z99999999999999999999T_info",
+	};
+	struct ghc_name name;
+
+	(void)state;
+	for (size_t i = 0; i < sizeof(symbols) / sizeof(*symbols); i++)
+		assert_false(ghc_parse_symbol(symbols[i], &name));
+}
+
+static void a_long_name_is_cut(void **state)
+{
+	char symbol[4 * MAX_GHC_NAME] = "Main_";
+	struct ghc_name name;
+
+	(void)state;
+	strcpy((char *)memset(symbol + 5, 'a', 2UL * MAX_GHC_NAME) + 2UL * MAX_GHC_NAME, "_info");
+	assert_true(ghc_parse_symbol(symbol, &name));
+	assert_int_equal(strlen(name.text), MAX_GHC_NAME - 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(symbols_are_decoded),
+		cmocka_unit_test(other_symbols_get_no_name),
+		cmocka_unit_test(a_long_name_is_cut),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
