@@ -166,19 +166,21 @@ def test_pinned_and_large_objects(lab, way):
     rounds = 4000
     recording = sample(lab, way, "arrays", rounds)
     stacks = haskell_stacks(recording)
-    sites = recording.under(f"Sites.{site}" for site in ("pinned", "large", "largePinned"))
 
-    def ends(*frames):
-        return any(
-            stack[-len(frames) : -1] == frames[:-1] and frames[-1] in stack[-1] for stack in stacks
+    def total(kind, *frames):
+        return sum(
+            size
+            for stack, size in stacks.items()
+            if kind in stack[-1] and stack[-1 - len(frames) : -1] == frames
         )
 
-    assert sites["Sites.pinned"] == pytest.approx(rounds * 99.5 * 1024, rel=0.1)
-    assert sites["Sites.large"] == pytest.approx(rounds / 20 * 100_000, rel=0.2)
-    assert sites["Sites.large"] == pytest.approx(5 * sites["Sites.largePinned"], rel=0.02)
-    assert ends("Sites.pinned", "nursery, near newPinnedByteArray#")
-    assert ends("Sites.large", "newByteArray#", "large, 64-128 KiB")
-    assert ends("Sites.largePinned", "newPinnedByteArray#", "large, 16-32 KiB")
+    pinned = total("nursery, near newPinnedByteArray#", "Sites.pinned")
+    large = total("large, 64-128 KiB", "Sites.large", "newByteArray#")
+    large_pinned = total("large, 16-32 KiB", "Sites.largePinned", "newPinnedByteArray#")
+
+    assert pinned == pytest.approx(rounds * 99.5 * 1024, rel=0.1)
+    assert large == pytest.approx(rounds / 20 * 100_000, rel=0.2)
+    assert large == pytest.approx(5 * large_pinned, rel=0.005)
 
 
 def test_an_unknown_version_gets_pauses_and_no_guess(lab):

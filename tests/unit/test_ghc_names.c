@@ -9,9 +9,8 @@ static void assert_named(const char *symbol, const char *expected)
 	assert_string_equal(name.text, expected);
 }
 
-static void symbols_are_decoded(void **state)
+TEST(symbols_are_decoded)
 {
-	(void)state;
 	assert_named("Main_main_info", "Main.main");
 	assert_named("base_GHCziBase_zpzp_info", "GHC.Base.++");
 	assert_named("containerszm0zi6_DataziMap_zdwinsertzq_info", "Data.Map.insert'");
@@ -23,7 +22,7 @@ static void symbols_are_decoded(void **state)
 	assert_named("Main_sat_s1Ab_info", "Main.sat_s1Ab");
 }
 
-static void other_symbols_get_no_name(void **state)
+TEST(other_symbols_get_no_name)
 {
 	static const char *const symbols[] = {
 		"",
@@ -42,17 +41,15 @@ static void other_symbols_get_no_name(void **state)
 	};
 	struct ghc_name name;
 
-	(void)state;
 	for (size_t i = 0; i < sizeof(symbols) / sizeof(*symbols); i++)
 		assert_false(ghc_parse_symbol(symbols[i], &name));
 }
 
-static void a_long_name_is_cut(void **state)
+TEST(a_long_name_is_cut)
 {
 	char symbol[4 * MAX_GHC_NAME] = "Main_";
 	struct ghc_name name;
 
-	(void)state;
 	strcpy((char *)memset(symbol + 5, 'a', 2UL * MAX_GHC_NAME) + 2UL * MAX_GHC_NAME, "_info");
 	assert_true(ghc_parse_symbol(symbol, &name));
 	assert_int_equal(strlen(name.text), MAX_GHC_NAME - 1);

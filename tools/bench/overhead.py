@@ -24,8 +24,10 @@ PEER_DIVISOR = 10
 
 
 class Pair:
-    def __init__(self, lab: Lab, kind: type[Program], batches: int) -> None:
-        self.subject = kind(lab, batches)
+    def __init__(
+        self, lab: Lab, kind: type[Program], batches: int, subject: type[Program] | None = None
+    ) -> None:
+        self.subject = (subject or kind)(lab, batches)
         self.reference = kind(lab, batches)
         core = max(os.sched_getaffinity(0))
         for program in (self.subject, self.reference):

@@ -1,4 +1,5 @@
 {-# LANGUAGE MagicHash, UnboxedTuples #-}
+{-# OPTIONS_GHC -fexpose-all-unfoldings #-}
 
 -- Allocation sites with known shares. They are exported, since only that gives them symbols.
 module Sites where

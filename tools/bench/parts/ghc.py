@@ -1,0 +1,145 @@
+"""Haskell programs: shellcheck, GHC itself, and one that is also built for GHC's own profiler."""
+
+import math
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from harness.child import Argument, wait_until
+from harness.lab import Lab, Unavailable, installed
+from harness.programs import Interpreter, Program
+from harness.tracer import attach
+
+from ..overhead import Pair
+from ..table import Row
+
+LIMIT = 1.03
+TRIAL_BATCHES = 2
+
+
+class Gated(Program):
+    """Reads a named pipe before its real input, and ends with its work."""
+
+    @property
+    def gate(self) -> Path:
+        return self.directory / "gate"
+
+    def wait_until_idle(self) -> None:
+        def has_reader() -> bool:
+            try:
+                self.writer = os.open(self.gate, os.O_WRONLY | os.O_NONBLOCK)
+            except OSError:
+                return False
+            return True
+
+        wait_until(has_reader, f"{self.name} reads its pipe")
+
+    def work(self) -> str:
+        os.close(self.writer)
+        self.finish()
+        return self.child.stdout.all()
+
+
+class Shellcheck(Gated):
+    name = "shellcheck"
+    function = """
+        copy_N() {
+            local file count=0
+            for file in "$1"/*; do
+                case $file in
+                *.tmp | *~) continue ;;
+                *) [[ -f $file && ! -e $2/${file##*/} ]] && cp "$file" "$2" && ((count += 1)) ;;
+                esac
+            done
+            printf '%d files, %s\\n' "$count" "$(du -sh "$2" | cut -f1)"
+        }
+        copy_N "$@"
+    """
+
+    def command(self) -> list[Argument]:
+        script = self.directory / "large.bash"
+        script.write_text("".join(self.function.replace("N", str(n)) for n in range(80)))
+        os.mkfifo(self.gate)
+        return [installed("shellcheck"), "--shell=bash", self.gate, *[script] * self.batches]
+
+
+class Ghc(Gated):
+    """Compiles a module to assembly again and again. A preprocessor holds up the first."""
+
+    name = "ghc"
+    record = """
+data Record@ = Leaf@ | Node@ {key@ :: Int, name@ :: String, rest@ :: [Record@]}
+  deriving (Eq, Ord, Show, Read)
+"""
+
+    def command(self) -> list[Argument]:
+        first, module, hold = (self.directory / name for name in ("First.hs", "Large.hs", "hold"))
+        hold.write_text(f'#!/bin/sh\ncat {self.gate} "$2" >"$3"\n')
+        hold.chmod(0o755)
+        first.write_text(f"{{-# OPTIONS_GHC -F -pgmF {hold} #-}}\nmodule First where\n")
+        records = "".join(self.record.replace("@", str(n)) for n in range(4))
+        module.write_text(f"module Large where\n{records}")
+        os.mkfifo(self.gate)
+        return [installed("ghc"), "-O", "-S", "-fforce-recomp", first, *[module] * self.batches]
+
+
+class Words(Interpreter):
+    name = "Haskell word count"
+    greeting = "1"
+    request = "2"
+    flags: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+
+    def command(self) -> list[Argument]:
+        program = self.lab.directory / type(self).__name__
+        source = Path(__file__).with_name("Words.hs")
+        build: list[str | Path] = [installed("ghc"), "-v0", "-O", "-rtsopts", *self.flags, source]
+        build += ["-outputdir", self.directory, "-o", program]
+        if not program.exists() and subprocess.call(build):
+            raise Unavailable(f"ghc {' '.join(self.flags)} cannot build {source.name}")
+        return [program, *self.arguments]
+
+
+class ProfiledWords(Words):
+    flags = ("-prof", "-fprof-auto")
+    arguments = ("+RTS", "-p")
+
+
+def measure(kind: type[Program], profiled: type[Program] | None, seconds: float) -> Iterator[Row]:
+    beside = "GHC's profiler needs a rebuild"
+    with Lab() as lab:
+        batches = TRIAL_BATCHES
+        # The second trial is long enough for the program's start not to count.
+        for length in (seconds / 5, seconds):
+            trial = Pair(lab, kind, batches)
+            trial.run()
+            batches = math.ceil(batches * length / trial.reference.child.cpu_seconds)
+
+        traced = Pair(lab, kind, batches)
+        tracer = attach(lab, traced.subject.pid)
+        traced.run()
+        recording = tracer.finish()
+
+        if profiled:
+            compared = Pair(lab, kind, math.ceil(batches / 2), profiled)
+            compared.run()
+            beside = f"-prof with +RTS -p {compared.ratio():.2f}"
+
+    ratio = traced.ratio(tracer.child.cpu_seconds)
+    what = f"{kind.name}: CPU over untraced, {traced.reference.child.cpu_seconds:.1f} s"
+    samples = sum(heap["samples"] for heap in recording.heaps() if heap["runtime"] == "ghc")
+    yield Row(what, f"{ratio:.3f}", f"≤ {LIMIT}", ratio <= LIMIT, beside)
+    yield Row(
+        f"  without gctrace's own CPU ({samples:,} stacks)",
+        f"{traced.ratio():.3f}",
+        beside=f"control {trial.ratio():.3f}",
+    )
+
+
+PARTS: dict[str, Callable[[float], Iterator[Row]]] = {
+    "shellcheck": partial(measure, Shellcheck, None),
+    "ghc": partial(measure, Ghc, None),
+    "haskell": partial(measure, Words, ProfiledWords),
+}
