@@ -12,6 +12,9 @@ test_packages=(
 	g++ gcc-multilib musl-tools ocaml systemtap-sdt-dev libc6-dbg
 	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
 	golang-go jq sqlite3 redis-tools util-linux mount
+	ghc
+	ghc-prof
+	shellcheck
 )
 lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs eslint)
 

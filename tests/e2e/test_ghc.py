@@ -171,7 +171,9 @@ def test_pinned_and_large_objects(lab, way):
         return sum(
             size
             for stack, size in stacks.items()
-            if kind in stack[-1] and stack[-1 - len(frames) : -1] == frames
+            if kind in stack[-1]
+            # The body of a function may be a numbered copy.
+            and tuple(frame.rstrip("1") for frame in stack[-1 - len(frames) : -1]) == frames
         )
 
     pinned = total("nursery, near newPinnedByteArray#", "Sites.pinned")

@@ -20,6 +20,7 @@ struct site {
 	uint64_t offset;
 	uint64_t address; /* of the next instruction, as the file numbers it */
 	struct rule rule;
+	bool has_rule; /* not until it is unwound from: a runtime may only want its names */
 	enum {
 		CALL_UNCHECKED,
 		CALL_PRECEDES,
@@ -90,6 +91,13 @@ void stack_resolver__free(struct stack_resolver *resolver)
 	free(resolver);
 }
 
+static void find_rule(struct stack_resolver *resolver, struct elf_file *file, uint64_t next,
+		      bool is_return_address, struct rule *rule)
+{
+	if (!cfi_find_rule(file, next, is_return_address, resolver->profile, rule))
+		code_scanner__infer(resolver->scanner, file, next, is_return_address, rule);
+}
+
 /* `address` is within the call, for a return address. */
 static struct site *make_site(struct stack_resolver *resolver, struct elf_file *file,
 			      uint64_t address, bool is_return_address)
@@ -97,16 +105,19 @@ static struct site *make_site(struct stack_resolver *resolver, struct elf_file *
 	uint64_t next = address + is_return_address;
 	uint32_t frames[MAX_INLINE_DEPTH];
 	struct site *site;
-	struct rule rule;
+	struct rule rule = { 0 };
 	size_t count;
 
-	if (!cfi_find_rule(file, next, is_return_address, resolver->profile, &rule))
-		code_scanner__infer(resolver->scanner, file, next, is_return_address, &rule);
+	if (is_return_address)
+		find_rule(resolver, file, next, true, &rule);
 	/* Nothing called a signal trampoline: a handler returns to its very start. */
 	count = namer__frames(resolver->namer, resolver->snapshot, file,
 			      rule.is_signal_frame ? next : address, frames);
 	site = xmalloc(sizeof(*site) + count * sizeof(*frames));
-	*site = (struct site){ .address = next, .rule = rule, .frame_count = (uint32_t)count };
+	*site = (struct site){ .address = next,
+			       .rule = rule,
+			       .has_rule = is_return_address,
+			       .frame_count = (uint32_t)count };
 	memcpy(site->frames, frames, count * sizeof(*frames));
 	return site;
 }
@@ -133,8 +144,8 @@ static struct site *find_site(struct stack_resolver *resolver, struct elf_file *
 	return site;
 }
 
-static void locate(struct stack_resolver *resolver, const struct address_space *space,
-		   struct cursor *cursor)
+static void find_names(struct stack_resolver *resolver, const struct address_space *space,
+		       struct cursor *cursor)
 {
 	const struct machine *machine = &cursor->machine;
 	bool is_return_address = !machine->is_interrupted;
@@ -147,6 +158,19 @@ static void locate(struct stack_resolver *resolver, const struct address_space *
 	if (mapping && mapping->file)
 		cursor->site = find_site(resolver, mapping->file,
 					 ip - mapping->start + mapping->offset, is_return_address);
+}
+
+static void locate(struct stack_resolver *resolver, const struct address_space *space,
+		   struct cursor *cursor)
+{
+	struct site *site;
+
+	find_names(resolver, space, cursor);
+	site = cursor->site;
+	if (site && !site->has_rule) {
+		find_rule(resolver, cursor->mapping->file, site->address, false, &site->rule);
+		site->has_rule = true;
+	}
 }
 
 /* Whether a function could really return there. */
@@ -231,7 +255,7 @@ bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip)
 					      .registers[REG_IP] = ip,
 					      .is_interrupted = true } };
 
-	locate(builder->resolver, builder->space, &cursor);
+	find_names(builder->resolver, builder->space, &cursor);
 	return add_cursor(builder, &cursor);
 }
 

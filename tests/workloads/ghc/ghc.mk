@@ -20,6 +20,7 @@ $(call ghc_workload,ghc_sites-threaded,ghc,-threaded)
 $(call ghc_workload,ghc_sites-dynamic,ghc,-threaded -dynamic)
 $(call ghc_workload,ghc_sites-stripped,ghc,-threaded -optl-s)
 endif
-# conda's GHC looks for conda's C compiler on PATH.
+# conda's GHC looks for conda's C compiler on PATH, and may come without its cache of packages.
 $(foreach prefix,$(call prefixes_with,ghc),$(call ghc_workload,ghc_sites-$(call \
-	ghc_version,$(prefix)/bin/ghc),PATH="$(PATH):$(prefix)/bin" $(prefix)/bin/ghc,-threaded))
+	ghc_version,$(prefix)/bin/ghc),$(prefix)/bin/ghc-pkg recache && \
+	PATH="$(PATH):$(prefix)/bin" $(prefix)/bin/ghc,-threaded))

@@ -39,16 +39,17 @@ static uint64_t find_table(const struct runtime_process *process,
 
 bool ghc_read_allocated(struct runtime_process *process, uint64_t *bytes)
 {
-	const struct ghc_counters *counters = &((struct ghc_process *)process->state)->counters;
-	/* Afresh each time, since setNumCapabilities may move it. */
-	uint64_t table = find_table(process, counters);
+	struct ghc_process *ghc = process->state;
 	uint64_t capability;
+	uint32_t count = 0;
 
-	*bytes = 0;
-	for (uint32_t i = 0;
-	     table && i < GHC_MAX_CAPABILITIES && (capability = capability_at(process, table, i));
-	     i++)
-		*bytes += read_word(process, capability + counters->total_allocated) * GHC_WORD;
-	/* The process may have ended, or moved the table, half way through. */
-	return table && find_table(process, counters) == table;
+	ghc->table = ghc->table ?: find_table(process, &ghc->counters);
+	for (*bytes = 0; ghc->table && count < GHC_MAX_CAPABILITIES &&
+			 (capability = capability_at(process, ghc->table, count));
+	     count++)
+		*bytes += read_word(process, capability + ghc->counters.total_allocated) * GHC_WORD;
+	/* setNumCapabilities may have moved the table and freed it. */
+	if (!count)
+		ghc->table = 0;
+	return count;
 }

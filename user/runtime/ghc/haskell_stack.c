@@ -35,15 +35,16 @@ static bool read_code(struct elf_file *file, uint64_t address, void *value, size
 	return elf_file__read(file, address, value, size) == size;
 }
 
-static union frame_shape read_shape(struct elf_file *file, uint64_t code)
+static union frame_shape read_shape(struct elf_file *file, uint64_t code, bool holds_runtime)
 {
 	union frame_shape none = { .packed = 0 }, shape = none;
-	uint64_t layout, payload;
+	uint64_t table[2], layout, payload;
 	uint32_t type;
 
-	if (!read_code(file, code + GHC_INFO_LAYOUT, &layout, sizeof(layout)) ||
-	    !read_code(file, code + GHC_INFO_TYPE, &type, sizeof(type)))
+	if (!read_code(file, code + GHC_INFO_LAYOUT, table, sizeof(table)))
 		return none;
+	layout = table[0];
+	type = (uint32_t)table[1];
 	switch (type) {
 	case GHC_RET_BIG:
 		if (!read_code(file, code + (uint64_t)(int32_t)layout, &payload, sizeof(payload)) ||
@@ -61,8 +62,8 @@ static union frame_shape read_shape(struct elf_file *file, uint64_t code)
 	}
 	shape.words = (uint32_t)payload + 1;
 	shape.type = (uint16_t)type;
-	shape.is_shown =
-		(type == GHC_RET_SMALL || type == GHC_RET_BIG) && !ghc_is_runtime_code(file, code);
+	shape.is_shown = (type == GHC_RET_SMALL || type == GHC_RET_BIG) &&
+			 !(holds_runtime && ghc_is_runtime_code(file, code));
 	return shape;
 }
 
@@ -92,7 +93,9 @@ static union frame_shape shape_of(const struct walk *walk, uint64_t code)
 		hashmap__clear(&ghc->frame_shapes);
 	entry = hashmap__insert(&ghc->frame_shapes, code + hash_u64(mapping->order));
 	if (!entry->value)
-		entry->value = read_shape(mapping->file, address).packed;
+		entry->value =
+			read_shape(mapping->file, address, mapping->file == walk->process->file)
+				.packed;
 	return (union frame_shape){ .packed = entry->value };
 }
 

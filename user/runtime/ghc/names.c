@@ -29,7 +29,7 @@ static void append(char name[MAX_GHC_NAME], const char *text, size_t length)
 {
 	size_t used = strlen(name);
 
-	snprintf(name + used, MAX_GHC_NAME - used, "%.*s", (int)length, text);
+	*(char *)mempcpy(name + used, text, MIN(length, MAX_GHC_NAME - 1 - used)) = '\0';
 }
 
 static bool append_code_point(char name[MAX_GHC_NAME], unsigned long point)
@@ -59,7 +59,7 @@ static const char *decode_numbered(char name[MAX_GHC_NAME], const char *escape)
 	append(name, "(#", *end == 'H' ? 2 : 1);
 	for (; number > 1; number--)
 		append(name, ",", 1);
-	append(name, *end == 'H' ? "#)" : ")", 2);
+	append(name, *end == 'H' ? "#)" : ")", *end == 'H' ? 2 : 1);
 	return end + 1;
 }
 
@@ -164,18 +164,18 @@ void ghc_name_code(void *context, struct elf_file *file, uint64_t address,
 		   const struct named_frame *usual, struct frame_sink *sink)
 {
 	struct named_frame frame = *usual;
-	char symbol[MAX_GHC_NAME];
 	struct ghc_name name;
 	bool is_named;
 
 	(void)context;
-	if (elf_file__function_name(file, address, symbol, sizeof(symbol)))
-		is_named =
-			ghc_parse_symbol(symbol, &name) || ghc_parse_primitive(symbol, name.text);
-	else
-		is_named = (usual->name && ghc_parse_symbol(usual->name, &name)) ||
-			   name_by_neighbours(file, address, &name) ||
+	if (usual->name &&
+	    (ghc_parse_symbol(usual->name, &name) || ghc_parse_primitive(usual->name, name.text)))
+		is_named = true;
+	else if (!usual->name || ends_with(usual->name, "_info"))
+		is_named = name_by_neighbours(file, address, &name) ||
 			   name_by_source(usual->file, &name);
+	else
+		is_named = false;
 	frame.name = name.text;
 	if (is_named)
 		sink->add(sink, &frame);

@@ -7,6 +7,7 @@
 
 struct ghc_process {
 	struct ghc_counters counters;
+	uint64_t table; /* the array of capabilities; 0 until the runtime has started */
 	struct hashmap frame_shapes;
 	struct address_range allocators[3]; /* the C functions that a primitive calls */
 };
