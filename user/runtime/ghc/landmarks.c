@@ -229,9 +229,15 @@ static void find_refills(struct decoder *decoder, struct ghc_landmarks *landmark
 	if (!check || !leave || !decoder__list(decoder, check, &listing))
 		return;
 	vec_for_each(instruction, &listing.instructions) {
-		if (instruction->flow == FLOW_JUMP && instruction->target == leave &&
-		    count < MAX_REFILL_JUMPS)
-			landmarks->refills[count++] = instruction->site.address;
+		if (instruction->target != leave)
+			continue;
+		/* A branch is also passed when it is not taken, and one left out would skew the
+		 * rest. */
+		if (instruction->flow != FLOW_JUMP || count == MAX_REFILL_JUMPS) {
+			memset(landmarks->refills, 0, sizeof(landmarks->refills));
+			break;
+		}
+		landmarks->refills[count++] = instruction->site.address;
 	}
 	vec_free(&listing.instructions);
 }
