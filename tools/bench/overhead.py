@@ -26,11 +26,16 @@ PEER_DIVISOR = 10
 
 class Pair:
     def __init__(
-        self, lab: Lab, kind: type[Program], batches: int, env: Mapping[str, str] | None = None
+        self,
+        lab: Lab,
+        kind: type[Program],
+        batches: int,
+        env: Mapping[str, str] | None = None,
+        subject: type[Program] | None = None,
     ) -> None:
-        """`env` is for the subject alone."""
+        """`env` is for the subject alone, which may be of another kind."""
         with patch.dict(lab.environment, env or {}):
-            self.subject = kind(lab, batches)
+            self.subject = (subject or kind)(lab, batches)
         self.reference = kind(lab, batches)
         core = max(os.sched_getaffinity(0))
         for program in (self.subject, self.reference):

@@ -1,7 +1,44 @@
+/* What GHC's reader needs to know of a process, and what it tells user space. */
 #pragma once
 
 #include "gctrace/reading.h"
+#include "gctrace/runtime/ghc_layout.h"
+
+enum ghc_point {
+	GHC_REFILL = 1, /* Haskell code is about to return to the scheduler */
+	GHC_LARGE,	/* in allocateMightFail(), with its arguments still in their registers */
+	GHC_END,	/* operands: capability, live words, copied words, generation */
+};
+
+enum ghc_pause_kind {
+	GHC_MINOR,
+	GHC_MAJOR,
+	GHC_NONMOVING_SYNC,
+	GHC_COLLECTION, /* of a version whose generations cannot be told */
+};
+
+enum ghc_tag {
+	GHC_TAG_CAPABILITY,
+	GHC_TAG_CHUNK, /* the newest of the running thread's stack; or 0 */
+	GHC_TAG_CODE,  /* of the function or thunk that has yet to push a frame; or 0 */
+};
+
+#define GHC_TABLE_CANDIDATES 4
+/* The global is the array or points to it, and a library reaches globals through its GOT. */
+#define GHC_TABLE_INDIRECTIONS 3
+#define GHC_MAX_CAPABILITIES 256
+
+/* Where the counts of allocated words are. */
+struct ghc_counters {
+	__u64 total_allocated; /* its offset in a Capability, which differs with the version */
+	/* One of these leads to the array of capabilities. Only a running process tells which. */
+	__u64 table_candidates[GHC_TABLE_CANDIDATES];
+};
 
 struct ghc_state {
-	__u64 reserved;
+	__u64 run;	   /* tells this program run from others */
+	__u64 enter_frame; /* stg_enter_info */
+	__u64 reported;	   /* bytes, by all capabilities */
+	__u64 table;	   /* the array of capabilities, as last found */
+	struct ghc_counters counters;
 };

@@ -1,0 +1,55 @@
+/* The bytes that a process has allocated. Each capability counts its own, block by block. */
+#include "runtime/ghc/process.h"
+#include "util/clock.h"
+
+static uint64_t read_word(const struct runtime_process *process, uint64_t address)
+{
+	uint64_t word;
+
+	return process__read(process->process, address, &word, sizeof(word)) ? word : 0;
+}
+
+/* 0 unless that entry of the table is the capability of that number. */
+static uint64_t capability_at(const struct runtime_process *process, uint64_t table,
+			      uint32_t number)
+{
+	uint64_t capability = read_word(process, table + number * sizeof(uint64_t));
+	uint64_t code = capability ? read_word(process, capability + GHC_CAP_EAGER_BLACKHOLE) : 0;
+
+	if (!code || !address_space__find(process->space, code, now_ns()) ||
+	    (uint32_t)read_word(process, capability + GHC_CAP_NUMBER) != number)
+		return 0;
+	return capability;
+}
+
+static uint64_t find_table(const struct runtime_process *process,
+			   const struct ghc_counters *counters)
+{
+	for (int i = 0; i < GHC_TABLE_CANDIDATES && counters->table_candidates[i]; i++) {
+		uint64_t table = counters->table_candidates[i];
+
+		for (int step = 0; table && step < GHC_TABLE_INDIRECTIONS; step++) {
+			if (capability_at(process, table, 0))
+				return table;
+			table = read_word(process, table);
+		}
+	}
+	return 0;
+}
+
+bool ghc_read_allocated(struct runtime_process *process, uint64_t *bytes)
+{
+	struct ghc_process *ghc = process->state;
+	uint64_t capability;
+	uint32_t count = 0;
+
+	ghc->table = ghc->table ?: find_table(process, &ghc->counters);
+	for (*bytes = 0; ghc->table && count < GHC_MAX_CAPABILITIES &&
+			 (capability = capability_at(process, ghc->table, count));
+	     count++)
+		*bytes += read_word(process, capability + ghc->counters.total_allocated) * GHC_WORD;
+	/* setNumCapabilities may have moved the table and freed it. */
+	if (!count)
+		ghc->table = 0;
+	return count;
+}

@@ -1,0 +1,27 @@
+/* The places in GHC's runtime that gctrace needs, as its file numbers them. 0 if not found. */
+#pragma once
+
+#include "gctrace/runtime/ghc.h"
+#include "target/elf_file.h"
+
+#define MAX_REFILL_JUMPS 4
+
+struct ghc_landmarks {
+	char version[16];
+	char way[32]; /* such as rts_thr_dyn */
+
+	uint64_t start_sync; /* threaded only, as are the last two */
+	uint64_t start_collection;
+	uint64_t end_collection;
+	uint64_t start_nonmoving_sync;
+	uint64_t end_nonmoving_sync;
+
+	/* Instructions within functions. These need symbols. */
+	uint64_t refills[MAX_REFILL_JUMPS];
+	uint64_t large_allocation;
+
+	struct ghc_counters counters;
+};
+
+/* False if the file does not hold GHC's runtime. */
+bool ghc_find_landmarks(struct elf_file *file, struct ghc_landmarks *landmarks);
