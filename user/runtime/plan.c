@@ -250,6 +250,7 @@ static void plan_in_body(struct planner *planner, const struct probe_site *site)
 	struct code_site place;
 
 	probe.spec.flags |= SITE_IN_BODY;
+	memcpy(probe.spec.operands, site->places, sizeof(site->places));
 	if (code_site_at(planner->file, site->address, &place))
 		add_probe(planner, place, probe);
 	else

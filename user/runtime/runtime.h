@@ -49,7 +49,8 @@ struct probe_site {
 
 	/* For a site that was found by reading code. `symbol` then only names it in messages. */
 	uint64_t address;
-	bool in_body; /* not a function's entry, so it has no operands */
+	bool in_body;			     /* not a function's entry, so it has no arguments */
+	struct operand places[MAX_OPERANDS]; /* where its operands are instead */
 
 	/* Passed so often that it is worth probing its callers or last branches, if that is
 	 * cheaper. */

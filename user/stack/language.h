@@ -31,6 +31,8 @@ struct language {
 	 */
 	void (*name_code)(void *context, struct elf_file *file, uint64_t address,
 			  const struct named_frame *usual, struct frame_sink *sink);
+	/* For the usual frames, inlined ones too. False if the name is not one of its own. */
+	bool (*demangle)(const char *symbol, char *name, size_t size);
 	/* For code outside any file. It is asked each time. */
 	void (*name_generated)(void *context, uint64_t ip, struct frame_sink *sink);
 	/* In place of stack_builder__unwind(). Returns whether it reached the root. */

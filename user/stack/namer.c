@@ -131,6 +131,12 @@ static void name_by_address(struct elf_file *file, uint64_t address, char name[N
 	snprintf(name, NAME_SIZE, "%.255s+0x%" PRIx64, lbasename(elf_file__path(file)), address);
 }
 
+static void demangle_in(const struct language *language, const char *symbol, char name[NAME_SIZE])
+{
+	if (!language || !language->demangle || !language->demangle(symbol, name, NAME_SIZE))
+		demangle(symbol, name, NAME_SIZE);
+}
+
 struct frame_list {
 	struct frame_sink sink; /* first */
 	struct namer *namer;
@@ -202,7 +208,7 @@ size_t namer__frames(struct namer *namer, const struct snapshot *snapshot, struc
 		return list.count;
 	for (const struct source_place *place = places; place <= outermost; place++) {
 		if (place->function && place->function[0])
-			demangle(place->function, name, sizeof(name));
+			demangle_in(snapshot->language, place->function, name);
 		else if (place < outermost)
 			strcpy(name, "[inlined]");
 		else

@@ -57,10 +57,8 @@ static const struct elf_image *image_with_dwarf(const struct elf_file *file)
 	return elf_image__holds(image, elf_image__section(image, ".debug_info")) ? image : NULL;
 }
 
-struct dwarf_cost source_map__cost(const struct elf_file *file)
+static struct dwarf_cost cost_of(const struct elf_image *image, const struct elf_image *shared)
 {
-	const struct elf_image *shared = elf_file__part(file, ELF_PART_SHARED_DEBUG);
-	const struct elf_image *image = image_with_dwarf(file);
 	struct dwarf_cost cost = { 0 };
 
 	if (image)
@@ -68,6 +66,11 @@ struct dwarf_cost source_map__cost(const struct elf_file *file)
 	if (image && shared)
 		dwarf_view__measure(shared, section_names, &cost);
 	return cost;
+}
+
+struct dwarf_cost source_map__cost(const struct elf_file *file)
+{
+	return cost_of(image_with_dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG));
 }
 
 static bool take_step(struct source_map *map)
@@ -144,16 +147,15 @@ static int open_dwarf(const struct elf_image *image, uint64_t limit, struct dwar
 	return *dwarf ? 0 : -EINVAL;
 }
 
-int source_map__open(const struct elf_file *file, uint64_t limit, struct source_map **opened)
+static int open_images(const struct elf_image *image, const struct elf_image *shared,
+		       uint64_t limit, struct source_map **opened)
 {
-	const struct elf_image *image = image_with_dwarf(file);
 	struct source_map *map = xcalloc(1, sizeof(*map));
 	int err = 0;
 
-	map->size = source_map__cost(file).bytes;
+	map->size = cost_of(image, shared).bytes;
 	if (image && elf_image__section(image, ".gnu_debugaltlink"))
-		err = open_dwarf(elf_file__part(file, ELF_PART_SHARED_DEBUG), limit,
-				 &map->shared_view, &map->shared);
+		err = open_dwarf(shared, limit, &map->shared_view, &map->shared);
 	err = err ?: open_dwarf(image, limit, &map->view, &map->dwarf);
 	if (!err && map->shared)
 		dwarf_setalt(map->dwarf, map->shared);
@@ -163,6 +165,17 @@ int source_map__open(const struct elf_file *file, uint64_t limit, struct source_
 	else
 		*opened = map;
 	return err;
+}
+
+int source_map__open(const struct elf_file *file, uint64_t limit, struct source_map **map)
+{
+	return open_images(image_with_dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG),
+			   limit, map);
+}
+
+int source_map__open_image(const struct elf_image *image, uint64_t limit, struct source_map **map)
+{
+	return open_images(image, NULL, limit, map);
 }
 
 void source_map__free(struct source_map *map)

@@ -19,6 +19,8 @@ struct source_place {
 struct dwarf_cost source_map__cost(const struct elf_file *file);
 /* Returns 0, or an error of dwarf_view__open(). */
 int source_map__open(const struct elf_file *file, uint64_t limit, struct source_map **map);
+/* The same for an image that holds all of its DWARF. The image may be closed afterwards. */
+int source_map__open_image(const struct elf_image *image, uint64_t limit, struct source_map **map);
 void source_map__free(struct source_map *map);
 /* Roughly how much memory it holds. That grows with each compilation unit that it looks into. */
 uint64_t source_map__size(const struct source_map *map);

@@ -8,7 +8,7 @@
 	(BIT(DWARF_RBX) | BIT(DWARF_RBP) | BIT(DWARF_R12) | BIT(DWARF_R13) | BIT(DWARF_R14) |      \
 	 BIT(DWARF_R15))
 
-static unsigned int dwarf_register(unsigned int reg)
+unsigned int dwarf_register(unsigned int reg)
 {
 	static const uint16_t parts[][5] = {
 		[DWARF_RAX] = { X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH },
@@ -35,6 +35,11 @@ static unsigned int dwarf_register(unsigned int reg)
 	return NO_REGISTER;
 }
 
+bool is_callee_saved(unsigned int reg)
+{
+	return BIT(reg) & CALLEE_SAVED;
+}
+
 /* `origin` says which register's first value each register holds. False if it loses track. */
 static bool track(const cs_insn *insn, uint8_t *origin, int *frame_size)
 {
@@ -54,7 +59,7 @@ static bool track(const cs_insn *insn, uint8_t *origin, int *frame_size)
 		*frame_size += (int)operands[1].imm;
 		return true;
 	}
-	if (to == NO_REGISTER || BIT(to) & CALLEE_SAVED)
+	if (to == NO_REGISTER || is_callee_saved(to))
 		return false;
 	if (insn->id == X86_INS_MOV && has_register_operands(insn) && operands[0].size == 8)
 		origin[to] = origin[dwarf_register(operands[1].reg)];

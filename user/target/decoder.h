@@ -46,6 +46,9 @@ bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *li
 /* The instruction that starts there, or NULL. */
 const struct instruction *listing__at(const struct listing *listing, uint64_t address);
 
+/* For any part of a general register, as Capstone numbers it; REGISTER_COUNT for the others. */
+unsigned int dwarf_register(unsigned int reg);
+bool is_callee_saved(unsigned int reg);
 bool is_emulated(const cs_insn *insn);
 /* Whether its whole effect on the registers is known: it writes at most its first operand. */
 bool is_plain(const cs_insn *insn);

@@ -1,0 +1,18 @@
+/* Names, files and lines of the code that Julia has compiled since it started. */
+#pragma once
+
+#include "runtime/runtime.h"
+#include "util/hashmap.h"
+
+struct julia_jit {
+	const struct runtime_process *process;
+	uint64_t registry;	/* the address of DebugRegistry; 0 until it is found */
+	struct hashmap objects; /* by the address of their code */
+	struct hashmap frames;	/* by instruction: Julia never frees or moves code */
+	uint64_t objects_size;
+	uint64_t frames_size;
+};
+
+/* Adds nothing if the address is not known. */
+void julia_jit__name(struct julia_jit *jit, uint64_t ip, struct frame_sink *sink);
+void julia_jit__clear(struct julia_jit *jit);
