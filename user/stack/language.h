@@ -37,6 +37,8 @@ struct language {
 	void (*name_generated)(void *context, uint64_t ip, struct frame_sink *sink);
 	/* In place of stack_builder__unwind(). Returns whether it reached the root. */
 	bool (*walk)(void *context, const struct snapshot *snapshot, struct stack_builder *builder);
+	/* A stack that ends in it is whole, though its unwind rule does not say so. */
+	const char *root_function;
 
 	/* For samples of the runtime's own heap: its frames are dropped from the leaf end... */
 	bool (*is_internal)(const char *name);

@@ -289,6 +289,15 @@ static void lead_with_type(struct stack_builder *builder)
 	builder->depth++;
 }
 
+static bool ends_in(const struct stack_builder *builder, const char *function)
+{
+	const struct profile *profile = builder->resolver->profile;
+	uint32_t last = builder->depth ? builder->frames[builder->depth - 1] : 0;
+
+	return last &&
+	       !strcmp(profile__text(profile, profile__frame_at(profile, last)->name), function);
+}
+
 static void unwrap(struct stack_builder *builder)
 {
 	const struct profile *profile = builder->resolver->profile;
@@ -314,6 +323,8 @@ uint32_t stack_resolver__resolve(struct stack_resolver *resolver, const struct a
 	is_whole = language && language->walk
 			   ? language->walk(snapshot->context, snapshot, &builder)
 			   : stack_builder__unwind(&builder);
+	if (!is_whole && language && language->root_function)
+		is_whole = ends_in(&builder, language->root_function);
 	if (!is_whole || !builder.depth) {
 		builder.frames[builder.depth++] = synthetic_frame(resolver, TRUNCATED_FRAME_NAME);
 		resolver->profile->lost.truncated_stacks++;

@@ -25,6 +25,7 @@ end
 function serve(work, warm_up)
     warm_up()
     json((; growth(Base.gc_num(), Base.gc_num())..., live = 0))
+    precompile(work, ())
     GC.gc()
     say(ready = getpid())
     while !isempty(readline())

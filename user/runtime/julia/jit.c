@@ -62,8 +62,8 @@ static bool find_section(struct julia_jit *jit, uint64_t ip, struct section_node
 	uint64_t at;
 
 	jit->registry = jit->registry ?: find_registry(jit->process->space);
-	if (!jit->registry ||
-	    !process__read(process, jit->registry + OBJECT_MAP_ROOT, &at, sizeof(at)))
+	if (!jit->registry || !process__read(process, jit->registry, &at, sizeof(at)) ||
+	    !process__read(process, at + OBJECT_MAP_ROOT, &at, sizeof(at)))
 		return false;
 	for (int depth = 0; at && depth < MAX_TREE_DEPTH; depth++) {
 		if (!process__read(process, at, node, sizeof(*node)))

@@ -6,7 +6,7 @@
 
 struct julia_jit {
 	const struct runtime_process *process;
-	uint64_t registry;	/* the address of DebugRegistry; 0 until it is found */
+	uint64_t registry;	/* of the pointer DebugRegistry; 0 until it is found */
 	struct hashmap objects; /* by the address of their code */
 	struct hashmap frames;	/* by instruction: Julia never frees or moves code */
 	uint64_t objects_size;

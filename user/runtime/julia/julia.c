@@ -175,8 +175,8 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
 	struct globals globals;
 
-	/* This survives strip, and is not among the exports that libjulia repeats. */
-	if (!has_symbol(file, "jl_tls_offset"))
+	/* Both survive strip. The loader, libjulia, has just the first, and images the second. */
+	if (!has_symbol(file, "ijl_gc_collect") || !has_symbol(file, "jl_tls_offset"))
 		return false;
 	julia_find_version(file, facts->version, sizeof(facts->version));
 	runtime_facts__add(facts, "", pause_sites);
@@ -217,6 +217,7 @@ const struct runtime julia_runtime = {
 	.language = {
 		.demangle = julia_demangle,
 		.name_generated = name_generated,
+		.root_function = "start_task",
 		.is_internal = julia_is_internal,
 		.name_type = name_type,
 	},
