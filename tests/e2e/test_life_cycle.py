@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -148,3 +149,48 @@ def test_under_sudo_the_command_and_the_outputs_are_the_invokers(lab):
     assert tracer.stdout.all().split() == [str(NOBODY)] * 2
     written = (lab.directory / "recording.json").stat()
     assert (written.st_uid, written.st_gid) == (NOBODY, NOBODY)
+
+
+COUNTS_SIGNALS = """
+import os, signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGQUIT])
+print("ready", flush=True)
+while signal.sigwait([signal.SIGTERM, signal.SIGQUIT]):
+    print("got one", flush=True)
+    sys.stdin.readline()
+    print("more" if signal.sigpending() else "no more", flush=True)
+"""
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_reaches_the_command_once_while_tracing_and_after(lab, send):
+    tracer = launch(lab, [sys.executable, "-c", COUNTS_SIGNALS])
+    tracer.child.stdout.next("ready")
+    for _ in ("while tracing", "after"):
+        send(tracer.child.pid, signal.SIGTERM)
+        tracer.child.stdout.next("got one")
+        wait_until(tracer.path.exists, "the recording is saved")
+        wait_until(lambda: not has_pending_signal(tracer.child.pid), "gctrace has taken it")
+        tracer.child.send("")
+        assert tracer.child.stdout.next() == "no more\n"
+
+
+def has_pending_signal(pid):
+    return "ShdPnd:\t0000000000000000" not in Path(f"/proc/{pid}/status").read_text()
+
+
+def test_sigquit_is_the_commands_and_the_trace_goes_on(lab):
+    tracer = launch(lab, [sys.executable, "-c", COUNTS_SIGNALS])
+    tracer.child.stdout.next("ready")
+    tracer.child.signal(signal.SIGQUIT)
+    tracer.child.stdout.next("got one")
+    first, second = tracer.checkpoint(), tracer.checkpoint()
+    assert second.json["duration_ns"] > first.json["duration_ns"]
+
+
+def test_a_hail_of_signals_loses_no_output(lab):
+    workload = Workload(lab, "call_chain")
+    tracer = attach(lab, workload.pid)
+    while not tracer.child.has_ended(0.001):
+        tracer.child.signal(signal.SIGINT)
+    assert tracer.finish().processes(pid=workload.pid)

@@ -2,14 +2,13 @@
 #include <ctype.h>
 #include <errno.h>
 #include <signal.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/invoker.h"
 #include "cli/live.h"
 #include "cli/preload.h"
+#include "cli/signals.h"
 #include "cli/trace_request.h"
 #include "cli/usage.h"
 #include "target/launch.h"
@@ -28,8 +27,7 @@ struct run {
 	struct outputs *outputs;
 	struct tracer *tracer;
 	struct live live;
-	sigset_t signals;
-	int signal_fd;
+	struct signals signals;
 	bool interrupted;
 	bool told_of_children;
 };
@@ -74,32 +72,6 @@ static int open_outputs(struct run *run, struct error *error)
 	return 0;
 }
 
-/* After the fork, so that the command gets what gctrace was given, and before any thread starts. */
-static void prepare_self(struct run *run)
-{
-	static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGTSTP };
-	struct rlimit files;
-
-	sigemptyset(&run->signals);
-	for (size_t i = 0; i < ARRAY_SIZE(handled); i++) {
-		struct sigaction inherited;
-
-		/* nohup means it. */
-		if (handled[i] != SIGHUP || sigaction(SIGHUP, NULL, &inherited) ||
-		    inherited.sa_handler != SIG_IGN)
-			sigaddset(&run->signals, handled[i]);
-	}
-	sigprocmask(SIG_BLOCK, &run->signals, NULL);
-	run->signal_fd = signalfd(-1, &run->signals, SFD_NONBLOCK | SFD_CLOEXEC);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGTTOU, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
-}
-
 static int explain_nothing_found(const struct run *run, const char *whom, struct error *error)
 {
 	const struct trace_options *options = &run->request.trace;
@@ -109,7 +81,8 @@ static int explain_nothing_found(const struct run *run, const char *whom, struct
 		   : options->skip_pauses ? "allocator"
 					  : "allocator or garbage collector");
 	return error__cure(
-		error, -ENOENT, "%s; --pause and --alloc describe your own%s",
+		error, -ENOENT,
+		"%s; --pause and --alloc describe your own, --faults needs neither%s",
 		options->skip_allocs
 			? "leave out --only"
 			: "a static program needs its symbols, so trace one that is not stripped",
@@ -228,20 +201,17 @@ static void checkpoint(struct run *run)
 
 static void take_signals(struct run *run)
 {
-	struct signalfd_siginfo info;
-
-	while (!run->interrupted && read(run->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGUSR1) {
+	for (int number; (number = signals__next(&run->signals, run->launch.pid));) {
+		if (number == SIGUSR1) {
 			checkpoint(run);
-		} else if (info.ssi_signo == SIGTSTP) {
+		} else if (number == SIGTSTP) {
 			live__hide_status(&run->live);
 			tracer__stand_back(run->tracer);
 			raise(SIGSTOP);
-		} else {
+		} else if (number != SIGQUIT || !run->request.command) {
+			/* SIGQUIT asks some runtimes for a dump of their threads, and they go on.
+			 */
 			run->interrupted = true;
-			/* What the terminal sends, the command has had too. */
-			if (run->request.command && info.ssi_code != SI_KERNEL)
-				kill(run->launch.pid, (int)info.ssi_signo);
 		}
 	}
 }
@@ -260,7 +230,7 @@ static void trace(struct run *run)
 	uint64_t checkpoint_ns = profile->start_ns + CHECKPOINT_EVERY_NS;
 
 	while (!run->interrupted && has_work(run) && now_ns() - profile->start_ns < length_ns) {
-		if (tracer__step(run->tracer, profile->start_ns + length_ns, run->signal_fd))
+		if (tracer__step(run->tracer, profile->start_ns + length_ns, run->signals.fd))
 			take_signals(run);
 		if (!run->told_of_children && tracer__left_out_children(run->tracer)) {
 			live__hide_status(&run->live);
@@ -280,13 +250,10 @@ static void trace(struct run *run)
 	tracer__stop(run->tracer);
 }
 
-/* With the probes off, a second Ctrl-C may end gctrace at once. */
 static int report(struct run *run)
 {
 	struct error error;
 
-	sigdelset(&run->signals, SIGUSR1);
-	sigprocmask(SIG_UNBLOCK, &run->signals, NULL);
 	report_unmatched(run, tell_in_reports);
 	live__finish(&run->live, tracer__profile(run->tracer));
 	if (!tracer__has_probed(run->tracer)) {
@@ -330,7 +297,7 @@ static int start(struct run *run, struct error *error)
 	if (request->command &&
 	    launch__fork(&run->launch, request->command, prepare_command, run, error))
 		return -ECHILD;
-	prepare_self(run);
+	signals__take_over(&run->signals, request->command);
 	request->trace.on_pause = live__on_pause;
 	request->trace.context = &run->live;
 	run->tracer = tracer__new(&request->trace, error);
@@ -353,9 +320,16 @@ static int run_trace(struct run *run)
 	tracer__free(run->tracer);
 	outputs__free(run->outputs);
 	free(run->library);
-	sigprocmask(SIG_UNBLOCK, &run->signals, NULL);
+	if (run->launch.started && !run->launch.ended)
+		signals__wait_for(&run->signals, run->launch.pid);
 	if (run->launch.pid > 0)
 		launch__reap(&run->launch);
+	signals__close(&run->signals);
+	/* A shell leaves a loop only if its child died of the Ctrl-C. */
+	if (run->signals.keyboard_interrupt && run->launch.signal == SIGINT) {
+		signals__release();
+		raise(SIGINT);
+	}
 	if (run->launch.started && run->launch.status)
 		return run->launch.status;
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -17,11 +17,6 @@ enum live_table {
 	LIVE_TABLE_COUNT,
 };
 
-struct live_point {
-	uint64_t time_ns;
-	double bytes;
-};
-
 struct live_profile {
 	double bytes;
 	double objects;
@@ -32,7 +27,7 @@ struct live_profile {
 	double unfollowed_bytes;
 	double freed_bytes[LIFETIME_CLASSES];
 	struct site_table tables[LIVE_TABLE_COUNT];
-	VEC(struct live_point) series; /* the highest level in each stretch of time */
+	time_series series; /* the highest level in each stretch of time */
 };
 
 /* Their names in the recording. */

@@ -52,6 +52,8 @@ static void read_frames(struct reader *reader, const json_t *table)
 					 { .key = "inlined" },
 					 { .key = "address" },
 					 { 0 } };
+	struct json_column is_type = { "is_type", json_check__optional(&reader->check, table,
+								       "is_type", JSON_ARRAY) };
 	struct json_check *check = &reader->check;
 	size_t rows;
 
@@ -65,6 +67,8 @@ static void read_frames(struct reader *reader, const json_t *table)
 			.line = (uint32_t)json_check__whole_cell(check, &columns[3], row,
 								 UINT32_MAX),
 			.inlined = (uint32_t)json_check__whole_cell(check, &columns[4], row, 1),
+			.is_type =
+				is_type.values && json_check__whole_cell(check, &is_type, row, 1),
 			.address = address_cell(reader, &columns[5], row),
 		};
 

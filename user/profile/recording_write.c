@@ -3,17 +3,15 @@
  * and go straight to the file: as a tree in memory they would be many times the profile's size.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include "profile/live.h"
 #include "profile/recording.h"
 #include "profile/sites.h"
 #include "util/clock.h"
+#include "util/gzip.h"
 #include "util/hashmap.h"
 
 struct writer {
@@ -181,6 +179,9 @@ static void put_kind(struct writer *writer, const struct pause_profile *kind)
 	put_member(writer, "max_ns", count_of(lengths->max));
 	put_member(writer, "p50_ns", whole_or_null(pause_profile__p50(kind)));
 	put_member(writer, "p99_ns", whole_or_null(pause_profile__p99(kind)));
+	put_member(writer, "copied_bytes", whole_or_null(kind->copied_bytes));
+	put_member(writer, "stop_ns", whole_or_null(kind->stop_ns));
+	put_member(writer, "live_bytes", whole_or_null(kind->live_bytes));
 	begin(writer, "histogram", "{");
 	PUT_COLUMN(writer, "low_ns", lengths->buckets.count, bucket__low(&buckets[i]));
 	PUT_COLUMN(writer, "count", lengths->buckets.count, buckets[i].count);
@@ -194,10 +195,16 @@ static json_t *offset_or_null(const struct writer *writer, uint64_t time_ns)
 	return time_ns ? json_integer(offset_of(writer, time_ns)) : json_null();
 }
 
+static void put_series(struct writer *writer, const char *key, const time_series *points)
+{
+	begin(writer, key, "{");
+	PUT_COLUMN(writer, "time_ns", points->count, offset_of(writer, points->items[i].time_ns));
+	PUT_COLUMN(writer, "bytes", points->count, fmin(round(points->items[i].bytes), 0x1p62));
+	end(writer, "}");
+}
+
 static void put_live(struct writer *writer, const struct live_profile *live)
 {
-	const struct live_point *points = live->series.items;
-
 	begin(writer, "live", "{");
 	put_member(writer, "bytes", whole_or_null(live->bytes));
 	put_member(writer, "objects", whole_or_null(live->objects));
@@ -213,10 +220,7 @@ static void put_live(struct writer *writer, const struct live_profile *live)
 	PUT_COLUMN(writer, "low_ns", LIFETIME_CLASSES, i ? live_lifetime_bound_ns((int)i - 1) : 0);
 	PUT_COLUMN(writer, "bytes", LIFETIME_CLASSES, fmin(round(live->freed_bytes[i]), 0x1p62));
 	end(writer, "}");
-	begin(writer, "series", "{");
-	PUT_COLUMN(writer, "time_ns", live->series.count, offset_of(writer, points[i].time_ns));
-	PUT_COLUMN(writer, "bytes", live->series.count, fmin(round(points[i].bytes), 0x1p62));
-	end(writer, "}");
+	put_series(writer, "series", &live->series);
 	end(writer, "}");
 }
 
@@ -233,9 +237,45 @@ static void put_heap(struct writer *writer, const struct heap_profile *heap)
 	put_member(writer, "bytes_high", whole_or_null(heap->estimated ? heap->bytes_high : NAN));
 	put_member(writer, "windows", count_of(heap->windows));
 	put_sites(writer, "sites", heap_profile__sites(heap), "bytes", "objects");
+	put_series(writer, "series", &heap->allocated);
 	if (heap->live)
 		put_live(writer, heap->live);
 	end(writer, "}");
+}
+
+static void put_faults(struct writer *writer, const struct fault_profile *faults)
+{
+	begin(writer, "faults", "{");
+	put_member(writer, "bytes", whole_or_null(faults->touched.bytes));
+	put_member(writer, "pages", whole_or_null(faults->touched.objects));
+	put_member(writer, "samples", count_of(faults->touched.samples));
+	put_member(writer, "rss_growth_bytes",
+		   fabs(faults->rss_growth) < 0x1p63 ? json_integer(llround(faults->rss_growth))
+						     : json_null());
+	put_sites(writer, "sites", heap_profile__sites(&faults->touched), "bytes", "pages");
+	end(writer, "}");
+}
+
+/* A column that would hold nothing but nulls is left out. */
+static void put_detail(struct writer *writer, const struct counter_field *field,
+		       const struct pause_record **records, size_t count)
+{
+	size_t unknown = 0;
+
+	while (unknown < count && isnan(*figure_at(&records[unknown]->details, field->offset)))
+		unknown++;
+	if (unknown == count)
+		return;
+	begin(writer, field->key, "[");
+	for (size_t i = 0; i < count; i++) {
+		double value = *figure_at(&records[i]->details, field->offset);
+
+		if (isnan(value))
+			put_json(writer, json_null());
+		else
+			put_real(writer, round(value));
+	}
+	end(writer, "]");
 }
 
 static void put_records(struct writer *writer, const struct pause_record **records, size_t count)
@@ -246,6 +286,8 @@ static void put_records(struct writer *writer, const struct pause_record **recor
 	PUT_COLUMN(writer, "length_ns", count, clamped(records[i]->length_ns));
 	PUT_COLUMN(writer, "own_ns", count, clamped(records[i]->own_ns));
 	PUT_COLUMN(writer, "stack", count, records[i]->stack);
+	for (const struct counter_field *field = pause_detail_fields; field->key; field++)
+		put_detail(writer, field, records, count);
 }
 
 static void put_pauses(struct writer *writer, const struct process_profile *process)
@@ -270,6 +312,16 @@ static void put_pauses(struct writer *writer, const struct process_profile *proc
 	end(writer, "}");
 }
 
+static void put_crowding(struct writer *writer, struct crowding worst)
+{
+	if (!worst.stopped_ns[0])
+		return;
+	begin(writer, "worst", "{");
+	PUT_COLUMN(writer, "window_ns", CROWDING_WINDOWS, crowding_windows_ns[i]);
+	PUT_COLUMN(writer, "stopped_ns", CROWDING_WINDOWS, worst.stopped_ns[i]);
+	end(writer, "}");
+}
+
 static void put_process(struct writer *writer, const struct process_profile *process)
 {
 	const struct profile *profile = writer->profile;
@@ -282,10 +334,15 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	put_member(writer, "end_ns",
 		   json_integer(offset_of(writer, process_profile__end_ns(process, profile))));
 	put_member(writer, "traced_ns", count_of(process_profile__traced_ns(process, profile)));
+	if (process->pauses_traced_ns)
+		put_member(writer, "pauses_traced_ns", count_of(process->pauses_traced_ns));
 	put_member(writer, "late_ns", count_of(process->late_ns));
 	put_member(writer, "cpu_ns",
 		   whole_or_null(process->cpu_ns ? (double)process->cpu_ns : NAN));
 	put_member(writer, "stopped_ns", count_of(process->stopped_ns));
+	put_crowding(writer, process_profile__crowding(process));
+	put_member(writer, "throttled_ns", whole_or_null(process->throttled_ns));
+	put_series(writer, "rss", &process->rss);
 	put_member(writer, "first_rss_bytes", whole_or_null(process->memory.first_rss ?: NAN));
 	put_member(writer, "last_rss_bytes", whole_or_null(process->memory.last_rss ?: NAN));
 	put_member(writer, "memory_limit_bytes", whole_or_null(process->memory.limit ?: NAN));
@@ -304,6 +361,8 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	vec_for_each(heap, &process->heaps)
 		put_heap(writer, *heap);
 	end(writer, "]");
+	if (process->faults)
+		put_faults(writer, process->faults);
 	end(writer, "}");
 }
 
@@ -329,6 +388,7 @@ static void put_tables(struct writer *writer)
 	PUT_COLUMN(writer, "file", frames, profile__frame_at(profile, i)->file);
 	PUT_COLUMN(writer, "line", frames, profile__frame_at(profile, i)->line);
 	PUT_COLUMN(writer, "inlined", frames, profile__frame_at(profile, i)->inlined);
+	PUT_COLUMN(writer, "is_type", frames, profile__frame_at(profile, i)->is_type);
 	begin(writer, "address", "[");
 	for (uint32_t id = 0; id < frames; id++)
 		put_json(writer, json_sprintf("%" PRIx64, profile__frame_at(profile, id)->address));
@@ -406,19 +466,13 @@ static void put_profile(struct writer *writer)
 int recording__write(const struct profile *profile, int fd, bool compress)
 {
 	struct writer writer = { .profile = profile };
-	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	int err;
 
-	if (copy < 0)
+	writer.file = gzip_open(fd, compress);
+	if (!writer.file)
 		return -errno;
-	/* The fastest level: while tracing, this time counts against the budget. */
-	writer.file = gzdopen(copy, compress ? "w1" : "wT");
-	if (!writer.file) {
-		close(copy);
-		return -ENOMEM;
-	}
 	put_profile(&writer);
-	if (gzclose(writer.file) != Z_OK && !writer.err)
-		writer.err = errno ? -errno : -EIO;
+	err = gzip_close(writer.file);
 	hashmap__clear(&writer.places);
-	return writer.err;
+	return writer.err ?: err;
 }

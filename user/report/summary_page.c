@@ -39,6 +39,11 @@ void page__left(struct page *page, enum style style, const char *text, size_t wi
 		page__print(page, style, "%.*s…", (int)text_prefix(text, width - 1), text);
 }
 
+void page__clipped(struct page *page, enum style style, const char *text, size_t width)
+{
+	page__left(page, style, text, MIN(width, text_width(text)));
+}
+
 void page__right(struct page *page, enum style style, const char *text, size_t width)
 {
 	page__print(page, style, "%*s%s", (int)(width - MIN(width, text_width(text))), "", text);

@@ -200,6 +200,15 @@ uint64_t process__reaped_cpu_ns(const struct process *process)
 	       stat_time_ns(process, STAT_CHILDREN_SYSTEM);
 }
 
+uint64_t process__resident_size(const struct process *process)
+{
+	char sizes[64];
+	const char *second = strchr(read_proc(process->tid, "statm", sizes, sizeof(sizes)), ' ');
+
+	return second && process->pidfd >= 0 ? strtoull(second, NULL, 10) * (uint64_t)getpagesize()
+					     : 0;
+}
+
 bool process__started_after(const struct process *process, uint64_t time_ns)
 {
 	uint64_t suspended_ns = clock_ns(CLOCK_BOOTTIME) - now_ns();

@@ -9,6 +9,7 @@
 /* Of the rate for a heap: pauses have fewer distinct stacks. */
 #define SAMPLE_RATE_SHARE 0.4
 #define FIRST_INTERVAL_NS 1000
+#define LONG_PAUSE_NS NS_PER_MS
 #define MAX_EARLY_STACKS 4096
 /* How long to wait for the other threads' parts of a pause. */
 #define STRAGGLER_NS (100 * NS_PER_MS)
@@ -29,8 +30,10 @@ struct collector *collector__new(struct instance *instance)
 	}
 	sampler__adapt(&probes->channel->sampler, sample_rate(collector));
 	probes->channel->sampler.interval = FIRST_INTERVAL_NS;
-	if (!probes__attach(probes))
+	if (!probes__attach(probes)) {
+		throttling__open(&collector->throttling, &probes->tracee->process);
 		return collector;
+	}
 	collector__free(collector);
 	return NULL;
 }
@@ -39,6 +42,7 @@ void collector__free(struct collector *collector)
 {
 	probes__close(&collector->probes);
 	hashmap__clear(&collector->early_stacks);
+	throttling__close(&collector->throttling);
 	free(collector);
 }
 
@@ -90,10 +94,18 @@ static struct pause_profile *entry_for(struct collector *collector, uint32_t kin
 	return *entry;
 }
 
-static struct pause_details details_of(const struct pause_event *event)
+static struct pause_details details_of(const struct collector *collector,
+				       const struct pause_event *event)
 {
+	uint64_t length_ns = event->header.time_ns - event->start_ns;
+	bool is_long = length_ns >= LONG_PAUSE_NS;
+	bool waited = is_long && (event->cpu_ns == UNKNOWN_CPU_TIME || event->cpu_ns < length_ns);
+
 	return (struct pause_details){
-		.cpu_ns = event->cpu_ns == UNKNOWN_CPU_TIME ? NAN : (double)event->cpu_ns,
+		.cpu_ns =
+			is_long && event->cpu_ns != UNKNOWN_CPU_TIME ? (double)event->cpu_ns : NAN,
+		.throttled_ns =
+			waited ? throttling__since(&collector->throttling, event->start_ns) : NAN,
 		.stop_ns = event->known & FOUND_STOP ? (double)event->stop_ns : NAN,
 		.copied_bytes = event->known & FOUND_COPIED ? (double)event->copied : NAN,
 		.live_bytes = event->known & FOUND_LIVE ? (double)event->live : NAN,
@@ -148,7 +160,7 @@ static void widen(struct shared_pause *shared, const struct pause *part)
 void collector__on_pause(struct collector *collector, const struct pause_event *event)
 {
 	struct shared_pause *shared = &collector->shared[event->kind];
-	struct pause_details details = details_of(event);
+	struct pause_details details = details_of(collector, event);
 	struct pause pause = {
 		.details = &details,
 		.start_ns = event->start_ns,
@@ -181,6 +193,7 @@ void collector__update(struct collector *collector, uint64_t wall_ns)
 			collector->kinds[kind]->copied_bytes =
 				(double)READ_ONCE(probes->channel->copied[kind]);
 	}
+	probes->tracee->profile->throttled_ns = throttling__poll(&collector->throttling);
 	probes->session->profile->overhead.pause_probe_ns += (uint64_t)probes__collect(probes);
 	sampler__steer(&probes->channel->sampler, sample_rate(collector), wall_ns,
 		       collector->paused_ns);

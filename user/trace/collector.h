@@ -1,6 +1,7 @@
 /* The pauses of one runtime in one process. Their probes are always on, whatever the budget. */
 #pragma once
 
+#include "target/throttling.h"
 #include "trace/probes.h"
 #include "util/hashmap.h"
 
@@ -16,7 +17,8 @@ struct collector {
 	struct pause_profile *kinds[MAX_PAUSE_KINDS];
 	struct shared_pause shared[MAX_PAUSE_KINDS];
 	struct hashmap early_stacks; /* for pauses that are still in their own ring */
-	double paused_ns;	     /* since the last update */
+	struct throttling throttling;
+	double paused_ns; /* since the last update */
 };
 
 /* NULL if the probes cannot be set. */

@@ -6,6 +6,7 @@
 #include "util/clock.h"
 
 #define CHORE_DELAY_NS (10 * NS_PER_MS)
+#define MAX_REHOME_TRIES 8
 #define CHORE_SPACING_NS (100 * NS_PER_MS)
 
 int family__init(struct family *family, struct session *session, int epoll_fd, struct error *error)
@@ -201,8 +202,17 @@ static void do_chores(struct family *family)
 			tracee__scrub_children(find(family, (int)entry->key));
 	}
 	hashmap_for_each(entry, &family->headless) {
-		if (find(family, (int)entry->key))
-			tracee__rehome(find(family, (int)entry->key));
+		struct tracee *tracee = find(family, (int)entry->key);
+
+		for (int tries = 0; tracee && !tracee__rehome(tracee); tries++) {
+			if (tries < MAX_REHOME_TRIES)
+				continue;
+			session__note(
+				family->session,
+				"The threads of process %d end too fast to tie probes to; some of its events are missing.",
+				tracee->process.pid);
+			break;
+		}
 	}
 	if (parents.count)
 		family->last_chores_ns = now_ns();

@@ -101,6 +101,16 @@ void instance__start(struct instance *instance)
 		vec_push(&tracee->heaps, instance->heap);
 }
 
+void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns)
+{
+	instance->process.bias = bias;
+	instance->mapped_ns = time_ns;
+	if (instance->heap)
+		probes__locate_code(&instance->heap->probes);
+	if (instance->collector)
+		probes__locate_code(&instance->collector->probes);
+}
+
 void instance__free(struct instance *instance)
 {
 	if (instance->heap)

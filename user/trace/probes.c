@@ -12,7 +12,6 @@
 int probes__open(struct probes *probes, struct instance *instance, const struct probe_set *set)
 {
 	struct tracee *tracee = instance->tracee;
-	uint64_t bias = instance->process.bias;
 
 	*probes = (struct probes){
 		.session = tracee->session,
@@ -30,15 +29,23 @@ int probes__open(struct probes *probes, struct instance *instance, const struct 
 			MAX_CHANNELS);
 		return -ENOSPC;
 	}
-	probes->channel->code_start = set->code.start + bias;
-	probes->channel->code_end = set->code.end + bias;
+	probes__locate_code(probes);
 	probes__choose_reader(probes);
 	return 0;
 }
 
+void probes__locate_code(struct probes *probes)
+{
+	uint64_t bias = probes->instance->process.bias;
+
+	WRITE_ONCE(probes->channel->code_start, probes->set->code.start + bias);
+	WRITE_ONCE(probes->channel->code_end, probes->set->code.end + bias);
+}
+
 static struct instance *speaker_for(const struct probes *probes)
 {
-	return probes->plan->runtime->reader ? probes->instance : probes->tracee->speaker;
+	return probes->plan && probes->plan->runtime->reader ? probes->instance
+							     : probes->tracee->speaker;
 }
 
 void probes__choose_reader(struct probes *probes)
@@ -133,10 +140,8 @@ static int attach_all(struct probes *probes, bool count)
 	int err = links__attach(&probes->attached, &request);
 
 	vec_free(&request.points);
-	if (err) {
+	if (err)
 		probes__note_failure(probes, err);
-		probes__detach(probes);
-	}
 	return err;
 }
 
@@ -152,9 +157,10 @@ int probes__attach(struct probes *probes)
 		return -EPERM;
 	}
 	err = attach_all(probes, true);
-
-	if (err)
+	if (err) {
+		probes__detach(probes);
 		return err;
+	}
 	probes->attached_kind = tracee__link_kind(probes->tracee);
 	WRITE_ONCE(probes->channel->window, 0);
 	WRITE_ONCE(probes->channel->gate, GATE_OPEN);
@@ -205,15 +211,20 @@ void probes__scrub_children(struct probes *probes)
 		     xmemdup(&request, sizeof(request), sizeof(request)));
 }
 
-void probes__rehome(struct probes *probes)
+bool probes__rehome(struct probes *probes)
 {
 	/* A uprobe_multi link goes on counting, and only needs its breakpoints kept in place. */
 	bool stopped = probes->attached_kind == LINK_PERF;
 
-	if (probes->attached.count && !attach_all(probes, stopped) && stopped)
+	if (!probes->attached.count)
+		return true;
+	if (attach_all(probes, stopped) == -ESRCH)
+		return false;
+	if (stopped)
 		session__note(
 			probes->session,
 			"A thread that the probes were tied to exited; events were missed for a moment while they moved to another.");
+	return true;
 }
 
 double probes__collect(struct probes *probes)

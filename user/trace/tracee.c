@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "trace/collector.h"
+#include "trace/faults.h"
 #include "trace/heap.h"
 #include "util/clock.h"
 
@@ -89,11 +90,13 @@ void tracee__end(struct tracee *tracee, uint64_t time_ns)
 	tracee->ended = true;
 	tracee->profile->end_ns = time_ns;
 	for_each_probes(tracee, probes__detach);
+	if (tracee->faults)
+		faults__stop(tracee->faults);
 }
 
 bool tracee__is_probed(const struct tracee *tracee)
 {
-	return tracee->heaps.count || tracee->collectors.count;
+	return tracee->heaps.count || tracee->collectors.count || tracee->faults;
 }
 
 static void retire(struct tracee *tracee)
@@ -120,6 +123,7 @@ void tracee__free(struct tracee *tracee)
 	retire(tracee);
 	vec_for_each(instance, &tracee->instances)
 		instance__free(*instance);
+	faults__free(tracee->faults);
 	vec_free(&tracee->heaps);
 	vec_free(&tracee->collectors);
 	vec_free(&tracee->instances);
@@ -169,10 +173,13 @@ static void add_instance(struct tracee *tracee, struct elf_file *file, uint64_t 
 {
 	struct instance *instance = instance__new(tracee, file, bias, plan);
 
+	instance->mapped_ns = now_ns();
 	vec_push(&tracee->instances, instance);
 	if (plan->runtime->reader && !tracee->speaker) {
 		tracee->speaker = instance;
 		for_each_probes(tracee, probes__choose_reader);
+		if (tracee->faults)
+			probes__choose_reader(&tracee->faults->probes);
 	}
 }
 
@@ -205,14 +212,21 @@ static void start_instances(struct tracee *tracee)
 static void find_runtimes(struct tracee *tracee, const struct mapping *mapping)
 {
 	const file_plan *plans = plan_for_file(mapping->file, &tracee->session->options->customs);
+	bool is_known = false;
 	uint64_t bias;
 
 	if (!plans->count || !mapping__bias(mapping, &bias))
 		return;
 	vec_for_each(instance, &tracee->instances) {
-		if (elf_file__same_inode((*instance)->process.file, mapping->file))
-			return;
+		if (!elf_file__same_inode((*instance)->process.file, mapping->file))
+			continue;
+		/* The probes are on the file, so they follow it when it is loaded anew. */
+		if (mapping->since_ns > (*instance)->mapped_ns && bias != (*instance)->process.bias)
+			instance__move(*instance, bias, mapping->since_ns);
+		is_known = true;
 	}
+	if (is_known)
+		return;
 
 	vec_for_each(plan, plans)
 		add_instance(tracee, mapping->file, bias, plan);
@@ -225,6 +239,8 @@ void tracee__probe(struct tracee *tracee)
 
 	if (!tracee->has_new_code || tracee->ended || process__has_ended(&tracee->process))
 		return;
+	if (tracee->session->options->faults && !tracee->faults)
+		tracee->faults = faults__new(tracee);
 	vec_for_each(mapping, &tracee->space.mappings) {
 		if (mapping->file)
 			find_runtimes(tracee, mapping);
@@ -287,16 +303,36 @@ static void publish_totals(struct tracee *tracee)
 	}
 }
 
+/* A process that has not run has nothing new to show. */
+static void extend_series(struct tracee *tracee)
+{
+	time_series *rss = &tracee->profile->rss;
+	uint64_t now = now_ns(), resident;
+
+	if (tracee->ended || (rss->count && !tracee->work_ns) || !series__is_due(rss, now))
+		return;
+	resident = process__resident_size(&tracee->process);
+	if (resident)
+		series__add(rss, now, (double)resident);
+	vec_for_each(heap, &tracee->profile->heaps) {
+		if ((*heap)->method != METHOD_BURST && !isnan((*heap)->bytes))
+			series__add(&(*heap)->allocated, now, (*heap)->bytes);
+	}
+}
+
 void tracee__update(struct tracee *tracee, uint64_t wall_ns)
 {
 	vec_for_each(collector, &tracee->collectors)
 		collector__update(*collector, wall_ns);
 	vec_for_each(heap, &tracee->heaps)
 		heap__pay(*heap);
+	if (tracee->faults)
+		faults__update(tracee->faults, wall_ns);
 	measure_cpu(tracee);
 	vec_for_each(heap, &tracee->heaps)
 		heap__update(*heap, wall_ns, tracee->work_ns);
 	publish_totals(tracee);
+	extend_series(tracee);
 }
 
 void tracee__publish_live(struct tracee *tracee)
@@ -310,14 +346,20 @@ void tracee__scrub_children(struct tracee *tracee)
 	for_each_probes(tracee, probes__scrub_children);
 }
 
-void tracee__rehome(struct tracee *tracee)
+bool tracee__rehome(struct tracee *tracee)
 {
 	int before = tracee->process.tid;
+	bool done = true;
 
 	if (!process__find_thread(&tracee->process))
 		tracee->process.tid = before;
-	if (tracee->process.tid != before)
-		for_each_probes(tracee, probes__rehome);
+	if (tracee->process.tid == before)
+		return true;
+	vec_for_each(heap, &tracee->heaps)
+		done &= probes__rehome(&(*heap)->probes);
+	vec_for_each(collector, &tracee->collectors)
+		done &= probes__rehome(&(*collector)->probes);
+	return done;
 }
 
 enum link_kind tracee__link_kind(const struct tracee *tracee)
