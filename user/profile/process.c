@@ -217,6 +217,13 @@ void profile__add_allocation(struct profile *profile, struct heap_profile *heap,
 	add_site(profile, &heap->sites, stack ? stack : STACK_UNSAMPLED, weight);
 }
 
+void profile__clear_allocations(struct profile *profile, struct heap_profile *heap)
+{
+	profile->site_count -= heap->sites.weights.count;
+	site_table__clear(&heap->sites);
+	heap->samples = 0;
+}
+
 uint64_t process_profile__longest_floor(const struct process_profile *process)
 {
 	if (process->longest.count < PROFILE_LONGEST_PAUSES)

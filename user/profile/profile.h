@@ -317,6 +317,8 @@ void profile__drop_process(struct profile *profile, struct process_profile *proc
  */
 void profile__add_allocation(struct profile *profile, struct heap_profile *heap, uint32_t stack,
 			     struct weight weight);
+/* Takes back all that were added. */
+void profile__clear_allocations(struct profile *profile, struct heap_profile *heap);
 /* Pauses of one process come roughly in the order of their ends. */
 void profile__add_pause(struct profile *profile, struct process_profile *process,
 			struct pause_profile *kind, const struct pause *pause);

@@ -33,7 +33,8 @@ static void add_probe(struct planner *planner, struct code_site site, struct pro
 {
 	bool allocates = probe.spec.action == ACTION_ALLOC;
 	struct runtime_plan *plan = planner->plan;
-	struct probe_set *set = allocates			   ? &plan->allocs
+	struct probe_set *set = probe.is_direct			   ? &plan->direct
+				: allocates			   ? &plan->allocs
 				: probe.spec.action == ACTION_FREE ? &plan->live
 								   : &plan->pauses;
 
@@ -116,7 +117,7 @@ static void plan_usdt(struct planner *planner, const struct probe_site *site)
 
 	find_usdt(planner->file, site->symbol, &found);
 	vec_for_each(usdt, &found) {
-		struct probe probe = { .spec = spec_of(site) };
+		struct probe probe = { .spec = spec_of(site), .is_direct = site->is_direct };
 
 		bool readable = true;
 
@@ -156,7 +157,7 @@ static struct operand register_operand(const struct entry_site *entry, uint8_t a
 
 static void plan_entry(struct planner *planner, const struct probe_site *site, uint64_t function)
 {
-	struct probe probe = { .spec = spec_of(site) };
+	struct probe probe = { .spec = spec_of(site), .is_direct = site->is_direct };
 	struct entry_site entry;
 
 	uint32_t wanted = 0;
@@ -219,7 +220,7 @@ static bool is_usdt(const struct probe_site *site)
 /* False if there is no such way round the instructions that are costly to probe. */
 static bool plan_detour(struct planner *planner, const struct probe_site *site, uint64_t function)
 {
-	struct probe probe = { .spec = spec_of(site) };
+	struct probe probe = { .spec = spec_of(site), .is_direct = site->is_direct };
 	struct elf_file *file = planner->file;
 	code_sites sites = { 0 };
 	struct entry_site entry;
@@ -246,7 +247,7 @@ static bool plan_detour(struct planner *planner, const struct probe_site *site, 
 
 static void plan_in_body(struct planner *planner, const struct probe_site *site)
 {
-	struct probe probe = { .spec = spec_of(site) };
+	struct probe probe = { .spec = spec_of(site), .is_direct = site->is_direct };
 	struct code_site place;
 
 	probe.spec.flags |= SITE_IN_BODY;
@@ -283,7 +284,7 @@ static void plan_site(struct planner *planner, const char *prefix, const struct 
 	if ((site->role == ALLOCATES || site->role == FREES) &&
 	    hashmap__insert(planner->claimed, symbol.address)->value++)
 		return;
-	if (site->role == ALLOCATES)
+	if (site->role == ALLOCATES && !site->is_direct)
 		widen(&planner->plan->allocs.code, symbol.address, symbol.address + symbol.size);
 	found = site->is_frequent && plan_detour(planner, site, symbol.address);
 	if (site->role == PAUSE_CALL ? found || plan_exits(planner, site, symbol.address) : !found)
@@ -385,6 +386,7 @@ static void free_plans(void *data)
 	vec_for_each(plan, plans) {
 		vec_free(&plan->pauses.probes);
 		vec_free(&plan->allocs.probes);
+		vec_free(&plan->direct.probes);
 		vec_free(&plan->live.probes);
 	}
 	vec_free(plans);

@@ -10,6 +10,7 @@ struct probe {
 	uint64_t semaphore; /* its offset, or 0 */
 	uint64_t echo;	    /* the offset of an allocator probe's echo, or 0 */
 	bool on_return;
+	bool is_direct;
 	bool may_return; /* a return probe can go with it */
 	struct site_spec spec;
 };
@@ -25,6 +26,7 @@ struct runtime_plan {
 	struct runtime_facts facts;
 	struct probe_set pauses;
 	struct probe_set allocs; /* each probe's spec.index is its place here */
+	struct probe_set direct; /* the same, for the sites that are governed apart */
 	struct probe_set
 		live; /* those again, with their returns and the frees; empty without frees */
 };

@@ -55,6 +55,11 @@ struct probe_site {
 	/* Passed so often that it is worth probing its callers or last branches, if that is
 	 * cheaper. */
 	bool is_frequent;
+	/*
+	 * Of a runtime that refills and has read_allocated(): it is passed once for each large
+	 * block. Such sites are governed apart, since bursts would miss a rare block of any size.
+	 */
+	bool is_direct;
 	uint8_t kind; /* of the pause: an index into the runtime's pause_kinds */
 };
 

@@ -109,19 +109,21 @@ static void start_bursts(struct heap *heap)
 	}
 }
 
-struct heap *heap__new(const struct instance *allocator, struct instance *source)
+struct heap *heap__new(const struct instance *allocator, struct instance *source,
+		       const struct probe_set *set)
 {
 	struct tracee *tracee = source->tracee;
 	struct session *session = tracee->session;
 	struct heap *heap = xcalloc(1, sizeof(*heap));
 
-	if (probes__open(&heap->probes, source, &source->plan->allocs)) {
+	if (probes__open(&heap->probes, source, set)) {
 		free(heap);
 		return NULL;
 	}
 	bursts__init(&heap->bursts, session->kernel);
 	heap->profile =
 		profile__heap(session->profile, tracee->profile, allocator->plan->runtime->name);
+	heap->samples = source->plan->direct.probes.count ? &heap->totals : heap->profile;
 	heap__start_following(heap);
 	if (starts_in_bursts(heap)) {
 		start_bursts(heap);
@@ -138,6 +140,7 @@ void heap__free(struct heap *heap)
 	probes__close(&heap->probes);
 	bursts__clear(&heap->bursts);
 	blocks__free(heap->blocks);
+	profile__clear_allocations(heap->probes.session->profile, &heap->totals);
 	free(heap);
 }
 
@@ -156,7 +159,7 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 							  sample->size >= LARGE_BLOCK, weight });
 		return;
 	}
-	profile__add_allocation(session->profile, heap->profile, stack, weight);
+	profile__add_allocation(session->profile, heap->samples, stack, weight);
 	heap->variance += weight.amount * ((double)sample->weight - (double)sample->size);
 	if (heap__is_following(heap, &sample->header))
 		blocks__on_sample(heap->blocks, sample, stack, weight);
@@ -194,10 +197,9 @@ void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns)
 
 	probes->tracee->has_results |= probes__take(probes, objects) > 0;
 	if (lost.objects)
-		profile__add_allocation(probes->session->profile, heap->profile, STACK_LOST, lost);
-	if (heap->in_bursts)
-		heap->bursts.cpu_ns += cpu_ns;
-	else
+		profile__add_allocation(probes->session->profile, heap->samples, STACK_LOST, lost);
+	*(heap->in_bursts ? &heap->bursts.cpu_ns : &heap->counted_cpu_ns) += cpu_ns;
+	if (!heap->in_bursts)
 		sampler__steer(&probes->channel->sampler, sample_rate(heap), wall_ns, bytes);
 	heap__work_out_totals(heap);
 }
@@ -259,7 +261,7 @@ void heap__end_window(struct heap *heap)
 
 	if (!err) {
 		bursts__settle(&heap->bursts, heap->window, heap->probes.session->profile,
-			       heap->profile);
+			       heap->samples);
 	} else if (err != -ESRCH) {
 		probes__note_failure(&heap->probes, err);
 		heap->broken = true;

@@ -8,8 +8,10 @@
 struct heap {
 	struct probes probes; /* first: a channel's owner is cast to this */
 	struct heap_profile *profile;
-	bool in_bursts; /* just now */
-	bool broken;	/* its probes cannot be set */
+	struct heap_profile
+		*samples; /* where they go: `profile`, or `totals` for one of two parts */
+	bool in_bursts;	  /* just now */
+	bool broken;	  /* its probes cannot be set */
 	struct bursts bursts;
 	struct window *window; /* that is being measured, or NULL */
 
@@ -22,12 +24,14 @@ struct heap {
 	/* Its part in the profile's entry, which two files with one allocator share. */
 	struct heap_profile totals;
 	double unsampled_bytes;
-	double variance; /* of a total that the target has sampled */
+	double counted_cpu_ns; /* the process's own, while the probes were on */
+	double variance;       /* of a total that the target has sampled */
 };
 
 /* `source` has the probes: the allocator itself, or what samples for it. NULL if they cannot be
  * set. */
-struct heap *heap__new(const struct instance *allocator, struct instance *source);
+struct heap *heap__new(const struct instance *allocator, struct instance *source,
+		       const struct probe_set *set);
 void heap__free(struct heap *heap);
 
 void heap__on_sample(struct heap *heap, const struct sample_event *sample);
@@ -46,6 +50,8 @@ void heap__leave_to_bursts(struct heap *heap);
 enum method heap__method(const struct heap *heap);
 /* In heap_totals.c: brings `totals` up to date. */
 void heap__work_out_totals(struct heap *heap);
+/* Where a heap has two parts: puts their stacks into the profile, each fitted to its own total. */
+void heap__publish_parts(struct heap *heap);
 
 /* In heap_live.c. Before its probes are first set: picks those for following blocks, if it can. */
 void heap__start_following(struct heap *heap);

@@ -1,6 +1,7 @@
 /* From a heap's counters, bursts and samples to its totals. */
 #include <math.h>
 
+#include "profile/sites.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
 
@@ -35,19 +36,38 @@ static void set_aside_unsampled(struct heap *heap, double exact, double seen)
 	if (more <= 0 || exact <= seen * scale + UNSAMPLED_SLACK)
 		return;
 	heap->unsampled_bytes += more;
-	profile__add_allocation(heap->probes.session->profile, heap->profile, STACK_UNSAMPLED,
+	profile__add_allocation(heap->probes.session->profile, heap->samples, STACK_UNSAMPLED,
 				(struct weight){ .amount = more });
 }
 
-static void scale_to_own_counter(struct heap *heap)
+static double seen_by(const struct heap *heap)
+{
+	return (double)heap->probes.collected.bytes + heap->bursts.estimate.bytes +
+	       heap->bursts.large.amount;
+}
+
+/* What it may have missed while it was left to bursts; only good for comparing two parts. */
+static double claim_of(const struct heap *heap)
+{
+	const struct bursts *bursts = &heap->bursts;
+
+	if (bursts->cpu_ns <= 0)
+		return 0;
+	if (bursts->estimate.cpu_ns <= 0)
+		return (double)heap->probes.collected.bytes / fmax(heap->counted_cpu_ns, 1) *
+		       bursts->cpu_ns;
+	return (bursts->estimate.bytes + bursts->large.amount) * bursts->cpu_ns /
+	       bursts->estimate.cpu_ns;
+}
+
+static void scale_to_own_counter(struct heap *heap, double exact)
 {
 	struct heap_profile *totals = &heap->totals;
 	struct instance *instance = heap->probes.instance;
 	double counted = (double)heap->probes.collected.bytes;
-	double seen = counted + heap->bursts.estimate.bytes + heap->bursts.large.amount;
+	double seen = seen_by(heap);
 	double objects = (double)heap->probes.collected.objects + heap->bursts.estimate.objects +
 			 heap->bursts.large.objects;
-	double exact = instance__count_bytes(instance, seen);
 
 	totals->method = METHOD_REFILL;
 	if (isnan(exact) && !heap->probes.set->probes.count)
@@ -66,7 +86,27 @@ static void scale_to_own_counter(struct heap *heap)
 	else
 		totals->bytes_high = exact;
 	totals->bytes = totals->bytes_low = exact;
-	totals->objects = seen > 0 ? round(objects * (exact - heap->unsampled_bytes) / seen) : NAN;
+	if (seen > 0)
+		totals->objects = round(objects * (exact - heap->unsampled_bytes) / seen);
+	else
+		totals->objects = exact > 0 ? NAN : 0;
+}
+
+/* Large blocks that were all seen keep their exact sum, and the other part has the rest. */
+static void share_own_counter(struct heap *pooled, struct heap *direct)
+{
+	double exact =
+		instance__count_bytes(pooled->probes.instance, seen_by(pooled) + seen_by(direct));
+	double large = (double)direct->probes.collected.bytes;
+	double unseen = exact - large - (double)pooled->probes.collected.bytes;
+	double claim = claim_of(direct);
+
+	if (claim > 0 && unseen > 0)
+		large += round(unseen * claim / (claim + claim_of(pooled)));
+	if (isnan(exact) || exact < large)
+		large = exact;
+	scale_to_own_counter(direct, large);
+	scale_to_own_counter(pooled, exact - large);
 }
 
 /* The kernel sums the target's weights exactly; what is unsure is the target's own sampling. */
@@ -83,9 +123,36 @@ static void bound_sampling_error(struct heap *heap)
 
 void heap__work_out_totals(struct heap *heap)
 {
+	struct instance *instance = heap->probes.instance;
+
 	add_up_probes(heap);
-	if (heap__method(heap) == METHOD_REFILL)
-		scale_to_own_counter(heap);
+	/* The direct part is brought up to date after the other. */
+	if (heap == instance->direct)
+		share_own_counter(instance->heap, heap);
+	else if (heap__method(heap) == METHOD_REFILL && !instance->direct)
+		scale_to_own_counter(heap, instance__count_bytes(instance, seen_by(heap)));
 	else if (heap__method(heap) == METHOD_PRELOAD)
 		bound_sampling_error(heap);
+}
+
+static void add_fitted(const struct heap *part)
+{
+	struct site_iter sites = heap_profile__sites(&part->totals);
+	struct site site;
+
+	while (site_iter__next(&sites, &site))
+		profile__add_allocation(part->probes.session->profile, part->profile, site.stack,
+					site.weight);
+}
+
+void heap__publish_parts(struct heap *heap)
+{
+	const struct instance *instance = heap->probes.instance;
+
+	if (heap->samples == heap->profile || heap != instance->heap)
+		return;
+	profile__clear_allocations(heap->probes.session->profile, heap->profile);
+	add_fitted(heap);
+	if (instance->direct)
+		add_fitted(instance->direct);
 }

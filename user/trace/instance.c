@@ -77,6 +77,13 @@ static bool has_own_heap(const struct instance *instance)
 	       !instance->is_claimed;
 }
 
+static void start_heap(struct instance *instance, struct instance *source)
+{
+	instance->heap = heap__new(instance, source, &source->plan->allocs);
+	if (instance->heap && source->plan->direct.probes.count)
+		instance->direct = heap__new(instance, source, &source->plan->direct);
+}
+
 void instance__start(struct instance *instance)
 {
 	const struct runtime_plan *plan = instance->plan;
@@ -94,11 +101,13 @@ void instance__start(struct instance *instance)
 		instance->collector = collector__new(instance);
 	}
 	if (has_own_heap(instance) && !session->options->skip_allocs)
-		instance->heap = heap__new(instance, claim_sampler(instance) ?: instance);
+		start_heap(instance, claim_sampler(instance) ?: instance);
 	if (instance->collector)
 		vec_push(&tracee->collectors, instance->collector);
 	if (instance->heap)
 		vec_push(&tracee->heaps, instance->heap);
+	if (instance->direct)
+		vec_push(&tracee->heaps, instance->direct);
 }
 
 void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns)
@@ -107,6 +116,8 @@ void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns)
 	instance->mapped_ns = time_ns;
 	if (instance->heap)
 		probes__locate_code(&instance->heap->probes);
+	if (instance->direct)
+		probes__locate_code(&instance->direct->probes);
 	if (instance->collector)
 		probes__locate_code(&instance->collector->probes);
 }
@@ -115,6 +126,8 @@ void instance__free(struct instance *instance)
 {
 	if (instance->heap)
 		heap__free(instance->heap);
+	if (instance->direct)
+		heap__free(instance->direct);
 	if (instance->collector)
 		collector__free(instance->collector);
 	if (instance->plan->runtime->close)

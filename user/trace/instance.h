@@ -15,6 +15,7 @@ struct instance {
 	bool could_be_wrapped; /* by the sampler library, had the program been started with it */
 	struct collector *collector; /* or NULL */
 	struct heap *heap;	     /* or NULL */
+	struct heap *direct;	     /* the part of it that is governed apart; or NULL */
 
 	/* The runtime's counter of allocated bytes, where it is polled. */
 	bool was_polled;

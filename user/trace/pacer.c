@@ -125,7 +125,7 @@ static void explain_method(const struct heap *heap)
 void pacer__take_leave(struct pacer *pacer, struct tracee *tracee)
 {
 	tracee__update(tracee, now_ns() - pacer->updated_ns);
-	tracee__publish_live(tracee);
+	tracee__publish_stacks(tracee);
 	pacer->departed_work_ns += tracee->work_ns;
 	pacer->any_departed = true;
 	if (tracee->is_target)

@@ -335,10 +335,12 @@ void tracee__update(struct tracee *tracee, uint64_t wall_ns)
 	extend_series(tracee);
 }
 
-void tracee__publish_live(struct tracee *tracee)
+void tracee__publish_stacks(struct tracee *tracee)
 {
-	vec_for_each(heap, &tracee->heaps)
+	vec_for_each(heap, &tracee->heaps) {
+		heap__publish_parts(*heap);
 		heap__publish_live(*heap);
+	}
 }
 
 void tracee__scrub_children(struct tracee *tracee)

@@ -61,7 +61,7 @@ void tracee__update(struct tracee *tracee, uint64_t wall_ns);
 /* The CPU time of a target's descendants that were waited for since the last call. */
 uint64_t tracee__take_reaped_cpu(struct tracee *tracee);
 
-void tracee__publish_live(struct tracee *tracee);
+void tracee__publish_stacks(struct tracee *tracee);
 
 void tracee__scrub_children(struct tracee *tracee);
 /* False if the thread that it chose exited at once, so that it must be called again. */

@@ -309,7 +309,7 @@ const struct profile *tracer__snapshot(struct tracer *tracer)
 {
 	pacer__update(&tracer->pacer);
 	vec_for_each(tracee, &tracer->family.tracees)
-		tracee__publish_live(*tracee);
+		tracee__publish_stacks(*tracee);
 	return tracer->session.profile;
 }
 

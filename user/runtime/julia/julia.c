@@ -22,11 +22,16 @@ static const struct probe_site pause_sites[] = {
 
 /* What the pools are too small for. Each call is seen. */
 static const struct probe_site direct_sites[] = {
-	{ "ijl_gc_big_alloc", ALLOCATES, .point = JULIA_BIG_OBJECT,
-	  .operands = { ARG(1), ARG(2) } },
+	{ "ijl_gc_big_alloc", ALLOCATES, .point = JULIA_BIG_OBJECT, .operands = { ARG(1), ARG(2) },
+	  .is_direct = true },
 	/* It takes no type, but its one caller in the runtime still has that for its third. */
-	{ "ijl_gc_managed_malloc", ALLOCATES, .point = JULIA_BUFFER,
-	  .operands = { ARG(0), ARG(2) } },
+	{ "ijl_gc_managed_malloc", ALLOCATES, .point = JULIA_BUFFER, .operands = { ARG(0), ARG(2) },
+	  .is_direct = true },
+	{ 0 },
+};
+
+/* For C libraries, such as GMP. Most of these blocks are small, and there may be very many. */
+static const struct probe_site malloc_sites[] = {
 	{ "ijl_gc_counted_malloc", ALLOCATES, .point = JULIA_MALLOC, .operands = { ARG(0) } },
 	{ "ijl_gc_counted_calloc", ALLOCATES, .point = JULIA_MALLOC,
 	  .operands = { ARG(0), ARG(1) } },
@@ -197,6 +202,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 			"The allocator of this build of Julia is not compiled as gctrace expects, so its allocations have a total but no stacks.");
 	} else {
 		runtime_facts__add(facts, "", direct_sites);
+		runtime_facts__add(facts, "", malloc_sites);
 	}
 	return true;
 }

@@ -120,6 +120,7 @@ static void add_site(struct search *search, const char *name, enum julia_point p
 {
 	vec_push(&search->sites,
 		 (struct probe_site){ name, ALLOCATES, .point = point, .in_body = true,
+				      .is_direct = point == JULIA_BIG_OBJECT,
 				      .address = cheapen(search, start, reg)->site.address,
 				      .places = { in_register(reg), search->type } });
 }
