@@ -8,6 +8,7 @@
 #define MAX_NAME 480
 #define MAX_SYMBOL 128
 #define MAX_DEPTH 8
+#define MAX_NTUPLE 8192
 #define MAX_NAMES 16384
 #define ELLIPSIS "…"
 
@@ -164,6 +165,27 @@ static int print_alias(struct printer *printer, const char *name, uint64_t param
 	return 0;
 }
 
+/* As Julia does for a tuple of more than three that are alike. False if it is not one. */
+static bool print_ntuple(struct printer *printer, uint64_t parameters, int depth)
+{
+	uint64_t count = field(printer->process, parameters, 0);
+	uint64_t *types;
+	bool are_alike;
+
+	if (count <= 3 || count > MAX_NTUPLE)
+		return false;
+	types = xmalloc(count * WORD);
+	are_alike = process__read(printer->process, parameters + WORD, types, count * WORD) &&
+		    !memcmp(types, types + 1, (count - 1) * WORD);
+	if (are_alike) {
+		print(printer, "NTuple{%" PRIu64 ", ", count);
+		print_value(printer, types[0], depth + 1);
+		print(printer, "}");
+	}
+	free(types);
+	return are_alike;
+}
+
 static bool print_datatype(struct printer *printer, uint64_t address, int depth)
 {
 	const struct process *process = printer->process;
@@ -179,6 +201,9 @@ static bool print_datatype(struct printer *printer, uint64_t address, int depth)
 	    small_tag_of(process, type.parameters) != TAG_SVEC)
 		return false;
 	print_module(printer, scoped.module, 0);
+	if (printer->length == before && !strcmp(name, "Tuple") &&
+	    print_ntuple(printer, type.parameters, depth))
+		return true;
 	element = printer->length == before ? print_alias(printer, name, type.parameters) : -1;
 	if (element >= 0) {
 		print_parameters(printer, type.parameters, (uint64_t)element, (uint64_t)element + 1,

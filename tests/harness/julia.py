@@ -1,0 +1,107 @@
+"""The Julia workloads, which speak the protocol of tests/workloads/julia/protocol.jl."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .child import Argument
+from .lab import Lab, Unavailable, installations
+from .recording import Recording
+from .tracer import attach
+
+SCRIPTS = Path(__file__).parents[1] / "workloads/julia"
+
+
+def julia() -> Path:
+    found = installations("julia")
+    if not found:
+        raise Unavailable("julia is not installed")
+    return found[-1]
+
+
+def command(script: str, *arguments: Argument, options: Sequence[str] = ()) -> list[Argument]:
+    return [julia(), "--startup-file=no", "--threads=1,0", *options, SCRIPTS / script, *arguments]
+
+
+class Script:
+    """Once constructed, it has compiled its work and waits."""
+
+    def __init__(self, lab: Lab, words: Sequence[Argument]) -> None:
+        self.child = lab.start(words, lab.private_copy("libc.so.6"))
+        self.pid = self.child.pid
+        self.child.stdout.next('"ready"')
+
+    def work(self) -> Any:
+        """Returns the growth of Julia's own counters."""
+        self.child.send("go")
+        return json.loads(self.child.stdout.next('"bytes"'))
+
+    def profiled_sites(self) -> Counter[str]:
+        """Ends it. Bytes by Profile.Allocs, for the line of the innermost method not inlined."""
+        assert self.child.finish() == 0, self.child.stderr.all()
+        return Counter(dict(json.loads(self.child.stdout.next('"sites"'))["sites"]))
+
+
+def julia_heap(recording: Recording) -> Any:
+    (heap,) = [heap for heap in recording.heaps() if heap["runtime"] == "julia"]
+    return heap
+
+
+class Frame(NamedTuple):
+    name: str
+    place: str  # file.jl:LINE
+    inlined: bool
+
+
+def julia_stacks(recording: Recording) -> Counter[tuple[Frame, ...]]:
+    """Bytes on Julia's own heap. The type comes first, and the root last."""
+    strings, frames, stacks = (recording.json[table] for table in ("strings", "frames", "stacks"))
+
+    def walk(stack: int) -> Iterator[Frame]:
+        while stack:
+            row = stacks["frame"][stack]
+            place = f"{Path(strings[frames['file'][row]]).name}:{frames['line'][row]}"
+            yield Frame(strings[frames["name"][row]], place, bool(frames["inlined"][row]))
+            stack = stacks["parent"][stack]
+
+    sites = julia_heap(recording)["sites"]
+    return Counter(
+        {tuple(walk(stack)): size for stack, size in zip(sites["stack"], sites["bytes"])}
+    )
+
+
+class Comparison(NamedTuple):
+    """Shares of the bytes at a line of the innermost method that was not inlined."""
+
+    place: str
+    method: str
+    profiled: float
+    traced: float
+
+
+def compare_with_profiler(lab: Lab, rounds: int, rate: float) -> list[Comparison]:
+    """Both watch one run. Returns the ten largest sites of either, by the profiler's order."""
+    script = Script(lab, command("documents.jl", rounds, str(rate), "sites"))
+    tracer = attach(lab, script.pid, "--budget", "none", "--interval", "32K")
+    script.work()
+    traced: Counter[str] = Counter()
+    methods = {}
+    for stack, size in julia_stacks(tracer.stop()).items():
+        for frame in stack:
+            if ".jl:" in frame.place and not frame.inlined:
+                traced[frame.place] += size
+                methods[frame.place] = frame.name
+                break
+    profiled = script.profiled_sites()
+    top = {place for sites in (profiled, traced) for place, _ in sites.most_common(10)}
+    return [
+        Comparison(
+            place,
+            methods.get(place, ""),
+            profiled[place] / profiled.total(),
+            traced[place] / traced.total(),
+        )
+        for place in sorted(top, key=lambda place: -profiled[place])
+    ]
