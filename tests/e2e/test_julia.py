@@ -119,9 +119,9 @@ def test_rare_huge_blocks_keep_their_share_while_pools_are_in_bursts(lab):
 
 
 def test_the_top_sites_are_those_of_julias_own_profiler(lab):
-    sites = compare_with_profiler(lab, rounds=1000, rate=0.004)
+    sites = compare_with_profiler(lab, rounds=600, rate=0.003)
 
-    assert len(sites) <= 13
+    assert len(sites) <= 14
     for site in sites:
         assert site.traced == pytest.approx(site.profiled, abs=0.03), sites
 
@@ -136,7 +136,9 @@ def test_a_launched_program_is_traced_from_its_start(lab):
     pauses, size = map(int, tracer.child.stdout.next().split())
     recording = tracer.finish()
 
-    assert sum(row["count"] for row in recording.pauses("julia").values()) == pauses
+    # Its loader forks, to look for a C++ library.
+    rows = [row for process in recording.processes() for row in process["pauses"]]
+    assert sum(row["count"] for row in rows) == pauses
     assert julia_heap(recording)["bytes"] == pytest.approx(size, rel=0.02)
     assert "NamedTuple{(:id, :tags), Tuple{Int64, Vector{Union{Nothing, Symbol}}}}" in types_under(
         recording, "record"

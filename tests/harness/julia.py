@@ -90,7 +90,8 @@ def compare_with_profiler(lab: Lab, rounds: int, rate: float) -> list[Comparison
     methods = {}
     for stack, size in julia_stacks(tracer.stop()).items():
         for frame in stack:
-            if ".jl:" in frame.place and not frame.inlined:
+            # The closure of a generator has "none" for its file.
+            if frame.place.rpartition(":")[0].endswith((".jl", "none")) and not frame.inlined:
                 traced[frame.place] += size
                 methods[frame.place] = frame.name
                 break

@@ -27,21 +27,31 @@ function work(rounds)
 end
 
 "Where the runtime's C code allocates, the profiler leaves out the header and the rounding."
-function slot_size(block)
-    any(frame -> frame.func === :jl_gc_alloc_, block.stacktrace) || return block.size
-    slot = Ref{Cint}(block.size)
-    ccall(:jl_gc_classify_pools, Cint, (Csize_t, Ref{Cint}), block.size, slot)
+function slot_size(size)
+    slot = Ref{Cint}(size)
+    ccall(:jl_gc_classify_pools, Cint, (Csize_t, Ref{Cint}), size, slot)
     Int(slot[])
 end
 
+const FRAMES = Dict{Any,Vector{StackTraces.StackFrame}}()
+
+function charge!(bytes, block)
+    size = Int(block.size)
+    for ip in Profile.Allocs.load_backtrace(block.backtrace)
+        frame = last(get!(() -> StackTraces.lookup(ip), FRAMES, ip))
+        frame.func === :jl_gc_alloc_ && (size = slot_size(size))
+        frame.from_c && continue
+        site = "$(basename(string(frame.file))):$(max(frame.line, 0))"
+        return bytes[site] = get(bytes, site, 0) + size
+    end
+end
+
+"Profile.Allocs.fetch() would name every frame of every stack, and take ten times as long."
 function say_sites()
+    results = ccall(:jl_fetch_alloc_profile, Profile.Allocs.RawResults, ())
     bytes = Dict{String,Int}()
-    for block in Profile.Allocs.fetch().allocs
-        at = findfirst(frame -> !frame.from_c && !frame.inlined, block.stacktrace)
-        isnothing(at) && continue
-        frame = block.stacktrace[at]
-        site = "$(basename(string(frame.file))):$(frame.line)"
-        bytes[site] = get(bytes, site, 0) + slot_size(block)
+    for i in 1:results.num_allocs
+        charge!(bytes, unsafe_load(results.allocs, i))
     end
     say(sites = [Any[site, sum] for (site, sum) in bytes])
 end

@@ -101,7 +101,7 @@ def measure(seconds: float) -> Iterator[Row]:
 
 def compare(_: float) -> Iterator[Row]:
     with Lab() as lab:
-        sites = compare_with_profiler(lab, rounds=3000, rate=0.004)
+        sites = compare_with_profiler(lab, rounds=1500, rate=0.004)
     for site in sites:
         yield Row(
             f"julia: {site.method}, {site.place}",
