@@ -4,7 +4,6 @@
  */
 #include "runtime/julia/jit.h"
 
-#include <stdio.h>
 #include <zlib.h>
 
 #include "runtime/julia/jit_object.h"
@@ -123,30 +122,35 @@ static void drop_frames(struct julia_jit *jit)
 	jit->frames_size = 0;
 }
 
+/* One that cannot be read is remembered as NULL, or each of its samples would inflate it again. */
+static struct jit_object *object_of(struct julia_jit *jit, const struct section_node *section)
+{
+	const struct hashmap_entry *known = hashmap__find(&jit->objects, section->start);
+	struct jit_object *object;
+
+	if (known)
+		return known->pointer;
+	if (jit->objects_size > MAX_OBJECTS_SIZE)
+		drop_objects(jit);
+	object = read_object(jit->process->process, section);
+	hashmap__insert(&jit->objects, section->start)->pointer = object;
+	jit->objects_size += LIBDW_OVERHEAD + (object ? jit_object__size(object) : 0);
+	return object;
+}
+
 /* The strings last until the next call. */
 static size_t find_places(struct julia_jit *jit, uint64_t ip, struct source_place *places)
 {
 	struct section_node section;
-	struct hashmap_entry *entry;
-	struct jit_object *object;
-	uint64_t before;
+	struct jit_object *object =
+		find_section(jit, ip, &section) ? object_of(jit, &section) : NULL;
 	size_t count;
 
-	if (!find_section(jit, ip, &section))
-		return 0;
-	if (jit->objects_size > MAX_OBJECTS_SIZE && !hashmap__find(&jit->objects, section.start))
-		drop_objects(jit);
-	entry = hashmap__insert(&jit->objects, section.start);
-	object = entry->pointer;
-	before = object ? jit_object__size(object) + LIBDW_OVERHEAD : 0;
 	if (!object)
-		entry->pointer = object = read_object(jit->process->process, &section);
-	if (!object) {
-		hashmap__remove(&jit->objects, section.start);
 		return 0;
-	}
+	jit->objects_size -= jit_object__size(object);
 	count = jit_object__find(object, ip, MAX_OBJECT_SIZE, places);
-	jit->objects_size += jit_object__size(object) + LIBDW_OVERHEAD - before;
+	jit->objects_size += jit_object__size(object);
 	return count;
 }
 
