@@ -49,11 +49,17 @@ struct probe_site {
 
 	/* For a site that was found by reading code. `symbol` then only names it in messages. */
 	uint64_t address;
-	bool in_body; /* not a function's entry, so it has no operands */
+	bool in_body;			     /* not a function's entry, so it has no arguments */
+	struct operand places[MAX_OPERANDS]; /* where its operands are instead */
 
 	/* Passed so often that it is worth probing its callers or last branches, if that is
 	 * cheaper. */
 	bool is_frequent;
+	/*
+	 * Of a runtime that refills and has read_allocated(): it is passed once for each large
+	 * block. Such sites are governed apart, since bursts would miss a rare block of any size.
+	 */
+	bool is_direct;
 	uint8_t kind; /* of the pause: an index into the runtime's pause_kinds */
 };
 

@@ -31,10 +31,14 @@ struct language {
 	 */
 	void (*name_code)(void *context, struct elf_file *file, uint64_t address,
 			  const struct named_frame *usual, struct frame_sink *sink);
+	/* For the usual frames, inlined ones too. False if the name is not one of its own. */
+	bool (*demangle)(const char *symbol, char *name, size_t size);
 	/* For code outside any file. It is asked each time. */
 	void (*name_generated)(void *context, uint64_t ip, struct frame_sink *sink);
 	/* In place of stack_builder__unwind(). Returns whether it reached the root. */
 	bool (*walk)(void *context, const struct snapshot *snapshot, struct stack_builder *builder);
+	/* A stack that ends in it is whole, though its unwind rule does not say so. */
+	const char *root_function;
 
 	/* For samples of the runtime's own heap: its frames are dropped from the leaf end... */
 	bool (*is_internal)(const char *name);
