@@ -123,7 +123,7 @@ def measure(kind: type[Program], profiled: type[Program] | None, seconds: float)
         recording = tracer.finish()
 
         if profiled:
-            compared = Pair(lab, kind, math.ceil(batches / 2), profiled)
+            compared = Pair(lab, kind, math.ceil(batches / 2), subject=profiled)
             compared.run()
             beside = f"-prof with +RTS -p {compared.ratio():.2f}"
 
