@@ -4,7 +4,7 @@
  *	__noinline int NAME_read(struct reading *reading, struct NAME_state *state);
  *
  * It must check both pointers, and return 0. `state` is the channel's own copy of what the
- *runtime's open() hook filled in, and the reader may write to it.
+ * runtime's open() hook filled in, and the reader may write to it.
  */
 #pragma once
 

@@ -4,17 +4,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-extern const struct runtime ocaml_runtime, ghc_runtime, julia_runtime, otel_memory_runtime,
-	jemalloc_runtime, tcmalloc_runtime, mimalloc_runtime, musl_runtime, glibc_runtime;
-
 /* The C libraries come last: in a static program, `malloc` may be another allocator's. */
-const struct runtime *const builtin_runtimes[] = {
-	&ocaml_runtime,	   &ghc_runtime,
-	&julia_runtime,	   &otel_memory_runtime,
-	&jemalloc_runtime, &tcmalloc_runtime,
-	&mimalloc_runtime, &musl_runtime,
-	&glibc_runtime,	   NULL,
-};
+#define FOR_EACH_RUNTIME(X)                                                                        \
+	X(ocaml) X(ghc) X(julia) X(otel_memory) X(jemalloc) X(tcmalloc) X(mimalloc) X(musl) X(glibc)
+
+#define DECLARE(name) extern const struct runtime name##_runtime;
+#define ROW(name) &name##_runtime,
+
+FOR_EACH_RUNTIME(DECLARE)
+const struct runtime *const builtin_runtimes[] = { FOR_EACH_RUNTIME(ROW) NULL };
 
 void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
 			const struct probe_site *sites)

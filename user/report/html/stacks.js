@@ -55,14 +55,14 @@ export class Stacks {
     return stack;
   }
 
-  // The code that asked: above the type, the allocator's entry point and its wrappers.
+  // The code that asked: above the type, or above the allocator's entry point and its wrappers.
   site(stack) {
-    const entry = this.isType(stack) ? this.parents[stack] : stack;
-    let caller = entry;
+    if (this.isType(stack)) return this.parents[stack] || stack;
+    let caller = stack;
     while (caller && this.isInlined(caller)) caller = this.parents[caller];
     caller = this.parents[caller];
     while (caller && this.name(caller).startsWith("operator new")) caller = this.parents[caller];
-    return caller || entry || stack;
+    return caller || stack;
   }
 
   // Leaf first.
