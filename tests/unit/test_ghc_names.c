@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "runtime/ghc/names.h"
 #include "unit.h"
 

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "profile/live.h"
 #include "profile/recording.h"
 #include "profiles.h"
 #include "report/report.h"
@@ -62,6 +63,20 @@ static void assert_same_report(const struct profile *a, const struct profile *b,
 	free(actual.data);
 }
 
+static void add_live_heap(struct heap_profile *heap)
+{
+	struct live_profile *live = heap_profile__live(heap);
+	struct site_iter sites = heap_profile__sites(heap);
+	struct site site;
+
+	assert_true(site_iter__next(&sites, &site));
+	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
+		site_table__add(&live->tables[table], NULL, site.stack,
+				(struct weight){ 4096, 2, 2 });
+	live->bytes = live->peak_bytes = live->freed_bytes[2] = 4096;
+	live->objects = 2;
+}
+
 TEST(a_recording_gives_the_same_reports_as_its_trace)
 {
 	for (uint64_t seed = 1; seed <= 4; seed++) {
@@ -84,6 +99,7 @@ TEST(a_recording_gives_the_same_reports_as_its_trace)
 		profile->lost.samples = 3;
 		profile->overhead = (struct overhead){ 1000, 2000, 3000, 900000000 };
 		add_new_memory(profile, profile->processes.items[0]);
+		add_live_heap(profile->processes.items[0]->heaps.items[0]);
 		recording = render(profile, seed % 2 ? "json" : "json.gz", METRIC_DEFAULT);
 		copy = parse(recording, &error);
 		assert_non_null(copy);

@@ -122,7 +122,11 @@ void summary__live(struct page *page, const struct process_profile *program)
 		print_lifetimes(page, live);
 		if (!live->tables[LIVE_GROWTH].weights.count && !live->given_up_ns &&
 		    !page->profile->lost.frees)
-			page__print(page, STYLE_PLAIN, "  No stack's live bytes keep rising\n");
+			page__print(
+				page, STYLE_PLAIN, "  No stack's live bytes keep rising%s\n",
+				live->bytes_error > 0
+					? ", as far as the samples show; a smaller --interval finds slower leaks"
+					: "");
 	}
 	if (!isnan(tracked))
 		print_memory(page, program, tracked);

@@ -11,7 +11,6 @@ from harness.large import write_large_recording
 from ..table import Row
 
 EXTENSIONS = (".txt", ".svg", ".folded", ".json.gz", ".html", ".pb.gz", ".trace.json")
-MIB = 1 << 20
 
 
 def convert(lab: Lab, recording: Path, extension: str) -> tuple[float, float]:
