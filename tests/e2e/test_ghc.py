@@ -180,7 +180,7 @@ def test_pinned_and_large_objects(lab, way):
     large = total("large, 64-128 KiB", "Sites.large", "newByteArray#")
     large_pinned = total("large, 16-32 KiB", "Sites.largePinned", "newPinnedByteArray#")
 
-    assert pinned == pytest.approx(rounds * 99.5 * 1024, rel=0.1)
+    assert pinned == pytest.approx(rounds * 99.5 * 1008, rel=0.1)
     assert large == pytest.approx(rounds / 20 * 100_000, rel=0.2)
     assert large == pytest.approx(5 * large_pinned, rel=0.005)
 

@@ -150,7 +150,8 @@ static uint32_t intern_frame(struct namer *namer, struct frame frame,
 {
 	frame.name = profile__string(namer->profile, named->name);
 	frame.file = profile__string(namer->profile, named->file);
-	frame.line = named->line;
+	/* Some compilers write -1 for no line. */
+	frame.line = named->line > INT32_MAX ? 0 : named->line;
 	frame.inlined = named->inlined;
 	return profile__frame(namer->profile, &frame);
 }

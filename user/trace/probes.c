@@ -262,10 +262,10 @@ uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_
 		.context = speaker ? &speaker->process : NULL,
 		.point = sample->point,
 		.tags = (const uint64_t *)sample->tags,
-		.is_own_block =
-			speaker == probes->instance && sample->header.type == EVENT_ALLOC_SAMPLE,
+		.is_own_block = speaker && speaker == probes->instance &&
+				sample->header.type == EVENT_ALLOC_SAMPLE,
 		.block_size = sample->size,
-		.in_wrapper = probes->plan->facts.is_wrapper,
+		.in_wrapper = probes->plan && probes->plan->facts.is_wrapper,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(snapshot.memory); i++) {

@@ -23,10 +23,10 @@ three sink n = churn sink (3 * n) >> writeIORef sink []
 one sink n = churn sink n >> writeIORef sink []
 {-# NOINLINE one #-}
 
--- Arrays of 1,024 bytes, with their headers.
+-- Arrays of 1,008 bytes, with their headers: four fill a block, however a version aligns them.
 pinned :: Int -> IO ()
 pinned n = when (n > 0) $ do
-  IO (\s -> case newPinnedByteArray# 1008# s of (# s', _ #) -> (# s', () #))
+  IO (\s -> case newPinnedByteArray# 992# s of (# s', _ #) -> (# s', () #))
   pinned (n - 1)
 {-# NOINLINE pinned #-}
 
