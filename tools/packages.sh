@@ -14,7 +14,7 @@ test_packages=(
 	golang-go jq sqlite3 redis-tools util-linux mount time
 	default-jdk-headless ghc ghc-prof shellcheck
 )
-lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs eslint)
+lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs eslint node-js-yaml)
 
 can_be_root() {
 	((EUID == 0)) || command -v sudo >/dev/null

@@ -16,8 +16,7 @@ EXTENSIONS = (".txt", ".svg", ".folded", ".json.gz", ".html", ".pb.gz", ".trace.
 def convert(lab: Lab, recording: Path, extension: str) -> tuple[float, float]:
     """CPU seconds and peak MiB. The peak would include ours, but for the shell in between."""
     output = recording.with_name(f"{recording.name[0]}{extension}")
-    command = [GCTRACE, "report", recording, "-o", output]
-    child = lab.start(["time", "-f", "%U %S %M", *command])
+    child = lab.start(["time", "-f", "%U %S %M", GCTRACE, "report", recording, "-o", output])
     assert child.finish() == 0, child.stderr.all()
     user, system, kib = map(float, child.stderr.all().split()[-3:])
     return user + system, kib / 1024

@@ -86,5 +86,6 @@ bool julia_demangle(const char *symbol, char *name, size_t size)
 bool julia_is_internal(const char *name)
 {
 	return starts_with(name, "jl_gc_") || starts_with(name, "ijl_gc_") ||
-	       !strcmp(name, "jl_alloc_genericmemory_unchecked") || !strcmp(name, "ijl_alloc_string");
+	       !strcmp(name, "jl_alloc_genericmemory_unchecked") ||
+	       !strcmp(name, "ijl_alloc_string");
 }
