@@ -27,7 +27,7 @@ lint-python:
 # Debian's eslint finds its modules by itself only under Debian's own node. The page's modules are
 # checked joined too, which shows a name that two of them define.
 lint-js: $(PAGE)/bundle.js
-	NODE_PATH=/usr/share/nodejs eslint user/report
+	NODE_PATH=/usr/share/nodejs eslint --format unix user/report
 	node --check --input-type=module <$<
 
 tidy/%.c: TIDY_FLAGS = $(PROJECT_FLAGS)

@@ -20,7 +20,9 @@ def save(tmp_path):
         if samples:
             heap = recording.fields["processes"][0]["allocations"][0]
             heap["objects"] = 10**6 * len(allocated)
-            heap["sites"].update(objects=[10**6] * len(allocated), samples=[samples] * len(allocated))
+            heap["sites"].update(
+                objects=[10**6] * len(allocated), samples=[samples] * len(allocated)
+            )
         recording.save(tmp_path / name)
         return tmp_path / name
 
@@ -52,7 +54,13 @@ def test_changes_within_sampling_error_are_marked(save):
 
 @pytest.mark.parametrize("limit, status", [("49", 1), ("51%", 0)])
 def test_fail_above_sets_the_exit_status(save, limit, status):
-    result = gctrace("diff", save("old.json", {PARSE: 1000}), save("new.json", {PARSE: 1500}), "--fail-above", limit)
+    result = gctrace(
+        "diff",
+        save("old.json", {PARSE: 1000}),
+        save("new.json", {PARSE: 1500}),
+        "--fail-above",
+        limit,
+    )
 
     assert result.returncode == status
     assert ("alloc-bytes rose" in result.stderr) == bool(status)
@@ -68,10 +76,18 @@ def test_more_pause_time_fails_too(save):
 
 
 def test_what_bursts_cannot_tell_is_said_and_an_unknown_total_fails(save):
-    burst = {"method": "burst", "estimated": True, "windows": 40, "bytes_low": 1, "bytes_high": 9999}
+    burst = {
+        "method": "burst",
+        "estimated": True,
+        "windows": 40,
+        "bytes_low": 1,
+        "bytes_high": 9999,
+    }
     old = save("old.json", {PARSE: 1000}, **burst)
     rough = gctrace("diff", old, save("new.json", {PARSE: 1500}, **burst), "--fail-above", "10")
-    unknown = gctrace("diff", old, save("none.json", {PARSE: 1}, bytes=None, **burst), "--fail-above", "10")
+    unknown = gctrace(
+        "diff", old, save("none.json", {PARSE: 1}, bytes=None, **burst), "--fail-above", "10"
+    )
 
     assert rough.returncode == 0 and "within sampling error" in rough.stderr
     assert unknown.returncode == 1 and "cannot be compared" in unknown.stderr
@@ -81,7 +97,9 @@ def test_the_flame_graph_shows_what_came_in_red_and_what_went_in_blue(save):
     old = save("old.json", {PARSE: 4000}, comm="app-v1")
     new = save("new.json", {RENDER: 4000}, comm="app-v2")
     root = ElementTree.fromstring(gctrace("diff", old, new, "--format", "svg").stdout)
-    classes = {box[0].text.split("\n")[0]: box.get("class") for box in root.iter() if box.get("data-box")}
+    classes = {
+        box[0].text.split("\n")[0]: box.get("class") for box in root.iter() if box.get("data-box")
+    }
 
     assert (classes["render"], classes["parse"], classes["main"]) == ("more3", "less3", "aside")
     assert gctrace("diff", old, new, "--format", "folded").stdout == (
@@ -98,7 +116,9 @@ def test_hostile_names_stay_text(tmp_path):
     assert not [element for element in root.iter() if element.tag.endswith("img")]
 
 
-@pytest.mark.parametrize("extra, cause", [([], "two recordings"), (["x", "-o", "d.pb.gz"], "cannot be written as pprof")])
+@pytest.mark.parametrize(
+    "extra, cause", [([], "two recordings"), (["x", "-o", "d.pb.gz"], "cannot be written as pprof")]
+)
 def test_wrong_usage_names_the_cause(extra, cause):
     result = gctrace("diff", "a.json", *extra)
 

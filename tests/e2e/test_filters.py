@@ -27,7 +27,9 @@ def path(tmp_path):
 
 
 def folded(path, *options):
-    return dict(line.rsplit(" ", 1) for line in shown(path, "--format", "folded", *options).splitlines())
+    return dict(
+        line.rsplit(" ", 1) for line in shown(path, "--format", "folded", *options).splitlines()
+    )
 
 
 def filtered(path, *options):

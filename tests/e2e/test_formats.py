@@ -19,7 +19,9 @@ def pprof(path, *options):
 
 def pprof_total(path, sample_type, *options):
     unit = {"space": "B", "time": "ns"}.get(sample_type.split("_")[-1], "minimum")
-    top = pprof(path, "-top", f"-sample_index={sample_type}", f"-unit={unit}", "-nodefraction=0", *options)
+    top = pprof(
+        path, "-top", f"-sample_index={sample_type}", f"-unit={unit}", "-nodefraction=0", *options
+    )
     return int(re.search(r"accounting for (\d+)", top)[1])
 
 
@@ -35,7 +37,9 @@ def test_pprof_has_the_totals_lines_and_build_ids_of_a_real_trace(lab):
     path = converted(recording.path, "heap.pb.gz")
     raw = pprof(path, "-raw")
 
-    assert "alloc_objects/count alloc_space/bytes[dflt] inuse_objects/count inuse_space/bytes" in raw
+    assert (
+        "alloc_objects/count alloc_space/bytes[dflt] inuse_objects/count inuse_space/bytes" in raw
+    )
     assert "PeriodType: space bytes" in raw
     assert pprof_total(path, "alloc_space") == heap["bytes"]
     assert pprof_total(path, "alloc_objects") == heap["objects"]

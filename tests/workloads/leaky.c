@@ -48,7 +48,7 @@ static struct site sites[] = {
 static void *blocks[POOL_SIZE];
 static volatile size_t nothing, too_much = (size_t)1 << 32;
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc): leaking is the point. */
+/* NOLINTBEGIN(clang-analyzer-*): leaks and odd sizes are the point. */
 
 static NAMED void keep_every_other(void)
 {
@@ -162,7 +162,7 @@ static NAMED void fill_cache(void)
 		counted(&sites[CACHE], malloc(50000), 50000);
 }
 
-/* NOLINTEND(clang-analyzer-unix.Malloc) */
+/* NOLINTEND(clang-analyzer-*) */
 
 static void leak_under_churn(uint64_t rounds)
 {

@@ -9,10 +9,12 @@
 
 EXPORTED void free_sized(void *block, size_t size);
 EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
+/* NOLINTBEGIN(bugprone-reserved-identifier): others chose these names. */
 EXPORTED const char *__asan_default_options(void);
 /* What pthread_atfork() calls. Weak, so that a descendant that uses musl still starts. */
 __attribute__((weak)) int __register_atfork(void (*prepare)(void), void (*parent)(void),
 					    void (*child)(void), void *object);
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 EXPORTED uintptr_t gctrace_wraps;
 

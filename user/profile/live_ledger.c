@@ -96,7 +96,7 @@ static void thin_series(struct live_ledger *ledger)
 
 	ledger->series.count /= 2;
 	ledger->point_ns *= 2;
-	for (size_t i = 0; i < ledger->series.count; i++)
+	for (size_t i = 0; points && i < ledger->series.count; i++)
 		points[i] = points[2 * i + (points[2 * i + 1].bytes > points[2 * i].bytes)];
 }
 

@@ -33,11 +33,13 @@ void summary__types(struct page *page, struct site_iter iter)
 		if (!leaf->is_type)
 			continue;
 		place = hashmap__insert(&places, leaf->name);
-		if (!place->value) {
-			vec_push(&types, (struct type_share){ .name = leaf->name });
-			place->value = types.count;
+		if (place->value && place->value <= types.count) {
+			types.items[place->value - 1].bytes += site.weight.amount;
+			continue;
 		}
-		types.items[place->value - 1].bytes += site.weight.amount;
+		vec_push(&types,
+			 (struct type_share){ .name = leaf->name, .bytes = site.weight.amount });
+		place->value = types.count;
 	}
 	vec_sort(&types, by_bytes);
 	for (size_t i = 0; i < MIN(types.count, page->top ?: TYPES_SHOWN); i++) {

@@ -57,7 +57,7 @@ static inline void *vec_grow(void *items, size_t *capacity, size_t needed, size_
 #define vec_free(vec)                                                                              \
 	do {                                                                                       \
 		free((vec)->items);                                                                \
-		memset(vec, 0, sizeof(*(vec)));                                                    \
+		*(vec) = (__typeof__(*(vec))){ 0 };                                                \
 	} while (0)
 
 /* For comparison functions: negative, zero or positive. */

@@ -12,8 +12,9 @@ enum {
 	PAIRS = 100000
 };
 
-void *__libc_malloc(size_t size);
-void __libc_free(void *block);
+/* glibc's own entry points, which no preloaded library replaces. */
+void *direct_malloc(size_t size) __asm__("__libc_malloc");
+void direct_free(void *block) __asm__("__libc_free");
 
 static double cpu_ns(void)
 {
@@ -33,7 +34,7 @@ static double cpu_ns(void)
 		return (cpu_ns() - start) / PAIRS;                                                 \
 	}
 
-TIMER(time_bare, __libc_malloc, __libc_free)
+TIMER(time_bare, direct_malloc, direct_free)
 TIMER(time_wrapped, malloc, free)
 
 static int by_value(const void *left, const void *right)

@@ -74,10 +74,10 @@ static void read_info(struct c_code *code, uint64_t heading, struct ghc_landmark
 		    !read_string(code->decoder.file, reference->target, text, sizeof(text)))
 			continue;
 		if (!landmarks->way[0] && !strncmp(text, "rts", 3))
-			strcpy(landmarks->way, text);
+			memcpy(landmarks->way, text, strlen(text) + 1);
 		if (!landmarks->version[0] && strchr(text, '.') &&
 		    !text[strspn(text, "0123456789.")] && strlen(text) < sizeof(landmarks->version))
-			strcpy(landmarks->version, text);
+			memcpy(landmarks->version, text, strlen(text) + 1);
 	}
 	vec_free(&list);
 }

@@ -61,7 +61,7 @@ static void relocate(const struct jit_object *object, struct loose_file *file,
 	const Elf64_Shdr *section = section_at(file, table->sh_info);
 	Elf64_Rela entry;
 
-	if (!section || section->sh_flags & SHF_ALLOC)
+	if (!object->symbols || !section || section->sh_flags & SHF_ALLOC)
 		return;
 	for (size_t at = 0; at + sizeof(entry) <= table->sh_size; at += sizeof(entry)) {
 		uint64_t value, kind, width;
