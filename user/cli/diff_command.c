@@ -79,9 +79,10 @@ static int parse_request(int argc, char **argv, struct request *request, struct 
 		return output_options__check(&request->outputs, error);
 	error__set(error, -EINVAL, "diff needs two recordings, and was given %zu",
 		   request->inputs.count);
-	return error__cure(
+	error__cure(
 		error, -EINVAL,
 		"name the old one and then the new one; `gctrace report` merges several into one");
+	return -EINVAL;
 }
 
 static bool regressed(const struct request *request, const struct profile *profile,

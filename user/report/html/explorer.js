@@ -35,7 +35,8 @@ export class Explorer {
     this.metrics = switcher("metric", "Metric", choices, (name) => this.setMetric(name));
     this.views = switcher("view", "Direction", views, (view) =>
       view === "callers" ? this.showCallersOf(this.flame.focus) : this.setView(view));
-    this.part = html("select", { id: "part", "aria-label": "Part", onchange: () => this.reweigh() });
+    this.part = html("select",
+      { id: "part", "aria-label": "Part", onchange: () => this.reweigh() });
     this.query = html("input", {
       id: "search",
       type: "search",
@@ -131,13 +132,15 @@ export class Explorer {
     }
     const { functions, types } = this.names;
     fill(this.tables,
-      tableCard("by-function", "Functions", functionTable(stacks, kept(functions), weights, reveal)),
+      tableCard("by-function", "Functions",
+        functionTable(stacks, kept(functions), weights, reveal)),
       types.length && tableCard("by-type", "Types", typeTable(kept(types), weights, reveal)));
   }
 
   search() {
     const matches = matcherOf(this.query.value);
-    this.flame.search = this.query.value && { matches, found: this.scope.stacks.innermost(matches) };
+    this.flame.search = this.query.value &&
+      { matches, found: this.scope.stacks.innermost(matches) };
     this.flame.draw();
     this.drawMatches();
     this.updateReset();

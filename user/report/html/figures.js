@@ -2,7 +2,8 @@
 import { html } from "./dom.js";
 import { groupBy, liveCertainty } from "./scope.js";
 import {
-  COUNTED, ESTIMATED, formatAmount, formatDuration, formatPercent, formatSize, isKnown, maxOf, plural,
+  COUNTED, ESTIMATED, formatAmount, formatDuration, formatPercent, formatSize, isKnown, maxOf,
+  plural,
   sumOf,
 } from "./units.js";
 
@@ -39,7 +40,7 @@ function pauseTiles(scope) {
       hasShare && time, scope.instances > 1 && `of ${formatDuration(tracedNs)}, over all processes`,
       crowding(scope)),
     tile("worst", "Worst pause", formatDuration(worst ? worst.length_ns : kind.max_ns),
-      `${scope.kindStyles.get(kind).label}${worst ? `, at ${formatDuration(worst.start_ns)}` : ""}`),
+      scope.kindStyles.get(kind).label + (worst ? `, at ${formatDuration(worst.start_ns)}` : "")),
   ];
 }
 
@@ -68,7 +69,9 @@ function heapTile(scope, runtime, heaps) {
 }
 
 function heapTiles(scope) {
-  if (!scope.heaps.length) return tile("rate", "Allocation rate", "none seen", scope.whyNoAllocations);
+  if (!scope.heaps.length) {
+    return tile("rate", "Allocation rate", "none seen", scope.whyNoAllocations);
+  }
   const weight = (heaps) => sumOf(heaps, (heap) => heap.bytes || heap.bytes_low || 0);
   return [...groupBy(scope.heaps, (heap) => heap.runtime)]
     .sort(([, a], [, b]) => weight(b) - weight(a))
@@ -88,7 +91,8 @@ function liveTile({ lives }) {
 function faultTile(faults) {
   const growth = sumOf(faults, (each) => each.rss_growth_bytes);
   return tile("faults", "New memory touched", formatSize(sumOf(faults, (each) => each.bytes)),
-    isKnown(growth) && `anonymous RSS ${growth < 0 ? "fell" : "grew"} by ${formatSize(Math.abs(growth))}`);
+    isKnown(growth) &&
+      `anonymous RSS ${growth < 0 ? "fell" : "grew"} by ${formatSize(Math.abs(growth))}`);
 }
 
 export function figureTiles(scope) {

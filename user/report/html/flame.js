@@ -20,7 +20,8 @@ export class Flame {
   constructor(stacks, onZoom) {
     Object.assign(this, { stacks, onZoom, search: null, nodes: new Map(), boxes: new Map() });
     this.status = html("output", { id: "flame-status" });
-    this.deeper = html("button", { id: "deeper", onclick: () => this.deepen() }, "Show deeper calls");
+    this.deeper = html("button",
+      { id: "deeper", onclick: () => this.deepen() }, "Show deeper calls");
     this.graph = html("div", {
       id: "flame",
       tabindex: 0,
@@ -102,7 +103,9 @@ export class Flame {
   }
 
   addBox(className, level, start, share, text) {
-    const style = { top: `${level * ROW_HEIGHT}px`, left: percentWidth(start), width: percentWidth(share) };
+    const style = {
+      top: `${level * ROW_HEIGHT}px`, left: percentWidth(start), width: percentWidth(share),
+    };
     this.depth = Math.max(this.depth, level + 1);
     return this.graph.appendChild(html("div", { class: className, style }, text));
   }

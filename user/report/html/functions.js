@@ -11,7 +11,9 @@ export function tallyNames(stacks, weights) {
     for (let stack = site.stack; stack; stack = stacks.parents[stack]) {
       const id = stacks.nameId(stack);
       if (!rows[id]) {
-        rows[id] = { name: stacks.name(stack), stack, own: new Tally(), total: new Tally(), last: null };
+        rows[id] = {
+          name: stacks.name(stack), stack, own: new Tally(), total: new Tally(), last: null,
+        };
       }
       if (rows[id].last !== site) rows[id].total.add(site);
       rows[id].last = site;

@@ -71,7 +71,9 @@ function subtitleOf(scope) {
 
 function buildPage({ recording, words, packed }) {
   const { processes } = recording;
-  const report = { recording, words, stacks: new Stacks(recording), kindStyles: styleKinds(processes) };
+  const report = {
+    recording, words, stacks: new Stacks(recording), kindStyles: styleKinds(processes),
+  };
   const heading = html("div", { id: "heading" });
   const main = html("main", { class: "column" });
   let explorer = { metricName: words.metric };
@@ -114,6 +116,7 @@ function buildPage({ recording, words, packed }) {
 
 loadEmbedded().then(buildPage).catch((error) => {
   const cure = "The file may be damaged, or the browser too old. This is the report's summary.";
-  document.querySelector("#fallback p").replaceWith(warning(`Cannot show the report: ${error}. ${cure}`));
+  document.querySelector("#fallback p")
+    .replaceWith(warning(`Cannot show the report: ${error}. ${cure}`));
   throw error;
 });

@@ -99,7 +99,9 @@ export function weigh(scope, metric, label = "") {
     if (label && source.label !== label) continue;
     table[metric.column].forEach((value, row) => {
       if (!(value > 0)) return;
-      const site = { stack: table.stack[row], value, samples: table.samples[row], program, certainty };
+      const site = {
+        stack: table.stack[row], value, samples: table.samples[row], program, certainty,
+      };
       weights.sites.push(site);
       weights.add(site);
     });

@@ -28,7 +28,8 @@ export function pauseDetail(scope, pause) {
   const { stacks } = scope;
   const frames = stacks.path(pause.stack).map((stack) =>
     html("li", {}, html("span", { class: "name" }, stacks.name(stack)), " ",
-      html("span", { class: "faint" }, stacks.place(stack), stacks.isInlined(stack) && " inlined")));
+      html("span", { class: "faint" },
+        stacks.place(stack), stacks.isInlined(stack) && " inlined")));
   return [
     html("h3", {}, html("b", {}, formatDuration(pause.length_ns)), " ",
       kindLabel(scope.kindStyles.get(pause.kind))),

@@ -68,14 +68,19 @@ export function kindLabel(style) {
 export function pauseCard(scope) {
   const rows = [...scope.kinds].map(([style, kinds]) => {
     const row = { style, bars: barsOf(kinds), max: maxOf(kinds, (kind) => kind.max_ns) };
-    for (const [key, quantile] of Object.entries(QUANTILES)) row[key] = Scope.quantile(kinds, quantile);
-    for (const key of ["count", "total_ns", "copied_bytes"]) row[key] = sumOf(kinds, (kind) => kind[key]);
+    for (const [key, quantile] of Object.entries(QUANTILES)) {
+      row[key] = Scope.quantile(kinds, quantile);
+    }
+    for (const key of ["count", "total_ns", "copied_bytes"]) {
+      row[key] = sumOf(kinds, (kind) => kind[key]);
+    }
     return row;
   });
   const figure = (title, key, format = formatDuration, help = null) =>
     ({ title, help, key: (row) => row[key], cell: (row) => format(row[key]) });
   const columns = [
-    { title: "Kind", isText: true, key: (row) => row.style.label, cell: (row) => kindLabel(row.style) },
+    { title: "Kind", isText: true, key: (row) => row.style.label,
+      cell: (row) => kindLabel(row.style) },
     figure("Count", "count", formatCount),
     figure("Total", "total_ns"),
     ...Object.keys(QUANTILES).map((key) => figure(key, key)),

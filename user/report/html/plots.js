@@ -1,4 +1,4 @@
-// Draws the lanes of the timeline. A `span` has the offsets `from` and `to`, and a `width` in pixels.
+// Draws the lanes of the timeline. A `span` has offsets `from` and `to`, and a `width` in pixels.
 import { svg } from "./dom.js";
 import { formatDuration, isKnown } from "./units.js";
 
@@ -134,14 +134,16 @@ function pathThrough(points, span, yOf) {
 export function curvePlot(span, lane) {
   const unit = 1024 ** Math.floor(Math.log2(lane.curves[0].highest) / 10);
   const top = roundUp(lane.curves[0].highest / unit) * unit;
-  const yOf = (value) => CURVE_LANE_HEIGHT - INSET - (value / top) * (CURVE_LANE_HEIGHT - 2 * INSET);
+  const yOf = (value) =>
+    CURVE_LANE_HEIGHT - INSET - (value / top) * (CURVE_LANE_HEIGHT - 2 * INSET);
   const grid = [0, top / 2, top].map((value) => gridLine(span, yOf(value), lane.format(value)));
   const curves = lane.curves.map((curve, index) => svg("path", {
     class: `curve c${index}${curve.certainty ? " estimated" : ""}`,
     d: pathThrough(curve.points, span, yOf),
   }));
   const width = span.width - GUTTER;
-  const window = svg("svg", { x: GUTTER, width, viewBox: `${GUTTER} 0 ${width} ${CURVE_LANE_HEIGHT}` });
+  const window = svg("svg",
+    { x: GUTTER, width, viewBox: `${GUTTER} 0 ${width} ${CURVE_LANE_HEIGHT}` });
   window.append(...curves);
   return svg("svg", { class: "curves", height: CURVE_LANE_HEIGHT }, grid, window);
 }

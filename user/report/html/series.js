@@ -59,7 +59,8 @@ function laneOf(scope, title, format, find) {
 
 export function lanesOf(scope) {
   return [
-    laneOf(scope, "Allocation rate", (bytes, digits) => `${formatSize(bytes, digits)}/s`, rateCurves),
+    laneOf(scope, "Allocation rate", (bytes, digits) => `${formatSize(bytes, digits)}/s`,
+      rateCurves),
     laneOf(scope, "Heap size", formatSize, sizeCurves),
   ].filter((lane) => lane.curves.length);
 }

@@ -16,7 +16,8 @@ export function sortableTable(id, columns, rows, sortedBy) {
   let limit = FIRST_TABLE_ROWS;
 
   function drawRows() {
-    const cells = (row) => columns.map((each) => html("td", { class: classOf(each) }, each.cell(row)));
+    const cells = (row) =>
+      columns.map((each) => html("td", { class: classOf(each) }, each.cell(row)));
     fill(body, rows.slice(0, limit).map((row) => html("tr", {}, cells(row))));
     more.hidden = rows.length <= limit;
     more.textContent = `Show more of ${formatCount(rows.length)}`;
@@ -33,7 +34,8 @@ export function sortableTable(id, columns, rows, sortedBy) {
     order = { column, ascending };
     rows.sort((a, b) => compare(column.key(a), column.key(b)) * (ascending ? 1 : -1));
     for (const heading of headings) heading.removeAttribute("aria-sort");
-    headings[columns.indexOf(column)].setAttribute("aria-sort", ascending ? "ascending" : "descending");
+    headings[columns.indexOf(column)]
+      .setAttribute("aria-sort", ascending ? "ascending" : "descending");
     drawRows();
   }
 

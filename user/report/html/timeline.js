@@ -86,7 +86,8 @@ export class Timeline {
     });
     const help = hint(this.pauses.rows.length && "Click a pause for its stack. ", "Drag to zoom.");
     const longest = html("div", { id: "longest" }, html("h3", {}, "Longest pauses"), this.buttons);
-    this.element = card("timeline", "Timeline", [help, html("span", { class: "spacer" }), this.reset],
+    this.element = card("timeline", "Timeline",
+      [help, html("span", { class: "spacer" }), this.reset],
       omitted > 0 && warning(`Only the latest and the longest pauses are kept: the timeline omits ${
         plural(omitted, "pause")}, so it looks emptier than it was. All other figures count them.`),
       this.plots,
@@ -101,7 +102,8 @@ export class Timeline {
     this.curvePlots = this.lanes.map((lane) => curvePlot(span, lane));
     const kinds = [...this.scope.kinds.keys()].map(kindLabel);
     fill(this.plots,
-      this.pausePlot && [legend("Pauses", kinds, "Larger dots have a stack."), this.pausePlot.element],
+      this.pausePlot &&
+        [legend("Pauses", kinds, "Larger dots have a stack."), this.pausePlot.element],
       this.lanes.map((lane, index) => [curveLegend(lane), this.curvePlots[index]]),
       timeAxis(span), this.band);
     this.plots.hidden = !this.pausePlot && !this.lanes.length;
@@ -191,7 +193,8 @@ export class Timeline {
     this.plots.classList.toggle("aimed", Boolean(pause));
     if (pause) {
       const { label } = this.scope.kindStyles.get(pause.kind);
-      showTooltip(event, `${formatDuration(pause.length_ns)} ${label}`, pauseTime(this.scope, pause));
+      showTooltip(event, `${formatDuration(pause.length_ns)} ${label}`,
+        pauseTime(this.scope, pause));
     } else if (lane) {
       const time = timeAt(this.span, this.pointerX(event));
       const lines = lane.curves.map(({ label, points, certainty }) => {

@@ -49,7 +49,8 @@ function caveatsOf(scope) {
     ...recording.notes,
     heaps.some((heap) => heap.estimated) &&
       `Figures marked ≈ are estimates, which keep the overhead low. ${words.exactFigures}`,
-    lives.some((live) => liveCertainty(live) === ESTIMATED) && "Live bytes are estimated from samples.",
+    lives.some((live) => liveCertainty(live) === ESTIMATED) &&
+      "Live bytes are estimated from samples.",
     isKnown(givenUp) && `Live bytes are as of ${formatDuration(givenUp)}, when following stopped.`,
     unfollowed > 0 && `Blocks of ${formatSize(unfollowed, 2)} could not be followed.`,
     ...words.losses,
