@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from select import select
 
 from harness.child import Argument, wait_until
 from harness.lab import Lab, Unavailable, installed
@@ -22,19 +23,16 @@ TRIAL_BATCHES = 2
 class Gated(Program):
     """Reads a named pipe before its real input, and ends with its work."""
 
-    @property
-    def gate(self) -> Path:
-        return self.directory / "gate"
+    def make_gate(self) -> Path:
+        gate = self.directory / "gate"
+        os.mkfifo(gate)
+        # GHC's runtime does not wait for a writer, so there must be one from the start.
+        self.writer = os.open(gate, os.O_RDWR)
+        os.write(self.writer, b"\n")
+        return gate
 
     def wait_until_idle(self) -> None:
-        def has_reader() -> bool:
-            try:
-                self.writer = os.open(self.gate, os.O_WRONLY | os.O_NONBLOCK)
-            except OSError:
-                return False
-            return True
-
-        wait_until(has_reader, f"{self.name} reads its pipe")
+        wait_until(lambda: not select([self.writer], [], [], 0)[0], f"{self.name} reads its pipe")
 
     def work(self) -> str:
         os.close(self.writer)
@@ -61,8 +59,8 @@ class Shellcheck(Gated):
     def command(self) -> list[Argument]:
         script = self.directory / "large.bash"
         script.write_text("".join(self.function.replace("N", str(n)) for n in range(80)))
-        os.mkfifo(self.gate)
-        return [installed("shellcheck"), "--shell=bash", self.gate, *[script] * self.batches]
+        gate = self.make_gate()
+        return [installed("shellcheck"), "--shell=bash", gate, *[script] * self.batches]
 
 
 class Ghc(Gated):
@@ -76,12 +74,11 @@ data Record@ = Leaf@ | Node@ {key@ :: Int, name@ :: String, rest@ :: [Record@]}
 
     def command(self) -> list[Argument]:
         first, module, hold = (self.directory / name for name in ("First.hs", "Large.hs", "hold"))
-        hold.write_text(f'#!/bin/sh\ncat {self.gate} "$2" >"$3"\n')
+        hold.write_text(f'#!/bin/sh\ncat {self.make_gate()} "$2" >"$3"\n')
         hold.chmod(0o755)
         first.write_text(f"{{-# OPTIONS_GHC -F -pgmF {hold} #-}}\nmodule First where\n")
         records = "".join(self.record.replace("@", str(n)) for n in range(4))
         module.write_text(f"module Large where\n{records}")
-        os.mkfifo(self.gate)
         return [installed("ghc"), "-O", "-S", "-fforce-recomp", first, *[module] * self.batches]
 
 
