@@ -14,7 +14,7 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' \
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux -Ibpf
-LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lprotobuf-c -lm -pthread
+LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lprotobuf-c -lmicrohttpd -lm -pthread
 
 # The sampler library runs inside other programs. Its calls to malloc must go to whichever comes
 # first, and it leaves vector registers alone.

@@ -4,7 +4,7 @@
 build_packages=(
 	make gcc libc6-dev clang bpftool
 	libbpf-dev libelf-dev libdw-dev zlib1g-dev libiberty-dev libcapstone-dev libjansson-dev
-	libprotobuf-c-dev protobuf-c-compiler
+	libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev
 )
 # redis-tools has the server too, and unlike redis-server it starts no service.
 test_packages=(
@@ -12,6 +12,7 @@ test_packages=(
 	g++ gcc-multilib musl-tools ocaml systemtap-sdt-dev libc6-dbg
 	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
 	golang-go jq sqlite3 redis-tools util-linux mount time
+	prometheus openssl tmux systemd python3-yaml
 	default-jdk-headless ghc ghc-prof shellcheck
 )
 lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs eslint node-js-yaml)

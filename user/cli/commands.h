@@ -8,3 +8,5 @@ enum {
 int trace_command(int argc, char **argv);
 int diff_command(int argc, char **argv);
 int report_command(int argc, char **argv);
+int top_command(int argc, char **argv);
+int agent_command(int argc, char **argv);

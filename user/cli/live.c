@@ -37,7 +37,7 @@ void live__on_pause(void *context, const struct profile *profile, const struct p
 	size_t size;
 	char *line;
 
-	if (live->log_fd < 0 || length_ns < live->min_pause_ns)
+	if (live->log_fd < 0 || !report->kind->is_gc || length_ns < live->min_pause_ns)
 		return;
 	if (live->unwritten.count > MAX_UNWRITTEN) {
 		live->dropped_lines++;

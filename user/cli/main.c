@@ -8,6 +8,8 @@ static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
+	{ "top", top_command },
+	{ "agent", agent_command },
 	{ "report", report_command },
 	{ "diff", diff_command },
 };

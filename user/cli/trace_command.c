@@ -32,12 +32,17 @@ struct run {
 	bool told_of_children;
 };
 
+static bool is_host_wide(const struct run *run)
+{
+	return selector__is_set(&run->request.trace.selector);
+}
+
 static char *default_stem(const struct run *run)
 {
 	struct process process = { .pid = run->launch.pid };
 	char comm[COMM_SIZE];
 
-	if (run->request.pids.count > 1)
+	if (run->request.pids.count != 1 && !run->request.command)
 		return xstrdup("gctrace-all");
 	if (run->request.command) {
 		snprintf(comm, sizeof(comm), "%s", lbasename(run->request.command[0]));
@@ -86,7 +91,9 @@ static int explain_nothing_found(const struct run *run, const char *whom, struct
 		options->skip_allocs
 			? "leave out --only"
 			: "a static program needs its symbols, so trace one that is not stripped",
-		options->follow_children ? "" : ", and --children takes its children");
+		options->follow_children || is_host_wide(run)
+			? ""
+			: ", and --children takes its children");
 }
 
 /* A description that matches nothing is most likely a typing mistake. */
@@ -132,13 +139,20 @@ static void warn_of_live_cost(const struct run *run)
 
 static void announce(const struct run *run, const struct profile *profile)
 {
-	const struct process_profile *first = profile->processes.items[0];
+	const char *ending = run->request.duration_ns ? "Ctrl-C ends early" : "Ctrl-C ends";
+	const struct process_profile *first;
 	char others[48] = "";
 
+	if (is_host_wide(run)) {
+		say("tracing %zu %s, and those that start later; %s", profile->processes.count,
+		    profile->processes.count == 1 ? "process" : "processes", ending);
+		return;
+	}
+	first = profile->processes.items[0];
 	if (profile->processes.count > 1)
 		snprintf(others, sizeof(others), " and %zu more", profile->processes.count - 1);
 	say("tracing %s (pid %d)%s; %s", profile__text(profile, first->comm), first->pid, others,
-	    run->request.duration_ns ? "Ctrl-C ends early" : "Ctrl-C ends");
+	    ending);
 }
 
 static int attach(struct run *run, struct error *error)
@@ -152,7 +166,7 @@ static int attach(struct run *run, struct error *error)
 	}
 	tracer__start(run->tracer);
 	report_unmatched(run, tell_now);
-	if (tracer__has_probed(run->tracer) ||
+	if (tracer__has_probed(run->tracer) || is_host_wide(run) ||
 	    (run->request.trace.follow_children && tracer__running(run->tracer))) {
 		warn_of_live_cost(run);
 		announce(run, profile);
@@ -219,7 +233,24 @@ static void take_signals(struct run *run)
 static bool has_work(const struct run *run)
 {
 	return run->request.command ? tracer__is_running(run->tracer, run->launch.pid)
-				    : tracer__running(run->tracer) > 0;
+				    : is_host_wide(run) || tracer__running(run->tracer) > 0;
+}
+
+static void report_omissions(struct run *run)
+{
+	uint64_t counts[OMISSION_COUNT];
+
+	tracer__count_omissions(run->tracer, counts);
+	for (int omission = OMITTED_EXCLUDED + 1; omission < OMISSION_COUNT; omission++) {
+		char *sentence = xasprintf("Not traced in full at the end: %s %s (%s).",
+					   format_count(counts[omission]).text,
+					   counts[omission] == 1 ? "process" : "processes",
+					   omission_reason(omission));
+
+		if (counts[omission])
+			tell_in_reports(run, sentence);
+		free(sentence);
+	}
 }
 
 static void trace(struct run *run)
@@ -247,6 +278,8 @@ static void trace(struct run *run)
 		tell_in_reports(
 			run,
 			"Tracing ended with the command, while some of its descendants ran on.");
+	if (is_host_wide(run))
+		report_omissions(run);
 	tracer__stop(run->tracer);
 }
 
@@ -256,7 +289,9 @@ static int report(struct run *run)
 
 	report_unmatched(run, tell_in_reports);
 	live__finish(&run->live, tracer__profile(run->tracer));
-	if (!tracer__has_probed(run->tracer)) {
+	if (is_host_wide(run) && !tracer__has_probed(run->tracer)) {
+		say("no process that could be traced was selected; --dry-run lists what is");
+	} else if (!tracer__has_probed(run->tracer)) {
 		explain_nothing_found(
 			run, run->request.command ? run->request.command[0] : "these processes",
 			&error);
@@ -306,8 +341,9 @@ static int start(struct run *run, struct error *error)
 	return request->command ? launch(run, error) : attach(run, error);
 }
 
-static int run_trace(struct run *run)
+static int run_trace(void *context)
 {
+	struct run *run = context;
 	struct error error;
 	int err = start(run, &error);
 
@@ -338,19 +374,11 @@ static int run_trace(struct run *run)
 int trace_command(int argc, char **argv)
 {
 	struct run run = { 0 };
-	struct error error;
-	int status;
+	struct dialect dialect = { .command = "gctrace",
+				   .help = trace_help,
+				   .has_log = true,
+				   .run = run_trace,
+				   .context = &run };
 
-	if (trace_request__parse(&run.request, argc, argv, &error)) {
-		error__print(&error);
-		status = EXIT_USAGE;
-	} else if (run.request.action == SHOW_HELP) {
-		status = print_and_flush(trace_help);
-	} else if (run.request.action == SHOW_VERSION) {
-		status = print_and_flush("gctrace " GCTRACE_VERSION "\n");
-	} else {
-		status = run_trace(&run);
-	}
-	trace_request__clear(&run.request);
-	return status;
+	return run_dialect(&dialect, &run.request, argc, argv);
 }

@@ -4,6 +4,9 @@
 const char trace_help[] =
 	"Usage: gctrace -p PID[,PID...] [options]      attach until Ctrl-C, -d, or the process ends\n"
 	"       gctrace [options] -- COMMAND [ARG...]  launch it, and trace its descendants too\n"
+	"       gctrace -a | --comm NAME | ...         many processes, under one budget\n"
+	"       gctrace top [options]                  a live table of the host's processes\n"
+	"       gctrace agent [options]                serve metrics and profiles over HTTP\n"
 	"       gctrace report FILE... [-o FILE]...    merge, filter and convert recordings\n"
 	"       gctrace diff OLD NEW [-o FILE]...      what changed between two recordings\n"
 	"\n"
@@ -12,7 +15,7 @@ const char trace_help[] =
 	"\n"
 	"What to trace:\n"
 	"  -p, --pid PID[,PID...]  running processes\n"
-	"      --children          with -p: their descendants too, present and future\n"
+	"      --children          with -p: their descendants too, present and future\n" TARGET_OPTIONS_HELP
 	"  -d, --duration TIME     stop after 30, 30s, 500ms, 5m\n"
 	"      --only WHAT         pauses or allocs\n"
 	"      --live              follow frees too: what is still allocated, and what leaks\n"

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <getopt.h>
 
+#include "cli/commands.h"
+#include "cli/dry_run.h"
 #include "cli/usage.h"
 #include "util/units.h"
 
@@ -20,22 +22,10 @@ enum {
 	OPTION_MIN_PAUSE,
 	OPTION_PAUSE,
 	OPTION_ALLOC,
+	OPTION_DRY_RUN,
+	OPTION_SELECT, /* plus the criterion */
 };
-
-static int refuse(struct error *error, const char *option, const char *text, const char *cure)
-{
-	error__set(error, -EINVAL, "%s cannot be '%s'", option, text);
-	return error__cure(error, -EINVAL, "%s", cure);
-}
-
-static int parse_length(const char *text, uint64_t *ns, struct error *error)
-{
-	if (parse_duration("--duration", text, ns, error))
-		return -EINVAL;
-	return *ns ? 0
-		   : refuse(error, "--duration", text,
-			    "give a time above zero, such as 30s, or leave it out");
-}
+_Static_assert(OPTION_SELECT + CRITERION_COUNT <= FIRST_DIALECT_OPTION, "too many options");
 
 static int parse_only(const char *text, struct trace_options *options, struct error *error)
 {
@@ -88,8 +78,13 @@ static int parse_links(const char *text, struct trace_options *options, struct e
 
 static int take_option(struct trace_request *request, int option, char **argv, struct error *error)
 {
+	const struct dialect *dialect = request->dialect;
 	struct trace_options *trace = &request->trace;
 
+	if (option >= FIRST_DIALECT_OPTION)
+		return dialect->take(dialect->context, option, error);
+	if (option >= OPTION_SELECT)
+		return selector__add(&trace->selector, option - OPTION_SELECT, optarg, error);
 	switch (option) {
 	case 'h':
 		request->action = SHOW_HELP;
@@ -99,8 +94,14 @@ static int take_option(struct trace_request *request, int option, char **argv, s
 		return 0;
 	case 'p':
 		return parse_pids("-p", optarg, &request->pids, error);
+	case 'a':
+		trace->selector.all = true;
+		return 0;
+	case OPTION_DRY_RUN:
+		request->dry_run = true;
+		return 0;
 	case 'd':
-		return parse_length(optarg, &request->duration_ns, error);
+		return parse_length("--duration", optarg, &request->duration_ns, error);
 	case OPTION_CHILDREN:
 		trace->follow_children = true;
 		return 0;
@@ -128,14 +129,8 @@ static int take_option(struct trace_request *request, int option, char **argv, s
 	case OPTION_ALLOC:
 		return custom_runtimes__add_alloc(&trace->customs, optarg, error);
 	default:
-		return take_shared_option("gctrace", option, argv, &request->outputs, error);
+		return take_shared_option(dialect->command, option, argv, &request->outputs, error);
 	}
-}
-
-static int conflict(struct error *error, const char *cause, const char *cure)
-{
-	error__set(error, -EINVAL, "%s", cause);
-	return error__cure(error, -EINVAL, "%s", cure);
 }
 
 /* Without the dashes, a mistyped word would be run as root. */
@@ -143,6 +138,14 @@ static int take_command(struct trace_request *request, int argc, char **argv, st
 {
 	if (optind == argc)
 		return 0;
+	if (request->dialect->is_endless) {
+		error__set(error, -EINVAL, "%s takes no '%s'", request->dialect->command,
+			   argv[optind]);
+		return error__cure(
+			error, -EINVAL,
+			"name processes with -p, --comm, --unit and their kin; see `%s --help`",
+			request->dialect->command);
+	}
 	if (!strcmp(argv[optind - 1], "--")) {
 		request->command = argv + optind;
 		request->trace.follow_children = true;
@@ -156,11 +159,34 @@ static int take_command(struct trace_request *request, int argc, char **argv, st
 			   argv[optind]);
 }
 
+static int check_targets(struct trace_request *request, struct error *error)
+{
+	struct selector *selector = &request->trace.selector;
+	bool is_named = request->pids.count || request->command;
+
+	if (is_named && (selector__is_set(selector) || selector->patterns[EXCLUDING].count))
+		return conflict(
+			error,
+			"-p or a command cannot go with -a, --comm, --cgroup, --unit, --container or --exclude",
+			"name processes, or select them");
+	if (!is_named && !selector__is_set(selector) && !request->dialect->is_endless)
+		return conflict(error, "nothing to trace was named",
+				"use -p PID, -a, or -- COMMAND; see `gctrace --help`");
+	if (!is_named && request->trace.follow_children)
+		return conflict(error, "--children goes with -p",
+				"leave it out: each process is selected by itself");
+	if (is_named && request->dry_run)
+		return conflict(
+			error,
+			"--dry-run shows what -a, --comm, --cgroup, --unit or --container selects",
+			"leave it out");
+	selector->all = !is_named && !selector->patterns[BY_COMM].count &&
+			!selector__needs_placement(selector);
+	return 0;
+}
+
 static int check_request(const struct trace_request *request, struct error *error)
 {
-	if (!request->pids.count && !request->command)
-		return conflict(error, "nothing to trace was named",
-				"use -p PID, or -- COMMAND; see `gctrace --help`");
 	if (request->pids.count && request->command)
 		return conflict(error, "-p and a command cannot go together",
 				"attach with -p, or launch with --");
@@ -187,43 +213,101 @@ static int check_request(const struct trace_request *request, struct error *erro
 	return output_options__check(&request->outputs, error);
 }
 
-int trace_request__parse(struct trace_request *request, int argc, char **argv, struct error *error)
+typedef VEC(struct option) option_list;
+
+static void add_options(option_list *list, const struct option *options)
 {
-	static const struct option options[] = {
+	for (; options && options->name; options++)
+		vec_push(list, *options);
+}
+
+static int take_options(struct trace_request *request, int argc, char **argv, struct error *error)
+{
+	static const struct option common[] = {
 		{ "pid", required_argument, NULL, 'p' },
+		{ "all", no_argument, NULL, 'a' },
+		{ "comm", required_argument, NULL, OPTION_SELECT + BY_COMM },
+		{ "cgroup", required_argument, NULL, OPTION_SELECT + BY_CGROUP },
+		{ "unit", required_argument, NULL, OPTION_SELECT + BY_UNIT },
+		{ "container", required_argument, NULL, OPTION_SELECT + BY_CONTAINER },
+		{ "exclude", required_argument, NULL, OPTION_SELECT + EXCLUDING },
+		{ "dry-run", no_argument, NULL, OPTION_DRY_RUN },
 		{ "duration", required_argument, NULL, 'd' },
 		{ "children", no_argument, NULL, OPTION_CHILDREN },
-		{ "faults", no_argument, NULL, OPTION_FAULTS },
 		{ "only", required_argument, NULL, OPTION_ONLY },
 		{ "interval", required_argument, NULL, OPTION_INTERVAL },
 		{ "method", required_argument, NULL, OPTION_METHOD },
 		{ "budget", required_argument, NULL, OPTION_BUDGET },
 		{ "live", no_argument, NULL, OPTION_LIVE },
-		{ "log", no_argument, NULL, OPTION_LOG },
-		{ "min-pause", required_argument, NULL, OPTION_MIN_PAUSE },
 		{ "pause", required_argument, NULL, OPTION_PAUSE },
 		{ "alloc", required_argument, NULL, OPTION_ALLOC },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+	static const struct option for_logs[] = {
+		{ "log", no_argument, NULL, OPTION_LOG },
+		{ "min-pause", required_argument, NULL, OPTION_MIN_PAUSE },
+		{ 0 },
+	};
+	static const struct option for_reports[] = {
+		{ "faults", no_argument, NULL, OPTION_FAULTS },
 		OUTPUT_LONG_OPTIONS,
 		{ 0 },
 	};
+	const struct dialect *dialect = request->dialect;
+	const char *letters = dialect->is_endless ? "+:p:ad:hV" : "+:p:ad:o:hV";
+	option_list options = { 0 };
 	int option, err = 0;
 
-	*request = (struct trace_request){ .trace.budget = DEFAULT_BUDGET };
+	add_options(&options, common);
+	add_options(&options, dialect->has_log ? for_logs : NULL);
+	add_options(&options, dialect->is_endless ? NULL : for_reports);
+	add_options(&options, dialect->options);
+	vec_push(&options, (struct option){ 0 });
 	while (!err && request->action == RUN_TRACE &&
-	       (option = getopt_long(argc, argv, "+:p:d:o:hV", options, NULL)) != -1)
+	       (option = getopt_long(argc, argv, letters, options.items, NULL)) != -1)
 		err = take_option(request, option, argv, error);
+	vec_free(&options);
+	return err;
+}
+
+static int parse(struct trace_request *request, int argc, char **argv, struct error *error)
+{
+	int err = take_options(request, argc, argv, error);
+
 	if (err || request->action != RUN_TRACE)
 		return err;
 	err = take_command(request, argc, argv, error);
 	err = err ?: parse_links(getenv("GCTRACE_LINKS"), &request->trace, error);
-	return err ?: check_request(request, error);
+	err = err ?: check_targets(request, error);
+	err = err ?: check_request(request, error);
+	return err
+		       ?: request->dialect->check
+			  ? request->dialect->check(request->dialect->context, error)
+			  : 0;
 }
 
-void trace_request__clear(struct trace_request *request)
+int run_dialect(const struct dialect *dialect, struct trace_request *request, int argc, char **argv)
 {
+	struct error error;
+	int status;
+
+	*request = (struct trace_request){ .dialect = dialect, .trace.budget = DEFAULT_BUDGET };
+	if (parse(request, argc, argv, &error)) {
+		error__print(&error);
+		status = EXIT_USAGE;
+	} else if (request->action == SHOW_HELP) {
+		status = print_and_flush(dialect->help);
+	} else if (request->action == SHOW_VERSION) {
+		status = print_and_flush("gctrace " GCTRACE_VERSION "\n");
+	} else {
+		status = request->dry_run ? dry_run(&request->trace)
+					  : dialect->run(dialect->context);
+	}
 	vec_free(&request->pids);
 	vec_free(&request->outputs.paths);
+	selector__clear(&request->trace.selector);
 	custom_runtimes__free(&request->trace.customs);
+	return status;
 }

@@ -1,11 +1,30 @@
 /* The command line of a trace. */
 #pragma once
 
+#include <getopt.h>
+
 #include "cli/outputs.h"
 #include "target/process.h"
 #include "trace/session.h"
 
+#define FIRST_DIALECT_OPTION 512
+
+/* What one of the commands that trace adds to the options that they share. */
+struct dialect {
+	const char *command; /* as typed: "gctrace top" */
+	const char *help;
+	bool is_endless; /* it writes no files, launches nothing, and takes the whole host by
+			    default */
+	bool has_log;
+	const struct option *options; /* or NULL */
+	int (*take)(void *context, int option, struct error *error);
+	int (*check)(void *context, struct error *error); /* or NULL */
+	int (*run)(void *context);			  /* returns the exit status */
+	void *context;
+};
+
 struct trace_request {
+	const struct dialect *dialect;
 	enum {
 		RUN_TRACE,
 		SHOW_HELP,
@@ -14,6 +33,7 @@ struct trace_request {
 	pid_list pids;
 	char **command;	      /* or NULL */
 	uint64_t duration_ns; /* or 0 */
+	bool dry_run;
 	bool log;
 	uint64_t min_pause_ns;
 	struct trace_options trace;
@@ -22,6 +42,16 @@ struct trace_request {
 
 extern const char trace_help[];
 
-/* A failure is wrong usage. The request must be cleared either way. */
-int trace_request__parse(struct trace_request *request, int argc, char **argv, struct error *error);
-void trace_request__clear(struct trace_request *request);
+#define TARGET_OPTIONS_HELP                                                                        \
+	"  -a, --all               every process in gctrace's PID namespace, later ones too\n"     \
+	"      --comm NAME         those of that name; * and ? match\n"                            \
+	"      --unit NAME         those in a systemd unit or slice\n"                             \
+	"      --cgroup PATH       those in a cgroup or below it\n"                                \
+	"      --container ID      those in a container: its name, or the start of its ID\n"       \
+	"                          Repeat one for any of several; different ones must all hold.\n" \
+	"      --exclude NAME      but not that program, unit, container or /cgroup\n"             \
+	"      --dry-run           list what would be traced, and set no probe\n"
+
+/* Fills in the request, runs the command, and returns the exit status. */
+int run_dialect(const struct dialect *dialect, struct trace_request *request, int argc,
+		char **argv);

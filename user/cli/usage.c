@@ -4,6 +4,8 @@
 #include <getopt.h>
 #include <limits.h>
 
+#include "util/units.h"
+
 #define PID_SEPARATORS ", \t\r\n"
 
 int parse_pids(const char *option, const char *text, pid_list *pids, struct error *error)
@@ -26,16 +28,36 @@ int parse_pids(const char *option, const char *text, pid_list *pids, struct erro
 	return 0;
 }
 
-static int parse_top(const char *text, size_t *top, struct error *error)
+int refuse(struct error *error, const char *option, const char *text, const char *cure)
+{
+	error__set(error, -EINVAL, "%s cannot be '%s'", option, text);
+	return error__cure(error, -EINVAL, "%s", cure);
+}
+
+int conflict(struct error *error, const char *cause, const char *cure)
+{
+	error__set(error, -EINVAL, "%s", cause);
+	return error__cure(error, -EINVAL, "%s", cure);
+}
+
+int parse_length(const char *option, const char *text, uint64_t *ns, struct error *error)
+{
+	if (parse_duration(option, text, ns, error))
+		return -EINVAL;
+	return *ns ? 0
+		   : refuse(error, option, text,
+			    "give a time above zero, such as 30s, or leave it out");
+}
+
+int parse_count(const char *option, const char *text, size_t *count, struct error *error)
 {
 	char *end;
-	long count = strtol(text, &end, 10);
+	long number = strtol(text, &end, 10);
 
-	*top = (size_t)count;
-	if (count > 0 && !*end)
-		return 0;
-	error__set(error, -EINVAL, "--top cannot be '%s'", text);
-	return error__cure(error, -EINVAL, "give a number from 1 up, such as 20");
+	*count = (size_t)number;
+	return number > 0 && !*end
+		       ? 0
+		       : refuse(error, option, text, "give a number from 1 up, such as 20");
 }
 
 int take_shared_option(const char *command, int option, char **argv, struct output_options *outputs,
@@ -53,7 +75,7 @@ int take_shared_option(const char *command, int option, char **argv, struct outp
 	case OPTION_METRIC:
 		return parse_metric(optarg, &outputs->report.metric, error);
 	case OPTION_TOP:
-		return parse_top(optarg, &outputs->report.top, error);
+		return parse_count("--top", optarg, &outputs->report.top, error);
 	case ':':
 		error__set(error, -EINVAL, "%s needs a value", word);
 		break;

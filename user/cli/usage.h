@@ -44,3 +44,10 @@ int take_shared_option(const char *command, int option, char **argv, struct outp
 int parse_pids(const char *option, const char *text, pid_list *pids, struct error *error);
 /* Returns the exit status. */
 int print_and_flush(const char *text);
+
+/* These two return -EINVAL. */
+int refuse(struct error *error, const char *option, const char *text, const char *cure);
+int conflict(struct error *error, const char *cause, const char *cure);
+/* A time above zero, and a whole number above zero. */
+int parse_length(const char *option, const char *text, uint64_t *ns, struct error *error);
+int parse_count(const char *option, const char *text, size_t *count, struct error *error);

@@ -91,3 +91,9 @@ uint64_t coverage__add(struct coverage *coverage, struct span pause, uint64_t ow
 	 */
 	return pause.start < coverage->horizon ? MIN(added, own) : added;
 }
+
+void crowding__widen(struct crowding *into, struct crowding from)
+{
+	for (int i = 0; i < CROWDING_WINDOWS; i++)
+		into->stopped_ns[i] = MAX(into->stopped_ns[i], from.stopped_ns[i]);
+}

@@ -36,3 +36,5 @@ uint64_t coverage__add(struct coverage *coverage, struct span pause, uint64_t ow
 struct crowding coverage__crowding(const struct coverage *coverage);
 /* Keeps nothing but the crowding. */
 void coverage__close(struct coverage *coverage);
+/* Takes the worse of each. */
+void crowding__widen(struct crowding *into, struct crowding from);

@@ -116,3 +116,14 @@ double histogram__quantile(const struct histogram *histogram, double quantile)
 	}
 	return (double)histogram->max;
 }
+
+uint64_t histogram__take_below(const struct histogram *histogram, uint64_t bound, size_t *at)
+{
+	uint64_t count = 0;
+
+	for (;
+	     *at < histogram->buckets.count && bucket__low(&histogram->buckets.items[*at]) < bound;
+	     ++*at)
+		count += histogram->buckets.items[*at].count;
+	return count;
+}

@@ -30,6 +30,8 @@ void histogram__fill(struct histogram *histogram, uint64_t value, uint64_t count
 void histogram__merge(struct histogram *into, const struct histogram *from);
 /* How many values the buckets hold: less than the count if a recording came without them. */
 uint64_t histogram__bucketed(const struct histogram *histogram);
+/* Counts the values from bucket `*at` up to a bucket's bound, and moves `*at` past them. */
+uint64_t histogram__take_below(const struct histogram *histogram, uint64_t bound, size_t *at);
 /* By nearest rank. NAN if it is empty or buckets are missing. */
 double histogram__quantile(const struct histogram *histogram, double quantile);
 

@@ -34,3 +34,14 @@ void live_profile__free(struct live_profile *live)
 	vec_free(&live->series);
 	free(live);
 }
+
+double process_profile__live_bytes(const struct process_profile *process)
+{
+	double bytes = NAN;
+
+	vec_for_each(heap, &process->heaps) {
+		if ((*heap)->live && !(*heap)->live->given_up_ns)
+			bytes = fmax(bytes, 0) + (*heap)->live->bytes;
+	}
+	return bytes;
+}

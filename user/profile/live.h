@@ -39,3 +39,5 @@ double live_lifetime_bound_ns(int class);
 /* Finds it, or adds an empty one. */
 struct live_profile *heap_profile__live(struct heap_profile *heap);
 void live_profile__free(struct live_profile *live);
+/* Over its heaps whose blocks are still followed; NAN if there is none. */
+double process_profile__live_bytes(const struct process_profile *process);

@@ -41,6 +41,7 @@ struct live_site {
 struct live_ledger {
 	VEC(struct live_site) sites;
 	struct hashmap by_stack;
+	VEC(uint32_t) spare_sites;
 	struct weight now;
 	double variance;
 	double freed_bytes[LIFETIME_CLASSES];
@@ -70,6 +71,7 @@ struct live_ledger *live_ledger__new(void)
 void live_ledger__free(struct live_ledger *ledger)
 {
 	vec_free(&ledger->sites);
+	vec_free(&ledger->spare_sites);
 	vec_free(&ledger->series);
 	hashmap__clear(&ledger->by_stack);
 	free(ledger);
@@ -142,16 +144,44 @@ static struct live_site *book(struct live_ledger *ledger, const struct live_bloc
 	return site;
 }
 
+static uint32_t add_site(struct live_ledger *ledger, const struct live_block *block)
+{
+	struct live_site site = { .stack = block->site, .first_ns = block->born_ns };
+	uint32_t place;
+
+	if (!ledger->spare_sites.count) {
+		vec_push(&ledger->sites, site);
+		return (uint32_t)ledger->sites.count - 1;
+	}
+	place = ledger->spare_sites.items[--ledger->spare_sites.count];
+	ledger->sites.items[place] = site;
+	return place;
+}
+
+void live_ledger__renumber(struct live_ledger *ledger, struct copier *copier)
+{
+	hashmap__clear(&ledger->by_stack);
+	ledger->spare_sites.count = 0;
+	for (uint32_t place = 0; place < ledger->sites.count; place++) {
+		struct live_site *site = &ledger->sites.items[place];
+
+		if (site->now.samples) {
+			site->stack = copier__stack(copier, site->stack);
+			hashmap__insert(&ledger->by_stack, site->stack)->value = place + 1;
+		} else {
+			*site = (struct live_site){ 0 };
+			vec_push(&ledger->spare_sites, place);
+		}
+	}
+}
+
 void live_ledger__add(struct live_ledger *ledger, struct live_block *block)
 {
 	struct hashmap_entry *entry = hashmap__insert(&ledger->by_stack, block->site);
 	struct live_site *site;
 
-	if (!entry->value) {
-		vec_push(&ledger->sites,
-			 (struct live_site){ .stack = block->site, .first_ns = block->born_ns });
-		entry->value = ledger->sites.count;
-	}
+	if (!entry->value)
+		entry->value = add_site(ledger, block) + 1;
 	if (ledger->serial == (ledger->epoch + 1) * ledger->epoch_samples)
 		start_epoch(ledger);
 	ledger->first_ns = ledger->first_ns ?: block->born_ns;

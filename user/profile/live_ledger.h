@@ -1,6 +1,7 @@
 /* Keeps the books of a live heap as blocks come and go: levels, the peak, lifetimes and leaks. */
 #pragma once
 
+#include "profile/copier.h"
 #include "profile/live.h"
 
 /* A sampled block, and what it stands for. */
@@ -22,6 +23,9 @@ void live_ledger__free(struct live_ledger *ledger);
 void live_ledger__add(struct live_ledger *ledger, struct live_block *block);
 void live_ledger__remove(struct live_ledger *ledger, const struct live_block *block,
 			 uint64_t time_ns);
+
+/* For a profile with new tables. It forgets the stacks that have nothing live. */
+void live_ledger__renumber(struct live_ledger *ledger, struct copier *copier);
 
 /* Replaces all that the ledger knows of in `live`. With `may_accuse`, it looks for leaks. */
 void live_ledger__publish(const struct live_ledger *ledger, uint64_t now_ns, bool may_accuse,

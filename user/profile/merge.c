@@ -134,12 +134,6 @@ static void absorb_series(time_series *into, const time_series *from, bool is_fi
 		series__copy(into, from, shift_ns);
 }
 
-static void absorb_crowding(struct crowding *into, struct crowding from)
-{
-	for (int i = 0; i < CROWDING_WINDOWS; i++)
-		into->stopped_ns[i] = MAX(into->stopped_ns[i], from.stopped_ns[i]);
-}
-
 void process_profile__absorb(struct process_profile *into, const struct process_profile *from,
 			     const struct translation *translation)
 {
@@ -148,8 +142,13 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	uint64_t end_ns =
 		process_profile__end_ns(from, translation->source) + translation->shift_ns;
 
+	for (int i = 0; i < WHERE_COUNT; i++) {
+		uint32_t name = renumber(translation->strings, from->where.names[i]);
+
+		into->where.names[i] = is_first || into->where.names[i] == name ? name : 0;
+	}
 	absorb_series(&into->rss, &from->rss, is_first, translation->shift_ns);
-	absorb_crowding(&into->coverage.worst, process_profile__crowding(from));
+	crowding__widen(&into->coverage.worst, process_profile__crowding(from));
 	/* Processes of one program mostly share their cgroup. */
 	into->throttled_ns = fmax(into->throttled_ns, from->throttled_ns);
 	into->start_ns = into->instances ? MIN(into->start_ns, start_ns) : start_ns;

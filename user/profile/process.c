@@ -14,7 +14,7 @@ struct process_profile *process_profile__new(uint32_t comm)
 	struct process_profile *process = xcalloc(1, sizeof(*process));
 
 	process->comm = comm;
-	process->throttled_ns = NAN;
+	process->throttled_ns = process->heap_after_gc = NAN;
 	return process;
 }
 
@@ -252,24 +252,29 @@ static void add_known(double *sum, double more)
 		*sum = fmax(*sum, 0) + more;
 }
 
-void profile__add_pause(struct profile *profile, struct process_profile *process,
-			struct pause_profile *kind, const struct pause *pause)
+struct pause_record pause__record(const struct pause *pause, struct pause_profile *kind)
 {
-	struct span span = { pause->start_ns, MAX(pause->start_ns, pause->end_ns) };
-	struct pause_record record = {
-		.start_ns = span.start,
-		.length_ns = span.end - span.start,
+	return (struct pause_record){
+		.start_ns = pause->start_ns,
+		.length_ns = MAX(pause->start_ns, pause->end_ns) - pause->start_ns,
 		.own_ns = pause->own_ns,
 		.kind = kind,
 		.tid = pause->tid,
 		.stack = pause->stack,
 		.details = pause->details ? *pause->details : NO_PAUSE_DETAILS,
 	};
+}
+
+void profile__add_pause(struct profile *profile, struct process_profile *process,
+			struct pause_profile *kind, const struct pause *pause)
+{
+	struct pause_record record = pause__record(pause, kind);
+	struct span span = { record.start_ns, record.start_ns + record.length_ns };
 
 	add_known(&kind->copied_bytes, record.details.copied_bytes);
 	add_known(&kind->stop_ns, record.details.stop_ns);
 	if (!isnan(record.details.live_bytes))
-		kind->live_bytes = record.details.live_bytes;
+		process->heap_after_gc = kind->live_bytes = record.details.live_bytes;
 	histogram__add(&kind->lengths, pause->own_ns);
 	if (kind->is_gc)
 		process->stopped_ns += coverage__add(&process->coverage, span, pause->own_ns);

@@ -1,6 +1,8 @@
 /* The life of a profile, and its tables of strings, modules, frames and stacks. */
 #include "profile/profile.h"
 
+#include <math.h>
+
 #include "profile/process.h"
 #include "util/text.h"
 
@@ -68,6 +70,17 @@ const struct counter_field overhead_fields[] = {
 };
 _Static_assert(ARRAY_SIZE(overhead_fields) - 1 == sizeof(struct overhead) / sizeof(uint64_t),
 	       "each cost needs a row here");
+
+const char *const where_keys[WHERE_COUNT] = {
+	[WHERE_CGROUP] = "cgroup",
+	[WHERE_UNIT] = "unit",
+	[WHERE_CONTAINER_ID] = "container_id",
+	[WHERE_CONTAINER] = "container",
+	[WHERE_NAMESPACE] = "namespace",
+	[WHERE_POD_UID] = "pod_uid",
+};
+
+const enum where lasting_whereabouts[] = { WHERE_UNIT, WHERE_NAMESPACE, WHERE_CONTAINER };
 
 static const char *const method_names[] = {
 	[METHOD_EVERY_CALL] = "every-call",
@@ -147,6 +160,11 @@ void profile__free(struct profile *profile)
 	free(profile);
 }
 
+static size_t string_bytes(const struct interner *strings)
+{
+	return strings->bytes.count + (size_t)strings->count * STRING_OVERHEAD;
+}
+
 static uint32_t add_string(struct profile *profile, const char *bytes, size_t limit)
 {
 	struct interner *strings = &profile->strings;
@@ -155,7 +173,7 @@ static uint32_t add_string(struct profile *profile, const char *bytes, size_t li
 	uint32_t id;
 
 	size = strlen(text_clean(text, sizeof(text), bytes ? bytes : "")) + 1;
-	needed = strings->bytes.count + size + ((size_t)strings->count + 1) * STRING_OVERHEAD;
+	needed = string_bytes(strings) + size + STRING_OVERHEAD;
 	id = interner__add(strings, text, size, needed <= limit ? SIZE_MAX : 0);
 	if (id != INTERNER_ABSENT)
 		return id;
@@ -202,6 +220,30 @@ uint32_t profile__frame(struct profile *profile, const struct frame *frame)
 	return id == INTERNER_ABSENT ? 0 : id;
 }
 
+static uint32_t find_string(const struct profile *profile, const struct profile *other,
+			    uint32_t string)
+{
+	const char *text = profile__text(other, string);
+
+	return interner__find(&profile->strings, text, strlen(text) + 1);
+}
+
+uint32_t profile__find_frame(const struct profile *profile, const struct profile *other,
+			     uint32_t frame)
+{
+	struct frame key = *profile__frame_at(other, frame);
+	struct module module = *profile__module_at(other, key.module);
+	uint32_t id;
+
+	module.path = find_string(profile, other, module.path);
+	module.build_id = find_string(profile, other, module.build_id);
+	key.module = interner__find(&profile->modules, &module, sizeof(module));
+	key.name = find_string(profile, other, key.name);
+	key.file = find_string(profile, other, key.file);
+	id = interner__find(&profile->frames, &key, sizeof(key));
+	return id == INTERNER_ABSENT ? 0 : id;
+}
+
 uint32_t profile__push_frame(struct profile *profile, uint32_t parent, uint32_t frame)
 {
 	struct stack_node node = { parent, frame };
@@ -209,7 +251,8 @@ uint32_t profile__push_frame(struct profile *profile, uint32_t parent, uint32_t 
 
 	if (!frame || parent == STACK_OVERFLOW)
 		return STACK_OVERFLOW;
-	id = interner__add(&profile->stacks, &node, sizeof(node), profile->limits.stacks);
+	id = interner__add(&profile->stacks, &node, sizeof(node),
+			   profile->is_rationed ? 0 : profile->limits.stacks);
 	return id == INTERNER_ABSENT ? STACK_OVERFLOW : id;
 }
 
@@ -227,6 +270,42 @@ uint32_t profile__stack(struct profile *profile, const uint32_t *frames, size_t 
 	while (count--)
 		stack = profile__push_frame(profile, stack, frames[count]);
 	return stack;
+}
+
+const char *whereabouts__home(const struct whereabouts *where, const struct profile *profile)
+{
+	const char *unit = profile__text(profile, where->names[WHERE_UNIT]);
+
+	if (where->names[WHERE_CONTAINER])
+		return profile__text(profile, where->names[WHERE_CONTAINER]);
+	return text_ends_with(unit, ".service") ? unit : "";
+}
+
+double profile__fullness(const struct profile *profile)
+{
+	const struct profile_limits *limits = &profile->limits;
+
+	return fmax(fmax((double)string_bytes(&profile->strings) / (double)limits->string_bytes,
+			 (double)profile->frames.count / (double)limits->frames),
+		    fmax((double)profile->stacks.count / (double)limits->stacks,
+			 (double)profile->site_count / (double)limits->sites));
+}
+
+static void take_tables(struct profile *into, const struct profile *from)
+{
+	into->strings = from->strings;
+	into->modules = from->modules;
+	into->frames = from->frames;
+	into->stacks = from->stacks;
+	into->notes = from->notes;
+}
+
+void profile__swap_tables(struct profile *a, struct profile *b)
+{
+	struct profile before = *a;
+
+	take_tables(a, b);
+	take_tables(b, &before);
 }
 
 void profile__note(struct profile *profile, const char *sentence)

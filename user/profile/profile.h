@@ -136,10 +136,32 @@ struct runtime_profile {
 	uint32_t version;
 };
 
+enum where {
+	WHERE_CGROUP,
+	WHERE_UNIT,
+	WHERE_CONTAINER_ID,
+	WHERE_CONTAINER,
+	WHERE_NAMESPACE,
+	WHERE_POD_UID,
+	WHERE_COUNT,
+};
+
+/* Their names in the recording, and as labels. */
+extern const char *const where_keys[WHERE_COUNT];
+
+/* Those that a new deployment does not change, and so can be labels. */
+extern const enum where lasting_whereabouts[3];
+
+/* Strings. An entry for several processes has those that they all share. */
+struct whereabouts {
+	uint32_t names[WHERE_COUNT];
+};
+
 /* One program run by one process: an exec starts another. */
 struct process_profile {
 	int pid; /* 0 in an entry that stands for all the folded processes of a program */
 	uint32_t comm;
+	struct whereabouts where;
 	uint64_t start_ns;   /* when tracing of it began */
 	uint64_t end_ns;     /* 0 while it is traced */
 	uint64_t late_ns;    /* how long a descendant ran before its probes were on */
@@ -156,6 +178,7 @@ struct process_profile {
 	uint64_t traced_ns;	   /* summed over them; 0 means from start_ns to end_ns */
 	uint64_t pauses_traced_ns; /* if its pauses are those of a part of that time; else 0 */
 	uint64_t stopped_ns;	   /* the union of its GC pauses */
+	double heap_after_gc;	   /* after the last pause that told; or NAN */
 	struct coverage coverage;
 	VEC(struct pause_record) longest; /* GC pauses, the longest first */
 };
@@ -235,6 +258,7 @@ struct profile {
 	VEC(struct process_profile *) processes;
 	struct losses lost;
 	struct overhead overhead;
+	bool is_rationed; /* while set, a stack that is not in the table overflows */
 	/* The rest is kept by the profile. */
 	uint64_t recordings; /* how many were merged into it */
 	struct profile_limits limits;
@@ -264,6 +288,9 @@ const char *profile__text(const struct profile *profile, uint32_t string);
 uint32_t profile__module(struct profile *profile, const char *path, const char *build_id);
 /* 0 when the table is full. */
 uint32_t profile__frame(struct profile *profile, const struct frame *frame);
+/* The number here of another profile's frame, or 0. */
+uint32_t profile__find_frame(const struct profile *profile, const struct profile *other,
+			     uint32_t frame);
 /* Leaf first. STACK_OVERFLOW when the table is full or a frame is 0. */
 uint32_t profile__stack(struct profile *profile, const uint32_t *frames, size_t count);
 /* One more frame on top of `parent`, which may be STACK_NONE. It overflows in the same way. */
@@ -289,6 +316,14 @@ static inline const struct frame *profile__leaf(const struct profile *profile, u
 	return profile__frame_at(profile, profile__stack_at(profile, stack)->frame);
 }
 
+/* Its container's name or else its service's, for people; or "". */
+const char *whereabouts__home(const struct whereabouts *where, const struct profile *profile);
+
+/* The fullest of its tables, as a share of that table's limit. */
+double profile__fullness(const struct profile *profile);
+/* Exchanges their strings, modules, frames, stacks and notes. */
+void profile__swap_tables(struct profile *a, struct profile *b);
+
 /* A sentence that the reader of every report should see. Repeats are dropped. */
 void profile__note(struct profile *profile, const char *sentence);
 
@@ -308,7 +343,7 @@ struct fault_profile *process_profile__faults(struct process_profile *process);
  * retired processes are folded into one entry per program.
  */
 void profile__retire_process(struct profile *profile, struct process_profile *process);
-/* Takes out a process to which no pause or allocation was added, as if it had never been. */
+/* Takes out a process that has no pause in the timeline, as if it had never been. */
 void profile__drop_process(struct profile *profile, struct process_profile *process);
 
 /*

@@ -336,6 +336,10 @@ static void read_process(struct reader *reader, const json_t *object)
 	struct process_profile *process =
 		profile__add_process(profile, pid, comm, time_or(reader, object, "start_ns", 0));
 
+	for (int i = 0; i < WHERE_COUNT; i++)
+		process->where.names[i] = profile__label(
+			profile,
+			json_string_value(optional(reader, object, where_keys[i], JSON_STRING)));
 	process->end_ns = time_or(reader, object, "end_ns", (double)profile->duration_ns);
 	process->instances = count_or(reader, object, "instances", 1) ?: 1;
 	process->traced_ns = count_or(reader, object, "traced_ns", 0);

@@ -329,6 +329,11 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	begin(writer, NULL, "{");
 	put_member(writer, "pid", process->pid > 0 ? json_integer(process->pid) : json_null());
 	put_member(writer, "comm", json_string(text(writer, process->comm)));
+	for (int i = 0; i < WHERE_COUNT; i++) {
+		if (process->where.names[i])
+			put_member(writer, where_keys[i],
+				   json_string(text(writer, process->where.names[i])));
+	}
 	put_member(writer, "instances", count_of(process->instances));
 	put_member(writer, "start_ns", json_integer(offset_of(writer, process->start_ns)));
 	put_member(writer, "end_ns",

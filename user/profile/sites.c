@@ -42,6 +42,13 @@ void site_table__add(struct site_table *table, struct profile *owner, uint32_t s
 	sum->samples = saturating_add(sum->samples, weight.samples);
 }
 
+struct weight *site_table__find(const struct site_table *table, uint32_t stack)
+{
+	uint32_t index = interner__find(&table->stacks, &stack, sizeof(stack));
+
+	return index == INTERNER_ABSENT ? NULL : &table->weights.items[index];
+}
+
 void site_table__clear(struct site_table *table)
 {
 	interner__clear(&table->stacks);

@@ -40,4 +40,6 @@ bool site_iter__next(struct site_iter *iter, struct site *site);
  */
 void site_table__add(struct site_table *table, struct profile *owner, uint32_t stack,
 		     struct weight weight);
+/* NULL if the stack has none. */
+struct weight *site_table__find(const struct site_table *table, uint32_t stack);
 void site_table__clear(struct site_table *table);

@@ -38,6 +38,8 @@ static void keep_if_long(struct timeline *timeline, const struct pause_record *r
 
 void timeline__add(struct timeline *timeline, const struct pause_record *record)
 {
+	if (!timeline->recent_limit)
+		return;
 	if (timeline->recent.count < timeline->recent_limit) {
 		vec_push(&timeline->recent, *record);
 		return;

@@ -33,7 +33,7 @@ struct pause_record {
 };
 
 struct timeline {
-	size_t recent_limit;
+	size_t recent_limit; /* 0 keeps nothing at all */
 	size_t longest_limit;
 	VEC(struct pause_record) recent; /* a ring, once it is full */
 	size_t oldest;

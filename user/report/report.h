@@ -39,6 +39,9 @@ int format__write(const struct format *format, const struct profile *profile,
 		  const struct report_options *options, FILE *out);
 
 int summary__write(const struct profile *profile, const struct report_options *options, FILE *out);
+/* One process, with its stacks first, for a screen that may be too short for the rest. */
+void summary__write_brief(const struct profile *profile, const struct process_profile *process,
+			  size_t sites, FILE *out);
 int diff_table__write(const struct profile *profile, const struct report_options *options,
 		      FILE *out);
 int annotate__write(const struct profile *profile, const struct report_options *options, FILE *out);

@@ -97,7 +97,7 @@ static double wall_ns(const struct profile *profile, const struct process_profil
 	return (double)MIN(traced_ns, sum->end_ns - sum->start_ns);
 }
 
-static void print_program(struct page *page, const struct process_profile *sum)
+static void print_title(struct page *page, const struct process_profile *sum)
 {
 	const struct profile *profile = page->profile;
 
@@ -108,6 +108,8 @@ static void print_program(struct page *page, const struct process_profile *sum)
 			    format_count(sum->instances).text);
 	else if (sum->pid)
 		page__print(page, STYLE_PLAIN, " (pid %d)", sum->pid);
+	if (*whereabouts__home(&sum->where, profile))
+		page__print(page, STYLE_PLAIN, " in %s", whereabouts__home(&sum->where, profile));
 	for (size_t i = 0; i < MIN(sum->runtimes.count, RUNTIMES_NAMED); i++) {
 		const struct runtime_profile *runtime = &sum->runtimes.items[i];
 
@@ -119,6 +121,13 @@ static void print_program(struct page *page, const struct process_profile *sum)
 		page__print(page, STYLE_PLAIN, " and %zu more",
 			    sum->runtimes.count - RUNTIMES_NAMED);
 	page__print(page, STYLE_PLAIN, "   %s\n", format_duration(wall_ns(profile, sum)).text);
+}
+
+static void print_program(struct page *page, const struct process_profile *sum)
+{
+	const struct profile *profile = page->profile;
+
+	print_title(page, sum);
 	summary__leaks(page, sum);
 	summary__pauses(page, sum);
 	summary__live(page, sum);
@@ -240,4 +249,16 @@ int summary__write(const struct profile *profile, const struct report_options *o
 		process_profile__free(program->sum);
 	vec_free(&programs);
 	return 0;
+}
+
+void summary__write_brief(const struct profile *profile, const struct process_profile *process,
+			  size_t sites, FILE *out)
+{
+	struct page page = { .profile = profile, .out = out, .top = sites, .brief = true };
+
+	print_title(&page, process);
+	summary__leaks(&page, process);
+	summary__allocations(&page, process, wall_ns(profile, process));
+	summary__pauses(&page, process);
+	summary__live(&page, process);
 }

@@ -64,6 +64,7 @@ bool address_space__add(struct address_space *space, const struct mapping *mappi
 	if (space->mappings.count >= MAX_MAPPINGS)
 		return false;
 	added.order = space->arrivals++;
+	space->latest_ns = MAX(space->latest_ns, MAX(added.since_ns, 1));
 	elf_file__get(added.file);
 	at = count_up_to(&space->mappings, start, added.start);
 	vec_reserve(&space->mappings, space->mappings.count + 1);
@@ -96,6 +97,10 @@ void address_space__prune(struct address_space *space, uint64_t time_ns)
 {
 	size_t kept = 0;
 
+	if (!space->latest_ns)
+		return;
+	if (space->latest_ns <= time_ns)
+		space->latest_ns = 0;
 	/* What one that was emptied covered, newer ones cover too. */
 	vec_for_each(mapping, &space->mappings) {
 		if (is_replaced(space, mapping, time_ns))
@@ -113,6 +118,7 @@ void address_space__prune(struct address_space *space, uint64_t time_ns)
 
 void address_space__copy(struct address_space *copy, const struct address_space *space)
 {
+	copy->latest_ns = space->latest_ns;
 	vec_reserve(&copy->mappings, space->mappings.count);
 	for (size_t i = 0; i < space->mappings.count; i++) {
 		elf_file__get(space->mappings.items[i].file);

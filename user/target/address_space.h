@@ -22,6 +22,7 @@ struct mapping {
 struct address_space {
 	VEC(struct mapping) mappings; /* by start; those of different times may overlap */
 	uint64_t arrivals;
+	uint64_t latest_ns; /* of the mappings that pruning has yet to take into account; or 0 */
 };
 
 /* Takes a reference of its own to the file. False once there are too many mappings to keep. */

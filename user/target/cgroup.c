@@ -16,32 +16,77 @@ static bool lists(char *controllers, const char *controller)
 }
 
 /* Each line is ID:CONTROLLERS:PATH, and that of the unified hierarchy has no controllers. */
-char *cgroup__directory(int pid, const char *controller)
+static void for_each_group(int pid,
+			   void (*visit)(void *context, char *controllers, const char *path),
+			   void *context)
 {
-	char *line = NULL, *directory = NULL;
+	char *line = NULL;
 	size_t size = 0;
 	char name[32];
 	FILE *file;
 
 	snprintf(name, sizeof(name), "/proc/%d/cgroup", pid);
 	file = fopen(name, "re");
-	while (file && !directory && getline(&line, &size, file) > 0) {
+	while (file && getline(&line, &size, file) > 0) {
 		char *path = line, *controllers;
 
 		line[strcspn(line, "\n")] = '\0';
 		strsep(&path, ":");
 		controllers = strsep(&path, ":");
-		if (!path || strstr(path, "/.."))
-			continue;
-		if (!*controllers)
-			directory = xasprintf(CGROUP_ROOT "%s", path);
-		else if (lists(controllers, controller))
-			directory = xasprintf(CGROUP_ROOT "/%s%s", controller, path);
+		if (path)
+			visit(context, controllers, path);
 	}
 	free(line);
 	if (file)
 		fclose(file);
-	return directory;
+}
+
+struct search {
+	const char *const *wanted;
+	size_t count;
+	char *found;
+};
+
+static void find_directory(void *context, char *controllers, const char *path)
+{
+	struct search *search = context;
+
+	if (search->found || strstr(path, "/.."))
+		return;
+	if (!*controllers)
+		search->found = xasprintf(CGROUP_ROOT "%s", path);
+	else if (lists(controllers, *search->wanted))
+		search->found = xasprintf(CGROUP_ROOT "/%s%s", *search->wanted, path);
+}
+
+char *cgroup__directory(int pid, const char *controller)
+{
+	struct search search = { &controller, 1, NULL };
+
+	for_each_group(pid, find_directory, &search);
+	return search.found;
+}
+
+/* Only hierarchies that are wanted more than the one found so far stay in the search. */
+static void find_path(void *context, char *controllers, const char *path)
+{
+	struct search *search = context;
+
+	for (size_t i = 0; i < search->count; i++) {
+		if (strcmp(controllers, search->wanted[i]) != 0 || !strcmp(path, "/"))
+			continue;
+		free(search->found);
+		search->found = xstrdup(path);
+		search->count = i;
+	}
+}
+
+char *cgroup__path(int pid, const char *const *hierarchies, size_t count)
+{
+	struct search search = { hierarchies, count, NULL };
+
+	for_each_group(pid, find_path, &search);
+	return search.found ?: xstrdup("/");
 }
 
 bool cgroup__ascend(char *directory)

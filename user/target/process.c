@@ -68,19 +68,30 @@ static long status_number(int tid, const char *label)
 	return number;
 }
 
-static void list_threads(const struct process *process, pid_list *threads)
+static void list_numbers(int directory_fd, pid_list *numbers)
 {
-	int fd = open_proc(O_RDONLY | O_DIRECTORY, "%d/task", process->pid);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	DIR *directory = directory_fd < 0 ? NULL : fdopendir(directory_fd);
 	struct dirent *entry;
 
 	if (!directory)
 		return;
 	while ((entry = readdir(directory))) {
-		if (entry->d_name[0] != '.')
-			vec_push(threads, (int)strtol(entry->d_name, NULL, 10));
+		int number = (int)strtol(entry->d_name, NULL, 10);
+
+		if (number > 0)
+			vec_push(numbers, number);
 	}
 	closedir(directory);
+}
+
+void list_processes(pid_list *pids)
+{
+	list_numbers(open_proc(O_RDONLY | O_DIRECTORY, "."), pids);
+}
+
+static void list_threads(const struct process *process, pid_list *threads)
+{
+	list_numbers(open_proc(O_RDONLY | O_DIRECTORY, "%d/task", process->pid), threads);
 }
 
 static bool has_memory(int tid)
@@ -192,6 +203,11 @@ static uint64_t stat_time_ns(const struct process *process, int number)
 	for (int i = 2; field && i < number; i++)
 		field = strchr(field + 1, ' ');
 	return field ? strtoull(field, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+}
+
+uint64_t process__cpu_ns(const struct process *process)
+{
+	return process->pidfd < 0 ? 0 : clock_ns(process->cpu_clock);
 }
 
 uint64_t process__reaped_cpu_ns(const struct process *process)

@@ -30,6 +30,9 @@ struct mapped_code {
 
 typedef VEC(int) pid_list;
 
+/* All that are visible in our PID namespace. */
+void list_processes(pid_list *pids);
+
 /* On failure the process is left as one that has ended, which is safe to use and to close. */
 int process__open(struct process *process, int pid);
 void process__close(struct process *process);
@@ -40,6 +43,8 @@ int process__check(const struct process *process, int open_error, struct error *
 bool process__has_ended(const struct process *process);
 /* Whether it is known to have started after that time, and so has taken over another's PID. */
 bool process__started_after(const struct process *process, uint64_t time_ns);
+/* Of all its threads; 0 once it has ended. */
+uint64_t process__cpu_ns(const struct process *process);
 /* The CPU time of the children that it has waited for, and of theirs. */
 uint64_t process__reaped_cpu_ns(const struct process *process);
 /* In bytes; 0 once it has ended. */

@@ -165,3 +165,14 @@ void blocks__on_event(struct blocks *blocks, const struct block_event *event)
 	else
 		end_call(blocks, event);
 }
+
+void blocks__renumber(struct blocks *blocks, struct copier *copier)
+{
+	hashmap_for_each(entry, &blocks->calls) {
+		struct call *call = entry->pointer;
+
+		if (call->is_sampled)
+			call->block.site = copier__stack(copier, call->block.site);
+	}
+	live_ledger__renumber(blocks->ledger, copier);
+}

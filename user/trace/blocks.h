@@ -21,3 +21,4 @@ void blocks__free(struct blocks *blocks);
 void blocks__on_sample(struct blocks *blocks, const struct sample_event *sample, uint32_t stack,
 		       struct weight weight);
 void blocks__on_event(struct blocks *blocks, const struct block_event *event);
+void blocks__renumber(struct blocks *blocks, struct copier *copier);

@@ -124,7 +124,7 @@ static void record(struct collector *collector, uint32_t kind, const struct paus
 	profile__add_pause(session->profile, process, entry, pause);
 	WRITE_ONCE(collector->probes.channel->stack_above_ns,
 		   process_profile__longest_floor(process));
-	if (session->options->on_pause && entry->is_gc)
+	if (session->options->on_pause)
 		session->options->on_pause(session->options->context, session->profile,
 					   &(struct pause_report){ process, entry, pause });
 }

@@ -12,6 +12,7 @@
 int family__init(struct family *family, struct session *session, int epoll_fd, struct error *error)
 {
 	*family = (struct family){ .session = session, .epoll_fd = epoll_fd };
+	scout__init(&family->scout, &session->options->selector);
 	family->events = process_events__open(error);
 	return family->events ? 0 : -1;
 }
@@ -19,6 +20,7 @@ int family__init(struct family *family, struct session *session, int epoll_fd, s
 void family__clear(struct family *family)
 {
 	process_events__free(family->events);
+	scout__clear(&family->scout);
 	vec_free(&family->tracees);
 	vec_free(&family->gone);
 	hashmap__clear(&family->by_pid);
@@ -102,6 +104,31 @@ int family__add(struct family *family, int pid, struct error *error)
 	return 0;
 }
 
+/* Returns whether there were any. */
+static bool take_newcomers(struct family *family)
+{
+	struct losses *lost = &family->session->profile->lost;
+	size_t before = family->tracees.count;
+	struct process process;
+	uint64_t born_ns;
+
+	while (scout__next(&family->scout, &family->by_pid, &process, &born_ns)) {
+		struct tracee *tracee = tracee__attach(family->session, &process);
+
+		tracee->born_ns = born_ns;
+		watch(family, tracee);
+	}
+	lost->missed_processes += family->scout.missed;
+	family->scout.missed = 0;
+	return family->tracees.count > before;
+}
+
+void family__add_selected(struct family *family)
+{
+	scout__scan(&family->scout);
+	take_newcomers(family);
+}
+
 static void plan_chores(struct family *family)
 {
 	if (!family->chores_due_ns)
@@ -111,9 +138,12 @@ static void plan_chores(struct family *family)
 
 static void on_fork(struct family *family, struct tracee *parent, const struct process_event *event)
 {
-	hashmap__insert(&family->forked, (uint64_t)event->child)->value = (uint64_t)event->pid;
-	plan_chores(family);
-	if (find(family, event->child))
+	if (tracee__has_breakpoints(parent)) {
+		hashmap__insert(&family->forked, (uint64_t)event->child)->value =
+			(uint64_t)event->pid;
+		plan_chores(family);
+	}
+	if (find(family, event->child) || family->session->is_host_wide)
 		return;
 	if (family->session->options->follow_children)
 		watch(family, tracee__fork(parent, event->child, event->time_ns));
@@ -127,7 +157,39 @@ static void on_lost_events(struct family *family, uint64_t count)
 	family->session->profile->lost.process_events += count;
 	hashmap_for_each(entry, &family->by_pid)
 		tracee__read_maps(entry->pointer);
-	family__add_descendants(family);
+	if (family->session->is_host_wide)
+		family->may_have_missed = true;
+	else
+		family__add_descendants(family);
+}
+
+/* An exec that went unheard of shows in the name. */
+static void look_again(struct family *family)
+{
+	vec_for_each(tracee, &family->tracees) {
+		if (!(*tracee)->ended && tracee__has_new_name(*tracee))
+			end(family, *tracee, now_ns());
+	}
+	scout__scan(&family->scout);
+	family->may_have_missed = false;
+}
+
+/* On a host, each new program is judged afresh. Returns whether the tracee has ended. */
+static bool hand_to_scout(struct family *family, struct tracee *tracee,
+			  const struct process_event *event)
+{
+	bool leaves = event->type == PROCESS_EXECUTED ||
+		      (event->type == PROCESS_RENAMED &&
+		       selector__judge(family->scout.selector, event->comm, NULL) == EXCLUDED);
+
+	scout__on_event(&family->scout, event, !leaves || event->type == PROCESS_EXECUTED);
+	if (leaves) {
+		tracee->replaced = true;
+		end(family, tracee, event->time_ns);
+		/* Its memory and its clock are the next program's now. */
+		process__close(&tracee->process);
+	}
+	return leaves;
 }
 
 struct sync {
@@ -153,7 +215,12 @@ static void on_event(void *context, const struct process_event *event)
 	if (tracee && event->time_ns > tracee->since_ns)
 		end(family, tracee, event->time_ns);
 	tracee = find(family, event->pid);
-	if (!tracee || event->time_ns < tracee->since_ns)
+	if (!tracee || event->time_ns < tracee->since_ns) {
+		if (family->session->is_host_wide)
+			scout__on_event(&family->scout, event, tracee);
+		return;
+	}
+	if (family->session->is_host_wide && hand_to_scout(family, tracee, event))
 		return;
 	sync->concerned_us |= event->type != THREAD_EXITED && event->type != PROCESS_RENAMED;
 	switch (event->type) {
@@ -235,6 +302,12 @@ bool family__advance(struct family *family)
 			end(family, tracee, family->synced_ns);
 		vec_remove(&family->gone, 0);
 	}
+	if (family->may_have_missed)
+		look_again(family);
+	/* One that called exec while it was being looked at must not get probes under its old name.
+	 */
+	if (take_newcomers(family))
+		family__sync(family);
 	vec_for_each(tracee, &family->tracees)
 		tracee__probe(*tracee);
 	if (family->chores_due_ns && family->synced_ns >= family->chores_due_ns)

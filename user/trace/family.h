@@ -2,6 +2,7 @@
 #pragma once
 
 #include "target/process_events.h"
+#include "trace/scout.h"
 #include "trace/tracee.h"
 #include "util/hashmap.h"
 
@@ -10,6 +11,7 @@ struct family {
 	struct process_events *events;
 	int epoll_fd; /* borrowed; each process's pidfd is added, with its PID for data */
 	uint64_t synced_ns;
+	struct scout scout; /* idle unless the trace is host-wide */
 
 	VEC(struct tracee *) tracees; /* those that have ended too, until they are freed */
 	struct hashmap by_pid;	      /* those that have not */
@@ -22,6 +24,7 @@ struct family {
 	uint64_t last_chores_ns;
 
 	bool left_out_children;
+	bool may_have_missed; /* a process of the host's, as events were lost */
 };
 
 int family__init(struct family *family, struct session *session, int epoll_fd, struct error *error);
@@ -30,6 +33,8 @@ void family__clear(struct family *family);
 int family__add(struct family *family, int pid, struct error *error);
 /* Those that run already. Unless children are followed, it only notes that there are some. */
 void family__add_descendants(struct family *family);
+/* Those that the selector finds now. */
+void family__add_selected(struct family *family);
 /* Applies what has happened since the last call. Returns whether any of it concerned us. */
 bool family__sync(struct family *family);
 /* The process's pidfd has become readable. */

@@ -25,6 +25,7 @@
 #define SAMPLE_RATE_PER_BUDGET 5000.0
 #define MIN_ACTIVITY 0.3
 #define MIN_SAMPLE_RATE 20.0
+#define MIN_SHARED_SAMPLE_RATE 3.0
 #define MAX_SAMPLE_RATE 2000.0
 
 static double worth_ns(const struct governor *governor, double seconds)
@@ -34,9 +35,9 @@ static double worth_ns(const struct governor *governor, double seconds)
 
 void governor__init(struct governor *governor, double budget)
 {
-	*governor = (struct governor){ .budget = budget,
-				       .burst_income = budget * SPENDABLE,
-				       .activity = 1 };
+	*governor = (struct governor){
+		.budget = budget, .burst_income = budget * SPENDABLE, .activity = 1, .sharers = 1
+	};
 	governor->credit_ns = worth_ns(governor, FIRST_CREDIT);
 }
 
@@ -55,13 +56,27 @@ void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target
 		fmin(governor->burst_credit_ns + income, worth_ns(governor, MAX_BURST_CREDIT));
 	governor->burst_income =
 		(governor->burst_income * INCOME_MEMORY_NS + income) / (INCOME_MEMORY_NS + wall);
-	governor->activity = (governor->activity * INCOME_MEMORY_NS + fmin(cpu, wall)) /
-			     (INCOME_MEMORY_NS + wall);
+	governor->activity =
+		(governor->activity * INCOME_MEMORY_NS + fmin(cpu, wall * governor->sharers)) /
+		(INCOME_MEMORY_NS + wall);
+}
+
+void governor__share(struct governor *governor, uint64_t wall_ns, unsigned int processes)
+{
+	double wall = (double)wall_ns;
+
+	governor->sharers = (governor->sharers * INCOME_MEMORY_NS + fmax(processes, 1) * wall) /
+			    (INCOME_MEMORY_NS + wall);
 }
 
 static void borrow(struct governor *governor, double ns)
 {
 	governor->loan_ns = fmin(governor->loan_ns + ns, worth_ns(governor, MAX_CREDIT));
+}
+
+void governor__pay_pauses(struct governor *governor, double ns)
+{
+	borrow(governor, ns);
 }
 
 void governor__pay_counting(struct governor *governor, double ns)
@@ -128,6 +143,8 @@ double governor__sample_rate(const struct governor *governor)
 	double rate =
 		governor->budget * SAMPLE_RATE_PER_BUDGET * fmax(governor->activity, MIN_ACTIVITY);
 
-	return governor->budget ? fmin(fmax(rate, MIN_SAMPLE_RATE), MAX_SAMPLE_RATE)
-				: MAX_SAMPLE_RATE;
+	if (!governor->budget)
+		return MAX_SAMPLE_RATE;
+	rate = fmax(rate, MIN_SAMPLE_RATE) / governor->sharers;
+	return fmin(fmax(rate, MIN_SHARED_SAMPLE_RATE), MAX_SAMPLE_RATE);
 }

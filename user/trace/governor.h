@@ -16,13 +16,18 @@ struct governor {
 	double credit_ns;
 	double burst_credit_ns;
 	double burst_income; /* per nanosecond of late */
-	double activity;     /* the share of one CPU that the targets have used of late */
+	double activity;     /* how many CPUs the targets have used of late */
+	double sharers;	     /* how many processes have shared it of late */
 	double loan_ns;	     /* one-off work, such as reading symbols, that is paid off over time */
 };
 
 void governor__init(struct governor *governor, double budget);
 /* For a stretch of time, in which the targets did that much work of their own. */
 void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target_cpu_ns);
+/* For the same stretch: how many processes ran, where they are to share the stacks. */
+void governor__share(struct governor *governor, uint64_t wall_ns, unsigned int processes);
+/* What pauses cost is not held to the budget, but it can be made to leave less for bursts. */
+void governor__pay_pauses(struct governor *governor, double ns);
 /* Time that probes on allocators took: those that are always on, and those of windows. */
 void governor__pay_counting(struct governor *governor, double ns);
 void governor__pay_bursts(struct governor *governor, double ns);

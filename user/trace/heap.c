@@ -16,6 +16,14 @@
 #define EAGER_SAMPLING 8
 #define MIN_PROMINENCE 0.2
 #define EAGER_SAMPLES 2000
+/*
+ * Each hit goes through the probes of all processes on that instruction, so a host has few seats
+ * for malloc heaps on every call. They go to processes that run, but too little for a burst to see.
+ */
+#define HOST_SEATS 16
+#define SEAT_IDLE_NS (60 * NS_PER_S)
+#define BUSY_SHARE 0.03
+#define REFILL_PRIORITY 4
 
 enum method heap__method(const struct heap *heap)
 {
@@ -66,12 +74,28 @@ static bool is_free_to_choose(const struct heap *heap)
 	       heap__method(heap) != METHOD_PRELOAD;
 }
 
+static bool needs_seat(const struct heap *heap)
+{
+	return heap->probes.session->is_host_wide && heap__method(heap) == METHOD_EVERY_CALL &&
+	       is_free_to_choose(heap);
+}
+
+static void take_seat(struct heap *heap, bool takes)
+{
+	heap->probes.session->seated += takes - heap->is_seated;
+	heap->is_seated = takes;
+}
+
 static bool starts_in_bursts(const struct heap *heap)
 {
+	const struct session *session = heap->probes.session;
+
 	if (!heap->probes.set->probes.count || heap__method(heap) == METHOD_PRELOAD)
 		return false;
 	if (is_told(heap))
-		return heap->probes.session->options->method == METHOD_BURST;
+		return session->options->method == METHOD_BURST;
+	if (needs_seat(heap) && (session->options->selector.all || session->seated >= HOST_SEATS))
+		return true;
 	/* Slow paths mostly fit in what is left, and are judged soon enough if not. */
 	return heap__method(heap) != METHOD_REFILL && !tracee__is_affordable(heap->probes.tracee);
 }
@@ -108,6 +132,7 @@ static int count_every_call(struct heap *heap)
 	else
 		sampler__adapt(sampler, sample_rate(heap));
 	heap->in_bursts = false;
+	take_seat(heap, needs_seat(heap));
 	session->governor.credit_ns -= PROBE_SETUP_NS * (double)heap->probes.set->probes.count;
 	set_alarm(heap);
 	return probes__attach(&heap->probes);
@@ -119,6 +144,7 @@ static void start_bursts(struct heap *heap)
 
 	probes__detach(&heap->probes);
 	heap__stop_following(heap);
+	take_seat(heap, false);
 	heap->in_bursts = true;
 	heap->quiet_ns = 0;
 	set_alarm(heap);
@@ -156,6 +182,7 @@ struct heap *heap__new(const struct instance *allocator, struct instance *source
 
 void heap__free(struct heap *heap)
 {
+	take_seat(heap, false);
 	probes__close(&heap->probes);
 	bursts__clear(&heap->bursts);
 	blocks__free(heap->blocks);
@@ -171,7 +198,7 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 		hits * (double)sample->weight,
 		hits * (sample->size ? sample_multiplicity(sample->size, sample->weight) : 1), 1
 	};
-	uint32_t stack = probes__resolve_stack(&heap->probes, sample);
+	uint32_t stack = tracee__resolve_stack(heap->probes.tracee, &heap->probes, sample);
 
 	heap->probes.tracee->has_results = true;
 	if (sample->window) {
@@ -225,13 +252,30 @@ void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns)
 	heap__work_out_totals(heap);
 }
 
-static void consider_every_call(struct heap *heap, uint64_t wall_ns, double cpu_ns)
+static bool is_busy(const struct tracee *tracee)
+{
+	return tracee->work_ns > BUSY_SHARE * (double)tracee->stretch_ns;
+}
+
+static bool would_fit(const struct heap *heap, uint64_t wall_ns, double cpu_ns)
 {
 	const struct session *session = heap->probes.session;
 	double would_cost =
 		heap->bursts.call_rate * cpu_ns * (double)session->kernel->control->trap_ns;
 
-	if (would_cost > session->governor.budget * QUIET_SHARE * (double)wall_ns) {
+	/* No burst will ever tell for one that runs so little, so it gets one try. */
+	if (needs_seat(heap) && !heap->was_evicted && !is_busy(heap->probes.tracee))
+		return true;
+	return would_cost <= session->governor.budget * QUIET_SHARE * (double)wall_ns;
+}
+
+static void consider_every_call(struct heap *heap, uint64_t wall_ns, double cpu_ns)
+{
+	const struct session *session = heap->probes.session;
+
+	if (needs_seat(heap) && (cpu_ns <= 0 || session->seated >= HOST_SEATS))
+		return;
+	if (!would_fit(heap, wall_ns, cpu_ns)) {
 		heap->quiet_ns = 0;
 		return;
 	}
@@ -246,18 +290,25 @@ static void consider_every_call(struct heap *heap, uint64_t wall_ns, double cpu_
 
 void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned int spenders)
 {
-	const struct governor *governor = &heap->probes.session->governor;
+	const struct tracee *tracee = heap->probes.tracee;
+	const struct session *session = tracee->session;
+	const struct governor *governor = &session->governor;
 	double spent_ns = heap->spent_ns;
 
 	heap->spent_ns = 0;
 	if (!is_free_to_choose(heap))
 		return;
-	if (heap->in_bursts)
+	if (heap->in_bursts) {
 		consider_every_call(heap, wall_ns, cpu_ns);
-	else if (governor__evicts(governor, spent_ns, wall_ns, spenders))
+	} else if (governor__evicts(governor, spent_ns, wall_ns, spenders)) {
+		heap->was_evicted = true;
 		start_bursts(heap);
-	else
+	} else if (heap->is_seated && !heap->blocks && session->seated >= HOST_SEATS &&
+		   tracee->updated_ns > tracee->active_ns + SEAT_IDLE_NS) {
+		start_bursts(heap);
+	} else {
 		set_alarm(heap);
+	}
 }
 
 void heap__leave_to_bursts(struct heap *heap)
@@ -268,7 +319,15 @@ void heap__leave_to_bursts(struct heap *heap)
 
 double heap__urgency(const struct heap *heap)
 {
-	return heap->in_bursts && !heap->broken ? bursts__urgency(&heap->bursts) : 0;
+	const struct tracee *tracee = heap->probes.tracee;
+
+	if (!heap->in_bursts || heap->broken)
+		return 0;
+	if (!tracee->session->is_host_wide)
+		return bursts__urgency(&heap->bursts);
+	return is_busy(tracee) ? bursts__urgency(&heap->bursts) *
+					 (heap__method(heap) == METHOD_REFILL ? REFILL_PRIORITY : 1)
+			       : 0;
 }
 
 void heap__start_window(struct heap *heap)

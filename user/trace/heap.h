@@ -12,6 +12,8 @@ struct heap {
 		*samples; /* where they go: `profile`, or `totals` for one of two parts */
 	bool in_bursts;	  /* just now */
 	bool broken;	  /* its probes cannot be set */
+	bool is_seated;	  /* among the host's few that are on every call */
+	bool was_evicted; /* from every call, for its cost */
 	struct bursts bursts;
 	struct window *window; /* that is being measured, or NULL */
 

@@ -9,6 +9,22 @@
 #define MAX_REFILL_SCALE 1.5
 #define MAX_BURST_SCALE 4.0
 #define UNSAMPLED_SLACK (16 << 20)
+#define MAX_UNSEEN_SHARE 0.25
+#define UNSEEN_SPREAD 10
+
+/* A heap that only had to wait for its seat is taken to have allocated as it has since. */
+static bool extrapolate(const struct heap *heap, struct estimated_totals *rest)
+{
+	double unseen = heap->bursts.cpu_ns / fmax(heap->counted_cpu_ns, 1);
+
+	if (!heap->is_seated || heap->was_evicted || unseen > MAX_UNSEEN_SHARE)
+		return false;
+	*rest = (struct estimated_totals){ .bytes = (double)heap->probes.collected.bytes * unseen,
+					   .objects =
+						   (double)heap->probes.collected.objects * unseen,
+					   .spread = UNSEEN_SPREAD };
+	return true;
+}
 
 static void add_up_probes(struct heap *heap)
 {
@@ -19,7 +35,7 @@ static void add_up_probes(struct heap *heap)
 	totals->estimated = heap->bursts.cpu_ns > 0 || (heap->in_bursts && !counted);
 	totals->method = totals->estimated ? METHOD_BURST : METHOD_EVERY_CALL;
 	totals->windows = heap->bursts.estimate.windows;
-	if (totals->estimated && !bursts__totals(&heap->bursts, &rest))
+	if (totals->estimated && !bursts__totals(&heap->bursts, &rest) && !extrapolate(heap, &rest))
 		rest.bytes = rest.objects = NAN;
 	totals->bytes = counted + rest.bytes;
 	totals->objects = (double)heap->probes.collected.objects + rest.objects;

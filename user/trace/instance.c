@@ -87,6 +87,7 @@ static bool has_own_heap(const struct instance *instance)
 static void start_heap(struct instance *instance, struct instance *source)
 {
 	instance->heap = heap__new(instance, source, &source->plan->allocs);
+	instance->has_failed |= !instance->heap;
 	if (instance->heap && source->plan->direct.probes.count)
 		instance->direct = heap__new(instance, source, &source->plan->direct);
 }
@@ -106,6 +107,7 @@ void instance__start(struct instance *instance)
 	if (plan->pauses.probes.count && !session->options->skip_pauses) {
 		session->has_met_collector = true;
 		instance->collector = collector__new(instance);
+		instance->has_failed = !instance->collector;
 	}
 	if (has_own_heap(instance) && !session->options->skip_allocs)
 		start_heap(instance, claim_sampler(instance) ?: instance);

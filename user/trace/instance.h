@@ -11,6 +11,7 @@ struct instance {
 	struct runtime_process process;
 	uint64_t mapped_ns; /* when its address was known */
 	bool is_started;
+	bool has_failed;       /* to set some of its probes */
 	bool is_claimed;       /* a sampler that serves an allocator */
 	bool could_be_wrapped; /* by the sampler library, had the program been started with it */
 	struct collector *collector; /* or NULL */

@@ -14,12 +14,21 @@
 	vec_for_each(tracee_, &(pacer)->family->tracees)                                           \
 		vec_for_each(heap, &(*tracee_)->heaps)
 
+#define for_each_awake_heap(heap, pacer)                                                           \
+	vec_for_each(tracee_, &(pacer)->awake)                                                     \
+		vec_for_each(heap, &(*tracee_)->heaps)
+
 void pacer__init(struct pacer *pacer, struct family *family)
 {
 	uint64_t now = now_ns();
 
 	*pacer = (struct pacer){ .family = family, .updated_ns = now };
 	memcpy(pacer->random, &now, sizeof(pacer->random));
+}
+
+void pacer__clear(struct pacer *pacer)
+{
+	vec_free(&pacer->awake);
 }
 
 bool pacer__is_alarmed(const struct pacer *pacer)
@@ -42,10 +51,11 @@ static void schedule_window(struct pacer *pacer)
 static void pay_for_tracer(struct pacer *pacer)
 {
 	struct session *session = pacer->family->session;
-	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + workers__cpu_ns(session->workers);
 
-	governor__pay_tracer(&session->governor, cpu_ns - pacer->tracer_cpu_ns);
-	session->profile->overhead.tracer_ns = pacer->tracer_cpu_ns = cpu_ns;
+	governor__pay_tracer(&session->governor, cpu_ns - MIN(pacer->tracer_cpu_ns, cpu_ns));
+	pacer->tracer_cpu_ns = cpu_ns;
+	session->profile->overhead.tracer_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 /* A short-lived process is often gone before its clock can be read, but its parent has the sum. */
@@ -65,8 +75,51 @@ static void find_unseen_cpu(struct pacer *pacer)
 	pacer->any_departed = false;
 }
 
+/* Returns the work that they have done. */
+static double update_tracees(struct pacer *pacer, uint64_t now, uint64_t wall_ns)
+{
+	struct session *session = pacer->family->session;
+	uint64_t *pause_probe_ns = &session->profile->overhead.pause_probe_ns;
+	uint64_t paid_ns = *pause_probe_ns;
+	unsigned int sampled = 0;
+	double work_ns = 0;
+
+	pacer->awake.count = 0;
+	vec_for_each(tracee, &pacer->family->tracees) {
+		if (tracee__dozes(*tracee, now))
+			continue;
+		tracee__update(*tracee, now);
+		vec_push(&pacer->awake, *tracee);
+		work_ns += (*tracee)->work_ns;
+		sampled += (*tracee)->work_ns > 0 && tracee__has_breakpoints(*tracee);
+	}
+	if (session->is_host_wide) {
+		governor__share(&session->governor, wall_ns, sampled);
+		governor__pay_pauses(&session->governor, (double)(*pause_probe_ns - paid_ns));
+	}
+	return work_ns;
+}
+
+/* Returns whether any of them had to go over to bursts. */
+static bool judge_heaps(struct pacer *pacer, bool refilled, unsigned int spenders)
+{
+	bool evicted = false;
+
+	for_each_awake_heap(heap, pacer)
+	{
+		const struct tracee *tracee = (*heap)->probes.tracee;
+		bool was_in_bursts = (*heap)->in_bursts;
+
+		if (!tracee->ended && (heap__method(*heap) == METHOD_REFILL) == refilled)
+			heap__judge(*heap, tracee->stretch_ns, tracee->work_ns, spenders);
+		evicted |= (*heap)->in_bursts && !was_in_bursts;
+	}
+	return evicted;
+}
+
 void pacer__update(struct pacer *pacer)
 {
+	struct session *session = pacer->family->session;
 	uint64_t now = now_ns();
 	uint64_t wall_ns = now - pacer->updated_ns;
 	double work_ns;
@@ -74,24 +127,18 @@ void pacer__update(struct pacer *pacer)
 	bool any_in_bursts = false;
 
 	find_unseen_cpu(pacer);
-	work_ns = pacer->departed_work_ns;
+	work_ns = pacer->departed_work_ns + update_tracees(pacer, now, wall_ns);
 	pacer->departed_work_ns = 0;
 	pacer->updated_ns = now;
-	vec_for_each(tracee, &pacer->family->tracees) {
-		tracee__update(*tracee, wall_ns);
-		work_ns += (*tracee)->work_ns;
-	}
 	pay_for_tracer(pacer);
-	governor__earn(&pacer->family->session->governor, wall_ns, (uint64_t)work_ns);
-	for_each_heap(heap, pacer)
-		spenders += (*heap)->spent_ns > 0;
-	for_each_heap(heap, pacer) {
-		const struct tracee *tracee = (*heap)->probes.tracee;
-
-		if (!tracee->ended)
-			heap__judge(*heap, wall_ns, tracee->work_ns, spenders);
-		any_in_bursts |= (*heap)->in_bursts;
-	}
+	governor__earn(&session->governor, wall_ns, (uint64_t)work_ns);
+	for_each_awake_heap(heap, pacer) spenders += (*heap)->spent_ns > 0;
+	/* A slow path tells more for its cost than malloc does, so malloc gives way first. */
+	if (judge_heaps(pacer, false, spenders))
+		spenders = 0;
+	judge_heaps(pacer, true, spenders);
+	for_each_awake_heap(heap, pacer) any_in_bursts |=
+		session->is_host_wide ? heap__urgency(*heap) > 0 : (*heap)->in_bursts;
 	if (!any_in_bursts) {
 		pacer->next_window_ns = 0;
 		governor__rest(&pacer->family->session->governor);
@@ -124,7 +171,7 @@ static void explain_method(const struct heap *heap)
 
 void pacer__take_leave(struct pacer *pacer, struct tracee *tracee)
 {
-	tracee__update(tracee, now_ns() - pacer->updated_ns);
+	tracee__update(tracee, now_ns());
 	tracee__publish_stacks(tracee);
 	pacer->departed_work_ns += tracee->work_ns;
 	pacer->any_departed = true;

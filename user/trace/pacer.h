@@ -6,8 +6,9 @@
 struct pacer {
 	struct family *family;
 	uint64_t updated_ns;
-	uint64_t tracer_cpu_ns;	 /* at that time */
-	double departed_work_ns; /* of processes that have ended since */
+	VEC(struct tracee *) awake; /* scratch, within an update */
+	uint64_t tracer_cpu_ns;	    /* that has been paid for, or need not be */
+	double departed_work_ns;    /* of processes that have ended since */
 	int64_t unseen_cpu_ns; /* of descendants: what their parents were told, less what we read */
 	bool any_departed;
 	uint64_t next_window_ns; /* 0 while no heap is left to bursts */
@@ -18,6 +19,7 @@ struct pacer {
 };
 
 void pacer__init(struct pacer *pacer, struct family *family);
+void pacer__clear(struct pacer *pacer);
 
 /* Whether a heap has spent its allowance, and must be judged at once. */
 bool pacer__is_alarmed(const struct pacer *pacer);

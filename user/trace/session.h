@@ -4,6 +4,7 @@
 #include "profile/profile.h"
 #include "runtime/custom.h"
 #include "stack/stack.h"
+#include "target/selector.h"
 #include "trace/governor.h"
 #include "trace/kernel.h"
 
@@ -14,6 +15,7 @@ struct pause_report {
 };
 
 struct trace_options {
+	struct selector selector; /* if it is set, it finds the processes */
 	bool follow_children;
 	bool skip_pauses;
 	bool skip_allocs;
@@ -32,6 +34,9 @@ struct trace_options {
 	/* Optional. It must return at once. */
 	void (*on_pause)(void *context, const struct profile *profile,
 			 const struct pause_report *report);
+	/* For a trace with no end: an ended process is handed to this and dropped, and no timeline
+	 * is kept. */
+	void (*on_leave)(void *context, const struct process_profile *process);
 	void *context;
 };
 
@@ -43,6 +48,8 @@ struct session {
 	struct stack_resolver *resolver;
 	struct profile *profile;
 	struct governor governor;
+	bool is_host_wide;   /* the selector is set */
+	unsigned int seated; /* malloc heaps that are on every call */
 	bool has_probed;
 	bool has_met_collector;
 };
@@ -51,3 +58,5 @@ struct session {
 PRINTF_LIKE(2, 3) void session__note(struct session *session, const char *format, ...);
 /* Whether probes that were closed may still be on, and more would only queue up behind them. */
 bool session__is_congested(const struct session *session, enum link_kind kind);
+/* One that knows none of the profile's frames. */
+void session__renew_resolver(struct session *session);

@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <math.h>
 
-#include "target/cgroup.h"
 #include "trace/collector.h"
 #include "trace/faults.h"
 #include "trace/heap.h"
@@ -13,6 +12,9 @@
 #define PID_REUSE_NS (100 * NS_PER_MS)
 /* Perf events close one at a time, and all must be closed before gctrace can end. */
 #define MAX_BACKLOG_FOR_NEWCOMERS 64
+#define NOTABLE_CPU_NS (10 * NS_PER_MS)
+/* On a host, one process may fill this part of the table of stacks. */
+#define STACK_SHARE 8
 
 static struct tracee *tracee__new(struct session *session, const struct process *process,
 				  const char *comm, uint64_t since_ns)
@@ -22,25 +24,42 @@ static struct tracee *tracee__new(struct session *session, const struct process 
 	tracee->session = session;
 	tracee->process = *process;
 	tracee->since_ns = since_ns;
+	tracee->updated_ns = tracee->active_ns = now_ns();
 	tracee->profile = profile__add_process(session->profile, process->pid, comm, since_ns);
 	tracee->has_new_code = true;
 	return tracee;
 }
 
-static uint64_t read_cpu_clock(const struct tracee *tracee)
+static void locate(struct tracee *tracee)
 {
-	return tracee->process.pidfd < 0 ? 0 : clock_ns(tracee->process.cpu_clock);
+	struct placement placement;
+	const char *names[WHERE_COUNT] = {
+		[WHERE_CGROUP] = placement.cgroup,
+		[WHERE_UNIT] = placement.unit,
+		[WHERE_CONTAINER_ID] = placement.container_id,
+		[WHERE_CONTAINER] = placement.container,
+		[WHERE_NAMESPACE] = placement.pod_namespace,
+		[WHERE_POD_UID] = placement.pod_uid,
+	};
+
+	placement__read(&placement, tracee->process.tid);
+	for (int i = 0; i < WHERE_COUNT; i++)
+		tracee->profile->where.names[i] =
+			profile__label(tracee->session->profile, names[i]);
 }
 
 struct tracee *tracee__attach(struct session *session, const struct process *process)
 {
+	/* First, so that an exec after the name is read is still news. */
+	uint64_t since_ns = now_ns();
 	char comm[COMM_SIZE];
 	struct tracee *tracee;
 
 	process__read_comm(process, comm);
-	tracee = tracee__new(session, process, comm, now_ns());
+	tracee = tracee__new(session, process, comm, since_ns);
+	locate(tracee);
 	tracee__read_maps(tracee);
-	tracee->cpu_clock_ns = read_cpu_clock(tracee);
+	tracee->cpu_clock_ns = process__cpu_ns(process);
 	tracee->reaped_cpu_ns = process__reaped_cpu_ns(process);
 	return tracee;
 }
@@ -58,6 +77,7 @@ struct tracee *tracee__fork(const struct tracee *parent, int pid, uint64_t time_
 	child = tracee__new(session, &process,
 			    profile__text(session->profile, parent->profile->comm), time_ns);
 	child->born_ns = time_ns;
+	child->profile->where = parent->profile->where;
 	address_space__copy(&child->space, &parent->space);
 	return child;
 }
@@ -67,6 +87,7 @@ struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t ti
 	struct tracee *after = tracee__new(before->session, &before->process, comm, time_ns);
 
 	after->born_ns = time_ns;
+	after->profile->where = before->profile->where;
 	after->is_target = before->is_target;
 	after->counted_late = before->counted_late;
 	after->cpu_clock_ns = before->cpu_clock_ns;
@@ -100,20 +121,70 @@ bool tracee__is_probed(const struct tracee *tracee)
 	return tracee->heaps.count || tracee->collectors.count || tracee->faults;
 }
 
+bool tracee__has_breakpoints(const struct tracee *tracee)
+{
+	vec_for_each(heap, &tracee->heaps) {
+		if ((*heap)->probes.attached.count)
+			return true;
+	}
+	return tracee->collectors.count;
+}
+
+bool tracee__has_new_name(const struct tracee *tracee)
+{
+	struct profile *profile = tracee->session->profile;
+	char comm[COMM_SIZE];
+
+	process__read_comm(&tracee->process, comm);
+	return profile__label(profile, comm) != tracee->profile->comm;
+}
+
+enum omission tracee__omission(const struct tracee *tracee)
+{
+	enum omission omission = tracee__is_probed(tracee) ? NOT_OMITTED : OMITTED_NO_RUNTIME;
+
+	vec_for_each(heap, &tracee->heaps) {
+		if ((*heap)->broken)
+			return OMITTED_PROBES_FAILED;
+		if (!tracee->collectors.count && (*heap)->bursts.cpu_ns > 0 &&
+		    isnan((*heap)->totals.bytes))
+			omission = OMITTED_TOO_FEW_BURSTS;
+	}
+	vec_for_each(instance, &tracee->instances) {
+		if ((*instance)->has_failed)
+			return OMITTED_PROBES_FAILED;
+		if ((*instance)->plan->facts.problem[0])
+			omission = OMITTED_IN_PART;
+	}
+	return omission;
+}
+
+static bool is_worth_keeping(const struct tracee *tracee)
+{
+	/* Between a fork and its exec, a process is not worth an entry that says nothing. */
+	if (tracee->replaced)
+		return tracee->has_results;
+	/* Nor are a host's sleepers. */
+	if (tracee->session->is_host_wide)
+		return tracee->has_results || tracee->collectors.count ||
+		       (tracee__is_probed(tracee) && tracee->profile->cpu_ns >= NOTABLE_CPU_NS);
+	return tracee->is_target || tracee__is_probed(tracee);
+}
+
 static void retire(struct tracee *tracee)
 {
+	const struct trace_options *options = tracee->session->options;
 	struct profile *profile = tracee->session->profile;
 	bool missed = tracee->born_ns && tracee->has_new_code && !tracee->replaced &&
 		      !tracee__is_probed(tracee);
-	/* Between a fork and its exec, a process is not worth an entry that says nothing. */
-	bool worth_keeping = tracee->replaced ? tracee->has_results
-					      : tracee->is_target || tracee__is_probed(tracee);
 
 	if (missed) {
 		profile->lost.missed_processes++;
 		profile->lost.late_processes -= tracee->counted_late;
 	}
-	if (worth_keeping)
+	if (options->on_leave)
+		options->on_leave(options->context, tracee->profile);
+	if (!options->on_leave && is_worth_keeping(tracee))
 		profile__retire_process(profile, tracee->profile);
 	else
 		profile__drop_process(profile, tracee->profile);
@@ -233,25 +304,6 @@ static void find_runtimes(struct tracee *tracee, const struct mapping *mapping)
 		add_instance(tracee, mapping->file, bias, plan);
 }
 
-/* It cannot be read once the process has ended, so the last reading has to do. */
-static void measure_memory(struct tracee *tracee)
-{
-	struct memory_use *memory = &tracee->profile->memory;
-	double rss = tracee->session->options->live
-			     ? (double)process__resident_size(&tracee->process)
-			     : 0;
-
-	if (!rss)
-		return;
-	if (!tracee->first_rss) {
-		tracee->first_rss = rss;
-		memory->limit = cgroup__memory_limit(tracee->process.tid);
-	} else {
-		memory->first_rss = tracee->first_rss;
-		memory->last_rss = rss;
-	}
-}
-
 void tracee__probe(struct tracee *tracee)
 {
 	struct losses *lost = &tracee->session->profile->lost;
@@ -266,7 +318,7 @@ void tracee__probe(struct tracee *tracee)
 			find_runtimes(tracee, mapping);
 	}
 	start_instances(tracee);
-	measure_memory(tracee);
+	tracee__measure_memory(tracee);
 	tracee->has_new_code = !tracee__is_probed(tracee) && process__has_ended(&tracee->process);
 	tracee->session->has_probed |= tracee__is_probed(tracee);
 	if (tracee->born_ns && !was_probed && tracee__is_probed(tracee)) {
@@ -276,93 +328,18 @@ void tracee__probe(struct tracee *tracee)
 	}
 }
 
-static void measure_cpu(struct tracee *tracee)
+uint32_t tracee__resolve_stack(struct tracee *tracee, const struct probes *probes,
+			       const struct sample_event *sample)
 {
-	uint64_t clock = MAX(read_cpu_clock(tracee), tracee->cpu_clock_ns);
-	uint64_t used = clock - tracee->cpu_clock_ns;
-	double in_traps = fmin(tracee->probe_ns, (double)used);
+	struct profile *profile = tracee->session->profile;
+	uint32_t before = profile->stacks.count, stack;
 
-	tracee->cpu_clock_ns = clock;
-	tracee->profile->cpu_ns += used;
-	tracee->session->profile->overhead.target_ns += used;
-	tracee->work_ns = (double)used - in_traps;
-	/* The clock moves in ticks, so some may show only next time; more than that was misjudged.
-	 */
-	tracee->probe_ns = fmin(tracee->probe_ns - in_traps, 10.0 * NS_PER_MS);
-}
-
-uint64_t tracee__take_reaped_cpu(struct tracee *tracee)
-{
-	uint64_t before = tracee->reaped_cpu_ns;
-
-	if (tracee->is_target && tracee->process.pidfd >= 0)
-		tracee->reaped_cpu_ns = MAX(process__reaped_cpu_ns(&tracee->process), before);
-	return tracee->reaped_cpu_ns - before;
-}
-
-static void publish_totals(struct tracee *tracee)
-{
-	vec_for_each(heap, &tracee->heaps) {
-		struct heap_profile *entry = (*heap)->profile;
-
-		entry->bytes = entry->objects = entry->bytes_low = entry->bytes_high = 0;
-		entry->windows = 0;
-		entry->estimated = false;
-		entry->method = METHOD_EVERY_CALL;
-	}
-	vec_for_each(heap, &tracee->heaps) {
-		const struct heap_profile *part = &(*heap)->totals;
-		struct heap_profile *entry = (*heap)->profile;
-
-		entry->estimated |= part->estimated;
-		entry->method = MAX(entry->method, part->method);
-		entry->bytes += part->bytes;
-		entry->objects += part->objects;
-		entry->bytes_low += part->bytes_low;
-		entry->bytes_high += part->bytes_high;
-		entry->windows += part->windows;
-	}
-}
-
-/* A process that has not run has nothing new to show. */
-static void extend_series(struct tracee *tracee)
-{
-	time_series *rss = &tracee->profile->rss;
-	uint64_t now = now_ns(), resident;
-
-	if (tracee->ended || (rss->count && !tracee->work_ns) || !series__is_due(rss, now))
-		return;
-	resident = process__resident_size(&tracee->process);
-	if (resident)
-		series__add(rss, now, (double)resident);
-	vec_for_each(heap, &tracee->profile->heaps) {
-		if ((*heap)->method != METHOD_BURST && !isnan((*heap)->bytes))
-			series__add(&(*heap)->allocated, now, (*heap)->bytes);
-	}
-}
-
-void tracee__update(struct tracee *tracee, uint64_t wall_ns)
-{
-	vec_for_each(collector, &tracee->collectors)
-		collector__update(*collector, wall_ns);
-	vec_for_each(heap, &tracee->heaps)
-		heap__pay(*heap);
-	if (tracee->faults)
-		faults__update(tracee->faults, wall_ns);
-	measure_cpu(tracee);
-	measure_memory(tracee);
-	vec_for_each(heap, &tracee->heaps)
-		heap__update(*heap, wall_ns, tracee->work_ns);
-	publish_totals(tracee);
-	extend_series(tracee);
-}
-
-void tracee__publish_stacks(struct tracee *tracee)
-{
-	vec_for_each(heap, &tracee->heaps) {
-		heap__publish_parts(*heap);
-		heap__publish_live(*heap);
-	}
+	profile->is_rationed = tracee->session->is_host_wide &&
+			       tracee->added_stacks >= profile->limits.stacks / STACK_SHARE;
+	stack = probes__resolve_stack(probes, sample);
+	profile->is_rationed = false;
+	tracee->added_stacks += profile->stacks.count - before;
+	return stack;
 }
 
 void tracee__scrub_children(struct tracee *tracee)

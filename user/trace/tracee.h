@@ -3,12 +3,14 @@
 
 #include "target/address_space.h"
 #include "target/process.h"
+#include "trace/scout.h"
 #include "trace/session.h"
 
 struct collector;
 struct faults;
 struct heap;
 struct instance;
+struct probes;
 
 struct tracee {
 	struct session *session;
@@ -36,7 +38,11 @@ struct tracee {
 	uint64_t cpu_clock_ns; /* as last read */
 	double probe_ns;       /* taken by traps, and not yet set against that clock */
 	double work_ns;	       /* its own CPU time in the last update's stretch */
-	double first_rss;      /* with --live */
+	uint64_t updated_ns;
+	uint64_t stretch_ns; /* from the update before */
+	uint64_t active_ns;  /* when it was last seen to have run */
+	size_t added_stacks; /* to the profile's table */
+	double first_rss;    /* with --live */
 };
 
 /* A running process. Takes over `process`. */
@@ -56,13 +62,26 @@ void tracee__read_maps(struct tracee *tracee);
 void tracee__probe(struct tracee *tracee);
 bool tracee__is_probed(const struct tracee *tracee);
 
-/* Brings its entry in the profile up to date, and charges its probes to the budget. */
-void tracee__update(struct tracee *tracee, uint64_t wall_ns);
+/* Whether a fork of its may have copied any. */
+bool tracee__has_breakpoints(const struct tracee *tracee);
+bool tracee__has_new_name(const struct tracee *tracee);
+enum omission tracee__omission(const struct tracee *tracee);
+
+/* In tracee_update.c: brings its entry in the profile up to date, and charges its probes to the
+ * budget. */
+void tracee__update(struct tracee *tracee, uint64_t now);
+/* Whether it has been idle for so long that this update can be left out. */
+bool tracee__dozes(const struct tracee *tracee, uint64_t now);
+void tracee__measure_memory(struct tracee *tracee);
 
 /* The CPU time of a target's descendants that were waited for since the last call. */
 uint64_t tracee__take_reaped_cpu(struct tracee *tracee);
 
 void tracee__publish_stacks(struct tracee *tracee);
+
+/* Names a sample's stack, within the process's share of the table. */
+uint32_t tracee__resolve_stack(struct tracee *tracee, const struct probes *probes,
+			       const struct sample_event *sample);
 
 void tracee__scrub_children(struct tracee *tracee);
 /* False if the thread that it chose exited at once, so that it must be called again. */

@@ -9,6 +9,7 @@
 #include "trace/calibrate.h"
 #include "trace/heap.h"
 #include "trace/pacer.h"
+#include "trace/renewal.h"
 #include "trace/rings.h"
 #include "util/clock.h"
 
@@ -17,8 +18,6 @@
 #define DEAF_NS (20 * NS_PER_MS)
 #define MAX_PUT_OFF_NS (50 * NS_PER_MS)
 #define BRIEFLY_DEAF_NS NS_PER_MS
-/* With no budget, line numbers are worth reading any reasonable amount of DWARF for. */
-#define GENEROUS_DWARF_MEMORY (1ULL << 30)
 #define SAMPLE_RING_SIZE (8 << 20)
 #define LARGE_SAMPLE_RING_SIZE (64 << 20)
 #define SMALL_INTERVAL (64 << 10)
@@ -79,17 +78,18 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 {
 	struct tracer *tracer = xcalloc(1, sizeof(*tracer));
 	struct session *session = &tracer->session;
+	struct profile_limits limits = tracing_limits;
 	int err;
 
 	allow_all_descriptors();
 	session->options = options;
 	session->workers = workers__new();
 	session->files = elf_cache__new();
-	session->profile = profile__new();
-	session->resolver = stack_resolver__new(session->profile);
-	if (!options->budget)
-		stack_resolver__limit_dwarf(session->resolver, GENEROUS_DWARF_MEMORY,
-					    GENEROUS_DWARF_MEMORY);
+	session->is_host_wide = selector__is_set(&options->selector);
+	if (options->on_leave)
+		limits.recent_pauses = limits.longest_pauses = 0;
+	session->profile = profile__new_with(&limits);
+	session__renew_resolver(session);
 	governor__init(&session->governor, options->budget);
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	err = open_kernel(session, error);
@@ -114,6 +114,7 @@ void tracer__free(struct tracer *tracer)
 	if (tracer->family.tracees.count)
 		tracer__stop(tracer);
 	workers__free(session->workers);
+	pacer__clear(&tracer->pacer);
 	rings__close(&tracer->rings);
 	family__clear(&tracer->family);
 	kernel__free(session->kernel);
@@ -134,7 +135,10 @@ void tracer__start(struct tracer *tracer)
 {
 	struct profile *profile = tracer->session.profile;
 
-	family__add_descendants(&tracer->family);
+	if (tracer->session.is_host_wide)
+		family__add_selected(&tracer->family);
+	else
+		family__add_descendants(&tracer->family);
 	tracer->drained_ns = profile->start_ns = now_ns();
 	profile->start_unix_ns = clock_ns(CLOCK_REALTIME);
 	vec_for_each(tracee, &tracer->family.tracees)
@@ -171,6 +175,9 @@ static uint64_t next_duty_ns(const struct tracer *tracer)
 
 	if (tracer->has_backlog || family->gone.count)
 		return 0;
+	/* Newcomers are taken in batches. */
+	if (scout__due_ns(&family->scout))
+		due = MIN(due, MAX(scout__due_ns(&family->scout), family->synced_ns + DEAF_NS));
 	return MIN(due, family->chores_due_ns ?: UINT64_MAX);
 }
 
@@ -234,6 +241,12 @@ static void ration_wakeups(struct tracer *tracer, bool woken_by_processes, bool 
 	const struct session *session = &tracer->session;
 	uint64_t now = now_ns();
 
+	/* A host's newcomers wait anyway. */
+	if (session->is_host_wide) {
+		if (woken_by_processes || concerned_us)
+			tracer->deaf_until_ns = now + 2 * DEAF_NS;
+		return;
+	}
 	/* With the budget spent, haste only pays where a newcomer may have pauses to time. */
 	if (concerned_us && !governor__admits(&session->governor))
 		tracer->deaf_until_ns =
@@ -326,4 +339,27 @@ bool tracer__follows_every_call(const struct tracer *tracer, uint64_t *block_ns)
 		}
 	}
 	return false;
+}
+
+bool tracer__is_bursting(const struct tracer *tracer)
+{
+	return tracer->pacer.bursting;
+}
+
+void tracer__renew_stacks(struct tracer *tracer)
+{
+	renew_stacks(&tracer->family);
+}
+
+void tracer__count_omissions(const struct tracer *tracer, uint64_t counts[OMISSION_COUNT])
+{
+	memset(counts, 0, OMISSION_COUNT * sizeof(*counts));
+	scout__count_omissions(&tracer->family.scout, counts);
+	hashmap_for_each(entry, &tracer->family.by_pid)
+		counts[tracee__omission(entry->pointer)]++;
+}
+
+void tracer__exempt(struct tracer *tracer, uint64_t cpu_ns)
+{
+	tracer->pacer.tracer_cpu_ns += cpu_ns;
 }

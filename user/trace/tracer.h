@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "trace/scout.h"
 #include "trace/session.h"
 
 struct tracer;
@@ -12,7 +13,7 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 void tracer__free(struct tracer *tracer);
 
 int tracer__add(struct tracer *tracer, int pid, struct error *error);
-/* Sets the probes of all that were added. */
+/* Sets the probes of all that were added, or that the selector finds. */
 void tracer__start(struct tracer *tracer);
 /* Whether it has found anything to trace so far. */
 bool tracer__has_probed(const struct tracer *tracer);
@@ -35,3 +36,11 @@ bool tracer__follows_every_call(const struct tracer *tracer, uint64_t *block_ns)
 const struct profile *tracer__snapshot(struct tracer *tracer);
 /* As of the last step. */
 struct profile *tracer__profile(struct tracer *tracer);
+
+bool tracer__is_bursting(const struct tracer *tracer);
+/* As trace/renewal.h says: every number of a string or a stack in the profile changes. */
+void tracer__renew_stacks(struct tracer *tracer);
+/* Of the processes that run. NOT_OMITTED has those that are traced in full. */
+void tracer__count_omissions(const struct tracer *tracer, uint64_t counts[OMISSION_COUNT]);
+/* CPU time that this thread spent for a client, who must not be able to use the budget up. */
+void tracer__exempt(struct tracer *tracer, uint64_t cpu_ns);

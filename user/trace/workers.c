@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <sys/prctl.h>
 
+#include "util/clock.h"
 #include "util/vec.h"
 
 #define MAX_THREADS 32
@@ -21,6 +22,7 @@ struct workers {
 	VEC(struct job) waiting;
 	VEC(pthread_t) threads;
 	size_t running;
+	uint64_t cpu_ns;
 	bool closing;
 };
 
@@ -38,11 +40,13 @@ static void become_punctual(void)
 static void *work(void *argument)
 {
 	struct workers *workers = argument;
+	uint64_t counted_ns = 0;
 
 	become_punctual();
 	pthread_mutex_lock(&workers->lock);
 	while (workers->waiting.count || !workers->closing) {
 		struct job job;
+		uint64_t cpu_ns;
 
 		if (!workers->waiting.count) {
 			pthread_cond_wait(&workers->has_job, &workers->lock);
@@ -53,7 +57,10 @@ static void *work(void *argument)
 		workers->running++;
 		pthread_mutex_unlock(&workers->lock);
 		job.run(job.argument);
+		cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		pthread_mutex_lock(&workers->lock);
+		workers->cpu_ns += cpu_ns - counted_ns;
+		counted_ns = cpu_ns;
 		workers->running--;
 		pthread_cond_broadcast(&workers->is_idle);
 	}
@@ -128,4 +135,14 @@ void workers__wait(struct workers *workers)
 	while (workers->waiting.count || workers->running)
 		pthread_cond_wait(&workers->is_idle, &workers->lock);
 	pthread_mutex_unlock(&workers->lock);
+}
+
+uint64_t workers__cpu_ns(struct workers *workers)
+{
+	uint64_t cpu_ns;
+
+	pthread_mutex_lock(&workers->lock);
+	cpu_ns = workers->cpu_ns;
+	pthread_mutex_unlock(&workers->lock);
+	return cpu_ns;
 }

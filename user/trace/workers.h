@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 struct workers;
 
@@ -16,3 +17,5 @@ void workers__run(struct workers *workers, void (*job)(void *argument), void *ar
 /* Jobs that wait or run. */
 size_t workers__backlog(struct workers *workers);
 void workers__wait(struct workers *workers);
+/* Up to the end of each one's last job. */
+uint64_t workers__cpu_ns(struct workers *workers);

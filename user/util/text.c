@@ -105,3 +105,10 @@ size_t text_prefix(const char *text, size_t width)
 	}
 	return length;
 }
+
+bool text_ends_with(const char *text, const char *ending)
+{
+	size_t length = strlen(text), wanted = strlen(ending);
+
+	return length >= wanted && !strcmp(text + length - wanted, ending);
+}

@@ -1,6 +1,7 @@
 /* Turns bytes that a target chose into text that is safe to store and to print. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /*
@@ -13,3 +14,5 @@ char *text_clean(char *out, size_t size, const char *bytes);
  */
 size_t text_width(const char *text);
 size_t text_prefix(const char *text, size_t width);
+
+bool text_ends_with(const char *text, const char *ending);

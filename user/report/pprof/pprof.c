@@ -11,10 +11,11 @@
 #include "util/gzip.h"
 
 #define MAX_VALUES 4
-#define MAX_LABELS 5
+#define MAX_LABELS 8
 #define MAX_INLINED 64
 /* Each module gets a range of addresses of its own, and code without one the range before them. */
 #define MODULE_SHIFT 40
+#define MODULE_RANGES (1U << 22)
 #define MODULE_SIZE (UINT64_C(1) << MODULE_SHIFT)
 
 struct writer {
@@ -84,13 +85,29 @@ static uint64_t function_of(struct writer *writer, const struct frame *frame)
 	return function.id;
 }
 
+static uint32_t checksum(const struct profile *profile, uint32_t so_far, uint32_t string)
+{
+	const char *text = profile__text(profile, string);
+
+	return (uint32_t)crc32(so_far, (const Bytef *)text, (uInt)strlen(text));
+}
+
+/* From its name, so that it is the same in each profile that the agent serves. */
+static uint64_t module_start(const struct profile *profile, uint32_t id)
+{
+	const struct module *module = profile__module_at(profile, id);
+	uint32_t sum = checksum(profile, checksum(profile, 0, module->path), module->build_id);
+
+	return (id ? sum % MODULE_RANGES + UINT64_C(2) : 1) << MODULE_SHIFT;
+}
+
 static uint64_t mapping_of(struct writer *writer, uint32_t id)
 {
 	const struct module *module = profile__module_at(writer->profile, id);
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
 	if (number(&writer->modules, &id, sizeof(id), &mapping.id)) {
-		mapping.start = (id + UINT64_C(1)) << MODULE_SHIFT;
+		mapping.start = module_start(writer->profile, id);
 		mapping.limit = mapping.start + MODULE_SIZE;
 		mapping.path = id ? text_of(writer, module->path) : string(writer, "[no file]");
 		mapping.build_id = text_of(writer, module->build_id);
@@ -105,14 +122,12 @@ static uint64_t mapping_of(struct writer *writer, uint32_t id)
  */
 static uint64_t address_of(const struct profile *profile, const struct frame *frame)
 {
-	const char *name = profile__text(profile, frame->name),
-		   *file = profile__text(profile, frame->file);
-	uint64_t address = frame->address;
+	uint64_t address = frame->module ? frame->address : 0;
 
-	if (!frame->module)
-		address = crc32(crc32(frame->line, (const Bytef *)file, (uInt)strlen(file)),
-				(const Bytef *)name, (uInt)strlen(name));
-	return ((frame->module + UINT64_C(1)) << MODULE_SHIFT) + address % MODULE_SIZE;
+	if (!address)
+		address =
+			checksum(profile, checksum(profile, frame->line, frame->file), frame->name);
+	return module_start(profile, frame->module) + address % MODULE_SIZE;
 }
 
 /* A location is one call, with the functions that were inlined around it. */
@@ -183,6 +198,9 @@ static void put_source(struct writer *writer, struct source *source, size_t colu
 
 	add_label(writer, &labels, "process", text_of(writer, source->process->comm), 0);
 	add_label(writer, &labels, "pid", 0, source->process->pid);
+	for (size_t i = 0; i < ARRAY_SIZE(lasting_whereabouts); i++)
+		add_label(writer, &labels, where_keys[lasting_whereabouts[i]],
+			  text_of(writer, source->process->where.names[lasting_whereabouts[i]]), 0);
 	add_label(writer, &labels, "runtime", text_of(writer, source->runtime), 0);
 	if (source->certainty != CERTAINTY_COUNTED)
 		add_label(writer, &labels, "estimated",
@@ -196,6 +214,8 @@ static void put_source(struct writer *writer, struct source *source, size_t colu
 		Pprof__Sample sample = PPROF__SAMPLE__INIT;
 		uint32_t stack = site.stack;
 
+		if (!site.weight.amount && !site.weight.objects)
+			continue;
 		labels.count = shared_labels;
 		if (profile__leaf(profile, stack)->is_type &&
 		    profile__stack_at(profile, stack)->parent) {

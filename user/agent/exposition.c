@@ -1,0 +1,293 @@
+#include "agent/exposition.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio_ext.h>
+#include <unistd.h>
+
+#include "profile/live.h"
+#include "target/process.h"
+
+/* Each is a bound of the histograms' own buckets. */
+static const struct {
+	uint64_t ns;
+	const char *text;
+} bounds[] = {
+	{ 10000, "1e-05" },   { 20000, "2e-05" },   { 50000, "5e-05" },	   { 100000, "0.0001" },
+	{ 200000, "0.0002" }, { 500000, "0.0005" }, { 1000000, "0.001" },  { 2000000, "0.002" },
+	{ 5000000, "0.005" }, { 10000000, "0.01" }, { 20000000, "0.02" },  { 50000000, "0.05" },
+	{ 100000000, "0.1" }, { 200000000, "0.2" }, { 500000000, "0.5" },  { 1000000000, "1" },
+	{ 2000000000, "2" },  { 5000000000, "5" },  { 10000000000, "10" },
+};
+
+struct page {
+	const struct books *books;
+	FILE *out;
+	const char *name; /* of the metric at hand */
+};
+
+char *add_label(char *labels, const char *key, const char *value)
+{
+	char *escaped, *end, *longer;
+
+	if (!value || !*value)
+		return labels;
+	/* A profile's text has no line breaks. */
+	for (end = escaped = xmalloc(2 * strlen(value) + 1); *value; *end++ = *value++) {
+		if (*value == '"' || *value == '\\')
+			*end++ = '\\';
+	}
+	*end = '\0';
+	longer = xasprintf("%s%s%s=\"%s\"", labels ?: "", labels ? "," : "", key, escaped);
+	free(escaped);
+	free(labels);
+	return longer;
+}
+
+static void begin(struct page *page, const char *name, const char *type, const char *help)
+{
+	page->name = name;
+	fprintf(page->out, "# HELP gctrace_%s %s\n# TYPE gctrace_%s %s\n", name, help, name, type);
+}
+
+/* A figure that is not known has no sample. */
+static void put_part(struct page *page, const char *suffix, const char *labels, double value)
+{
+	if (isnan(value))
+		return;
+	if (labels)
+		fprintf(page->out, "gctrace_%s%s{%s} %.15g\n", page->name, suffix, labels, value);
+	else
+		fprintf(page->out, "gctrace_%s%s %.15g\n", page->name, suffix, value);
+}
+
+static void put(struct page *page, const char *labels, double value)
+{
+	put_part(page, "", labels, value);
+}
+
+static void put_with(struct page *page, const char *key, const char *text, double value)
+{
+	char *labels = add_label(NULL, key, text);
+
+	put(page, labels, value);
+	free(labels);
+}
+
+static double seconds(uint64_t ns)
+{
+	return (double)ns / NS_PER_S;
+}
+
+static void put_services(struct page *page,
+			 void (*put_one)(struct page *page, const struct service *service))
+{
+	vec_for_each(service, &page->books->services) {
+		if (service__is_current(*service, page->books))
+			put_one(page, *service);
+	}
+}
+
+static char *labels_with_runtime(const struct page *page, const struct service *service,
+				 uint32_t runtime)
+{
+	return add_label(xstrdup(service->labels), "runtime",
+			 profile__text(page->books->profile, runtime));
+}
+
+static void put_buckets(struct page *page, const char *labels, const struct histogram *lengths)
+{
+	char *head = xasprintf("gctrace_%s_bucket{%s,le=\"", page->name, labels);
+	uint64_t count = 0;
+	size_t at = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
+		count += histogram__take_below(lengths, bounds[i].ns, &at);
+		fprintf(page->out, "%s%s\"} %" PRIu64 "\n", head, bounds[i].text, count);
+	}
+	fprintf(page->out, "%s+Inf\"} %" PRIu64 "\n", head, lengths->count);
+	free(head);
+}
+
+static void put_kinds(struct page *page, const struct service *service, bool is_gc)
+{
+	vec_for_each(entry, &service->entry->pauses) {
+		const struct pause_profile *kind = *entry;
+		char *labels;
+
+		if (kind->is_gc != is_gc)
+			continue;
+		labels = add_label(labels_with_runtime(page, service, kind->runtime), "kind",
+				   profile__text(page->books->profile, kind->kind));
+		if (is_gc)
+			put_buckets(page, labels, &kind->lengths);
+		put_part(page, "_sum", labels, seconds(kind->lengths.total));
+		put_part(page, "_count", labels, (double)kind->lengths.count);
+		free(labels);
+	}
+}
+
+static void put_pauses(struct page *page, const struct service *service)
+{
+	put_kinds(page, service, true);
+}
+
+static void put_other_stops(struct page *page, const struct service *service)
+{
+	put_kinds(page, service, false);
+}
+
+static void put_recent_max(struct page *page, const struct service *service)
+{
+	if (service->entry->pauses.count)
+		put(page, service->labels, seconds(service__recent_max_ns(service)));
+}
+
+static void put_stopped(struct page *page, const struct service *service)
+{
+	if (service->entry->pauses.count)
+		put(page, service->labels, seconds(service->stopped_ns));
+}
+
+static void put_traced(struct page *page, const struct service *service)
+{
+	put(page, service->labels, seconds(service->entry->traced_ns));
+}
+
+static void put_meters(struct page *page, const struct service *service, bool objects)
+{
+	vec_for_each(meter, &service->meters) {
+		const struct heap_profile *heap = &(*meter)->heap;
+		char *labels = labels_with_runtime(page, service, heap->runtime);
+
+		labels = add_label(labels, "method", method_name(heap->method));
+		labels = add_label(labels, "estimated", heap->estimated ? "true" : "false");
+		if (!objects || (*meter)->knows_objects)
+			put(page, labels, objects ? heap->objects : heap->bytes);
+		free(labels);
+	}
+}
+
+static void put_bytes(struct page *page, const struct service *service)
+{
+	put_meters(page, service, false);
+}
+
+static void put_objects(struct page *page, const struct service *service)
+{
+	put_meters(page, service, true);
+}
+
+static double heap_after_gc(const struct process_profile *process)
+{
+	return process->heap_after_gc;
+}
+
+/* Summed over each service's running processes. */
+static void put_levels(struct page *page, double (*level_of)(const struct process_profile *process))
+{
+	struct interner places = { .key_size = sizeof(void *) };
+	VEC(double) sums = { 0 };
+
+	hashmap_for_each(entry, &page->books->accounts) {
+		const struct account *account = entry->pointer;
+		double level = level_of(account->process);
+		uint32_t place;
+
+		if (isnan(level))
+			continue;
+		place = interner__add(&places, &account->service, sizeof(void *), SIZE_MAX);
+		if (place >= sums.count)
+			vec_push(&sums, level);
+		else
+			sums.items[place] += level;
+	}
+	for (uint32_t place = 0; place < sums.count; place++)
+		put(page, (*(struct service *const *)interner__key(&places, place))->labels,
+		    round(sums.items[place]));
+	interner__clear(&places);
+	vec_free(&sums);
+}
+
+static void write_services(struct page *page)
+{
+	begin(page, "gc_pause_seconds", "histogram",
+	      "Garbage collection pauses, each less the pauses inside it.");
+	put_services(page, put_pauses);
+	begin(page, "gc_pause_max_seconds", "gauge", "The longest pause of the last five minutes.");
+	put_services(page, put_recent_max);
+	begin(page, "other_stop_seconds", "summary", "Stops that are not for garbage collection.");
+	put_services(page, put_other_stops);
+	begin(page, "gc_stopped_seconds_total", "counter",
+	      "Time in which a process was in any pause, summed over processes.");
+	put_services(page, put_stopped);
+	begin(page, "traced_seconds_total", "counter", "Time traced, summed over processes.");
+	put_services(page, put_traced);
+	begin(page, "allocated_bytes_total", "counter", "Bytes allocated.");
+	put_services(page, put_bytes);
+	begin(page, "allocated_objects_total", "counter", "Objects allocated.");
+	put_services(page, put_objects);
+	begin(page, "heap_after_gc_bytes", "gauge",
+	      "Live bytes after the last collection, summed over running processes.");
+	put_levels(page, heap_after_gc);
+	begin(page, "live_bytes", "gauge",
+	      "With --live: bytes allocated while traced and not yet freed.");
+	put_levels(page, process_profile__live_bytes);
+}
+
+static void write_health(struct page *page, const uint64_t omissions[OMISSION_COUNT])
+{
+	const struct books *books = page->books;
+	const struct profile *traced = books->copier.from;
+	size_t current = 0;
+
+	begin(page, "traced_processes", "gauge", "Running processes that are traced in full.");
+	put(page, NULL, (double)omissions[NOT_OMITTED]);
+	begin(page, "untraced_processes", "gauge",
+	      "Running processes that were seen, and are not traced or only in part.");
+	for (int omission = NOT_OMITTED + 1; omission < OMISSION_COUNT; omission++)
+		put_with(page, "reason", omission_name(omission), (double)omissions[omission]);
+	begin(page, "lost_total", "counter", "What was dropped, missed or cut short.");
+	for (const struct counter_field *field = loss_fields; field->key; field++)
+		put_with(page, "what", field->key,
+			 (double)(*counter_at(&traced->lost, field->offset) +
+				  *counter_at(&books->profile->lost, field->offset)));
+	put_with(page, "what", "crowded_out_processes", (double)books->crowded_out);
+	put_with(page, "what", "folded_stacks", (double)books->folded_stacks);
+	put_with(page, "what", "dropped_stacks", (double)books->dropped_stacks);
+	vec_for_each(service, &books->services)
+		current += service__is_current(*service, books);
+	begin(page, "services", "gauge", "Sets of comm, unit and container that have series.");
+	put(page, NULL, (double)current);
+}
+
+static void write_cost(struct page *page)
+{
+	const struct profile *traced = page->books->copier.from;
+	struct process self = { .pid = getpid(), .tid = getpid() };
+
+	begin(page, "cost_cpu_seconds_total", "counter",
+	      "CPU time of the agent itself, and of its probes in the traced processes.");
+	put_with(page, "part", "agent", seconds(clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
+	put_with(page, "part", "pause_probes", seconds(traced->overhead.pause_probe_ns));
+	put_with(page, "part", "alloc_probes", seconds(traced->overhead.alloc_probe_ns));
+	begin(page, "target_cpu_seconds_total", "counter", "CPU time of the traced processes.");
+	put(page, NULL, seconds(traced->overhead.target_ns));
+	begin(page, "agent_resident_bytes", "gauge", "The agent's resident memory.");
+	put(page, NULL, (double)process__resident_size(&self));
+	begin(page, "agent_start_time_seconds", "gauge", "When tracing began, since the epoch.");
+	put(page, NULL, floor(seconds(traced->start_unix_ns)));
+	begin(page, "build_info", "gauge", "The agent's version.");
+	put_with(page, "version", GCTRACE_VERSION, 1);
+}
+
+void exposition__write(const struct books *books, const uint64_t omissions[OMISSION_COUNT],
+		       FILE *out)
+{
+	struct page page = { .books = books, .out = out };
+
+	__fsetlocking(out, FSETLOCKING_BYCALLER);
+	write_services(&page);
+	write_health(&page, omissions);
+	write_cost(&page);
+}

@@ -1,0 +1,42 @@
+/*
+ * How a request's thread gets at the books, which only the tracing thread may touch: it leaves an
+ * errand and waits. The tracing thread rests several times as long as each errand took, so no
+ * number of requests can take more than a small part of its time.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "agent/views.h"
+
+struct errand {
+	FILE *metrics; /* to write them to; or NULL, for a view */
+	struct view_query query;
+	struct profile *view;
+	bool is_done;
+};
+
+struct mailbox {
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	VEC(struct errand *) errands;
+	int fd; /* readable when one has come */
+	bool is_closed;
+	uint64_t rest_until_ns;
+	uint64_t heartbeat_ns; /* of the tracing thread */
+};
+
+void mailbox__init(struct mailbox *mailbox);
+/* Sends all who wait away. */
+void mailbox__close(struct mailbox *mailbox);
+/* Once they have gone. */
+void mailbox__clear(struct mailbox *mailbox);
+
+/* For requests. Both return false if it was closed meanwhile. */
+bool mailbox__ask(struct mailbox *mailbox, struct errand *errand);
+bool mailbox__sleep(struct mailbox *mailbox, uint64_t ns);
+uint64_t mailbox__silence_ns(const struct mailbox *mailbox);
+
+/* For the tracing thread: runs an errand if one is due, and returns when the next will be. */
+uint64_t mailbox__serve(struct mailbox *mailbox, bool was_woken,
+			void (*run)(void *context, struct errand *errand), void *context);

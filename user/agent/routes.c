@@ -1,0 +1,223 @@
+#include "agent/routes.h"
+
+#include <microhttpd.h>
+#include <stdarg.h>
+
+#include "agent/exposition.h"
+#include "report/report.h"
+#include "util/gzip.h"
+
+#define MAX_WRITERS 2
+#define MAX_WAITERS 4
+#define MAX_SECONDS 3600
+#define WRITER_PATIENCE_NS (10 * NS_PER_S)
+#define MAX_SILENCE_NS (10 * NS_PER_S)
+
+struct route {
+	const char *path;
+	void (*answer)(struct routes *routes, const struct route *route,
+		       const struct request *request, struct reply *reply);
+	const char *type;
+	const char *format; /* of a view */
+	enum metric metric;
+	bool is_pprof;
+};
+
+void routes__init(struct routes *routes, struct mailbox *mailbox, bool has_live)
+{
+	*routes = (struct routes){ .mailbox = mailbox, .has_live = has_live };
+	sem_init(&routes->writers, 0, MAX_WRITERS);
+	sem_init(&routes->waiters, 0, MAX_WAITERS);
+}
+
+void reply__say(struct reply *reply, unsigned int status, const char *format, ...)
+{
+	va_list args;
+
+	reply->status = status;
+	reply->type = "text/plain; charset=utf-8";
+	va_start(args, format);
+	vfprintf(reply->body, format, args);
+	va_end(args);
+	fputc('\n', reply->body);
+}
+
+static void say_stopping(struct reply *reply)
+{
+	reply__say(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "the agent is stopping");
+}
+
+static void answer_health(struct routes *routes, const struct route *route __attribute__((unused)),
+			  const struct request *request __attribute__((unused)),
+			  struct reply *reply)
+{
+	if (mailbox__silence_ns(routes->mailbox) < MAX_SILENCE_NS)
+		reply__say(reply, MHD_HTTP_OK, "ok");
+	else
+		reply__say(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "tracing is stuck");
+}
+
+static void answer_metrics(struct routes *routes, const struct route *route __attribute__((unused)),
+			   const struct request *request, struct reply *reply)
+{
+	char *text = NULL;
+	size_t size = 0;
+	struct errand errand = { .metrics = open_memstream(&text, &size) };
+	bool is_done = errand.metrics && mailbox__ask(routes->mailbox, &errand);
+	gzFile file;
+
+	if (errand.metrics)
+		fclose(errand.metrics);
+	file = is_done ? gzip_open(fileno(reply->body), request->accepts_gzip) : NULL;
+	if (file) {
+		gzfwrite(text, 1, size, file);
+		reply->is_gzipped = request->accepts_gzip;
+		if (gzip_close(file))
+			reply->status = MHD_HTTP_INTERNAL_SERVER_ERROR;
+	} else {
+		say_stopping(reply);
+	}
+	free(text);
+}
+
+/* False, with the reply made, if it is given and is not a number from 1 to `most`. */
+static bool parse_number(const char *name, const char *text, long most, long *number,
+			 struct reply *reply)
+{
+	char *end = NULL;
+
+	*number = text ? strtol(text, &end, 10) : 0;
+	if (!text || (*number > 0 && *number <= most && !*end))
+		return true;
+	reply__say(reply, MHD_HTTP_BAD_REQUEST, "%s must be a whole number from 1 to %ld", name,
+		   most);
+	return false;
+}
+
+static bool take_turn(struct routes *routes, struct reply *reply)
+{
+	struct timespec until = to_timespec(now_ns() + WRITER_PATIENCE_NS);
+
+	if (!sem_clockwait(&routes->writers, CLOCK_MONOTONIC, &until))
+		return true;
+	reply__say(reply, MHD_HTTP_TOO_MANY_REQUESTS,
+		   "too many profiles are being made; try again");
+	return false;
+}
+
+/* NULL, with the reply made, if there is none. */
+static struct profile *fetch_view(struct routes *routes, const struct view_query *query,
+				  struct reply *reply)
+{
+	struct errand errand = { .query = *query };
+
+	if (!mailbox__ask(routes->mailbox, &errand)) {
+		say_stopping(reply);
+		return NULL;
+	}
+	if (!query->pid || errand.view->processes.count)
+		return errand.view;
+	reply__say(reply, MHD_HTTP_NOT_FOUND,
+		   "process %d is not being traced; ?comm= has those that have ended too",
+		   query->pid);
+	profile__free(errand.view);
+	return NULL;
+}
+
+static void write_view(struct routes *routes, const struct route *route,
+		       const struct view_query *query, const struct profile *before,
+		       struct reply *reply)
+{
+	struct report_options options = { .metric = routes->has_live ? route->metric
+								     : METRIC_DEFAULT };
+	struct profile *view;
+	struct error ignored;
+
+	if (!take_turn(routes, reply))
+		return;
+	view = fetch_view(routes, query, reply);
+	if (view && before) {
+		view__subtract(view, before);
+	} else if (view && route->is_pprof) {
+		/* A duration would make it a difference, to Parca. */
+		view->start_unix_ns += view->duration_ns;
+		view->duration_ns = 0;
+	}
+	if (view &&
+	    format__write(format__by_name(route->format, &ignored), view, &options, reply->body))
+		reply->status = MHD_HTTP_INTERNAL_SERVER_ERROR;
+	profile__free(view);
+	sem_post(&routes->writers);
+}
+
+static void write_difference(struct routes *routes, const struct route *route,
+			     const struct view_query *query, long seconds, struct reply *reply)
+{
+	struct profile *before;
+
+	if (sem_trywait(&routes->waiters)) {
+		reply__say(reply, MHD_HTTP_TOO_MANY_REQUESTS,
+			   "%d requests with ?seconds= are under way already", MAX_WAITERS);
+		return;
+	}
+	before = fetch_view(routes, query, reply);
+	if (before && mailbox__sleep(routes->mailbox, (uint64_t)seconds * NS_PER_S))
+		write_view(routes, route, query, before, reply);
+	else if (before)
+		say_stopping(reply);
+	profile__free(before);
+	sem_post(&routes->waiters);
+}
+
+static void answer_view(struct routes *routes, const struct route *route,
+			const struct request *request, struct reply *reply)
+{
+	struct view_query query = { .kind = route->is_pprof ? VIEW_SAMPLES : VIEW_RECORDING,
+				    .comm = request->comm };
+	long pid, seconds;
+
+	if (!parse_number("pid", request->pid, INT32_MAX, &pid, reply) ||
+	    !parse_number("seconds", request->seconds, MAX_SECONDS, &seconds, reply))
+		return;
+	query.pid = (int)pid;
+	if (!seconds)
+		write_view(routes, route, &query, NULL, reply);
+	else if (route->is_pprof)
+		write_difference(routes, route, &query, seconds, reply);
+	else
+		reply__say(
+			reply, MHD_HTTP_BAD_REQUEST,
+			"?seconds= is for /debug/pprof; `gctrace -d` makes a recording of a set length");
+}
+
+static const struct route table[] = {
+	{ "/", answer_view, "text/html; charset=utf-8", .format = "html" },
+	{ "/healthz", .answer = answer_health },
+	{ "/metrics", answer_metrics, .type = EXPOSITION_TYPE },
+	{ "/recording", answer_view, "application/gzip", .format = "json.gz" },
+	{ "/debug/pprof/allocs", answer_view, "application/octet-stream", "pprof",
+	  METRIC_ALLOC_BYTES, true },
+	{ "/debug/pprof/heap", answer_view, "application/octet-stream", "pprof", METRIC_LIVE_BYTES,
+	  true },
+};
+
+/* Those who restart a stuck agent have no token. */
+bool route_is_public(const char *path)
+{
+	return !strcmp(path, "/healthz");
+}
+
+void routes__answer(struct routes *routes, const struct request *request, struct reply *reply)
+{
+	for (const struct route *route = table; route < table + ARRAY_SIZE(table); route++) {
+		if (strcmp(route->path, request->path) != 0)
+			continue;
+		reply->status = MHD_HTTP_OK;
+		reply->type = route->type;
+		route->answer(routes, route, request, reply);
+		return;
+	}
+	reply__say(reply, MHD_HTTP_NOT_FOUND, "no such path; there are:");
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		fprintf(reply->body, "%s\n", table[i].path);
+}

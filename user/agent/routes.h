@@ -1,0 +1,36 @@
+/* What each path answers. It runs on a request's own thread, and knows nothing of sockets. */
+#pragma once
+
+#include <semaphore.h>
+
+#include "agent/mailbox.h"
+
+/* The query's values; NULL where one is absent. */
+struct request {
+	const char *path;
+	const char *seconds;
+	const char *pid;
+	const char *comm;
+	bool accepts_gzip;
+};
+
+struct reply {
+	unsigned int status;
+	const char *type;
+	bool is_gzipped; /* as a content encoding */
+	FILE *body;	 /* a file in memory */
+};
+
+struct routes {
+	struct mailbox *mailbox;
+	bool has_live; /* frees are followed */
+	sem_t writers; /* a view takes memory and CPU time while it is written out */
+	sem_t waiters; /* and so does one that waits for ?seconds= */
+};
+
+void routes__init(struct routes *routes, struct mailbox *mailbox, bool has_live);
+bool route_is_public(const char *path);
+/* `reply` comes with an empty body. */
+void routes__answer(struct routes *routes, const struct request *request, struct reply *reply);
+PRINTF_LIKE(3, 4)
+void reply__say(struct reply *reply, unsigned int status, const char *format, ...);

@@ -1,0 +1,238 @@
+/* Services: their labels, their number, and their pauses. */
+#include "agent/books.h"
+#include "agent/exposition.h"
+#include "profile/sites.h"
+#include "util/text.h"
+
+#define MINUTE_NS (60 * NS_PER_S)
+#define HOUR_NS (60 * MINUTE_NS)
+#define LATEST_PAUSES 128
+#define OTHER_SERVICES "[other]"
+
+struct identity {
+	const char *comm;
+	const char *where[WHERE_COUNT]; /* the lasting ones; or NULL */
+	int pid;
+};
+
+static struct identity identify(const struct books *books, const struct process_profile *process)
+{
+	const struct profile *profile = books->copier.from;
+	struct identity identity = { .comm = profile__text(profile, process->comm),
+				     .pid = books->options.by_pid ? process->pid : 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lasting_whereabouts); i++)
+		identity.where[lasting_whereabouts[i]] =
+			profile__text(profile, process->where.names[lasting_whereabouts[i]]);
+	/* A scope is named after a login, a run or a container's ID. */
+	if (!text_ends_with(identity.where[WHERE_UNIT], ".service"))
+		identity.where[WHERE_UNIT] = NULL;
+	return identity;
+}
+
+static char *labels_of(const struct identity *identity)
+{
+	char *labels = add_label(NULL, "comm", *identity->comm ? identity->comm : "[unnamed]");
+	char pid[16] = "";
+
+	for (int i = 0; i < WHERE_COUNT; i++)
+		labels = add_label(labels, where_keys[i], identity->where[i]);
+	if (identity->pid)
+		snprintf(pid, sizeof(pid), "%d", identity->pid);
+	return add_label(labels, "pid", pid);
+}
+
+void service__free(struct service *service)
+{
+	vec_for_each(meter, &service->meters) {
+		site_table__clear(&(*meter)->heap.sites);
+		vec_free(&(*meter)->at_pruning);
+		free(*meter);
+	}
+	vec_free(&service->meters);
+	vec_free(&service->worst);
+	timeline__clear(&service->latest);
+	process_profile__free(service->entry);
+	free(service->labels);
+	free(service);
+}
+
+bool service__is_current(const struct service *service, const struct books *books)
+{
+	return service->running || now_ns() - service->entry->end_ns < books->options.expiry_ns;
+}
+
+static void drop_service(struct books *books, size_t index)
+{
+	service__free(books->services.items[index]);
+	vec_remove(&books->services, index);
+}
+
+static void forget_old_pauses(struct service *service)
+{
+	uint64_t now = now_ns();
+
+	for (size_t i = service->worst.count; i--;) {
+		if (now - service->worst.items[i].start_ns > WORST_PAUSES_NS)
+			vec_remove(&service->worst, i);
+	}
+}
+
+void books__drop_expired(struct books *books)
+{
+	for (size_t i = books->services.count; i--;) {
+		struct service *service = books->services.items[i];
+
+		forget_old_pauses(service);
+		if (!service->worst.count && !service__is_current(service, books))
+			drop_service(books, i);
+	}
+}
+
+/* At the cost of the worst pauses of the service that has been gone longest, if need be. */
+static bool make_room(struct books *books)
+{
+	size_t count = books->services.count, oldest = count;
+
+	if (count < books->options.max_services)
+		return true;
+	for (size_t i = 0; i < count; i++) {
+		const struct service *service = books->services.items[i];
+
+		if (!service__is_current(service, books) &&
+		    (oldest == count ||
+		     service->entry->end_ns < books->services.items[oldest]->entry->end_ns))
+			oldest = i;
+	}
+	if (oldest < count)
+		drop_service(books, oldest);
+	return oldest < count;
+}
+
+static struct service *add_service(struct books *books, const struct identity *identity,
+				   uint64_t start_ns)
+{
+	struct service *service = xcalloc(1, sizeof(*service));
+
+	service->labels = labels_of(identity);
+	service->entry = process_profile__new(profile__label(books->profile, identity->comm));
+	service->entry->pid = identity->pid;
+	service->entry->start_ns = start_ns;
+	for (int i = 0; i < WHERE_COUNT; i++)
+		service->entry->where.names[i] = profile__label(books->profile, identity->where[i]);
+	service->latest = (struct timeline){ .recent_limit = LATEST_PAUSES, .longest_limit = 1 };
+	vec_push(&books->services, service);
+	return service;
+}
+
+static struct service *find_service(const struct books *books, const struct identity *identity)
+{
+	char *labels = labels_of(identity);
+	struct service *found = NULL;
+
+	vec_for_each(service, &books->services) {
+		if (!strcmp((*service)->labels, labels))
+			found = *service;
+	}
+	free(labels);
+	return found;
+}
+
+struct service *books__service_for(struct books *books, const struct process_profile *process)
+{
+	struct identity identity = identify(books, process);
+	struct service *service = find_service(books, &identity);
+
+	if (!service && !make_room(books)) {
+		books->crowded_out++;
+		identity = (struct identity){ .comm = OTHER_SERVICES };
+		service = find_service(books, &identity);
+	}
+	return service ?: add_service(books, &identity, process->start_ns);
+}
+
+/* Returns its place, or the count if the hour has none; and how many the hour has. */
+static size_t shortest_of_hour(const struct service *service, size_t *count)
+{
+	const struct pause_record *worst = service->worst.items;
+	size_t shortest = service->worst.count;
+
+	*count = 0;
+	for (size_t i = 0; i < service->worst.count; i++) {
+		if ((worst[i].start_ns + worst[i].length_ns) / HOUR_NS < service->worst_hour)
+			continue;
+		if (!(*count)++ || worst[i].length_ns < worst[shortest].length_ns)
+			shortest = i;
+	}
+	return shortest;
+}
+
+static bool is_among_worst(struct service *service, const struct pause *pause)
+{
+	if (pause->end_ns / HOUR_NS > service->worst_hour) {
+		service->worst_hour = pause->end_ns / HOUR_NS;
+		service->worst_floor_ns = 0;
+	}
+	return pause->end_ns - pause->start_ns > service->worst_floor_ns;
+}
+
+static void add_to_worst(struct service *service, const struct pause_record *record)
+{
+	size_t count, shortest;
+
+	vec_push(&service->worst, *record);
+	shortest = shortest_of_hour(service, &count);
+	if (count <= PROFILE_LONGEST_PAUSES)
+		return;
+	service->worst_floor_ns = service->worst.items[shortest].length_ns;
+	vec_remove(&service->worst, shortest);
+}
+
+static void note_recent(struct service *service, const struct pause *pause)
+{
+	uint64_t minute = pause->end_ns / MINUTE_NS;
+	__typeof__(*service->recent) *slot = &service->recent[minute % ARRAY_SIZE(service->recent)];
+
+	slot->max_ns = MAX(slot->minute == minute ? slot->max_ns : 0, pause->own_ns);
+	slot->minute = minute;
+}
+
+uint64_t service__recent_max_ns(const struct service *service)
+{
+	uint64_t minute = now_ns() / MINUTE_NS, max_ns = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(service->recent); i++) {
+		if (minute - service->recent[i].minute <= RECENT_MINUTES)
+			max_ns = MAX(max_ns, service->recent[i].max_ns);
+	}
+	return max_ns;
+}
+
+void service__add_pause(struct service *service, struct books *books,
+			const struct pause_report *report)
+{
+	struct copier *copier = &books->copier;
+	struct pause_profile *kind = process_profile__kind(
+		service->entry, copier__string(copier, report->kind->runtime),
+		copier__string(copier, report->kind->kind), report->kind->is_gc);
+	bool is_worst = kind->is_gc && is_among_worst(service, report->pause);
+	struct pause pause = *report->pause;
+	struct pause_record record;
+	bool is_known = true;
+
+	/* The room that is left when the books are crowded goes to the worst pauses first. */
+	if (is_worst || books__fullness(books) < CROWDED)
+		pause.stack = copier__stack(copier, pause.stack);
+	else
+		pause.stack = copier__known_part(copier, pause.stack, &is_known);
+	if (!is_known)
+		pause.stack = STACK_NONE;
+	profile__add_pause(books->profile, service->entry, kind, &pause);
+	record = pause__record(&pause, kind);
+	if (is_worst)
+		add_to_worst(service, &record);
+	if (kind->is_gc)
+		note_recent(service, &pause);
+	record.stack = STACK_NONE;
+	timeline__add(&service->latest, &record);
+}

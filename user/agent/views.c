@@ -1,0 +1,306 @@
+#include "agent/views.h"
+
+#include <math.h>
+
+#include "profile/live.h"
+#include "profile/sites.h"
+#include "target/selector.h"
+
+/* With the meters' stacks, that is below Pyroscope's limit on samples. */
+#define MAX_LIVE_SITES 1000
+
+struct viewer {
+	const struct books *books;
+	const struct view_query *query;
+	struct profile *view;
+	struct copier from_books;
+	struct copier from_tracer;
+	double least_live_bytes; /* for a stack of its own */
+};
+
+static bool is_wanted(const struct viewer *viewer, const struct profile *profile,
+		      const struct process_profile *entry)
+{
+	const char *comm = viewer->query->comm;
+
+	return !comm || comm_matches(comm, profile__text(profile, entry->comm));
+}
+
+static double sum_of(const struct site_table *table, bool objects)
+{
+	double sum = 0;
+
+	vec_for_each(weight, &table->weights)
+		sum += objects ? weight->objects : weight->amount;
+	return sum;
+}
+
+/* Readers fit the sites to the totals, which must then leave them as they are. */
+static void take_totals_from_sites(struct heap_profile *heap)
+{
+	heap->bytes = sum_of(&heap->sites, false);
+	heap->objects = sum_of(&heap->sites, true);
+}
+
+/* The service's names and times, with that heap alone. */
+static struct process_profile shell_of(const struct service *service, struct heap_profile **heap)
+{
+	return (struct process_profile){ .pid = service->entry->pid,
+					 .comm = service->entry->comm,
+					 .where = service->entry->where,
+					 .start_ns = service->entry->start_ns,
+					 .end_ns = service->entry->end_ns,
+					 .throttled_ns = NAN,
+					 .instances = 1,
+					 .heaps = { heap, heap != NULL, 0 } };
+}
+
+static void view_meter(struct viewer *viewer, const struct service *service,
+		       const struct meter *meter)
+{
+	struct heap_profile heap = meter->heap, *pointer = &heap;
+	struct process_profile shell = shell_of(service, &pointer);
+
+	take_totals_from_sites(&heap);
+	copier__process(&viewer->from_books, &shell);
+}
+
+static void add_live_sites(struct viewer *viewer, struct live_profile *into,
+			   const struct live_profile *from, enum live_table table)
+{
+	struct site_iter sites = site_table__sites(&from->tables[table]);
+	struct frame rest = { .name = profile__label(viewer->view, FOLDED_FRAME_NAME) };
+	uint32_t folded =
+		profile__push_frame(viewer->view, STACK_NONE, profile__frame(viewer->view, &rest));
+	struct site site;
+
+	while (site_iter__next(&sites, &site))
+		site_table__add(&into->tables[table], NULL,
+				table == LIVE_NOW && site.weight.amount < viewer->least_live_bytes
+					? folded
+					: copier__stack(&viewer->from_tracer, site.stack),
+				site.weight);
+}
+
+static void add_live(struct viewer *viewer, struct process_profile *entry,
+		     const struct heap_profile *heap)
+{
+	struct live_profile *live = heap_profile__live(
+		process_profile__heap(entry, copier__string(&viewer->from_tracer, heap->runtime)));
+
+	live->bytes += heap->live->bytes;
+	live->objects += heap->live->objects;
+	live->bytes_error = hypot(live->bytes_error, heap->live->bytes_error);
+	live->peak_bytes += heap->live->peak_bytes;
+	live->unfollowed_bytes += heap->live->unfollowed_bytes;
+	for (int class = 0; class < LIFETIME_CLASSES; class ++)
+		live->freed_bytes[class] += heap->live->freed_bytes[class];
+	add_live_sites(viewer, live, heap->live, LIVE_NOW);
+	add_live_sites(viewer, live, heap->live, LIVE_GROWTH);
+}
+
+/* Of the service's running processes. With no entry, it makes one if there is a need. */
+static void view_live(struct viewer *viewer, const struct service *service,
+		      struct process_profile *entry)
+{
+	struct process_profile shell = shell_of(service, NULL);
+
+	hashmap_for_each(item, &viewer->books->accounts) {
+		const struct account *account = item->pointer;
+
+		if (account->service != service)
+			continue;
+		vec_for_each(heap, &account->process->heaps) {
+			if (!(*heap)->live || (*heap)->live->given_up_ns)
+				continue;
+			entry = entry ?: copier__process(&viewer->from_books, &shell);
+			add_live(viewer, entry, *heap);
+		}
+	}
+}
+
+static void view_samples(struct viewer *viewer, const struct service *service)
+{
+	if (!service__is_current(service, viewer->books))
+		return;
+	vec_for_each(meter, &service->meters)
+		view_meter(viewer, service, *meter);
+	if (viewer->least_live_bytes > 0)
+		view_live(viewer, service, NULL);
+}
+
+static bool is_among_worst(const struct service *service, const struct pause_record *record)
+{
+	vec_for_each(worst, &service->worst) {
+		if (worst->start_ns == record->start_ns && worst->kind == record->kind)
+			return true;
+	}
+	return false;
+}
+
+static void view_single_pauses(struct viewer *viewer, const struct service *service,
+			       struct process_profile *entry)
+{
+	struct timeline *timeline = &viewer->view->timeline;
+	uint64_t all = 0, kept = service->worst.count;
+
+	entry->longest.count = 0;
+	vec_for_each(worst, &service->worst) {
+		struct pause_record record = copier__pause(&viewer->from_books, worst, entry);
+
+		process_profile__rank_pause(entry, &record);
+		timeline__add(timeline, &record);
+	}
+	vec_for_each(latest, &service->latest.recent) {
+		struct pause_record record = copier__pause(&viewer->from_books, latest, entry);
+
+		if (is_among_worst(service, latest))
+			continue;
+		timeline__add(timeline, &record);
+		kept++;
+	}
+	vec_for_each(kind, &entry->pauses)
+		all += (*kind)->lengths.count;
+	timeline->dropped += all - kept;
+}
+
+static void view_service(struct viewer *viewer, const struct service *service)
+{
+	struct process_profile *entry = copier__process(&viewer->from_books, service->entry);
+
+	entry->stopped_ns = service->stopped_ns;
+	entry->coverage.worst = service->crowding;
+	view_single_pauses(viewer, service, entry);
+	vec_for_each(meter, &service->meters) {
+		struct heap_profile heap = (*meter)->heap, *pointer = &heap;
+		struct process_profile shell = shell_of(service, &pointer), before = *entry;
+
+		if (!(*meter)->knows_objects)
+			heap.objects = NAN;
+		copier__absorb(&viewer->from_books, entry, &shell);
+		entry->instances = before.instances;
+		entry->traced_ns = before.traced_ns;
+	}
+	if (viewer->least_live_bytes > 0)
+		view_live(viewer, service, entry);
+}
+
+static void view_process(struct viewer *viewer)
+{
+	const struct profile *traced = viewer->from_tracer.from;
+
+	vec_for_each(process, &traced->processes) {
+		struct process_profile *entry;
+
+		if ((*process)->pid != viewer->query->pid || (*process)->end_ns ||
+		    !is_wanted(viewer, traced, *process))
+			continue;
+		entry = copier__process(&viewer->from_tracer, *process);
+		vec_for_each(record, &entry->longest)
+			timeline__add(&viewer->view->timeline, record);
+		vec_for_each(kind, &entry->pauses)
+			viewer->view->timeline.dropped += (*kind)->lengths.count;
+		viewer->view->timeline.dropped -= entry->longest.count;
+	}
+}
+
+struct profile *books__view(const struct books *books, const struct view_query *query)
+{
+	struct profile *view = profile__new_with(&reading_limits);
+	struct viewer viewer = { .books = books,
+				 .query = query,
+				 .view = view,
+				 .from_books = { .from = books->profile, .into = view },
+				 .from_tracer = { .from = books->copier.from, .into = view } };
+
+	copier__heading(&viewer.from_tracer);
+	/* Entries that are still traced end where the profile does. */
+	books->profile->start_ns = view->start_ns;
+	books->profile->duration_ns = view->duration_ns;
+	vec_for_each(process, &books->copier.from->processes)
+		viewer.least_live_bytes +=
+			fmax(process_profile__live_bytes(*process), 0) / MAX_LIVE_SITES;
+	if (query->pid)
+		view_process(&viewer);
+	vec_for_each(service, &books->services) {
+		if (query->pid || !is_wanted(&viewer, books->profile, (*service)->entry))
+			continue;
+		if (query->kind == VIEW_SAMPLES)
+			view_samples(&viewer, *service);
+		else
+			view_service(&viewer, *service);
+	}
+	copier__clear(&viewer.from_books);
+	copier__clear(&viewer.from_tracer);
+	return view;
+}
+
+static bool is_same_text(const struct copier *copier, uint32_t from, uint32_t into)
+{
+	return !strcmp(profile__text(copier->from, from), profile__text(copier->into, into));
+}
+
+static bool is_same_entry(const struct copier *copier, const struct process_profile *from,
+			  const struct process_profile *into)
+{
+	bool same = from->pid == into->pid && from->start_ns == into->start_ns &&
+		    is_same_text(copier, from->comm, into->comm);
+
+	for (int i = 0; same && i < WHERE_COUNT; i++)
+		same = is_same_text(copier, from->where.names[i], into->where.names[i]);
+	return same;
+}
+
+static void subtract_heap(struct copier *copier, struct heap_profile *heap,
+			  const struct heap_profile *before)
+{
+	struct site_iter sites = site_table__sites(&before->sites);
+	struct site site;
+
+	while (site_iter__next(&sites, &site)) {
+		bool is_whole;
+		struct weight *weight = site_table__find(
+			&heap->sites, copier__known_part(copier, site.stack, &is_whole));
+
+		if (!is_whole || !weight)
+			continue;
+		weight->amount = fmax(weight->amount - site.weight.amount, 0);
+		weight->objects = fmax(weight->objects - site.weight.objects, 0);
+		weight->samples -= MIN(weight->samples, site.weight.samples);
+	}
+	if (!isnan(heap->bytes))
+		take_totals_from_sites(heap);
+}
+
+static void subtract_entry(struct copier *copier, struct process_profile *entry,
+			   const struct process_profile *before)
+{
+	vec_for_each(old, &before->heaps) {
+		vec_for_each(heap, &entry->heaps) {
+			/* A process's own heap may change its method; a meter's is its identity. */
+			bool is_other_meter =
+				!entry->runtimes.count && ((*heap)->method != (*old)->method ||
+							   (*heap)->estimated != (*old)->estimated);
+
+			if (!is_other_meter &&
+			    is_same_text(copier, (*old)->runtime, (*heap)->runtime))
+				subtract_heap(copier, *heap, *old);
+		}
+	}
+}
+
+void view__subtract(struct profile *view, const struct profile *before)
+{
+	struct copier copier = { .from = before, .into = view };
+
+	vec_for_each(old, &before->processes) {
+		vec_for_each(entry, &view->processes) {
+			if (is_same_entry(&copier, *old, *entry))
+				subtract_entry(&copier, *entry, *old);
+		}
+	}
+	view->start_ns += before->duration_ns;
+	view->start_unix_ns += before->duration_ns;
+	view->duration_ns -= before->duration_ns;
+	copier__clear(&copier);
+}

@@ -1,0 +1,259 @@
+/* gctrace agent: one thread traces and keeps the books, and the server's threads ask it for copies.
+ */
+#include <errno.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include "agent/exposition.h"
+#include "agent/server.h"
+#include "cli/commands.h"
+#include "cli/endless.h"
+#include "cli/live.h"
+#include "cli/usage.h"
+
+#define DEFAULT_ADDRESS "127.0.0.1:9464"
+#define DEFAULT_MAX_SERVICES 500
+#define DEFAULT_EXPIRY_NS (900 * NS_PER_S)
+#define UPDATE_EVERY_NS (10 * NS_PER_S)
+#define HOUR_NS (3600 * NS_PER_S)
+
+static const char help[] =
+	"Usage: gctrace agent [options]\n"
+	"\n"
+	"Traces the host, and serves what it finds: /metrics for Prometheus, /debug/pprof/allocs\n"
+	"and /debug/pprof/heap for Parca and Alloy, /recording, /healthz, and a report at /.\n"
+	"\n"
+	"What to trace (by default, -a):\n" TARGET_OPTIONS_HELP
+	"  -p, --children, -d, --only, --live, --pause, --alloc, --budget, --method, --interval,\n"
+	"  --log and --min-pause are as in `gctrace --help`.\n"
+	"\n"
+	"Serving:\n"
+	"      --listen ADDR:PORT  by default " DEFAULT_ADDRESS "; port 0 takes a free one\n"
+	"      --token-file FILE   requests must carry the bearer token that is in this file\n"
+	"      --no-auth           listen beyond loopback with no token\n"
+	"      --tls-cert FILE     serve HTTPS with this certificate, in PEM\n"
+	"      --tls-key FILE      and this key\n"
+	"\n"
+	"Series:\n"
+	"      --max-services N    sets of comm, unit and container that get their own (500)\n"
+	"      --expire TIME       how long they outlast their last process (15m)\n"
+	"      --pid-label         give each process its own\n"
+	"\n"
+	"Examples:\n"
+	"  sudo gctrace agent\n"
+	"  sudo gctrace agent --listen :9464 --token-file token --tls-cert cert.pem --tls-key key.pem\n"
+	"  sudo gctrace agent --unit 'app-*' --log --min-pause 100ms\n";
+
+enum {
+	OPTION_LISTEN = FIRST_DIALECT_OPTION,
+	OPTION_TOKEN_FILE,
+	OPTION_NO_AUTH,
+	OPTION_TLS_CERT,
+	OPTION_TLS_KEY,
+	OPTION_MAX_SERVICES,
+	OPTION_EXPIRE,
+	OPTION_PID_LABEL,
+};
+
+struct agent {
+	struct trace_request request;
+	struct listener_options listening;
+	struct book_options keeping;
+
+	struct endless endless;
+	struct live live;
+	struct books books;
+	struct mailbox mailbox;
+	struct routes routes;
+	struct listener listener;
+	struct server *server;
+
+	uint64_t updated_ns;
+	uint64_t renewed_hour;
+	size_t notes_told;
+};
+
+static int take_option(void *context, int option, struct error *error)
+{
+	struct agent *agent = context;
+
+	switch (option) {
+	case OPTION_LISTEN:
+		agent->listening.address = optarg;
+		return 0;
+	case OPTION_TOKEN_FILE:
+		agent->listening.token_file = optarg;
+		return 0;
+	case OPTION_NO_AUTH:
+		agent->listening.without_auth = true;
+		return 0;
+	case OPTION_TLS_CERT:
+		agent->listening.certificate_file = optarg;
+		return 0;
+	case OPTION_TLS_KEY:
+		agent->listening.key_file = optarg;
+		return 0;
+	case OPTION_MAX_SERVICES:
+		return parse_count("--max-services", optarg, &agent->keeping.max_services, error);
+	case OPTION_EXPIRE:
+		return parse_length("--expire", optarg, &agent->keeping.expiry_ns, error);
+	default:
+		agent->keeping.by_pid = true;
+		return 0;
+	}
+}
+
+static int check_options(void *context, struct error *error)
+{
+	return listener_options__check(&((struct agent *)context)->listening, error);
+}
+
+static void on_pause(void *context, const struct profile *profile,
+		     const struct pause_report *report)
+{
+	struct agent *agent = context;
+
+	books__on_pause(&agent->books, report);
+	live__on_pause(&agent->live, profile, report);
+}
+
+static void on_leave(void *context, const struct process_profile *process)
+{
+	books__on_leave(&((struct agent *)context)->books, process);
+}
+
+static void update_books(struct agent *agent)
+{
+	tracer__snapshot(agent->endless.tracer);
+	books__update(&agent->books, true);
+	agent->updated_ns = now_ns();
+}
+
+static void run_errand(void *context, struct errand *errand)
+{
+	struct agent *agent = context;
+	uint64_t omissions[OMISSION_COUNT], cpu_ns;
+
+	if (!errand->metrics)
+		update_books(agent);
+	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (errand->metrics) {
+		books__update(&agent->books, false);
+		tracer__count_omissions(agent->endless.tracer, omissions);
+		exposition__write(&agent->books, omissions, errand->metrics);
+	} else {
+		errand->view = books__view(&agent->books, &errand->query);
+	}
+	tracer__exempt(agent->endless.tracer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+}
+
+static void keep_house(struct agent *agent)
+{
+	const struct profile *traced = tracer__profile(agent->endless.tracer);
+	uint64_t now = now_ns();
+
+	/* With each hour, so that its worst pauses get stacks, however long the earlier ones were.
+	 */
+	if (endless__wants_renewal(&agent->endless, now / HOUR_NS > agent->renewed_hour)) {
+		update_books(agent);
+		tracer__renew_stacks(agent->endless.tracer);
+		books__on_renewal(&agent->books);
+		agent->renewed_hour = now / HOUR_NS;
+		malloc_trim(0);
+	} else if (now > agent->updated_ns + UPDATE_EVERY_NS) {
+		update_books(agent);
+	}
+	server__sweep(agent->server);
+	live__refresh(&agent->live, traced);
+	while (agent->notes_told < traced->notes.count)
+		say("%s", profile__text(traced, traced->notes.items[agent->notes_told++]));
+}
+
+static int start(struct agent *agent, struct error *error)
+{
+	struct trace_request *request = &agent->request;
+	int err;
+
+	request->trace.on_pause = on_pause;
+	request->trace.on_leave = on_leave;
+	request->trace.context = agent;
+	if (listener__open(&agent->listener, &agent->listening, error))
+		return -EIO;
+	err = endless__open(&agent->endless, request, error);
+	if (agent->endless.tracer)
+		books__init(&agent->books, &agent->keeping, tracer__profile(agent->endless.tracer));
+	agent->server = err ? NULL : server__start(&agent->listener, &agent->routes, error);
+	if (!agent->server)
+		return -EIO;
+	endless__watch(&agent->endless, agent->mailbox.fd);
+	tracer__start(agent->endless.tracer);
+	agent->renewed_hour = now_ns() / HOUR_NS;
+	if (agent->listener.token && !agent->listener.key && !agent->listener.is_loopback)
+		say("the token crosses the network in the clear; --tls-cert and --tls-key hide it");
+	say("tracing %zu processes; serving on %s", tracer__running(agent->endless.tracer),
+	    agent->listener.url);
+	return 0;
+}
+
+static int run_agent(void *context)
+{
+	struct agent *agent = context;
+	uint64_t errand_ns = UINT64_MAX;
+	struct error error;
+	int err;
+
+	/* Or each request's thread would keep memory of its own. */
+	mallopt(M_ARENA_MAX, 2);
+	live__init(&agent->live, agent->request.log ? STDOUT_FILENO : -1,
+		   agent->request.min_pause_ns, false);
+	mailbox__init(&agent->mailbox);
+	routes__init(&agent->routes, &agent->mailbox, agent->request.trace.live);
+	err = start(agent, &error);
+	if (err)
+		error__print(&error);
+	while (!err && !agent->endless.is_over) {
+		bool was_woken = endless__step(&agent->endless, errand_ns);
+
+		errand_ns = mailbox__serve(&agent->mailbox, was_woken, run_errand, agent);
+		keep_house(agent);
+	}
+	mailbox__close(&agent->mailbox);
+	if (!err) {
+		tracer__stop(agent->endless.tracer);
+		live__finish(&agent->live, tracer__profile(agent->endless.tracer));
+	}
+	server__stop(agent->server);
+	endless__close(&agent->endless);
+	books__clear(&agent->books);
+	mailbox__clear(&agent->mailbox);
+	listener__close(&agent->listener);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int agent_command(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "listen", required_argument, NULL, OPTION_LISTEN },
+		{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE },
+		{ "no-auth", no_argument, NULL, OPTION_NO_AUTH },
+		{ "tls-cert", required_argument, NULL, OPTION_TLS_CERT },
+		{ "tls-key", required_argument, NULL, OPTION_TLS_KEY },
+		{ "max-services", required_argument, NULL, OPTION_MAX_SERVICES },
+		{ "expire", required_argument, NULL, OPTION_EXPIRE },
+		{ "pid-label", no_argument, NULL, OPTION_PID_LABEL },
+		{ 0 },
+	};
+	struct agent agent = { .listening.address = DEFAULT_ADDRESS,
+			       .keeping = { DEFAULT_MAX_SERVICES, DEFAULT_EXPIRY_NS, false } };
+	struct dialect dialect = { .command = "gctrace agent",
+				   .help = help,
+				   .is_endless = true,
+				   .has_log = true,
+				   .options = options,
+				   .take = take_option,
+				   .check = check_options,
+				   .run = run_agent,
+				   .context = &agent };
+
+	return run_dialect(&dialect, &agent.request, argc, argv);
+}

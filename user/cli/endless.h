@@ -1,0 +1,30 @@
+/* What `top` and `agent` share: a trace that has no end and keeps no history of its own. */
+#pragma once
+
+#include "cli/signals.h"
+#include "cli/trace_request.h"
+#include "trace/tracer.h"
+
+struct endless {
+	const struct trace_request *request;
+	struct tracer *tracer;
+	struct signals signals;
+	int epoll_fd;
+	bool is_over;
+	bool was_suspended; /* since the caller last cleared this */
+
+	/* Optional: before Ctrl-Z stops gctrace. */
+	void (*on_suspend)(void *context);
+};
+
+/* The request's hooks must be set. No thread may have been started. It must be closed either way.
+ */
+int endless__open(struct endless *endless, const struct trace_request *request,
+		  struct error *error);
+void endless__close(struct endless *endless);
+/* From now on, a step also ends when there is something to read there. */
+void endless__watch(struct endless *endless, int fd);
+/* One turn of the loop. True if a signal or a watched descriptor ended it. */
+bool endless__step(struct endless *endless, uint64_t deadline_ns);
+/* Whether the tracer's tables should be renewed, and can be just now. */
+bool endless__wants_renewal(const struct endless *endless, bool is_due);

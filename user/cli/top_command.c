@@ -1,0 +1,269 @@
+/* gctrace top: its options, its keys and its two pages. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/endless.h"
+#include "cli/usage.h"
+#include "top/rows.h"
+#include "top/terminal.h"
+#include "util/clock.h"
+#include "util/units.h"
+
+#define DEFAULT_EVERY_NS (2 * NS_PER_S)
+#define MIN_EVERY_NS (100 * NS_PER_MS)
+#define HEADING_LINES 3
+#define STACKS_SHOWN 8
+#define REVERSE "\033[7m"
+#define PLAIN "\033[0m"
+
+static const char help[] =
+	"Usage: gctrace top [options]\n"
+	"\n"
+	"A live table of the processes that pause or allocate. STOPPED and ALLOC/S are since the\n"
+	"last refresh, and P99 and WORST since the start. HEAP is what the last collection left, or\n"
+	"with --live what is not yet freed. ~ marks an estimate, > a part, and ? a figure that is\n"
+	"not known yet. When not on a terminal, it prints plain lines.\n"
+	"\n"
+	"What to trace (by default, -a):\n" TARGET_OPTIONS_HELP
+	"  -p, --children, -d, --only, --live, --pause, --alloc, --budget, --method and --interval\n"
+	"  are as in `gctrace --help`.\n"
+	"\n"
+	"      --every TIME        between refreshes (2s)\n"
+	"      --sort COLUMN       stopped (the default), p99, worst, alloc, heap or rss\n"
+	"\n"
+	"Keys: s, p, w, a, h and r sort; the arrows, j and k choose a process; Enter shows its pauses\n"
+	"and top stacks, and goes back; q ends.\n";
+
+enum {
+	OPTION_EVERY = FIRST_DIALECT_OPTION,
+	OPTION_SORT,
+};
+
+struct top {
+	struct trace_request request;
+	uint64_t every_ns;
+	struct endless endless;
+	struct terminal terminal;
+	struct rows rows;
+	const struct process_profile *chosen; /* or NULL */
+	bool shows_chosen;
+	bool is_stale; /* the screen is */
+};
+
+static int take_option(void *context, int option, struct error *error)
+{
+	struct top *top = context;
+
+	if (option == OPTION_EVERY) {
+		if (parse_duration("--every", optarg, &top->every_ns, error))
+			return -EINVAL;
+		return top->every_ns >= MIN_EVERY_NS
+			       ? 0
+			       : refuse(error, "--every", optarg, "give 100ms or more");
+	}
+	for (int column = 0; column < COLUMN_COUNT; column++) {
+		top->rows.order = column;
+		if (!strcmp(optarg, columns[column].name))
+			return 0;
+	}
+	return refuse(error, "--sort", optarg, "use stopped, p99, worst, alloc, heap or rss");
+}
+
+static void on_leave(void *context, const struct process_profile *process)
+{
+	struct top *top = context;
+
+	rows__remove(&top->rows, process);
+	if (top->chosen != process)
+		return;
+	top->chosen = NULL;
+	top->shows_chosen = false;
+	top->is_stale = true;
+}
+
+static void on_suspend(void *context)
+{
+	terminal__leave(&((struct top *)context)->terminal);
+}
+
+/* The first, until the user chooses one. */
+static size_t place_of_chosen(const struct top *top)
+{
+	for (size_t i = 0; i < top->rows.shown.count; i++) {
+		if (top->rows.shown.items[i]->process == top->chosen)
+			return i;
+	}
+	return 0;
+}
+
+static void choose(struct top *top, int step)
+{
+	ssize_t last = (ssize_t)top->rows.shown.count - 1;
+	ssize_t place = (ssize_t)place_of_chosen(top) + step;
+
+	if (last >= 0)
+		top->chosen = top->rows.shown.items[MAX(MIN(place, last), 0)]->process;
+}
+
+static void take_key(struct top *top, int key)
+{
+	top->is_stale = true;
+	for (int column = 0; column < COLUMN_COUNT; column++) {
+		if (key != columns[column].name[0])
+			continue;
+		top->rows.order = column;
+		rows__sort(&top->rows);
+	}
+	if (key == KEY_UP || key == 'k')
+		choose(top, -1);
+	else if (key == KEY_DOWN || key == 'j')
+		choose(top, 1);
+	else if (key == '\n')
+		choose(top, 0);
+	if (key == '\n' || key == KEY_ESCAPE)
+		top->shows_chosen = key == '\n' && top->chosen && !top->shows_chosen;
+	top->endless.is_over |= key == 'q' || key == KEY_HANGUP;
+}
+
+static void print_status(const struct top *top, FILE *out)
+{
+	const struct profile *profile = tracer__profile(top->endless.tracer);
+	uint64_t counts[OMISSION_COUNT];
+
+	tracer__count_omissions(top->endless.tracer, counts);
+	fprintf(out, "%.19s   %s traced", format_timestamp(clock_ns(CLOCK_REALTIME)).text,
+		format_count(counts[NOT_OMITTED]).text);
+	for (int omission = NOT_OMITTED + 1; omission < OMISSION_COUNT; omission++) {
+		if (counts[omission])
+			fprintf(out, ", %s %s", format_count(counts[omission]).text,
+				omission_name(omission));
+	}
+	if (profile->lost.missed_processes)
+		fprintf(out, ", %s ended too soon",
+			format_count(profile->lost.missed_processes).text);
+	if (profile->lost.pauses)
+		fprintf(out, "; %s pauses lost", format_count(profile->lost.pauses).text);
+	fputc('\n', out);
+}
+
+static void print_table(const struct top *top, FILE *out)
+{
+	bool is_screen = top->terminal.is_full_screen;
+	size_t room =
+		is_screen ? MAX(terminal_height(), HEADING_LINES + 1) - HEADING_LINES : SIZE_MAX;
+	size_t chosen = place_of_chosen(top), first = chosen < room ? 0 : chosen + 1 - room;
+
+	print_status(top, out);
+	if (is_screen)
+		fputs("Sort: s p w a h r   Choose: arrows   Stacks: Enter   End: q\n", out);
+	rows__print_heading(&top->rows, out);
+	fputc('\n', out);
+	for (size_t i = first; i < top->rows.shown.count && i - first < room; i++) {
+		bool is_marked = is_screen && i == chosen;
+
+		fputs(is_marked ? REVERSE : "", out);
+		row__print(top->rows.shown.items[i], tracer__profile(top->endless.tracer), out);
+		fputs(is_marked ? PLAIN "\n" : "\n", out);
+	}
+	fputc('\n', out);
+}
+
+static void print_chosen(const struct top *top, FILE *out)
+{
+	fputs("Back: Enter   End: q\n", out);
+	summary__write_brief(tracer__snapshot(top->endless.tracer), top->chosen, STACKS_SHOWN, out);
+}
+
+static void show(struct top *top)
+{
+	char *lines = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&lines, &size);
+
+	if (!out)
+		return;
+	if (top->shows_chosen)
+		print_chosen(top, out);
+	else
+		print_table(top, out);
+	fclose(out);
+	top->is_stale = !terminal__show(&top->terminal, lines);
+	free(lines);
+}
+
+static void watch(struct top *top)
+{
+	struct endless *endless = &top->endless;
+	/* The first table comes sooner. */
+	uint64_t refresh_ns = now_ns() + MIN(top->every_ns, NS_PER_S);
+	bool has_keys = terminal_is_usable();
+
+	if (has_keys) {
+		terminal__enter(&top->terminal);
+		endless__watch(endless, STDIN_FILENO);
+		top->is_stale = true;
+	}
+	while (!endless->is_over) {
+		bool was_woken = endless__step(endless, refresh_ns);
+
+		if (endless->was_suspended && has_keys && terminal_is_usable())
+			terminal__enter(&top->terminal);
+		top->is_stale |= endless->was_suspended;
+		endless->was_suspended = false;
+		for (int key;
+		     was_woken && has_keys && !endless->is_over && (key = terminal_read_key());)
+			take_key(top, key);
+		if (now_ns() >= refresh_ns) {
+			rows__refresh(&top->rows, tracer__snapshot(endless->tracer));
+			refresh_ns = saturating_add(now_ns(), top->every_ns);
+			top->is_stale = true;
+		}
+		if (top->is_stale)
+			show(top);
+		endless->is_over |= !terminal__flush(&top->terminal);
+		if (endless__wants_renewal(endless, false))
+			tracer__renew_stacks(endless->tracer);
+	}
+	terminal__leave(&top->terminal);
+}
+
+static int run_top(void *context)
+{
+	struct top *top = context;
+	struct error error;
+	int err;
+
+	top->request.trace.on_leave = on_leave;
+	top->request.trace.context = top;
+	top->endless.on_suspend = on_suspend;
+	err = endless__open(&top->endless, &top->request, &error);
+	if (err) {
+		error__print(&error);
+	} else {
+		tracer__start(top->endless.tracer);
+		watch(top);
+	}
+	endless__close(&top->endless);
+	rows__clear(&top->rows);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int top_command(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "every", required_argument, NULL, OPTION_EVERY },
+		{ "sort", required_argument, NULL, OPTION_SORT },
+		{ 0 },
+	};
+	struct top top = { .every_ns = DEFAULT_EVERY_NS };
+	struct dialect dialect = { .command = "gctrace top",
+				   .help = help,
+				   .is_endless = true,
+				   .options = options,
+				   .take = take_option,
+				   .run = run_top,
+				   .context = &top };
+
+	return run_dialect(&dialect, &top.request, argc, argv);
+}

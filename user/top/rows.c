@@ -1,0 +1,225 @@
+#include "top/rows.h"
+
+#include <math.h>
+
+#include "profile/live.h"
+#include "util/clock.h"
+#include "util/text.h"
+#include "util/units.h"
+
+#define COMM_WIDTH 15
+#define RUNTIME_WIDTH 8
+#define FIGURE_WIDTH 10
+
+const struct column_info columns[COLUMN_COUNT] = {
+	[COLUMN_STOPPED] = { "stopped", "STOPPED" }, [COLUMN_P99] = { "p99", "P99" },
+	[COLUMN_WORST] = { "worst", "WORST" },	     [COLUMN_ALLOC] = { "alloc", "ALLOC/S" },
+	[COLUMN_HEAP] = { "heap", "HEAP" },	     [COLUMN_RSS] = { "rss", "RSS" },
+};
+
+static void row__free(struct row *row)
+{
+	if (row)
+		vec_free(&row->bytes);
+	free(row);
+}
+
+void rows__clear(struct rows *rows)
+{
+	hashmap_for_each(entry, &rows->by_process)
+		row__free(entry->pointer);
+	hashmap__clear(&rows->by_process);
+	vec_free(&rows->shown);
+}
+
+void rows__remove(struct rows *rows, const struct process_profile *process)
+{
+	for (size_t i = rows->shown.count; i--;) {
+		if (rows->shown.items[i]->process == process)
+			vec_remove(&rows->shown, i);
+	}
+	row__free(hashmap__pointer(&rows->by_process, (uintptr_t)process));
+	hashmap__remove(&rows->by_process, (uintptr_t)process);
+}
+
+static void measure_pauses(struct row *row, double wall_ns)
+{
+	const struct process_profile *process = row->process;
+	struct histogram all = { 0 };
+
+	vec_for_each(kind, &process->pauses) {
+		if ((*kind)->is_gc)
+			histogram__merge(&all, &(*kind)->lengths);
+	}
+	/* A pause counts when it ends, so one may be longer than the time since the last refresh.
+	 */
+	row->figures[COLUMN_STOPPED] =
+		all.count ? fmin((double)(process->stopped_ns - row->stopped_ns) / wall_ns, 1)
+			  : NAN;
+	row->figures[COLUMN_P99] = histogram__quantile(&all, 0.99);
+	row->figures[COLUMN_WORST] = all.count ? (double)all.max : NAN;
+	row->stopped_ns = process->stopped_ns;
+	vec_free(&all.buckets);
+}
+
+/* Returns whether it has ever allocated. */
+static bool measure_allocations(struct row *row, double wall_ns)
+{
+	const struct process_profile *process = row->process;
+	double cpu_share =
+		(double)(process->cpu_ns - row->cpu_ns) / fmax((double)process->cpu_ns, 1);
+	double bytes = NAN;
+	bool any = false;
+
+	row->estimated = row->unknown = false;
+	for (size_t i = 0; i < process->heaps.count; i++) {
+		const struct heap_profile *heap = process->heaps.items[i];
+		double more;
+
+		if (i >= row->bytes.count)
+			vec_push(&row->bytes, 0);
+		/* An estimate from bursts is revised as a whole, so its growth says little. */
+		more = heap->method == METHOD_BURST ? heap->bytes * cpu_share
+						    : heap->bytes - row->bytes.items[i];
+		row->bytes.items[i] = fmax(heap->bytes, 0);
+		row->unknown |= isnan(more) && cpu_share > 0;
+		row->estimated |= heap->estimated && more > 0;
+		if (!isnan(more))
+			bytes = fmax(bytes, 0) + fmax(more, 0);
+		any |= heap->bytes > 0 || heap->samples;
+	}
+	row->figures[COLUMN_ALLOC] = bytes / wall_ns * NS_PER_S;
+	row->cpu_ns = process->cpu_ns;
+	return any || row->unknown;
+}
+
+/* What is not known comes last. */
+static double rank_of(const struct row *row, enum column column)
+{
+	return fmax(row->figures[column], -1);
+}
+
+static int by_column(const void *left, const void *right, void *order)
+{
+	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+	enum column column = *(enum column *)order;
+	int result = COMPARE(rank_of(b, column), rank_of(a, column));
+
+	result = result ?: COMPARE(rank_of(b, COLUMN_ALLOC), rank_of(a, COLUMN_ALLOC));
+	return result ?: COMPARE(a->process->pid, b->process->pid);
+}
+
+void rows__sort(struct rows *rows)
+{
+	if (rows->shown.count)
+		qsort_r(rows->shown.items, rows->shown.count, vec_item_size(&rows->shown),
+			by_column, &rows->order);
+}
+
+static struct row *row_of(struct rows *rows, const struct process_profile *process)
+{
+	struct row *row = hashmap__pointer(&rows->by_process, (uintptr_t)process);
+
+	if (row)
+		return row;
+	row = xmalloc(sizeof(*row));
+	*row = (struct row){ .process = process, .time_ns = process->start_ns };
+	hashmap__insert(&rows->by_process, (uintptr_t)process)->pointer = row;
+	return row;
+}
+
+void rows__refresh(struct rows *rows, const struct profile *profile)
+{
+	uint64_t now = now_ns();
+
+	rows->shown.count = 0;
+	vec_for_each(entry, &profile->processes) {
+		const struct process_profile *process = *entry;
+		struct row *row = row_of(rows, process);
+		double wall_ns = fmax((double)(now - row->time_ns), 1);
+
+		row->time_ns = now;
+		measure_pauses(row, wall_ns);
+		row->figures[COLUMN_HEAP] = isnan(process->heap_after_gc)
+						    ? process_profile__live_bytes(process)
+						    : process->heap_after_gc;
+		row->figures[COLUMN_RSS] =
+			process->rss.count ? vec_last(&process->rss)->bytes : NAN;
+		if (measure_allocations(row, wall_ns) || process->pauses.count)
+			vec_push(&rows->shown, row);
+	}
+	rows__sort(rows);
+}
+
+static void print_left(FILE *out, const char *text, size_t width)
+{
+	fprintf(out, " %.*s%*s", (int)text_prefix(text, width), text,
+		(int)(width - MIN(text_width(text), width)), "");
+}
+
+static void print_figure(FILE *out, const char *mark, const char *text)
+{
+	size_t width = text_width(mark) + text_width(text);
+
+	fprintf(out, " %*s%s%s", (int)(FIGURE_WIDTH - MIN(width, FIGURE_WIDTH)), "", mark, text);
+}
+
+void rows__print_heading(const struct rows *rows, FILE *out)
+{
+	fprintf(out, "%7s", "PID");
+	print_left(out, "COMM", COMM_WIDTH);
+	print_left(out, "RUNTIME", RUNTIME_WIDTH);
+	for (int column = 0; column < COLUMN_COUNT; column++)
+		print_figure(out, column == (int)rows->order ? "*" : "", columns[column].title);
+	fputs("  WHERE", out);
+}
+
+/* The one that pauses, or else the one that allocates most. */
+static uint32_t main_runtime(const struct process_profile *process)
+{
+	const struct heap_profile *largest = NULL;
+
+	if (process->pauses.count)
+		return process->pauses.items[0]->runtime;
+	vec_for_each(heap, &process->heaps) {
+		if (!largest || fmax((*heap)->bytes, 0) > fmax(largest->bytes, 0))
+			largest = *heap;
+	}
+	return largest ? largest->runtime : 0;
+}
+
+static void print_rate(const struct row *row, FILE *out)
+{
+	double rate = row->figures[COLUMN_ALLOC];
+
+	if (isnan(rate) || (row->unknown && !rate))
+		print_figure(out, "", row->unknown ? "?" : "-");
+	else if (row->estimated || row->unknown)
+		print_figure(out, row->unknown ? ">" : "~", format_rough_size(rate).text);
+	else
+		print_figure(out, "", format_size(round(rate)).text);
+}
+
+void row__print(const struct row *row, const struct profile *profile, FILE *out)
+{
+	static struct figure (*const formats[COLUMN_COUNT])(double) = {
+		[COLUMN_STOPPED] = format_percent, [COLUMN_P99] = format_duration,
+		[COLUMN_WORST] = format_duration,  [COLUMN_HEAP] = format_size,
+		[COLUMN_RSS] = format_size,
+	};
+	const struct process_profile *process = row->process;
+	const char *home = whereabouts__home(&process->where, profile);
+
+	fprintf(out, "%7d", process->pid);
+	print_left(out, profile__text(profile, process->comm), COMM_WIDTH);
+	print_left(out, profile__text(profile, main_runtime(process)), RUNTIME_WIDTH);
+	for (int column = 0; column < COLUMN_COUNT; column++) {
+		double figure = row->figures[column];
+
+		if (column == COLUMN_ALLOC)
+			print_rate(row, out);
+		else
+			print_figure(out, "", isnan(figure) ? "-" : formats[column](figure).text);
+	}
+	fprintf(out, "%s%s", *home ? "  " : "", home);
+}

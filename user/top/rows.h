@@ -1,0 +1,52 @@
+/* The table of `gctrace top`: each process's rates since the last refresh, and its levels. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+#include "util/hashmap.h"
+
+enum column {
+	COLUMN_STOPPED,
+	COLUMN_P99,
+	COLUMN_WORST,
+	COLUMN_ALLOC,
+	COLUMN_HEAP,
+	COLUMN_RSS,
+	COLUMN_COUNT,
+};
+
+struct column_info {
+	const char *name; /* for --sort; its first letter is its key */
+	const char *title;
+};
+
+extern const struct column_info columns[COLUMN_COUNT];
+
+struct row {
+	const struct process_profile *process;
+	double figures[COLUMN_COUNT]; /* NAN where one is not known */
+	bool estimated;		      /* its allocation rate is */
+	bool unknown;		      /* part of that is missing */
+
+	/* At the last refresh. */
+	uint64_t time_ns;
+	uint64_t stopped_ns;
+	uint64_t cpu_ns;
+	VEC(double) bytes; /* of each heap */
+};
+
+struct rows {
+	struct hashmap by_process;
+	VEC(struct row *) shown; /* those that have ever paused or allocated, in order */
+	enum column order;
+};
+
+void rows__clear(struct rows *rows);
+void rows__refresh(struct rows *rows, const struct profile *profile);
+void rows__sort(struct rows *rows);
+void rows__remove(struct rows *rows, const struct process_profile *process);
+
+/* Each is one line, without its end. */
+void rows__print_heading(const struct rows *rows, FILE *out);
+void row__print(const struct row *row, const struct profile *profile, FILE *out);

@@ -1,0 +1,68 @@
+#include "trace/renewal.h"
+
+#include "profile/copier.h"
+#include "profile/live.h"
+#include "profile/sites.h"
+#include "trace/collector.h"
+#include "trace/heap.h"
+
+static void renew_heap(struct copier *copier, struct heap *heap)
+{
+	site_table__clear(&heap->totals.sites);
+	heap->bursts.waiting.count = 0;
+	vec_for_each(sample, &heap->bursts.held_back)
+		sample->stack = copier__stack(copier, sample->stack);
+	if (heap->blocks)
+		blocks__renumber(heap->blocks, copier);
+}
+
+static void renew_collector(struct copier *copier, struct collector *collector)
+{
+	hashmap_for_each(entry, &collector->early_stacks)
+		entry->value = copier__stack(copier, (uint32_t)entry->value);
+	for (int kind = 0; kind < MAX_PAUSE_KINDS; kind++) {
+		struct shared_pause *shared = &collector->shared[kind];
+
+		shared->pause.stack =
+			shared->is_pending ? copier__stack(copier, shared->pause.stack) : 0;
+	}
+	WRITE_ONCE(collector->probes.channel->stack_above_ns, 0);
+}
+
+static void renew_entry(struct copier *copier, struct process_profile *process)
+{
+	copier__relabel(copier, process);
+	vec_for_each(heap, &process->heaps) {
+		site_table__clear(&(*heap)->sites);
+		for (int table = 0; (*heap)->live && table < LIVE_TABLE_COUNT; table++)
+			site_table__clear(&(*heap)->live->tables[table]);
+	}
+	vec_for_each(kind, &process->pauses)
+		site_table__clear(&(*kind)->sites);
+	if (process->faults)
+		site_table__clear(&process->faults->touched.sites);
+	process->longest.count = 0;
+}
+
+void renew_stacks(struct family *family)
+{
+	struct session *session = family->session;
+	struct profile *profile = session->profile;
+	struct copier copier = { .from = profile, .into = profile__new_with(&profile->limits) };
+
+	vec_for_each(tracee, &family->tracees) {
+		vec_for_each(heap, &(*tracee)->heaps)
+			renew_heap(&copier, *heap);
+		vec_for_each(collector, &(*tracee)->collectors)
+			renew_collector(&copier, *collector);
+		(*tracee)->added_stacks = 0;
+	}
+	vec_for_each(process, &profile->processes)
+		renew_entry(&copier, *process);
+	profile->site_count = 0;
+	copier__heading(&copier);
+	profile__swap_tables(profile, copier.into);
+	profile__free(copier.into);
+	copier__clear(&copier);
+	session__renew_resolver(session);
+}

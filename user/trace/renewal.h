@@ -1,0 +1,10 @@
+/*
+ * A trace that never ends would fill its tables of stacks and names. Whoever has taken the samples
+ * out can have them emptied: counts, totals, histograms and live blocks stay.
+ */
+#pragma once
+
+#include "trace/family.h"
+
+/* No burst may be under way. */
+void renew_stacks(struct family *family);

@@ -1,0 +1,216 @@
+#include "trace/scout.h"
+
+#include <errno.h>
+#include <math.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+
+#define GRACE_NS (40 * NS_PER_MS)
+/* Taking a process on and off costs about a millisecond, if it has a collector. */
+#define ADMISSIONS_PER_S 20.0
+#define MAX_ADMISSIONS 1000.0
+
+static const struct {
+	const char *name;
+	const char *reason;
+} omissions[OMISSION_COUNT] = {
+	[OMITTED_EXCLUDED] = { "excluded", "excluded" },
+	[OMITTED_WAITING] = { "waiting", "too new" },
+	[OMITTED_32_BIT] = { "32-bit", "32-bit" },
+	[OMITTED_FORBIDDEN] = { "not-permitted", "not allowed to look into it" },
+	[OMITTED_NO_RUNTIME] = { "no-runtime", "no known allocator or collector" },
+	[OMITTED_PROBES_FAILED] = { "probes-failed", "probes could not be set" },
+	[OMITTED_IN_PART] = { "unsupported-build",
+			      "a build of its runtime that is known only in part" },
+	[OMITTED_TOO_FEW_BURSTS] = { "too-few-bursts", "too few bursts for a total" },
+};
+
+const char *omission_name(enum omission omission)
+{
+	return omissions[omission].name;
+}
+
+const char *omission_reason(enum omission omission)
+{
+	return omissions[omission].reason;
+}
+
+void scout__init(struct scout *scout, const struct selector *selector)
+{
+	*scout = (struct scout){ .selector = selector,
+				 .admissions = MAX_ADMISSIONS,
+				 .refilled_ns = now_ns() };
+}
+
+void scout__clear(struct scout *scout)
+{
+	vec_free(&scout->queue);
+	hashmap__clear(&scout->waiting);
+	hashmap__clear(&scout->expected);
+	hashmap__clear(&scout->omitted);
+}
+
+static bool has(const struct hashmap *map, int pid)
+{
+	return hashmap__find(map, (uint64_t)pid);
+}
+
+static void enqueue(struct scout *scout, int pid, uint64_t born_ns)
+{
+	hashmap__remove(&scout->omitted, (uint64_t)pid);
+	if (has(&scout->waiting, pid) || pid == getpid())
+		return;
+	hashmap__insert(&scout->waiting, (uint64_t)pid)->value = born_ns;
+	vec_push(&scout->queue, (struct newcomer){ pid, born_ns });
+}
+
+static void expect(struct scout *scout, int pid, bool seems_selected)
+{
+	if (seems_selected && has(&scout->waiting, pid))
+		hashmap__insert(&scout->expected, (uint64_t)pid);
+	else
+		hashmap__remove(&scout->expected, (uint64_t)pid);
+}
+
+static void dequeue(struct scout *scout, int pid, bool has_ended)
+{
+	scout->missed += has_ended && has(&scout->expected, pid);
+	hashmap__remove(&scout->waiting, (uint64_t)pid);
+	hashmap__remove(&scout->expected, (uint64_t)pid);
+}
+
+void scout__scan(struct scout *scout)
+{
+	pid_list pids = { 0 };
+
+	list_processes(&pids);
+	hashmap__clear(&scout->omitted);
+	vec_for_each(pid, &pids)
+		enqueue(scout, *pid, 0);
+	vec_free(&pids);
+}
+
+void scout__on_event(struct scout *scout, const struct process_event *event, bool is_traced)
+{
+	const struct selector *selector = scout->selector;
+	bool seems_selected = is_traced || has(&scout->expected, event->pid);
+
+	/* Processes outside our PID namespace have the number 0, and may have children inside. */
+	if ((event->type == PROCESS_FORKED ? event->child : event->pid) <= 0)
+		return;
+	if (event->type == PROCESS_FORKED) {
+		dequeue(scout, event->child, true);
+		enqueue(scout, event->child, event->time_ns);
+		expect(scout, event->child, seems_selected);
+	} else if (event->type == PROCESS_EXECUTED ||
+		   (event->type == PROCESS_RENAMED && !is_traced)) {
+		enqueue(scout, event->pid, event->time_ns);
+		expect(scout, event->pid,
+		       selector__judge(selector, event->comm, NULL) == SELECTED &&
+			       (seems_selected || !selector__needs_placement(selector)));
+	} else if (event->type == THREAD_EXITED && event->tid == event->pid) {
+		hashmap__remove(&scout->omitted, (uint64_t)event->pid);
+	}
+}
+
+uint64_t scout__due_ns(const struct scout *scout)
+{
+	double lacking = fmax(1 - scout->admissions, 0);
+
+	if (scout->next == scout->queue.count)
+		return 0;
+	return MAX(scout->queue.items[scout->next].born_ns + GRACE_NS,
+		   scout->refilled_ns + (uint64_t)ceil(lacking / ADMISSIONS_PER_S * NS_PER_S));
+}
+
+static bool omit(struct scout *scout, struct process *process, enum omission why)
+{
+	if (why)
+		hashmap__insert(&scout->omitted, (uint64_t)process->pid)->value = why;
+	process__close(process);
+	return false;
+}
+
+static enum selection judge(const struct selector *selector, const struct process *process)
+{
+	struct placement placement;
+	char comm[COMM_SIZE];
+	enum selection selection;
+
+	process__read_comm(process, comm);
+	selection = selector__judge(selector, comm, NULL);
+	if (selection != SELECTED ||
+	    (!selector__needs_placement(selector) && !selector->patterns[EXCLUDING].count))
+		return selection;
+	placement__read(&placement, process->tid);
+	return selector__judge(selector, comm, &placement);
+}
+
+static bool admit(struct scout *scout, int pid, struct process *process)
+{
+	int err = process__open(process, pid);
+	enum selection selection;
+	struct error ignored;
+
+	/* A kernel thread has no memory either, and is not expected. */
+	dequeue(scout, pid, err == -ESRCH);
+	if (err)
+		return omit(scout, process, err == -ESRCH ? NOT_OMITTED : OMITTED_PROBES_FAILED);
+	selection = judge(scout->selector, process);
+	if (selection != SELECTED)
+		return omit(scout, process, selection == EXCLUDED ? OMITTED_EXCLUDED : NOT_OMITTED);
+	err = process__check(process, 0, &ignored);
+	if (!err)
+		return true;
+	return omit(scout, process,
+		    process__has_ended(process) ? NOT_OMITTED
+		    : err == -ENOTSUP		? OMITTED_32_BIT
+						: OMITTED_FORBIDDEN);
+}
+
+static void drop_served(struct scout *scout)
+{
+	if (!scout->next || scout->next * 2 < scout->queue.count)
+		return;
+	scout->queue.count -= scout->next;
+	memmove(scout->queue.items, scout->queue.items + scout->next,
+		scout->queue.count * sizeof(*scout->queue.items));
+	scout->next = 0;
+}
+
+bool scout__next(struct scout *scout, const struct hashmap *known, struct process *process,
+		 uint64_t *born_ns)
+{
+	uint64_t now = now_ns();
+
+	scout->admissions = fmin(scout->admissions + (double)(now - scout->refilled_ns) / NS_PER_S *
+							     ADMISSIONS_PER_S,
+				 MAX_ADMISSIONS);
+	scout->refilled_ns = now;
+	drop_served(scout);
+	while (scout__due_ns(scout) && scout__due_ns(scout) <= now) {
+		struct newcomer newcomer = scout->queue.items[scout->next++];
+		const struct hashmap_entry *entry =
+			hashmap__find(&scout->waiting, (uint64_t)newcomer.pid);
+
+		/* Its PID has gone to another, which has its own place in the queue. */
+		if (!entry || entry->value != newcomer.born_ns)
+			continue;
+		if (has(known, newcomer.pid)) {
+			dequeue(scout, newcomer.pid, false);
+		} else if (admit(scout, newcomer.pid, process)) {
+			scout->admissions -= newcomer.born_ns != 0;
+			*born_ns = newcomer.born_ns;
+			return true;
+		}
+	}
+	return false;
+}
+
+void scout__count_omissions(const struct scout *scout, uint64_t counts[OMISSION_COUNT])
+{
+	counts[OMITTED_WAITING] += scout->expected.count;
+	hashmap_for_each(entry, &scout->omitted)
+		counts[entry->value]++;
+}

@@ -1,0 +1,61 @@
+/*
+ * Finds the processes that a selector names: those that run already, and later ones by their forks
+ * and execs. A newcomer waits a moment before it is looked at, so that one that lives for
+ * milliseconds costs a table entry and no more. Beyond a rate, newcomers wait longer, the oldest
+ * first: a storm's own processes then end in the queue, and those that last get through.
+ */
+#pragma once
+
+#include "target/process_events.h"
+#include "target/selector.h"
+#include "util/hashmap.h"
+
+/* Why a process is not traced, or not in full. */
+enum omission {
+	NOT_OMITTED,
+	OMITTED_EXCLUDED,
+	OMITTED_WAITING,
+	OMITTED_32_BIT,
+	OMITTED_FORBIDDEN,
+	OMITTED_NO_RUNTIME,
+	OMITTED_PROBES_FAILED,
+	OMITTED_IN_PART,
+	OMITTED_TOO_FEW_BURSTS,
+	OMISSION_COUNT,
+};
+
+/* As a label: "no-runtime". */
+const char *omission_name(enum omission omission);
+const char *omission_reason(enum omission omission);
+
+struct newcomer {
+	int pid;
+	uint64_t born_ns; /* 0 if it ran before the scan */
+};
+
+struct scout {
+	const struct selector *selector;
+	VEC(struct newcomer) queue;
+	size_t next;		 /* in the queue */
+	struct hashmap waiting;	 /* PID to its born_ns */
+	struct hashmap expected; /* those of them that seem to be selected */
+	struct hashmap omitted;	 /* PID to why */
+	double admissions;
+	uint64_t refilled_ns;
+	uint64_t missed; /* seemed selected, and ended while waiting */
+};
+
+void scout__init(struct scout *scout, const struct selector *selector);
+void scout__clear(struct scout *scout);
+
+/* Queues every visible process. */
+void scout__scan(struct scout *scout);
+/* Any event of the host's. `is_traced` is about the event's own process, or a fork's parent. */
+void scout__on_event(struct scout *scout, const struct process_event *event, bool is_traced);
+/* 0 if nobody waits. */
+uint64_t scout__due_ns(const struct scout *scout);
+/* Opens the next selected process that is due and is not in `known`. False if there is none. */
+bool scout__next(struct scout *scout, const struct hashmap *known, struct process *process,
+		 uint64_t *born_ns);
+/* Adds those that it knows of. */
+void scout__count_omissions(const struct scout *scout, uint64_t counts[OMISSION_COUNT]);

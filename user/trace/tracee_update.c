@@ -1,0 +1,146 @@
+/* A tracee's figures: its CPU time, its memory, and the totals of its heaps. */
+#include <math.h>
+
+#include "target/cgroup.h"
+#include "trace/collector.h"
+#include "trace/faults.h"
+#include "trace/heap.h"
+#include "trace/tracee.h"
+#include "util/clock.h"
+
+/* Most of a host's processes sleep. One that has for this long is looked at this seldom. */
+#define DOZE_NS NS_PER_S
+
+/* It cannot be read once the process has ended, so the last reading has to do. */
+void tracee__measure_memory(struct tracee *tracee)
+{
+	struct memory_use *memory = &tracee->profile->memory;
+	double rss = tracee->session->options->live
+			     ? (double)process__resident_size(&tracee->process)
+			     : 0;
+
+	if (!rss)
+		return;
+	if (!tracee->first_rss) {
+		tracee->first_rss = rss;
+		memory->limit = cgroup__memory_limit(tracee->process.tid);
+	} else {
+		memory->first_rss = tracee->first_rss;
+		memory->last_rss = rss;
+	}
+}
+
+static void measure_cpu(struct tracee *tracee)
+{
+	uint64_t clock = MAX(process__cpu_ns(&tracee->process), tracee->cpu_clock_ns);
+	uint64_t used = clock - tracee->cpu_clock_ns;
+	double in_traps = fmin(tracee->probe_ns, (double)used);
+
+	tracee->cpu_clock_ns = clock;
+	if (used)
+		tracee->active_ns = tracee->updated_ns;
+	tracee->profile->cpu_ns += used;
+	tracee->session->profile->overhead.target_ns += used;
+	tracee->work_ns = (double)used - in_traps;
+	/* The clock moves in ticks, so some may show only next time; more than that was misjudged.
+	 */
+	tracee->probe_ns = fmin(tracee->probe_ns - in_traps, 10.0 * NS_PER_MS);
+}
+
+uint64_t tracee__take_reaped_cpu(struct tracee *tracee)
+{
+	uint64_t before = tracee->reaped_cpu_ns;
+
+	if (tracee->is_target && tracee->process.pidfd >= 0)
+		tracee->reaped_cpu_ns = MAX(process__reaped_cpu_ns(&tracee->process), before);
+	return tracee->reaped_cpu_ns - before;
+}
+
+static void publish_totals(struct tracee *tracee)
+{
+	vec_for_each(heap, &tracee->heaps) {
+		struct heap_profile *entry = (*heap)->profile;
+
+		entry->bytes = entry->objects = entry->bytes_low = entry->bytes_high = 0;
+		entry->windows = 0;
+		entry->estimated = false;
+		entry->method = METHOD_EVERY_CALL;
+	}
+	vec_for_each(heap, &tracee->heaps) {
+		const struct heap_profile *part = &(*heap)->totals;
+		struct heap_profile *entry = (*heap)->profile;
+
+		entry->estimated |= part->estimated;
+		entry->method = MAX(entry->method, part->method);
+		entry->bytes += part->bytes;
+		entry->objects += part->objects;
+		entry->bytes_low += part->bytes_low;
+		entry->bytes_high += part->bytes_high;
+		entry->windows += part->windows;
+	}
+}
+
+/* A process that has not run has nothing new to show. */
+static void extend_series(struct tracee *tracee)
+{
+	time_series *rss = &tracee->profile->rss;
+	uint64_t now = now_ns(), resident;
+
+	if (tracee->ended || (rss->count && !tracee->work_ns) || !series__is_due(rss, now))
+		return;
+	resident = process__resident_size(&tracee->process);
+	if (resident)
+		series__add(rss, now, (double)resident);
+	vec_for_each(heap, &tracee->profile->heaps) {
+		if ((*heap)->method != METHOD_BURST && !isnan((*heap)->bytes))
+			series__add(&(*heap)->allocated, now, (*heap)->bytes);
+	}
+}
+
+static bool was_hit(const struct probes *probes)
+{
+	return READ_ONCE(probes->channel->traps) != probes->collected.traps;
+}
+
+bool tracee__dozes(const struct tracee *tracee, uint64_t now)
+{
+	if (!tracee->session->is_host_wide || tracee->ended || now < tracee->active_ns + DOZE_NS ||
+	    now >= tracee->updated_ns + DOZE_NS)
+		return false;
+	vec_for_each(heap, &tracee->heaps) {
+		if ((*heap)->probes.attached.count && was_hit(&(*heap)->probes))
+			return false;
+	}
+	vec_for_each(collector, &tracee->collectors) {
+		if (was_hit(&(*collector)->probes))
+			return false;
+	}
+	return true;
+}
+
+void tracee__update(struct tracee *tracee, uint64_t now)
+{
+	uint64_t wall_ns = tracee->stretch_ns = now - MIN(tracee->updated_ns, now);
+
+	tracee->updated_ns = now;
+	vec_for_each(collector, &tracee->collectors)
+		collector__update(*collector, wall_ns);
+	vec_for_each(heap, &tracee->heaps)
+		heap__pay(*heap);
+	if (tracee->faults)
+		faults__update(tracee->faults, wall_ns);
+	measure_cpu(tracee);
+	tracee__measure_memory(tracee);
+	vec_for_each(heap, &tracee->heaps)
+		heap__update(*heap, wall_ns, tracee->work_ns);
+	publish_totals(tracee);
+	extend_series(tracee);
+}
+
+void tracee__publish_stacks(struct tracee *tracee)
+{
+	vec_for_each(heap, &tracee->heaps) {
+		heap__publish_parts(*heap);
+		heap__publish_live(*heap);
+	}
+}
