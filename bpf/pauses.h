@@ -5,6 +5,7 @@
 #include "samples.h"
 
 #define MIN_LENGTH_FOR_TICKS 20000000
+#define MODEST_BACKLOG 256
 
 static __always_inline void push_pause(struct thread *thread, const struct open_pause *pause)
 {
@@ -106,6 +107,19 @@ static __always_inline void begin_pause(struct hit *hit)
 	push_pause(hit->thread, &pause);
 }
 
+/* The ring's last quarter is kept from any channel that has much in it already. */
+static __always_inline void send_pause(struct channel *channel, struct pause_event *event)
+{
+	bool is_greedy = (__s64)(channel->pauses_sent - channel->pauses_read) > MODEST_BACKLOG &&
+			 ring_is_over(&pause_ring, 6);
+
+	if (is_greedy ||
+	    bpf_ringbuf_output(&pause_ring, event, sizeof(*event), wakeup_flags(&pause_ring)))
+		add(&channel->lost_pauses, 1);
+	else
+		add(&channel->pauses_sent, 1);
+}
+
 static __always_inline void end_pause(struct hit *hit)
 {
 	struct open_pause *pause = &hit->thread->pauses[0];
@@ -141,6 +155,5 @@ static __always_inline void end_pause(struct hit *hit)
 	event.interval_ns = length > channel->stack_above_ns ? 1 : pick(&channel->sampler, own);
 	if (event.interval_ns && !send_sample(hit, EVENT_PAUSE_SAMPLE))
 		event.interval_ns = 0;
-	if (bpf_ringbuf_output(&pause_ring, &event, sizeof(event), wakeup_flags(&pause_ring)))
-		add(&channel->lost_pauses, 1);
+	send_pause(channel, &event);
 }

@@ -103,6 +103,7 @@ struct channel {
 	__u64 code_start; /* the span of the probed functions in the process */
 	__u64 code_end;
 	__u64 stack_above_ns; /* pauses longer than this always get a stack */
+	__u64 pauses_read;
 	__u64 reader;
 	__u64 reader_state[READER_STATE_WORDS];
 	struct sampler sampler;
@@ -114,6 +115,7 @@ struct channel {
 	__u64 bytes;
 	__u64 objects;
 	__u64 impossible;
+	__u64 pauses_sent;
 	__u64 lost_pauses;
 	__u64 lost_samples;
 	__u64 lost_bytes; /* what those stood for */

@@ -7,6 +7,7 @@ import pytest
 
 from harness.browser import chromium
 from harness.host import require_bpf, require_uprobe_multi
+from harness.island import Island
 from harness.lab import Lab, Unavailable, installed
 
 
@@ -21,6 +22,13 @@ def lab(unprivileged_lab):
     """For tests that load BPF programs."""
     require_bpf()
     return unprivileged_lab
+
+
+@pytest.fixture
+def island(lab, container):
+    """For whatever traces a whole host."""
+    with Island(lab) as made:
+        yield made
 
 
 @pytest.fixture(params=["multi", "perf"])

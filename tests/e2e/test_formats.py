@@ -7,22 +7,10 @@ import time
 
 import pytest
 
-from harness.lab import built, installed
+from harness.lab import built
+from harness.pprof import pprof, pprof_total
 from harness.tracer import EXACT, launch
 from made_up import HOSTILE, Recording, hostile, shown, typical
-
-
-def pprof(path, *options):
-    command = [installed("go"), "tool", "pprof", "-symbolize=none", *options, path]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-
-def pprof_total(path, sample_type, *options):
-    unit = {"space": "B", "time": "ns"}.get(sample_type.split("_")[-1], "minimum")
-    top = pprof(
-        path, "-top", f"-sample_index={sample_type}", f"-unit={unit}", "-nodefraction=0", *options
-    )
-    return int(re.search(r"accounting for (\d+)", top)[1])
 
 
 def converted(recording_path, name, *options):

@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
@@ -58,17 +59,24 @@ class Lines:
 
 
 class Child:
-    def __init__(self, command: Sequence[Argument], cwd: Path, env: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        command: Sequence[Argument],
+        cwd: Path,
+        env: Mapping[str, str],
+        birthplace: AbstractContextManager[None],
+    ) -> None:
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(
-            [str(argument) for argument in command],
-            cwd=cwd,
-            env=env,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            start_new_session=True,
-        )
+        with birthplace:
+            self._process = subprocess.Popen(
+                [str(argument) for argument in command],
+                cwd=cwd,
+                env=env,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,
+            )
         assert self._process.stdin and self._process.stdout and self._process.stderr
         self._stdin = self._process.stdin
         self.pid = self._process.pid

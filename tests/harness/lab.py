@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 
 from .child import Argument, Child
@@ -73,6 +73,13 @@ class Lab(ExitStack):
         environment = {**self.environment, **(env or {})}
         if library:
             environment["LD_LIBRARY_PATH"] = str(library.parent)
-        child = Child(command, self.directory, environment)
+        child = Child([*self.entrance(), *command], self.directory, environment, self.birthplace())
         self.callback(child.close)
         return child
+
+    def entrance(self) -> list[Argument]:
+        """What goes before each command."""
+        return []
+
+    def birthplace(self) -> AbstractContextManager[None]:
+        return nullcontext()

@@ -169,6 +169,7 @@ void collector__on_pause(struct collector *collector, const struct pause_event *
 		.tid = event->tid,
 	};
 
+	collector->probes.channel->pauses_read++;
 	take_stack(collector, event, &pause);
 	if (!collector->probes.plan->runtime->pause_kinds[event->kind].on_every_thread) {
 		record(collector, event->kind, &pause);

@@ -1,0 +1,207 @@
+"""What the agent serves, against its workloads' own counts."""
+
+import gzip
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness.agent import Agent, Metrics, fetch
+from harness.browser import open_report
+from harness.child import wait_until
+from harness.host import patched_files
+from harness.island import Cgroups, inner_pid
+from harness.lab import built, installed
+from harness.ocaml import versions
+from harness.pprof import pprof, pprof_samples, pprof_total
+from harness.tracer import EVERY_STACK, EXACT
+from harness.workload import Workload
+
+OCAML = f"one_domain-{versions(4)[0]}"
+TOY = ("--pause", "toy=collect")
+
+
+def traced(agent, name, *arguments, **options):
+    workload = Workload(agent.island, name, *arguments, **options)
+    agent.wait_until_tracing(inner_pid(workload.pid))
+    return workload
+
+
+def renamed(island, name):
+    """A copy of `collector` that goes by that name."""
+    return shutil.copy(built("collector"), os.path.join(os.fsencode(island.directory), name))
+
+
+def pause_count(metrics, **labels):
+    return metrics.sum("gc_pause_seconds_count", **labels)
+
+
+def test_counters_are_exact_and_outlast_their_processes(lab, island):
+    agent = Agent(island, *EXACT)
+    in_unit = Cgroups(lab).wrapper("shop.service")
+    minors, allocated, before = 0, 0, {}
+    for _ in range(3):
+        ocaml = traced(agent, OCAML, wrapper=in_unit)
+        ocaml.go()
+        minors += ocaml.message("minor")["minor"]
+        allocated += traced(agent, "shares", "periodic", 1000).run().total.bytes
+        metrics = agent.metrics_when(
+            lambda m: pause_count(m, kind="minor", runtime="ocaml", unit="shop.service") == minors
+            and m.sum("allocated_bytes_total", comm="shares", method="every-call") == allocated
+        )
+        assert metrics.sum("heap_after_gc_bytes", unit="shop.service") > 0
+        ocaml.child.signal(signal.SIGKILL)
+        assert all(metrics.counters()[series] >= value for series, value in before.items())
+        before = metrics.counters()
+
+    assert metrics.sum("allocated_objects_total", comm="shares") == 9000
+    assert "pid=" not in metrics.text
+    assert metrics.sum("cost_cpu_seconds_total", part="pause_probes") > 0
+    agent.metrics_when(lambda m: not m.series("heap_after_gc_bytes"))
+    agent.stop()
+
+
+def test_promtool_accepts_the_metrics_whatever_a_process_is_called(island):
+    agent = Agent(island, *TOY, "--live", "--pid-label")
+    for name in b'a"b\\c\nd', b"\xff\x1b[2J", b"}{,=":
+        traced(agent, os.fsdecode(renamed(island, name)), 5, 0).run()
+    metrics = agent.metrics_when(lambda m: pause_count(m) == 15)
+
+    assert len({labels["pid"] for labels, _ in metrics.series("gc_pause_seconds_count")}) == 3
+    assert "\x1b" not in metrics.text
+    promtool = [installed("promtool"), "check", "metrics"]
+    subprocess.run(promtool, input=metrics.text, text=True, check=True)
+    zipped = fetch(f"{agent.url}/metrics", {"Accept-Encoding": "gzip"})
+    assert pause_count(Metrics(gzip.decompress(zipped.body).decode())) == 15
+
+
+def test_those_not_traced_are_counted_by_reason(island):
+    Workload(island, "call_chain-32bit")
+    Workload(island, "shares", "periodic")
+    island.start([built("no_allocator")])
+    agent = Agent(island, "--exclude", "shares")
+
+    def untraced(metrics):
+        series = metrics.series("untraced_processes")
+        return {labels["reason"]: value for labels, value in series if value}
+
+    agent.metrics_when(lambda m: untraced(m) == {"32-bit": 1, "excluded": 1, "no-runtime": 1})
+
+
+def test_series_are_capped_and_expire_and_the_worst_pauses_stay(island):
+    agent = Agent(island, *TOY, "--comm", "toy*", "--max-services", "2", "--expire", "2s")
+    workloads = [traced(agent, os.fsdecode(renamed(island, b"toy%d" % i)), 9, 1) for i in range(4)]
+    for count, workload in enumerate(workloads, 1):
+        workload.run()
+        metrics = agent.metrics_when(lambda m: pause_count(m) == 10 * count)
+    counts = {labels["comm"]: value for labels, value in metrics.series("gc_pause_seconds_count")}
+
+    assert counts == {"toy0": 10, "toy1": 10, "[other]": 20}
+    assert metrics.sum("lost_total", what="crowded_out_processes") == 2
+    agent.metrics_when(lambda m: not m.series("gc_pause_seconds_count"))
+    recording = agent.recording("?comm=toy1")
+    (process,) = recording.processes()
+    assert process["longest"]["length_ns"][0] >= 50e6
+    assert "cause_long_pause" in recording.report("txt")
+
+
+def test_pprof_reads_the_endpoints(island):
+    agent = Agent(island, *EVERY_STACK, "--live")
+    allocated = traced(agent, "shares", "periodic", 300).run().total
+    url = f"{agent.url}/debug/pprof"
+    agent.metrics_when(lambda m: m.sum("allocated_bytes_total", comm="shares") == allocated.bytes)
+
+    assert pprof_total(f"{url}/allocs?comm=shares", "alloc_space") == allocated.bytes
+    assert pprof_total(f"{url}/allocs?comm=shares", "alloc_objects") == allocated.objects
+    assert pprof_total(f"{url}/allocs?comm=shares&seconds=1", "alloc_space") == 0
+    raw = pprof(f"{url}/allocs", "-raw")
+    assert "large_blocks" in raw and "Time: " in raw and "Duration" not in raw
+    assert "inuse_space/bytes[dflt]" in pprof(f"{url}/heap", "-raw")
+    reply = fetch(f"{url}/allocs?comm=nobody")
+    assert reply.body and reply.headers["Content-Type"] == "application/octet-stream"
+
+
+def test_heap_has_what_is_live_now(island):
+    agent = Agent(island, *EVERY_STACK, "--live", "--comm", "sh", "--comm", "awk", "--comm", "jq")
+    jq = island.start(
+        [
+            installed("jq"),
+            "-n",
+            "--unbuffered",
+            "foreach inputs as $n ([]; . + [[range($n)]]; length)",
+        ]
+    )
+    pid = inner_pid(jq.pid)
+    agent.wait_until_tracing(pid)
+    jq.send("100000")
+    jq.stdout.next()
+    # Each number takes 16 bytes.
+    live = agent.metrics_when(lambda m: m.sum("live_bytes") > 1_600_000).sum("live_bytes")
+
+    for query in "", f"?pid={pid}":
+        found = pprof_total(f"{agent.url}/debug/pprof/heap{query}", "inuse_space")
+        assert found == pytest.approx(live, rel=0.02)
+    jq.finish()
+    agent.metrics_when(lambda m: not m.series("live_bytes"))
+
+
+def test_no_sample_ever_falls_and_a_difference_is_the_growth(island):
+    agent = Agent(island, "--budget", "10")
+    traced(agent, "shares", "phases").go()
+    url = f"{agent.url}/debug/pprof/allocs"
+    before = {}
+    for _ in range(5):
+        ocaml = traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**9)
+        ocaml.go()
+        for is_running in True, False:
+            time.sleep(0.3)
+            now = pprof_samples(url)
+            for key, values in before.items():
+                assert now[key][0] >= values[0] and now[key][1] >= values[1]
+            before = now
+            if is_running:
+                ocaml.child.signal(signal.SIGKILL)
+
+    assert {"runtime:[ocaml]", "runtime:[glibc]"} <= {word for key in before for word in key}
+    first = pprof_total(url, "alloc_space")
+    difference = pprof_total(f"{url}?seconds=2", "alloc_space")
+    assert 0 < difference <= pprof_total(url, "alloc_space") - first
+
+
+def test_the_report_the_recording_and_the_log(island, browser):
+    agent = Agent(island, *TOY, "--log", "--min-pause", "40ms")
+    traced(agent, "collector", 50, 2).run()
+    agent.metrics_when(lambda m: pause_count(m) == 52)
+
+    assert agent.get("/healthz") == b"ok\n"
+    assert agent.recording().processes(comm="collector")[0]["pauses"][0]["count"] == 52
+    page = island.directory / "page.html"
+    page.write_bytes(agent.get("/"))
+    open_report(browser, page)
+    assert "collector" in browser.find_element("tag name", "body").text
+    assert not browser.get_log("browser")
+    agent.stop()
+    assert len(re.findall(r"collector.*toy", agent.child.stdout.all())) >= 2
+
+
+def test_killing_and_restarting_it_disturbs_no_process(island):
+    ocaml = Workload(island, f"ocaml_sites-{versions(4)[0]}", "random", 10**9)
+    loop = Workload(island, "shares", "shuffled")
+    for workload in ocaml, loop:
+        workload.go()
+    for round_number in range(5):
+        agent = Agent(island)
+        time.sleep(0.07 * round_number)
+        assert patched_files(ocaml.pid)
+        agent.child.signal(signal.SIGKILL)
+        agent.child.finish()
+        wait_until(lambda: not patched_files(ocaml.pid) | patched_files(loop.pid), "probes go")
+
+    assert not ocaml.child.has_ended()
+    loop.child.signal(signal.SIGTERM)
+    assert loop.truth().total.objects > 0
+    assert loop.child.finish() == 0

@@ -1,0 +1,115 @@
+"""The agent's door: tokens, TLS, and clients that misbehave."""
+
+import socket
+import ssl
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from harness.agent import Agent, fetch
+from harness.lab import GCTRACE, installed
+from harness.workload import Workload
+
+TOKEN = "0123abcd"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+
+
+def make_certificate(directory):
+    certificate, key = directory / "cert.pem", directory / "key.pem"
+    subprocess.run(
+        [installed("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"]
+        + ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key],
+        capture_output=True,
+        check=True,
+    )
+    return certificate, key
+
+
+def refusal(island, *options):
+    child = island.start([GCTRACE, "agent", "--listen", "127.0.0.1:0", *options])
+    assert child.finish() in (1, 2)
+    return child.stderr.all()
+
+
+@pytest.mark.parametrize("saved", [TOKEN, f"{TOKEN}\n", f"\ufeff {TOKEN}\r\n\r\n"])
+def test_tls_and_a_token(island, saved):
+    certificate, key = make_certificate(island.directory)
+    token = island.directory / "token"
+    token.write_bytes(saved.encode())
+    agent = Agent(island, "--token-file", token, "--tls-cert", certificate, "--tls-key", key)
+    tls = ssl.create_default_context(cafile=certificate)
+
+    assert b"gctrace_build_info" in fetch(f"{agent.url}/metrics", BEARER, tls=tls).body
+    assert fetch(f"{agent.url}/healthz", tls=tls).status == 200
+    for offered in "", "Bearer ", f"Bearer {TOKEN[:-1]}", f"Bearer {TOKEN * 2}", TOKEN:
+        for path in "/metrics", "/", "/recording", "/debug/pprof/allocs":
+            assert fetch(agent.url + path, {"Authorization": offered}, tls=tls).status == 401
+    with pytest.raises(OSError):
+        fetch(f"http://{agent.address}/metrics", BEARER)
+
+
+def test_bad_secrets_and_addresses_are_refused(island):
+    certificate, _ = make_certificate(island.new_directory())
+    _, other_key = make_certificate(island.new_directory())
+    token = island.directory / "token"
+
+    assert "cannot read" in refusal(island, "--token-file", token)
+    for content, cause in (b"\n", "is empty"), (TOKEN.encode("utf-16"), "UTF-16"), (b"a b", "word"):
+        token.write_bytes(content)
+        assert cause in refusal(island, "--token-file", token)
+    assert "belong together" in refusal(island, "--tls-cert", certificate, "--tls-key", other_key)
+    assert "another port" in refusal(island, "--listen", Agent(island).address)
+
+
+def test_listening_beyond_loopback_takes_a_token_or_a_flag(island):
+    # With a network of its own, which leads nowhere.
+    command = [installed("unshare"), "--net", GCTRACE, "agent", "--listen", ":9464"]
+    refused = island.start(command)
+
+    assert refused.finish() == 2
+    assert "--no-auth" in refused.stderr.all()
+    assert "0.0.0.0:9464" in island.start([*command, "--no-auth"]).stderr.next("serving on")
+
+
+@pytest.mark.parametrize(
+    "method, path, status, cure",
+    [
+        ("GET", "/debug/pprof/goroutine", 404, "/debug/pprof/allocs"),
+        ("GET", "/debug/pprof/allocs?seconds=0", 400, "1 to 3600"),
+        ("GET", "/debug/pprof/allocs?seconds=1e99", 400, "1 to 3600"),
+        ("GET", "/debug/pprof/heap?pid=-1", 400, "whole number"),
+        ("GET", "/debug/pprof/heap?pid=4000", 404, "not being traced"),
+        ("GET", "/recording?seconds=1", 400, "gctrace -d"),
+        ("POST", "/metrics", 405, "GET"),
+    ],
+)
+def test_a_bad_request_is_told_its_cure(island, method, path, status, cure):
+    reply = fetch(Agent(island).url + path, method=method)
+    assert reply.status == status
+    assert cure in reply.body.decode()
+
+
+def test_slow_many_and_oversized_requests_stall_nothing(island):
+    workload = Workload(island, "collector", 50_000, 0)
+    agent = Agent(island, "--pause", "toy=collect")
+    host, port = agent.address.split(":")
+    requests = [b"", b"GET /metr", b"GET / HTTP/1.1\r\nHost: x\r\n\r\n"] * 15 + [
+        b"GET /" + b"a" * 1_000_000,
+        b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 99999999999\r\n\r\nabc",
+        b"GET /debug/pprof/allocs?seconds=3600 HTTP/1.1\r\nHost: x\r\n\r\n",
+    ]
+    with ExitStack() as sockets, ThreadPoolExecutor(8) as pool:
+        for request in requests:
+            client = sockets.enter_context(socket.create_connection((host, int(port)), 5))
+            with suppress(OSError):
+                client.sendall(request)
+        workload.go()
+        statuses = set(pool.map(lambda _: fetch(f"{agent.url}/metrics").status, range(200)))
+        workload.truth()
+
+        assert statuses == {200}
+        metrics = agent.metrics_when(lambda m: m.sum("gc_pause_seconds_count") == 50_000)
+        assert metrics.sum("lost_total", what="pauses") == 0
+        agent.stop()

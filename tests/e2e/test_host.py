@@ -1,0 +1,259 @@
+"""-a and the other selectors: who is traced, under which name, and who pays."""
+
+import json
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.child import wait_until
+from harness.host import patched_files
+from harness.island import Cgroups, Island, inner_pid
+from harness.lab import GCTRACE, built
+from harness.ocaml import versions
+from harness.tracer import EXACT, Tracer
+from harness.workload import Workload
+
+OCAML = f"one_domain-{versions(4)[0]}"
+TOY = ("--pause", "toy=collect")
+WEB_ID, API_ID, DB_ID = "ab12" * 16, "cd34" * 16, "ef56" * 16
+POD_UID = "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0"
+GROUPS = {
+    "unit": "system.slice/shop.service",
+    "web": f"system.slice/docker-{WEB_ID}.scope",
+    "api": f"kubepods.slice/kubepods-pod{POD_UID.replace('-', '_')}.slice"
+    f"/cri-containerd-{API_ID}.scope",
+    "db": f"machine.slice/libpod-{DB_ID}.scope",
+}
+ENGINE_FILES = {
+    f"/var/lib/docker/containers/{WEB_ID}/config.v2.json": {"Name": "/web", "Config": {}},
+    f"/run/containerd/io.containerd.runtime.v2.task/k8s.io/{API_ID}/config.json": {
+        "annotations": {
+            "io.kubernetes.cri.container-name": "api",
+            "io.kubernetes.cri.sandbox-namespace": "store",
+        }
+    },
+    "/var/lib/containers/storage/overlay-containers/containers.json": [
+        {"id": DB_ID, "names": ["db"]}
+    ],
+}
+
+
+def trace(island, *options):
+    tracer = Tracer(island, *options)
+    tracer.wait_until_tracing()
+    return tracer
+
+
+def wait_until_probed(workload, file="libc.so.6"):
+    wait_until(lambda: file in patched_files(workload.pid), f"{file} has its probes")
+
+
+@pytest.fixture
+def placed(lab, island):
+    """A workload in each of GROUPS, as engines and systemd would have placed it."""
+    for directory in "/run", "/var/lib":
+        island.empty_directory(directory)
+    for name, content in ENGINE_FILES.items():
+        path = Path(f"/proc/{island.init}/root{name}")
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(content))
+    cgroups = Cgroups(lab)
+    return cgroups, {
+        name: Workload(island, "shares", "periodic", 100, wrapper=cgroups.wrapper(group))
+        for name, group in GROUPS.items()
+    }
+
+
+def test_all_takes_present_and_later_processes_and_none_outside(lab, island):
+    outsider = Workload(lab, "shares", "periodic", 10, libc=island.libc)
+    early = Workload(island, "shares", "periodic", 100)
+    tracer = trace(island, "-a", *EXACT)
+    late = Workload(island, OCAML)
+    wait_until_probed(late, OCAML)
+    pids = inner_pid(early.pid), inner_pid(late.pid)
+
+    assert not patched_files(outsider.pid)
+    truth = early.run()
+    late.go()
+    counters = late.message("minor")
+    recording = tracer.stop()
+
+    assert recording.allocated(pid=pids[0]) == truth.total
+    (ocaml,) = recording.processes(pid=pids[1], comm=OCAML[:15])
+    assert {row["kind"]: row["count"] for row in ocaml["pauses"]}["minor"] == counters["minor"]
+    assert len(recording.processes(comm="shares")) == 1
+
+
+@pytest.mark.parametrize(
+    "options, expected",
+    [
+        (["--comm", "shar*"], "unit web api db"),
+        (["--comm", "share"], ""),
+        (["--unit", "shop"], "unit"),
+        (["--unit", "system.slice"], "unit web"),
+        (["--cgroup", "{root}/system.slice/"], "unit web"),
+        (["--cgroup", "{mount}{root}/machine.slice"], "db"),
+        (["--cgroup", "{root}/system"], ""),
+        (["--container", "web", "--container", "db"], "web db"),
+        (["--container", f"containerd://{API_ID}"], "api"),
+        (["--container", DB_ID[:12]], "db"),
+        (["--comm", "shares", "--exclude", "web", "--exclude", "shop"], "api db"),
+        (["--comm", "shares", "--exclude", "{root}/kubepods.slice"], "unit web db"),
+        (["--comm", "other", "--unit", "shop"], ""),
+    ],
+)
+def test_those_that_do_not_match_pay_nothing(island, placed, options, expected):
+    cgroups, workloads = placed
+    options = [option.format(root=cgroups.root, mount=cgroups.mount) for option in options]
+    names = {inner_pid(workload.pid): name for name, workload in workloads.items()}
+
+    listed = [line.split() for line in island.run(GCTRACE, "--dry-run", *options).splitlines()[1:]]
+    assert {names[int(row[0])] for row in listed} == set(expected.split())
+    assert all("glibc" in row for row in listed)
+    assert not any(patched_files(workload.pid) for workload in workloads.values())
+
+    trace(island, *options, *EXACT)
+    probed = {name for name, workload in workloads.items() if patched_files(workload.pid)}
+    assert probed == set(expected.split())
+
+
+def test_processes_carry_where_they_run(island, placed):
+    cgroups, workloads = placed
+    pids = {name: inner_pid(workload.pid) for name, workload in workloads.items()}
+    tracer = trace(island, "-a")
+    for workload in workloads.values():
+        workload.run()
+    recording = tracer.stop()
+
+    def where(name, *keys):
+        (process,) = recording.processes(pid=pids[name])
+        assert process["cgroup"] == f"{cgroups.root}/{GROUPS[name]}"
+        return [process[key] for key in keys]
+
+    assert where("unit", "unit", "container_id") == ["shop.service", None]
+    assert where("web", "container", "container_id", "pod_uid") == ["web", WEB_ID, None]
+    assert where("api", "container", "namespace", "pod_uid") == ["api", "store", POD_UID]
+    assert where("db", "container") == ["db"]
+
+
+def test_a_process_is_judged_anew_at_each_exec(island):
+    tracer = trace(island, "--comm", "forker", *EXACT)
+    forker = Workload(island, "forker", built("shares"), "periodic", 100)
+    wait_until_probed(forker)
+    forker.go()
+    child = forker.ready()
+    wait_until(lambda: tracer.checkpoint().processes(pid=child), "the child is traced")
+    forker.go()
+    in_child = forker.truth()
+    forker.ready()
+    forker.go()
+    forker.truth()
+    in_parent = forker.truth()
+    recording = tracer.stop()
+
+    assert not recording.processes(comm="shares")
+    assert recording.allocated(pid=child) == in_child.total
+    assert recording.allocated() == in_child.total + in_parent.total
+
+
+def test_a_reused_pid_is_another_process(island):
+    tracer = trace(island, "-a", *EXACT, *TOY)
+    truths = []
+    for name, arguments in [("shares", ["periodic", 9]), ("collector", [7, 0])] * 3:
+        # The shell that writes this has the number before.
+        island.run("sh", "-c", "echo 499 >/proc/sys/kernel/ns_last_pid")
+        workload = Workload(island, name, *arguments)
+        assert inner_pid(workload.pid) == 500
+        wait_until_probed(workload, name if name == "collector" else "libc.so.6")
+        tracer.checkpoint()
+        truths.append(workload.run())
+    recording = tracer.stop()
+
+    assert recording.allocated(pid=500, comm="shares").bytes == 3 * truths[0].total.bytes
+    for comm, count in ("shares", 0), ("collector", 21):
+        rows = [row for process in recording.processes(comm=comm) for row in process["pauses"]]
+        assert sum(row["count"] for row in rows) == count
+
+
+def test_nested_namespaces(island):
+    with Island(island) as middle, Island(middle) as deepest:
+        above = Workload(island, "collector", 1, 0)
+        tracer = trace(middle, "-a", *TOY)
+        workload = Workload(deepest, "collector", 30, 0)
+        wait_until_probed(workload, "collector")
+        tracer.checkpoint()
+        pid = inner_pid(workload.pid, -2)
+        assert not patched_files(above.pid)
+        workload.run()
+        recording = tracer.stop()
+
+    (process,) = recording.processes(comm="collector")
+    assert (process["pid"], process["pauses"][0]["count"]) == (pid, 30)
+    assert process["longest"]["tid"][0] == pid
+
+
+def test_a_wild_process_does_not_cost_the_others_their_pauses(island):
+    wild = Workload(island, "collector", 60_000, 0)
+    quiet = Workload(island, "collector", 100, 0)
+    pids = inner_pid(wild.pid), inner_pid(quiet.pid)
+    tracer = trace(island, "--comm", "collector", *TOY)
+    tracer.child.signal(signal.SIGSTOP)
+    wild.run()
+    quiet.run()
+    tracer.child.signal(signal.SIGCONT)
+    recording = tracer.stop()
+    counts = [recording.processes(pid=pid)[0]["pauses"][0]["count"] for pid in pids]
+
+    assert recording.lost["pauses"] > 0
+    assert counts == [60_000 - recording.lost["pauses"], 100]
+
+
+def test_bursts_take_turns_among_the_busy(island):
+    busy = [Workload(island, "shares", "periodic") for _ in range(3)]
+    idle = Workload(island, "shares", "periodic")
+    tracer = trace(island, "--comm", "shares", "--budget", "10", "-d", "6s")
+    for workload in busy:
+        workload.go()
+    recording = tracer.finish()
+    heaps = [recording.heap(pid=inner_pid(workload.pid)) for workload in busy]
+    windows = [heap["windows"] for heap in heaps]
+
+    assert {heap["method"] for heap in heaps} == {"burst"}
+    assert min(windows) > max(windows) / 3
+    assert not recording.heaps(pid=inner_pid(idle.pid))
+
+
+def test_a_storm_of_short_processes_is_counted_and_costs_no_pause(island):
+    steady = Workload(island, "collector", 500, 0)
+    tracer = trace(island, "-a", *TOY)
+    brief = shutil.copy(shutil.which("true"), island.directory / "brief")
+    storm = island.start(["sh", "-c", f"for i in $(seq 3000); do {brief}; done"])
+    steady.run()
+    assert storm.finish() == 0
+    recording = tracer.stop()
+
+    assert recording.processes(comm="collector")[0]["pauses"][0]["count"] == 500
+    assert recording.lost["missed_processes"] > 2500
+    assert "ended" in tracer.said()
+
+
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        (["-a", "-p", "1"], "-p"),
+        (["--comm", ""], "--comm"),
+        (["--unit", "a/b"], "--unit"),
+        (["-p", "1", "--exclude", "x"], "--exclude"),
+        (["top", "--sort", "size"], "use stopped"),
+        (["top", "--every", "1ms"], "100ms"),
+        (["agent", "--listen", "9464"], "127.0.0.1:9464"),
+        (["agent", "--tls-key", "key.pem"], "--tls-cert"),
+        (["agent", "--max-services", "many"], "--max-services"),
+    ],
+)
+def test_wrong_usage_names_its_cure(island, options, cause):
+    child = island.start([GCTRACE, *options])
+    assert child.finish() == 2
+    assert cause in child.stderr.all()
