@@ -6,13 +6,14 @@ build_packages=(
 	libbpf-dev libelf-dev libdw-dev zlib1g-dev libiberty-dev libcapstone-dev libjansson-dev
 	libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev
 )
+run_packages=(libbpf1 libdw1 libcapstone4 libjansson4 libprotobuf-c1 libmicrohttpd12)
 # redis-tools has the server too, and unlike redis-server it starts no service.
 test_packages=(
 	libcmocka-dev python3-pytest python3-selenium chromium chromium-driver fonts-dejavu-core
 	g++ gcc-multilib musl-tools ocaml systemtap-sdt-dev libc6-dbg
 	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
 	golang-go jq sqlite3 redis-tools util-linux mount time
-	prometheus openssl tmux systemd python3-yaml
+	openssl tmux systemd python3-yaml strace curl iproute2
 	default-jdk-headless ghc ghc-prof shellcheck
 )
 lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs eslint node-js-yaml)
@@ -50,4 +51,17 @@ install_missing() {
 	as_root apt-get update -qq
 	as_root env DEBIAN_FRONTEND=noninteractive \
 		apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# For a package that would start a server if it were installed. It has a program of the same name.
+unpack_missing() {
+	local root=${XDG_CACHE_HOME:-$HOME/.cache}/gctrace/debian
+
+	PATH=$PATH:$root/usr/bin
+	if command -v "$1" >/dev/null || ! command -v apt-get >/dev/null; then
+		return
+	fi
+	echo "Unpacking $1 into $root"
+	mkdir -p "$root"
+	(cd "$root" && apt-get download -qq "$1" && dpkg-deb -x "$1"_*.deb . && rm "$1"_*.deb)
 }

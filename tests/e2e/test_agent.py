@@ -126,7 +126,7 @@ def test_pprof_reads_the_endpoints(island):
 
 
 def test_heap_has_what_is_live_now(island):
-    agent = Agent(island, *EVERY_STACK, "--live", "--comm", "sh", "--comm", "awk", "--comm", "jq")
+    agent = Agent(island, *EVERY_STACK, "--live", "--comm", "jq")
     jq = island.start(
         [
             installed("jq"),

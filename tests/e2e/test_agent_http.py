@@ -19,7 +19,7 @@ BEARER = {"Authorization": f"Bearer {TOKEN}"}
 def make_certificate(directory):
     certificate, key = directory / "cert.pem", directory / "key.pem"
     subprocess.run(
-        [installed("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"]
+        [installed("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
         + ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key],
         capture_output=True,
         check=True,

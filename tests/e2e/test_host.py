@@ -122,7 +122,7 @@ def test_those_that_do_not_match_pay_nothing(island, placed, options, expected):
 def test_processes_carry_where_they_run(island, placed):
     cgroups, workloads = placed
     pids = {name: inner_pid(workload.pid) for name, workload in workloads.items()}
-    tracer = trace(island, "-a")
+    tracer = trace(island, "-a", *EXACT)
     for workload in workloads.values():
         workload.run()
     recording = tracer.stop()
@@ -130,7 +130,7 @@ def test_processes_carry_where_they_run(island, placed):
     def where(name, *keys):
         (process,) = recording.processes(pid=pids[name])
         assert process["cgroup"] == f"{cgroups.root}/{GROUPS[name]}"
-        return [process[key] for key in keys]
+        return [process.get(key) for key in keys]
 
     assert where("unit", "unit", "container_id") == ["shop.service", None]
     assert where("web", "container", "container_id", "pod_uid") == ["web", WEB_ID, None]
@@ -236,7 +236,7 @@ def test_a_storm_of_short_processes_is_counted_and_costs_no_pause(island):
 
     assert recording.processes(comm="collector")[0]["pauses"][0]["count"] == 500
     assert recording.lost["missed_processes"] > 2500
-    assert "ended" in tracer.said()
+    assert "processes were missed" in tracer.said()
 
 
 @pytest.mark.parametrize(

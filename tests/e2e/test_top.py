@@ -32,7 +32,7 @@ def test_plain_lines_in_a_pipe(island):
     assert len(tables) >= 3
     assert programs_in(tables[-1]) == ["ocaml_sites", "shares"]
     heading, first = (line.split() for line in tables[-1].splitlines()[1:3])
-    assert {"STOPPED", "P99", "WORST", "ALLOC/S", "HEAP"} <= set(heading)
+    assert {"*STOPPED", "P99", "WORST", "ALLOC/S", "HEAP"} <= set(heading)
     assert 1 < float(next(cell for cell in first if cell.endswith("%"))[:-1]) < 100
 
 

@@ -32,7 +32,7 @@ def _born_beside(pid: int) -> Iterator[None]:
 
 def inner_pid(pid: int, depth: int = -1) -> int:
     """Its number in its own namespace, or in the one that lies so deep in ours."""
-    status = Path(f"/proc/{pid}/status").read_text()
+    status = Path(f"/proc/{pid}/status").read_text(errors="replace")
     return int(status.split("NSpid:")[1].splitlines()[0].split()[depth])
 
 

@@ -33,7 +33,9 @@ def pprof_samples(source: Path | str) -> dict[tuple[str, ...], list[int]]:
     samples, locations = pprof(source, "-raw").split("Samples:\n")[1].split("Locations\n")
     addresses = dict(re.findall(r"^ *(\d+): (0x\w+)", locations, re.MULTILINE))
     found: dict[tuple[str, ...], list[int]] = {}
-    for values, stack, labels in re.findall(r"^([ \d]+):([ \d]*)\n((?: +\D.*\n)*)", samples, re.M):
+    for values, stack, labels in re.findall(
+        r"^([ \d]+):([ \d]*)\n((?: +[a-z].*\n)*)", samples, re.M
+    ):
         key = (*(addresses[location] for location in stack.split()), *labels.split())
         numbers = [int(value) for value in values.split()]
         found[key] = [a + b for a, b in zip(numbers, found.get(key, [0] * len(numbers)))]

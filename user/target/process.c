@@ -345,9 +345,11 @@ struct elf_file *process__open_code(const struct process *process, struct elf_ca
 	struct open_how in_root = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
 	size_t length = strlen(code->path);
 	struct elf_file *file;
+	bool is_forbidden;
 	char *path;
 	int fd;
 
+	errno = 0;
 	if (!code->inode)
 		return strcmp(code->path, "[vdso]") ? NULL : elf_cache__vdso(files);
 	file = elf_cache__find(files, code->device, code->inode);
@@ -356,17 +358,21 @@ struct elf_file *process__open_code(const struct process *process, struct elf_ca
 	fd = reopen_if_mapped(open_proc(O_PATH, "%d/map_files/%" PRIx64 "-%" PRIx64, process->tid,
 					code->start, code->end),
 			      code);
+	is_forbidden = fd < 0 && (errno == EACCES || errno == EPERM);
 	if (fd < 0)
 		fd = reopen_if_mapped((int)syscall(SYS_openat2, process->root_fd, code->path,
 						   &in_root, sizeof(in_root)),
 				      code);
-	if (fd < 0)
+	if (fd < 0) {
+		errno = is_forbidden ? EACCES : ENOENT;
 		return NULL;
+	}
 	if (length > strlen(DELETED_SUFFIX) &&
 	    !strcmp(code->path + length - strlen(DELETED_SUFFIX), DELETED_SUFFIX))
 		length -= strlen(DELETED_SUFFIX);
 	path = xstrndup(code->path, length);
 	file = elf_cache__open(files, fd, path, process->root_fd);
 	free(path);
+	errno = 0;
 	return file;
 }

@@ -1,5 +1,6 @@
 #include "trace/tracee.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <math.h>
 
@@ -143,6 +144,8 @@ enum omission tracee__omission(const struct tracee *tracee)
 {
 	enum omission omission = tracee__is_probed(tracee) ? NOT_OMITTED : OMITTED_NO_RUNTIME;
 
+	if (tracee->has_forbidden_code)
+		return OMITTED_FORBIDDEN;
 	vec_for_each(heap, &tracee->heaps) {
 		if ((*heap)->broken)
 			return OMITTED_PROBES_FAILED;
@@ -215,6 +218,7 @@ void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t
 		.file = process__open_code(&tracee->process, session->files, code),
 	};
 
+	tracee->has_forbidden_code |= !mapping.file && errno == EACCES;
 	if (!address_space__add(&tracee->space, &mapping))
 		session__note(
 			session,

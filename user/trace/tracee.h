@@ -20,8 +20,9 @@ struct tracee {
 	uint64_t since_ns; /* what happened before is known already */
 	uint64_t born_ns;  /* when it forked or called exec under our eyes; else 0 */
 
-	bool is_target;	   /* the user named it, and it is no descendant */
-	bool has_new_code; /* that has not been searched for runtimes */
+	bool is_target;		 /* the user named it, and it is no descendant */
+	bool has_new_code;	 /* that has not been searched for runtimes */
+	bool has_forbidden_code; /* in a file that we may not read */
 	bool has_results;
 	bool counted_late;
 	bool ended;
