@@ -205,3 +205,17 @@ def test_killing_and_restarting_it_disturbs_no_process(island):
     loop.child.signal(signal.SIGTERM)
     assert loop.truth().total.objects > 0
     assert loop.child.finish() == 0
+
+
+def test_more_stacks_than_any_table_holds_leave_a_small_profile_with_true_totals(island):
+    agent = Agent(island, *EXACT, "--interval", "256")
+    allocated = sum(traced(agent, "many_stacks", 18).run().total.bytes for _ in range(6))
+    allocated += traced(agent, "shares", "periodic", 1000).run().total.bytes
+    url = f"{agent.url}/debug/pprof/allocs?comm=*a*s"
+    metrics = agent.metrics_when(lambda m: m.sum("allocated_bytes_total") == allocated)
+
+    assert metrics.sum("lost_total", what="folded_stacks") > 0
+    assert pprof_total(url, "alloc_space") == allocated
+    assert 1000 < len(pprof_samples(url)) <= 16_000
+    assert len(gzip.decompress(agent.get("/debug/pprof/allocs"))) <= 4 << 20
+    assert pprof_total(url, "alloc_space", "-focus=large_blocks") > 300_000

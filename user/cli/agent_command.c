@@ -1,5 +1,4 @@
-/* gctrace agent: one thread traces and keeps the books, and the server's threads ask it for copies.
- */
+/* gctrace agent: one thread traces and keeps the books, and the server's ask it for copies. */
 #include <errno.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -152,8 +151,7 @@ static void keep_house(struct agent *agent)
 	const struct profile *traced = tracer__profile(agent->endless.tracer);
 	uint64_t now = now_ns();
 
-	/* With each hour, so that its worst pauses get stacks, however long the earlier ones were.
-	 */
+	/* Hourly, so that an hour's worst pauses get stacks however long earlier ones were. */
 	if (endless__wants_renewal(&agent->endless, now / HOUR_NS > agent->renewed_hour)) {
 		update_books(agent);
 		tracer__renew_stacks(agent->endless.tracer);

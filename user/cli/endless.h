@@ -17,8 +17,7 @@ struct endless {
 	void (*on_suspend)(void *context);
 };
 
-/* The request's hooks must be set. No thread may have been started. It must be closed either way.
- */
+/* After the request's hooks are set, and before any thread starts. Close it even if it fails. */
 int endless__open(struct endless *endless, const struct trace_request *request,
 		  struct error *error);
 void endless__close(struct endless *endless);

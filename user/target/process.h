@@ -63,7 +63,9 @@ bool process__read(const struct process *process, uint64_t address, void *buffer
 int process__for_each_code(const struct process *process,
 			   void (*visit)(void *context, const struct mapped_code *code),
 			   void *context);
-/* The very file that is mapped, even if its name is gone or is another file's by now. */
-/* NULL if there is none; errno is then EACCES if we are not allowed to read it. */
+/*
+ * The very file that is mapped, even if its name is gone or is another file's by now. If NULL,
+ * errno is EACCES where we may not read it.
+ */
 struct elf_file *process__open_code(const struct process *process, struct elf_cache *files,
 				    const struct mapped_code *code);

@@ -304,8 +304,7 @@ bool family__advance(struct family *family)
 	}
 	if (family->may_have_missed)
 		look_again(family);
-	/* One that called exec while it was being looked at must not get probes under its old name.
-	 */
+	/* One that called exec while being looked at must not get probes under its old name. */
 	if (take_newcomers(family))
 		family__sync(family);
 	vec_for_each(tracee, &family->tracees)

@@ -21,6 +21,8 @@
 #define SAMPLE_RING_SIZE (8 << 20)
 #define LARGE_SAMPLE_RING_SIZE (64 << 20)
 #define SMALL_INTERVAL (64 << 10)
+/* On a host, the rest is for analysing many files and for serving what was found. */
+#define HOST_BUDGET_SHARE 0.65
 #define MAX_WAKEUPS 64
 #define TRAPS_PER_FOLLOWED_BLOCK 3
 
@@ -90,7 +92,8 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 		limits.recent_pauses = limits.longest_pauses = 0;
 	session->profile = profile__new_with(&limits);
 	session__renew_resolver(session);
-	governor__init(&session->governor, options->budget);
+	governor__init(&session->governor,
+		       options->budget * (session->is_host_wide ? HOST_BUDGET_SHARE : 1));
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	err = open_kernel(session, error);
 	if (!err && options->faults)

@@ -1,0 +1,172 @@
+/* The agent's books, over stretches of time that an end-to-end test cannot wait for. */
+#include "agent/views.h"
+#include "profiles.h"
+
+struct host {
+	struct profile *traced;
+	struct books books;
+	uint64_t seed;
+};
+
+static void host__init(struct host *host)
+{
+	host->traced = profile__new_with(&tracing_limits);
+	host->traced->start_ns = now_ns();
+	host->seed = 1;
+	books__init(&host->books, &(struct book_options){ 500, 900 * NS_PER_S, false },
+		    host->traced);
+}
+
+static void host__clear(struct host *host)
+{
+	books__clear(&host->books);
+	profile__free(host->traced);
+}
+
+static struct process_profile *start(struct host *host, int pid, const char *comm)
+{
+	return add_random_process(host->traced, pid, comm, &host->seed);
+}
+
+static void end(struct host *host, struct process_profile *process)
+{
+	books__on_leave(&host->books, process);
+	profile__drop_process(host->traced, process);
+}
+
+static struct weight served(const struct host *host)
+{
+	struct profile *view = books__view(&host->books, &(struct view_query){ VIEW_SAMPLES });
+	struct weight sum = { 0 };
+
+	vec_for_each(entry, &view->processes) {
+		vec_for_each(heap, &(*entry)->heaps) {
+			sum.amount += weight_of(site_table__sites(&(*heap)->sites), 0).amount;
+			sum.samples += (*heap)->sites.weights.count;
+		}
+	}
+	profile__free(view);
+	return sum;
+}
+
+static double counted(const struct host *host)
+{
+	double bytes = 0;
+
+	vec_for_each(service, &host->books.services) {
+		vec_for_each(meter, &(*service)->meters)
+			bytes += (*meter)->heap.bytes;
+	}
+	return bytes;
+}
+
+TEST(an_estimate_that_is_revised_down_does_not_fall_or_count_twice)
+{
+	static const double estimates[] = { 1000000, 400000, 900000, 1500000 };
+	static const double expected[] = { 1000000, 1000000, 1000000, 1500000 };
+	struct process_profile *process;
+	struct host host;
+
+	host__init(&host);
+	process = start(&host, 1, "app");
+	for (size_t i = 0; i < ARRAY_SIZE(estimates); i++) {
+		process->heaps.items[0]->bytes = estimates[i];
+		books__update(&host.books, true);
+		assert_close(counted(&host), expected[i], 0);
+	}
+	end(&host, process);
+	assert_close(served(&host).amount, 1500000, 0);
+	host__clear(&host);
+}
+
+TEST(pruning_keeps_everything_while_there_is_room)
+{
+	struct process_profile *running;
+	struct weight before;
+	struct host host;
+
+	host__init(&host);
+	running = start(&host, 1, "app");
+	end(&host, start(&host, 2, "job"));
+	books__update(&host.books, true);
+	before = served(&host);
+	books__prune(&host.books);
+	assert_close(served(&host).amount, 2000000, 0);
+	assert_int_equal(served(&host).samples, before.samples);
+	running->heaps.items[0]->bytes += 7;
+	end(&host, running);
+	assert_int_equal(host.books.services.count, 2);
+	assert_close(served(&host).amount, 2000007, 0);
+	host__clear(&host);
+}
+
+TEST(pruning_makes_room_and_leaves_the_totals)
+{
+	struct host host;
+	char comm[16];
+
+	host__init(&host);
+	for (int pid = 1; pid <= 200; pid++) {
+		snprintf(comm, sizeof(comm), "app%d", pid);
+		end(&host, start(&host, pid, comm));
+	}
+	assert_true(books__fullness(&host.books) > CROWDED);
+	assert_true(host.books.folded_stacks > 0);
+	assert_in_range(served(&host).samples, 10000, 16000);
+	assert_close(served(&host).amount, 200000000, 0);
+	books__prune(&host.books);
+	assert_true(books__fullness(&host.books) < CROWDED);
+	assert_true(host.books.dropped_stacks > 0);
+	assert_close(counted(&host), 200000000, 0);
+	host__clear(&host);
+}
+
+static void add_pause(struct host *host, struct process_profile *process, uint64_t age_ns)
+{
+	struct pause pause = { .start_ns = now_ns() - age_ns,
+			       .own_ns = NS_PER_S,
+			       .stack = random_stack(host->traced, &host->seed),
+			       .stands_for = 1 };
+
+	pause.end_ns = pause.start_ns + pause.own_ns;
+	books__on_pause(&host->books,
+			&(struct pause_report){ process, process->pauses.items[0], &pause });
+}
+
+TEST(the_worst_pauses_outlast_their_process_by_a_day)
+{
+	struct process_profile *process;
+	struct service *service;
+	struct host host;
+
+	host__init(&host);
+	host.books.options.expiry_ns = 0;
+	process = start(&host, 1, "app");
+	add_pause(&host, process, 2 * NS_PER_S);
+	end(&host, process);
+	books__update(&host.books, true);
+	books__prune(&host.books);
+	assert_int_equal(host.books.services.count, 1);
+	service = host.books.services.items[0];
+	assert_int_equal(service->worst.count, 1);
+	assert_int_equal(
+		*profile__text(host.books.profile,
+			       profile__leaf(host.books.profile, service->worst.items[0].stack)->name),
+		'f');
+	service->worst.items[0].start_ns -= WORST_PAUSES_NS;
+	books__update(&host.books, true);
+	assert_int_equal(host.books.services.count, 0);
+	host__clear(&host);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_estimate_that_is_revised_down_does_not_fall_or_count_twice),
+		cmocka_unit_test(pruning_keeps_everything_while_there_is_room),
+		cmocka_unit_test(pruning_makes_room_and_leaves_the_totals),
+		cmocka_unit_test(the_worst_pauses_outlast_their_process_by_a_day),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
