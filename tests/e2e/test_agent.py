@@ -209,7 +209,7 @@ def test_killing_and_restarting_it_disturbs_no_process(island):
 
 def test_more_stacks_than_any_table_holds_leave_a_small_profile_with_true_totals(island):
     agent = Agent(island, *EXACT, "--interval", "256")
-    allocated = sum(traced(agent, "many_stacks", 18).run().total.bytes for _ in range(6))
+    allocated = sum(traced(agent, "many_stacks", 30_000).run().total.bytes for _ in range(6))
     allocated += traced(agent, "shares", "periodic", 1000).run().total.bytes
     url = f"{agent.url}/debug/pprof/allocs?comm=*a*s"
     metrics = agent.metrics_when(lambda m: m.sum("allocated_bytes_total") == allocated)

@@ -25,7 +25,9 @@ struct output_file {
 	char temporary[48]; /* its name until it is whole; empty while it has none */
 };
 
-/* Finds where the path leads, and changes nothing. Call output_file__close() whatever it returns.
+/*
+ * Finds where the path leads, and changes nothing. Call output_file__close() whatever it
+ * returns.
  */
 int output_file__locate(struct output_file *file, const char *path, struct error *error);
 /* Fails as writing would, without waiting for a FIFO's reader. */

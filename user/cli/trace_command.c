@@ -223,7 +223,9 @@ static void take_signals(struct run *run)
 			tracer__stand_back(run->tracer);
 			raise(SIGSTOP);
 		} else if (number != SIGQUIT || !run->request.command) {
-			/* SIGQUIT asks some runtimes for a dump of their threads, and they go on.
+			/*
+			 * SIGQUIT asks some runtimes for a dump of their threads, and they
+			 * go on.
 			 */
 			run->interrupted = true;
 		}

@@ -55,7 +55,9 @@ static __attribute__((constructor, noinline)) void decide(void)
 		if (form == FORM_Znwm)
 			is_allocators = !found.function || found.object == allocator;
 	}
-	/* If the program has replaced some forms, the others must reach those as they always did.
+	/*
+	 * If the program has replaced some forms, the others must reach those as they always
+	 * did.
 	 */
 	__atomic_store_n(&route, is_allocators && !is_replaced ? USE_MALLOC : PASS_ON,
 			 __ATOMIC_RELEASE);

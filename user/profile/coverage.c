@@ -87,7 +87,9 @@ uint64_t coverage__add(struct coverage *coverage, struct span pause, uint64_t ow
 	}
 	splice(coverage, first, last, 1);
 	coverage->spans.items[first] = joined;
-	/* Some of the rest may have been counted and forgotten, as its nested pauses surely were.
+	/*
+	 * Some of the rest may have been counted and forgotten, as its nested pauses surely
+	 * were.
 	 */
 	return pause.start < coverage->horizon ? MIN(added, own) : added;
 }

@@ -243,7 +243,9 @@ static int by_end(const void *left, const void *right)
 
 typedef VEC(struct pause_record) pause_records;
 
-/* Takes the wanted ones out, and leaves the timeline empty: its records point into the processes.
+/*
+ * Takes the wanted ones out, and leaves the timeline empty: its records point into the
+ * processes.
  */
 static void take_pauses(struct profile *profile, const struct filter *filter,
 			pause_records *records)

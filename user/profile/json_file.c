@@ -26,7 +26,9 @@ struct source {
 	int read_errno;
 };
 
-/* A few bytes of gzip can stand for gigabytes of tree, so its size is reckoned before it is built.
+/*
+ * A few bytes of gzip can stand for gigabytes of tree, so its size is reckoned before it is
+ * built.
  */
 static void weigh(struct source *source, const unsigned char *bytes, size_t size)
 {

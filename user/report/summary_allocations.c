@@ -1,4 +1,6 @@
-/* The summary's section on allocations: for each heap, how much, how it is known, and from where.
+/*
+ * The summary's section on allocations: for each heap, how much, how it is known, and from
+ * where.
  */
 #include <math.h>
 

@@ -189,7 +189,9 @@ static bool plan_exits(struct planner *planner, const struct probe_site *site, u
 					 .point = site->end_point } };
 	code_sites exits = { 0 };
 	enum exits found = code_find_exits(planner->file, function, &exits);
-	/* A known runtime only jumps away to tidy up. A stranger's jump may lead to all the work.
+	/*
+	 * A known runtime only jumps away to tidy up. A stranger's jump may lead to all the
+	 * work.
 	 */
 	bool is_users = planner->plan->runtime->user_sites;
 	bool planned = true;

@@ -123,7 +123,9 @@ static int index_units(struct source_map *map, uint64_t limit)
 	uint8_t type;
 
 	map->steps = MAX_STEPS;
-	/* Asking for the sub-DIE of a skeleton would make libdw open the .dwo file that it names.
+	/*
+	 * Asking for the sub-DIE of a skeleton would make libdw open the .dwo file that it
+	 * names.
 	 */
 	while (!dwarf_get_units(map->dwarf, unit, &unit, NULL, &type, &die, NULL)) {
 		map->size += BYTES_PER_UNIT;

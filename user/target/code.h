@@ -23,7 +23,9 @@ struct entry_site {
 
 typedef VEC(struct code_site) code_sites;
 
-/* `wanted` has a bit for each DWARF register that the probe reads. Falls back on the entry itself.
+/*
+ * `wanted` has a bit for each DWARF register that the probe reads. Falls back on the entry
+ * itself.
  */
 void code_find_entry(struct elf_file *file, uint64_t function, uint32_t wanted,
 		     struct entry_site *entry);

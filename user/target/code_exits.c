@@ -97,7 +97,9 @@ static bool is_last_branch(const struct listing *listing, const struct instructi
 	       (at->flow == FLOW_JUMP || (at->flow == FLOW_BRANCH && is_epilogue(listing, at + 1)));
 }
 
-/* Adds the branches that lead into the straight stretch before an exit. False if one is not last.
+/*
+ * Adds the branches that lead into the straight stretch before an exit. False if one is not
+ * last.
  */
 static bool cover_exit(const struct listing *listing, const struct instruction *exit,
 		       code_sites *sites)

@@ -1,4 +1,6 @@
-/* Where a process runs: its cgroup, and the unit, container and pod that the cgroup's path names.
+/*
+ * Where a process runs: its cgroup, and the unit, container and pod that the cgroup's path
+ * names.
  */
 #pragma once
 

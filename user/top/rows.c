@@ -51,7 +51,9 @@ static void measure_pauses(struct row *row, double wall_ns)
 		if ((*kind)->is_gc)
 			histogram__merge(&all, &(*kind)->lengths);
 	}
-	/* A pause counts when it ends, so one may be longer than the time since the last refresh.
+	/*
+	 * A pause counts when it ends, so one may be longer than the time since the last
+	 * refresh.
 	 */
 	row->figures[COLUMN_STOPPED] =
 		all.count ? fmin((double)(process->stopped_ns - row->stopped_ns) / wall_ns, 1)

@@ -1,4 +1,6 @@
-/* A full screen and single keys. Writing never waits: the same thread keeps probes within budget.
+/*
+ * A full screen and single keys. Writing never waits: the same thread keeps probes within
+ * budget.
  */
 #pragma once
 

@@ -7,7 +7,9 @@
 struct call {
 	bool is_sampled;
 	struct live_block block;
-	/* The old block is out of the index meanwhile, since another thread may be given its place.
+	/*
+	 * The old block is out of the index meanwhile, since another thread may be given its
+	 * place.
 	 */
 	uint64_t old_address;
 	uint32_t old_record;

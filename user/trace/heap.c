@@ -34,7 +34,9 @@ enum method heap__method(const struct heap *heap)
 				    : METHOD_EVERY_CALL;
 }
 
-/* Beside a collected heap, malloc's is mostly a small part of the picture, and needs fewer stacks.
+/*
+ * Beside a collected heap, malloc's is mostly a small part of the picture, and needs fewer
+ * stacks.
  */
 static double prominence(const struct heap *heap)
 {

@@ -105,8 +105,7 @@ static bool judge_heaps(struct pacer *pacer, bool refilled, unsigned int spender
 {
 	bool evicted = false;
 
-	for_each_awake_heap(heap, pacer)
-	{
+	for_each_awake_heap(heap, pacer) {
 		const struct tracee *tracee = (*heap)->probes.tracee;
 		bool was_in_bursts = (*heap)->in_bursts;
 
@@ -132,13 +131,15 @@ void pacer__update(struct pacer *pacer)
 	pacer->updated_ns = now;
 	pay_for_tracer(pacer);
 	governor__earn(&session->governor, wall_ns, (uint64_t)work_ns);
-	for_each_awake_heap(heap, pacer) spenders += (*heap)->spent_ns > 0;
+	for_each_awake_heap(heap, pacer)
+		spenders += (*heap)->spent_ns > 0;
 	/* A slow path tells more for its cost than malloc does, so malloc gives way first. */
 	if (judge_heaps(pacer, false, spenders))
 		spenders = 0;
 	judge_heaps(pacer, true, spenders);
-	for_each_awake_heap(heap, pacer) any_in_bursts |=
-		session->is_host_wide ? heap__urgency(*heap) > 0 : (*heap)->in_bursts;
+	for_each_awake_heap(heap, pacer)
+		any_in_bursts |=
+			session->is_host_wide ? heap__urgency(*heap) > 0 : (*heap)->in_bursts;
 	if (!any_in_bursts) {
 		pacer->next_window_ns = 0;
 		governor__rest(&pacer->family->session->governor);

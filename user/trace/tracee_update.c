@@ -42,7 +42,9 @@ static void measure_cpu(struct tracee *tracee)
 	tracee->profile->cpu_ns += used;
 	tracee->session->profile->overhead.target_ns += used;
 	tracee->work_ns = (double)used - in_traps;
-	/* The clock moves in ticks, so some may show only next time; more than that was misjudged.
+	/*
+	 * The clock moves in ticks, so some may show only next time; more than that was
+	 * misjudged.
 	 */
 	tracee->probe_ns = fmin(tracee->probe_ns - in_traps, 10.0 * NS_PER_MS);
 }

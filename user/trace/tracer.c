@@ -237,7 +237,9 @@ static void drain_and_bury(struct tracer *tracer)
 	family->tracees.count = kept;
 }
 
-/* Each exec on the host is half a dozen events, and waking for each would cost more than all else.
+/*
+ * Each exec on the host is half a dozen events, and waking for each would cost more than all
+ * else.
  */
 static void ration_wakeups(struct tracer *tracer, bool woken_by_processes, bool concerned_us)
 {

@@ -1,4 +1,6 @@
-/* A trace: one event loop, in which processes come and go, and a profile that is always readable.
+/*
+ * A trace: one event loop, in which processes come and go, and a profile that is always
+ * readable.
  */
 #pragma once
 

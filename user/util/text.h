@@ -10,7 +10,9 @@
  */
 char *text_clean(char *out, size_t size, const char *bytes);
 
-/* For clean text: its number of characters, and the number of bytes in the first `width` of them.
+/*
+ * For clean text: its number of characters, and the number of bytes in the first `width` of
+ * them.
  */
 size_t text_width(const char *text);
 size_t text_prefix(const char *text, size_t width);

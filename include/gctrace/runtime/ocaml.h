@@ -38,7 +38,9 @@ struct ocaml_layout {
 struct ocaml_history {
 	__u64 domain; /* the last that was seen */
 	__u64 cycles;
-	/* The major heap's byte counter plus 1 as a cycle began, latest first; 0 if it is unknown.
+	/*
+	 * The major heap's byte counter plus 1 as a cycle began, latest first; 0 if it is
+	 * unknown.
 	 */
 	__u64 began_at[2];
 };

@@ -63,7 +63,9 @@ void change__add_site(struct change *change, enum side side, const struct source
 {
 	double value = site__value(site, unit) * scale;
 	double samples = fmax((double)site->weight.samples, 1);
-	/* A block that stands for itself alone is no sample. A pause varies from run to run anyway.
+	/*
+	 * A block that stands for itself alone is no sample. A pause varies from run to run
+	 * anyway.
 	 */
 	double unseen =
 		unit == UNIT_NANOSECONDS ? 1 : fmax(1 - samples / fmax(site->weight.objects, 1), 0);

@@ -10,7 +10,9 @@ enum side {
 	SIDES,
 };
 
-/* The two are merged, so that they number their stacks alike. The old one's processes come first.
+/*
+ * The two are merged, so that they number their stacks alike. The old one's processes come
+ * first.
  */
 struct comparison {
 	const char *names[SIDES];

@@ -118,7 +118,9 @@ static uint64_t mapping_of(struct writer *writer, uint32_t id)
 	return mapping.id;
 }
 
-/* Some readers know a location by its address alone, so one that has none gets one from its name.
+/*
+ * Some readers know a location by its address alone, so one that has none gets one from its
+ * name.
  */
 static uint64_t address_of(const struct profile *profile, const struct frame *frame)
 {

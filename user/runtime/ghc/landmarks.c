@@ -217,7 +217,9 @@ static void find_counter(struct c_code *code, struct ghc_landmarks *landmarks)
 	vec_free(&list);
 }
 
-/* stg_gc_noregs runs for each block of the nursery, but jumps away only when it has none to give.
+/*
+ * stg_gc_noregs runs for each block of the nursery, but jumps away only when it has none to
+ * give.
  */
 static void find_refills(struct decoder *decoder, struct ghc_landmarks *landmarks)
 {

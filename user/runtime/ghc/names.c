@@ -84,7 +84,9 @@ static bool decode(char name[MAX_GHC_NAME], const char *at, const char *end)
 	return at == end;
 }
 
-/* Symbols of the main package do not name it. A package's name may be capitalised, as a module's.
+/*
+ * Symbols of the main package do not name it. A package's name may be capitalised, as a
+ * module's.
  */
 static const char *skip_package(const char *symbol)
 {

@@ -1,4 +1,6 @@
-/* Julia with its stock collector, in libjulia-internal. Most of these symbols are in .symtab only.
+/*
+ * Julia with its stock collector, in libjulia-internal. Most of these symbols are in .symtab
+ * only.
  */
 #include <stdio.h>
 
