@@ -7,7 +7,9 @@
 struct call {
 	bool is_sampled;
 	struct live_block block;
-	/* The old block is out of the index meanwhile, since another thread may be given its place.
+	/*
+	 * The old block is out of the index meanwhile, since another thread may be given its
+	 * place.
 	 */
 	uint64_t old_address;
 	uint32_t old_record;
@@ -164,4 +166,15 @@ void blocks__on_event(struct blocks *blocks, const struct block_event *event)
 		begin_resize(blocks, event);
 	else
 		end_call(blocks, event);
+}
+
+void blocks__renumber(struct blocks *blocks, struct copier *copier)
+{
+	hashmap_for_each(entry, &blocks->calls) {
+		struct call *call = entry->pointer;
+
+		if (call->is_sampled)
+			call->block.site = copier__stack(copier, call->block.site);
+	}
+	live_ledger__renumber(blocks->ledger, copier);
 }

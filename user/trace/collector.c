@@ -124,7 +124,7 @@ static void record(struct collector *collector, uint32_t kind, const struct paus
 	profile__add_pause(session->profile, process, entry, pause);
 	WRITE_ONCE(collector->probes.channel->stack_above_ns,
 		   process_profile__longest_floor(process));
-	if (session->options->on_pause && entry->is_gc)
+	if (session->options->on_pause)
 		session->options->on_pause(session->options->context, session->profile,
 					   &(struct pause_report){ process, entry, pause });
 }
@@ -169,6 +169,7 @@ void collector__on_pause(struct collector *collector, const struct pause_event *
 		.tid = event->tid,
 	};
 
+	collector->probes.channel->pauses_read++;
 	take_stack(collector, event, &pause);
 	if (!collector->probes.plan->runtime->pause_kinds[event->kind].on_every_thread) {
 		record(collector, event->kind, &pause);

@@ -1,0 +1,15 @@
+/* The agent's metrics, in Prometheus's text format. */
+#pragma once
+
+#include <stdio.h>
+
+#include "agent/books.h"
+#include "trace/scout.h"
+
+#define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+/* Appends KEY="VALUE", if there is a value, to a list that it takes over and that may be NULL. */
+char *add_label(char *labels, const char *key, const char *value);
+
+void exposition__write(const struct books *books, const uint64_t omissions[OMISSION_COUNT],
+		       FILE *out);
