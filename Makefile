@@ -48,7 +48,7 @@ $(BUILD)/gctrace: $(OBJECTS) $(PROTOBUF).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
 
 $(BUILD)/libgctrace.so: $(PRELOAD_SOURCES:%.c=$(BUILD)/obj/%.o)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,relro,-z,now,-z,nodelete,-z,defs -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,relro,-z,now,-z,nodelete,-z,defs,-z,separate-code -o $@ $^
 
 $(BUILD)/obj/user/preload/%.o: HARDENING = $(PRELOAD_FLAGS)
 

@@ -221,3 +221,22 @@ def test_reports_state_the_error_of_the_librarys_estimates(lab):
     for text in (tracer.said(), *graphs):
         assert re.search(r"within [\d.]+%, 19 times in 20", text)
         assert "burst" not in text
+
+
+def test_turnover_after_an_attach_is_not_passed_off_as_a_leak(lab):
+    workload = Workload(lab, "table")
+    tracer = attach(lab, workload.pid, "--live", *EXACT, "--interval", "64K")
+    workload.go()
+    workload.ready()
+    tracer.stop()
+
+    assert "Suspected leaks" in tracer.said()
+    assert "may only replace older blocks" in tracer.said()
+
+
+def test_an_interval_that_cannot_reach_the_library_is_pointed_out(lab):
+    workload = Workload(lab, "table", wrapper=["env", f"LD_PRELOAD={SAMPLER_LIBRARY}"])
+    tracer = attach(lab, workload.pid, "--interval", "1")
+    tracer.stop()
+
+    assert "GCTRACE_INTERVAL" in tracer.said()

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -169,3 +170,12 @@ def test_a_descendant_that_puts_its_allocator_first_gets_probes(lab):
     heap = max(tracer.finish().heaps(comm="leaky-glibc"), key=lambda heap: heap["samples"])
 
     assert heap["runtime"] == "jemalloc" and heap["method"] != "preload"
+
+
+def test_a_plugin_of_a_c_program_keeps_its_own_operator_new(lab):
+    script = f"import ctypes; print(ctypes.CDLL('{built('own_new.so')}').count_own_blocks())"
+    alone = lab.start([sys.executable, "-c", script])
+    tracer = launch(lab, [sys.executable, "-c", script])
+
+    assert tracer.finish().heap()["method"] == "preload"
+    assert tracer.child.stdout.all() == alone.stdout.all() != "0\n"

@@ -1,6 +1,7 @@
 """Measures gctrace against its targets. Run it with `make bench`; it fails if one is missed."""
 
 import argparse
+import ctypes
 import importlib
 import os
 import pkgutil
@@ -15,6 +16,8 @@ from harness.programs import Jq, MallocLoop, Redis, Sqlite
 
 from . import accuracy, footprint, overhead, parts
 from .table import HEADING, Row
+
+ADDR_NO_RANDOMIZE = 0x40000
 
 # Each takes the length of a run, in seconds.
 PARTS: dict[str, Callable[[float], Iterator[Row]]] = {
@@ -38,6 +41,8 @@ def main() -> int:
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no part is named {', '.join(unknown)}; choose from {', '.join(PARTS)}")
 
+    # Where its code happens to lie makes one copy of jq a sixth slower than another.
+    ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
     print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print(HEADING)
     all_held = True

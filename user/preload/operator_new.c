@@ -1,8 +1,8 @@
 /*
  * C++'s operators. Those of a C++ library end in malloc() and free(), and calls are passed on to
  * them. An allocator's own would go round the wrappers, so their work is done here with malloc()
- * and free(); likewise where no C++ library was loaded at the start. A request that fails always
- * goes to the real operator, which knows how to call the new-handler and to throw.
+ * and free(). A request that fails always goes to the real operator, which knows how to call the
+ * new-handler and to throw.
  */
 #include <stdlib.h>
 
@@ -42,7 +42,7 @@ static enum {
 	USE_MALLOC
 } route;
 
-static __attribute__((constructor, noinline)) void decide(void)
+static __attribute__((noinline)) void decide(void)
 {
 	const void *allocator = find_next_definition("malloc").object;
 	bool is_replaced = false, is_allocators = false;
@@ -61,6 +61,14 @@ static __attribute__((constructor, noinline)) void decide(void)
 	 */
 	__atomic_store_n(&route, is_allocators && !is_replaced ? USE_MALLOC : PASS_ON,
 			 __ATOMIC_RELEASE);
+}
+
+/* In a program that has no operators, ours would go before those that a plugin brings along. */
+static __attribute__((constructor)) void start(void)
+{
+	decide();
+	if (!next[FORM_Znwm])
+		withdraw_definitions(names, FORM_COUNT);
 }
 
 static inline bool uses_malloc(void)

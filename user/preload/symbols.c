@@ -2,6 +2,7 @@
 
 #include <link.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
 #define OLD_VERSION 0x8000
 
@@ -85,7 +86,7 @@ static uint32_t find_by_scan(const struct symbols *symbols, const char *name)
 	return 0;
 }
 
-static void *find_in(const Elf64_Dyn *dynamic, Elf64_Addr bias, const char *name)
+static const Elf64_Sym *find_symbol(const Elf64_Dyn *dynamic, Elf64_Addr bias, const char *name)
 {
 	struct symbols symbols = {
 		.table = table_at(dynamic, bias, DT_SYMTAB),
@@ -95,15 +96,22 @@ static void *find_in(const Elf64_Dyn *dynamic, Elf64_Addr bias, const char *name
 		.sysv_hash = table_at(dynamic, bias, DT_HASH),
 	};
 	uint32_t index;
-	void *function;
 
 	if (!symbols.table || !symbols.names)
 		return NULL;
 	index = symbols.gnu_hash ? find_by_gnu_hash(&symbols, name) : find_by_scan(&symbols, name);
-	if (!index)
+	return index ? &symbols.table[index] : NULL;
+}
+
+static void *find_in(const Elf64_Dyn *dynamic, Elf64_Addr bias, const char *name)
+{
+	const Elf64_Sym *symbol = find_symbol(dynamic, bias, name);
+	void *function;
+
+	if (!symbol)
 		return NULL;
-	function = (void *)(bias + symbols.table[index].st_value);
-	if (ELF64_ST_TYPE(symbols.table[index].st_info) == STT_GNU_IFUNC)
+	function = (void *)(bias + symbol->st_value);
+	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
 		return ((void *(*)(void))function)();
 	return function;
 }
@@ -134,4 +142,24 @@ struct definition find_next_definition(const char *name)
 
 	dl_iterate_phdr(visit, &search);
 	return search.found;
+}
+
+/* The symbol table lies between the ELF header and the names, in a segment that has no code. */
+void withdraw_definitions(const char *const *names, int count)
+{
+	extern char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+	Elf64_Addr bias = (Elf64_Addr)own_start;
+	size_t size = (size_t)((const char *)table_at(_DYNAMIC, bias, DT_STRTAB) - own_start);
+
+	if (mprotect(own_start, size, PROT_READ | PROT_WRITE))
+		return;
+	for (int i = 0; i < count; i++) {
+		Elf64_Sym *symbol = (Elf64_Sym *)find_symbol(_DYNAMIC, bias, names[i]);
+
+		if (symbol) {
+			symbol->st_value = 0;
+			symbol->st_shndx = SHN_UNDEF;
+		}
+	}
+	mprotect(own_start, size, PROT_READ);
 }

@@ -14,5 +14,7 @@ struct definition {
 };
 
 struct definition find_next_definition(const char *name);
+/* From now on the dynamic linker passes over this library's own. */
+void withdraw_definitions(const char *const *names, int count);
 
 #pragma GCC visibility pop

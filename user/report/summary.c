@@ -167,11 +167,11 @@ static void print_overview(struct page *page, const program_list *programs)
 			snprintf(allocated, sizeof(allocated), "unknown");
 		else if (program->unknown || program->estimated)
 			snprintf(allocated, sizeof(allocated), "%s %s",
-				 program->unknown ? "at least" : "about",
+				 program->unknown || sum->late_ns ? "at least" : "about",
 				 format_rough_size(program->bytes).text);
 		else if (sum->heaps.count)
-			snprintf(allocated, sizeof(allocated), "%s",
-				 format_size(program->bytes).text);
+			snprintf(allocated, sizeof(allocated), "%s%s",
+				 sum->late_ns ? "at least " : "", format_size(program->bytes).text);
 		page->estimated |= program->estimated;
 		print_overview_row(page, STYLE_PLAIN, profile__text(page->profile, sum->comm),
 				   format_count(sum->instances).text,

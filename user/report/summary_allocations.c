@@ -133,12 +133,14 @@ static void print_amount(struct page *page, const struct heap_profile *heap, dou
 {
 	struct figure (*format)(double) = heap->estimated ? format_rough_size : format_size;
 	const char *about = heap->estimated ? "about " : joined_late ? "at least " : "";
+	const char *missing = heap->estimated && joined_late ? " or more" : "";
 
 	if (isnan(heap->bytes)) {
 		page__print(page, STYLE_STRONG, "Allocations: total unknown");
 		return;
 	}
-	page__print(page, STYLE_STRONG, "Allocations: %s%s", about, format(heap->bytes).text);
+	page__print(page, STYLE_STRONG, "Allocations: %s%s%s", about, format(heap->bytes).text,
+		    missing);
 	if (wall_ns > 0)
 		page__print(page, STYLE_STRONG, ", %s/s",
 			    format(heap->bytes / wall_ns * NS_PER_S).text);
@@ -199,6 +201,9 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 			    heap->samples == 1 ? "" : "s");
 		if (heap->estimated || isnan(heap->bytes))
 			print_estimate(page, heap);
+		if (heap->estimated && !isnan(heap->bytes) && program->late_ns)
+			page__print(page, STYLE_WARNING,
+				    "  That leaves out what came before the probes were on\n");
 		if (heap->method == METHOD_BURST)
 			page__print(page, STYLE_WARNING,
 				    "  Bursts can miss rare large blocks altogether\n");

@@ -82,6 +82,7 @@ static void print_memory(struct page *page, const struct process_profile *progra
 	if (memory->limit > 0)
 		page__print(page, STYLE_PLAIN, "; the cgroup's limit is %s",
 			    format_size(memory->limit).text);
+	page__print(page, STYLE_FAINT, " (as last read; it is read every 0.1 s)");
 	page__print(page, STYLE_PLAIN, "\n");
 }
 
@@ -125,7 +126,7 @@ void summary__live(struct page *page, const struct process_profile *program)
 			page__print(
 				page, STYLE_PLAIN, "  No stack's live bytes keep rising%s\n",
 				live->bytes_error > 0
-					? ", as far as the samples show; a smaller --interval finds slower leaks"
+					? ", as far as the samples show; a smaller interval finds slower leaks"
 					: "");
 	}
 	if (!isnan(tracked))

@@ -12,6 +12,7 @@ struct blocks {
 	VEC(struct live_block) records;
 	VEC(uint32_t) spare_records;
 	double unfollowed_bytes;
+	bool has_missed_frees;
 	uint64_t missed_frees; /* told by a new block at a live one's address */
 };
 

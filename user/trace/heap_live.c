@@ -62,6 +62,20 @@ bool heap__is_following(const struct heap *heap, const struct event_header *even
 	return heap->blocks && (!heap->gave_up_ns || event->time_ns <= heap->gave_up_ns);
 }
 
+/* A full table whose entries are being replaced looks like a leak, until all of them have been. */
+static void note_turnover(const struct heap *heap, const struct live_profile *live)
+{
+	const struct tracee *tracee = heap->probes.tracee;
+	const struct memory_use *memory = &tracee->profile->memory;
+
+	if (live->tables[LIVE_GROWTH].weights.count && live->bytes < memory->first_rss &&
+	    memory->last_rss - memory->first_rss < live->bytes / 2)
+		session__note(
+			tracee->session,
+			"The suspected leaks of process %d may be none: its RSS grew far less than they did, so they may only replace older blocks, whose frees cannot be seen. A longer trace tells.",
+			tracee->process.pid);
+}
+
 void heap__publish_live(struct heap *heap)
 {
 	const struct process_profile *process = heap->probes.tracee->profile;
@@ -72,8 +86,10 @@ void heap__publish_live(struct heap *heap)
 	if (!blocks)
 		return;
 	live = heap_profile__live(heap->profile);
-	is_whole = !heap->gave_up_ns && !heap->probes.collected.lost_frees;
+	blocks->has_missed_frees |= blocks->missed_frees || heap->probes.collected.lost_frees;
+	is_whole = !heap->gave_up_ns && !blocks->has_missed_frees;
 	live_ledger__publish(blocks->ledger, heap->gave_up_ns ?: process->end_ns ?: now_ns(), is_whole, live);
+	note_turnover(heap, live);
 	live->given_up_ns = heap->gave_up_ns;
 	live->unfollowed_bytes = blocks->unfollowed_bytes;
 	/* Those that the ring dropped are counted already, and may be the very same. */

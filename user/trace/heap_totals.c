@@ -43,12 +43,24 @@ static void add_up_probes(struct heap *heap)
 	totals->bytes_high = counted + rest.bytes * rest.spread;
 }
 
+/* Bursts that had seen too little at first have caught up. */
+static void give_back_unsampled(struct heap *heap)
+{
+	struct weight *aside = site_table__find(&heap->samples->sites, STACK_UNSAMPLED);
+
+	if (aside)
+		aside->amount = fmax(aside->amount - heap->unsampled_bytes, 0);
+	heap->unsampled_bytes = 0;
+}
+
 /* A slow path that a program never takes must not have its bytes put down to those that it does. */
 static void set_aside_unsampled(struct heap *heap, double exact, double seen)
 {
 	double scale = heap->totals.estimated ? MAX_BURST_SCALE : MAX_REFILL_SCALE;
 	double more = exact - seen - heap->unsampled_bytes;
 
+	if (heap->totals.estimated && exact <= seen * scale)
+		give_back_unsampled(heap);
 	if (more <= 0 || exact <= seen * scale + UNSAMPLED_SLACK)
 		return;
 	heap->unsampled_bytes += more;

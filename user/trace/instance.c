@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "gctrace/sampler_library.h"
 #include "trace/collector.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
@@ -71,6 +72,11 @@ static struct instance *claim_sampler(struct instance *allocator)
 				session,
 				"The program also calls %s by names of its own, and the sampler library sees none of those calls; --method every-call does.",
 				runtime->name);
+		if (session->options->interval && !session->options->expects_sampler)
+			session__note(
+				session,
+				"--interval has no effect on a process that samples for itself. The sampler library takes it from " SAMPLER_INTERVAL_VARIABLE
+				" when the process starts.");
 		return sampler;
 	}
 	return NULL;
