@@ -219,3 +219,19 @@ def test_more_stacks_than_any_table_holds_leave_a_small_profile_with_true_totals
     assert 1000 < len(pprof_samples(url)) <= 16_000
     assert len(gzip.decompress(agent.get("/debug/pprof/allocs"))) <= 4 << 20
     assert pprof_total(url, "alloc_space", "-focus=large_blocks") > 300_000
+
+
+@pytest.mark.parametrize("query", ["comm=ocaml*", "pid={pid}"])
+def test_a_difference_has_the_bytes_of_its_own_seconds(island, query):
+    agent = Agent(island)
+    workload = traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**9)
+    workload.go()
+    agent.metrics_when(lambda m: m.sum("allocated_bytes_total") > 10e9)
+    path = island.directory / "difference.pb.gz"
+
+    before = agent.metrics().sum("allocated_bytes_total")
+    query = query.format(pid=inner_pid(workload.pid))
+    path.write_bytes(agent.get(f"/debug/pprof/allocs?{query}&seconds=2"))
+    grown = agent.metrics().sum("allocated_bytes_total") - before
+
+    assert pprof_total(path, "alloc_space") == pytest.approx(grown, rel=0.25)

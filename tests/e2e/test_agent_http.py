@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from harness.agent import Agent, fetch
+from harness.child import wait_until
 from harness.lab import GCTRACE, installed
 from harness.workload import Workload
 
@@ -113,3 +114,18 @@ def test_slow_many_and_oversized_requests_stall_nothing(island):
         metrics = agent.metrics_when(lambda m: m.sum("gc_pause_seconds_count") == 50_000)
         assert metrics.sum("lost_total", what="pauses") == 0
         agent.stop()
+
+
+def test_a_client_that_leaves_gives_up_its_place(island):
+    agent = Agent(island)
+    host, port = agent.address.split(":")
+    url = f"{agent.url}/debug/pprof/allocs?seconds=1"
+    with ExitStack() as sockets:
+
+        def all_places_are_taken():
+            client = sockets.enter_context(socket.create_connection((host, int(port))))
+            client.sendall(b"GET /debug/pprof/allocs?seconds=3600 HTTP/1.1\r\nHost: x\r\n\r\n")
+            return fetch(url).status == 429
+
+        wait_until(all_places_are_taken, "no more may wait")
+    wait_until(lambda: fetch(url).status == 200, "there is room again")

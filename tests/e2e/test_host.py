@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.agent import Agent
 from harness.child import wait_until
 from harness.host import patched_files
 from harness.island import Cgroups, Island, inner_pid
@@ -257,3 +258,12 @@ def test_wrong_usage_names_its_cure(island, options, cause):
     child = island.start([GCTRACE, *options])
     assert child.finish() == 2
     assert cause in child.stderr.all()
+
+
+def test_another_program_goes_past_a_storm_that_waits_its_turn(island):
+    agent = Agent(island)
+    storm = island.start(["sh", "-c", "for i in $(seq 2200); do sleep 100 & done; echo; wait"])
+    storm.stdout.next()
+    agent.wait_until_tracing(inner_pid(Workload(island, "shares", "periodic").pid))
+
+    assert agent.metrics().sum("untraced_processes", reason="waiting") > 500

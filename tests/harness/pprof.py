@@ -31,7 +31,7 @@ def pprof_total(source: Path | str, sample_type: str, *options: str) -> int:
 def pprof_samples(source: Path | str) -> dict[tuple[str, ...], list[int]]:
     """The values of each sample, which Alloy knows by its addresses and labels alone."""
     samples, locations = pprof(source, "-raw").split("Samples:\n")[1].split("Locations\n")
-    addresses = dict(re.findall(r"^ *(\d+): (0x\w+)", locations, re.MULTILINE))
+    addresses = dict(re.findall(r"^ *(\d+): (0x\w+)", locations.split("Mappings")[0], re.M))
     found: dict[tuple[str, ...], list[int]] = {}
     for values, stack, labels in re.findall(
         r"^([ \d]+):([ \d]*)\n((?: +[a-z].*\n)*)", samples, re.M

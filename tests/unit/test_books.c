@@ -36,7 +36,8 @@ static void end(struct host *host, struct process_profile *process)
 
 static struct weight served(const struct host *host)
 {
-	struct profile *view = books__view(&host->books, &(struct view_query){ VIEW_SAMPLES });
+	struct profile *view =
+		books__view(&host->books, &(struct view_query){ .kind = VIEW_SAMPLES });
 	struct weight sum = { 0 };
 
 	vec_for_each(entry, &view->processes) {
@@ -121,6 +122,48 @@ TEST(pruning_makes_room_and_leaves_the_totals)
 	host__clear(&host);
 }
 
+static struct weight served_for(const struct host *host, const char *comm)
+{
+	struct profile *view = books__view(&host->books, &(struct view_query){ .comm = comm });
+	struct weight sum =
+		weight_of(heap_profile__sites(view->processes.items[0]->heaps.items[0]), 0);
+
+	profile__free(view);
+	return sum;
+}
+
+TEST(a_stack_that_was_pruned_goes_on_from_its_last_value)
+{
+	struct host host;
+
+	host__init(&host);
+	end(&host, start(&host, 1, "app"));
+	host.books.options.expiry_ns = 0;
+	books__prune(&host.books);
+	assert_int_equal(host.books.site_count, 0);
+	host.books.options.expiry_ns = 900 * NS_PER_S;
+	host.seed = 1;
+	end(&host, start(&host, 2, "app"));
+	assert_close(served_for(&host, "app").amount, 2000000, 0);
+	host__clear(&host);
+}
+
+TEST(what_came_before_a_rename_stays_with_the_old_name)
+{
+	struct process_profile *process;
+	struct host host;
+
+	host__init(&host);
+	process = start(&host, 1, "old");
+	books__on_rename(&host.books, process);
+	process->comm = profile__label(host.traced, "new");
+	process->heaps.items[0]->bytes += 5;
+	end(&host, process);
+	assert_close(served_for(&host, "old").amount, 1000000, 0);
+	assert_close(served_for(&host, "new").amount, 5, 0);
+	host__clear(&host);
+}
+
 static void add_pause(struct host *host, struct process_profile *process, uint64_t age_ns)
 {
 	struct pause pause = { .start_ns = now_ns() - age_ns,
@@ -150,8 +193,9 @@ TEST(the_worst_pauses_outlast_their_process_by_a_day)
 	service = host.books.services.items[0];
 	assert_int_equal(service->worst.count, 1);
 	assert_int_equal(
-		*profile__text(host.books.profile,
-			       profile__leaf(host.books.profile, service->worst.items[0].stack)->name),
+		*profile__text(
+			host.books.profile,
+			profile__leaf(host.books.profile, service->worst.items[0].stack)->name),
 		'f');
 	service->worst.items[0].start_ns -= WORST_PAUSES_NS;
 	books__update(&host.books, true);
@@ -165,6 +209,8 @@ int main(void)
 		cmocka_unit_test(an_estimate_that_is_revised_down_does_not_fall_or_count_twice),
 		cmocka_unit_test(pruning_keeps_everything_while_there_is_room),
 		cmocka_unit_test(pruning_makes_room_and_leaves_the_totals),
+		cmocka_unit_test(a_stack_that_was_pruned_goes_on_from_its_last_value),
+		cmocka_unit_test(what_came_before_a_rename_stays_with_the_old_name),
 		cmocka_unit_test(the_worst_pauses_outlast_their_process_by_a_day),
 	};
 

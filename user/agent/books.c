@@ -162,6 +162,17 @@ void books__on_leave(struct books *books, const struct process_profile *process)
 	account__free(account);
 }
 
+void books__on_rename(struct books *books, const struct process_profile *process)
+{
+	carry_over(books, process, true, true);
+}
+
+void books__settle(struct books *books)
+{
+	vec_for_each(process, &books->copier.from->processes)
+		carry_over(books, *process, true, true);
+}
+
 void books__update(struct books *books, bool with_stacks)
 {
 	uint64_t unpruned_ns = now_ns() - books->pruned_ns;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "agent/attic.h"
 #include "profile/copier.h"
 #include "trace/session.h"
 #include "util/clock.h"
@@ -25,6 +26,7 @@ struct meter {
 	struct heap_profile heap;
 	bool knows_objects;
 	VEC(double) at_pruning; /* each site's bytes, when they were last pruned */
+	struct attic attic;
 };
 
 struct service {
@@ -88,8 +90,11 @@ void books__clear(struct books *books);
 
 void books__on_pause(struct books *books, const struct pause_report *report);
 void books__on_leave(struct books *books, const struct process_profile *process);
+void books__on_rename(struct books *books, const struct process_profile *process);
 /* Carries the totals over; and the stacks, after tracer__snapshot(). */
 void books__update(struct books *books, bool with_stacks);
+/* After that: bytes that still wait for a sample go to no stack. */
+void books__settle(struct books *books);
 /* After tracer__renew_stacks(). */
 void books__on_renewal(struct books *books);
 

@@ -1,6 +1,7 @@
 #include "agent/routes.h"
 
 #include <microhttpd.h>
+#include <poll.h>
 #include <stdarg.h>
 
 #include "agent/exposition.h"
@@ -150,8 +151,21 @@ static void write_view(struct routes *routes, const struct route *route,
 	sem_post(&routes->writers);
 }
 
+/* False if the agent stops or the client leaves meanwhile. */
+static bool wait_for_seconds(struct routes *routes, const struct request *request, long seconds)
+{
+	struct pollfd hangup = { .fd = request->socket, .events = POLLRDHUP };
+
+	while (seconds-- > 0) {
+		if (!mailbox__sleep(routes->mailbox, NS_PER_S) || poll(&hangup, 1, 0) > 0)
+			return false;
+	}
+	return true;
+}
+
 static void write_difference(struct routes *routes, const struct route *route,
-			     const struct view_query *query, long seconds, struct reply *reply)
+			     const struct request *request, const struct view_query *query,
+			     long seconds, struct reply *reply)
 {
 	struct profile *before;
 
@@ -161,7 +175,7 @@ static void write_difference(struct routes *routes, const struct route *route,
 		return;
 	}
 	before = fetch_view(routes, query, reply);
-	if (before && mailbox__sleep(routes->mailbox, (uint64_t)seconds * NS_PER_S))
+	if (before && wait_for_seconds(routes, request, seconds))
 		write_view(routes, route, query, before, reply);
 	else if (before)
 		say_stopping(reply);
@@ -180,10 +194,11 @@ static void answer_view(struct routes *routes, const struct route *route,
 	    !parse_number("seconds", request->seconds, MAX_SECONDS, &seconds, reply))
 		return;
 	query.pid = (int)pid;
+	query.is_for_difference = seconds;
 	if (!seconds)
 		write_view(routes, route, &query, NULL, reply);
 	else if (route->is_pprof)
-		write_difference(routes, route, &query, seconds, reply);
+		write_difference(routes, route, request, &query, seconds, reply);
 	else
 		reply__say(
 			reply, MHD_HTTP_BAD_REQUEST,

@@ -1,4 +1,4 @@
-/* What each path answers. It runs on a request's own thread, and knows nothing of sockets. */
+/* What each path answers. It runs on a request's own thread. */
 #pragma once
 
 #include <semaphore.h>
@@ -12,6 +12,7 @@ struct request {
 	const char *pid;
 	const char *comm;
 	bool accepts_gzip;
+	int socket; /* only to tell whether the client has gone */
 };
 
 struct reply {

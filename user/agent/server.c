@@ -145,6 +145,7 @@ static void make_reply(struct server *server, struct MHD_Connection *connection,
 {
 	struct request request = {
 		.path = path,
+		.socket = client->fd,
 		.seconds = argument(connection, "seconds"),
 		.pid = argument(connection, "pid"),
 		.comm = argument(connection, "comm"),

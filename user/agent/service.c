@@ -47,6 +47,7 @@ void service__free(struct service *service)
 	vec_for_each(meter, &service->meters) {
 		site_table__clear(&(*meter)->heap.sites);
 		vec_free(&(*meter)->at_pruning);
+		attic__clear(&(*meter)->attic);
 		free(*meter);
 	}
 	vec_free(&service->meters);

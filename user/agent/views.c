@@ -16,6 +16,7 @@ struct viewer {
 	struct copier from_books;
 	struct copier from_tracer;
 	double least_live_bytes; /* for a stack of its own */
+	uint64_t *fingerprints;	 /* of the books' stacks, once they are needed */
 };
 
 static bool is_wanted(const struct viewer *viewer, const struct profile *profile,
@@ -55,14 +56,38 @@ static struct process_profile shell_of(const struct service *service, struct hea
 					 .heaps = { heap, heap != NULL, 0 } };
 }
 
+static struct site_table with_earlier_values(struct viewer *viewer, const struct meter *meter)
+{
+	struct site_iter sites = site_table__sites(&meter->heap.sites);
+	struct site_table sums = { 0 };
+	struct site site;
+
+	if (!viewer->fingerprints)
+		viewer->fingerprints = fingerprint_stacks(viewer->books->profile);
+	while (site_iter__next(&sites, &site)) {
+		const struct weight *earlier =
+			attic__find(&meter->attic, viewer->fingerprints[site.stack]);
+
+		site_table__add(&sums, NULL, site.stack, site.weight);
+		if (earlier)
+			site_table__add(&sums, NULL, site.stack, *earlier);
+	}
+	return sums;
+}
+
 static void view_meter(struct viewer *viewer, const struct service *service,
 		       const struct meter *meter)
 {
 	struct heap_profile heap = meter->heap, *pointer = &heap;
 	struct process_profile shell = shell_of(service, &pointer);
+	bool has_past = meter->attic.weights.count && !viewer->query->is_for_difference;
 
+	if (has_past)
+		heap.sites = with_earlier_values(viewer, meter);
 	take_totals_from_sites(&heap);
 	copier__process(&viewer->from_books, &shell);
+	if (has_past)
+		site_table__clear(&heap.sites);
 }
 
 static void add_live_sites(struct viewer *viewer, struct live_profile *into,
@@ -232,6 +257,7 @@ struct profile *books__view(const struct books *books, const struct view_query *
 	}
 	copier__clear(&viewer.from_books);
 	copier__clear(&viewer.from_tracer);
+	free(viewer.fingerprints);
 	return view;
 }
 
@@ -252,7 +278,7 @@ static bool is_same_entry(const struct copier *copier, const struct process_prof
 }
 
 static void subtract_heap(struct copier *copier, struct heap_profile *heap,
-			  const struct heap_profile *before)
+			  const struct heap_profile *before, bool is_meter)
 {
 	struct site_iter sites = site_table__sites(&before->sites);
 	struct site site;
@@ -268,8 +294,15 @@ static void subtract_heap(struct copier *copier, struct heap_profile *heap,
 		weight->objects = fmax(weight->objects - site.weight.objects, 0);
 		weight->samples -= MIN(weight->samples, site.weight.samples);
 	}
-	if (!isnan(heap->bytes))
+	/* A meter's sites may have been pruned meanwhile, and a process's fitted afresh. */
+	if (is_meter && !isnan(heap->bytes)) {
 		take_totals_from_sites(heap);
+	} else {
+		heap->bytes -= fmin(before->bytes, heap->bytes);
+		heap->objects -= fmin(before->objects, heap->objects);
+		if (isnan(before->bytes))
+			heap->bytes = heap->objects = NAN;
+	}
 }
 
 static void subtract_entry(struct copier *copier, struct process_profile *entry,
@@ -284,7 +317,7 @@ static void subtract_entry(struct copier *copier, struct process_profile *entry,
 
 			if (!is_other_meter &&
 			    is_same_text(copier, (*old)->runtime, (*heap)->runtime))
-				subtract_heap(copier, *heap, *old);
+				subtract_heap(copier, *heap, *old, !entry->runtimes.count);
 		}
 	}
 }

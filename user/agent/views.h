@@ -10,6 +10,7 @@ struct view_query {
 	} kind;
 	int pid;	  /* if not 0: that running process instead, as the tracer has it */
 	const char *comm; /* or NULL */
+	bool is_for_difference;
 };
 
 /* The books must be up to date, stacks too. */

@@ -121,6 +121,11 @@ static void on_leave(void *context, const struct process_profile *process)
 	books__on_leave(&((struct agent *)context)->books, process);
 }
 
+static void on_rename(void *context, const struct process_profile *process)
+{
+	books__on_rename(&((struct agent *)context)->books, process);
+}
+
 static void update_books(struct agent *agent)
 {
 	tracer__snapshot(agent->endless.tracer);
@@ -141,6 +146,8 @@ static void run_errand(void *context, struct errand *errand)
 		tracer__count_omissions(agent->endless.tracer, omissions);
 		exposition__write(&agent->books, omissions, errand->metrics);
 	} else {
+		if (errand->query.is_for_difference)
+			books__settle(&agent->books);
 		errand->view = books__view(&agent->books, &errand->query);
 	}
 	tracer__exempt(agent->endless.tracer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
@@ -174,6 +181,7 @@ static int start(struct agent *agent, struct error *error)
 
 	request->trace.on_pause = on_pause;
 	request->trace.on_leave = on_leave;
+	request->trace.on_rename = on_rename;
 	request->trace.context = agent;
 	if (listener__open(&agent->listener, &agent->listening, error))
 		return -EIO;

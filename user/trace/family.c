@@ -231,7 +231,7 @@ static void on_event(void *context, const struct process_event *event)
 		enlist(family, tracee__exec(tracee, event->comm, event->time_ns));
 		break;
 	case PROCESS_RENAMED:
-		tracee->profile->comm = profile__label(family->session->profile, event->comm);
+		tracee__rename(tracee, event->comm);
 		break;
 	case PROCESS_MAPPED:
 		tracee__map(tracee, &event->code, event->time_ns);

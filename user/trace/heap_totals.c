@@ -115,8 +115,9 @@ static void scale_to_own_counter(struct heap *heap, double exact)
 	else
 		totals->bytes_high = exact;
 	totals->bytes = totals->bytes_low = exact;
-	if (seen > 0)
-		totals->objects = round(objects * (exact - heap->unsampled_bytes) / seen);
+	/* What bursts missed is like what they saw. What takes no slow path may be anything. */
+	if (seen > 0 && (totals->estimated || heap->unsampled_bytes <= exact * MAX_UNSEEN_SHARE))
+		totals->objects = round(objects * exact / seen);
 	else
 		totals->objects = exact > 0 ? NAN : 0;
 }

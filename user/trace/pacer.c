@@ -9,6 +9,12 @@
 
 /* Less than this is spent at the start of any trace, and is not worth a warning. */
 #define NOTABLE_OVERRUN_NS (100.0 * NS_PER_MS)
+/*
+ * On a host, a process that pauses wildly must not leave all heaps without bursts. So its probes,
+ * and the loop that reads them, are charged no more than these parts of the budget.
+ */
+#define HOST_PAUSE_SHARE 0.15
+#define HOST_LOOP_SHARE 0.35
 
 #define for_each_heap(heap, pacer)                                                                 \
 	vec_for_each(tracee_, &(pacer)->family->tracees)                                           \
@@ -48,13 +54,19 @@ static void schedule_window(struct pacer *pacer)
 	pacer->next_window_ns = now_ns() + (uint64_t)(gap * (0.5 + erand48(pacer->random)));
 }
 
-static void pay_for_tracer(struct pacer *pacer)
+/* Of the loop's own CPU time, at most `loop_limit_ns` is charged. */
+static void pay_for_tracer(struct pacer *pacer, double loop_limit_ns)
 {
 	struct session *session = pacer->family->session;
-	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + workers__cpu_ns(session->workers);
+	uint64_t loop_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t workers_ns = workers__cpu_ns(session->workers);
+	double looped = (double)(loop_ns - MIN(pacer->loop_cpu_ns, loop_ns));
 
-	governor__pay_tracer(&session->governor, cpu_ns - MIN(pacer->tracer_cpu_ns, cpu_ns));
-	pacer->tracer_cpu_ns = cpu_ns;
+	governor__pay_tracer(&session->governor, (uint64_t)fmin(looped, loop_limit_ns) +
+							 workers_ns -
+							 MIN(pacer->workers_cpu_ns, workers_ns));
+	pacer->loop_cpu_ns = loop_ns;
+	pacer->workers_cpu_ns = workers_ns;
 	session->profile->overhead.tracer_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
@@ -80,23 +92,27 @@ static double update_tracees(struct pacer *pacer, uint64_t now, uint64_t wall_ns
 {
 	struct session *session = pacer->family->session;
 	uint64_t *pause_probe_ns = &session->profile->overhead.pause_probe_ns;
-	uint64_t paid_ns = *pause_probe_ns;
 	unsigned int sampled = 0;
 	double work_ns = 0;
 
 	pacer->awake.count = 0;
 	vec_for_each(tracee, &pacer->family->tracees) {
+		uint64_t paid_ns = *pause_probe_ns;
+
 		if (tracee__dozes(*tracee, now))
 			continue;
 		tracee__update(*tracee, now);
+		if (session->is_host_wide)
+			governor__pay_pauses(&session->governor,
+					     fmin((double)(*pause_probe_ns - paid_ns),
+						  HOST_PAUSE_SHARE * session->governor.budget *
+							  (*tracee)->work_ns));
 		vec_push(&pacer->awake, *tracee);
 		work_ns += (*tracee)->work_ns;
 		sampled += (*tracee)->work_ns > 0 && tracee__has_breakpoints(*tracee);
 	}
-	if (session->is_host_wide) {
+	if (session->is_host_wide)
 		governor__share(&session->governor, wall_ns, sampled);
-		governor__pay_pauses(&session->governor, (double)(*pause_probe_ns - paid_ns));
-	}
 	return work_ns;
 }
 
@@ -129,7 +145,9 @@ void pacer__update(struct pacer *pacer)
 	work_ns = pacer->departed_work_ns + update_tracees(pacer, now, wall_ns);
 	pacer->departed_work_ns = 0;
 	pacer->updated_ns = now;
-	pay_for_tracer(pacer);
+	pay_for_tracer(pacer, session->is_host_wide && work_ns > 0
+				      ? HOST_LOOP_SHARE * session->governor.budget * work_ns
+				      : INFINITY);
 	governor__earn(&session->governor, wall_ns, (uint64_t)work_ns);
 	for_each_awake_heap(heap, pacer)
 		spenders += (*heap)->spent_ns > 0;
@@ -204,7 +222,7 @@ void pacer__finish(struct pacer *pacer)
 	double base_ns;
 
 	find_unseen_cpu(pacer);
-	pay_for_tracer(pacer);
+	pay_for_tracer(pacer, INFINITY);
 	base_ns =
 		fmax((double)overhead->target_ns - spent_ns, (double)session->profile->duration_ns);
 	if (pacer->held_back_large)

@@ -7,8 +7,9 @@ struct pacer {
 	struct family *family;
 	uint64_t updated_ns;
 	VEC(struct tracee *) awake; /* scratch, within an update */
-	uint64_t tracer_cpu_ns;	    /* that has been paid for, or need not be */
-	double departed_work_ns;    /* of processes that have ended since */
+	uint64_t loop_cpu_ns;	    /* these two as far as they have been paid for */
+	uint64_t workers_cpu_ns;
+	double departed_work_ns; /* of processes that have ended since */
 	int64_t unseen_cpu_ns; /* of descendants: what their parents were told, less what we read */
 	bool any_departed;
 	uint64_t next_window_ns; /* 0 while no heap is left to bursts */

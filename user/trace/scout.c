@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "util/clock.h"
 
@@ -10,6 +11,8 @@
 /* Taking a process on and off costs about a millisecond, if it has a collector. */
 #define ADMISSIONS_PER_S 20.0
 #define MAX_ADMISSIONS 1000.0
+#define EXPRESS_GAP_NS (5 * NS_PER_S)
+#define EXPRESS_BURST 8
 
 static const struct {
 	const char *name;
@@ -45,7 +48,8 @@ void scout__init(struct scout *scout, const struct selector *selector)
 
 void scout__clear(struct scout *scout)
 {
-	vec_free(&scout->queue);
+	vec_free(&scout->all.queue);
+	vec_free(&scout->express.queue);
 	hashmap__clear(&scout->waiting);
 	hashmap__clear(&scout->expected);
 	hashmap__clear(&scout->omitted);
@@ -62,7 +66,19 @@ static void enqueue(struct scout *scout, int pid, uint64_t born_ns)
 	if (has(&scout->waiting, pid) || pid == getpid())
 		return;
 	hashmap__insert(&scout->waiting, (uint64_t)pid)->value = born_ns;
-	vec_push(&scout->queue, (struct newcomer){ pid, born_ns });
+	vec_push(&scout->all.queue, (struct newcomer){ pid, born_ns });
+}
+
+static void offer_express(struct scout *scout, const struct process_event *event)
+{
+	const struct hashmap_entry *entry = hashmap__find(&scout->waiting, (uint64_t)event->pid);
+	uLong name = crc32(0, (const Bytef *)event->comm, (uInt)strlen(event->comm));
+	uint64_t *busy_until_ns = &scout->name_busy_until_ns[hash_u64(name) % NAME_CLASSES];
+
+	if (!entry || *busy_until_ns > event->time_ns + EXPRESS_BURST * EXPRESS_GAP_NS)
+		return;
+	*busy_until_ns = MAX(*busy_until_ns, event->time_ns) + EXPRESS_GAP_NS;
+	vec_push(&scout->express.queue, (struct newcomer){ event->pid, entry->value });
 }
 
 static void expect(struct scout *scout, int pid, bool seems_selected)
@@ -106,6 +122,7 @@ void scout__on_event(struct scout *scout, const struct process_event *event, boo
 	} else if (event->type == PROCESS_EXECUTED ||
 		   (event->type == PROCESS_RENAMED && !is_traced)) {
 		enqueue(scout, event->pid, event->time_ns);
+		offer_express(scout, event);
 		expect(scout, event->pid,
 		       selector__judge(selector, event->comm, NULL) == SELECTED &&
 			       (seems_selected || !selector__needs_placement(selector)));
@@ -114,14 +131,26 @@ void scout__on_event(struct scout *scout, const struct process_event *event, boo
 	}
 }
 
-uint64_t scout__due_ns(const struct scout *scout)
+/* These two return UINT64_MAX if nobody waits. */
+static uint64_t grace_ends_ns(const struct newcomers *line)
+{
+	return line->next < line->queue.count ? line->queue.items[line->next].born_ns + GRACE_NS
+					      : UINT64_MAX;
+}
+
+static uint64_t turn_comes_ns(const struct scout *scout)
 {
 	double lacking = fmax(1 - scout->admissions, 0);
 
-	if (scout->next == scout->queue.count)
-		return 0;
-	return MAX(scout->queue.items[scout->next].born_ns + GRACE_NS,
+	return MAX(grace_ends_ns(&scout->all),
 		   scout->refilled_ns + (uint64_t)ceil(lacking / ADMISSIONS_PER_S * NS_PER_S));
+}
+
+uint64_t scout__due_ns(const struct scout *scout)
+{
+	uint64_t due_ns = MIN(turn_comes_ns(scout), grace_ends_ns(&scout->express));
+
+	return due_ns == UINT64_MAX ? 0 : due_ns;
 }
 
 static bool omit(struct scout *scout, struct process *process, enum omission why)
@@ -169,14 +198,14 @@ static bool admit(struct scout *scout, int pid, struct process *process)
 						: OMITTED_FORBIDDEN);
 }
 
-static void drop_served(struct scout *scout)
+static void drop_served(struct newcomers *line)
 {
-	if (!scout->next || scout->next * 2 < scout->queue.count)
+	if (!line->next || line->next * 2 < line->queue.count)
 		return;
-	scout->queue.count -= scout->next;
-	memmove(scout->queue.items, scout->queue.items + scout->next,
-		scout->queue.count * sizeof(*scout->queue.items));
-	scout->next = 0;
+	line->queue.count -= line->next;
+	memmove(line->queue.items, line->queue.items + line->next,
+		line->queue.count * sizeof(*line->queue.items));
+	line->next = 0;
 }
 
 bool scout__next(struct scout *scout, const struct hashmap *known, struct process *process,
@@ -188,13 +217,16 @@ bool scout__next(struct scout *scout, const struct hashmap *known, struct proces
 							     ADMISSIONS_PER_S,
 				 MAX_ADMISSIONS);
 	scout->refilled_ns = now;
-	drop_served(scout);
+	drop_served(&scout->all);
+	drop_served(&scout->express);
 	while (scout__due_ns(scout) && scout__due_ns(scout) <= now) {
-		struct newcomer newcomer = scout->queue.items[scout->next++];
+		struct newcomers *line =
+			grace_ends_ns(&scout->express) <= now ? &scout->express : &scout->all;
+		struct newcomer newcomer = line->queue.items[line->next++];
 		const struct hashmap_entry *entry =
 			hashmap__find(&scout->waiting, (uint64_t)newcomer.pid);
 
-		/* Its PID has gone to another, which has its own place in the queue. */
+		/* It was in both lines, or its PID has gone to another. */
 		if (!entry || entry->value != newcomer.born_ns)
 			continue;
 		if (has(known, newcomer.pid)) {

@@ -2,7 +2,8 @@
  * Finds the processes that a selector names: those that run already, and later ones by their forks
  * and execs. A newcomer waits a moment before it is looked at, so that one that lives for
  * milliseconds costs a table entry and no more. Beyond a rate, newcomers wait longer, the oldest
- * first: a storm's own processes then end in the queue, and those that last get through.
+ * first: a storm's own processes then end in the queue, and those that last get through. A
+ * program that is not part of the storm goes past them.
  */
 #pragma once
 
@@ -33,10 +34,18 @@ struct newcomer {
 	uint64_t born_ns; /* 0 if it ran before the scan */
 };
 
+struct newcomers {
+	VEC(struct newcomer) queue;
+	size_t next;
+};
+
+#define NAME_CLASSES 64
+
 struct scout {
 	const struct selector *selector;
-	VEC(struct newcomer) queue;
-	size_t next;		 /* in the queue */
+	struct newcomers all;
+	struct newcomers express; /* those of them whose name has been rare of late */
+	uint64_t name_busy_until_ns[NAME_CLASSES];
 	struct hashmap waiting;	 /* PID to its born_ns */
 	struct hashmap expected; /* those of them that seem to be selected */
 	struct hashmap omitted;	 /* PID to why */

@@ -37,6 +37,8 @@ struct trace_options {
 	/* For a trace with no end: an ended process is handed to this and dropped, and no timeline
 	 * is kept. */
 	void (*on_leave)(void *context, const struct process_profile *process);
+	/* While it still has its old name. */
+	void (*on_rename)(void *context, const struct process_profile *process);
 	void *context;
 };
 

@@ -100,6 +100,15 @@ struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t ti
 	return after;
 }
 
+void tracee__rename(struct tracee *tracee, const char *comm)
+{
+	const struct trace_options *options = tracee->session->options;
+
+	if (options->on_rename)
+		options->on_rename(options->context, tracee->profile);
+	tracee->profile->comm = profile__label(tracee->session->profile, comm);
+}
+
 static void for_each_probes(struct tracee *tracee, void (*act)(struct probes *probes))
 {
 	vec_for_each(heap, &tracee->heaps)

@@ -51,6 +51,7 @@ struct tracee *tracee__attach(struct session *session, const struct process *pro
 struct tracee *tracee__fork(const struct tracee *parent, int pid, uint64_t time_ns);
 /* Ends `before`, and returns what takes its place. */
 struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t time_ns);
+void tracee__rename(struct tracee *tracee, const char *comm);
 /* Stops the probes. Events may still be in the rings. */
 void tracee__end(struct tracee *tracee, uint64_t time_ns);
 /* Once it has ended, the rings are drained, and no window is open on it. */

@@ -366,5 +366,5 @@ void tracer__count_omissions(const struct tracer *tracer, uint64_t counts[OMISSI
 
 void tracer__exempt(struct tracer *tracer, uint64_t cpu_ns)
 {
-	tracer->pacer.tracer_cpu_ns += cpu_ns;
+	tracer->pacer.loop_cpu_ns += cpu_ns;
 }
