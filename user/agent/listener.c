@@ -26,9 +26,9 @@ static int resolve(const char *address, struct addrinfo **found, struct error *e
 
 	if (number < 0 || number > MAX_PORT || end == port || *end) {
 		error__set(error, -EINVAL, "--listen cannot be '%s'", address);
-		return error__cure(
-			error, -EINVAL,
-			"give an address and a port, such as 127.0.0.1:9464 or [::1]:9464");
+		error__cure(error, -EINVAL,
+			    "give an address and a port, such as 127.0.0.1:9464 or [::1]:9464");
+		return -EINVAL;
 	}
 	host = xstrndup(address + bracketed, (size_t)(port - 1 - address) - 2UL * bracketed);
 	err = getaddrinfo(*host ? host : "0.0.0.0", port, &hints, found);
@@ -126,10 +126,11 @@ static int check_token(const char *token, const char *path, struct error *error)
 static void describe(struct listener *listener)
 {
 	char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
-	struct sockaddr_storage bound = { 0 };
+	struct sockaddr_storage bound;
 	socklen_t size = sizeof(bound);
 	bool is_v6;
 
+	memset(&bound, 0, sizeof(bound));
 	getsockname(listener->fd, (struct sockaddr *)&bound, &size);
 	getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port, sizeof(port),
 		    NI_NUMERICHOST | NI_NUMERICSERV);

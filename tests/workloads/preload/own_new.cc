@@ -8,8 +8,10 @@ static int made;
 
 void *operator new(size_t size)
 {
+	auto *start = static_cast<char *>(std::malloc(size + header));
+
 	made++;
-	return static_cast<char *>(std::malloc(size + header)) + header;
+	return start + header;
 }
 
 void operator delete(void *block) noexcept
