@@ -54,6 +54,28 @@ TEST(a_pause_stack_stands_for_no_more_than_it_was_told)
 	profile__free(profile);
 }
 
+TEST(a_long_pause_keeps_its_time_when_samples_of_short_ones_say_too_much)
+{
+	struct profile *profile = profile__new();
+	struct process_profile *process = profile__add_process(profile, 1, "app", 0);
+	struct pause_profile *kind = profile__pause_kind(profile, process, "toy", "full");
+	uint64_t seed = 1;
+	uint32_t rare = random_stack(profile, &seed);
+	uint32_t common = random_stack(profile, &seed);
+
+	profile__add_pause(profile, process, kind,
+			   &(struct pause){ NULL, 0, 900, 900, 1, rare, 1 });
+	for (uint64_t i = 1; i <= 10; i++) {
+		struct pause pause = { NULL, i * 1000, i * 1000 + 100, 100, 1, i == 1 ? common : 0,
+				       20 };
+
+		profile__add_pause(profile, process, kind, &pause);
+	}
+	assert_close(weight_of(pause_profile__sites(kind), rare).amount, 900, 0);
+	assert_close(weight_of(pause_profile__sites(kind), common).amount, 1000, 0);
+	profile__free(profile);
+}
+
 TEST(totals_stay_right_whichever_table_overflows)
 {
 	static const size_t tables[] = { offsetof(struct profile_limits, frames),
@@ -198,6 +220,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(samples_are_scaled_to_the_total_and_lost_ones_are_not),
 		cmocka_unit_test(a_pause_stack_stands_for_no_more_than_it_was_told),
+		cmocka_unit_test(
+			a_long_pause_keeps_its_time_when_samples_of_short_ones_say_too_much),
 		cmocka_unit_test(totals_stay_right_whichever_table_overflows),
 		cmocka_unit_test(programs_keep_their_names_when_frames_have_used_up_the_strings),
 		cmocka_unit_test(retired_processes_fold_by_program_and_lose_nothing),

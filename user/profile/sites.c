@@ -10,9 +10,13 @@ static uint32_t stack_at(const struct site_table *table, uint32_t index)
 	return *(const uint32_t *)interner__key(&table->stacks, index);
 }
 
-static bool is_stand_in(uint32_t stack)
+static bool is_fixed(const struct site_iter *iter, uint32_t index)
 {
-	return stack == STACK_LOST || stack == STACK_UNSAMPLED;
+	const struct weight *weight = &iter->table->weights.items[index];
+	uint32_t stack = stack_at(iter->table, index);
+
+	return stack == STACK_LOST || stack == STACK_UNSAMPLED ||
+	       (iter->of_pauses && weight->objects == (double)weight->samples);
 }
 
 void site_table__add(struct site_table *table, struct profile *owner, uint32_t stack,
@@ -55,48 +59,47 @@ void site_table__clear(struct site_table *table)
 	vec_free(&table->weights);
 }
 
-static struct site_fit fit(double total, double sampled, double stand_ins, bool may_grow)
+static struct site_fit fit(double total, double sampled, double fixed, bool may_grow)
 {
-	double sum = sampled + stand_ins;
+	double sum = sampled + fixed;
 
 	total = round(total);
 	if (!isfinite(total) || total < 0 || fabs(total - sum) <= fmin(total * TOLERANCE, 0.25))
 		return (struct site_fit){ 1, 1, 0 };
 	if (total > sum && (!may_grow || sampled < TOLERANCE))
 		return (struct site_fit){ 1, 1, total - sum };
-	if (total > stand_ins)
-		return (struct site_fit){ (total - stand_ins) / sampled, 1, 0 };
+	if (total > fixed)
+		return (struct site_fit){ (total - fixed) / sampled, 1, 0 };
 	return (struct site_fit){ total / sum, total / sum, 0 };
 }
 
 static struct site_iter start(const struct site_table *table, double amount, double objects,
-			      bool may_grow)
+			      bool of_pauses)
 {
+	struct site_iter iter = { .table = table, .of_pauses = of_pauses };
 	long double amounts[2] = { 0 }, counts[2] = { 0 };
 
 	for (uint32_t i = 0; i < table->weights.count; i++) {
-		bool stand_in = is_stand_in(stack_at(table, i));
+		bool fixed = is_fixed(&iter, i);
 
-		amounts[stand_in] += table->weights.items[i].amount;
-		counts[stand_in] += table->weights.items[i].objects;
+		amounts[fixed] += table->weights.items[i].amount;
+		counts[fixed] += table->weights.items[i].objects;
 	}
-	return (struct site_iter){
-		.table = table,
-		.amount = fit(amount, (double)amounts[0], (double)amounts[1], may_grow),
-		.objects = fit(objects, (double)counts[0], (double)counts[1], may_grow),
-	};
+	iter.amount = fit(amount, (double)amounts[0], (double)amounts[1], !of_pauses);
+	iter.objects = fit(objects, (double)counts[0], (double)counts[1], !of_pauses);
+	return iter;
 }
 
 struct site_iter heap_profile__sites(const struct heap_profile *heap)
 {
-	return start(&heap->sites, heap->bytes, heap->objects, true);
+	return start(&heap->sites, heap->bytes, heap->objects, false);
 }
 
 struct site_iter pause_profile__sites(const struct pause_profile *kind)
 {
 	if (kind->has_some_sites)
 		return site_table__sites(&kind->sites);
-	return start(&kind->sites, (double)kind->lengths.total, (double)kind->lengths.count, false);
+	return start(&kind->sites, (double)kind->lengths.total, (double)kind->lengths.count, true);
 }
 
 struct site_iter site_table__sites(const struct site_table *table)
@@ -107,13 +110,12 @@ struct site_iter site_table__sites(const struct site_table *table)
 bool site_iter__next(struct site_iter *iter, struct site *site)
 {
 	if (iter->next < iter->table->weights.count) {
-		bool stand_in;
+		bool fixed = is_fixed(iter, iter->next);
 
 		site->stack = stack_at(iter->table, iter->next);
 		site->weight = iter->table->weights.items[iter->next++];
-		stand_in = is_stand_in(site->stack);
-		site->weight.amount *= stand_in ? iter->amount.stand_ins : iter->amount.sampled;
-		site->weight.objects *= stand_in ? iter->objects.stand_ins : iter->objects.sampled;
+		site->weight.amount *= fixed ? iter->amount.fixed : iter->amount.sampled;
+		site->weight.objects *= fixed ? iter->objects.fixed : iter->objects.sampled;
 	} else if (iter->amount.rest || iter->objects.rest) {
 		*site = (struct site){ .stack = STACK_UNSAMPLED };
 	} else {

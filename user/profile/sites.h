@@ -13,9 +13,9 @@ struct site {
 
 /* How one column of weights is made to add up to its total. */
 struct site_fit {
-	double sampled;	  /* the factor for a real stack */
-	double stand_ins; /* for STACK_LOST and STACK_UNSAMPLED */
-	double rest;	  /* added to STACK_UNSAMPLED */
+	double sampled; /* the factor for an estimate */
+	double fixed;	/* for STACK_LOST, STACK_UNSAMPLED, and pauses that stand for themselves */
+	double rest;	/* added to STACK_UNSAMPLED */
 };
 
 struct site_iter {
@@ -23,11 +23,12 @@ struct site_iter {
 	struct site_fit amount;
 	struct site_fit objects;
 	uint32_t next;
+	bool of_pauses;
 };
 
 /* Where a total is not known, the weights come as they were added. */
 struct site_iter heap_profile__sites(const struct heap_profile *heap);
-/* A long pause's stack stands for itself alone, so these weights are never scaled up. */
+/* These are never scaled up, and a stack whose every pause was seen keeps its exact time. */
 struct site_iter pause_profile__sites(const struct pause_profile *kind);
 /* As they were added. */
 struct site_iter site_table__sites(const struct site_table *table);
