@@ -10,6 +10,8 @@
 
 /* Most of a host's processes sleep. One that has for this long is looked at this seldom. */
 #define DOZE_NS NS_PER_S
+/* Reading the sizes of a host's busy processes more often would be a tenth of gctrace's work. */
+#define HOST_POINT_SPACING_NS NS_PER_S
 
 /* It cannot be read once the process has ended, so the last reading has to do. */
 void tracee__measure_memory(struct tracee *tracee)
@@ -89,6 +91,9 @@ static void extend_series(struct tracee *tracee)
 	uint64_t now = now_ns(), resident;
 
 	if (tracee->ended || (rss->count && !tracee->work_ns) || !series__is_due(rss, now))
+		return;
+	if (tracee->session->is_host_wide && rss->count &&
+	    now < vec_last(rss)->time_ns + HOST_POINT_SPACING_NS)
 		return;
 	resident = process__resident_size(&tracee->process);
 	if (resident)

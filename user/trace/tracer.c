@@ -22,7 +22,7 @@
 #define LARGE_SAMPLE_RING_SIZE (64 << 20)
 #define SMALL_INTERVAL (64 << 10)
 /* On a host, the rest is for analysing many files and for serving what was found. */
-#define HOST_BUDGET_SHARE 0.65
+#define HOST_BUDGET_SHARE 0.5
 #define MAX_WAKEUPS 64
 #define TRAPS_PER_FOLLOWED_BLOCK 3
 
