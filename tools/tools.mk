@@ -1,7 +1,8 @@
 # The benchmark and the lints.
 
 bench: all workloads ## measure overhead and errors, as root; PARTS="jq bursts" picks some
-	GCTRACE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:tools $(PYTHON) -m bench $(PARTS)
+	GCTRACE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:tools $(PYTHON) -m bench \
+		$(if $(BENCH_SECONDS),--seconds $(BENCH_SECONDS)) $(PARTS)
 
 C_FILES := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cc')
 SHELL_SCRIPTS := .ci/run tools/packages.sh tools/quickstart tools/test
