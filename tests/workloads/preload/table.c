@@ -10,6 +10,8 @@ enum {
 };
 
 static void *entries[ENTRIES];
+/* Or a sampled estimate of the table could by chance be larger than the whole RSS. */
+static volatile char other_memory[ENTRIES][ENTRY_SIZE];
 
 static NAMED void replace_all(void)
 {
@@ -24,6 +26,8 @@ static NAMED void replace_all(void)
 
 int main(void)
 {
+	for (size_t i = 0; i < ENTRIES; i++)
+		other_memory[i][0] = 1;
 	replace_all();
 	wait_for_go();
 	replace_all();
