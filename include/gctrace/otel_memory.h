@@ -109,8 +109,8 @@ static inline uint64_t otel_memory_weight(uint64_t mean, uint64_t size)
 	if (size / 16 >= mean)
 		return size;
 	/*
-	 * g(x) = (1 - exp(-x)) / x: by its series near 0, and then g(2x) = g(x) (1 - x g(x)
-	 * / 2).
+	 * g(x) = (1 - exp(-x)) / x: by its series near 0, and then
+	 * g(2x) = g(x) (1 - x g(x) / 2).
 	 */
 	x = (size << OTEL_MEMORY_BITS) / mean;
 	while (x >> halvings > one / 64)

@@ -1,12 +1,10 @@
 #include "agent/attic.h"
 
-#include <zlib.h>
+#include "util/text.h"
 
 static uint64_t mix_text(const struct profile *profile, uint64_t so_far, uint32_t string)
 {
-	const char *text = profile__text(profile, string);
-
-	return hash_u64(so_far ^ crc32(0, (const Bytef *)text, (uInt)strlen(text)));
+	return hash_u64(so_far ^ text_checksum(0, profile__text(profile, string)));
 }
 
 static uint64_t fingerprint_frame(const struct profile *profile, const struct frame *frame)

@@ -6,7 +6,7 @@
 #include "profile/sites.h"
 
 #define KIB ((size_t)1 << 10)
-#define PRUNE_EVERY_NS (3600 * NS_PER_S)
+#define PRUNE_EVERY_NS NS_PER_HOUR
 #define CROWDED_PRUNE_EVERY_NS (600 * NS_PER_S)
 
 /* With the limits in meter.c, a profile stays below what Pyroscope accepts. */

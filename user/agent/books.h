@@ -11,7 +11,7 @@
 #include "util/clock.h"
 #include "util/hashmap.h"
 
-#define WORST_PAUSES_NS (24 * 3600 * NS_PER_S)
+#define WORST_PAUSES_NS (24 * NS_PER_HOUR)
 #define RECENT_MINUTES 5
 
 struct book_options {

@@ -25,9 +25,8 @@ static int resolve(const char *address, struct addrinfo **found, struct error *e
 	int err;
 
 	if (number < 0 || number > MAX_PORT || end == port || *end) {
-		error__set(error, -EINVAL, "--listen cannot be '%s'", address);
-		error__cure(error, -EINVAL,
-			    "give an address and a port, such as 127.0.0.1:9464 or [::1]:9464");
+		error__refuse(error, "--listen", address,
+			      "give an address and a port, such as 127.0.0.1:9464 or [::1]:9464");
 		return -EINVAL;
 	}
 	host = xstrndup(address + bracketed, (size_t)(port - 1 - address) - 2UL * bracketed);

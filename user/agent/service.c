@@ -4,8 +4,6 @@
 #include "profile/sites.h"
 #include "util/text.h"
 
-#define MINUTE_NS (60 * NS_PER_S)
-#define HOUR_NS (60 * MINUTE_NS)
 #define LATEST_PAUSES 128
 #define OTHER_SERVICES "[other]"
 
@@ -160,7 +158,7 @@ static size_t shortest_of_hour(const struct service *service, size_t *count)
 
 	*count = 0;
 	for (size_t i = 0; i < service->worst.count; i++) {
-		if ((worst[i].start_ns + worst[i].length_ns) / HOUR_NS < service->worst_hour)
+		if ((worst[i].start_ns + worst[i].length_ns) / NS_PER_HOUR < service->worst_hour)
 			continue;
 		if (!(*count)++ || worst[i].length_ns < worst[shortest].length_ns)
 			shortest = i;
@@ -170,8 +168,8 @@ static size_t shortest_of_hour(const struct service *service, size_t *count)
 
 static bool is_among_worst(struct service *service, const struct pause *pause)
 {
-	if (pause->end_ns / HOUR_NS > service->worst_hour) {
-		service->worst_hour = pause->end_ns / HOUR_NS;
+	if (pause->end_ns / NS_PER_HOUR > service->worst_hour) {
+		service->worst_hour = pause->end_ns / NS_PER_HOUR;
 		service->worst_floor_ns = 0;
 	}
 	return pause->end_ns - pause->start_ns > service->worst_floor_ns;
@@ -191,7 +189,7 @@ static void add_to_worst(struct service *service, const struct pause_record *rec
 
 static void note_recent(struct service *service, const struct pause *pause)
 {
-	uint64_t minute = pause->end_ns / MINUTE_NS;
+	uint64_t minute = pause->end_ns / NS_PER_MINUTE;
 	__typeof__(*service->recent) *slot = &service->recent[minute % ARRAY_SIZE(service->recent)];
 
 	slot->max_ns = MAX(slot->minute == minute ? slot->max_ns : 0, pause->own_ns);
@@ -200,7 +198,7 @@ static void note_recent(struct service *service, const struct pause *pause)
 
 uint64_t service__recent_max_ns(const struct service *service)
 {
-	uint64_t minute = now_ns() / MINUTE_NS, max_ns = 0;
+	uint64_t minute = now_ns() / NS_PER_MINUTE, max_ns = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(service->recent); i++) {
 		if (minute - service->recent[i].minute <= RECENT_MINUTES)

@@ -14,7 +14,6 @@
 #define DEFAULT_MAX_SERVICES 500
 #define DEFAULT_EXPIRY_NS (900 * NS_PER_S)
 #define UPDATE_EVERY_NS (10 * NS_PER_S)
-#define HOUR_NS (3600 * NS_PER_S)
 
 static const char help[] =
 	"Usage: gctrace agent [options]\n"
@@ -159,11 +158,11 @@ static void keep_house(struct agent *agent)
 	uint64_t now = now_ns();
 
 	/* Hourly, so that an hour's worst pauses get stacks however long earlier ones were. */
-	if (endless__wants_renewal(&agent->endless, now / HOUR_NS > agent->renewed_hour)) {
+	if (endless__wants_renewal(&agent->endless, now / NS_PER_HOUR > agent->renewed_hour)) {
 		update_books(agent);
 		tracer__renew_stacks(agent->endless.tracer);
 		books__on_renewal(&agent->books);
-		agent->renewed_hour = now / HOUR_NS;
+		agent->renewed_hour = now / NS_PER_HOUR;
 		malloc_trim(0);
 	} else if (now > agent->updated_ns + UPDATE_EVERY_NS) {
 		update_books(agent);
@@ -193,7 +192,7 @@ static int start(struct agent *agent, struct error *error)
 		return -EIO;
 	endless__watch(&agent->endless, agent->mailbox.fd);
 	tracer__start(agent->endless.tracer);
-	agent->renewed_hour = now_ns() / HOUR_NS;
+	agent->renewed_hour = now_ns() / NS_PER_HOUR;
 	if (agent->listener.token && !agent->listener.key && !agent->listener.is_loopback)
 		say("the token crosses the network in the clear; --tls-cert and --tls-key hide it");
 	say("tracing %zu processes; serving on %s", tracer__running(agent->endless.tracer),

@@ -60,14 +60,15 @@ static int take_option(void *context, int option, struct error *error)
 			return -EINVAL;
 		return top->every_ns >= MIN_EVERY_NS
 			       ? 0
-			       : refuse(error, "--every", optarg, "give 100ms or more");
+			       : error__refuse(error, "--every", optarg, "give 100ms or more");
 	}
 	for (int column = 0; column < COLUMN_COUNT; column++) {
 		top->rows.order = column;
 		if (!strcmp(optarg, columns[column].name))
 			return 0;
 	}
-	return refuse(error, "--sort", optarg, "use stopped, p99, worst, alloc, heap or rss");
+	return error__refuse(error, "--sort", optarg,
+			     "use stopped, p99, worst, alloc, heap or rss");
 }
 
 static void on_leave(void *context, const struct process_profile *process)

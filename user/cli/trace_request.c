@@ -33,7 +33,7 @@ static int parse_only(const char *text, struct trace_options *options, struct er
 	options->skip_pauses = !strcmp(text, "allocs");
 	return options->skip_allocs || options->skip_pauses
 		       ? 0
-		       : refuse(error, "--only", text, "use pauses or allocs");
+		       : error__refuse(error, "--only", text, "use pauses or allocs");
 }
 
 static int parse_interval(const char *text, uint64_t *interval, struct error *error)
@@ -42,8 +42,8 @@ static int parse_interval(const char *text, uint64_t *interval, struct error *er
 		return -EINVAL;
 	return *interval && *interval <= MAX_INTERVAL
 		       ? 0
-		       : refuse(error, "--interval", text,
-				"give a size from 1 to 1GiB, such as 512K");
+		       : error__refuse(error, "--interval", text,
+				       "give a size from 1 to 1GiB, such as 512K");
 }
 
 static int parse_method(const char *text, struct trace_options *options, struct error *error)
@@ -51,7 +51,8 @@ static int parse_method(const char *text, struct trace_options *options, struct 
 	options->force_method = strcmp(text, "auto") != 0;
 	if (!options->force_method || method_from_name(text, &options->method))
 		return 0;
-	return refuse(error, "--method", text, "use auto, every-call, burst, refill or preload");
+	return error__refuse(error, "--method", text,
+			     "use auto, every-call, burst, refill or preload");
 }
 
 static int parse_budget(const char *text, double *budget, struct error *error)
@@ -60,8 +61,8 @@ static int parse_budget(const char *text, double *budget, struct error *error)
 	if (!strcmp(text, "none"))
 		return 0;
 	if (parse_percent("--budget", text, budget, error) || *budget <= 0)
-		return refuse(error, "--budget", text,
-			      "give a percentage above zero, such as 2 or 0.5%, or none");
+		return error__refuse(error, "--budget", text,
+				     "give a percentage above zero, such as 2 or 0.5%, or none");
 	return 0;
 }
 
@@ -73,7 +74,7 @@ static int parse_links(const char *text, struct trace_options *options, struct e
 	options->link_kind = strcmp(text, "perf") ? LINK_MULTI : LINK_PERF;
 	if (options->link_kind == LINK_PERF || !strcmp(text, "multi"))
 		return 0;
-	return refuse(error, "GCTRACE_LINKS", text, "use multi or perf, or unset it");
+	return error__refuse(error, "GCTRACE_LINKS", text, "use multi or perf, or unset it");
 }
 
 static int take_option(struct trace_request *request, int option, char **argv, struct error *error)
@@ -282,10 +283,9 @@ static int parse(struct trace_request *request, int argc, char **argv, struct er
 	err = err ?: parse_links(getenv("GCTRACE_LINKS"), &request->trace, error);
 	err = err ?: check_targets(request, error);
 	err = err ?: check_request(request, error);
-	return err
-		       ?: request->dialect->check
-			  ? request->dialect->check(request->dialect->context, error)
-			  : 0;
+	if (err || !request->dialect->check)
+		return err;
+	return request->dialect->check(request->dialect->context, error);
 }
 
 int run_dialect(const struct dialect *dialect, struct trace_request *request, int argc, char **argv)

@@ -16,22 +16,14 @@ int parse_pids(const char *option, const char *text, pid_list *pids, struct erro
 		char *end;
 		long pid = strtol(at, &end, 10);
 
-		if (pid <= 0 || pid > INT_MAX || (*end && !strchr(PID_SEPARATORS, *end))) {
-			error__set(error, -EINVAL, "%s cannot be '%s'", option, text);
-			return error__cure(
-				error, -EINVAL,
+		if (pid <= 0 || pid > INT_MAX || (*end && !strchr(PID_SEPARATORS, *end)))
+			return error__refuse(
+				error, option, text,
 				"give process IDs, such as 4121 or 4121,4122; `pgrep -a NAME` finds them");
-		}
 		vec_push(pids, (int)pid);
 		at = end + strspn(end, PID_SEPARATORS);
 	} while (*at);
 	return 0;
-}
-
-int refuse(struct error *error, const char *option, const char *text, const char *cure)
-{
-	error__set(error, -EINVAL, "%s cannot be '%s'", option, text);
-	return error__cure(error, -EINVAL, "%s", cure);
 }
 
 int conflict(struct error *error, const char *cause, const char *cure)
@@ -45,8 +37,8 @@ int parse_length(const char *option, const char *text, uint64_t *ns, struct erro
 	if (parse_duration(option, text, ns, error))
 		return -EINVAL;
 	return *ns ? 0
-		   : refuse(error, option, text,
-			    "give a time above zero, such as 30s, or leave it out");
+		   : error__refuse(error, option, text,
+				   "give a time above zero, such as 30s, or leave it out");
 }
 
 int parse_count(const char *option, const char *text, size_t *count, struct error *error)
@@ -57,7 +49,7 @@ int parse_count(const char *option, const char *text, size_t *count, struct erro
 	*count = (size_t)number;
 	return number > 0 && !*end
 		       ? 0
-		       : refuse(error, option, text, "give a number from 1 up, such as 20");
+		       : error__refuse(error, option, text, "give a number from 1 up, such as 20");
 }
 
 int take_shared_option(const char *command, int option, char **argv, struct output_options *outputs,

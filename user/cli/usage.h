@@ -45,8 +45,7 @@ int parse_pids(const char *option, const char *text, pid_list *pids, struct erro
 /* Returns the exit status. */
 int print_and_flush(const char *text);
 
-/* These two return -EINVAL. */
-int refuse(struct error *error, const char *option, const char *text, const char *cure);
+/* Returns -EINVAL. */
 int conflict(struct error *error, const char *cause, const char *cure);
 /* A time above zero, and a whole number above zero. */
 int parse_length(const char *option, const char *text, uint64_t *ns, struct error *error);

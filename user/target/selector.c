@@ -1,6 +1,5 @@
 #include "target/selector.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 
 #include "target/process.h"
@@ -70,14 +69,15 @@ static bool is_excluded(const char *pattern, const char *comm, const struct plac
 
 static const struct {
 	const char *option;
-	const char *example;
+	const char *cure;
 	bool (*holds)(const char *pattern, const char *comm, const struct placement *placement);
 } criteria[] = {
-	[BY_COMM] = { "--comm", "java, or 'python*'", has_comm },
-	[BY_CGROUP] = { "--cgroup", "/system.slice", is_in_cgroup },
-	[BY_UNIT] = { "--unit", "nginx, or user.slice", is_in_unit },
-	[BY_CONTAINER] = { "--container", "its name, or the start of its ID", is_in_container },
-	[EXCLUDING] = { "--exclude", "sshd, or /user.slice", is_excluded },
+	[BY_COMM] = { "--comm", "give java, or 'python*'", has_comm },
+	[BY_CGROUP] = { "--cgroup", "give /system.slice", is_in_cgroup },
+	[BY_UNIT] = { "--unit", "give nginx, or user.slice", is_in_unit },
+	[BY_CONTAINER] = { "--container", "give its name, or the start of its ID",
+			   is_in_container },
+	[EXCLUDING] = { "--exclude", "give sshd, or /user.slice", is_excluded },
 };
 
 /* With one slash before it and none after; the root is "". */
@@ -96,10 +96,9 @@ int selector__add(struct selector *selector, enum criterion criterion, const cha
 {
 	bool is_path = criterion == BY_CGROUP || (criterion == EXCLUDING && *text == '/');
 
-	if (!*text || (!is_path && criterion != BY_CONTAINER && strchr(text, '/'))) {
-		error__set(error, -EINVAL, "%s cannot be '%s'", criteria[criterion].option, text);
-		return error__cure(error, -EINVAL, "give %s", criteria[criterion].example);
-	}
+	if (!*text || (!is_path && criterion != BY_CONTAINER && strchr(text, '/')))
+		return error__refuse(error, criteria[criterion].option, text,
+				     criteria[criterion].cure);
 	/* kubectl shows a container as containerd://ID. */
 	if (criterion == BY_CONTAINER)
 		text = lbasename(text);

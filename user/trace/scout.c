@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <math.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "util/clock.h"
+#include "util/text.h"
 
 #define GRACE_NS (40 * NS_PER_MS)
 /* Taking a process on and off costs about a millisecond, if it has a collector. */
@@ -72,7 +72,7 @@ static void enqueue(struct scout *scout, int pid, uint64_t born_ns)
 static void offer_express(struct scout *scout, const struct process_event *event)
 {
 	const struct hashmap_entry *entry = hashmap__find(&scout->waiting, (uint64_t)event->pid);
-	uLong name = crc32(0, (const Bytef *)event->comm, (uInt)strlen(event->comm));
+	uint32_t name = text_checksum(0, event->comm);
 	uint64_t *busy_until_ns = &scout->name_busy_until_ns[hash_u64(name) % NAME_CLASSES];
 
 	if (!entry || *busy_until_ns > event->time_ns + EXPRESS_BURST * EXPRESS_GAP_NS)
@@ -148,9 +148,7 @@ static uint64_t turn_comes_ns(const struct scout *scout)
 
 uint64_t scout__due_ns(const struct scout *scout)
 {
-	uint64_t due_ns = MIN(turn_comes_ns(scout), grace_ends_ns(&scout->express));
-
-	return due_ns == UINT64_MAX ? 0 : due_ns;
+	return MIN(turn_comes_ns(scout), grace_ends_ns(&scout->express));
 }
 
 static bool omit(struct scout *scout, struct process *process, enum omission why)
@@ -219,7 +217,7 @@ bool scout__next(struct scout *scout, const struct hashmap *known, struct proces
 	scout->refilled_ns = now;
 	drop_served(&scout->all);
 	drop_served(&scout->express);
-	while (scout__due_ns(scout) && scout__due_ns(scout) <= now) {
+	while (scout__due_ns(scout) <= now) {
 		struct newcomers *line =
 			grace_ends_ns(&scout->express) <= now ? &scout->express : &scout->all;
 		struct newcomer newcomer = line->queue.items[line->next++];

@@ -61,7 +61,7 @@ void scout__clear(struct scout *scout);
 void scout__scan(struct scout *scout);
 /* Any event of the host's. `is_traced` is about the event's own process, or a fork's parent. */
 void scout__on_event(struct scout *scout, const struct process_event *event, bool is_traced);
-/* 0 if nobody waits. */
+/* UINT64_MAX if nobody waits. */
 uint64_t scout__due_ns(const struct scout *scout);
 /* Opens the next selected process that is due and is not in `known`. False if there is none. */
 bool scout__next(struct scout *scout, const struct hashmap *known, struct process *process,

@@ -179,8 +179,7 @@ static uint64_t next_duty_ns(const struct tracer *tracer)
 	if (tracer->has_backlog || family->gone.count)
 		return 0;
 	/* Newcomers are taken in batches. */
-	if (scout__due_ns(&family->scout))
-		due = MIN(due, MAX(scout__due_ns(&family->scout), family->synced_ns + DEAF_NS));
+	due = MIN(due, MAX(scout__due_ns(&family->scout), family->synced_ns + DEAF_NS));
 	return MIN(due, family->chores_due_ns ?: UINT64_MAX);
 }
 

@@ -7,6 +7,8 @@
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
+#define NS_PER_MINUTE (60 * NS_PER_S)
+#define NS_PER_HOUR (60 * NS_PER_MINUTE)
 
 /* 0 if the clock cannot be read, as with the CPU clock of a process that is gone. */
 static inline uint64_t clock_ns(clockid_t clock)

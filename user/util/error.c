@@ -1,5 +1,6 @@
 #include "util/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -24,6 +25,12 @@ int error__cure(struct error *error, int code, const char *format, ...)
 	vsnprintf(error->cure, sizeof(error->cure), format, args);
 	va_end(args);
 	return code;
+}
+
+int error__refuse(struct error *error, const char *option, const char *text, const char *cure)
+{
+	error__set(error, -EINVAL, "%s cannot be '%s'", option, text);
+	return error__cure(error, -EINVAL, "%s", cure);
 }
 
 void error__print(const struct error *error)

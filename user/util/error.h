@@ -14,6 +14,8 @@ struct error {
 /* Both return `code`, so that they can end a function. Setting the cause clears the cure. */
 PRINTF_LIKE(3, 4) int error__set(struct error *error, int code, const char *format, ...);
 PRINTF_LIKE(3, 4) int error__cure(struct error *error, int code, const char *format, ...);
+/* For a bad value of an option. Returns -EINVAL. */
+int error__refuse(struct error *error, const char *option, const char *text, const char *cure);
 
 void error__print(const struct error *error);
 

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <zlib.h>
 
 #define ELLIPSIS "…"
 #define ESCAPE_LENGTH 4
@@ -111,4 +112,9 @@ bool text_ends_with(const char *text, const char *ending)
 	size_t length = strlen(text), wanted = strlen(ending);
 
 	return length >= wanted && !strcmp(text + length - wanted, ending);
+}
+
+uint32_t text_checksum(uint32_t so_far, const char *text)
+{
+	return (uint32_t)crc32(so_far, (const Bytef *)text, (uInt)strlen(text));
 }

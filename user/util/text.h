@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /*
  * Copies `bytes` to `out` as valid UTF-8 with no control characters: each offending byte is spelled
@@ -18,3 +19,5 @@ size_t text_width(const char *text);
 size_t text_prefix(const char *text, size_t width);
 
 bool text_ends_with(const char *text, const char *ending);
+/* A CRC-32 that goes on from `so_far`, which is 0 at first. */
+uint32_t text_checksum(uint32_t so_far, const char *text);

@@ -9,6 +9,7 @@
 #include "report/caveats.h"
 #include "report/report.h"
 #include "util/gzip.h"
+#include "util/text.h"
 
 #define MAX_VALUES 4
 #define MAX_LABELS 8
@@ -87,9 +88,7 @@ static uint64_t function_of(struct writer *writer, const struct frame *frame)
 
 static uint32_t checksum(const struct profile *profile, uint32_t so_far, uint32_t string)
 {
-	const char *text = profile__text(profile, string);
-
-	return (uint32_t)crc32(so_far, (const Bytef *)text, (uInt)strlen(text));
+	return text_checksum(so_far, profile__text(profile, string));
 }
 
 /* From its name, so that it is the same in each profile that the agent serves. */
