@@ -133,6 +133,10 @@ static __always_inline void end_pause(struct hit *hit)
 	if (depth == MAX_OPEN_PAUSES)
 		return;
 	abandon_pauses(hit, depth);
+	if (found->kind == NO_PAUSE) {
+		pop_pause(hit->thread);
+		return;
+	}
 	event = (struct pause_event){
 		.header = hit->header,
 		.start_ns = pause->start_ns,
@@ -142,9 +146,13 @@ static __always_inline void end_pause(struct hit *hit)
 		.known = found->flags | (pause->stop_ns ? FOUND_STOP : 0),
 		.copied = found->copied,
 		.live = found->live,
+		.collected = found->collected,
 		.stop_ns = found->flags & FOUND_STOP ? found->stop_ns : pause->stop_ns,
 	};
 	event.header.type = EVENT_PAUSE;
+	if (found->flags & FOUND_LENGTH && found->length_ns >= event.inner_ns &&
+	    found->length_ns < event.header.time_ns)
+		event.start_ns = event.header.time_ns - found->length_ns;
 	length = event.header.time_ns - event.start_ns;
 	own = length - event.inner_ns;
 	event.cpu_ns = cpu_time_of(hit, pause, length);

@@ -11,6 +11,7 @@
 #define UNKNOWN_STACK_PAGES 8U
 /* The thread's own stack keeps this many, however large a runtime's are. */
 #define MIN_THREAD_PAGES 16U
+#define NOTE_PAGES (FRAME_NOTES_SIZE / SNAPSHOT_PAGE)
 
 /*
  * Each event is drawn by itself, so a loop cannot alias with the sampler, and the interval may
@@ -62,6 +63,8 @@ __noinline int plan_snapshot(struct sample_event *sample, const struct reading *
 
 	if (!sample || !reading)
 		return 0;
+	if (reading->found.frames)
+		room -= NOTE_PAGES;
 	for (int i = 0; i < MAX_RUNTIME_STACKS; i++) {
 		const struct memory_range *stack = &reading->found.stacks[i];
 
@@ -92,7 +95,9 @@ __noinline int find_page(const struct sample_event *sample, __u64 page, __u64 *a
 }
 
 /* Page by page, since a read fails whole on one absent page. That page then reads as zeroes. */
-static __always_inline int send_with_room_for(const struct sample_event *head, const __u32 pages)
+static __always_inline int send_with_room_for(const struct sample_event *head,
+					      struct channel *channel, __u64 frames,
+					      const __u32 pages)
 {
 	struct sample_event *event;
 	__u64 address = 0;
@@ -105,26 +110,35 @@ static __always_inline int send_with_room_for(const struct sample_event *head, c
 	for (__u64 page = 0; page < pages && find_page(head, page, &address); page++)
 		bpf_probe_read_user((char *)(event + 1) + page * SNAPSHOT_PAGE, SNAPSHOT_PAGE,
 				    (const void *)address);
+	if (pages >= NOTE_PAGES && frames) {
+		const __u64 at = sizeof(*event) + (pages - NOTE_PAGES) * SNAPSHOT_PAGE;
+
+		event->notes_at = at;
+		note_frames((struct frame_notes *)((char *)event + at), channel, frames);
+	}
 	bpf_ringbuf_submit(event, wakeup_flags(&sample_ring));
 	return 1;
 }
 
 /* A reservation's size must be a constant. */
-__noinline int send_snapshot(const struct sample_event *head, int pages)
+__noinline int send_snapshot(const struct sample_event *head, int pages, struct channel *channel,
+			     __u64 frames)
 {
 	/* The last of the ring is for frees: a lost sample is a gap, but a lost free is a false
 	 * leak. */
 	if (!head || ring_is_over(&sample_ring, 7))
 		return 0;
 	if (pages <= 2)
-		return send_with_room_for(head, 2);
+		return send_with_room_for(head, channel, frames, 2);
 	if (pages <= 4)
-		return send_with_room_for(head, 4);
+		return send_with_room_for(head, channel, frames, 4);
 	if (pages <= 8)
-		return send_with_room_for(head, 8);
+		return send_with_room_for(head, channel, frames, 8);
+	if (pages <= 12)
+		return send_with_room_for(head, channel, frames, 12);
 	if (pages <= 20)
-		return send_with_room_for(head, 20);
-	return send_with_room_for(head, MAX_SNAPSHOT_PAGES);
+		return send_with_room_for(head, channel, frames, 20);
+	return send_with_room_for(head, channel, frames, MAX_SNAPSHOT_PAGES);
 }
 
 /* The sizes are the caller's to fill in. */
@@ -139,7 +153,8 @@ static __always_inline bool send_sample(struct hit *hit, enum event_type type)
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->point = hit->site->point;
 	call_reader(hit, POINT_STACKS);
-	if (send_snapshot(sample, plan_snapshot(sample, hit->reading, hit->task->mm->start_stack)))
+	if (send_snapshot(sample, plan_snapshot(sample, hit->reading, hit->task->mm->start_stack),
+			  hit->channel, hit->reading->found.frames))
 		return true;
 	add(&hit->channel->lost_samples, 1);
 	return false;

@@ -32,9 +32,10 @@ struct pause_event {
 	__u64 interval_ns; /* not 0 if a sample with the same time and thread went before */
 	__s32 tid;
 	__u16 kind;
-	__u16 known; /* enum finding_flags, for the next three */
+	__u16 known; /* enum finding_flags, for the next four */
 	__u64 copied;
 	__u64 live;
+	__u64 collected;
 	__u64 stop_ns;
 	__u64 cpu_ns; /* or UNKNOWN_CPU_TIME */
 };
@@ -67,6 +68,7 @@ struct sample_event {
 	__u32 window;
 	__u32 cpu;
 	__u32 point;
+	__u64 notes_at; /* of its struct frame_notes, from its own start; or 0 */
 	__u64 tags[MAX_TAGS];
 	struct page_run stacks[1 + MAX_RUNTIME_STACKS];
 	__u64 registers[REGISTER_COUNT];

@@ -13,7 +13,7 @@
 #define MAX_CHANNELS 4096
 #define MAX_SITE_SPECS 1024
 #define MAX_ENTRY_POINTS 128
-#define MAX_PAUSE_KINDS 8
+#define MAX_PAUSE_KINDS 32
 #define MAX_INTERVAL (1U << 30)
 
 /* A burst scales blocks of this size only once it has met enough of them. */

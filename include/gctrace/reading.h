@@ -37,7 +37,12 @@ enum finding_flags {
 	FOUND_COPIED = 1 << 5,
 	FOUND_LIVE = 1 << 6,
 	FOUND_STOP = 1 << 7,
+	FOUND_COLLECTED = 1 << 8,
+	FOUND_LENGTH = 1 << 9,
 };
+
+/* For a kind: what began as a pause came to nothing. */
+#define NO_PAUSE (~0U)
 
 struct memory_range {
 	__u64 start;
@@ -60,7 +65,12 @@ struct findings {
 
 	/* At the end of a pause. */
 	__u64 live;
-	__u64 stop_ns; /* that it took to stop the other threads */
+	__u64 length_ns; /* by the runtime's own clock, where that is the better one */
+	__u64 collected; /* objects */
+	__u64 stop_ns;	 /* that it took to stop the other threads */
+
+	/* For POINT_STACKS: where NAME_note_frames() is to start, if it has anything to note. */
+	__u64 frames;
 
 	/* To copy for a sample, innermost first. Those that do not fit are cut at their ends. */
 	struct memory_range stacks[MAX_RUNTIME_STACKS];

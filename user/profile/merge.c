@@ -104,6 +104,8 @@ static void absorb_pauses(struct pause_profile *into, const struct pause_profile
 		into->copied_bytes =
 			from->copied_bytes + (into->lengths.count ? into->copied_bytes : 0);
 		into->stop_ns = from->stop_ns + (into->lengths.count ? into->stop_ns : 0);
+		into->collected_objects = from->collected_objects +
+					  (into->lengths.count ? into->collected_objects : 0);
 		into->live_bytes = fmax(into->live_bytes, from->live_bytes);
 		into->stated_p50_ns = into->lengths.count ? NAN : from->stated_p50_ns;
 		into->stated_p99_ns = into->lengths.count ? NAN : from->stated_p99_ns;

@@ -35,7 +35,7 @@ static void forget_kind(struct pause_profile *kind)
 	site_table__clear(&kind->sites);
 	kind->lengths = (struct histogram){ 0 };
 	kind->stated_p50_ns = kind->stated_p99_ns = NAN;
-	kind->copied_bytes = kind->stop_ns = kind->live_bytes = NAN;
+	kind->copied_bytes = kind->stop_ns = kind->live_bytes = kind->collected_objects = NAN;
 }
 
 void process_profile__remove_kind(struct process_profile *process, size_t index)
@@ -272,6 +272,7 @@ void profile__add_pause(struct profile *profile, struct process_profile *process
 	struct span span = { record.start_ns, record.start_ns + record.length_ns };
 
 	add_known(&kind->copied_bytes, record.details.copied_bytes);
+	add_known(&kind->collected_objects, record.details.collected_objects);
 	add_known(&kind->stop_ns, record.details.stop_ns);
 	if (!isnan(record.details.live_bytes))
 		process->heap_after_gc = kind->live_bytes = record.details.live_bytes;

@@ -58,6 +58,7 @@ const struct counter_field pause_detail_fields[] = {
 	{ "stop_ns", offsetof(struct pause_details, stop_ns) },
 	{ "copied_bytes", offsetof(struct pause_details, copied_bytes) },
 	{ "live_bytes", offsetof(struct pause_details, live_bytes) },
+	{ "collected_objects", offsetof(struct pause_details, collected_objects) },
 	{ 0 },
 };
 

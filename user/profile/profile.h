@@ -116,7 +116,8 @@ struct pause_profile {
 	double copied_bytes; /* promoted or copied in all; the tracer may assign a better count */
 	double stop_ns;	     /* in all, until the other threads had stopped */
 	double live_bytes;   /* after the last one; of several processes, the most */
-	bool has_some_sites; /* filtered, so they do not add up to the total */
+	double collected_objects;
+	bool has_some_sites;	  /* filtered, so they do not add up to the total */
 	struct histogram lengths; /* of own_ns */
 	struct site_table sites;
 	/* What a recording without buckets said, or NAN. */

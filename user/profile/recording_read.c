@@ -125,6 +125,7 @@ static void read_kind(struct reader *reader, const json_t *object, struct proces
 	kind->copied_bytes = figure_or_nan(reader, object, "copied_bytes");
 	kind->stop_ns = figure_or_nan(reader, object, "stop_ns");
 	kind->live_bytes = figure_or_nan(reader, object, "live_bytes");
+	kind->collected_objects = figure_or_nan(reader, object, "collected_objects");
 	kind->stated_p50_ns = figure_or_nan(reader, object, "p50_ns");
 	kind->stated_p99_ns = figure_or_nan(reader, object, "p99_ns");
 	rows = json_check__table(check, table, columns);

@@ -182,6 +182,7 @@ static void put_kind(struct writer *writer, const struct pause_profile *kind)
 	put_member(writer, "copied_bytes", whole_or_null(kind->copied_bytes));
 	put_member(writer, "stop_ns", whole_or_null(kind->stop_ns));
 	put_member(writer, "live_bytes", whole_or_null(kind->live_bytes));
+	put_member(writer, "collected_objects", whole_or_null(kind->collected_objects));
 	begin(writer, "histogram", "{");
 	PUT_COLUMN(writer, "low_ns", lengths->buckets.count, bucket__low(&buckets[i]));
 	PUT_COLUMN(writer, "count", lengths->buckets.count, buckets[i].count);

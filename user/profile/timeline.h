@@ -18,9 +18,10 @@ struct pause_details {
 	double stop_ns;	     /* until the other threads had stopped */
 	double copied_bytes;
 	double live_bytes; /* on the heap afterwards */
+	double collected_objects;
 };
 
-#define NO_PAUSE_DETAILS ((struct pause_details){ NAN, NAN, NAN, NAN, NAN })
+#define NO_PAUSE_DETAILS ((struct pause_details){ NAN, NAN, NAN, NAN, NAN, NAN })
 
 struct pause_record {
 	uint64_t start_ns;

@@ -32,13 +32,20 @@ static void print_work(struct page *page, const struct pause_profile *kind, cons
 	double count = (double)kind->lengths.count;
 	const char *separator = ":";
 
-	if (isnan(kind->copied_bytes) && isnan(kind->live_bytes) && isnan(kind->stop_ns))
+	if (isnan(kind->copied_bytes) && isnan(kind->live_bytes) && isnan(kind->stop_ns) &&
+	    isnan(kind->collected_objects))
 		return;
 	page__print(page, STYLE_PLAIN, "  %s", label);
 	if (!isnan(kind->copied_bytes)) {
 		page__print(page, STYLE_PLAIN, ": copied %s (%s each)",
 			    format_size(kind->copied_bytes).text,
 			    format_size(round(kind->copied_bytes / count)).text);
+		separator = ",";
+	}
+	if (!isnan(kind->collected_objects)) {
+		page__print(page, STYLE_PLAIN, "%s collected %s objects (%s each)", separator,
+			    format_count((uint64_t)kind->collected_objects).text,
+			    format_count((uint64_t)round(kind->collected_objects / count)).text);
 		separator = ",";
 	}
 	if (!isnan(kind->live_bytes)) {

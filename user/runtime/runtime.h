@@ -76,7 +76,7 @@ struct site_group {
 };
 
 #define MAX_SITE_GROUPS 8
-#define MAX_FOUND_SITES 16
+#define MAX_FOUND_SITES 32
 
 /* What a runtime has found out about itself in one file. */
 struct runtime_facts {

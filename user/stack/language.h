@@ -46,10 +46,28 @@ struct language {
 	void (*name_type)(void *context, const struct snapshot *snapshot, char *name, size_t size);
 };
 
+/* A frame of the thread's own stack. */
+struct native_frame {
+	struct elf_file *file; /* or NULL */
+	bool has_name;
+	uint64_t stack_end; /* its caller's stack pointer; 0 if there is no caller to be found */
+};
+
+enum frame_verdict {
+	KEEP_FRAME,
+	SKIP_FRAME,
+	END_STACK, /* without this frame, and as a whole one */
+};
+
 /* For walk(), leaf first. They return false once the stack is too deep. */
 bool stack_builder__add(struct stack_builder *builder, const struct named_frame *frame);
 /* The frames of an instruction in the process, named as when unwinding. */
 bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip);
+/* Unwinds the thread's stack, and asks about each frame first. `judge` may add frames itself. */
+bool stack_builder__weave(struct stack_builder *builder,
+			  enum frame_verdict (*judge)(void *context,
+						      const struct native_frame *frame),
+			  void *context);
 /* Unwinds the thread's stack, and returns whether that reached the root. */
 bool stack_builder__unwind(struct stack_builder *builder);
 /* The same, without the frames up to and including the one that is at `ip`, unless that is 0. */

@@ -14,6 +14,7 @@
 /* About 4 MiB. When there are more, all are dropped, and those in use come back. */
 #define MAX_SITES 24000
 #define MAX_TYPE_NAME 512
+#define MAX_WOVEN_STEPS (4 * STACK_MAX_DEPTH)
 
 struct site {
 	uint64_t file_id;
@@ -247,6 +248,38 @@ bool stack_builder__add(struct stack_builder *builder, const struct named_frame 
 	uint32_t id = namer__frame(builder->resolver->namer, frame);
 
 	return add_frames(builder, &id, 1);
+}
+
+bool stack_builder__weave(struct stack_builder *builder,
+			  enum frame_verdict (*judge)(void *context,
+						      const struct native_frame *frame),
+			  void *context)
+{
+	struct stack_resolver *resolver = builder->resolver;
+	struct cursor caller, at = { .machine = { .snapshot = resolver->snapshot,
+						  .known = ALL_REGISTERS,
+						  .is_interrupted = true } };
+
+	memcpy(at.machine.registers, resolver->snapshot->registers, sizeof(at.machine.registers));
+	locate(resolver, builder->space, &at);
+	for (int steps = 0; steps < MAX_WOVEN_STEPS; steps++, at = caller) {
+		bool is_root = at.site && at.site->rule.kind == RULE_ROOT;
+		bool has_caller = !is_root && step(resolver, builder->space, &at, &caller);
+		struct native_frame frame = {
+			.file = at.mapping ? at.mapping->file : NULL,
+			.has_name = at.site != NULL,
+			.stack_end = has_caller ? caller.machine.registers[REG_SP] : 0,
+		};
+		enum frame_verdict verdict = judge(context, &frame);
+
+		if (verdict == END_STACK)
+			return true;
+		if (verdict == KEEP_FRAME && !add_cursor(builder, &at))
+			break;
+		if (!has_caller)
+			return is_root;
+	}
+	return false;
 }
 
 bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip)

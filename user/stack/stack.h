@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "gctrace/frame_notes.h"
 #include "gctrace/reading.h"
 #include "profile/profile.h"
 #include "stack/language.h"
@@ -31,6 +32,8 @@ struct snapshot {
 	const uint64_t *registers;
 	/* The thread's stack, and those of a runtime that keeps its own. A size may be 0. */
 	struct memory_copy memory[1 + MAX_RUNTIME_STACKS];
+
+	const struct frame_notes *notes; /* or NULL */
 
 	const struct language *language; /* of the process; or NULL */
 	void *context;			 /* for its hooks */

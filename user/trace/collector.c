@@ -109,6 +109,8 @@ static struct pause_details details_of(const struct collector *collector,
 		.stop_ns = event->known & FOUND_STOP ? (double)event->stop_ns : NAN,
 		.copied_bytes = event->known & FOUND_COPIED ? (double)event->copied : NAN,
 		.live_bytes = event->known & FOUND_LIVE ? (double)event->live : NAN,
+		.collected_objects =
+			event->known & FOUND_COLLECTED ? (double)event->collected : NAN,
 	};
 }
 
@@ -148,6 +150,7 @@ static void widen(struct shared_pause *shared, const struct pause *part)
 	whole->end_ns = MAX(whole->end_ns, part->end_ns);
 	whole->own_ns = whole->end_ns - whole->start_ns - inner_ns;
 	shared->details.copied_bytes += part->details->copied_bytes;
+	shared->details.collected_objects += part->details->collected_objects;
 	if (!isnan(part->details->live_bytes))
 		shared->details.live_bytes = part->details->live_bytes;
 	/* Taking any thread's sample would raise the pause's chance of one beyond its weight. */

@@ -258,6 +258,8 @@ uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_
 	struct snapshot snapshot = {
 		.time_ns = sample->header.time_ns,
 		.registers = (const uint64_t *)sample->registers,
+		.notes = sample->notes_at ? (const void *)((const char *)sample + sample->notes_at)
+					  : NULL,
 		.language = speaker ? &speaker->plan->runtime->language : NULL,
 		.context = speaker ? &speaker->process : NULL,
 		.point = sample->point,

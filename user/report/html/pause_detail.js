@@ -2,7 +2,7 @@
 import { hint, html } from "./dom.js";
 import { kindLabel } from "./pauses.js";
 import { processLabel } from "./scope.js";
-import { formatDuration, formatInstant, formatSize, isKnown } from "./units.js";
+import { formatCount, formatDuration, formatInstant, formatSize, isKnown } from "./units.js";
 
 export function pauseTime(scope, pause) {
   const { unix } = scope.recording.start;
@@ -20,6 +20,7 @@ function pauseFacts(scope, pause) {
     pause.throttled_ns > 0 && "its cgroup was throttled",
     isKnown(pause.stop_ns) && `${formatDuration(pause.stop_ns)} to stop the threads`,
     isKnown(pause.copied_bytes) && `${formatSize(pause.copied_bytes)} copied`,
+    isKnown(pause.collected_objects) && `${formatCount(pause.collected_objects)} objects collected`,
     isKnown(pause.live_bytes) && `${formatSize(pause.live_bytes)} live after`,
   ].filter(Boolean);
 }

@@ -71,7 +71,7 @@ export function pauseCard(scope) {
     for (const [key, quantile] of Object.entries(QUANTILES)) {
       row[key] = Scope.quantile(kinds, quantile);
     }
-    for (const key of ["count", "total_ns", "copied_bytes"]) {
+    for (const key of ["count", "total_ns", "copied_bytes", "collected_objects"]) {
       row[key] = sumOf(kinds, (kind) => kind[key]);
     }
     return row;
@@ -87,6 +87,8 @@ export function pauseCard(scope) {
     figure("Max", "max"),
     rows.some((row) => isKnown(row.copied_bytes)) &&
       figure("Copied", "copied_bytes", formatSize, "Bytes promoted or copied"),
+    rows.some((row) => isKnown(row.collected_objects)) &&
+      figure("Collected", "collected_objects", formatCount, "Objects collected"),
     histogramColumn(rows),
   ];
   const note = hint("A pause inside another is taken out of the outer one's time.");

@@ -1,0 +1,5 @@
+#pragma once
+
+struct boehm_state {
+	__u64 unused;
+};

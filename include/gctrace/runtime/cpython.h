@@ -1,0 +1,5 @@
+#pragma once
+
+struct cpython_state {
+	__u64 unused;
+};

@@ -1,0 +1,5 @@
+#pragma once
+
+struct go_state {
+	__u64 unused;
+};

@@ -1,0 +1,5 @@
+#pragma once
+
+struct jvm_state {
+	__u64 unused;
+};

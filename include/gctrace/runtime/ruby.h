@@ -1,0 +1,5 @@
+#pragma once
+
+struct ruby_state {
+	__u64 unused;
+};

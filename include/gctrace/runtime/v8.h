@@ -1,0 +1,5 @@
+#pragma once
+
+struct v8_state {
+	__u64 unused;
+};
