@@ -64,6 +64,8 @@ static __always_inline __u64 cpu_time_of(const struct hit *hit, const struct ope
 {
 	__u64 counted = hit->task->se.sum_exec_runtime - pause->runtime_ns;
 
+	if (hit->reading->found.flags & FOUND_DELEGATED)
+		return UNKNOWN_CPU_TIME;
 	if (count_switches(hit->task) == pause->switches)
 		return length;
 	if (length < MIN_LENGTH_FOR_TICKS)

@@ -39,6 +39,9 @@ enum finding_flags {
 	FOUND_STOP = 1 << 7,
 	FOUND_COLLECTED = 1 << 8,
 	FOUND_LENGTH = 1 << 9,
+
+	/* Other threads did the pause's work, so this one's CPU time says nothing of it. */
+	FOUND_DELEGATED = 1 << 15,
 };
 
 /* For a kind: what began as a pause came to nothing. */
