@@ -1,9 +1,193 @@
+/*
+ * HotSpot's reader. Every stop of the world is a safepoint, which the JVM times and names itself.
+ * A thread allocates from a buffer of its own, its TLAB, and calls the runtime for each object that
+ * does not fit. That object then stands for what the thread has put in the buffer.
+ */
 #pragma once
 
 #include "gctrace/runtime/jvm.h"
 #include "maps.h"
 
+#define JVM_MAX_TLAB (1ULL << 34)
+#define JVM_MAX_STACK (1ULL << 30)
+
+enum {
+	JVM_KEPT_ALLOCATED, /* by the thread, up to its last hit */
+	JVM_KEPT_ROOM,	    /* in its TLAB then */
+	JVM_KEPT_UNCLAIMED, /* bytes that no hit has stood for yet */
+	JVM_KEPT_COLLECTIONS,
+	JVM_KEPT_FULL_COLLECTIONS,
+};
+
+#define jvm_load(object, address)                                                                  \
+	(!bpf_probe_read_user(object, sizeof(*(object)), (const void *)(address)))
+
+static __always_inline __u64 jvm_address(const struct jvm_state *state, enum jvm_global global)
+{
+	return state->bias + state->globals[global];
+}
+
+static __always_inline __u64 jvm_word(const struct jvm_state *state, enum jvm_global global)
+{
+	return read_word(jvm_address(state, global));
+}
+
+/*
+ * The object that crosses the end of the buffer is a fair draw from the bytes in it, unless it is
+ * larger than the room that there was: it would have crossed whatever came before it. It then
+ * stands for itself alone, and the rest waits for the next hit.
+ */
+static __always_inline void jvm_weigh(struct reading *reading, __u64 allocated, __u64 room)
+{
+	struct findings *found = &reading->found;
+	__u64 *kept = reading->kept;
+	__u64 between = allocated - kept[JVM_KEPT_ALLOCATED] - found->size;
+	__u64 unclaimed = kept[JVM_KEPT_UNCLAIMED] + between;
+
+	found->weight = found->size;
+	if (reading->in_burst) {
+		if (reading->point == JVM_NEW_TLAB)
+			found->weight = reading->operands[3];
+		unclaimed = 0;
+	} else if (between > kept[JVM_KEPT_ROOM]) {
+		/* The thread has had other buffers, which were not seen. */
+		unclaimed = 0;
+	} else if (found->size <= kept[JVM_KEPT_UNCLAIMED] + kept[JVM_KEPT_ROOM]) {
+		found->weight += unclaimed;
+		unclaimed = 0;
+	}
+	kept[JVM_KEPT_ALLOCATED] = allocated;
+	kept[JVM_KEPT_ROOM] = room;
+	kept[JVM_KEPT_UNCLAIMED] = unclaimed;
+}
+
+static __always_inline void jvm_allocation(struct reading *reading, const struct jvm_state *state)
+{
+	struct findings *found = &reading->found;
+	__u64 thread = reading->operands[2];
+	__u64 retired = read_word(thread + jvm_word(state, JVM_OFFSET_OF_ALLOCATED));
+	struct jvm_tlab tlab;
+
+	found->size = reading->operands[1];
+	if (!jvm_load(&tlab, thread + jvm_word(state, JVM_OFFSET_OF_TLAB)) ||
+	    tlab.allocation_end - tlab.start > JVM_MAX_TLAB ||
+	    tlab.top - tlab.start > tlab.allocation_end - tlab.start ||
+	    (reading->point == JVM_NEW_TLAB && tlab.top - tlab.start != found->size)) {
+		found->flags |= FOUND_NONSENSE | FOUND_NOTHING;
+		return;
+	}
+	jvm_weigh(reading, retired + tlab.top - tlab.start, tlab.allocation_end - tlab.top);
+	found->tags[JVM_TAG_CLASS] = reading->operands[0];
+	found->tags[JVM_TAG_THREAD] = thread;
+}
+
+static __always_inline struct jvm_collections jvm_count_collections(const struct jvm_state *state)
+{
+	struct jvm_collections counts;
+
+	bpf_probe_read_user(&counts, sizeof(counts),
+			    (const void *)(jvm_word(state, JVM_HEAP) +
+					   jvm_word(state, JVM_OFFSET_OF_COLLECTIONS)));
+	return counts;
+}
+
+static __always_inline void jvm_safepoint_begin(struct reading *reading,
+						const struct jvm_state *state)
+{
+	struct jvm_collections counts = jvm_count_collections(state);
+
+	reading->kept[JVM_KEPT_COLLECTIONS] = counts.all;
+	reading->kept[JVM_KEPT_FULL_COLLECTIONS] = counts.full;
+}
+
+/* A young collection that fails goes on to a full one, in the same safepoint. */
+static __always_inline __u32 jvm_kind_of_collection(const struct reading *reading,
+						    const struct jvm_state *state)
+{
+	struct jvm_collections counts = jvm_count_collections(state);
+
+	if (counts.full != reading->kept[JVM_KEPT_FULL_COLLECTIONS])
+		return JVM_FULL;
+	return counts.all != reading->kept[JVM_KEPT_COLLECTIONS] ? JVM_YOUNG
+								 : JVM_COLLECTION_DECLINED;
+}
+
+static __always_inline void jvm_safepoint_end(struct reading *reading,
+					      const struct jvm_state *state)
+{
+	struct findings *found = &reading->found;
+	__u64 type = (__u32)jvm_word(state, JVM_OPERATION_TYPE);
+	__u64 begin_ns = jvm_word(state, JVM_BEGIN_TIME);
+	__u64 caller = read_word(jvm_word(state, JVM_OPERATION) + JVM_CALLING_THREAD);
+	__u8 operation;
+
+	found->length_ns = jvm_word(state, JVM_END_TIME) - begin_ns;
+	found->stop_ns = jvm_word(state, JVM_STOPPED_TIME) - begin_ns;
+	if (type >= JVM_MAX_OPERATIONS || !begin_ns || found->stop_ns > found->length_ns) {
+		found->flags |= FOUND_NONSENSE | FOUND_DELEGATED;
+		return;
+	}
+	operation = state->operations[type];
+	found->kind = operation & JVM_MAY_COLLECT ? jvm_kind_of_collection(reading, state)
+						  : operation & JVM_KIND_MASK;
+	found->flags |= FOUND_KIND | FOUND_LENGTH | FOUND_STOP |
+			(operation & JVM_IS_SERIAL ? 0 : FOUND_DELEGATED);
+	/* The thread that asked for the operation still waits for it, so its stack holds still. */
+	if (read_word(caller) == jvm_address(state, JVM_JAVA_THREAD_VTABLE))
+		found->tags[JVM_TAG_THREAD] = caller;
+}
+
+/* jvm_vm__class_epoch() makes the same sum. */
+static __always_inline __u64 jvm_class_epoch(const struct jvm_state *state)
+{
+	__u64 counter = read_word(jvm_word(state, JVM_UNLOADED_CLASSES) + JVM_COUNTER_VALUE);
+	__u64 unloaded;
+
+	if (!jvm_load(&unloaded, counter))
+		unloaded = jvm_word(state, JVM_UNLOADING_CHANCES) | JVM_COARSE_EPOCH;
+	return unloaded + jvm_word(state, JVM_REDEFINITIONS) +
+	       jvm_word(state, JVM_METASPACE_CLEANINGS);
+}
+
+/* Starting at the last Java frame saves copying and unwinding the runtime's own. */
+static __always_inline void jvm_find_stack(struct reading *reading, const struct jvm_state *state)
+{
+	struct findings *found = &reading->found;
+	struct jvm_code_moment *code = (struct jvm_code_moment *)&found->tags[JVM_TAG_CODE];
+	__u64 thread = found->tags[JVM_TAG_THREAD];
+	struct jvm_anchor anchor;
+	__u64 base;
+
+	found->tags[JVM_TAG_THREAD] = 0;
+	if (!state->globals[JVM_OFFSET_OF_ANCHOR])
+		return;
+	found->tags[JVM_TAG_CLASS_EPOCH] = jvm_class_epoch(state);
+	code->epoch = jvm_word(state, JVM_CODE_EPOCH);
+	code->compile_id = jvm_word(state, JVM_COMPILE_ID);
+	if (!thread || !jvm_load(&anchor, thread + jvm_word(state, JVM_OFFSET_OF_ANCHOR)))
+		return;
+	base = read_word(thread + jvm_word(state, JVM_OFFSET_OF_STACK_BASE));
+	if (!anchor.sp || base - anchor.sp >= JVM_MAX_STACK)
+		return;
+	reading->registers[REG_SP] = anchor.sp;
+	reading->registers[REG_FP] = anchor.fp;
+	reading->registers[REG_IP] = anchor.pc ?: read_word(anchor.sp - sizeof(__u64));
+	found->stacks[0] = (struct memory_range){ anchor.sp, base - 1 };
+	found->tags[JVM_TAG_THREAD] = thread;
+	found->flags |= FOUND_WHOLE_STACK;
+}
+
 __noinline int jvm_read(struct reading *reading, struct jvm_state *state)
 {
-	return reading && state ? 0 : 0;
+	if (!reading || !state)
+		return 0;
+	if (reading->point == POINT_STACKS)
+		jvm_find_stack(reading, state);
+	else if (reading->point == JVM_SAFEPOINT_BEGIN)
+		jvm_safepoint_begin(reading, state);
+	else if (reading->point == JVM_SAFEPOINT_END)
+		jvm_safepoint_end(reading, state);
+	else
+		jvm_allocation(reading, state);
+	return 0;
 }

@@ -1,5 +1,122 @@
+/* What HotSpot's reader needs to know of a process, and the few layouts that no table describes. */
 #pragma once
 
+#include "gctrace/reading.h"
+
+enum jvm_point {
+	JVM_NEW_TLAB = 1, /* the class, the object's size, the thread, the TLAB's size */
+	JVM_OUTSIDE_TLAB, /* the first three of those */
+	JVM_SAFEPOINT_BEGIN,
+	JVM_SAFEPOINT_END,
+};
+
+enum jvm_pause_kind {
+	JVM_OTHER,
+	JVM_THREAD_DUMP,
+	JVM_HEAP_DUMP,
+	JVM_HEAP_INSPECTION,
+	JVM_DEOPTIMIZE,
+	JVM_REDEFINE_CLASSES,
+	JVM_BIASED_LOCKING,
+	JVM_HOUSEKEEPING,
+	JVM_FLIGHT_RECORDER,
+	JVM_COLLECTION_DECLINED,
+
+	JVM_YOUNG,
+	JVM_FULL,
+	JVM_REMARK,
+	JVM_CLEANUP,
+
+	JVM_MARK_START,
+	JVM_MARK_END,
+	JVM_RELOCATE_START,
+	JVM_YOUNG_MARK_START,
+	JVM_YOUNG_MARK_END,
+	JVM_YOUNG_RELOCATE_START,
+	JVM_OLD_MARK_START,
+	JVM_OLD_MARK_END,
+	JVM_OLD_RELOCATE_START,
+
+	JVM_INIT_MARK,
+	JVM_FINAL_MARK,
+	JVM_INIT_UPDATE_REFS,
+	JVM_FINAL_UPDATE_REFS,
+	JVM_FINAL_ROOTS,
+	JVM_DEGENERATED,
+};
+
+/* What is known of a VM operation: a kind of pause, and these. */
+#define JVM_KIND_MASK 0x3f
+#define JVM_MAY_COLLECT 0x40 /* young, full or neither: the heap's counters tell */
+#define JVM_IS_SERIAL 0x80   /* the VM thread does all the work */
+#define JVM_MAX_OPERATIONS 104
+
+enum jvm_tag {
+	JVM_TAG_CLASS,
+	JVM_TAG_THREAD,	     /* unless 0, the registers are those of its last Java frame */
+	JVM_TAG_CLASS_EPOCH, /* changes before a class or method that is in use can be freed */
+	JVM_TAG_CODE,	     /* struct jvm_code_moment */
+};
+
+struct jvm_code_moment {
+	__u32 epoch;	  /* changes before compiled code that is in use can be freed */
+	__u32 compile_id; /* the last that was given out */
+};
+
+/* ThreadLocalAllocBuffer, in gc/shared/threadLocalAllocBuffer.hpp of 17 to 25 */
+struct jvm_tlab {
+	__u64 start;
+	__u64 top;
+	__u64 prefetch_top;
+	__u64 end; /* comes early while an agent samples allocations */
+	__u64 allocation_end;
+};
+
+/* JavaFrameAnchor, in runtime/javaFrameAnchor.hpp of 17 to 25 */
+struct jvm_anchor {
+	__u64 sp;
+	__u64 pc; /* if 0, it is the word below `sp` */
+	__u64 fp;
+};
+
+/* From CollectedHeap::_total_collections on, in gc/shared/collectedHeap.hpp of 17 to 25 */
+struct jvm_collections {
+	__u32 all;
+	__u32 full;
+};
+
+#define JVM_CALLING_THREAD 8 /* VM_Operation::_calling_thread, runtime/vmOperation.hpp, 17 to 25   \
+			      */
+#define JVM_COUNTER_VALUE 40 /* PerfData::_valuep, runtime/perfData.hpp, 17 to 25 */
+/* Marks a class epoch that was taken without the counter of unloaded classes. */
+#define JVM_COARSE_EPOCH (1ULL << 63)
+
+enum jvm_global {
+	JVM_OPERATION_TYPE,
+	JVM_BEGIN_TIME,
+	JVM_STOPPED_TIME,
+	JVM_END_TIME,
+	JVM_HEAP,
+	JVM_OPERATION,
+	JVM_JAVA_THREAD_VTABLE,
+	JVM_COMPILE_ID,
+	JVM_CODE_EPOCH,
+	JVM_UNLOADED_CLASSES, /* a PerfCounter; there is none under -XX:-UsePerfData */
+	JVM_UNLOADING_CHANCES,
+	JVM_REDEFINITIONS,
+	JVM_METASPACE_CLEANINGS,
+
+	/* Words of gHotSpotVMStructs. The JVM fills them in as it starts, maybe after we attach. */
+	JVM_OFFSET_OF_COLLECTIONS,
+	JVM_OFFSET_OF_ANCHOR,
+	JVM_OFFSET_OF_STACK_BASE,
+	JVM_OFFSET_OF_TLAB,
+	JVM_OFFSET_OF_ALLOCATED,
+	JVM_GLOBAL_COUNT,
+};
+
 struct jvm_state {
-	__u64 unused;
+	__u64 bias;
+	__u32 globals[JVM_GLOBAL_COUNT]; /* as libjvm numbers them; 0 if it is not known */
+	__u8 operations[JVM_MAX_OPERATIONS];
 };

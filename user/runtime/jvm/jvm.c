@@ -1,8 +1,286 @@
+/* HotSpot, in libjvm. The symbols are in its .symtab, which JDKs ship with. */
+#include <stdio.h>
+
+#include "runtime/jvm/counter.h"
+#include "runtime/jvm/java_stack.h"
+#include "runtime/jvm/operations.h"
 #include "runtime/runtime.h"
+
+#define OLDEST_KNOWN 17
+#define NEWEST_KNOWN 25
+
+#define SAFEPOINT_BEGIN "_ZN14RuntimeService22record_safepoint_beginEl"
+#define SAFEPOINT_END "_ZN14RuntimeService20record_safepoint_endEl"
+#define NEW_TLAB                                                                                   \
+	"_ZN11AllocTracer27send_allocation_in_new_tlabEP5KlassPP12HeapWordImplmmP10JavaThread"
+#define OUTSIDE_TLAB                                                                               \
+	"_ZN11AllocTracer28send_allocation_outside_tlabEP5KlassPP12HeapWordImplmP10JavaThread"
+
+static const struct probe_site pause_sites[] = {
+	{ SAFEPOINT_BEGIN, PAUSE_BEGIN, .point = JVM_SAFEPOINT_BEGIN },
+	{ SAFEPOINT_END, PAUSE_END, .point = JVM_SAFEPOINT_END },
+	{ 0 },
+};
+
+/* These feed the flight recorder, and are called whether or not that is on. */
+static const struct probe_site allocation_sites[] = {
+	{ NEW_TLAB, ALLOCATES, .point = JVM_NEW_TLAB,
+	  .operands = { ARG(0), ARG(3), ARG(4), ARG(2) } },
+	{ OUTSIDE_TLAB, ALLOCATES, .point = JVM_OUTSIDE_TLAB,
+	  .operands = { ARG(0), ARG(2), ARG(3) }, .is_direct = true },
+	{ 0 },
+};
+
+/* Where one has several rows, the first that the file has counts. */
+static const struct {
+	enum jvm_global global;
+	const char *symbol;
+} global_symbols[] = {
+	{ JVM_OPERATION_TYPE, "_ZN16SafepointTracing13_current_typeE" },
+	{ JVM_BEGIN_TIME, "_ZN16SafepointTracing29_last_safepoint_begin_time_nsE" },
+	{ JVM_STOPPED_TIME, "_ZN16SafepointTracing28_last_safepoint_sync_time_nsE" },
+	{ JVM_END_TIME, "_ZN16SafepointTracing27_last_safepoint_end_time_nsE" },
+	{ JVM_HEAP, "_ZN8Universe14_collectedHeapE" },
+	{ JVM_OPERATION, "_ZN8VMThread17_cur_vm_operationE" },
+	{ JVM_JAVA_THREAD_VTABLE, "_ZTV10JavaThread" },
+	{ JVM_COMPILE_ID, "_ZN13CompileBroker15_compilation_idE" },
+	{ JVM_UNLOADED_CLASSES, "_ZN19ClassLoadingService23_classes_unloaded_countE" },
+	/* Up to 19 a sweeper frees code. From 20 on the collector does, as it unloads classes. */
+	{ JVM_CODE_EPOCH, "_ZN14NMethodSweeper11_traversalsE" },
+	{ JVM_CODE_EPOCH, "_ZN9CodeCache9_gc_epochE" },
+	{ JVM_UNLOADING_CHANCES, "_ZN9CodeCache9_gc_epochE" },
+	{ JVM_UNLOADING_CHANCES, "_ZN20SafepointSynchronize18_safepoint_counterE" },
+};
+
+/* An object points past the first two words of its class's table. */
+#define VTABLE_HEADER 16
+
+enum support {
+	SUPPORTS_NOTHING,
+	SUPPORTS_PAUSES,
+	SUPPORTS_ALL,
+};
+
+struct jvm_process {
+	struct jvm_vm vm;
+	struct jvm_walker walker;
+	struct jvm_counter counter;
+};
+
+static unsigned int version_part(struct elf_file *file, const char *symbol)
+{
+	uint64_t address = jvm_symbol(file, symbol);
+	uint32_t value = 0;
+
+	/* One that is 0 takes no room in the file. */
+	if (address)
+		elf_file__read(file, address, &value, sizeof(value));
+	return value;
+}
+
+static unsigned int major_version(struct elf_file *file)
+{
+	return version_part(file, "_ZN19Abstract_VM_Version17_vm_major_versionE");
+}
+
+static void find_version(struct elf_file *file, char *version, size_t size)
+{
+	if (major_version(file))
+		snprintf(version, size, "%u.%u.%u", major_version(file),
+			 version_part(file, "_ZN19Abstract_VM_Version17_vm_minor_versionE"),
+			 version_part(file, "_ZN19Abstract_VM_Version20_vm_security_versionE"));
+}
+
+static enum support describe(struct elf_file *file, struct jvm_vm *vm)
+{
+	uint32_t *globals = vm->reader.globals;
+	const uint64_t *entries = vm->layout.entries;
+	bool is_known = jvm_layout__find(&vm->layout, file);
+
+	for (size_t i = 0; i < ARRAY_SIZE(global_symbols); i++) {
+		uint32_t *global = &globals[global_symbols[i].global];
+
+		*global = *global ?: (uint32_t)jvm_symbol(file, global_symbols[i].symbol);
+	}
+	globals[JVM_OFFSET_OF_COLLECTIONS] = (uint32_t)entries[HEAP_COLLECTIONS];
+	vm->major_version = major_version(file);
+	if (vm->major_version < OLDEST_KNOWN || !jvm_find_operations(file, &vm->reader) ||
+	    !has_symbol(file, SAFEPOINT_BEGIN) || !has_symbol(file, SAFEPOINT_END) ||
+	    !entries[HEAP_COLLECTIONS])
+		return SUPPORTS_NOTHING;
+	for (int i = 0; i < JVM_OFFSET_OF_COLLECTIONS; i++) {
+		if (!globals[i] && i <= JVM_HEAP)
+			return SUPPORTS_NOTHING;
+		is_known &= globals[i] != 0;
+	}
+	if (!is_known || vm->major_version > NEWEST_KNOWN)
+		return SUPPORTS_PAUSES;
+	globals[JVM_JAVA_THREAD_VTABLE] += VTABLE_HEADER;
+	globals[JVM_OFFSET_OF_ANCHOR] = (uint32_t)entries[THREAD_ANCHOR];
+	globals[JVM_OFFSET_OF_STACK_BASE] = (uint32_t)entries[THREAD_STACK_BASE];
+	globals[JVM_OFFSET_OF_TLAB] = (uint32_t)entries[THREAD_TLAB];
+	globals[JVM_OFFSET_OF_ALLOCATED] = (uint32_t)entries[THREAD_ALLOCATED];
+	vm->exited_threads_bytes = jvm_symbol(file, "_ZN13ThreadService23_exited_allocated_bytesE");
+	vm->continuation_return = jvm_symbol(file, "_ZN17ContinuationEntry10_return_pcE");
+	return SUPPORTS_ALL;
+}
+
+static void open_process(struct runtime_process *process)
+{
+	struct jvm_process *jvm = xcalloc(1, sizeof(*jvm));
+	struct jvm_vm *vm = &jvm->vm;
+	enum support support = describe(process->file, vm);
+
+	vm->process = process->process;
+	vm->reader.bias = process->bias;
+	memcpy(process->reader_state, &vm->reader, sizeof(vm->reader));
+	jvm->walker = (struct jvm_walker){ vm, .metadata.vm = vm, .code.vm = vm };
+	if (support == SUPPORTS_ALL)
+		process->state = jvm;
+	else
+		free(jvm);
+}
+
+static void close_process(struct runtime_process *process)
+{
+	struct jvm_process *jvm = process->state;
+
+	if (!jvm)
+		return;
+	jvm_metadata__clear(&jvm->walker.metadata);
+	jvm_code_cache__clear(&jvm->walker.code);
+	free(jvm);
+}
+
+/* NULL for a version whose layouts are not known. */
+static struct jvm_process *jvm_of(void *context)
+{
+	return ((struct runtime_process *)context)->state;
+}
+
+static bool read_allocated(struct runtime_process *process, uint64_t *bytes)
+{
+	struct jvm_process *jvm = process->state;
+
+	return jvm && jvm_counter__read(&jvm->counter, &jvm->vm, bytes);
+}
+
+static bool walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
+{
+	struct jvm_process *jvm = jvm_of(context);
+
+	return jvm ? jvm_walker__walk(&jvm->walker, snapshot, builder)
+		   : stack_builder__unwind(builder);
+}
+
+/* The unwinding of native frames ends with this one, and the Java frames follow it. */
+static void name_generated(void *context, uint64_t ip, struct frame_sink *sink)
+{
+	struct jvm_process *jvm = jvm_of(context);
+
+	if (jvm && jvm_vm__code_heap(&jvm->vm, ip))
+		sink->add(sink, &(struct named_frame){ .name = "[call from Java]" });
+}
+
+/* These are seen only where the thread has no Java frame. */
+static bool is_internal(const char *name)
+{
+	return !strncmp(name, "AllocTracer::", strlen("AllocTracer::")) ||
+	       !strncmp(name, "MemAllocator::", strlen("MemAllocator::"));
+}
+
+static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
+{
+	struct jvm_process *jvm = jvm_of(context);
+	const struct jvm_named *class;
+
+	if (!jvm || !jvm_vm__has_started(&jvm->vm))
+		return;
+	class = jvm_metadata__class(&jvm->walker.metadata, snapshot, snapshot->tags[JVM_TAG_CLASS]);
+	snprintf(name, size, "%s", class ? class->name : "");
+}
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	return has_symbol(file, "jvm_to_do") && facts;
+	struct jvm_vm vm = { 0 };
+	enum support support;
+	const char *version;
+
+	/* Both survive strip. */
+	if (!has_symbol(file, "gHotSpotVMStructs") || !has_symbol(file, "JNI_CreateJavaVM"))
+		return false;
+	find_version(file, facts->version, sizeof(facts->version));
+	version = facts->version[0] ? facts->version : "of this version";
+	support = describe(file, &vm);
+	if (support >= SUPPORTS_PAUSES)
+		runtime_facts__add(facts, "", pause_sites);
+
+	if (!has_symbol(file, "_ZN8Universe14_collectedHeapE")) {
+		runtime_facts__lack(
+			facts,
+			"The JVM's libjvm.so is stripped, so neither its pauses nor its allocations are traced. Install its debug symbols.");
+	} else if (support < SUPPORTS_ALL) {
+		runtime_facts__lack(
+			facts,
+			"gctrace knows HotSpot %d to %d, but not this build of HotSpot %s: %s.",
+			OLDEST_KNOWN, NEWEST_KNOWN, version,
+			support == SUPPORTS_PAUSES
+				? "its pauses are timed, but a new kind would count as another stop; allocations on its heap are not traced, and Java frames have no names"
+				: "neither its pauses nor its allocations are traced");
+	} else if (!has_symbol(file, NEW_TLAB) || !has_symbol(file, OUTSIDE_TLAB)) {
+		facts->counts_bytes = true;
+		runtime_facts__lack(
+			facts,
+			"This build of the JVM has no AllocTracer to probe, so its allocations have a total but no stacks.");
+	} else {
+		runtime_facts__add(facts, "", allocation_sites);
+	}
+	return true;
 }
 
-const struct runtime jvm_runtime = { .name = "jvm", .recognise = recognise };
+const struct runtime jvm_runtime = {
+	.name = "jvm",
+	.pause_kinds = {
+		[JVM_OTHER] = { "other", .is_other_stop = true },
+		[JVM_THREAD_DUMP] = { "thread-dump", .is_other_stop = true },
+		[JVM_HEAP_DUMP] = { "heap-dump", .is_other_stop = true },
+		[JVM_HEAP_INSPECTION] = { "heap-inspection", .is_other_stop = true },
+		[JVM_DEOPTIMIZE] = { "deoptimize", .is_other_stop = true },
+		[JVM_REDEFINE_CLASSES] = { "redefine-classes", .is_other_stop = true },
+		[JVM_BIASED_LOCKING] = { "biased-locking", .is_other_stop = true },
+		[JVM_HOUSEKEEPING] = { "housekeeping", .is_other_stop = true },
+		[JVM_FLIGHT_RECORDER] = { "flight-recorder", .is_other_stop = true },
+		[JVM_COLLECTION_DECLINED] = { "no-collection", .is_other_stop = true },
+		[JVM_YOUNG] = { "young" },
+		[JVM_FULL] = { "full" },
+		[JVM_REMARK] = { "remark" },
+		[JVM_CLEANUP] = { "cleanup" },
+		[JVM_MARK_START] = { "mark-start" },
+		[JVM_MARK_END] = { "mark-end" },
+		[JVM_RELOCATE_START] = { "relocate-start" },
+		[JVM_YOUNG_MARK_START] = { "young-mark-start" },
+		[JVM_YOUNG_MARK_END] = { "young-mark-end" },
+		[JVM_YOUNG_RELOCATE_START] = { "young-relocate-start" },
+		[JVM_OLD_MARK_START] = { "old-mark-start" },
+		[JVM_OLD_MARK_END] = { "old-mark-end" },
+		[JVM_OLD_RELOCATE_START] = { "old-relocate-start" },
+		[JVM_INIT_MARK] = { "init-mark" },
+		[JVM_FINAL_MARK] = { "final-mark" },
+		[JVM_INIT_UPDATE_REFS] = { "init-update-refs" },
+		[JVM_FINAL_UPDATE_REFS] = { "final-update-refs" },
+		[JVM_FINAL_ROOTS] = { "final-roots" },
+		[JVM_DEGENERATED] = { "degenerated" },
+	},
+	.recognise = recognise,
+	.reader = READER_jvm,
+	.refills = true,
+	.open = open_process,
+	.close = close_process,
+	.read_allocated = read_allocated,
+	.language = {
+		.name_generated = name_generated,
+		.walk = walk,
+		.is_internal = is_internal,
+		.name_type = name_type,
+	},
+};

@@ -1,0 +1,11 @@
+/* The bytes that a JVM has allocated, summed as ThreadMXBean.getTotalThreadAllocatedBytes() does.
+ */
+#pragma once
+
+#include "runtime/jvm/vm.h"
+
+struct jvm_counter {
+	uint64_t next_ns; /* a JVM with many threads is asked less often */
+};
+
+bool jvm_counter__read(struct jvm_counter *counter, struct jvm_vm *vm, uint64_t *bytes);

@@ -1,0 +1,65 @@
+/* One running JVM: where its variables are, and reading its structures by its own tables. */
+#pragma once
+
+#include "gctrace/runtime/jvm.h"
+#include "runtime/jvm/layout.h"
+
+#define JVM_MAX_CODE_HEAPS 8
+
+struct jvm_code_heap {
+	struct address_range range;
+	uint64_t segment_map;
+	unsigned int segment_shift;
+};
+
+struct jvm_vm {
+	const struct process *process;
+	struct jvm_state reader;
+	struct jvm_layout layout;
+	unsigned int major_version;
+	/* As libjvm numbers them; 0 in versions that have none. */
+	uint64_t exited_threads_bytes;
+	uint64_t continuation_return;
+
+	/* Known once it has started. */
+	bool has_started;
+	struct address_range interpreter;
+	uint64_t call_stub_return;
+	uint64_t continuation_pc; /* where a virtual thread's first frame returns to; or 0 */
+	struct jvm_code_heap code_heaps[JVM_MAX_CODE_HEAPS];
+	size_t code_heap_count;
+};
+
+/* A copy of one of its structures. */
+struct jvm_struct {
+	const struct jvm_layout *layout;
+	size_t size;
+	uint8_t bytes[JVM_MAX_STRUCT];
+};
+
+/* False until it is ready to run Java code. Only then may the rest be called. */
+bool jvm_vm__has_started(struct jvm_vm *vm);
+/* That code is generated later than the rest. */
+void jvm_vm__find_continuation(struct jvm_vm *vm);
+
+/* These give 0 for what cannot be read. `size` is at most 8. */
+uint64_t jvm_vm__number(const struct jvm_vm *vm, uint64_t address, size_t size);
+uint64_t jvm_vm__word(const struct jvm_vm *vm, uint64_t address);
+uint64_t jvm_vm__field(const struct jvm_vm *vm, uint64_t object, enum jvm_field field, size_t size);
+
+/* `size` names the size of its type. */
+bool jvm_vm__copy(const struct jvm_vm *vm, uint64_t address, enum jvm_field size,
+		  struct jvm_struct *copy);
+/* 0 if the field lies outside the copy. */
+uint64_t jvm_struct__get(const struct jvm_struct *copy, enum jvm_field field, size_t size);
+
+/* What the reader would now put in JVM_TAG_CLASS_EPOCH. */
+uint64_t jvm_vm__class_epoch(const struct jvm_vm *vm);
+/* NULL if the address is not in the code cache. */
+const struct jvm_code_heap *jvm_vm__code_heap(const struct jvm_vm *vm, uint64_t address);
+
+/* Compressed numbers leave out the zero byte from 20 on. */
+static inline bool jvm_vm__avoids_zero(const struct jvm_vm *vm)
+{
+	return vm->major_version >= 20;
+}
