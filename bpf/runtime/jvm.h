@@ -77,7 +77,7 @@ static __always_inline void jvm_allocation(struct reading *reading, const struct
 		return;
 	}
 	jvm_weigh(reading, retired + tlab.top - tlab.start, tlab.allocation_end - tlab.top);
-	found->tags[JVM_TAG_CLASS] = reading->operands[0];
+	found->tags[JVM_TAG_SUBJECT] = reading->operands[0];
 	found->tags[JVM_TAG_THREAD] = thread;
 }
 
@@ -123,6 +123,9 @@ static __always_inline void jvm_safepoint_end(struct reading *reading,
 
 	found->length_ns = jvm_word(state, JVM_END_TIME) - begin_ns;
 	found->stop_ns = jvm_word(state, JVM_STOPPED_TIME) - begin_ns;
+	found->tags[JVM_TAG_SUBJECT] = type;
+	/* The VM thread's own stack is always the same. */
+	found->flags |= FOUND_WHOLE_STACK;
 	if (type >= JVM_MAX_OPERATIONS || !begin_ns || found->stop_ns > found->length_ns) {
 		found->flags |= FOUND_NONSENSE | FOUND_DELEGATED;
 		return;

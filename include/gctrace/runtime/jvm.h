@@ -52,7 +52,7 @@ enum jvm_pause_kind {
 #define JVM_MAX_OPERATIONS 104
 
 enum jvm_tag {
-	JVM_TAG_CLASS,
+	JVM_TAG_SUBJECT,     /* the class of an object, or the type of a safepoint's operation */
 	JVM_TAG_THREAD,	     /* unless 0, the registers are those of its last Java frame */
 	JVM_TAG_CLASS_EPOCH, /* changes before a class or method that is in use can be freed */
 	JVM_TAG_CODE,	     /* struct jvm_code_moment */
@@ -85,7 +85,8 @@ struct jvm_collections {
 	__u32 full;
 };
 
-#define JVM_CALLING_THREAD 8 /* VM_Operation::_calling_thread, runtime/vmOperation.hpp, 17 to 25   \
+#define JVM_CALLING_THREAD                                                                         \
+	8		     /* VM_Operation::_calling_thread, runtime/vmOperation.hpp, 17 to 25   \
 			      */
 #define JVM_COUNTER_VALUE 40 /* PerfData::_valuep, runtime/perfData.hpp, 17 to 25 */
 /* Marks a class epoch that was taken without the counter of unloaded classes. */

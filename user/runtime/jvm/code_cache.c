@@ -178,6 +178,7 @@ static bool read_place(const struct jvm_vm *vm, uint64_t pc, struct jvm_place *p
 	    !process__read(vm->process, jvm_struct__get(&header, BLOB_NAME, 8), name,
 			   sizeof(name) - 1))
 		return false;
+	place->blob_size = (uint32_t)jvm_struct__get(&header, BLOB_LENGTH, 4);
 	if (jvm_struct__get(&header, BLOB_FRAME_WORDS, 4) < MAX_FRAME_WORDS)
 		place->frame_size =
 			jvm_struct__get(&header, BLOB_FRAME_WORDS, 4) * sizeof(uint64_t);

@@ -28,6 +28,7 @@ struct jvm_place {
 	uint64_t slot;	     /* from the frame's stack pointer */
 
 	uint64_t blob;
+	uint32_t blob_size;
 	uint32_t compile_id; /* 0 for a stub */
 	uint32_t used_in_epoch;
 	VEC(struct jvm_scope) scopes; /* innermost first */

@@ -44,7 +44,7 @@ static bool add_up(struct jvm_counter *counter, const struct jvm_vm *vm, uint64_
 	if (!count || count > MAX_THREADS)
 		return false;
 	if (count > FEW_THREADS)
-		counter->next_ns = MAX(counter->next_ns, now_ns()) + count * REST_PER_THREAD_NS;
+		counter->next_ns = now_ns() + count * REST_PER_THREAD_NS;
 	threads = xmalloc(count * sizeof(*threads));
 	is_whole = process__read(vm->process, jvm_vm__field(vm, list, THREAD_LIST_ITEMS, 8),
 				 threads, count * sizeof(*threads));

@@ -154,6 +154,9 @@ static enum outcome step_generated(struct walk *walk)
 {
 	const struct jvm_place *place = find_place(walk);
 
+	/* Below this, the frames are those of the thread that carries a virtual one. */
+	if (place && walk->walker->vm->continuation_pc - place->blob < place->blob_size)
+		return AT_ROOT;
 	if (place && (place->kind == PLACE_AT_CALL ||
 		      (place->kind == PLACE_IN_METHOD && walk->may_be_anywhere)))
 		return step_compiled(walk, place);
@@ -176,8 +179,7 @@ static enum outcome step(struct walk *walk)
 	if (walk->at.pc == vm->call_stub_return)
 		return follow_anchor(walk, load(walk, walk->at.fp, SLOT_CALL_WRAPPER) +
 						   vm->layout.values[CALL_WRAPPER_ANCHOR]);
-	/* Below this, the frames are those of the thread that carries a virtual one. */
-	return walk->at.pc == vm->continuation_pc ? AT_ROOT : step_generated(walk);
+	return step_generated(walk);
 }
 
 static bool start_if_generated(void *context, const uint64_t *registers)

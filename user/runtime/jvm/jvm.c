@@ -55,6 +55,11 @@ static const struct {
 /* An object points past the first two words of its class's table. */
 #define VTABLE_HEADER 16
 
+/* In runtime_facts.own */
+enum {
+	FACT_OPERATION_NAMES,
+};
+
 enum support {
 	SUPPORTS_NOTHING,
 	SUPPORTS_PAUSES,
@@ -165,10 +170,27 @@ static bool read_allocated(struct runtime_process *process, uint64_t *bytes)
 	return jvm && jvm_counter__read(&jvm->counter, &jvm->vm, bytes);
 }
 
+static void add_operation(const struct runtime_process *process, const struct snapshot *snapshot,
+			  struct stack_builder *builder)
+{
+	char operation[64], name[80];
+
+	jvm_name_operation(process->file, process->facts->own[FACT_OPERATION_NAMES],
+			   snapshot->tags[JVM_TAG_SUBJECT], operation, sizeof(operation));
+	snprintf(name, sizeof(name), "[safepoint %s]", operation);
+	stack_builder__add(builder, &(struct named_frame){ .name = name });
+}
+
 static bool walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
 {
 	struct jvm_process *jvm = jvm_of(context);
 
+	if (snapshot->point == JVM_SAFEPOINT_END) {
+		add_operation(context, snapshot, builder);
+		/* The JVM asked for it by itself. */
+		if (!snapshot->tags[JVM_TAG_THREAD])
+			return true;
+	}
 	return jvm ? jvm_walker__walk(&jvm->walker, snapshot, builder)
 		   : stack_builder__unwind(builder);
 }
@@ -196,7 +218,8 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 
 	if (!jvm || !jvm_vm__has_started(&jvm->vm))
 		return;
-	class = jvm_metadata__class(&jvm->walker.metadata, snapshot, snapshot->tags[JVM_TAG_CLASS]);
+	class = jvm_metadata__class(&jvm->walker.metadata, snapshot,
+				    snapshot->tags[JVM_TAG_SUBJECT]);
 	snprintf(name, size, "%s", class ? class->name : "");
 }
 
@@ -212,6 +235,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	find_version(file, facts->version, sizeof(facts->version));
 	version = facts->version[0] ? facts->version : "of this version";
 	support = describe(file, &vm);
+	facts->own[FACT_OPERATION_NAMES] = jvm_symbol(file, JVM_OPERATION_NAMES);
 	if (support >= SUPPORTS_PAUSES)
 		runtime_facts__add(facts, "", pause_sites);
 

@@ -22,8 +22,9 @@ typedef bool read_fn(const struct jvm_vm *vm, uint64_t address, struct jvm_named
 
 static bool read_symbol(const struct jvm_vm *vm, uint64_t symbol, char text[MAX_NAME])
 {
-	size_t length = MIN(jvm_vm__field(vm, symbol, SYMBOL_LENGTH, 2), MAX_NAME - 1);
+	size_t length = jvm_vm__field(vm, symbol, SYMBOL_LENGTH, 2);
 
+	length = MIN(length, MAX_NAME - 1);
 	text[length] = '\0';
 	return length &&
 	       process__read(vm->process, symbol + vm->layout.values[SYMBOL_BODY], text, length) &&

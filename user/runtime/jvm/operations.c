@@ -91,7 +91,7 @@ bool jvm_find_operations(struct elf_file *file, struct jvm_state *state)
 	bool has_collections = false;
 	struct elf_symbol table;
 
-	if (!counts || !elf_file__symbol(file, "_ZN12VM_Operation6_namesE", &table) ||
+	if (!counts || !elf_file__symbol(file, JVM_OPERATION_NAMES, &table) ||
 	    table.size > sizeof(names) ||
 	    elf_file__read(file, table.address, names, table.size) != table.size)
 		return false;
@@ -108,4 +108,15 @@ bool jvm_find_operations(struct elf_file *file, struct jvm_state *state)
 			state->globals[JVM_METASPACE_CLEANINGS] = count;
 	}
 	return has_collections;
+}
+
+void jvm_name_operation(struct elf_file *file, uint64_t table, uint64_t type, char *name,
+			size_t size)
+{
+	uint64_t text = 0;
+
+	name[0] = '\0';
+	if (type < JVM_MAX_OPERATIONS &&
+	    elf_file__read(file, table + type * sizeof(text), &text, sizeof(text)))
+		jvm_file_text(file, text, name, size);
 }

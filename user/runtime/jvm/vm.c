@@ -46,8 +46,9 @@ static bool find_code_heaps(struct jvm_vm *vm)
 	const uint64_t *values = vm->layout.values;
 	uint64_t list = jvm_vm__word(vm, values[CODE_HEAPS]);
 	uint64_t items = jvm_vm__field(vm, list, ARRAY_ITEMS, 8);
+	uint64_t count = jvm_vm__field(vm, list, ARRAY_LENGTH, 4);
 
-	vm->code_heap_count = MIN(jvm_vm__field(vm, list, ARRAY_LENGTH, 4), JVM_MAX_CODE_HEAPS);
+	vm->code_heap_count = MIN(count, JVM_MAX_CODE_HEAPS);
 	for (size_t i = 0; i < vm->code_heap_count; i++) {
 		uint64_t heap = jvm_vm__word(vm, items + i * sizeof(uint64_t));
 		uint64_t memory = heap + values[CODE_HEAP_MEMORY];

@@ -25,7 +25,7 @@ struct jvm_vm {
 	bool has_started;
 	struct address_range interpreter;
 	uint64_t call_stub_return;
-	uint64_t continuation_pc; /* where a virtual thread's first frame returns to; or 0 */
+	uint64_t continuation_pc; /* in the code that calls a virtual thread's first frame; or 0 */
 	struct jvm_code_heap code_heaps[JVM_MAX_CODE_HEAPS];
 	size_t code_heap_count;
 };
