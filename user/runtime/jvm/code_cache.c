@@ -16,7 +16,7 @@
 #define MAX_HOPS 1024
 #define MAX_FRAME_WORDS (1 << 16)
 #define MAX_INLINED 128
-#define PC_DESC_WINDOW 4096
+#define PC_DESC_WINDOW 1024
 #define SCOPE_SIZE 15 /* the three numbers that are read of it, at their longest */
 
 struct debug_information {
@@ -37,7 +37,7 @@ static uint64_t find_blob(const struct jvm_vm *vm, uint64_t pc)
 	for (int hops = 0; hops < MAX_HOPS; hops++) {
 		uint8_t back;
 
-		if (!process__read(vm->process, heap->segment_map + segment, &back, 1) ||
+		if (!jvm_memory__read(vm->memory, heap->segment_map + segment, &back, 1) ||
 		    back == FREE_SEGMENT || back > segment)
 			break;
 		if (!back)
@@ -46,11 +46,6 @@ static uint64_t find_blob(const struct jvm_vm *vm, uint64_t pc)
 		segment -= back;
 	}
 	return 0;
-}
-
-static bool is_allocated(const struct jvm_vm *vm, uint64_t blob)
-{
-	return jvm_vm__field(vm, blob - vm->layout.values[BLOCK_SIZE], BLOCK_USED, 1);
 }
 
 static uint64_t code_start(uint64_t blob, const struct jvm_struct *header)
@@ -98,7 +93,7 @@ static uint32_t search_pc_descs(const struct jvm_vm *vm, struct address_range pc
 		pcs.start = is_before ? pcs.start : middle;
 		count = is_before ? count / 2 : count - count / 2;
 	}
-	if (!process__read(vm->process, pcs.start, window, count * stride))
+	if (!jvm_memory__read(vm->memory, pcs.start, window, count * stride))
 		return 0;
 	for (uint64_t i = 0; i < count; i++) {
 		memcpy(desc.bytes, window + i * stride, stride);
@@ -118,7 +113,7 @@ static bool read_scopes(const struct jvm_vm *vm, const struct debug_information 
 		uint64_t index;
 		uint32_t bci;
 
-		if (!process__read(vm->process, debug->scopes + offset, bytes, sizeof(bytes)))
+		if (!jvm_memory__read(vm->memory, debug->scopes + offset, bytes, sizeof(bytes)))
 			return false;
 		offset = jvm_stream__unsigned(&stream);
 		index = jvm_stream__unsigned(&stream);
@@ -173,10 +168,12 @@ static bool read_place(const struct jvm_vm *vm, uint64_t pc, struct jvm_place *p
 	char name[16] = "";
 
 	place->blob = find_blob(vm, pc);
-	if (!place->blob || !jvm_vm__copy(vm, place->blob, BLOB_SIZE, &header) ||
+	if (!place->blob ||
+	    !jvm_vm__field(vm, place->blob - vm->layout.values[BLOCK_SIZE], BLOCK_USED, 1) ||
+	    !jvm_vm__copy(vm, place->blob, BLOB_SIZE, &header) ||
 	    pc - place->blob >= jvm_struct__get(&header, BLOB_LENGTH, 4) ||
-	    !process__read(vm->process, jvm_struct__get(&header, BLOB_NAME, 8), name,
-			   sizeof(name) - 1))
+	    !jvm_memory__read(vm->memory, jvm_struct__get(&header, BLOB_NAME, 8), name,
+			      sizeof(name) - 1))
 		return false;
 	place->blob_size = (uint32_t)jvm_struct__get(&header, BLOB_LENGTH, 4);
 	if (jvm_struct__get(&header, BLOB_FRAME_WORDS, 4) < MAX_FRAME_WORDS)
@@ -198,9 +195,17 @@ static bool read_place(const struct jvm_vm *vm, uint64_t pc, struct jvm_place *p
 /* Asked last of all, this also shows that the blob was not replaced while it was being read. */
 static bool is_still_there(const struct jvm_vm *vm, const struct jvm_place *place)
 {
-	return is_allocated(vm, place->blob) &&
-	       (!place->compile_id ||
-		place->compile_id == jvm_vm__field(vm, place->blob, NMETHOD_ID, 4));
+	const uint64_t *values = vm->layout.values;
+	uint64_t id_at = values[BLOCK_SIZE] + values[NMETHOD_ID];
+	uint8_t block[JVM_MAX_STRUCT];
+
+	if (!place->compile_id)
+		return true;
+	return id_at <= sizeof(block) - sizeof(place->compile_id) && values[BLOCK_USED] < id_at &&
+	       process__read(vm->memory->process, place->blob - values[BLOCK_SIZE], block,
+			     id_at + sizeof(place->compile_id)) &&
+	       block[values[BLOCK_USED]] &&
+	       !memcmp(block + id_at, &place->compile_id, sizeof(place->compile_id));
 }
 
 static void place__free(struct jvm_place *place)

@@ -212,8 +212,9 @@ bool jvm_walker__walk(struct jvm_walker *walker, const struct snapshot *snapshot
 		if (!walk.at.pc)
 			return is_whole;
 	}
-	jvm_vm__find_continuation(walker->vm);
+	jvm_vm__turn_to(walker->vm, snapshot->time_ns);
 	for (int steps = 0; steps < MAX_STEPS && outcome == GOES_ON; steps++)
 		outcome = step(&walk);
+	jvm_vm__turn_to(walker->vm, JVM_PRESENT);
 	return outcome == AT_ROOT;
 }

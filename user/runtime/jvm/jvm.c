@@ -67,6 +67,7 @@ enum support {
 };
 
 struct jvm_process {
+	struct jvm_memory memory;
 	struct jvm_vm vm;
 	struct jvm_walker walker;
 	struct jvm_counter counter;
@@ -136,7 +137,8 @@ static void open_process(struct runtime_process *process)
 	struct jvm_vm *vm = &jvm->vm;
 	enum support support = describe(process->file, vm);
 
-	vm->process = process->process;
+	jvm->memory.process = process->process;
+	vm->memory = &jvm->memory;
 	vm->reader.bias = process->bias;
 	memcpy(process->reader_state, &vm->reader, sizeof(vm->reader));
 	jvm->walker = (struct jvm_walker){ vm, .metadata.vm = vm, .code.vm = vm };
@@ -154,6 +156,7 @@ static void close_process(struct runtime_process *process)
 		return;
 	jvm_metadata__clear(&jvm->walker.metadata);
 	jvm_code_cache__clear(&jvm->walker.code);
+	jvm_memory__clear(&jvm->memory);
 	free(jvm);
 }
 
@@ -218,8 +221,10 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 
 	if (!jvm || !jvm_vm__has_started(&jvm->vm))
 		return;
+	jvm_vm__turn_to(&jvm->vm, snapshot->time_ns);
 	class = jvm_metadata__class(&jvm->walker.metadata, snapshot,
 				    snapshot->tags[JVM_TAG_SUBJECT]);
+	jvm_vm__turn_to(&jvm->vm, JVM_PRESENT);
 	snprintf(name, size, "%s", class ? class->name : "");
 }
 

@@ -2,21 +2,21 @@
 
 #define MAX_SEGMENT_SHIFT 12
 
-uint64_t jvm_vm__number(const struct jvm_vm *vm, uint64_t address, size_t size)
+static uint64_t read_number(const struct jvm_vm *vm, uint64_t address, size_t size)
 {
 	uint64_t value = 0;
 
-	return process__read(vm->process, address, &value, size) ? value : 0;
+	return jvm_memory__read(vm->memory, address, &value, size) ? value : 0;
 }
 
 uint64_t jvm_vm__word(const struct jvm_vm *vm, uint64_t address)
 {
-	return jvm_vm__number(vm, address, sizeof(uint64_t));
+	return read_number(vm, address, sizeof(uint64_t));
 }
 
 uint64_t jvm_vm__field(const struct jvm_vm *vm, uint64_t object, enum jvm_field field, size_t size)
 {
-	return jvm_vm__number(vm, object + vm->layout.values[field], size);
+	return read_number(vm, object + vm->layout.values[field], size);
 }
 
 bool jvm_vm__copy(const struct jvm_vm *vm, uint64_t address, enum jvm_field size,
@@ -24,7 +24,7 @@ bool jvm_vm__copy(const struct jvm_vm *vm, uint64_t address, enum jvm_field size
 {
 	copy->layout = &vm->layout;
 	copy->size = MIN(vm->layout.values[size], sizeof(copy->bytes));
-	return process__read(vm->process, address, copy->bytes, copy->size);
+	return jvm_memory__read(vm->memory, address, copy->bytes, copy->size);
 }
 
 uint64_t jvm_struct__get(const struct jvm_struct *copy, enum jvm_field field, size_t size)
@@ -36,9 +36,12 @@ uint64_t jvm_struct__get(const struct jvm_struct *copy, enum jvm_field field, si
 	return value;
 }
 
+/* As it is now, and never from a copy. */
 static uint64_t read_global(const struct jvm_vm *vm, enum jvm_global global)
 {
-	return jvm_vm__word(vm, vm->reader.bias + vm->reader.globals[global]);
+	uint64_t address = vm->reader.bias + vm->reader.globals[global], value;
+
+	return process__read(vm->memory->process, address, &value, sizeof(value)) ? value : 0;
 }
 
 static bool find_code_heaps(struct jvm_vm *vm)
@@ -75,7 +78,7 @@ bool jvm_vm__has_started(struct jvm_vm *vm)
 	/* The heap is made after the tables are filled in, and the first thread is listed once the
 	 * interpreter is complete. */
 	if (!read_global(vm, JVM_HEAP) ||
-	    !jvm_layout__load(&vm->layout, vm->process, vm->reader.bias) ||
+	    !jvm_layout__load(&vm->layout, vm->memory->process, vm->reader.bias) ||
 	    !jvm_vm__field(vm, jvm_vm__word(vm, vm->layout.values[THREAD_LIST]), THREAD_LIST_LENGTH,
 			   4))
 		return false;
@@ -88,19 +91,33 @@ bool jvm_vm__has_started(struct jvm_vm *vm)
 	return vm->has_started;
 }
 
-void jvm_vm__find_continuation(struct jvm_vm *vm)
+/* It sets these up later than the rest, or never. */
+static void catch_up(struct jvm_vm *vm)
 {
+	const struct jvm_state *reader = &vm->reader;
+	uint64_t counter;
+
 	if (vm->continuation_return && !vm->continuation_pc)
-		vm->continuation_pc = jvm_vm__word(vm, vm->reader.bias + vm->continuation_return);
+		vm->continuation_pc = jvm_vm__word(vm, reader->bias + vm->continuation_return);
+	if (vm->unloaded_classes)
+		return;
+	counter = jvm_vm__word(vm, reader->bias + reader->globals[JVM_UNLOADED_CLASSES]);
+	vm->unloaded_classes = counter ? jvm_vm__word(vm, counter + JVM_COUNTER_VALUE) : 0;
+}
+
+void jvm_vm__turn_to(struct jvm_vm *vm, uint64_t time_ns)
+{
+	vm->memory->since_ns = time_ns;
+	if (time_ns != JVM_PRESENT)
+		catch_up(vm);
 }
 
 uint64_t jvm_vm__class_epoch(const struct jvm_vm *vm)
 {
-	uint64_t counter =
-		jvm_vm__word(vm, read_global(vm, JVM_UNLOADED_CLASSES) + JVM_COUNTER_VALUE);
 	uint64_t unloaded;
 
-	if (!process__read(vm->process, counter, &unloaded, sizeof(unloaded)))
+	if (!vm->unloaded_classes ||
+	    !process__read(vm->memory->process, vm->unloaded_classes, &unloaded, sizeof(unloaded)))
 		unloaded = read_global(vm, JVM_UNLOADING_CHANCES) | JVM_COARSE_EPOCH;
 	return unloaded + read_global(vm, JVM_REDEFINITIONS) +
 	       read_global(vm, JVM_METASPACE_CLEANINGS);

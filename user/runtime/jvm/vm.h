@@ -3,8 +3,10 @@
 
 #include "gctrace/runtime/jvm.h"
 #include "runtime/jvm/layout.h"
+#include "runtime/jvm/memory.h"
 
 #define JVM_MAX_CODE_HEAPS 8
+#define JVM_PRESENT 0
 
 struct jvm_code_heap {
 	struct address_range range;
@@ -13,7 +15,7 @@ struct jvm_code_heap {
 };
 
 struct jvm_vm {
-	const struct process *process;
+	struct jvm_memory *memory;
 	struct jvm_state reader;
 	struct jvm_layout layout;
 	unsigned int major_version;
@@ -25,7 +27,8 @@ struct jvm_vm {
 	bool has_started;
 	struct address_range interpreter;
 	uint64_t call_stub_return;
-	uint64_t continuation_pc; /* in the code that calls a virtual thread's first frame; or 0 */
+	uint64_t unloaded_classes; /* where the count is, unless there is none */
+	uint64_t continuation_pc;  /* in the code that calls a virtual thread's first frame; or 0 */
 	struct jvm_code_heap code_heaps[JVM_MAX_CODE_HEAPS];
 	size_t code_heap_count;
 };
@@ -39,11 +42,10 @@ struct jvm_struct {
 
 /* False until it is ready to run Java code. Only then may the rest be called. */
 bool jvm_vm__has_started(struct jvm_vm *vm);
-/* That code is generated later than the rest. */
-void jvm_vm__find_continuation(struct jvm_vm *vm);
+/* Says that the reads which follow are for a sample of that time, and so may come from copies. */
+void jvm_vm__turn_to(struct jvm_vm *vm, uint64_t time_ns);
 
 /* These give 0 for what cannot be read. `size` is at most 8. */
-uint64_t jvm_vm__number(const struct jvm_vm *vm, uint64_t address, size_t size);
 uint64_t jvm_vm__word(const struct jvm_vm *vm, uint64_t address);
 uint64_t jvm_vm__field(const struct jvm_vm *vm, uint64_t object, enum jvm_field field, size_t size);
 
