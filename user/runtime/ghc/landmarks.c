@@ -6,8 +6,8 @@
 #include "runtime/ghc/landmarks.h"
 
 #include "gctrace/runtime/ghc_layout.h"
-#include "runtime/ghc/references.h"
 #include "runtime/runtime.h"
+#include "target/references.h"
 
 #define INFO_HEADING "(\"GHC RTS\", \"YES\")"
 #define MAX_PROLOGUE 24

@@ -17,7 +17,7 @@ struct reference {
 typedef VEC(struct reference) references;
 typedef VEC(uint64_t) addresses;
 
-/* The functions of .eh_frame. Haskell code is not among them, so they are few. */
+/* The functions of .eh_frame. */
 struct c_code {
 	struct decoder decoder;
 	address_ranges functions;

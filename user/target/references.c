@@ -1,4 +1,4 @@
-#include "runtime/ghc/references.h"
+#include "target/references.h"
 
 #define MAX_C_CODE (64 << 20)
 #define MAX_FUNCTION_SIZE (256 << 10)
@@ -143,7 +143,7 @@ static uint64_t start_of_string(struct elf_file *file, uint64_t inside, uint64_t
 	return inside - size + (end ? (size_t)(end + 1 - before) : 0);
 }
 
-/* From the end, since the runtime is linked after the program. */
+/* From the end, since a runtime is linked after the program. */
 uint64_t find_string_with(struct elf_file *file, const char *text)
 {
 	size_t length = strlen(text);
