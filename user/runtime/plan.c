@@ -254,7 +254,9 @@ static void plan_in_body(struct planner *planner, const struct probe_site *site)
 
 	probe.spec.flags |= SITE_IN_BODY;
 	memcpy(probe.spec.operands, site->places, sizeof(site->places));
-	if (code_site_at(planner->file, site->address, &place))
+	if (site->function.end
+		    ? code_site_within(planner->file, site->function, site->address, &place)
+		    : code_site_at(planner->file, site->address, &place))
 		add_probe(planner, place, probe);
 	else
 		runtime_facts__lack(

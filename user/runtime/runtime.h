@@ -51,6 +51,7 @@ struct probe_site {
 	uint64_t address;
 	bool in_body;			     /* not a function's entry, so it has no arguments */
 	struct operand places[MAX_OPERANDS]; /* where its operands are instead */
+	struct address_range function; /* that it is in, if no symbol or unwind table says so */
 
 	/* Passed so often that it is worth probing its callers or last branches, if that is
 	 * cheaper. */

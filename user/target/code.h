@@ -32,6 +32,9 @@ void code_find_entry(struct elf_file *file, uint64_t function, uint32_t wanted,
 
 /* False unless decoding its function shows that an instruction starts at the address. */
 bool code_site_at(struct elf_file *file, uint64_t address, struct code_site *site);
+/* The same, in a function whose bounds come from a runtime's own table. */
+bool code_site_within(struct elf_file *file, struct address_range function, uint64_t address,
+		      struct code_site *site);
 
 enum exits {
 	EXITS_ALL,	 /* it can only leave by these returns */

@@ -35,6 +35,13 @@ static bool in_group(const cs_insn *insn, uint8_t group)
 	return memchr(insn->detail->groups, group, insn->detail->groups_count);
 }
 
+uint64_t fixed_address(const cs_insn *insn, const cs_x86_op *operand)
+{
+	if (operand->type != X86_OP_MEM || operand->mem.base != X86_REG_RIP)
+		return 0;
+	return insn->address + insn->size + (uint64_t)operand->mem.disp;
+}
+
 bool has_register_operands(const cs_insn *insn)
 {
 	const cs_x86 *x86 = &insn->detail->x86;
@@ -131,16 +138,16 @@ const struct instruction *listing__at(const struct listing *listing, uint64_t ad
 		       sizeof(struct instruction), compare_to_instruction);
 }
 
-bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *listing)
+bool decoder__list_range(struct decoder *decoder, struct address_range function,
+			 struct listing *listing)
 {
 	struct address_range *range = &listing->range;
 	bool after_add = false, certain;
 	const cs_insn *insn;
 	uint64_t at;
 
-	*listing = (struct listing){ 0 };
-	if (!elf_file__function_range(decoder->file, address, range) ||
-	    range->end - range->start > MAX_FUNCTION_SIZE)
+	*listing = (struct listing){ .range = function };
+	if (range->start >= range->end || range->end - range->start > MAX_FUNCTION_SIZE)
 		return false;
 	for (at = range->start; at < range->end && (insn = decoder__at(decoder, at));
 	     at += insn->size) {
@@ -164,7 +171,25 @@ bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *li
 	return certain;
 }
 
+bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *listing)
+{
+	struct address_range function;
+
+	if (!elf_file__function_range(decoder->file, address, &function))
+		function = (struct address_range){ 0 };
+	return decoder__list_range(decoder, function, listing);
+}
+
 bool code_site_at(struct elf_file *file, uint64_t address, struct code_site *site)
+{
+	struct address_range function;
+
+	return elf_file__function_range(file, address, &function) &&
+	       code_site_within(file, function, address, site);
+}
+
+bool code_site_within(struct elf_file *file, struct address_range function, uint64_t address,
+		      struct code_site *site)
 {
 	const struct instruction *found;
 	struct listing listing;
@@ -172,7 +197,7 @@ bool code_site_at(struct elf_file *file, uint64_t address, struct code_site *sit
 
 	if (!decoder__open(&decoder, file))
 		return false;
-	decoder__list(&decoder, address, &listing);
+	decoder__list_range(&decoder, function, &listing);
 	found = listing__at(&listing, address);
 	if (found)
 		*site = found->site;

@@ -42,6 +42,9 @@ const cs_insn *decoder__at(struct decoder *decoder, uint64_t address);
  * the function and every branch within it hits an instruction's start.
  */
 bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *listing);
+/* The same, for a function whose bounds come from a runtime's own table. */
+bool decoder__list_range(struct decoder *decoder, struct address_range function,
+			 struct listing *listing);
 
 /* The instruction that starts there, or NULL. */
 const struct instruction *listing__at(const struct listing *listing, uint64_t address);
@@ -53,6 +56,8 @@ bool is_emulated(const cs_insn *insn);
 /* Whether its whole effect on the registers is known: it writes at most its first operand. */
 bool is_plain(const cs_insn *insn);
 bool has_register_operands(const cs_insn *insn);
+/* 0 unless the operand is memory at a fixed distance from the instruction. */
+uint64_t fixed_address(const cs_insn *insn, const cs_x86_op *operand);
 /* 0 unless it is a jump to a fixed place. */
 uint64_t jump_target(const cs_insn *insn);
 bool is_in_plt(struct elf_file *file, uint64_t address);

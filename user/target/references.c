@@ -46,8 +46,8 @@ static void add_references(const cs_insn *insn, struct address_range function, r
 	     operand++) {
 		struct reference found = { REFERS_BY_ADDRESS, (uint64_t)operand->imm };
 
-		if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP) {
-			found.target = insn->address + insn->size + (uint64_t)operand->mem.disp;
+		if (fixed_address(insn, operand)) {
+			found.target = fixed_address(insn, operand);
 			if (insn->id == X86_INS_MOV && operand == x86->operands)
 				found.kind = REFERS_BY_STORE;
 			else if (insn->id != X86_INS_LEA)
