@@ -31,6 +31,9 @@ struct language {
 	 */
 	void (*name_code)(void *context, struct elf_file *file, uint64_t address,
 			  const struct named_frame *usual, struct frame_sink *sink);
+	/* The same, from tables of its own. It is asked first, so that no DWARF need be read. */
+	void (*name_from_tables)(void *context, struct elf_file *file, uint64_t address,
+				 struct frame_sink *sink);
 	/* For the usual frames, inlined ones too. False if the name is not one of its own. */
 	bool (*demangle)(const char *symbol, char *name, size_t size);
 	/* For code outside any file. It is asked each time. */

@@ -190,9 +190,14 @@ size_t namer__frames(struct namer *namer, const struct snapshot *snapshot, struc
 				   .frames = frames };
 	struct source_place places[MAX_INLINE_DEPTH] = { 0 };
 	char symbol[MAX_SYMBOL_SIZE], name[NAME_SIZE];
-	size_t count = find_places(namer, file, named, address, places);
 	struct source_place *outermost;
+	size_t count;
 
+	if (snapshot->language && snapshot->language->name_from_tables)
+		snapshot->language->name_from_tables(snapshot->context, file, address, &list.sink);
+	if (list.count)
+		return list.count;
+	count = find_places(namer, file, named, address, places);
 	if (!count)
 		places[count++] = (struct source_place){ 0 };
 	outermost = &places[count - 1];
