@@ -78,6 +78,7 @@ struct site_group {
 
 #define MAX_SITE_GROUPS 8
 #define MAX_FOUND_SITES 32
+#define OWN_FACT_WORDS (2 * READER_STATE_WORDS)
 
 /* What a runtime has found out about itself in one file. */
 struct runtime_facts {
@@ -89,7 +90,7 @@ struct runtime_facts {
 	const char *const *own_names; /* parts of those of its entry points that are not standard */
 	bool is_wrapper;	      /* a sampler with no heap of its own */
 	bool counts_bytes;	      /* it has a total to report, even with no allocation site */
-	uint64_t own[READER_STATE_WORDS]; /* the runtime's, for its hooks */
+	uint64_t own[OWN_FACT_WORDS]; /* the runtime's, for its hooks */
 };
 
 /* A runtime in one process. */
