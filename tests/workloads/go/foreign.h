@@ -1,0 +1,4 @@
+#pragma once
+
+/* Calls malloc, and then Go. */
+void call_back(void);

@@ -1,0 +1,193 @@
+#include "runtime/go/landmarks.h"
+
+#define MAX_CLOSURES 64
+#define MAX_PROLOGUE 24
+#define PACKAGE "runtime."
+
+static const char *const landmark_names[GO_LANDMARKS] = {
+	[GO_AT_STOP] = "stopTheWorldWithSema",
+	[GO_AT_START] = "startTheWorldWithSema",
+	[GO_AT_REFILL] = "(*mcache).refill",
+	[GO_AT_RELEASE] = "(*mcache).releaseAll",
+	[GO_AT_LARGE] = "(*mcache).allocLarge",
+	[GO_AT_RESET_LIVE] = "(*gcControllerState).resetLive",
+	[GO_AT_UPDATE] = "(*gcControllerState).update",
+	[GO_AT_SYSTEM_STACK] = "systemstack",
+};
+
+/* The world is started on the system stack, and so from a closure. */
+static const char *const starter_prefixes[GO_STARTERS] = {
+	[GO_AFTER_SWEEP_TERMINATION] = "gcStart.func",
+	[GO_AFTER_MARK_TERMINATION] = "gcMarkTermination.func",
+	[GO_AFTER_FALSE_END] = "gcMarkDone.func",
+};
+
+struct closure {
+	enum go_starter starter;
+	struct address_range range;
+};
+
+struct search {
+	struct address_range found[GO_LANDMARKS];
+	int found_count;
+	VEC(struct closure) closures;
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+/*
+ * A package's Go code comes before its assembly, and that before the wrappers that share its names.
+ * The runtime is among the first, so little of a large program's table is read.
+ */
+static bool consider(void *context, const char *name, struct address_range range)
+{
+	struct search *search = context;
+
+	if (!starts_with(name, PACKAGE))
+		return true;
+	name += strlen(PACKAGE);
+	for (int i = 0; i < GO_LANDMARKS; i++) {
+		if (!search->found[i].end && !strcmp(name, landmark_names[i])) {
+			search->found[i] = range;
+			search->found_count++;
+		}
+	}
+	for (int i = 0; i < GO_STARTERS && search->closures.count < MAX_CLOSURES; i++) {
+		if (starts_with(name, starter_prefixes[i]))
+			vec_push(&search->closures, (struct closure){ i, range });
+	}
+	return search->found_count < GO_LANDMARKS;
+}
+
+static void find_starters(struct go_landmarks *marks, const struct search *search)
+{
+	uint64_t start = search->found[GO_AT_START].start;
+	int calls[GO_STARTERS] = { 0 };
+
+	vec_for_each(closure, &search->closures) {
+		struct listing listing;
+
+		decoder__list_range(&marks->decoder, closure->range, &listing);
+		vec_for_each(at, &listing.instructions) {
+			if (start && at->flow == FLOW_CALL && at->target == start &&
+			    at < vec_last(&listing.instructions))
+				marks->layout.starters[closure->starter] =
+					calls[closure->starter]++ ? 0 : at[1].site.address;
+		}
+		vec_free(&listing.instructions);
+	}
+}
+
+bool go_landmarks__open(struct go_landmarks *marks, const struct go_code *code)
+{
+	struct search search = { 0 };
+
+	*marks = (struct go_landmarks){ .code = code };
+	if (!decoder__open(&marks->decoder, code->file))
+		return false;
+	go_code__for_each(code, consider, &search);
+	for (int i = 0; i < GO_LANDMARKS; i++)
+		decoder__list_range(&marks->decoder, search.found[i], &marks->functions[i]);
+	find_starters(marks, &search);
+	vec_free(&search.closures);
+	return true;
+}
+
+void go_landmarks__close(struct go_landmarks *marks)
+{
+	for (int i = 0; i < GO_LANDMARKS; i++)
+		vec_free(&marks->functions[i].instructions);
+	decoder__close(&marks->decoder);
+}
+
+static bool is_jumped_into(const struct listing *listing, uint64_t first, uint64_t last)
+{
+	vec_for_each(at, &listing->instructions) {
+		if (at->target >= first && at->target <= last)
+			return true;
+	}
+	return false;
+}
+
+static bool keeps(const cs_insn *insn, uint32_t wanted)
+{
+	const cs_x86_op *first = insn ? insn->detail->x86.operands : NULL;
+
+	return insn && is_plain(insn) &&
+	       (insn->id == X86_INS_CMP || insn->id == X86_INS_TEST || insn->id == X86_INS_NOP ||
+		first->type != X86_OP_REG || !(wanted & 1U << dwarf_register(first->reg)));
+}
+
+/* Past the comparison with the stack's limit, which r14 leads to, and its branch. */
+static const struct instruction *skip_stack_check(struct go_landmarks *marks,
+						  const struct listing *listing, uint32_t wanted)
+{
+	vec_for_each(at, &listing->instructions) {
+		const cs_insn *insn = decoder__at(&marks->decoder, at->site.address);
+
+		if (!keeps(insn, wanted) || at + 2 > vec_last(&listing->instructions))
+			break;
+		if (insn->id == X86_INS_CMP && insn->detail->x86.operands[1].type == X86_OP_MEM &&
+		    insn->detail->x86.operands[1].mem.base == X86_REG_R14)
+			return at[1].flow == FLOW_BRANCH ? at + 2 : NULL;
+	}
+	return NULL;
+}
+
+uint64_t go_landmarks__entry(struct go_landmarks *marks, enum go_landmark which, uint32_t wanted)
+{
+	const struct listing *listing = &marks->functions[which];
+	const struct instruction *first = skip_stack_check(marks, listing, wanted), *at = first;
+
+	if (!first || is_jumped_into(listing, first->site.address, first->site.address))
+		return 0;
+	while (at->site.stepped && at - first < MAX_PROLOGUE &&
+	       at < vec_last(&listing->instructions) &&
+	       keeps(decoder__at(&marks->decoder, at->site.address), wanted))
+		at++;
+	if (at->site.stepped || is_jumped_into(listing, first->site.address, at->site.address))
+		at = first;
+	return at->site.address;
+}
+
+uint64_t go_landmarks__stopped(const struct go_landmarks *marks)
+{
+	const struct listing *listing = &marks->functions[GO_AT_STOP];
+	const struct instruction *exit = NULL, *branch;
+
+	vec_for_each(at, &listing->instructions) {
+		if (at->flow == FLOW_RETURN && exit)
+			return 0;
+		if (at->flow == FLOW_RETURN)
+			exit = at;
+	}
+	if (!exit || exit == listing->instructions.items)
+		return 0;
+	for (branch = exit - 1; branch > listing->instructions.items && branch->flow == FLOW_ON;)
+		branch--;
+	if (branch->site.stepped ||
+	    is_jumped_into(listing, branch->site.address + 1, exit->site.address))
+		return 0;
+	return branch->site.address;
+}
+
+uint64_t go_landmarks__started(const struct go_landmarks *marks)
+{
+	uint64_t found = 0;
+	int count = 0;
+
+	vec_for_each(at, &marks->functions[GO_AT_START].instructions) {
+		struct go_function callee;
+		char name[GO_MAX_NAME];
+
+		if (at->flow == FLOW_CALL &&
+		    go_code__function_at(marks->code, at->target, &callee) &&
+		    go_code__name(marks->code, &callee, name) &&
+		    starts_with(name, PACKAGE "nanotime"))
+			found = count++ ? 0 : at->site.address;
+	}
+	return found;
+}

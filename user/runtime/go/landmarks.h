@@ -1,0 +1,43 @@
+/* The runtime's functions that gctrace probes or learns a layout from. */
+#pragma once
+
+#include "gctrace/runtime/go.h"
+#include "runtime/go/functions.h"
+#include "target/decoder.h"
+
+enum go_landmark {
+	GO_AT_STOP,
+	GO_AT_START,
+	GO_AT_REFILL,
+	GO_AT_RELEASE,
+	GO_AT_LARGE,
+	GO_AT_RESET_LIVE,
+	GO_AT_UPDATE,
+	GO_AT_SYSTEM_STACK,
+	GO_LANDMARKS,
+};
+
+struct go_landmarks {
+	const struct go_code *code;
+	struct decoder decoder;
+	struct listing functions[GO_LANDMARKS]; /* empty unless found and decoded */
+	struct go_layout layout;
+};
+
+bool go_landmarks__open(struct go_landmarks *marks, const struct go_code *code);
+void go_landmarks__close(struct go_landmarks *marks);
+
+/* These return 0 if there is no such place. */
+
+/*
+ * One that each call passes once, with the `wanted` DWARF registers as they were. The entry is
+ * none: a function starts over when its stack has had to grow.
+ */
+uint64_t go_landmarks__entry(struct go_landmarks *marks, enum go_landmark which, uint32_t wanted);
+/* The last branch of stopTheWorldWithSema(). */
+uint64_t go_landmarks__stopped(const struct go_landmarks *marks);
+/* Where startTheWorldWithSema() reads the clock. */
+uint64_t go_landmarks__started(const struct go_landmarks *marks);
+
+/* Fills in the offsets of `layout`, and the addresses of its counters. */
+void go_landmarks__read_layout(struct go_landmarks *marks);

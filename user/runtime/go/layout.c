@@ -1,0 +1,134 @@
+/*
+ * The offsets that differ between versions, taken from the instructions that use them. The reader
+ * checks them again at each hit.
+ */
+#include "runtime/go/landmarks.h"
+
+#define for_each_decoded(insn, marks, which)                                                       \
+	vec_for_each(at, &(marks)->functions[which].instructions)                                  \
+		for (const cs_insn *insn = decoder__at(&(marks)->decoder, at->site.address); insn; \
+		     (insn) = NULL)
+
+/* That operand of such an instruction, if it is memory; else NULL. */
+static const x86_op_mem *memory_of(const cs_insn *insn, unsigned int id, int operand)
+{
+	const cs_x86 *x86 = &insn->detail->x86;
+
+	return insn->id == id && x86->op_count == 2 && x86->operands[operand].type == X86_OP_MEM
+		       ? &x86->operands[operand].mem
+		       : NULL;
+}
+
+static uint16_t field(const x86_op_mem *memory)
+{
+	return memory->disp > 0 && memory->disp <= INT16_MAX ? (uint16_t)memory->disp : 0;
+}
+
+/* systemstack() loads g from thread-local storage, and compares it with m.curg last of all. */
+static void read_thread_layout(struct go_landmarks *marks)
+{
+	struct go_layout *layout = &marks->layout;
+	bool has_g = false;
+	int32_t offset = 0;
+	uint64_t slot = 0;
+
+	for_each_decoded(insn, marks, GO_AT_SYSTEM_STACK)
+	{
+		const x86_op_mem *loaded = memory_of(insn, X86_INS_MOV, 1);
+		const x86_op_mem *compared = memory_of(insn, X86_INS_CMP, 1);
+		const cs_x86_op *source = &insn->detail->x86.operands[1];
+
+		if (loaded && loaded->segment == X86_REG_FS && !has_g) {
+			layout->g_offset = loaded->base ? offset : (int32_t)loaded->disp;
+			layout->g_slot = loaded->base ? slot : 0;
+			has_g = true;
+		}
+		if (compared)
+			layout->m_curg = field(compared);
+		offset = insn->id == X86_INS_MOV && source->type == X86_OP_IMM
+				 ? (int32_t)source->imm
+				 : 0;
+		slot = loaded ? fixed_address(insn, source) : 0;
+	}
+}
+
+/* refill() starts with c.alloc[spc].allocCount, and later clears allocCountBeforeCache. */
+static void read_span_layout(struct go_landmarks *marks)
+{
+	uint16_t alloc = 0, count = 0;
+	unsigned int span = X86_REG_INVALID;
+
+	for_each_decoded(insn, marks, GO_AT_REFILL)
+	{
+		const x86_op_mem *loaded = memory_of(insn, X86_INS_MOV, 1);
+		const x86_op_mem *widened = memory_of(insn, X86_INS_MOVZX, 1);
+		const x86_op_mem *stored = memory_of(insn, X86_INS_MOV, 0);
+		const cs_x86_op *operands = insn->detail->x86.operands;
+
+		if (!alloc && loaded && loaded->base == X86_REG_RAX && loaded->scale == 8) {
+			alloc = field(loaded);
+			span = operands[0].reg;
+		} else if (alloc && !count && widened && widened->base == span) {
+			count = field(widened);
+		} else if (count && stored && operands[0].size == 2 &&
+			   operands[1].type == X86_OP_IMM && !operands[1].imm &&
+			   stored->disp == count + GO_SPAN_COUNT_BEFORE_CACHE) {
+			marks->layout.cache_alloc = alloc;
+			marks->layout.span_alloc_count = count;
+		}
+	}
+}
+
+/* resetLive(bytesMarked) starts by storing that. */
+static uint16_t find_heap_marked(struct go_landmarks *marks)
+{
+	for_each_decoded(insn, marks, GO_AT_RESET_LIVE)
+	{
+		const x86_op_mem *stored = memory_of(insn, X86_INS_MOV, 0);
+		const cs_x86_op *source = &insn->detail->x86.operands[1];
+
+		if (stored && stored->base == X86_REG_RAX)
+			return source->type == X86_OP_REG && source->reg == X86_REG_RBX
+				       ? field(stored)
+				       : 0;
+	}
+	return 0;
+}
+
+/* The one global that refill() adds to is totalAlloc. Then it calls gcController.update(). */
+static void read_counters(struct go_landmarks *marks)
+{
+	uint64_t update = marks->functions[GO_AT_UPDATE].range.start;
+	uint64_t holds[REGISTER_COUNT + 1] = { 0 }, total = 0, controller = 0;
+	uint16_t heap_marked = find_heap_marked(marks);
+	int additions = 0;
+
+	for_each_decoded(insn, marks, GO_AT_REFILL)
+	{
+		const x86_op_mem *added = memory_of(insn, X86_INS_XADD, 0);
+		const cs_x86_op *operands = insn->detail->x86.operands;
+
+		if (added && holds[dwarf_register(added->base)] && !added->index) {
+			total = holds[dwarf_register(added->base)] + (uint64_t)added->disp;
+			additions++;
+		}
+		if (update && at->flow == FLOW_CALL && at->target == update)
+			controller = holds[DWARF_RAX];
+		if (at->flow != FLOW_ON)
+			memset(holds, 0, sizeof(holds));
+		else if (insn->id != X86_INS_NOP && operands[0].type == X86_OP_REG)
+			holds[dwarf_register(operands[0].reg)] =
+				insn->id == X86_INS_LEA ? fixed_address(insn, &operands[1]) : 0;
+	}
+	if (additions == 1 && controller && total > controller && total - controller <= INT16_MAX)
+		marks->layout.total_alloc = total;
+	if (controller && heap_marked)
+		marks->layout.heap_marked = controller + heap_marked;
+}
+
+void go_landmarks__read_layout(struct go_landmarks *marks)
+{
+	read_thread_layout(marks);
+	read_span_layout(marks);
+	read_counters(marks);
+}
