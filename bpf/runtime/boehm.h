@@ -1,9 +1,160 @@
+/*
+ * The reader of Boehm's collector. A thread takes its smallest objects in batches, each the free
+ * slots of one block, and the request that finds its list empty stands for the next batch. Other
+ * requests take the collector's lock, and each is seen by itself.
+ */
 #pragma once
 
 #include "gctrace/runtime/boehm.h"
 #include "maps.h"
 
+/* Enough to tell how full a block is. To follow all 256 would cost more than the trap. */
+#define BOEHM_LINKS_FOLLOWED 12
+
+enum {
+	BOEHM_KEPT_LIST,
+	BOEHM_KEPT_SIZE,
+	BOEHM_KEPT_KIND,
+	BOEHM_KEPT_BURST,
+};
+
+/* 0 for none, and until the dynamic linker has filled in the GOT. */
+static __always_inline __u64 boehm_address(const struct boehm_global *global)
+{
+	__u64 base = global->slot ? read_word(global->slot) : 0;
+
+	return global->slot && !base ? 0 : base + global->offset;
+}
+
+/* As the collector counts it. Global, as is the next, so that it is verified once. */
+__noinline int boehm_request(struct reading *reading, const struct boehm_state *state,
+			     __u64 is_small)
+{
+	__u64 size, map, granules = 0;
+
+	if (!reading || !state)
+		return 0;
+	size = reading->operands[0];
+	map = boehm_address(&state->size_map);
+	if (is_small && map)
+		granules = read_word(map + size * sizeof(__u64));
+	/* The map is filled in as sizes are first asked for. */
+	if (granules * BOEHM_GRANULE >= size && granules &&
+	    granules <= BOEHM_MAX_SMALL_SIZE / BOEHM_GRANULE)
+		size = granules * BOEHM_GRANULE;
+	else if (!(size >> 63))
+		size = (size + (read_word(boehm_address(&state->extra_bytes)) & 1) + BOEHM_GRANULE -
+			1) &
+		       -BOEHM_GRANULE;
+	reading->found.flags = 0;
+	reading->found.size = reading->found.weight = size;
+	reading->found.tags[BOEHM_TAG_KIND] = (__u32)reading->operands[1];
+	return 0;
+}
+
+/*
+ * How many objects a batch has. Its list runs down through one block, so the part that is not
+ * followed is taken to be as dense as the rest. Any other list was cut to the length of a block.
+ */
+__noinline int boehm_count_batch(__u64 first, __u64 size)
+{
+	__u64 block = first & -BOEHM_BLOCK_SIZE, at = first;
+	bool runs_down = true;
+
+	if (!first || !size)
+		return 0;
+	for (int count = 1; count <= BOEHM_LINKS_FOLLOWED; count++) {
+		__u64 next = read_word(at);
+
+		if (!next)
+			return count;
+		runs_down &= next - block < at - block;
+		at = next;
+	}
+	if (!runs_down || at == first)
+		return (int)(BOEHM_BLOCK_SIZE / size);
+	return (int)(1 + BOEHM_LINKS_FOLLOWED * (first - block) / (first - at));
+}
+
+static __always_inline void boehm_batch_done(struct reading *reading)
+{
+	__u64 *kept = reading->kept, list = kept[BOEHM_KEPT_LIST], size = kept[BOEHM_KEPT_SIZE];
+	struct findings *found = &reading->found;
+
+	kept[BOEHM_KEPT_LIST] = 0;
+	/* A call may pass several of these sites, or have begun before the probes were set. */
+	if (!list || kept[BOEHM_KEPT_BURST] != reading->in_burst || size >= BOEHM_MAX_SMALL_SIZE)
+		return;
+	found->size = size;
+	found->weight = (__u32)boehm_count_batch(read_word(list), size) * size;
+	found->tags[BOEHM_TAG_KIND] = kept[BOEHM_KEPT_KIND];
+	found->flags = found->weight ? 0 : FOUND_NOTHING;
+}
+
+static __always_inline bool boehm_is_counted(const struct reading *reading,
+					     const struct boehm_state *state)
+{
+	__u64 caller = read_word(reading->frame);
+	__u32 kind = (__u32)reading->operands[1];
+
+	for (int i = 0; i < BOEHM_INNER_CALLERS; i++) {
+		if (caller > state->inner_callers[i].start && caller <= state->inner_callers[i].end)
+			return true;
+	}
+	return kind == BOEHM_KIND_UNCOLLECTABLE || kind == BOEHM_KIND_ATOMIC_UNCOLLECTABLE;
+}
+
+/* User space reads the total too, but comes too late for a program's last bytes. */
+static __always_inline void boehm_end(struct reading *reading, struct boehm_state *state)
+{
+	struct findings *found = &reading->found;
+	__u64 total = 0;
+
+	found->flags = FOUND_KIND;
+	found->kind = (__u32)read_word(boehm_address(&state->is_incremental)) ? BOEHM_INCREMENTAL
+									      : BOEHM_FULL;
+	for (int i = 0; i < BOEHM_TOTAL_PARTS; i++)
+		total += read_word(boehm_address(&state->total[i]));
+	if (total > state->reported) {
+		found->flags |= FOUND_ALLOCATED;
+		found->allocated = total - state->reported;
+		state->reported = total;
+	}
+}
+
 __noinline int boehm_read(struct reading *reading, struct boehm_state *state)
 {
-	return reading && state ? 0 : 0;
+	bool is_small;
+
+	if (!reading || !state || reading->point == POINT_STACKS)
+		return 0;
+	reading->found.flags = FOUND_NOTHING;
+	is_small = reading->operands[0] < BOEHM_MAX_SMALL_SIZE;
+	switch (reading->point) {
+	case BOEHM_END:
+		boehm_end(reading, state);
+		return 0;
+	case BOEHM_BATCH:
+		reading->kept[BOEHM_KEPT_SIZE] = reading->operands[0];
+		reading->kept[BOEHM_KEPT_KIND] = (__u32)reading->operands[1];
+		reading->kept[BOEHM_KEPT_LIST] = reading->operands[2];
+		reading->kept[BOEHM_KEPT_BURST] = reading->in_burst;
+		return 0;
+	case BOEHM_BATCH_DONE:
+		boehm_batch_done(reading);
+		return 0;
+	case BOEHM_UNCOLLECTABLE:
+		/* Such an object needs no byte past its end. */
+		if (is_small && reading->operands[0])
+			reading->operands[0] -= read_word(boehm_address(&state->extra_bytes)) & 1;
+		return is_small ? boehm_request(reading, state, true) : 0;
+	case BOEHM_SMALL:
+		return is_small ? boehm_request(reading, state, true) : 0;
+	case BOEHM_GENERIC:
+		if (is_small && boehm_is_counted(reading, state))
+			return 0;
+		return boehm_request(reading, state, is_small);
+	default:
+		return is_small ? 0 : boehm_request(reading, state, false);
+	}
 }

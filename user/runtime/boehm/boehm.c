@@ -1,8 +1,255 @@
+/* The Boehm-Demers-Weiser collector, in a library or linked into a program that has symbols. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "runtime/boehm/accessors.h"
+#include "runtime/boehm/events.h"
 #include "runtime/runtime.h"
+#include "stack/stack.h"
+
+/* Of each event, and of the ways out of a function. A compiler makes a copy or two. */
+#define MAX_COPIES 6
+
+_Static_assert(sizeof(struct boehm_state) <= sizeof(((struct runtime_facts *)0)->own), "too large");
+
+static const char *const known_versions[] = { "7.6.", "8.0.", "8.2." };
+
+static const struct probe_site request_sites[] = {
+	{ "GC_generic_malloc_many", ALLOCATES, .point = BOEHM_BATCH,
+	  .operands = { ARG(0), ARG(1), ARG(2) } },
+	{ "GC_malloc_kind_global", ALLOCATES, .point = BOEHM_SMALL,
+	  .operands = { ARG(0), ARG(1) } },
+	{ "GC_generic_malloc_uncollectable", ALLOCATES, .point = BOEHM_UNCOLLECTABLE,
+	  .operands = { ARG(0), ARG(1) } },
+	{ "GC_generic_malloc", ALLOCATES, .point = BOEHM_GENERIC, .operands = { ARG(0), ARG(1) },
+	  .is_direct = true },
+	{ "GC_generic_malloc_ignore_off_page", ALLOCATES, .point = BOEHM_LARGE,
+	  .operands = { ARG(0), ARG(1) }, .is_direct = true },
+	{ 0 },
+};
+
+static const struct probe_site external_sites[] = {
+	{ "GC_stop_world_external", PAUSE_BEGIN, .kind = BOEHM_EXTERNAL },
+	{ "GC_start_world_external", PAUSE_END, .kind = BOEHM_EXTERNAL },
+	{ 0 },
+};
+
+static const char *const inner_callers[BOEHM_INNER_CALLERS] = { "GC_malloc_kind_global",
+								"GC_generic_malloc_many" };
+
+static bool is_known(const char *version)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known_versions); i++) {
+		if (!strncmp(version, known_versions[i], strlen(known_versions[i])))
+			return true;
+	}
+	return false;
+}
+
+static size_t count_sites(const event_sites *sites, enum boehm_event event)
+{
+	size_t count = 0;
+
+	vec_for_each(site, sites)
+		count += site->event == (int)event;
+	return count <= MAX_COPIES ? count : 0;
+}
+
+static void add_event(struct runtime_facts *facts, const event_sites *sites, enum boehm_event event,
+		      struct probe_site probe)
+{
+	probe.symbol = "GC_stopped_mark";
+	probe.in_body = true;
+	vec_for_each(site, sites) {
+		probe.address = site->address;
+		if (site->event == (int)event && count_sites(sites, event))
+			runtime_facts__add_found(facts, probe);
+	}
+}
+
+static bool add_pauses(struct elf_file *file, struct runtime_facts *facts)
+{
+	event_sites sites = boehm_find_events(file);
+	/* A build without threads has no world to stop, and no event if it gives up marking. */
+	bool has_threads =
+		count_sites(&sites, EVENT_PRE_STOP_WORLD) || has_symbol(file, "GC_pthread_create");
+	enum boehm_event begin = has_threads ? EVENT_PRE_STOP_WORLD : EVENT_MARK_START;
+	enum boehm_event end = has_threads ? EVENT_POST_START_WORLD : EVENT_MARK_END;
+	bool found = count_sites(&sites, begin) && count_sites(&sites, end);
+
+	if (found) {
+		add_event(facts, &sites, begin, (struct probe_site){ .role = PAUSE_BEGIN });
+		add_event(facts, &sites, EVENT_POST_STOP_WORLD,
+			  (struct probe_site){ .role = PAUSE_STOPPED });
+		add_event(facts, &sites, end,
+			  (struct probe_site){ .role = PAUSE_END, .point = BOEHM_END });
+		runtime_facts__add(facts, "", external_sites);
+	}
+	vec_free(&sites);
+	return found;
+}
+
+static bool add_allocations(struct elf_file *file, struct runtime_facts *facts,
+			    struct boehm_state *state)
+{
+	code_sites exits = { 0 };
+	struct elf_symbol symbol;
+	bool found;
+
+	for (int i = 0; i < BOEHM_INNER_CALLERS; i++) {
+		if (elf_file__symbol(file, inner_callers[i], &symbol))
+			state->inner_callers[i] =
+				(struct boehm_span){ symbol.address, symbol.address + symbol.size };
+	}
+	found = state->inner_callers[0].end;
+	/* A static link leaves the batches out of a program that has no use for them. */
+	if (found && elf_file__symbol(file, "GC_generic_malloc_many", &symbol))
+		found = (code_find_last_branches(file, symbol.address, &exits) ||
+			 code_find_exits(file, symbol.address, &exits) != EXITS_UNKNOWN) &&
+			exits.count && exits.count <= 2 * MAX_COPIES;
+	if (found) {
+		runtime_facts__add(facts, "", request_sites);
+		vec_for_each(exit, &exits)
+			runtime_facts__add_found(
+				facts,
+				(struct probe_site){ "GC_generic_malloc_many", ALLOCATES,
+						     .point = BOEHM_BATCH_DONE,
+						     .address = exit->address, .in_body = true });
+	}
+	vec_free(&exits);
+	return found;
+}
+
+static void read_accessors(struct elf_file *file, struct runtime_facts *facts,
+			   struct boehm_state *state)
+{
+	struct decoder decoder;
+
+	if (!decoder__open(&decoder, file))
+		return;
+	boehm_read_version(&decoder, facts->version, sizeof(facts->version));
+	facts->counts_bytes =
+		boehm_find_globals(&decoder, "GC_get_total_bytes", state->total, BOEHM_TOTAL_PARTS);
+	boehm_find_globals(&decoder, "GC_get_size_map_at", &state->size_map, 1);
+	boehm_find_globals(&decoder, "GC_get_all_interior_pointers", &state->extra_bytes, 1);
+	boehm_find_globals(&decoder, "GC_is_incremental_mode", &state->is_incremental, 1);
+	decoder__close(&decoder);
+}
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	return has_symbol(file, "boehm_to_do") && facts;
+	struct boehm_state state = { 0 };
+	bool has_pauses;
+
+	if (!has_symbol(file, "GC_generic_malloc") || !has_symbol(file, "GC_init"))
+		return false;
+	read_accessors(file, facts, &state);
+	has_pauses = add_pauses(file, facts);
+	if (!is_known(facts->version))
+		runtime_facts__lack(
+			facts,
+			"The version of Boehm's collector is %s, and gctrace knows 7.6 to 8.2: allocations on its heap are not sampled%s.",
+			facts->version[0] ? facts->version : "not in the file",
+			has_pauses ? "" : ", and its pauses are not timed");
+	else if (!add_allocations(file, facts, &state))
+		runtime_facts__lack(
+			facts,
+			"The code of Boehm's collector is not as gctrace expects, so allocations on its heap are not sampled%s.",
+			has_pauses ? "" : ", and its pauses are not timed");
+	else if (!has_pauses)
+		runtime_facts__lack(
+			facts,
+			"Where Boehm's collector stops the world was not found in its code, so its pauses are not timed.");
+	memcpy(facts->own, &state, sizeof(state));
+	return true;
 }
 
-const struct runtime boehm_runtime = { .name = "boehm", .recognise = recognise };
+static bool read_global(const struct process *process, const struct boehm_global *global,
+			uint64_t *value)
+{
+	uint64_t base = 0;
+
+	if (global->slot && (!process__read(process, global->slot, &base, sizeof(base)) || !base))
+		return false;
+	return process__read(process, base + global->offset, value, sizeof(*value));
+}
+
+/* A collection moves one part into the other, and a sum in between is too high. So it takes two. */
+static bool read_allocated(struct runtime_process *process, uint64_t *bytes)
+{
+	const struct boehm_state *state = (const struct boehm_state *)process->reader_state;
+	uint64_t sums[2] = { 0 }, part;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sums) * BOEHM_TOTAL_PARTS; i++) {
+		if (!process->facts->counts_bytes ||
+		    !read_global(process->process, &state->total[i % BOEHM_TOTAL_PARTS], &part))
+			return false;
+		sums[i / BOEHM_TOTAL_PARTS] += part;
+	}
+	*bytes = MIN(sums[0], sums[1]);
+	return true;
+}
+
+static void relocate(struct boehm_global *global, uint64_t bias)
+{
+	if (global->slot)
+		global->slot += bias;
+	else if (global->offset)
+		global->offset += bias;
+}
+
+static void open_process(struct runtime_process *process)
+{
+	struct boehm_state *state = (struct boehm_state *)process->reader_state;
+	uint64_t allocated;
+
+	memcpy(state, process->facts->own, sizeof(*state));
+	for (int i = 0; i < BOEHM_TOTAL_PARTS; i++)
+		relocate(&state->total[i], process->bias);
+	relocate(&state->size_map, process->bias);
+	relocate(&state->extra_bytes, process->bias);
+	relocate(&state->is_incremental, process->bias);
+	for (int i = 0; i < BOEHM_INNER_CALLERS; i++) {
+		state->inner_callers[i].start += process->bias;
+		state->inner_callers[i].end += process->bias;
+	}
+	if (read_allocated(process, &allocated))
+		state->reported = allocated;
+}
+
+static bool is_internal(const char *name)
+{
+	return !strncmp(name, "GC_", strlen("GC_"));
+}
+
+static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
+{
+	static const char *const kinds[] = {
+		[BOEHM_POINTER_FREE] = "atomic",
+		[BOEHM_NORMAL] = "normal",
+		[BOEHM_KIND_UNCOLLECTABLE] = "uncollectable",
+		[BOEHM_KIND_ATOMIC_UNCOLLECTABLE] = "atomic uncollectable",
+	};
+	uint64_t kind = snapshot->tags[BOEHM_TAG_KIND];
+	char numbered[32];
+
+	(void)context;
+	snprintf(numbered, sizeof(numbered), "kind %" PRIu64, kind);
+	name_size_class(kind < ARRAY_SIZE(kinds) ? kinds[kind] : numbered, snapshot->block_size,
+			name, size);
+}
+
+const struct runtime boehm_runtime = {
+	.name = "boehm",
+	.pause_kinds = {
+		[BOEHM_FULL] = { "full" },
+		[BOEHM_INCREMENTAL] = { "incremental" },
+		[BOEHM_EXTERNAL] = { "external", .is_other_stop = true },
+	},
+	.recognise = recognise,
+	.reader = READER_boehm,
+	.refills = true,
+	.open = open_process,
+	.read_allocated = read_allocated,
+	.language = { .is_internal = is_internal, .name_type = name_type },
+};

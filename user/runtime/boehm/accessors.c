@@ -1,0 +1,97 @@
+#include "runtime/boehm/accessors.h"
+
+#include <stdio.h>
+
+#define MAX_INSTRUCTIONS 16
+
+/* Its first instruction that does something; or NULL. */
+static const cs_insn *start_of(struct decoder *decoder, const char *function)
+{
+	struct elf_symbol symbol;
+	const cs_insn *insn;
+
+	if (!elf_file__symbol(decoder->file, function, &symbol) || !symbol.is_function)
+		return NULL;
+	insn = decoder__at(decoder, symbol.address);
+	return insn && insn->id == X86_INS_ENDBR64
+		       ? decoder__at(decoder, insn->address + insn->size)
+		       : insn;
+}
+
+void boehm_read_version(struct decoder *decoder, char *version, size_t size)
+{
+	const cs_insn *insn = start_of(decoder, "GC_get_version");
+
+	/* A frame pointer may be set up first. */
+	for (int i = 0; insn && insn->id != X86_INS_RET && i < MAX_INSTRUCTIONS; i++) {
+		const cs_x86_op *operands = insn->detail->x86.operands;
+
+		if (insn->id == X86_INS_MOV && operands[0].type == X86_OP_REG &&
+		    operands[0].reg == X86_REG_EAX && operands[1].type == X86_OP_IMM) {
+			uint32_t number = (uint32_t)operands[1].imm;
+
+			snprintf(version, size, "%u.%u.%u", number >> 16, number >> 8 & 0xff,
+				 number & 0xff);
+			return;
+		}
+		insn = decoder__at(decoder, insn->address + insn->size);
+	}
+}
+
+static bool is_in_got(struct elf_file *file, uint64_t address)
+{
+	const char *section = elf_file__section_at(file, address);
+
+	return section && !strcmp(section, ".got");
+}
+
+/* Where a memory operand points, but for its index. `pointers` is what each register holds. */
+static struct boehm_global target_of(const cs_insn *insn, const cs_x86_op *operand,
+				     const struct boehm_global *pointers)
+{
+	struct boehm_global base = pointers[dwarf_register(operand->mem.base)];
+
+	if (fixed_address(insn, operand))
+		return (struct boehm_global){ 0, fixed_address(insn, operand) };
+	if (base.slot || base.offset || !operand->mem.base)
+		base.offset += (uint64_t)operand->mem.disp;
+	return base;
+}
+
+bool boehm_find_globals(struct decoder *decoder, const char *accessor, struct boehm_global *globals,
+			size_t count)
+{
+	struct boehm_global pointers[REGISTER_COUNT + 1] = { 0 }, found[MAX_INSTRUCTIONS];
+	const cs_insn *insn = start_of(decoder, accessor);
+	size_t found_count = 0;
+
+	for (int i = 0; insn && i < MAX_INSTRUCTIONS; i++) {
+		const cs_x86 *x86 = &insn->detail->x86;
+		struct boehm_global pointer = { 0 };
+
+		if (insn->id == X86_INS_RET && found_count == count) {
+			memcpy(globals, found, count * sizeof(*globals));
+			return true;
+		}
+		/* One that comes before any load is for a bad argument. */
+		if ((insn->id == X86_INS_RET && found_count) || insn->id == X86_INS_CALL)
+			break;
+		if (x86->op_count == 2 && x86->operands[1].type == X86_OP_MEM) {
+			struct boehm_global target = target_of(insn, &x86->operands[1], pointers);
+
+			if (!target.slot && !target.offset)
+				break;
+			if (insn->id == X86_INS_LEA)
+				pointer = target;
+			else if (!target.slot && is_in_got(decoder->file, target.offset))
+				pointer.slot = target.offset;
+			else
+				found[found_count++] = target;
+		}
+		if (x86->op_count == 2 && x86->operands[0].type == X86_OP_REG &&
+		    dwarf_register(x86->operands[0].reg) < REGISTER_COUNT)
+			pointers[dwarf_register(x86->operands[0].reg)] = pointer;
+		insn = decoder__at(decoder, insn->address + insn->size);
+	}
+	return false;
+}

@@ -1,0 +1,12 @@
+/* The collector hides its state, but exports functions of a few instructions that read it. */
+#pragma once
+
+#include "gctrace/runtime/boehm.h"
+#include "target/decoder.h"
+
+/* "8.2.2", from GC_get_version(). Leaves the text alone if it cannot tell. */
+void boehm_read_version(struct decoder *decoder, char *version, size_t size);
+
+/* False, and all are left as none, unless the function reads exactly `count` globals. */
+bool boehm_find_globals(struct decoder *decoder, const char *accessor, struct boehm_global *globals,
+			size_t count);
