@@ -103,6 +103,13 @@ bool is_in_plt(struct elf_file *file, uint64_t address)
 	return section && !strncmp(section, ".plt", strlen(".plt"));
 }
 
+bool is_in_got(struct elf_file *file, uint64_t address)
+{
+	const char *section = elf_file__section_at(file, address);
+
+	return section && !strcmp(section, ".got");
+}
+
 /* Compilers jump through a table of addresses, or to a table's entry added to its base. */
 static bool is_switch(const cs_insn *insn, bool after_add)
 {

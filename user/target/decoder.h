@@ -61,6 +61,7 @@ uint64_t fixed_address(const cs_insn *insn, const cs_x86_op *operand);
 /* 0 unless it is a jump to a fixed place. */
 uint64_t jump_target(const cs_insn *insn);
 bool is_in_plt(struct elf_file *file, uint64_t address);
+bool is_in_got(struct elf_file *file, uint64_t address);
 
 static inline bool range__holds(struct address_range range, uint64_t address)
 {

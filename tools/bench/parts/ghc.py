@@ -1,43 +1,22 @@
 """Haskell programs: shellcheck, GHC itself, and one that is also built for GHC's own profiler."""
 
 import math
-import os
 import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from select import select
 
-from harness.child import Argument, wait_until
+from harness.child import Argument
 from harness.lab import Lab, Unavailable, installed
 from harness.programs import Interpreter, Program
 from harness.tracer import attach
 
+from ..collected import Gated
 from ..overhead import Pair
 from ..table import Row
 
 LIMIT = 1.03
 TRIAL_BATCHES = 2
-
-
-class Gated(Program):
-    """Reads a named pipe before its real input, and ends with its work."""
-
-    def make_gate(self) -> Path:
-        gate = self.directory / "gate"
-        os.mkfifo(gate)
-        # GHC's runtime does not wait for a writer, so there must be one from the start.
-        self.writer = os.open(gate, os.O_RDWR)
-        os.write(self.writer, b"\n")
-        return gate
-
-    def wait_until_idle(self) -> None:
-        wait_until(lambda: not select([self.writer], [], [], 0)[0], f"{self.name} reads its pipe")
-
-    def work(self) -> str:
-        os.close(self.writer)
-        self.finish()
-        return self.child.stdout.all()
 
 
 class Shellcheck(Gated):

@@ -38,13 +38,6 @@ void boehm_read_version(struct decoder *decoder, char *version, size_t size)
 	}
 }
 
-static bool is_in_got(struct elf_file *file, uint64_t address)
-{
-	const char *section = elf_file__section_at(file, address);
-
-	return section && !strcmp(section, ".got");
-}
-
 /* Where a memory operand points, but for its index. `pointers` is what each register holds. */
 static struct boehm_global target_of(const cs_insn *insn, const cs_x86_op *operand,
 				     const struct boehm_global *pointers)

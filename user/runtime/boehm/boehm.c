@@ -7,9 +7,11 @@
 #include "runtime/runtime.h"
 #include "stack/stack.h"
 
-/* Of each event, and of the ways out of a function. A compiler makes a copy or two. */
+/* Of each event. A compiler makes a copy or two. */
 #define MAX_COPIES 6
+#define MAX_EXITS 8
 
+_Static_assert(3 * MAX_COPIES + MAX_EXITS + 1 < MAX_FOUND_SITES - 1, "too many sites");
 _Static_assert(sizeof(struct boehm_state) <= sizeof(((struct runtime_facts *)0)->own), "too large");
 
 static const char *const known_versions[] = { "7.6.", "8.0.", "8.2." };
@@ -17,8 +19,6 @@ static const char *const known_versions[] = { "7.6.", "8.0.", "8.2." };
 static const struct probe_site request_sites[] = {
 	{ "GC_generic_malloc_many", ALLOCATES, .point = BOEHM_BATCH,
 	  .operands = { ARG(0), ARG(1), ARG(2) } },
-	{ "GC_malloc_kind_global", ALLOCATES, .point = BOEHM_SMALL,
-	  .operands = { ARG(0), ARG(1) } },
 	{ "GC_generic_malloc_uncollectable", ALLOCATES, .point = BOEHM_UNCOLLECTABLE,
 	  .operands = { ARG(0), ARG(1) } },
 	{ "GC_generic_malloc", ALLOCATES, .point = BOEHM_GENERIC, .operands = { ARG(0), ARG(1) },
@@ -33,9 +33,6 @@ static const struct probe_site external_sites[] = {
 	{ "GC_start_world_external", PAUSE_END, .kind = BOEHM_EXTERNAL },
 	{ 0 },
 };
-
-static const char *const inner_callers[BOEHM_INNER_CALLERS] = { "GC_malloc_kind_global",
-								"GC_generic_malloc_many" };
 
 static bool is_known(const char *version)
 {
@@ -89,35 +86,52 @@ static bool add_pauses(struct elf_file *file, struct runtime_facts *facts)
 	return found;
 }
 
-static bool add_allocations(struct elf_file *file, struct runtime_facts *facts,
-			    struct boehm_state *state)
+static struct boehm_span span_of(struct elf_file *file, const char *function)
 {
-	code_sites exits = { 0 };
 	struct elf_symbol symbol;
+
+	if (!elf_file__symbol(file, function, &symbol))
+		return (struct boehm_span){ 0 };
+	return (struct boehm_span){ symbol.address, symbol.address + symbol.size };
+}
+
+static bool add_batch_exits(struct elf_file *file, struct runtime_facts *facts, uint64_t function)
+{
+	struct probe_site site = { "GC_generic_malloc_many", ALLOCATES, .point = BOEHM_BATCH_DONE,
+				   .in_body = true };
+	code_sites exits = { 0 };
 	bool found;
 
-	for (int i = 0; i < BOEHM_INNER_CALLERS; i++) {
-		if (elf_file__symbol(file, inner_callers[i], &symbol))
-			state->inner_callers[i] =
-				(struct boehm_span){ symbol.address, symbol.address + symbol.size };
-	}
-	found = state->inner_callers[0].end;
-	/* A static link leaves the batches out of a program that has no use for them. */
-	if (found && elf_file__symbol(file, "GC_generic_malloc_many", &symbol))
-		found = (code_find_last_branches(file, symbol.address, &exits) ||
-			 code_find_exits(file, symbol.address, &exits) != EXITS_UNKNOWN) &&
-			exits.count && exits.count <= 2 * MAX_COPIES;
-	if (found) {
-		runtime_facts__add(facts, "", request_sites);
-		vec_for_each(exit, &exits)
-			runtime_facts__add_found(
-				facts,
-				(struct probe_site){ "GC_generic_malloc_many", ALLOCATES,
-						     .point = BOEHM_BATCH_DONE,
-						     .address = exit->address, .in_body = true });
+	if (!code_find_last_branches(file, function, &exits))
+		code_find_exits(file, function, &exits);
+	found = exits.count && exits.count <= MAX_EXITS;
+	for (size_t i = 0; found && i < exits.count; i++) {
+		site.address = exits.items[i].address;
+		runtime_facts__add_found(facts, site);
 	}
 	vec_free(&exits);
 	return found;
+}
+
+static bool add_allocations(struct elf_file *file, struct runtime_facts *facts,
+			    struct boehm_state *state)
+{
+	/* Without threads, there is nothing in front of it, and it has the shorter name. */
+	const char *locking = has_symbol(file, "GC_malloc_kind_global") ? "GC_malloc_kind_global"
+									: "GC_malloc_kind";
+	struct boehm_span batches = span_of(file, "GC_generic_malloc_many");
+
+	state->inner_callers[0] = span_of(file, locking);
+	state->inner_callers[1] = batches;
+	/* A static link leaves the batches out of a program that has no use for them. */
+	if (!state->inner_callers[0].end ||
+	    (batches.end && !add_batch_exits(file, facts, batches.start)))
+		return false;
+	runtime_facts__add(facts, "", request_sites);
+	runtime_facts__add_found(facts,
+				 (struct probe_site){ locking, ALLOCATES, .point = BOEHM_SMALL,
+						      .operands = { ARG(0), ARG(1) } });
+	return true;
 }
 
 static void read_accessors(struct elf_file *file, struct runtime_facts *facts,

@@ -10,27 +10,66 @@
 #define MAX_DISTANCE 12
 #define NO_EVENT (-1)
 
-/* A static variable, and the only one that its setter stores to. */
-static uint64_t find_callback(struct c_code *code)
+/* Follows the addresses that registers hold, in the order of a function's instructions. */
+struct tracker {
+	struct elf_file *file;
+	uint64_t slots[REGISTER_COUNT + 1]; /* of the GOT, that each was loaded from */
+};
+
+/* A global's address; or its slot in the GOT, in a library that exports it. 0 for anything else. */
+static uint64_t global_in(const struct tracker *tracker, const cs_insn *insn, int index)
 {
-	struct elf_file *file = code->decoder.file;
+	const cs_x86_op *operand = &insn->detail->x86.operands[index];
+	uint64_t address = fixed_address(insn, operand);
+
+	if (address)
+		return is_in_got(tracker->file, address) ? 0 : address;
+	if (operand->type != X86_OP_MEM || operand->mem.disp || operand->mem.index)
+		return 0;
+	return tracker->slots[dwarf_register(operand->mem.base)];
+}
+
+static void track(struct tracker *tracker, const cs_insn *insn)
+{
+	const cs_x86_op *operands = insn->detail->x86.operands;
+	uint64_t source = insn->id == X86_INS_MOV ? fixed_address(insn, &operands[1]) : 0;
+
+	for (unsigned int reg = 0; insn->id == X86_INS_CALL && reg < REGISTER_COUNT; reg++)
+		tracker->slots[reg] = is_callee_saved(reg) ? tracker->slots[reg] : 0;
+	if (insn->detail->x86.op_count == 2 && operands[0].type == X86_OP_REG &&
+	    insn->id != X86_INS_CMP && insn->id != X86_INS_TEST &&
+	    dwarf_register(operands[0].reg) < REGISTER_COUNT)
+		tracker->slots[dwarf_register(operands[0].reg)] =
+			source && is_in_got(tracker->file, source) ? source : 0;
+}
+
+/* The only pointer that its setter stores. A static link may have dropped that, but has symbols. */
+static uint64_t find_callback(struct decoder *decoder)
+{
+	struct tracker tracker = { .file = decoder->file };
 	struct elf_symbol symbol;
+	struct listing listing;
 	uint64_t found = 0;
 	bool is_unique = true;
-	references list;
 
-	if (elf_file__symbol(file, "GC_on_collection_event", &symbol))
-		return symbol.address;
-	if (!elf_file__symbol(file, "GC_set_on_collection_event", &symbol))
-		return 0;
-	list = c_code__references(code, symbol.address);
-	vec_for_each(reference, &list) {
-		if (reference->kind != REFERS_BY_STORE)
-			continue;
-		is_unique &= !found || found == reference->target;
-		found = reference->target;
+	if (!elf_file__symbol(decoder->file, "GC_set_on_collection_event", &symbol))
+		return elf_file__symbol(decoder->file, "GC_on_collection_event", &symbol)
+			       ? symbol.address
+			       : 0;
+	decoder__list(decoder, symbol.address, &listing);
+	vec_for_each(at, &listing.instructions) {
+		const cs_insn *insn = decoder__at(decoder, at->site.address);
+
+		if (!insn)
+			break;
+		if (insn->id == X86_INS_MOV && global_in(&tracker, insn, 0) &&
+		    insn->detail->x86.operands[0].size == sizeof(void *)) {
+			is_unique &= !found || found == global_in(&tracker, insn, 0);
+			found = global_in(&tracker, insn, 0);
+		}
+		track(&tracker, insn);
 	}
-	vec_free(&list);
+	vec_free(&listing.instructions);
 	return is_unique ? found : 0;
 }
 
@@ -73,23 +112,23 @@ static struct event_site follow_test(struct decoder *decoder, uint64_t at)
 	return (struct event_site){ 0, NO_EVENT };
 }
 
-static bool reads(const cs_insn *insn, uint64_t address)
-{
-	const cs_x86_op *operands = insn ? insn->detail->x86.operands : NULL;
-
-	return insn && ((insn->id == X86_INS_MOV && fixed_address(insn, &operands[1]) == address) ||
-			(insn->id == X86_INS_CMP && fixed_address(insn, &operands[0]) == address));
-}
-
 static void scan(struct decoder *decoder, uint64_t function, uint64_t callback, event_sites *sites)
 {
+	struct tracker tracker = { .file = decoder->file };
 	struct listing listing;
 
 	decoder__list(decoder, function, &listing);
 	vec_for_each(at, &listing.instructions) {
+		const cs_insn *insn = decoder__at(decoder, at->site.address);
 		struct event_site site;
+		bool reads;
 
-		if (at->flow != FLOW_ON || !reads(decoder__at(decoder, at->site.address), callback))
+		if (!insn)
+			break;
+		reads = (insn->id == X86_INS_MOV && global_in(&tracker, insn, 1) == callback) ||
+			(insn->id == X86_INS_CMP && global_in(&tracker, insn, 0) == callback);
+		track(&tracker, insn);
+		if (!reads)
 			continue;
 		site = follow_test(decoder, at->site.address);
 		if (site.event != NO_EVENT)
@@ -107,7 +146,7 @@ event_sites boehm_find_events(struct elf_file *file)
 
 	if (!c_code__open(&code, file))
 		return sites;
-	callback = find_callback(&code);
+	callback = find_callback(&code.decoder);
 	users = c_code__users(&code, callback);
 	vec_for_each(user, &users)
 		scan(&code.decoder, *user, callback, &sites);
