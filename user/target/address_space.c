@@ -139,6 +139,8 @@ bool mapping__bias(const struct mapping *mapping, uint64_t *bias)
 {
 	uint64_t address;
 
+	if (elf_file__splits_segment(mapping->file, mapping->offset))
+		return false;
 	/* The mapping starts at a page boundary, which may lie before its segment. */
 	for (uint64_t at = mapping->start; at < mapping->end; at += PAGE_BYTES) {
 		uint64_t last = MIN(at + PAGE_BYTES, mapping->end) - 1;

@@ -36,5 +36,8 @@ void address_space__prune(struct address_space *space, uint64_t time_ns);
 void address_space__copy(struct address_space *copy, const struct address_space *space);
 void address_space__clear(struct address_space *space);
 
-/* What the process adds to the addresses of the mapping's file, which it must have. */
+/*
+ * What the process adds to the addresses of the mapping's file, which it must have. False for a
+ * mapping from the middle of its code: a JIT may map that a second time, anywhere.
+ */
 bool mapping__bias(const struct mapping *mapping, uint64_t *bias);

@@ -291,6 +291,20 @@ bool elf_file__address_of(const struct elf_file *file, uint64_t offset, uint64_t
 	return false;
 }
 
+bool elf_file__splits_segment(const struct elf_file *file, uint64_t offset)
+{
+	const struct elf_image *image = file->parts[ELF_PART_MAIN];
+
+	for (size_t i = 0; i < image->segment_count; i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
+
+		if (is_loaded_from(image, segment) && segment->p_flags & PF_X &&
+		    offset > segment->p_offset && offset - segment->p_offset < segment->p_filesz)
+			return true;
+	}
+	return false;
+}
+
 size_t elf_file__read(const struct elf_file *file, uint64_t address, void *buffer, size_t size)
 {
 	uint64_t offset = 0;

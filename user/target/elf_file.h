@@ -102,6 +102,8 @@ bool elf_file__section_range(struct elf_file *file, const char *name, struct add
 /* Through the loadable segments. False if no bytes of the file lie there. */
 bool elf_file__offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
 bool elf_file__address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
+/* Whether a segment of code has bytes both before the offset and at it. */
+bool elf_file__splits_segment(const struct elf_file *file, uint64_t offset);
 /* Returns how many bytes it read: fewer at the end of a segment. */
 size_t elf_file__read(const struct elf_file *file, uint64_t address, void *buffer, size_t size);
 /* Where an executable's thread-local symbol lies from the thread pointer. False for a library. */
