@@ -40,6 +40,9 @@ struct language {
 	void (*name_generated)(void *context, uint64_t ip, struct frame_sink *sink);
 	/* In place of stack_builder__unwind(). Returns whether it reached the root. */
 	bool (*walk)(void *context, const struct snapshot *snapshot, struct stack_builder *builder);
+	/* Whether the file's code that has no unwind table is the runtime's, with frame pointers.
+	 */
+	bool (*links_frames)(void *context, const struct elf_file *file);
 	/* A stack that ends in it is whole, though its unwind rule does not say so. */
 	const char *root_function;
 
@@ -53,6 +56,8 @@ struct language {
 struct native_frame {
 	struct elf_file *file; /* or NULL */
 	bool has_name;
+	bool is_linked; /* generated, or of links_frames(): it was left by its frame pointer */
+	uint64_t ip;
 	uint64_t stack_end; /* its caller's stack pointer; 0 if there is no caller to be found */
 };
 

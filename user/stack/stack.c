@@ -197,12 +197,25 @@ static bool step_by(struct stack_resolver *resolver, const struct address_space 
 	return !rule->is_inferred || is_plausible_caller(caller);
 }
 
+static bool is_linked(const struct cursor *cursor)
+{
+	const struct snapshot *snapshot = cursor->machine.snapshot;
+	const struct language *language = snapshot->language;
+	const struct site *site = cursor->site;
+
+	if (!site)
+		return cursor->mapping && !cursor->mapping->file;
+	return (site->rule.kind == RULE_NONE || site->rule.is_inferred) && language &&
+	       language->links_frames &&
+	       language->links_frames(snapshot->context, cursor->mapping->file);
+}
+
 static bool step(struct stack_resolver *resolver, const struct address_space *space,
 		 const struct cursor *callee, struct cursor *caller)
 {
 	const struct rule *rule = callee->site ? &callee->site->rule : NULL;
 
-	if (rule && rule->kind != RULE_NONE) {
+	if (rule && rule->kind != RULE_NONE && !is_linked(callee)) {
 		if (step_by(resolver, space, rule, callee, caller))
 			return true;
 		if (!rule->is_inferred)
@@ -263,11 +276,13 @@ bool stack_builder__weave(struct stack_builder *builder,
 	memcpy(at.machine.registers, resolver->snapshot->registers, sizeof(at.machine.registers));
 	locate(resolver, builder->space, &at);
 	for (int steps = 0; steps < MAX_WOVEN_STEPS; steps++, at = caller) {
-		bool is_root = at.site && at.site->rule.kind == RULE_ROOT;
+		bool is_root = at.site && at.site->rule.kind == RULE_ROOT && !is_linked(&at);
 		bool has_caller = !is_root && step(resolver, builder->space, &at, &caller);
 		struct native_frame frame = {
 			.file = at.mapping ? at.mapping->file : NULL,
 			.has_name = at.site != NULL,
+			.is_linked = is_linked(&at),
+			.ip = at.machine.registers[REG_IP],
 			.stack_end = has_caller ? caller.machine.registers[REG_SP] : 0,
 		};
 		enum frame_verdict verdict = judge(context, &frame);
