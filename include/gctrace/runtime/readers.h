@@ -1,8 +1,7 @@
 /* The runtimes that have a reader: NAME_read() in bpf/runtime/NAME.h. */
 #pragma once
 
-#define FOR_EACH_READER(X)                                                                         \
-	X(ocaml) X(ghc) X(julia) X(jvm) X(go) X(v8) X(boehm) FOR_EACH_INTERPRETER(X)
+#define FOR_EACH_READER(X) X(ocaml) X(ghc) X(julia) X(jvm) X(go) X(boehm) FOR_EACH_INTERPRETER(X)
 
 /* Those that write their frames down too: NAME_note_frames(). */
-#define FOR_EACH_INTERPRETER(X) X(cpython) X(ruby)
+#define FOR_EACH_INTERPRETER(X) X(cpython) X(ruby) X(v8)

@@ -1,5 +1,56 @@
+/* What V8's reader needs to know of a process. */
 #pragma once
 
-struct v8_state {
-	__u64 unused;
+#include "gctrace/reading.h"
+
+enum v8_point {
+	/* Their operands are the allocator, the size, and the AllocationOrigin. */
+	V8_YOUNG = 1,
+	V8_OLD,
+	V8_LARGE, /* its size */
+	V8_STOPPING,
+	V8_COLLECTING, /* the GarbageCollector */
+	/* The rest end a pause. */
+	V8_RESUMING,
+	V8_RESUMING_FROM, /* the GarbageCollector */
+	V8_MARKED,
 };
+
+enum v8_pause_kind {
+	V8_COLLECTION, /* where the reader cannot tell */
+	V8_MINOR,
+	V8_MAJOR,
+	V8_INCREMENTAL,
+	V8_MARKING_START,
+	V8_MARKING_FINALIZE,
+};
+
+/* Instance types, and fields as offsets in bytes. */
+struct v8_layout {
+	__u16 first_function_type;
+	__u16 last_function_type;
+	__u16 shared_type; /* SharedFunctionInfo: what the closures of one function have in common
+			    */
+	__u16 scope_type;
+	__u16 script_type;
+	__u16 debug_info_type;
+
+	__u16 function_shared;
+	__u16 shared_name; /* or its ScopeInfo, once it is compiled */
+	__u16 shared_script;
+	__u16 scope_locals;
+	__u16 scope_start; /* 0 where that follows the names */
+};
+
+struct v8_state {
+	__u32 is_known;		/* its version */
+	__u32 allocator_offset; /* of the pointer from a policy to its allocator; or 0 */
+	__u32 area_offset;	/* of the pointer from there to its LinearAllocationArea */
+	__u32 has_layout;
+	struct v8_layout layout;
+};
+
+/* In a noted frame, `code` is the SharedFunctionInfo, and `position` the frame pointer. */
+#define V8_IDENTITY(script_id, start) ((__u64)(script_id) << 32 | (__u32)(start))
+#define V8_START_OF(identity) ((__u32)(identity))
+#define V8_NO_START 0xffffffffU

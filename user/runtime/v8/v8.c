@@ -1,8 +1,237 @@
+/*
+ * V8, in Node's executable or in libnode. Its symbols spell out their parameters, so a site is
+ * listed once for each signature, and a version that changes one is not misread but missed.
+ */
+#include <stdio.h>
+
 #include "runtime/runtime.h"
+#include "runtime/v8/js_stack.h"
+
+#define INTERNAL "_ZN2v88internal"
+#define COLLECTOR "NS0_16GarbageCollectorE"
+#define REASON "NS0_23GarbageCollectionReasonE"
+#define TICKS "NS_4base9TimeTicksE"
+#define STEP_ORIGIN "NS0_10StepOriginE"
+#define ENSURE "16EnsureAllocationEiNS0_19AllocationAlignmentENS0_16AllocationOriginE"
+#define LARGE_PAGE                                                                                 \
+	"15MemoryAllocator17AllocateLargePageEPNS0_16LargeObjectSpaceEmNS0_13ExecutabilityE"
+
+#define START_PAUSE "8GCTracer20StartObservablePauseE"
+#define STOP_PAUSE "8GCTracer19StopObservablePauseE"
+#define PERFORM "4Heap24PerformGarbageCollectionE" COLLECTOR REASON "PKc"
+#define MARKING "18IncrementalMarking"
+
+/* Up to 11.x, the end of a pause does not say which collector ran. */
+static const struct probe_site early_pause_sites[] = {
+	{ START_PAUSE "v", PAUSE_BEGIN, .point = V8_STOPPING },
+	{ PERFORM, OBSERVES, .point = V8_COLLECTING, .operands = { ARG(1) } },
+	{ PERFORM "NS_15GCCallbackFlagsE", OBSERVES, .point = V8_COLLECTING,
+	  .operands = { ARG(1) } },
+	{ STOP_PAUSE "v", PAUSE_END, .point = V8_RESUMING },
+	{ 0 },
+};
+
+static const struct probe_site pause_sites[] = {
+	{ START_PAUSE TICKS, PAUSE_BEGIN, .point = V8_STOPPING },
+	{ STOP_PAUSE COLLECTOR TICKS, PAUSE_END, .point = V8_RESUMING_FROM,
+	  .operands = { ARG(1) } },
+	{ 0 },
+};
+
+#define MARKS(symbol, which)                                                                       \
+	{                                                                                          \
+		MARKING symbol, PAUSE_CALL, .end_point = V8_MARKED, .kind = (which)                \
+	}
+
+/* The part of a major collection's marking that the JavaScript thread does itself. */
+static const struct probe_site marking_sites[] = {
+	MARKS("4StepEdNS1_16CompletionActionE" STEP_ORIGIN, V8_INCREMENTAL),
+	MARKS("4StepEd" STEP_ORIGIN, V8_INCREMENTAL),
+	MARKS("4StepENS_4base9TimeDeltaEm" STEP_ORIGIN, V8_INCREMENTAL),
+	MARKS("5StartE" REASON, V8_MARKING_START),
+	MARKS("5StartE" COLLECTOR REASON, V8_MARKING_START),
+	MARKS("5StartE" COLLECTOR REASON "PKc", V8_MARKING_START),
+	MARKS("21FinalizeIncrementallyEv", V8_MARKING_FINALIZE),
+	{ 0 },
+};
+
+#define REFILL(symbol, space)                                                                      \
+	{                                                                                          \
+		symbol, ALLOCATES, .point = (space), .operands = { ARG(0), ARG(1), ARG(3) }        \
+	}
+
+/* These are virtual, so no compiler has inlined them. */
+static const struct probe_site space_sites[] = {
+	REFILL("8NewSpace" ENSURE "Pi", V8_YOUNG),
+	REFILL("17SemiSpaceNewSpace" ENSURE "Pi", V8_YOUNG),
+	REFILL("13PagedNewSpace" ENSURE "Pi", V8_YOUNG),
+	REFILL("10PagedSpace" ENSURE "Pi", V8_OLD),
+	REFILL("14PagedSpaceBase" ENSURE "Pi", V8_OLD),
+	{ 0 },
+};
+
+static const struct probe_site policy_sites[] = {
+	REFILL("32SemiSpaceNewSpaceAllocatorPolicy" ENSURE, V8_YOUNG),
+	REFILL("28PagedNewSpaceAllocatorPolicy" ENSURE, V8_YOUNG),
+	REFILL("25PagedSpaceAllocatorPolicy" ENSURE, V8_OLD),
+	{ 0 },
+};
+
+static const struct probe_site large_sites[] = {
+	{ LARGE_PAGE, ALLOCATES, .point = V8_LARGE, .operands = { ARG(2) }, .is_direct = true },
+	{ LARGE_PAGE "NS0_14AllocationHintE", ALLOCATES, .point = V8_LARGE, .operands = { ARG(2) },
+	  .is_direct = true },
+	{ 0 },
+};
+
+_Static_assert(sizeof(struct v8_build) <= sizeof(((struct runtime_facts *)0)->own), "no room");
+
+/* Whether the file has one of the sites at that point, or with 0, of all. */
+static bool has_site(struct elf_file *file, const struct probe_site *sites, uint8_t point)
+{
+	char name[256];
+
+	for (; sites->symbol; sites++) {
+		snprintf(name, sizeof(name), INTERNAL "%s", sites->symbol);
+		if ((!point || sites->point == point) && has_symbol(file, name))
+			return true;
+	}
+	return false;
+}
+
+static bool add_pause_sites(struct elf_file *file, struct runtime_facts *facts)
+{
+	if (has_site(file, pause_sites, V8_RESUMING_FROM))
+		runtime_facts__add(facts, INTERNAL, pause_sites);
+	else if (has_site(file, early_pause_sites, V8_RESUMING))
+		runtime_facts__add(facts, INTERNAL, early_pause_sites);
+	else
+		return false;
+	runtime_facts__add(facts, INTERNAL, marking_sites);
+	return true;
+}
+
+/* All or none, since the total is their sum. */
+static bool add_heap_sites(struct elf_file *file, const struct v8_state *state,
+			   struct runtime_facts *facts)
+{
+	const struct probe_site *sites = state->allocator_offset ? policy_sites : space_sites;
+
+	if (!state->area_offset || !has_site(file, sites, V8_YOUNG) ||
+	    !has_site(file, sites, V8_OLD) || !has_site(file, large_sites, 0))
+		return false;
+	runtime_facts__add(facts, INTERNAL, sites);
+	runtime_facts__add(facts, INTERNAL, large_sites);
+	return true;
+}
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	return has_symbol(file, "v8_to_do") && facts;
+	struct v8_build build;
+
+	if (!v8_build__read(&build, file, facts->version, sizeof(facts->version)))
+		return false;
+	memcpy(facts->own, &build, sizeof(build));
+	if (!add_pause_sites(file, facts))
+		runtime_facts__lack(
+			facts,
+			"V8 %s is stripped, or is not a version that gctrace knows (10.2 to 14.6), so neither its pauses nor its allocations are traced. If it is stripped, install its debug symbols.",
+			facts->version);
+	else if (!build.state.is_known)
+		runtime_facts__lack(
+			facts,
+			"V8's version is %s, and gctrace knows 10.2 to 14.6: pauses are timed, but collections have no kind; allocations on its heap are not traced.",
+			facts->version);
+	else if (!add_heap_sites(file, &build.state, facts))
+		runtime_facts__lack(
+			facts,
+			"The allocator of this build of V8 is not compiled as gctrace expects, so allocations on its heap are not traced.");
+	else if (!build.state.has_layout)
+		runtime_facts__lack(
+			facts,
+			"This build of V8 compresses its pointers or does not describe its objects, so JavaScript functions have no names. Run Node with --perf-basic-prof to name the compiled ones.");
+	else if (!has_site(file, marking_sites, 0))
+		runtime_facts__lack(facts, "V8's steps of incremental marking are not timed.");
+	return true;
 }
 
-const struct runtime v8_runtime = { .name = "v8", .recognise = recognise };
+static void open_process(struct runtime_process *process)
+{
+	struct v8_process *v8 = xmalloc(sizeof(*v8));
+	struct v8_build build;
+
+	memcpy(&build, process->facts->own, sizeof(build));
+	memcpy(process->reader_state, &build.state, sizeof(build.state));
+	*v8 = (struct v8_process){
+		.process = process,
+		.functions.memory = { build.state.layout, process->process },
+		.inlining = { &v8->functions, build.code },
+		.wasm_frame = build.wasm_frame,
+	};
+	process->state = v8;
+}
+
+static void close_process(struct runtime_process *process)
+{
+	struct v8_process *v8 = process->state;
+
+	v8_inlining__clear(&v8->inlining);
+	v8_functions__clear(&v8->functions);
+	free(v8);
+}
+
+static bool walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
+{
+	return v8_walk(((struct runtime_process *)context)->state, snapshot, builder);
+}
+
+/* Its builtins, the interpreter among them, are generated when V8 is built. */
+static bool links_frames(void *context, const struct elf_file *file)
+{
+	return elf_file__same_inode(((struct runtime_process *)context)->file, file);
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+/* Builtin_JsonParse and its like stay: they are what the program called. */
+static bool is_internal(const char *name)
+{
+	return starts_with(name, "v8::internal::") && !starts_with(name, "v8::internal::Builtin_");
+}
+
+static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
+{
+	static const char *const spaces[] = {
+		[V8_YOUNG] = "young", [V8_OLD] = "old", [V8_LARGE] = "large"
+	};
+
+	(void)context;
+	if (snapshot->point >= V8_YOUNG && snapshot->point <= V8_LARGE)
+		name_size_class(spaces[snapshot->point], snapshot->block_size, name, size);
+}
+
+const struct runtime v8_runtime = {
+	.name = "v8",
+	.pause_kinds = {
+		[V8_COLLECTION] = { "collection" },
+		[V8_MINOR] = { "minor" },
+		[V8_MAJOR] = { "major" },
+		[V8_INCREMENTAL] = { "incremental" },
+		[V8_MARKING_START] = { "marking-start" },
+		[V8_MARKING_FINALIZE] = { "marking-finalize" },
+	},
+	.recognise = recognise,
+	.reader = READER_v8,
+	.refills = true,
+	.open = open_process,
+	.close = close_process,
+	.language = {
+		.walk = walk,
+		.links_frames = links_frames,
+		.is_internal = is_internal,
+		.name_type = name_type,
+	},
+};

@@ -1,0 +1,228 @@
+/*
+ * Node's V8 has constants for post-mortem debuggers, named v8dbg_*. They give most of the layout,
+ * and confirm the offsets that have stayed the same in every known version.
+ */
+#include "runtime/v8/build.h"
+
+#include <stdio.h>
+
+#include "runtime/v8/memory.h"
+#include "target/decoder.h"
+
+#define ADVANCE_IN_SPACE "_ZN2v88internal19SpaceWithLinearArea26AdvanceAllocationObserversEv"
+#define ADVANCE_IN_ALLOCATOR "_ZN2v88internal13MainAllocator26AdvanceAllocationObserversEv"
+#define POLICY_ALLOCATOR 8 /* AllocatorPolicy::allocator_, in src/heap/main-allocator.h */
+#define MAX_AREA_OFFSET 1024
+#define MAX_DECODED 24
+/* JSFunction and its kinds for constructors, in src/objects/js-function.tq of 10.2 to 11.3 */
+#define FUNCTION_TYPES 15
+
+struct constants {
+	struct elf_file *file;
+	bool has_failed;
+};
+
+static bool read_int(struct elf_file *file, const char *name, int32_t *value)
+{
+	struct elf_symbol symbol;
+
+	/* A constant of 0 lies in .bss. */
+	*value = 0;
+	if (!elf_file__symbol(file, name, &symbol))
+		return false;
+	elf_file__read(file, symbol.address, value, sizeof(*value));
+	return true;
+}
+
+static bool find_constant(struct elf_file *file, const char *name, int32_t *value)
+{
+	char symbol[128];
+
+	snprintf(symbol, sizeof(symbol), "v8dbg_%s", name);
+	return read_int(file, symbol, value);
+}
+
+/* By the first of its names that the build has. */
+static uint16_t first_of(struct constants *constants, const char *const *names)
+{
+	int32_t value;
+
+	for (; *names; names++) {
+		if (find_constant(constants->file, *names, &value) && value == (uint16_t)value)
+			return (uint16_t)value;
+	}
+	constants->has_failed = true;
+	return 0;
+}
+
+#define constant(constants, ...) first_of(constants, (const char *const[]){ __VA_ARGS__, NULL })
+
+static bool has_usual_offsets(struct elf_file *file)
+{
+	static const struct {
+		const char *name;
+		int32_t value;
+	} usual[] = {
+		{ "TaggedSize", V8_WORD },
+		{ "SmiShiftSize", 31 },
+		{ "off_fp_context", -V8_WORD },
+		{ "off_fp_function", -2 * V8_WORD },
+		{ "FirstNonstringType", V8_FIRST_NONSTRING },
+		{ "OneByteStringTag", V8_ONE_BYTE },
+		{ "ThinStringTag", V8_THIN },
+		{ "class_Map__instance_type__uint16_t", V8_MAP_TYPE },
+		{ "class_String__length__int32_t", V8_STRING_LENGTH },
+		{ "class_SeqOneByteString__chars__char", V8_STRING_BODY },
+		{ "class_Script__source__Object", V8_SCRIPT_SOURCE },
+		{ "class_Script__name__Object", V8_SCRIPT_NAME },
+		{ "class_Script__line_ends__Object", V8_SCRIPT_ID - V8_WORD },
+		{ "scopeinfo_idx_ncontextlocals", V8_SCOPE_LOCAL_COUNT / V8_WORD - 1 },
+	};
+	int32_t value;
+
+	for (size_t i = 0; i < ARRAY_SIZE(usual); i++) {
+		if (!find_constant(file, usual[i].name, &value) || value != usual[i].value)
+			return false;
+	}
+	return true;
+}
+
+static bool read_layout(struct v8_build *build, struct elf_file *file)
+{
+	struct constants all = { file, false };
+	struct v8_layout *layout = &build->state.layout;
+	uint16_t first_local = constant(&all, "scopeinfo_idx_first_vars");
+	int32_t last;
+
+	*layout = (struct v8_layout){
+		.first_function_type = constant(&all, "type_JSFunction__JS_FUNCTION_TYPE"),
+		.shared_type = constant(&all, "type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE"),
+		.scope_type = constant(&all, "type_ScopeInfo__SCOPE_INFO_TYPE"),
+		.script_type = constant(&all, "type_Script__SCRIPT_TYPE"),
+		.debug_info_type = constant(&all, "type_DebugInfo__DEBUG_INFO_TYPE"),
+		.function_shared = constant(&all, "class_JSFunction__shared__SharedFunctionInfo"),
+		.shared_name = constant(
+			&all, "class_SharedFunctionInfo__name_or_scope_info__Object",
+			"class_SharedFunctionInfo__name_or_scope_info__Tagged_Object_",
+			"class_SharedFunctionInfo__name_or_scope_info__Tagged_NameOrScopeInfoT_"),
+		.shared_script =
+			constant(&all, "class_SharedFunctionInfo__script_or_debug_info__HeapObject",
+				 "class_SharedFunctionInfo__script__Tagged_HeapObject_"),
+		.scope_locals = (uint16_t)((first_local + 1) * V8_WORD),
+	};
+	if (layout->scope_locals > V8_SCOPE_LOCAL_COUNT + V8_WORD)
+		layout->scope_start = V8_SCOPE_LOCAL_COUNT + V8_WORD;
+	if (!find_constant(file, "LastJSFunctionType", &last))
+		last = layout->first_function_type + FUNCTION_TYPES - 1;
+	layout->last_function_type = (uint16_t)last;
+	build->wasm_frame = constant(&all, "frametype_WasmFrame");
+	return !all.has_failed && has_usual_offsets(file);
+}
+
+/* Code and InstructionStream, in src/objects/code.h. They changed too often to go by neighbours. */
+static void read_code_layout(struct v8_build *build, struct elf_file *file)
+{
+	struct constants all = { file, false };
+	struct v8_code_layout code = { .code_type = constant(&all, "type_Code__CODE_TYPE") };
+
+	if (build->release == V8_RELEASE(10, 2)) {
+		code.holder_type = code.code_type;
+		code.header_size = constant(&all, "class_Code__instruction_start__uintptr_t");
+		code.code_size = constant(&all, "class_Code__instruction_size__int");
+		code.code_deopt_data = 16;
+		code.literals = 2;
+		code.shared = 6;
+		code.inlinings = 7;
+	} else {
+		code.holder_type =
+			constant(&all, "type_InstructionStream__INSTRUCTION_STREAM_TYPE");
+		code.holder_code = V8_WORD;
+		code.literals = constant(&all, "DeoptimizationDataLiteralArrayIndex");
+		code.shared = constant(&all, "DeoptimizationDataSharedFunctionInfoIndex",
+				       "DeoptimizationDataWrappedSharedFunctionInfoIndex");
+		code.inlinings = constant(&all, "DeoptimizationDataInliningPositionsIndex");
+	}
+	switch (build->release) {
+	case V8_RELEASE(10, 2):
+		break;
+	case V8_RELEASE(11, 3):
+		code.code_deopt_data =
+			constant(&all, "class_Code__deoptimization_data__FixedArray");
+		code.code_start = 40;
+		code.code_size = 56;
+		break;
+	case V8_RELEASE(14, 6):
+		code.has_flag_bits = true;
+		/* fall through */
+	case V8_RELEASE(12, 4):
+	case V8_RELEASE(13, 6):
+		code.code_deopt_data = V8_WORD;
+		code.code_start = constant(&all, "class_Code__instruction_start__Address");
+		code.code_size = constant(&all, "class_Code__instruction_size__int");
+		break;
+	default:
+		return;
+	}
+	code.code_positions = code.code_deopt_data + V8_WORD;
+	if (!all.has_failed)
+		build->code = code;
+}
+
+/* The first pointer that the method loads from its object; or 0. */
+static uint32_t find_first_member(struct elf_file *file, const char *method)
+{
+	struct elf_symbol symbol;
+	struct decoder decoder;
+	uint32_t offset = 0;
+	const cs_insn *insn;
+	uint64_t at;
+
+	if (!elf_file__symbol(file, method, &symbol) || !decoder__open(&decoder, file))
+		return 0;
+	at = symbol.address;
+	for (int i = 0; !offset && i < MAX_DECODED && at - symbol.address < symbol.size &&
+			(insn = decoder__at(&decoder, at));
+	     i++, at += insn->size) {
+		const cs_x86_op *from = &insn->detail->x86.operands[1];
+
+		if (insn->id == X86_INS_MOV && from->type == X86_OP_MEM && from->size == V8_WORD &&
+		    from->mem.base == X86_REG_RDI && !from->mem.index && from->mem.disp > 0 &&
+		    from->mem.disp < MAX_AREA_OFFSET)
+			offset = (uint32_t)from->mem.disp;
+	}
+	decoder__close(&decoder);
+	return offset;
+}
+
+/* No constant has this offset, which depends on the C++ library. The reader checks it at each hit.
+ */
+static void find_area(struct v8_state *state, struct elf_file *file)
+{
+	state->area_offset = find_first_member(file, ADVANCE_IN_ALLOCATOR);
+	if (state->area_offset)
+		state->allocator_offset = POLICY_ALLOCATOR;
+	else
+		state->area_offset = find_first_member(file, ADVANCE_IN_SPACE);
+}
+
+bool v8_build__read(struct v8_build *build, struct elf_file *file, char *version, size_t size)
+{
+	int32_t major, minor, number, patch;
+
+	*build = (struct v8_build){ 0 };
+	if (!read_int(file, "_ZN2v88internal7Version6major_E", &major) ||
+	    !read_int(file, "_ZN2v88internal7Version6minor_E", &minor) ||
+	    !read_int(file, "_ZN2v88internal7Version6build_E", &number) ||
+	    !read_int(file, "_ZN2v88internal7Version6patch_E", &patch))
+		return false;
+	snprintf(version, size, "%d.%d.%d.%d", major, minor, number, patch);
+	build->release = V8_RELEASE((uint32_t)major, (uint32_t)minor);
+	if (build->release < V8_OLDEST || build->release > V8_NEWEST)
+		return true;
+	build->state.is_known = true;
+	find_area(&build->state, file);
+	build->state.has_layout = read_layout(build, file);
+	if (build->state.has_layout)
+		read_code_layout(build, file);
+	return true;
+}

@@ -1,0 +1,22 @@
+/* V8's objects in a running process. They may move at any time, so that a read finds others. */
+#pragma once
+
+#include "gctrace/runtime/v8.h"
+#include "target/process.h"
+
+struct v8_memory {
+	struct v8_layout layout;
+	const struct process *process;
+};
+
+static inline bool v8_peek(const struct v8_memory *memory, void *to, size_t size, uint64_t address)
+{
+	if (process__read(memory->process, address, to, size))
+		return true;
+	memset(to, 0, size);
+	return false;
+}
+
+#define V8_ROUTINE static inline
+
+#include "gctrace/runtime/v8_objects.h"
