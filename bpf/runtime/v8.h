@@ -21,6 +21,7 @@ struct v8_memory {
 #include "gctrace/runtime/v8_objects.h"
 
 #define V8_PAGE_SIZE (256U << 10)
+#define V8_SPACE_HEAP 8 /* BaseSpace::heap_, in src/heap/base-space.h up to 11.3 */
 #define V8_MAX_WALKED_FRAMES 512
 #define V8_MAX_FRAME_SIZE (16U << 20)
 
@@ -75,6 +76,17 @@ __noinline int v8_update_account(struct v8_account *account)
 	return (int)(area.top - area.start);
 }
 
+/* Survivors are copied through the same allocators. */
+static __always_inline bool v8_is_for_collector(const struct reading *reading,
+						const struct v8_state *state)
+{
+	if ((__u8)reading->operands[2] == V8_ORIGIN_GC)
+		return true;
+	return state->gc_state_offset &&
+	       (__u32)read_word(read_word(reading->operands[0] + V8_SPACE_HEAP) +
+				state->gc_state_offset);
+}
+
 static __always_inline void v8_refill(struct reading *reading, const struct v8_state *state)
 {
 	struct v8_thread *thread = (struct v8_thread *)reading->kept;
@@ -86,7 +98,7 @@ static __always_inline void v8_refill(struct reading *reading, const struct v8_s
 	int filled;
 
 	found->flags |= FOUND_NOTHING;
-	if ((__u8)reading->operands[2] == V8_ORIGIN_GC)
+	if (v8_is_for_collector(reading, state))
 		return;
 	if (state->allocator_offset)
 		area = read_word(area + state->allocator_offset);

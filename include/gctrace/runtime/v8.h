@@ -46,6 +46,8 @@ struct v8_state {
 	__u32 is_known;		/* its version */
 	__u32 allocator_offset; /* of the pointer from a policy to its allocator; or 0 */
 	__u32 area_offset;	/* of the pointer from there to its LinearAllocationArea */
+	__u32 gc_state_offset;	/* in the Heap, where the collector does not own up to its requests
+				 */
 	__u32 has_layout;
 	struct v8_layout layout;
 };

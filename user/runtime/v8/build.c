@@ -11,8 +11,9 @@
 
 #define ADVANCE_IN_SPACE "_ZN2v88internal19SpaceWithLinearArea26AdvanceAllocationObserversEv"
 #define ADVANCE_IN_ALLOCATOR "_ZN2v88internal13MainAllocator26AdvanceAllocationObserversEv"
+#define SET_GC_STATE "_ZN2v88internal4Heap10SetGCStateENS1_9HeapStateE"
 #define POLICY_ALLOCATOR 8 /* AllocatorPolicy::allocator_, in src/heap/main-allocator.h */
-#define MAX_AREA_OFFSET 1024
+#define MAX_MEMBER_OFFSET 4096
 #define MAX_DECODED 24
 /* JSFunction and its kinds for constructors, in src/objects/js-function.tq of 10.2 to 11.3 */
 #define FUNCTION_TYPES 15
@@ -168,8 +169,8 @@ static void read_code_layout(struct v8_build *build, struct elf_file *file)
 		build->code = code;
 }
 
-/* The first pointer that the method loads from its object; or 0. */
-static uint32_t find_first_member(struct elf_file *file, const char *method)
+/* The offset of the first member of that size that the method loads or stores; or 0. */
+static uint32_t find_first_member(struct elf_file *file, const char *method, uint8_t size)
 {
 	struct elf_symbol symbol;
 	struct decoder decoder;
@@ -183,26 +184,29 @@ static uint32_t find_first_member(struct elf_file *file, const char *method)
 	for (int i = 0; !offset && i < MAX_DECODED && at - symbol.address < symbol.size &&
 			(insn = decoder__at(&decoder, at));
 	     i++, at += insn->size) {
-		const cs_x86_op *from = &insn->detail->x86.operands[1];
+		const cs_x86_op *operands = insn->detail->x86.operands;
+		const cs_x86_op *member = &operands[operands[0].type != X86_OP_MEM];
 
-		if (insn->id == X86_INS_MOV && from->type == X86_OP_MEM && from->size == V8_WORD &&
-		    from->mem.base == X86_REG_RDI && !from->mem.index && from->mem.disp > 0 &&
-		    from->mem.disp < MAX_AREA_OFFSET)
-			offset = (uint32_t)from->mem.disp;
+		if (insn->id == X86_INS_MOV && member->type == X86_OP_MEM && member->size == size &&
+		    member->mem.base == X86_REG_RDI && !member->mem.index && member->mem.disp > 0 &&
+		    member->mem.disp < MAX_MEMBER_OFFSET)
+			offset = (uint32_t)member->mem.disp;
 	}
 	decoder__close(&decoder);
 	return offset;
 }
 
-/* No constant has this offset, which depends on the C++ library. The reader checks it at each hit.
- */
+/* No constant has these offsets, which depend on the C++ library. The reader checks each area. */
 static void find_area(struct v8_state *state, struct elf_file *file)
 {
-	state->area_offset = find_first_member(file, ADVANCE_IN_ALLOCATOR);
-	if (state->area_offset)
+	state->area_offset = find_first_member(file, ADVANCE_IN_ALLOCATOR, V8_WORD);
+	if (state->area_offset) {
 		state->allocator_offset = POLICY_ALLOCATOR;
-	else
-		state->area_offset = find_first_member(file, ADVANCE_IN_SPACE);
+		return;
+	}
+	state->gc_state_offset = find_first_member(file, SET_GC_STATE, sizeof(uint32_t));
+	if (state->gc_state_offset)
+		state->area_offset = find_first_member(file, ADVANCE_IN_SPACE, V8_WORD);
 }
 
 bool v8_build__read(struct v8_build *build, struct elf_file *file, char *version, size_t size)
