@@ -50,7 +50,7 @@ static FILE *open_proc_stream(int fd)
 	return fd < 0 ? NULL : fdopen(fd, "r");
 }
 
-/* -1 if there is no such line. */
+/* The last one on its line; -1 if there is no such line. */
 static long status_number(int tid, const char *label)
 {
 	FILE *status = open_proc_stream(open_proc(O_RDONLY, "%d/status", tid));
@@ -60,7 +60,7 @@ static long status_number(int tid, const char *label)
 
 	while (status && number < 0 && getline(&line, &size, status) > 0) {
 		if (!strncmp(line, label, strlen(label)))
-			number = strtol(line + strlen(label), NULL, 10);
+			number = strtol(strrchr(line, '\t') ?: line + strlen(label), NULL, 10);
 	}
 	free(line);
 	if (status)
@@ -240,6 +240,21 @@ bool process__runs(const struct process *process, const struct elf_file *file)
 	snprintf(path, sizeof(path), "/proc/%d/exe", process->tid);
 	return !stat(path, &program) && !fstat(elf_file__fd(file), &other) &&
 	       program.st_dev == other.st_dev && program.st_ino == other.st_ino;
+}
+
+bool process__identify(const struct process *process, struct process_identity *identity)
+{
+	long own_pid = status_number(process->pid, "NStgid:");
+	long user = status_number(process->tid, "Uid:");
+
+	*identity = (struct process_identity){ 0 };
+	/* Signal 0 is not sent. It tells that the PID is still this process's. */
+	if (user < 0 || process->pidfd < 0 ||
+	    (syscall(SYS_pidfd_send_signal, process->pidfd, 0, NULL, 0) && errno == ESRCH))
+		return false;
+	*identity =
+		(struct process_identity){ own_pid > 0 ? (int)own_pid : process->pid, (uid_t)user };
+	return true;
 }
 
 bool process__has_seccomp(const struct process *process)

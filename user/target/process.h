@@ -28,6 +28,11 @@ struct mapped_code {
 	const char *path;
 };
 
+struct process_identity {
+	int own_pid; /* as its own namespace numbers it */
+	uid_t user;  /* that owns the files which it makes */
+};
+
 typedef VEC(int) pid_list;
 
 /* All that are visible in our PID namespace. */
@@ -51,6 +56,8 @@ uint64_t process__reaped_cpu_ns(const struct process *process);
 uint64_t process__resident_size(const struct process *process);
 /* Whether the file is its executable. */
 bool process__runs(const struct process *process, const struct elf_file *file);
+/* False, with all zeroes, once it has been reaped. */
+bool process__identify(const struct process *process, struct process_identity *identity);
 bool process__has_seccomp(const struct process *process);
 /* Points `tid` at a live thread. False if there is none. */
 bool process__find_thread(struct process *process);
