@@ -35,6 +35,7 @@ struct stack_resolver {
 	struct profile *profile;
 	struct namer *namer;
 	struct code_scanner *scanner;
+	struct perf_maps *perf_maps;
 	struct hashmap sites;
 	const struct snapshot *snapshot;      /* that is being resolved */
 	uint32_t frames[STACK_MAX_DEPTH + 2]; /* with room for a type before, and a mark after */
@@ -61,6 +62,7 @@ struct stack_resolver *stack_resolver__new(struct profile *profile)
 	resolver->profile = profile;
 	resolver->namer = namer__new(profile);
 	resolver->scanner = code_scanner__new();
+	resolver->perf_maps = perf_maps__new(profile);
 	stack_resolver__limit_dwarf(resolver, DEFAULT_DWARF_MEMORY, DEFAULT_DWARF_INFLATED);
 	return resolver;
 }
@@ -88,6 +90,7 @@ void stack_resolver__free(struct stack_resolver *resolver)
 		return;
 	drop_sites(resolver);
 	code_scanner__free(resolver->scanner);
+	perf_maps__free(resolver->perf_maps);
 	namer__free(resolver->namer);
 	free(resolver);
 }
@@ -240,19 +243,27 @@ static bool add_frames(struct stack_builder *builder, const uint32_t *frames, si
 	return fitting == count;
 }
 
+static uint32_t frame_by_perf_map(struct stack_resolver *resolver, uint64_t ip)
+{
+	const struct perf_map_user *jit = &resolver->snapshot->jit;
+	const char *name = jit->process ? perf_maps__find(resolver->perf_maps, jit, ip) : NULL;
+
+	return name ? namer__frame(resolver->namer, &(struct named_frame){ .name = name })
+		    : synthetic_frame(resolver, UNKNOWN_FRAME_NAME);
+}
+
 static bool add_cursor(struct stack_builder *builder, const struct cursor *cursor)
 {
+	uint64_t ip = cursor->machine.registers[REG_IP] - !cursor->machine.is_interrupted;
 	struct stack_resolver *resolver = builder->resolver;
 	uint32_t frames[MAX_INLINE_DEPTH];
 	size_t count;
 
 	if (cursor->site)
 		return add_frames(builder, cursor->site->frames, cursor->site->frame_count);
-	count = namer__generated_frames(
-		resolver->namer, resolver->snapshot,
-		cursor->machine.registers[REG_IP] - !cursor->machine.is_interrupted, frames);
+	count = namer__generated_frames(resolver->namer, resolver->snapshot, ip, frames);
 	if (!count)
-		frames[count++] = synthetic_frame(resolver, UNKNOWN_FRAME_NAME);
+		frames[count++] = frame_by_perf_map(resolver, ip);
 	return add_frames(builder, frames, count);
 }
 

@@ -8,6 +8,7 @@
 #include "gctrace/reading.h"
 #include "profile/profile.h"
 #include "stack/language.h"
+#include "stack/perf_map.h"
 #include "target/address_space.h"
 
 /* A deeper stack keeps its leaf end. Inlined frames count. */
@@ -34,6 +35,8 @@ struct snapshot {
 	struct memory_copy memory[1 + MAX_RUNTIME_STACKS];
 
 	const struct frame_notes *notes; /* or NULL */
+
+	struct perf_map_user jit; /* with no process, no perf map is read */
 
 	const struct language *language; /* of the process; or NULL */
 	void *context;			 /* for its hooks */

@@ -260,6 +260,8 @@ uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_
 		.registers = (const uint64_t *)sample->registers,
 		.notes = sample->notes_at ? (const void *)((const char *)sample + sample->notes_at)
 					  : NULL,
+		.jit = { &probes->tracee->process, probes->tracee->since_ns,
+			 probes->tracee->born_ns, sample->header.time_ns },
 		.language = speaker ? &speaker->plan->runtime->language : NULL,
 		.context = speaker ? &speaker->process : NULL,
 		.point = sample->point,
