@@ -22,7 +22,8 @@ struct v8_memory {
 
 #define V8_PAGE_SIZE (256U << 10)
 #define V8_SPACE_HEAP 8 /* BaseSpace::heap_, in src/heap/base-space.h up to 11.3 */
-#define V8_MAX_WALKED_FRAMES 512
+#define V8_MAX_WALKED_FRAMES 256
+#define V8_MAX_SKIPPED_FRAMES 48
 #define V8_MAX_FRAME_SIZE (16U << 20)
 
 /* src/common/globals.h */
@@ -137,6 +138,46 @@ static __always_inline __u32 v8_kind_of(const struct v8_state *state, __u8 colle
 	return collector == V8_MARK_COMPACTOR ? V8_MAJOR : V8_MINOR;
 }
 
+/* Reads the frame. If it is a JavaScript function's, returns the SharedFunctionInfo of that. */
+static __always_inline __u64 v8_read_frame(const struct v8_memory *memory, __u64 fp,
+					   struct v8_frame *frame)
+{
+	v8_peek(memory, frame, sizeof(*frame), fp - offsetof(struct v8_frame, caller));
+	if (!v8_is_object(frame->context) || !v8_is_object(frame->function))
+		return 0;
+	return v8_field(memory, frame->function, memory->layout.function_shared);
+}
+
+static __always_inline bool v8_is_outermost(const struct v8_frame *frame, __u64 fp)
+{
+	return frame->caller - fp - 1 >= V8_MAX_FRAME_SIZE;
+}
+
+/* False at a JavaScript frame, and with 0 after the outermost one. */
+__noinline int v8_skip_frame(struct v8_memory *memory, __u64 *fp)
+{
+	struct v8_frame frame;
+
+	if (!memory || !fp || v8_is(memory, v8_read_frame(memory, *fp, &frame), V8_SHARED))
+		return false;
+	*fp = v8_is_outermost(&frame, *fp) ? 0 : frame.caller;
+	return *fp != 0;
+}
+
+/*
+ * V8's own C++ keeps frame pointers too. A thread that runs no JavaScript, such as the compiler's,
+ * is left with no frames, so that its samples need no room for notes.
+ */
+static __always_inline void v8_find_frames(struct reading *reading, struct v8_state *state)
+{
+	reading->found.frames = reading->registers[REG_FP];
+#pragma clang loop unroll(disable)
+	for (int i = 0; i < V8_MAX_SKIPPED_FRAMES; i++) {
+		if (!v8_skip_frame((struct v8_memory *)&state->layout, &reading->found.frames))
+			break;
+	}
+}
+
 __noinline int v8_read(struct reading *reading, struct v8_state *state)
 {
 	struct v8_thread *thread;
@@ -172,7 +213,8 @@ __noinline int v8_read(struct reading *reading, struct v8_state *state)
 		found->flags |= FOUND_KIND;
 		break;
 	case POINT_STACKS:
-		found->frames = state->has_layout ? reading->registers[REG_FP] : 0;
+		if (state->has_layout)
+			v8_find_frames(reading, state);
 		break;
 	default:
 		break;
@@ -204,7 +246,7 @@ __noinline int v8_note_piece(struct frame_notes *notes, const struct v8_text *pi
 }
 
 /* An inferred name, such as a.b.c, is seldom in one piece. */
-__noinline int v8_note_text(struct frame_notes *notes, const struct v8_memory *memory, __u64 string,
+__noinline int v8_note_text(struct frame_notes *notes, struct v8_memory *memory, __u64 string,
 			    struct noted_text *text)
 {
 	struct v8_text pieces = { string, string, .done = 0 };
@@ -225,10 +267,15 @@ __noinline int v8_note_text(struct frame_notes *notes, const struct v8_memory *m
 	return 0;
 }
 
-static __always_inline bool v8_note_function(struct frame_notes *notes,
-					     const struct v8_memory *memory, __u64 shared, __u64 fp)
+struct v8_walk {
+	__u64 fp;
+	struct v8_script script; /* of the last function */
+};
+
+static __always_inline bool v8_note_function(struct frame_notes *notes, struct v8_memory *memory,
+					     __u64 shared, struct v8_walk *walk)
 {
-	struct v8_function function;
+	struct v8_function function = {};
 	struct noted_frame *frame;
 	__u64 at = notes->size;
 
@@ -237,46 +284,48 @@ static __always_inline bool v8_note_function(struct frame_notes *notes,
 	frame = (struct noted_frame *)(notes->records + (at & ~7ULL));
 	if (!v8_describe(memory, shared, &function))
 		return true;
-	*frame = (struct noted_frame){ shared, function.identity, .position = fp };
+	*frame = (struct noted_frame){ shared, .position = walk->fp };
 	notes->size += sizeof(*frame);
 	v8_note_text(notes, memory, function.name, &frame->name);
-	if (function.file == notes->last_file)
+	if (!frame->name.size)
+		v8_note_text(notes, memory, function.inferred_name, &frame->name);
+	if (function.script == notes->last_file) {
 		frame->file.flags = TEXT_AS_BEFORE;
-	else
-		v8_note_text(notes, memory, function.file, &frame->file);
-	notes->last_file = function.file;
+	} else {
+		v8_describe_script(memory, function.script, &walk->script);
+		v8_note_text(notes, memory, walk->script.name, &frame->file);
+	}
+	notes->last_file = function.script;
+	frame->identity = V8_IDENTITY(walk->script.id, function.start);
 	return true;
 }
 
 /* Notes the frame if it is JavaScript's, and moves to its caller. False at the end. */
-__noinline int v8_note_frame(struct frame_notes *notes, const struct v8_memory *memory, __u64 *fp)
+__noinline int v8_note_frame(struct frame_notes *notes, struct v8_memory *memory,
+			     struct v8_walk *walk)
 {
 	struct v8_frame frame;
-	int type;
+	__u64 shared;
 
-	if (!notes || !memory || !fp)
+	if (!notes || !memory || !walk)
 		return false;
-	v8_peek(memory, &frame, sizeof(frame), *fp - offsetof(struct v8_frame, caller));
-	type = v8_is_object(frame.context) ? v8_type_of(memory, frame.function) : V8_NO_TYPE;
-	if (type >= memory->layout.first_function_type &&
-	    type <= memory->layout.last_function_type &&
-	    !v8_note_function(notes, memory,
-			      v8_field(memory, frame.function, memory->layout.function_shared),
-			      *fp))
+	shared = v8_read_frame(memory, walk->fp, &frame);
+	if (shared && !v8_note_function(notes, memory, shared, walk))
 		return false;
-	notes->is_whole = frame.caller - *fp - 1 >= V8_MAX_FRAME_SIZE;
-	*fp = frame.caller;
+	notes->is_whole = v8_is_outermost(&frame, walk->fp);
+	walk->fp = frame.caller;
 	return !notes->is_whole;
 }
 
-/* V8's own C++ keeps frame pointers too. */
 __noinline int v8_note_frames(struct frame_notes *notes, struct v8_state *state, __u64 fp)
 {
+	struct v8_walk walk = { .fp = fp };
+
 	if (!state)
 		return true;
 #pragma clang loop unroll(disable)
 	for (int i = 0; i < V8_MAX_WALKED_FRAMES; i++) {
-		if (!v8_note_frame(notes, (const struct v8_memory *)&state->layout, &fp))
+		if (!v8_note_frame(notes, (struct v8_memory *)&state->layout, &walk))
 			break;
 	}
 	return true;

@@ -25,21 +25,24 @@ enum v8_pause_kind {
 	V8_MARKING_FINALIZE,
 };
 
-/* Instance types, and fields as offsets in bytes. */
-struct v8_layout {
-	__u16 first_function_type;
-	__u16 last_function_type;
-	__u16 shared_type; /* SharedFunctionInfo: what the closures of one function have in common
-			    */
-	__u16 scope_type;
-	__u16 script_type;
-	__u16 debug_info_type;
+/* The objects that lie between a function and its name. */
+enum v8_class {
+	V8_SHARED, /* SharedFunctionInfo: what the closures of one function have in common */
+	V8_SCOPE,
+	V8_SCRIPT,
+	V8_DEBUG_INFO,
+	V8_PLAIN_NAME, /* an internalized string of Latin-1 */
+	V8_CLASSES,
+};
 
+struct v8_layout {
+	__u64 maps[V8_CLASSES]; /* as they are met; they never move */
+	__u16 types[V8_CLASSES];
+
+	/* Offsets in bytes. */
 	__u16 function_shared;
 	__u16 shared_name; /* or its ScopeInfo, once it is compiled */
-	__u16 shared_script;
 	__u16 scope_locals;
-	__u16 scope_start; /* 0 where that follows the names */
 };
 
 struct v8_state {

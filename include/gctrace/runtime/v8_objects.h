@@ -4,6 +4,9 @@
  *
  * The includer defines `struct v8_memory`, which has the `layout`, and v8_peek(), which leaves
  * zeroes where it cannot read. V8_ROUTINE makes a function that BPF verifies only once.
+ *
+ * In the kernel a read takes some 80 ns of the target's time, and a stack has dozens of frames. So
+ * objects are read in one piece, and known by their maps rather than by the types in those.
  */
 #pragma once
 
@@ -38,8 +41,14 @@ enum v8_string_shape {
 /* DebugInfo, in src/objects/debug-objects.tq up to 11.6, stands in for a function's script. */
 #define V8_DEBUG_INFO_SCRIPT 24
 
+/* SharedFunctionInfo, in src/objects/shared-function-info.tq. Its script lies 2 words past its
+ * name. */
+#define V8_SHARED_NAME 16
+#define V8_SHARED_LATE_NAME 24
+
 /* ScopeInfo, in src/objects/scope-info.tq. Its function's name follows its variables. */
 #define V8_SCOPE_LOCAL_COUNT 24
+#define V8_SCOPE_START 32 /* unless the variables start there */
 #define V8_MAX_INLINED_LOCAL_NAMES 75
 
 /* String, in src/objects/string.tq */
@@ -71,11 +80,19 @@ enum v8_step {
 	V8_TEXT_HAS_PIECE,
 };
 
+/* Any of these may be something else than it should. */
 struct v8_function {
-	__u64 identity;
-	__u64 script; /* 0 for a builtin */
-	__u64 name;   /* these two may be no strings */
-	__u64 file;
+	__u64 name;
+	__u64 inferred_name; /* by the parser, for one that has none */
+	__u64 script;
+	__u64 start; /* in the script, or V8_NO_START */
+};
+
+/* All zeroes for a builtin's. */
+struct v8_script {
+	__u64 object;
+	__u64 name;
+	__u64 id;
 };
 
 static inline bool v8_is_object(__u64 word)
@@ -96,9 +113,8 @@ static inline __u64 v8_field(const struct v8_memory *memory, __u64 object, __u64
 	return word;
 }
 
-V8_ROUTINE int v8_type_of(const struct v8_memory *memory, __u64 object)
+static inline __u32 v8_type_in(const struct v8_memory *memory, __u64 map)
 {
-	__u64 map = memory && v8_is_object(object) ? v8_field(memory, object, 0) : 0;
 	__u16 type;
 
 	if (!v8_is_object(map) || !v8_peek(memory, &type, sizeof(type), map - 1 + V8_MAP_TYPE))
@@ -106,34 +122,36 @@ V8_ROUTINE int v8_type_of(const struct v8_memory *memory, __u64 object)
 	return type;
 }
 
-static inline __u32 v8_length_field(const struct v8_memory *memory, __u64 string)
+static inline bool v8_is_map_of(struct v8_memory *memory, __u64 map, const enum v8_class class)
 {
-	__u32 length;
-
-	v8_peek(memory, &length, sizeof(length), string - 1 + V8_STRING_LENGTH);
-	return length;
+	if (map && map == memory->layout.maps[class])
+		return true;
+	if (v8_type_in(memory, map) != memory->layout.types[class])
+		return false;
+	memory->layout.maps[class] = map;
+	return true;
 }
 
-/* 0 if it is no string. */
-static inline __u32 v8_length_of(const struct v8_memory *memory, __u64 string)
+static inline bool v8_is(struct v8_memory *memory, __u64 object, const enum v8_class class)
 {
-	if (v8_type_of(memory, string) >= V8_FIRST_NONSTRING)
-		return 0;
-	return v8_length_field(memory, string);
+	return v8_is_object(object) && v8_is_map_of(memory, v8_field(memory, object, 0), class);
 }
 
-V8_ROUTINE int v8_text__step(const struct v8_memory *memory, struct v8_text *text)
+V8_ROUTINE int v8_text__step(struct v8_memory *memory, struct v8_text *text)
 {
 	struct v8_string node;
 	__u32 type, shape, left;
 
-	if (!memory || !text || (text->done && text->done == text->total))
+	if (!memory || !text || (text->done && text->done == text->total) ||
+	    !v8_is_object(text->node))
 		return V8_TEXT_ENDS;
-	type = v8_type_of(memory, text->node);
+	/* A short string may end with its page. */
+	if (!v8_peek(memory, &node, sizeof(node), text->node - 1))
+		v8_peek(memory, &node, V8_STRING_BODY, text->node - 1);
+	type = v8_is_map_of(memory, node.map, V8_PLAIN_NAME) ? V8_ONE_BYTE
+							     : v8_type_in(memory, node.map);
 	shape = type & V8_SHAPE_MASK;
-	if (type >= V8_FIRST_NONSTRING ||
-	    !v8_peek(memory, &node, shape ? sizeof(node) : V8_STRING_BODY, text->node - 1) ||
-	    text->index >= node.length)
+	if (type >= V8_FIRST_NONSTRING || text->index >= node.length)
 		return V8_TEXT_ENDS;
 	if (text->node == text->string)
 		text->total = node.length;
@@ -153,7 +171,7 @@ V8_ROUTINE int v8_text__step(const struct v8_memory *memory, struct v8_text *tex
 		text->index += (__u32)v8_smi(node.second);
 	if (shape != V8_CONS)
 		return shape == V8_SLICED || shape == V8_THIN ? V8_TEXT_GOES_ON : V8_TEXT_ENDS;
-	left = v8_length_field(memory, node.first);
+	v8_peek(memory, &left, sizeof(left), node.first - 1 + V8_STRING_LENGTH);
 	if (text->index >= left) {
 		text->index -= left;
 		text->node = node.second;
@@ -161,55 +179,54 @@ V8_ROUTINE int v8_text__step(const struct v8_memory *memory, struct v8_text *tex
 	return V8_TEXT_GOES_ON;
 }
 
-/* A function with no name of its own may have the one that the parser inferred for it. */
-V8_ROUTINE int v8_read_scope(const struct v8_memory *memory, __u64 scope,
-			     struct v8_function *function)
+/* False unless that is a SharedFunctionInfo. */
+V8_ROUTINE int v8_describe(struct v8_memory *memory, __u64 shared, struct v8_function *function)
 {
-	struct {
-		__u64 name, slot, inferred_name, start;
-	} tail;
-	__u64 locals, start;
+	__u64 words[6], scope, locals, start;
+	bool is_late;
 
-	if (!memory || !function)
-		return 0;
-	locals = (__u32)v8_smi(v8_field(memory, scope, V8_SCOPE_LOCAL_COUNT));
+	if (!memory || !function || !v8_is_object(shared))
+		return false;
+	v8_peek(memory, words, sizeof(words), shared - 1);
+	if (!v8_is_map_of(memory, words[0], V8_SHARED))
+		return false;
+	is_late = memory->layout.shared_name == V8_SHARED_LATE_NAME;
+	scope = is_late ? words[3] : words[2];
+	*function = (struct v8_function){ scope, 0, is_late ? words[5] : words[4], V8_NO_START };
+
+	v8_peek(memory, words, V8_SCOPE_START + V8_WORD, scope - 1);
+	if (!v8_is_object(scope) || !v8_is_map_of(memory, words[0], V8_SCOPE))
+		return true;
+	start = words[V8_SCOPE_START / V8_WORD];
+	locals = (__u32)v8_smi(words[V8_SCOPE_LOCAL_COUNT / V8_WORD]);
 	locals += locals < V8_MAX_INLINED_LOCAL_NAMES ? locals : 1;
-	v8_peek(memory, &tail, sizeof(tail),
+
+	/* Its name, its slot, its inferred name unless it is a script, and in older versions its
+	 * start. */
+	v8_peek(memory, words, 4 * sizeof(*words),
 		scope - 1 + memory->layout.scope_locals + locals * V8_WORD);
-	function->name = v8_length_of(memory, tail.name) ? tail.name : tail.inferred_name;
-	/* A script's own scope has no inferred name. */
-	start = v8_is_object(tail.inferred_name) ? tail.start : tail.inferred_name;
-	if (memory->layout.scope_start)
-		start = v8_field(memory, scope, memory->layout.scope_start);
-	function->identity = (__u32)start ? V8_NO_START : (__u32)v8_smi(start);
-	return 0;
+	function->name = words[0];
+	function->inferred_name = words[2];
+	if (memory->layout.scope_locals == V8_SCOPE_START)
+		start = v8_is_object(words[2]) ? words[3] : words[2];
+	if (!(__u32)start)
+		function->start = (__u32)v8_smi(start);
+	return true;
 }
 
-/* False unless that is a SharedFunctionInfo. */
-V8_ROUTINE int v8_describe(const struct v8_memory *memory, __u64 shared,
-			   struct v8_function *function)
+V8_ROUTINE int v8_describe_script(struct v8_memory *memory, __u64 object, struct v8_script *script)
 {
-	__u64 name, script;
-	int type;
-
-	if (!memory || !function || v8_type_of(memory, shared) != memory->layout.shared_type)
-		return false;
-	name = v8_field(memory, shared, memory->layout.shared_name);
-	*function = (struct v8_function){ .identity = V8_NO_START, .name = name };
-	if (v8_type_of(memory, name) == memory->layout.scope_type)
-		v8_read_scope(memory, name, function);
-
-	script = v8_field(memory, shared, memory->layout.shared_script);
-	type = v8_type_of(memory, script);
-	if (type == memory->layout.debug_info_type) {
-		script = v8_field(memory, script, V8_DEBUG_INFO_SCRIPT);
-		type = v8_type_of(memory, script);
+	if (!memory || !script)
+		return 0;
+	*script = (struct v8_script){ 0 };
+	if (!v8_is(memory, object, V8_SCRIPT)) {
+		if (!v8_is(memory, object, V8_DEBUG_INFO))
+			return 0;
+		object = v8_field(memory, object, V8_DEBUG_INFO_SCRIPT);
+		if (!v8_is(memory, object, V8_SCRIPT))
+			return 0;
 	}
-	if (type != memory->layout.script_type)
-		return true;
-	function->script = script;
-	function->identity = V8_IDENTITY((__u32)v8_smi(v8_field(memory, script, V8_SCRIPT_ID)),
-					 function->identity);
-	function->file = v8_field(memory, script, V8_SCRIPT_NAME);
-	return true;
+	*script = (struct v8_script){ object, v8_field(memory, object, V8_SCRIPT_NAME),
+				      (__u32)v8_smi(v8_field(memory, object, V8_SCRIPT_ID)) };
+	return 0;
 }

@@ -15,8 +15,6 @@
 #define POLICY_ALLOCATOR 8 /* AllocatorPolicy::allocator_, in src/heap/main-allocator.h */
 #define MAX_MEMBER_OFFSET 4096
 #define MAX_DECODED 24
-/* JSFunction and its kinds for constructors, in src/objects/js-function.tq of 10.2 to 11.3 */
-#define FUNCTION_TYPES 15
 
 struct constants {
 	struct elf_file *file;
@@ -93,31 +91,29 @@ static bool read_layout(struct v8_build *build, struct elf_file *file)
 	struct constants all = { file, false };
 	struct v8_layout *layout = &build->state.layout;
 	uint16_t first_local = constant(&all, "scopeinfo_idx_first_vars");
-	int32_t last;
+	uint16_t script =
+		constant(&all, "class_SharedFunctionInfo__script_or_debug_info__HeapObject",
+			 "class_SharedFunctionInfo__script__Tagged_HeapObject_");
 
 	*layout = (struct v8_layout){
-		.first_function_type = constant(&all, "type_JSFunction__JS_FUNCTION_TYPE"),
-		.shared_type = constant(&all, "type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE"),
-		.scope_type = constant(&all, "type_ScopeInfo__SCOPE_INFO_TYPE"),
-		.script_type = constant(&all, "type_Script__SCRIPT_TYPE"),
-		.debug_info_type = constant(&all, "type_DebugInfo__DEBUG_INFO_TYPE"),
+		.types[V8_SHARED] =
+			constant(&all, "type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE"),
+		.types[V8_SCOPE] = constant(&all, "type_ScopeInfo__SCOPE_INFO_TYPE"),
+		.types[V8_SCRIPT] = constant(&all, "type_Script__SCRIPT_TYPE"),
+		.types[V8_DEBUG_INFO] = constant(&all, "type_DebugInfo__DEBUG_INFO_TYPE"),
+		.types[V8_PLAIN_NAME] = V8_ONE_BYTE,
 		.function_shared = constant(&all, "class_JSFunction__shared__SharedFunctionInfo"),
 		.shared_name = constant(
 			&all, "class_SharedFunctionInfo__name_or_scope_info__Object",
 			"class_SharedFunctionInfo__name_or_scope_info__Tagged_Object_",
 			"class_SharedFunctionInfo__name_or_scope_info__Tagged_NameOrScopeInfoT_"),
-		.shared_script =
-			constant(&all, "class_SharedFunctionInfo__script_or_debug_info__HeapObject",
-				 "class_SharedFunctionInfo__script__Tagged_HeapObject_"),
 		.scope_locals = (uint16_t)((first_local + 1) * V8_WORD),
 	};
-	if (layout->scope_locals > V8_SCOPE_LOCAL_COUNT + V8_WORD)
-		layout->scope_start = V8_SCOPE_LOCAL_COUNT + V8_WORD;
-	if (!find_constant(file, "LastJSFunctionType", &last))
-		last = layout->first_function_type + FUNCTION_TYPES - 1;
-	layout->last_function_type = (uint16_t)last;
 	build->wasm_frame = constant(&all, "frametype_WasmFrame");
-	return !all.has_failed && has_usual_offsets(file);
+	return !all.has_failed && has_usual_offsets(file) &&
+	       (layout->shared_name == V8_SHARED_NAME ||
+		layout->shared_name == V8_SHARED_LATE_NAME) &&
+	       script == layout->shared_name + 2 * V8_WORD;
 }
 
 /* Code and InstructionStream, in src/objects/code.h. They changed too often to go by neighbours. */

@@ -30,6 +30,12 @@ struct line_table {
 	int32_t first_line;
 };
 
+struct description {
+	struct v8_function function;
+	struct v8_script script;
+	uint64_t identity;
+};
+
 static uint32_t unit_at(const uint8_t *bytes, size_t at, unsigned int width)
 {
 	return width == 2 ? bytes[at] | (uint32_t)bytes[at + 1] << 8 : bytes[at];
@@ -113,7 +119,7 @@ static void find_line_ends(struct line_table *table, const uint8_t *bytes, size_
 }
 
 /* The parser has put a source in one piece. */
-static bool find_source(const struct v8_memory *memory, uint64_t script, struct v8_text *text)
+static bool find_source(struct v8_memory *memory, uint64_t script, struct v8_text *text)
 {
 	uint64_t source = v8_field(memory, script, V8_SCRIPT_SOURCE);
 	int step = V8_TEXT_GOES_ON;
@@ -126,7 +132,7 @@ static bool find_source(const struct v8_memory *memory, uint64_t script, struct 
 
 static bool read_lines(struct v8_functions *functions, uint64_t script, struct line_table *table)
 {
-	const struct v8_memory *memory = &functions->memory;
+	struct v8_memory *memory = &functions->memory;
 	uint8_t chunk[CHUNK_BYTES];
 	struct v8_text text, again;
 	uint32_t last = 0;
@@ -145,15 +151,15 @@ static bool read_lines(struct v8_functions *functions, uint64_t script, struct l
 }
 
 static const struct line_table *table_of(struct v8_functions *functions,
-					 const struct v8_function *function)
+					 const struct v8_script *script)
 {
 	/* Each worker numbers its scripts for itself. */
-	uint64_t key = hash_u64(function->script) + (function->identity >> 32);
+	uint64_t key = hash_u64(script->object) + script->id;
 	struct line_table table = { 0 }, *kept = hashmap__pointer(&functions->scripts, key);
 
 	if (kept)
 		return kept;
-	if (!read_lines(functions, function->script, &table)) {
+	if (!read_lines(functions, script->object, &table)) {
 		vec_free(&table.ends);
 		return NULL;
 	}
@@ -165,21 +171,30 @@ static const struct line_table *table_of(struct v8_functions *functions,
 	return kept;
 }
 
+static bool describe(struct v8_memory *memory, uint64_t shared, struct description *found)
+{
+	if (!v8_describe(memory, shared, &found->function))
+		return false;
+	v8_describe_script(memory, found->function.script, &found->script);
+	found->identity = V8_IDENTITY(found->script.id, found->function.start);
+	return true;
+}
+
 static uint32_t find_line(struct v8_functions *functions, uint64_t shared, uint64_t identity)
 {
 	uint64_t key = hash_u64(shared) + identity;
 	const struct hashmap_entry *known = hashmap__find(&functions->lines, key);
 	uint32_t start = V8_START_OF(identity);
 	const struct line_table *table;
-	struct v8_function function;
+	struct description found;
 	int64_t line;
 
 	if (known)
 		return (uint32_t)known->value;
-	if (start == V8_NO_START || !v8_describe(&functions->memory, shared, &function) ||
-	    function.identity != identity || !function.script)
+	if (start == V8_NO_START || !describe(&functions->memory, shared, &found) ||
+	    found.identity != identity || !found.script.object)
 		return 0;
-	table = table_of(functions, &function);
+	table = table_of(functions, &found.script);
 	if (!table)
 		return 0;
 	line = 1 + table->first_line + (int64_t)count_up_to(&table->ends, next, start);
@@ -213,7 +228,7 @@ void v8_functions__complete(struct v8_functions *functions, uint64_t shared, uin
 }
 
 /* As the reader notes it, so that a function has one name whether it was inlined or not. */
-static void read_text(const struct v8_memory *memory, uint64_t string, char text[V8_TEXT_SIZE])
+static void read_text(struct v8_memory *memory, uint64_t string, char text[V8_TEXT_SIZE])
 {
 	struct v8_text pieces = { .string = string, .node = string };
 	uint8_t bytes[MAX_NOTED_TEXT];
@@ -236,17 +251,19 @@ static void read_text(const struct v8_memory *memory, uint64_t string, char text
 
 bool v8_functions__label(struct v8_functions *functions, uint64_t shared, struct v8_label *label)
 {
-	struct v8_function function, again;
+	struct v8_memory *memory = &functions->memory;
+	struct description found, again;
 
-	if (!v8_describe(&functions->memory, shared, &function))
+	if (!describe(memory, shared, &found))
 		return false;
-	read_text(&functions->memory, function.name, label->name);
-	read_text(&functions->memory, function.file, label->file);
+	read_text(memory, found.function.name, label->name);
+	if (!label->name[0])
+		read_text(memory, found.function.inferred_name, label->name);
+	read_text(memory, found.script.name, label->file);
 	/* It may have moved meanwhile. */
-	if (!v8_describe(&functions->memory, shared, &again) ||
-	    memcmp(&function, &again, sizeof(again)))
+	if (!describe(memory, shared, &again) || memcmp(&found, &again, sizeof(again)))
 		return false;
-	v8_functions__complete(functions, shared, function.identity, label);
+	v8_functions__complete(functions, shared, found.identity, label);
 	return true;
 }
 

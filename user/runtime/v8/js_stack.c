@@ -10,9 +10,9 @@ struct walk {
 	const struct snapshot *snapshot;
 	struct stack_builder *builder;
 	struct v8_note_reader reader;
+	size_t frames;
 	bool has_note;
 	bool has_function;
-	bool is_at_leaf;
 	bool is_in_collector; /* still, on the way from the leaf */
 	bool is_cut;
 };
@@ -72,17 +72,26 @@ static bool is_plumbing(const struct walk *walk, uint64_t fp)
 static bool is_collector(const struct walk *walk, const struct native_frame *frame)
 {
 	static const char *const parts[] = {
-		"internal8GCTracer",	   "internal4Heap",	    "internal13HeapAllocator",
-		"internal7Factory",	   "internal11FactoryBase", "internal18IncrementalMarking",
-		"Runtime_AllocateIn",	   "IterateStack",	    "internal17AllocationCounter",
-		"internal13MainAllocator", "AllocationObservers",
+		"internal8GCTracer",
+		"internal4Heap",
+		"internal13HeapAllocator",
+		"internal7Factory",
+		"internal11FactoryBase",
+		"internal18IncrementalMarking",
+		"Runtime_AllocateIn",
+		"IterateStack",
+		"internal17AllocationCounter",
+		"internal13MainAllocator",
+		"AllocationObservers",
+		"StackGuard",
+		"Interrupt",
 	};
 	const struct runtime_process *process = walk->v8->process;
 	char symbol[128];
 
-	if (frame->is_linked || !frame->file || !elf_file__same_inode(frame->file, process->file) ||
-	    !elf_file__function_name(frame->file, frame->ip - 1 - process->bias + walk->is_at_leaf,
-				     symbol, sizeof(symbol)))
+	if (!frame->file || !elf_file__same_inode(frame->file, process->file) ||
+	    !elf_file__function_name(frame->file, frame->ip - 1 - process->bias, symbol,
+				     sizeof(symbol)))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		if (strstr(symbol, parts[i]))
@@ -94,18 +103,21 @@ static bool is_collector(const struct walk *walk, const struct native_frame *fra
 static enum frame_verdict judge(void *context, const struct native_frame *frame)
 {
 	struct walk *walk = context;
+	const struct frame_notes *notes = walk->snapshot->notes;
 	uint64_t fp = frame->stack_end - FRAME_END;
 
-	walk->is_in_collector = walk->is_in_collector && is_collector(walk, frame);
-	walk->is_at_leaf = false;
-	if (walk->is_in_collector)
-		return SKIP_FRAME;
+	/* The leaf stays: it is the probe's. */
+	if (walk->frames++ && walk->is_in_collector) {
+		walk->is_in_collector = is_collector(walk, frame);
+		if (walk->is_in_collector)
+			return SKIP_FRAME;
+	}
 	if (!frame->is_linked)
 		return KEEP_FRAME;
 	/* The reader also notes C++ frames that happen to look like JavaScript's. */
 	while (frame->stack_end && walk->has_note && walk->reader.frame.position < fp)
 		walk->has_note = v8_note_reader__next(&walk->reader);
-	if (!frame->stack_end || (!walk->has_note && !walk->snapshot->notes->is_whole))
+	if (!frame->stack_end || (!walk->has_note && notes && !notes->is_whole))
 		walk->is_cut = true;
 	else if (walk->has_note && walk->reader.frame.position == fp)
 		walk->is_cut = !add_function(walk, frame);
@@ -118,10 +130,7 @@ bool v8_walk(struct v8_process *v8, const struct snapshot *snapshot, struct stac
 {
 	struct walk walk = { v8, snapshot, builder, .reader.notes = snapshot->notes };
 
-	if (!snapshot->notes)
-		return stack_builder__unwind(builder);
-	walk.is_at_leaf = true;
 	walk.is_in_collector = snapshot->point >= V8_RESUMING;
-	walk.has_note = v8_note_reader__next(&walk.reader);
+	walk.has_note = snapshot->notes && v8_note_reader__next(&walk.reader);
 	return stack_builder__weave(builder, judge, &walk) && !walk.is_cut;
 }

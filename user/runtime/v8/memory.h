@@ -20,3 +20,8 @@ static inline bool v8_peek(const struct v8_memory *memory, void *to, size_t size
 #define V8_ROUTINE static inline
 
 #include "gctrace/runtime/v8_objects.h"
+
+static inline uint32_t v8_type_of(const struct v8_memory *memory, uint64_t object)
+{
+	return v8_is_object(object) ? v8_type_in(memory, v8_field(memory, object, 0)) : V8_NO_TYPE;
+}

@@ -159,6 +159,7 @@ static void open_process(struct runtime_process *process)
 {
 	struct v8_process *v8 = xmalloc(sizeof(*v8));
 	struct v8_build build;
+	char name[8];
 
 	memcpy(&build, process->facts->own, sizeof(build));
 	memcpy(process->reader_state, &build.state, sizeof(build.state));
@@ -169,6 +170,8 @@ static void open_process(struct runtime_process *process)
 		.wasm_frame = build.wasm_frame,
 	};
 	process->state = v8;
+	/* Indexing its 100,000 symbols at the first sample would let the ring run over. */
+	elf_file__function_name(process->file, 0, name, sizeof(name));
 }
 
 static void close_process(struct runtime_process *process)
@@ -199,7 +202,10 @@ static bool starts_with(const char *text, const char *start)
 /* Builtin_JsonParse and its like stay: they are what the program called. */
 static bool is_internal(const char *name)
 {
-	return starts_with(name, "v8::internal::") && !starts_with(name, "v8::internal::Builtin_");
+	if (starts_with(name, "v8::internal::"))
+		return !starts_with(name, "v8::internal::Builtin_");
+	/* A stripped library has no names for its static functions. */
+	return starts_with(name, "libnode.") && strstr(name, "+0x");
 }
 
 static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
