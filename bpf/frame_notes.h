@@ -1,80 +1,124 @@
-/* Writing an interpreter's frames down, straight into the ring. */
+/*
+ * Writing an interpreter's frames down.
+ *
+ * The verifier goes through every turn of a loop, so an interpreter has none of its own. It has
+ *
+ *	__noinline int NAME_step(struct frame_notes *notes, struct NAME_state *state);
+ *
+ * which does a little, and is called until it returns false. It keeps its place in the notes'
+ * scratch, which starts out as zeroes.
+ */
 #pragma once
 
 #include "gctrace/frame_notes.h"
 #include "maps.h"
 
-/* A string in the target. */
-struct text_source {
-	__u64 address;
-	__u64 length; /* in units of its width */
-	__u64 width;
-};
+/* Room for three parts of a name, a file, the frame itself, its words and a boundary. */
+#define MAX_FRAME_ROOM                                                                             \
+	(4 * NOTE_ROOM(MAX_NOTED_TEXT) + NOTE_ROOM(0) +                                            \
+	 (MAX_NOTED_WORDS + 1) * NOTE_ROOM(sizeof(__u64)))
 
-/* What a reader has found out about one frame. */
-struct frame_source {
-	__u64 code;
-	__u64 identity;
-	__u64 position;
-	struct text_source name;
-	struct text_source file;
-};
+#define load_user(object, address)                                                                 \
+	(!bpf_probe_read_user(object, sizeof(*(object)), (const void *)(address)))
+
+/* How large a sample is going to be is not known until they are written. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct frame_notes);
+} note_pads SEC(".maps");
+
+/* NULL if a thread that was preempted has this CPU's. */
+static __always_inline struct frame_notes *take_notes(void)
+{
+	struct frame_notes *notes = array_at(&note_pads, 0);
+
+	return notes && !__sync_lock_test_and_set(&notes->is_taken, true) ? notes : NULL;
+}
+
+static __always_inline void release_notes(struct frame_notes *notes)
+{
+	*(volatile __u64 *)&notes->is_taken = false;
+}
+
+static __always_inline __u64 used_size_of(const struct frame_notes *notes)
+{
+	return __builtin_offsetof(struct frame_notes, bytes) + notes->size;
+}
+
+static __always_inline bool has_room_for_frame(const struct frame_notes *notes)
+{
+	return notes->size <= sizeof(notes->bytes) - MAX_FRAME_ROOM;
+}
 
 /* Global, as is the next, so that it is verified once. */
-__noinline int note_text(struct frame_notes *notes, const struct text_source *source,
-			 struct noted_text *text)
+__noinline int note_value(struct frame_notes *notes, __u32 type, __u64 value)
 {
-	__u64 size, at;
+	__u64 size = type >= NOTE_WORD ? sizeof(value) : 0;
+	struct note *note;
+	__u64 at;
 
-	if (!notes || !source || !text)
+	if (!notes)
 		return 0;
-	at = notes->size;
-	size = source->length * (source->width ?: 1);
-	*text = (struct noted_text){ .width = source->width };
-	if (size > MAX_NOTED_TEXT) {
-		size = MAX_NOTED_TEXT;
-		text->flags = TEXT_IS_CUT;
-	}
-	if (at > sizeof(notes->records) - MAX_NOTED_TEXT ||
-	    bpf_probe_read_user(notes->records + at, size, (const void *)source->address))
+	at = notes->size & ~7ULL;
+	if (at > sizeof(notes->bytes) - NOTE_ROOM(sizeof(value)))
 		return 0;
-	text->size = size;
-	notes->size += NOTED_TEXT_ROOM(size);
+	note = (struct note *)(notes->bytes + at);
+	*note = (struct note){ .type = type, .size = size, .value = value };
+	*(__u64 *)(note + 1) = value;
+	notes->size += NOTE_ROOM(size);
 	return 0;
 }
 
-/* False once the notes are full. */
-__noinline int note_frame(struct frame_notes *notes, const struct frame_source *source)
-{
-	struct noted_frame *frame;
-	__u64 at;
+/* A string in the target. */
+struct text_source {
+	__u64 address;
+	__u64 length; /* in code points, or in bytes for UTF-8 */
+	__u64 width;
+};
 
-	if (!notes || !source)
-		return false;
-	at = notes->size;
-	if (at > sizeof(notes->records) - MAX_NOTED_RECORD)
-		return false;
-	frame = (struct noted_frame *)(notes->records + (at & ~7ULL));
-	*frame = (struct noted_frame){ .code = source->code,
-				       .identity = source->identity,
-				       .position = source->position };
-	notes->size += sizeof(*frame);
-	if (!source->code)
-		return true;
-	note_text(notes, &source->name, &frame->name);
-	if (source->file.address && source->file.address == notes->last_file)
-		frame->file.flags = TEXT_AS_BEFORE;
-	else
-		note_text(notes, &source->file, &frame->file);
-	notes->last_file = source->file.address;
-	return true;
+__noinline int note_text(struct frame_notes *notes, __u32 type, const struct text_source *text,
+			 __u32 value)
+{
+	struct note *note;
+	__u64 size, at;
+
+	if (!notes || !text)
+		return 0;
+	at = notes->size & ~7ULL;
+	if (at > sizeof(notes->bytes) - NOTE_ROOM(MAX_NOTED_TEXT))
+		return 0;
+	size = text->length * (text->width ?: 1);
+	if (size > MAX_NOTED_TEXT)
+		size = MAX_NOTED_TEXT;
+	note = (struct note *)(notes->bytes + at);
+	if (bpf_probe_read_user(note + 1, size, (const void *)text->address))
+		size = 0;
+	*note = (struct note){ type, text->width, size, value };
+	notes->size += NOTE_ROOM(size);
+	return 0;
 }
 
-/* `source` is scratch. */
-static __always_inline bool note_boundary(struct frame_notes *notes, struct frame_source *source,
-					  __u64 on_native_stack)
+/* Whether that object is another than the last frame's file. It is the last from now on. */
+static __always_inline bool is_new_file(struct frame_notes *notes, __u64 file)
 {
-	source->code = source->position = 0;
-	source->identity = on_native_stack;
-	return note_frame(notes, source);
+	bool is_new = file != notes->last_file;
+
+	notes->last_file = file;
+	return is_new;
+}
+
+/* These are for a step to return. */
+
+static __always_inline bool end_at_root(struct frame_notes *notes)
+{
+	notes->is_whole = true;
+	return false;
+}
+
+static __always_inline bool end_in_nonsense(struct frame_notes *notes)
+{
+	notes->nonsense = true;
+	return false;
 }

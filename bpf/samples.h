@@ -11,7 +11,7 @@
 #define UNKNOWN_STACK_PAGES 8U
 /* The thread's own stack keeps this many, however large a runtime's are. */
 #define MIN_THREAD_PAGES 16U
-#define NOTE_PAGES (FRAME_NOTES_SIZE / SNAPSHOT_PAGE)
+#define UNREADABLE (~0ULL)
 
 /*
  * Each event is drawn by itself, so a loop cannot alias with the sampler, and the interval may
@@ -63,8 +63,7 @@ __noinline int plan_snapshot(struct sample_event *sample, const struct reading *
 
 	if (!sample || !reading)
 		return 0;
-	if (reading->found.frames)
-		room -= NOTE_PAGES;
+	room -= sample->note_pages;
 	for (int i = 0; i < MAX_RUNTIME_STACKS; i++) {
 		const struct memory_range *stack = &reading->found.stacks[i];
 
@@ -84,6 +83,10 @@ __noinline int find_page(const struct sample_event *sample, __u64 page, __u64 *a
 {
 	if (!sample || !address)
 		return 0;
+	*address = UNREADABLE;
+	if (page < sample->note_pages)
+		return 1;
+	page -= sample->note_pages;
 	for (int i = 0; i <= MAX_RUNTIME_STACKS; i++) {
 		if (page < sample->stacks[i].pages) {
 			*address = sample->stacks[i].address + page * SNAPSHOT_PAGE;
@@ -96,8 +99,7 @@ __noinline int find_page(const struct sample_event *sample, __u64 page, __u64 *a
 
 /* Page by page, since a read fails whole on one absent page. That page then reads as zeroes. */
 static __always_inline int send_with_room_for(const struct sample_event *head,
-					      struct channel *channel, __u64 frames,
-					      const __u32 pages)
+					      const struct frame_notes *notes, const __u32 pages)
 {
 	struct sample_event *event;
 	__u64 address = 0;
@@ -110,35 +112,58 @@ static __always_inline int send_with_room_for(const struct sample_event *head,
 	for (__u64 page = 0; page < pages && find_page(head, page, &address); page++)
 		bpf_probe_read_user((char *)(event + 1) + page * SNAPSHOT_PAGE, SNAPSHOT_PAGE,
 				    (const void *)address);
-	if (pages >= NOTE_PAGES && frames) {
-		const __u64 at = sizeof(*event) + (pages - NOTE_PAGES) * SNAPSHOT_PAGE;
+	if (notes) {
+		__u64 size = used_size_of(notes);
 
-		event->notes_at = at;
-		note_frames((struct frame_notes *)((char *)event + at), channel, frames);
+		if (size <= (__u64)pages * SNAPSHOT_PAGE)
+			bpf_probe_read_kernel(event + 1, size, notes);
 	}
 	bpf_ringbuf_submit(event, wakeup_flags(&sample_ring));
 	return 1;
 }
 
 /* A reservation's size must be a constant. */
-__noinline int send_snapshot(const struct sample_event *head, int pages, struct channel *channel,
-			     __u64 frames)
+__noinline int send_snapshot(const struct sample_event *head, int pages,
+			     const struct frame_notes *notes)
 {
 	/* The last of the ring is for frees: a lost sample is a gap, but a lost free is a false
 	 * leak. */
 	if (!head || ring_is_over(&sample_ring, 7))
 		return 0;
 	if (pages <= 2)
-		return send_with_room_for(head, channel, frames, 2);
+		return send_with_room_for(head, notes, 2);
 	if (pages <= 4)
-		return send_with_room_for(head, channel, frames, 4);
+		return send_with_room_for(head, notes, 4);
 	if (pages <= 8)
-		return send_with_room_for(head, channel, frames, 8);
+		return send_with_room_for(head, notes, 8);
 	if (pages <= 12)
-		return send_with_room_for(head, channel, frames, 12);
+		return send_with_room_for(head, notes, 12);
 	if (pages <= 20)
-		return send_with_room_for(head, channel, frames, 20);
-	return send_with_room_for(head, channel, frames, MAX_SNAPSHOT_PAGES);
+		return send_with_room_for(head, notes, 20);
+	return send_with_room_for(head, notes, MAX_SNAPSHOT_PAGES);
+}
+
+/* Global, so that it is verified once. */
+__noinline int send_snapshot_with_notes(struct sample_event *sample, const struct reading *reading,
+					struct channel *channel, __u64 main_top)
+{
+	struct frame_notes *notes = NULL;
+	int is_sent;
+
+	if (!sample || !reading)
+		return false;
+	sample->note_pages = 0;
+	if (reading->found.frames) {
+		notes = take_notes();
+		if (!notes)
+			return false;
+		note_frames(notes, channel, reading->found.frames);
+		sample->note_pages = (used_size_of(notes) + SNAPSHOT_PAGE - 1) / SNAPSHOT_PAGE;
+	}
+	is_sent = send_snapshot(sample, plan_snapshot(sample, reading, main_top), notes);
+	if (notes)
+		release_notes(notes);
+	return is_sent;
 }
 
 /* The sizes are the caller's to fill in. */
@@ -153,8 +178,8 @@ static __always_inline bool send_sample(struct hit *hit, enum event_type type)
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->point = hit->site->point;
 	call_reader(hit, POINT_STACKS);
-	if (send_snapshot(sample, plan_snapshot(sample, hit->reading, hit->task->mm->start_stack),
-			  hit->channel, hit->reading->found.frames))
+	if (send_snapshot_with_notes(sample, hit->reading, hit->channel,
+				     hit->task->mm->start_stack))
 		return true;
 	add(&hit->channel->lost_samples, 1);
 	return false;

@@ -1,16 +1,116 @@
+/*
+ * CPython's reader. Without USDT probes, a collection's generation and yield are the change in the
+ * collector's own statistics: its arguments and result differ between versions and compilers.
+ */
 #pragma once
 
-#include "frame_notes.h"
-#include "gctrace/runtime/cpython.h"
-#include "maps.h"
+#include "runtime/cpython_frames.h"
+
+enum {
+	CPYTHON_KEPT_GENERATION,
+	CPYTHON_KEPT_INTERPRETER,
+	CPYTHON_KEPT_UNREACHABLE,
+	CPYTHON_KEPT_COLLECTIONS, /* for each generation */
+};
+
+static __always_inline __u64 cpython_find_counts(const struct cpython_layout *layout,
+						 __u64 interpreter, __u64 generation)
+{
+	__u64 stats = interpreter + layout->interpreter.gc_stats;
+	__u64 young = layout->young_stats * CPYTHON_RING_ENTRY_SIZE;
+	__u64 old = layout->old_stats * CPYTHON_RING_ENTRY_SIZE;
+	__u64 ring, newest;
+
+	if (!young)
+		return stats + generation * sizeof(struct cpython_gc_counts);
+	ring = read_word(stats);
+	if (generation)
+		ring += young + (generation - 1) * old + generation * sizeof(__u64);
+	newest = (__u8)read_word(ring + (generation ? old : young));
+	return ring + newest * CPYTHON_RING_ENTRY_SIZE + CPYTHON_RING_ENTRY_COUNTS;
+}
+
+/* Leaves the counts' growth in the findings. Returns how many collections there have been. */
+static __always_inline __u64 cpython_take_counts(struct reading *reading,
+						 const struct cpython_layout *layout, __u64 *kept)
+{
+	__u64 collections = 0, unreachable = 0;
+
+	for (int generation = 0; generation < CPYTHON_GENERATIONS; generation++) {
+		struct cpython_gc_counts counts;
+		__u64 *before = &kept[CPYTHON_KEPT_COLLECTIONS + generation];
+
+		if (!load_user(&counts, cpython_find_counts(layout, kept[CPYTHON_KEPT_INTERPRETER],
+							    generation)))
+			return ~0ULL;
+		collections += counts.collections - *before;
+		reading->found.kind += generation * (counts.collections - *before);
+		unreachable += counts.collected + counts.uncollectable;
+		if (reading->point == CPYTHON_COLLECTING)
+			*before = counts.collections;
+	}
+	reading->found.collected = unreachable - kept[CPYTHON_KEPT_UNREACHABLE];
+	if (reading->point == CPYTHON_COLLECTING)
+		kept[CPYTHON_KEPT_UNREACHABLE] = unreachable;
+	return collections;
+}
+
+/* 0 if there are several, and the compiler has done away with the argument that tells which. */
+static __always_inline __u64 cpython_find_interpreter(const struct reading *reading,
+						      const struct cpython_state *state)
+{
+	const struct cpython_layout *layout = &state->layout;
+	__u64 thread = reading->operands[0], first;
+
+	if (read_word(thread + layout->thread.thread_id) == reading->thread_pointer)
+		return read_word(thread + layout->thread.interp);
+	first = read_word(state->runtime + layout->interpreters_head);
+	return read_word(first + layout->interpreter.next) ? 0 : first;
+}
+
+static __always_inline void cpython_collection(struct reading *reading,
+					       const struct cpython_state *state)
+{
+	const struct cpython_layout *layout = &state->layout;
+	struct findings *found = &reading->found;
+	__u64 collections;
+
+	if (reading->point == CPYTHON_COLLECTING) {
+		__u64 interpreter = cpython_find_interpreter(reading, state);
+
+		/* A finalizer has asked for a collection, or has let another thread ask. */
+		if (layout->interpreter.gc_collecting &&
+		    (__u32)read_word(interpreter + layout->interpreter.gc_collecting)) {
+			found->flags |= FOUND_NOTHING;
+			return;
+		}
+		reading->kept[CPYTHON_KEPT_INTERPRETER] = interpreter;
+	}
+	collections = cpython_take_counts(reading, layout, reading->kept);
+	if (collections == 1)
+		found->flags |= FOUND_KIND | FOUND_COLLECTED;
+	else
+		found->kind = collections ? CPYTHON_COLLECTION : NO_PAUSE;
+}
 
 __noinline int cpython_read(struct reading *reading, struct cpython_state *state)
 {
-	return reading && state ? 0 : 0;
-}
+	struct findings *found;
 
-__noinline int cpython_note_frames(struct frame_notes *notes, struct cpython_state *state,
-				   __u64 start)
-{
-	return notes && state && start;
+	if (!reading || !state)
+		return 0;
+	found = &reading->found;
+	if (reading->point == CPYTHON_GC_START) {
+		reading->kept[CPYTHON_KEPT_GENERATION] = reading->operands[0];
+	} else if (reading->point == CPYTHON_GC_DONE) {
+		found->kind = reading->kept[CPYTHON_KEPT_GENERATION];
+		found->collected = reading->operands[0];
+		found->flags |=
+			FOUND_COLLECTED | (found->kind < CPYTHON_GENERATIONS ? FOUND_KIND : 0);
+	} else if (state->runtime && reading->point == POINT_STACKS) {
+		found->frames = reading->thread_pointer;
+	} else if (state->runtime) {
+		cpython_collection(reading, state);
+	}
+	return 0;
 }

@@ -29,20 +29,42 @@ static __always_inline void call_reader(struct hit *hit, __u32 point)
 	FOR_EACH_READER(CALL_READER)
 }
 
-/* NAME_note_frames() is global too. It returns false if a check of the layout failed. */
+/* Two loops of this many turns make the most steps that an interpreter gets for a sample. */
+#define NOTE_TURNS 64
+
 #define CALL_INTERPRETER(name)                                                                     \
+	_Static_assert(sizeof(struct name##_walk) <= NOTE_SCRATCH_WORDS * 8, "walk too large");    \
 	if (channel->reader == READER_##name)                                                      \
-		makes_sense = name##_note_frames(                                                  \
-			notes, (struct name##_state *)channel->reader_state, start);
+		return name##_step(notes, (struct name##_state *)channel->reader_state);
+
+__noinline int take_step(struct frame_notes *notes, struct channel *channel)
+{
+	if (!notes || !channel)
+		return false;
+	FOR_EACH_INTERPRETER(CALL_INTERPRETER)
+	return false;
+}
+
+__noinline int take_steps(struct frame_notes *notes, struct channel *channel)
+{
+#pragma clang loop unroll(disable)
+	for (int i = 0; i < NOTE_TURNS; i++) {
+		if (!take_step(notes, channel))
+			return false;
+	}
+	return true;
+}
 
 __noinline int note_frames(struct frame_notes *notes, struct channel *channel, __u64 start)
 {
-	bool makes_sense = true;
-
 	if (!notes || !channel)
 		return 0;
-	notes->size = notes->is_whole = notes->last_file = 0;
-	FOR_EACH_INTERPRETER(CALL_INTERPRETER)
-	add(&channel->nonsense, !makes_sense);
+	notes->size = notes->is_whole = notes->last_file = notes->nonsense = 0;
+	__builtin_memset(notes->scratch, 0, sizeof(notes->scratch));
+	notes->start = start;
+#pragma clang loop unroll(disable)
+	for (int i = 0; i < NOTE_TURNS && take_steps(notes, channel); i++)
+		;
+	add(&channel->nonsense, notes->nonsense);
 	return 0;
 }

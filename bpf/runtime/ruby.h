@@ -1,15 +1,68 @@
+/* Ruby's reader. What a pause was is told by the object space before it and after it. */
 #pragma once
 
-#include "frame_notes.h"
-#include "gctrace/runtime/ruby.h"
-#include "maps.h"
+#include "runtime/ruby_frames.h"
+
+/* enum gc_mode, the lowest bits of the object space's flags */
+#define RUBY_MODE_MASK 3
+#define RUBY_MODE_MARKING 1
+
+enum {
+	RUBY_KEPT_COUNT,
+	RUBY_KEPT_MODE,
+	RUBY_KEPT_FREED,
+};
+
+static __always_inline __u64 ruby_find_objspace(const struct ruby_objspace *way)
+{
+	__u64 address = way->root;
+
+	for (__u32 i = 0; i < RUBY_MAX_HOPS && i < way->hop_count; i++)
+		address = read_word(address + way->hops[i]);
+	return address;
+}
+
+static __always_inline __u64 ruby_count_freed(const struct ruby_layout *layout, __u64 objspace)
+{
+	__u64 freed = 0;
+
+	for (__u64 i = 0; i < RUBY_HEAPS && i < layout->freed_counters; i++)
+		freed += read_word(objspace + layout->freed + i * layout->freed_stride);
+	return freed;
+}
+
+static __always_inline void ruby_pause(struct reading *reading, const struct ruby_state *state)
+{
+	__u64 objspace = ruby_find_objspace(&state->objspace);
+	__u64 flags = read_word(objspace + state->objspace.flags);
+	__u64 count = read_word(objspace + state->objspace.count);
+	__u64 freed = ruby_count_freed(&state->layout, objspace);
+	struct findings *found = &reading->found;
+	__u64 *kept = reading->kept;
+
+	if (reading->point == RUBY_ENTERING) {
+		kept[RUBY_KEPT_COUNT] = count;
+		kept[RUBY_KEPT_MODE] = flags & RUBY_MODE_MASK;
+		kept[RUBY_KEPT_FREED] = freed;
+		return;
+	}
+	found->collected = freed - kept[RUBY_KEPT_FREED];
+	found->flags |= FOUND_KIND | (state->layout.freed_counters ? FOUND_COLLECTED : 0);
+	if (count != kept[RUBY_KEPT_COUNT])
+		found->kind = flags & state->layout.minor_flag ? RUBY_MINOR : RUBY_MAJOR;
+	else if (kept[RUBY_KEPT_MODE])
+		found->kind = kept[RUBY_KEPT_MODE] == RUBY_MODE_MARKING ? RUBY_MARK : RUBY_SWEEP;
+	else /* with no collection under way, there was nothing to continue */
+		found->kind = NO_PAUSE;
+}
 
 __noinline int ruby_read(struct reading *reading, struct ruby_state *state)
 {
-	return reading && state ? 0 : 0;
-}
-
-__noinline int ruby_note_frames(struct frame_notes *notes, struct ruby_state *state, __u64 start)
-{
-	return notes && state && start;
+	if (!reading || !state || !state->layout.frame_size)
+		return 0;
+	if (reading->point == POINT_STACKS)
+		reading->found.frames = reading->thread_pointer;
+	else if (state->objspace.count)
+		ruby_pause(reading, state);
+	return 0;
 }

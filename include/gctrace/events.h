@@ -57,7 +57,7 @@ struct page_run {
 	__u64 pages;
 };
 
-/* The pages of its stacks follow it: the thread's own, and then the runtime's. */
+/* Pages follow it: of its struct frame_notes, the thread's stack, and the runtime's stacks. */
 struct sample_event {
 	struct event_header header;
 	__u64 size;
@@ -68,7 +68,7 @@ struct sample_event {
 	__u32 window;
 	__u32 cpu;
 	__u32 point;
-	__u64 notes_at; /* of its struct frame_notes, from its own start; or 0 */
+	__u64 note_pages;
 	__u64 tags[MAX_TAGS];
 	struct page_run stacks[1 + MAX_RUNTIME_STACKS];
 	__u64 registers[REGISTER_COUNT];

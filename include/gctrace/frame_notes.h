@@ -1,6 +1,7 @@
 /*
  * An interpreter's frames, as its reader writes them down at the moment of a sample. They carry
- * their names, since their code may be freed, and the process gone, before user space gets to it.
+ * their names and lines, since their code may be freed, and the process gone, before user space
+ * gets to them.
  */
 #pragma once
 
@@ -9,39 +10,46 @@
 #endif
 
 #define FRAME_NOTES_SIZE 32768U
-#define MAX_NOTED_FRAMES 1024
+#define NOTE_SCRATCH_WORDS 28
+/* A text of this size has been cut. */
 #define MAX_NOTED_TEXT 512U
+/* The most that a reader notes of its own for one frame. */
+#define MAX_NOTED_WORDS 3
 
-enum noted_text_flags {
-	TEXT_IS_CUT = 1 << 0,
-	TEXT_AS_BEFORE = 1 << 1, /* the file of the frame before */
+enum note_type {
+	NOTE_NAME,	    /* a part of the next frame's; the value is a character to follow it */
+	NOTE_FILE,	    /* of all frames from here on */
+	NOTE_MORE_FILE,	    /* a further part of that */
+	NOTE_FRAME,	    /* the value is its line, or 0 */
+	NOTE_BUILTIN_FRAME, /* one that has no file */
+
+	/* A word follows each of these. */
+	NOTE_WORD, /* for the runtime's own use with the next frame */
+	/* The frames since the last boundary were run by one native frame. The address is... */
+	NOTE_STACK_BOUNDARY, /* ...within that frame */
+	NOTE_CODE_BOUNDARY,  /* ...within its function */
 };
 
-struct noted_text {
-	__u16 size; /* in bytes; 0 if it could not be read */
+/* Its bytes follow, padded to whole words. A text that could not be read has none. */
+struct note {
+	__u8 type;
 	__u8 width; /* of each code point in bytes, or 0 for UTF-8 */
-	__u8 flags;
+	__u16 size;
+	__u32 value;
 };
 
-/*
- * Its name and its file follow, each padded to whole words. A record with no code is a boundary:
- * the frames since the last one were run by the native frame that holds the address in `identity`.
- */
-struct noted_frame {
-	__u64 code;
-	__u64 identity; /* tells this code from other code that later takes its address */
-	__u64 position; /* in the code */
-	struct noted_text name;
-	struct noted_text file;
-};
+#define NOTE_ROOM(size) (sizeof(struct note) + (((size) + 7UL) & ~7UL))
 
-#define NOTED_TEXT_ROOM(size) (((size) + 7U) & ~7U)
-#define MAX_NOTED_RECORD (sizeof(struct noted_frame) + 2UL * MAX_NOTED_TEXT)
-
-/* Innermost first. */
 struct frame_notes {
 	__u32 size;
 	__u32 is_whole;
-	__u64 last_file; /* the reader's scratch */
-	__u8 records[FRAME_NOTES_SIZE - 16];
+
+	/* The kernel's own. */
+	__u64 is_taken;
+	__u64 start;
+	__u64 last_file;
+	__u64 nonsense;
+	__u64 scratch[NOTE_SCRATCH_WORDS];
+
+	__u8 bytes[FRAME_NOTES_SIZE - 40 - NOTE_SCRATCH_WORDS * 8]; /* innermost frame first */
 };

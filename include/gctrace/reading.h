@@ -72,7 +72,7 @@ struct findings {
 	__u64 collected; /* objects */
 	__u64 stop_ns;	 /* that it took to stop the other threads */
 
-	/* For POINT_STACKS: where NAME_note_frames() is to start, if it has anything to note. */
+	/* For POINT_STACKS: the `start` of the frame notes, or 0 for none. */
 	__u64 frames;
 
 	/* To copy for a sample, innermost first. Those that do not fit are cut at their ends. */

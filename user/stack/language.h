@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 struct elf_file;
+struct recoder;
 struct snapshot;
 struct stack_builder;
 
@@ -55,9 +56,10 @@ struct language {
 /* A frame of the thread's own stack. */
 struct native_frame {
 	struct elf_file *file; /* or NULL */
-	bool has_name;
 	bool is_linked; /* generated, or of links_frames(): it was left by its frame pointer */
 	uint64_t ip;
+	uint64_t address; /* of the call, as the file numbers it */
+	uint64_t stack_start;
 	uint64_t stack_end; /* its caller's stack pointer; 0 if there is no caller to be found */
 };
 
@@ -69,6 +71,9 @@ enum frame_verdict {
 
 /* For walk(), leaf first. They return false once the stack is too deep. */
 bool stack_builder__add(struct stack_builder *builder, const struct named_frame *frame);
+/* To take back the frames that were added since it had some depth. */
+size_t stack_builder__depth(const struct stack_builder *builder);
+void stack_builder__cut(struct stack_builder *builder, size_t depth);
 /* The frames of an instruction in the process, named as when unwinding. */
 bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip);
 /* Unwinds the thread's stack, and asks about each frame first. `judge` may add frames itself. */
@@ -84,6 +89,8 @@ bool stack_builder__unwind_past(struct stack_builder *builder, uint64_t ip);
 bool stack_builder__unwind_until(struct stack_builder *builder,
 				 bool (*is_last)(void *context, const uint64_t *registers),
 				 void *context);
+
+struct recoder *stack_builder__recoder(struct stack_builder *builder);
 
 /* For name_type(), where blocks have none: "minor, 24 B", or "large, 64-128 KiB". */
 void name_size_class(const char *place, uint64_t bytes, char *name, size_t size);

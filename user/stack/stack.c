@@ -10,6 +10,7 @@
 #include "stack/code_scan.h"
 #include "stack/namer.h"
 #include "util/hashmap.h"
+#include "util/recoder.h"
 
 /* About 4 MiB. When there are more, all are dropped, and those in use come back. */
 #define MAX_SITES 24000
@@ -28,7 +29,7 @@ struct site {
 		CALL_ABSENT,
 	} call;
 	uint32_t frame_count;
-	uint32_t frames[];
+	uint32_t *frames; /* not until it is shown: an interpreter's own frames seldom are */
 };
 
 struct stack_resolver {
@@ -36,6 +37,7 @@ struct stack_resolver {
 	struct namer *namer;
 	struct code_scanner *scanner;
 	struct perf_maps *perf_maps;
+	struct recoder recoder;
 	struct hashmap sites;
 	const struct snapshot *snapshot;      /* that is being resolved */
 	uint32_t frames[STACK_MAX_DEPTH + 2]; /* with room for a type before, and a mark after */
@@ -79,6 +81,7 @@ static void drop_sites(struct stack_resolver *resolver)
 		struct site *site = entry->pointer;
 
 		rule__clear(&site->rule);
+		free(site->frames);
 		free(site);
 	}
 	hashmap__clear(&resolver->sites);
@@ -91,6 +94,7 @@ void stack_resolver__free(struct stack_resolver *resolver)
 	drop_sites(resolver);
 	code_scanner__free(resolver->scanner);
 	perf_maps__free(resolver->perf_maps);
+	recoder__clear(&resolver->recoder);
 	namer__free(resolver->namer);
 	free(resolver);
 }
@@ -106,24 +110,26 @@ static void find_rule(struct stack_resolver *resolver, struct elf_file *file, ui
 static struct site *make_site(struct stack_resolver *resolver, struct elf_file *file,
 			      uint64_t address, bool is_return_address)
 {
-	uint64_t next = address + is_return_address;
-	uint32_t frames[MAX_INLINE_DEPTH];
-	struct site *site;
-	struct rule rule = { 0 };
-	size_t count;
+	struct site *site = xmalloc(sizeof(*site));
 
+	*site = (struct site){ .address = address + is_return_address,
+			       .has_rule = is_return_address };
 	if (is_return_address)
-		find_rule(resolver, file, next, true, &rule);
-	/* Nothing called a signal trampoline: a handler returns to its very start. */
-	count = namer__frames(resolver->namer, resolver->snapshot, file,
-			      rule.is_signal_frame ? next : address, frames);
-	site = xmalloc(sizeof(*site) + count * sizeof(*frames));
-	*site = (struct site){ .address = next,
-			       .rule = rule,
-			       .has_rule = is_return_address,
-			       .frame_count = (uint32_t)count };
-	memcpy(site->frames, frames, count * sizeof(*frames));
+		find_rule(resolver, file, site->address, true, &site->rule);
 	return site;
+}
+
+static void name_site(struct stack_resolver *resolver, const struct cursor *cursor)
+{
+	struct site *site = cursor->site;
+	/* Nothing called a signal trampoline: a handler returns to its very start. */
+	bool follows_call = !cursor->machine.is_interrupted && !site->rule.is_signal_frame;
+	uint32_t frames[MAX_INLINE_DEPTH];
+	size_t count = namer__frames(resolver->namer, resolver->snapshot, cursor->mapping->file,
+				     site->address - follows_call, frames);
+
+	site->frame_count = (uint32_t)count;
+	site->frames = xmemdup(frames, count * sizeof(*frames), count * sizeof(*frames));
 }
 
 static struct site *find_site(struct stack_resolver *resolver, struct elf_file *file,
@@ -259,6 +265,8 @@ static bool add_cursor(struct stack_builder *builder, const struct cursor *curso
 	uint32_t frames[MAX_INLINE_DEPTH];
 	size_t count;
 
+	if (cursor->site && !cursor->site->frames)
+		name_site(resolver, cursor);
 	if (cursor->site)
 		return add_frames(builder, cursor->site->frames, cursor->site->frame_count);
 	count = namer__generated_frames(resolver->namer, resolver->snapshot, ip, frames);
@@ -272,6 +280,21 @@ bool stack_builder__add(struct stack_builder *builder, const struct named_frame 
 	uint32_t id = namer__frame(builder->resolver->namer, frame);
 
 	return add_frames(builder, &id, 1);
+}
+
+struct recoder *stack_builder__recoder(struct stack_builder *builder)
+{
+	return &builder->resolver->recoder;
+}
+
+size_t stack_builder__depth(const struct stack_builder *builder)
+{
+	return builder->depth;
+}
+
+void stack_builder__cut(struct stack_builder *builder, size_t depth)
+{
+	builder->depth = MIN(builder->depth, depth);
 }
 
 bool stack_builder__weave(struct stack_builder *builder,
@@ -291,9 +314,10 @@ bool stack_builder__weave(struct stack_builder *builder,
 		bool has_caller = !is_root && step(resolver, builder->space, &at, &caller);
 		struct native_frame frame = {
 			.file = at.mapping ? at.mapping->file : NULL,
-			.has_name = at.site != NULL,
 			.is_linked = is_linked(&at),
 			.ip = at.machine.registers[REG_IP],
+			.address = at.site ? at.site->address - !at.machine.is_interrupted : 0,
+			.stack_start = at.machine.registers[REG_SP],
 			.stack_end = has_caller ? caller.machine.registers[REG_SP] : 0,
 		};
 		enum frame_verdict verdict = judge(context, &frame);

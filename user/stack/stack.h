@@ -44,6 +44,7 @@ struct snapshot {
 	uint32_t point;
 	const uint64_t *tags;
 	bool is_own_block; /* a sample of that runtime's heap */
+	bool is_pause;
 	uint64_t block_size;
 	bool in_wrapper; /* of the frames in the leaf's file, only the outermost is of interest */
 };

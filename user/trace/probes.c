@@ -227,6 +227,15 @@ bool probes__rehome(struct probes *probes)
 	return true;
 }
 
+static void note_nonsense(struct session *session, const struct runtime_plan *plan)
+{
+	session__note(
+		session,
+		"The memory of %s %s is not laid out as gctrace expects, so some of its figures and stacks are left out.",
+		plan->runtime->name,
+		plan->facts.version[0] ? plan->facts.version : "of this version");
+}
+
 double probes__collect(struct probes *probes)
 {
 	const struct kernel *kernel = probes->session->kernel;
@@ -241,12 +250,7 @@ double probes__collect(struct probes *probes)
 	lost->samples += probes__take(probes, lost_samples);
 	lost->impossible_requests += probes__take(probes, impossible);
 	if (probes__take(probes, nonsense))
-		session__note(
-			probes->session,
-			"The memory of %s %s is not laid out as gctrace expects, so some of its figures and stacks are left out.",
-			probes->plan->runtime->name,
-			probes->plan->facts.version[0] ? probes->plan->facts.version
-						       : "of this version");
+		note_nonsense(probes->session, speaker_for(probes)->plan);
 	probes->tracee->probe_ns += cost;
 	return cost;
 }
@@ -258,8 +262,7 @@ uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_
 	struct snapshot snapshot = {
 		.time_ns = sample->header.time_ns,
 		.registers = (const uint64_t *)sample->registers,
-		.notes = sample->notes_at ? (const void *)((const char *)sample + sample->notes_at)
-					  : NULL,
+		.notes = sample->note_pages ? (const void *)bytes : NULL,
 		.jit = { &probes->tracee->process, probes->tracee->since_ns,
 			 probes->tracee->born_ns, sample->header.time_ns },
 		.language = speaker ? &speaker->plan->runtime->language : NULL,
@@ -268,10 +271,12 @@ uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_
 		.tags = (const uint64_t *)sample->tags,
 		.is_own_block = speaker && speaker == probes->instance &&
 				sample->header.type == EVENT_ALLOC_SAMPLE,
+		.is_pause = sample->header.type == EVENT_PAUSE_SAMPLE,
 		.block_size = sample->size,
 		.in_wrapper = probes->plan && probes->plan->facts.is_wrapper,
 	};
 
+	bytes += sample->note_pages * SNAPSHOT_PAGE;
 	for (size_t i = 0; i < ARRAY_SIZE(snapshot.memory); i++) {
 		snapshot.memory[i] =
 			(struct memory_copy){ sample->stacks[i].address,

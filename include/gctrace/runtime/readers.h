@@ -3,5 +3,5 @@
 
 #define FOR_EACH_READER(X) X(ocaml) X(ghc) X(julia) X(jvm) X(go) X(boehm) FOR_EACH_INTERPRETER(X)
 
-/* Those that write their frames down too: NAME_note_frames(). */
+/* Those that write their frames down too: NAME_step(). */
 #define FOR_EACH_INTERPRETER(X) X(cpython) X(ruby) X(v8)

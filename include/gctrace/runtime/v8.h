@@ -55,7 +55,12 @@ struct v8_state {
 	struct v8_layout layout;
 };
 
-/* In a noted frame, `code` is the SharedFunctionInfo, and `position` the frame pointer. */
+enum v8_noted_word {
+	V8_NOTED_FP,
+	V8_NOTED_SHARED,
+	V8_NOTED_IDENTITY, /* tells the function from one that later takes its address */
+};
+
 #define V8_IDENTITY(script_id, start) ((__u64)(script_id) << 32 | (__u32)(start))
 #define V8_START_OF(identity) ((__u32)(identity))
 #define V8_NO_START 0xffffffffU

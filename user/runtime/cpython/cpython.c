@@ -1,8 +1,130 @@
+/*
+ * CPython, in an executable or in libpython. Its own heap has no slow path to sample, so it has
+ * pauses, and lends its frames to the samples of the allocator below.
+ */
+#include <stdio.h>
+
+#include "runtime/cpython/collector.h"
+#include "runtime/cpython/layout.h"
+#include "runtime/interpreter.h"
 #include "runtime/runtime.h"
+#include "target/usdt.h"
+
+static const struct probe_site usdt_probes[] = {
+	{ "usdt/python/gc__start", PAUSE_BEGIN, .kind = CPYTHON_COLLECTION,
+	  .point = CPYTHON_GC_START, .operands = { ARG(0) } },
+	{ "usdt/python/gc__done", PAUSE_END, .kind = CPYTHON_COLLECTION, .point = CPYTHON_GC_DONE,
+	  .operands = { ARG(0) } },
+	{ 0 },
+};
+
+/* 0 before 3.11. */
+static uint32_t read_version(struct elf_file *file)
+{
+	struct elf_symbol symbol;
+	uint32_t version = 0;
+
+	if (elf_file__symbol(file, "Py_Version", &symbol))
+		elf_file__read(file, symbol.address, &version, sizeof(version));
+	return version;
+}
+
+/* With the file's own addresses. False, with all of it 0, unless its layouts are known. */
+static bool find_state(struct elf_file *file, struct cpython_state *state)
+{
+	struct cpython_debug_offsets offsets = { 0 };
+	struct elf_symbol runtime, code_type;
+	struct cpython_layout layout;
+
+	*state = (struct cpython_state){ 0 };
+	/* Py_TRACE_REFS, which has this symbol, gives each object a longer header up to 3.12. */
+	if (!elf_file__symbol(file, "_PyRuntime", &runtime) ||
+	    !elf_file__symbol(file, "PyCode_Type", &code_type) ||
+	    has_symbol(file, "PyModule_Create2TraceRefs"))
+		return false;
+	elf_file__read(file, runtime.address, &offsets, sizeof(offsets));
+	if (!cpython_find_layout(read_version(file), &offsets, &layout))
+		return false;
+	*state = (struct cpython_state){ runtime.address, code_type.address, layout };
+	return true;
+}
+
+static void open_process(struct runtime_process *process)
+{
+	struct cpython_state state;
+
+	memcpy(&state, process->facts->own, sizeof(state));
+	if (!state.runtime)
+		return;
+	state.runtime += process->bias;
+	state.code_type += process->bias;
+	memcpy(process->reader_state, &state, sizeof(state));
+}
+
+static bool has_usdt(struct elf_file *file, const char *probe)
+{
+	usdt_sites sites = { 0 };
+	bool found;
+
+	usdt_find(file, probe, &sites);
+	found = sites.count;
+	vec_free(&sites);
+	return found;
+}
+
+/* Returns what an unknown version gets of its pauses, or NULL if there are none to be had. */
+static const char *add_pause_sites(struct elf_file *file, struct runtime_facts *facts)
+{
+	struct probe_site call = { "gc_collect_main",	       PAUSE_CALL,
+				   .kind = CPYTHON_COLLECTION, .point = CPYTHON_COLLECTING,
+				   .operands = { ARG(0) },     .end_point = CPYTHON_COLLECTED };
+
+	if (has_usdt(file, "python:gc__start") && has_usdt(file, "python:gc__done")) {
+		runtime_facts__add(facts, "", usdt_probes);
+		return "pauses are timed";
+	}
+	call.address = cpython_find_collector(file);
+	if (!call.address)
+		return NULL;
+	runtime_facts__add_found(facts, call);
+	return "each call of its collector is timed, with no generation";
+}
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	return has_symbol(file, "cpython_to_do") && facts;
+	struct cpython_state state;
+	const char *pauses;
+	uint32_t version;
+
+	if (!has_symbol(file, "_PyEval_EvalFrameDefault") || !has_symbol(file, "PyGC_Collect"))
+		return false;
+	version = read_version(file);
+	if (version)
+		snprintf(facts->version, sizeof(facts->version), "%u.%u.%u", version >> 24,
+			 version >> 16 & 0xff, version >> 8 & 0xff);
+	pauses = add_pause_sites(file, facts);
+	if (!find_state(file, &state))
+		runtime_facts__lack(
+			facts,
+			"CPython's version is %s, and gctrace knows the usual builds of the releases %s: %s, but stacks have no Python frames.",
+			version ? facts->version : "before 3.11", CPYTHON_KNOWN_VERSIONS,
+			pauses ?: "malloc is sampled and pauses are not timed");
+	else if (!pauses)
+		runtime_facts__lack(
+			facts,
+			"CPython's collector was not found in this build, so its pauses are not timed. Install its debug symbols.");
+	memcpy(facts->own, &state, sizeof(state));
+	return true;
 }
 
-const struct runtime cpython_runtime = { .name = "cpython", .recognise = recognise };
+const struct runtime cpython_runtime = {
+	.name = "cpython",
+	.pause_kinds = { { "gen0" },
+			 { "gen1" },
+			 { "gen2" },
+			 [CPYTHON_COLLECTION] = { "collection" } },
+	.recognise = recognise,
+	.reader = READER_cpython,
+	.open = open_process,
+	.language = { .walk = interpreter_walk },
+};

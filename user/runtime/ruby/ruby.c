@@ -1,8 +1,160 @@
-#include "runtime/runtime.h"
+/* Ruby with its default collector. It has pauses, and lends its frames to malloc's samples. */
+#include "runtime/interpreter.h"
+#include "runtime/ruby/globals.h"
+#include "runtime/ruby/sites.h"
+
+#define KNOWN_VERSIONS "3.1 to 4.0"
+
+/*
+ * From vm_core.h, internal/class.h, and gc.c or gc/default/default.c. The counts of freed objects
+ * lie deep in the object space, so they are trusted only if profile.count is where it was in that
+ * build.
+ */
+static const struct release {
+	const char *prefix;
+	uint32_t count;
+	struct ruby_layout layout;
+} releases[] = {
+	{ "3.1.",
+	  440,
+	  { .minor_flag = 1 << 9,
+	    .freed = 448,
+	    .freed_counters = 1,
+	    .thread_ec = 40,
+	    .frame_size = 64,
+	    .insns_info = 120,
+	    .has_narrow_slots = true,
+	    .singleton_flag = 1 << 12,
+	    .has_iv_table = true } },
+	{ "3.2.",
+	  1280,
+	  { .minor_flag = 1 << 9,
+	    .freed = 1288,
+	    .freed_counters = 1,
+	    .thread_ec = 48,
+	    .frame_size = 64,
+	    .insns_info = 112 } },
+	{ "3.3.",
+	  1392,
+	  { .minor_flag = 1 << 10,
+	    .freed = 88,
+	    .freed_stride = 224,
+	    .freed_counters = RUBY_HEAPS,
+	    .thread_ec = 48,
+	    .frame_size = 56,
+	    .insns_info = 112,
+	    .singleton_flag = 1 << 12,
+	    .classpath = 152,
+	    .attached_object = 128 } },
+	{ "3.4.",
+	  1008,
+	  { .minor_flag = 1 << 10,
+	    .freed = 80,
+	    .freed_stride = 144,
+	    .freed_counters = RUBY_HEAPS,
+	    .thread_ec = 48,
+	    .frame_size = 56,
+	    .insns_info = 112,
+	    .singleton_flag = 1 << 13,
+	    .classpath = 152,
+	    .attached_object = 128 } },
+	{ "4.0.",
+	  1048,
+	  { .minor_flag = 1 << 10,
+	    .freed = 88,
+	    .freed_stride = 152,
+	    .freed_counters = RUBY_HEAPS,
+	    .thread_ec = 48,
+	    .frame_size = 56,
+	    .insns_info = 112,
+	    .singleton_flag = 1 << 13,
+	    .classpath = 152,
+	    .attached_object = 136 } },
+};
+
+static void read_version(struct elf_file *file, char *version, size_t size)
+{
+	struct elf_symbol symbol;
+
+	if (elf_file__symbol(file, "ruby_version", &symbol))
+		elf_file__read(file, symbol.address, version, size - 1);
+	version[strspn(version, "0123456789.")] = '\0';
+}
+
+static const struct release *find_release(const char *version)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
+		if (!strncmp(version, releases[i].prefix, strlen(releases[i].prefix)))
+			return &releases[i];
+	}
+	return NULL;
+}
+
+static void open_process(struct runtime_process *process)
+{
+	struct ruby_state state;
+
+	memcpy(&state, process->facts->own, sizeof(state));
+	state.objspace.root += process->bias;
+	if (state.symbol_ids)
+		state.symbol_ids += process->bias;
+	memcpy(process->reader_state, &state, sizeof(state));
+}
+
+static void inspect(struct decoder *decoder, struct runtime_facts *facts)
+{
+	const struct release *release = find_release(facts->version);
+	struct ruby_state state = { 0 };
+	bool has_pauses = ruby_find_objspace(decoder, &state.objspace) &&
+			  ruby_find_pause_sites(decoder, state.objspace.flags, facts);
+
+	if (!release) {
+		runtime_facts__lack(
+			facts,
+			"Ruby's version is %s, and gctrace knows %s: %s, and stacks have no Ruby frames.",
+			facts->version[0] ? facts->version : "not in the file", KNOWN_VERSIONS,
+			has_pauses ? "pauses have no kind" : "pauses are not timed");
+		return;
+	}
+	state.layout = release->layout;
+	if (state.objspace.count != release->count)
+		state.layout.freed_counters = 0;
+	state.symbol_ids = ruby_find_symbol_ids(decoder);
+	memcpy(facts->own, &state, sizeof(state));
+	if (!has_pauses)
+		runtime_facts__lack(
+			facts,
+			"The collector of this build of Ruby is not compiled as gctrace expects, so its pauses are not timed.");
+	else if (!state.symbol_ids)
+		runtime_facts__lack(
+			facts,
+			"Ruby's table of symbols was not found, so methods that are written in C have no names. Install its debug symbols.");
+}
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	return has_symbol(file, "ruby_to_do") && facts;
+	struct decoder decoder;
+
+	if (!has_symbol(file, "rb_gc_count") || !has_symbol(file, "ruby_init") ||
+	    !decoder__open(&decoder, file))
+		return false;
+	read_version(file, facts->version, sizeof(facts->version));
+	inspect(&decoder, facts);
+	decoder__close(&decoder);
+	return true;
 }
 
-const struct runtime ruby_runtime = { .name = "ruby", .recognise = recognise };
+const struct runtime ruby_runtime = {
+	.name = "ruby",
+	.pause_kinds = {
+		[RUBY_COLLECTION] = { "collection" },
+		[RUBY_MINOR] = { "minor" },
+		[RUBY_MAJOR] = { "major" },
+		[RUBY_MARK] = { "mark" },
+		[RUBY_SWEEP] = { "sweep" },
+	},
+	.recognise = recognise,
+	.reader = READER_ruby,
+	.open = open_process,
+	.language = { .walk = interpreter_walk },
+};

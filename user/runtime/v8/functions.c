@@ -41,36 +41,6 @@ static uint32_t unit_at(const uint8_t *bytes, size_t at, unsigned int width)
 	return width == 2 ? bytes[at] | (uint32_t)bytes[at + 1] << 8 : bytes[at];
 }
 
-static char *put_utf8(char *out, uint32_t point)
-{
-	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	*out++ = (char)(more ? 0xff80U >> more | point >> 6 * more : point);
-	while (more--)
-		*out++ = (char)(0x80 | (point >> 6 * more & 0x3f));
-	return out;
-}
-
-void v8_decode_text(const uint8_t *bytes, size_t size, unsigned int width, bool is_cut,
-		    char text[V8_TEXT_SIZE])
-{
-	width = width == 2 ? 2 : 1;
-	size = MIN(size, MAX_NOTED_TEXT) / width * width;
-	for (size_t at = 0; at < size; at += width) {
-		uint32_t point = unit_at(bytes, at, width);
-		uint32_t next = at + width < size ? unit_at(bytes, at + width, width) : 0;
-
-		if (point >> 10 == 0xd800 >> 10 && next >> 10 == 0xdc00 >> 10) {
-			point = 0x10000 + ((point & 0x3ff) << 10 | (next & 0x3ff));
-			at += width;
-		} else if (point >> 11 == 0xd800 >> 11) {
-			point = 0xfffd;
-		}
-		text = put_utf8(text, point ?: '?');
-	}
-	strcpy(text, is_cut ? "…" : "");
-}
-
 static void drop_scripts(struct v8_functions *functions)
 {
 	hashmap_for_each(entry, &functions->scripts) {
@@ -222,44 +192,48 @@ void v8_functions__complete(struct v8_functions *functions, uint64_t shared, uin
 	if (!base[0])
 		strcpy(label->name, "(anonymous)");
 	else if (label->line)
-		snprintf(label->name, V8_TEXT_SIZE, "(anonymous %.200s:%u)", base, label->line);
+		snprintf(label->name, NOTED_TEXT_SIZE, "(anonymous %.200s:%u)", base, label->line);
 	else
-		snprintf(label->name, V8_TEXT_SIZE, "(anonymous %.200s)", base);
+		snprintf(label->name, NOTED_TEXT_SIZE, "(anonymous %.200s)", base);
 }
 
 /* As the reader notes it, so that a function has one name whether it was inlined or not. */
-static void read_text(struct v8_memory *memory, uint64_t string, char text[V8_TEXT_SIZE])
+static bool read_text(struct v8_memory *memory, struct recoder *recoder, uint64_t string,
+		      char text[NOTED_TEXT_SIZE])
 {
 	struct v8_text pieces = { .string = string, .node = string };
 	uint8_t bytes[MAX_NOTED_TEXT];
-	uint64_t size = 0, width = 0;
 
-	for (int i = 0; i < V8_MAX_TEXT_STEPS && size < sizeof(bytes); i++) {
+	text[0] = '\0';
+	for (int i = 0; i < V8_MAX_TEXT_STEPS; i++) {
 		int step = v8_text__step(memory, &pieces);
-		size_t more = MIN(pieces.length * pieces.width, sizeof(bytes) - size);
+		struct encoded_text part = { bytes,
+					     MIN(pieces.length * pieces.width, sizeof(bytes)),
+					     (unsigned int)pieces.width };
 
+		if (step == V8_TEXT_ENDS)
+			break;
 		if (step == V8_TEXT_GOES_ON)
 			continue;
-		if (step == V8_TEXT_ENDS || (size && width != pieces.width) ||
-		    !v8_peek(memory, bytes + size, more, pieces.address))
-			break;
-		width = pieces.width;
-		size += more;
+		if (!v8_peek(memory, bytes, part.size, pieces.address))
+			return false;
+		noted_text__append(text, recoder, part);
 	}
-	v8_decode_text(bytes, size, (unsigned int)width, size < pieces.total * width, text);
+	return pieces.done == pieces.total;
 }
 
-bool v8_functions__label(struct v8_functions *functions, uint64_t shared, struct v8_label *label)
+bool v8_functions__label(struct v8_functions *functions, struct recoder *recoder, uint64_t shared,
+			 struct v8_label *label)
 {
 	struct v8_memory *memory = &functions->memory;
 	struct description found, again;
 
-	if (!describe(memory, shared, &found))
+	if (!describe(memory, shared, &found) ||
+	    !read_text(memory, recoder, found.function.name, label->name) ||
+	    (!label->name[0] &&
+	     !read_text(memory, recoder, found.function.inferred_name, label->name)) ||
+	    !read_text(memory, recoder, found.script.name, label->file))
 		return false;
-	read_text(memory, found.function.name, label->name);
-	if (!label->name[0])
-		read_text(memory, found.function.inferred_name, label->name);
-	read_text(memory, found.script.name, label->file);
 	/* It may have moved meanwhile. */
 	if (!describe(memory, shared, &again) || memcmp(&found, &again, sizeof(again)))
 		return false;

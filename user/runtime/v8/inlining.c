@@ -178,7 +178,7 @@ static v8_frames *learn_frames(struct v8_inlining *inlining, const struct v8_cal
 		return NULL;
 	frames = xcalloc(1, sizeof(*frames));
 	for (size_t i = 0; i < count; i++) {
-		if (!v8_functions__label(inlining->functions, found[i], &label)) {
+		if (!v8_functions__label(inlining->functions, call->recoder, found[i], &label)) {
 			free_frames(frames);
 			return NULL;
 		}

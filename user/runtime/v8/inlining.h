@@ -22,6 +22,7 @@ struct v8_call {
 	uint64_t shared;
 	uint64_t identity;
 	bool is_innermost; /* so what it calls is not JavaScript */
+	struct recoder *recoder;
 };
 
 /* Innermost first; NULL if none are known. */

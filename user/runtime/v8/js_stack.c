@@ -1,5 +1,7 @@
 #include "runtime/v8/js_stack.h"
 
+#include <stdio.h>
+
 /* From the frame pointer: CommonFrameConstants, in src/execution/frame-constants.h */
 #define FRAME_END 16
 #define FRAME_MARKER (-8)
@@ -9,7 +11,9 @@ struct walk {
 	struct v8_process *v8;
 	const struct snapshot *snapshot;
 	struct stack_builder *builder;
-	struct v8_note_reader reader;
+	struct note_reader reader;
+	struct frame_run run;
+	struct named_frame note;
 	size_t frames;
 	bool has_note;
 	bool has_function;
@@ -17,34 +21,16 @@ struct walk {
 	bool is_cut;
 };
 
-static bool take_text(struct v8_note_reader *reader, size_t end, const struct noted_text *noted,
-		      char text[V8_TEXT_SIZE])
+static void take_note(struct walk *walk)
 {
-	if (NOTED_TEXT_ROOM(noted->size) > end - reader->at)
-		return false;
-	if (!(noted->flags & TEXT_AS_BEFORE))
-		v8_decode_text(reader->notes->records + reader->at, noted->size, noted->width,
-			       noted->size && noted->flags & TEXT_IS_CUT, text);
-	reader->at += NOTED_TEXT_ROOM(noted->size);
-	return true;
-}
-
-bool v8_note_reader__next(struct v8_note_reader *reader)
-{
-	size_t end = MIN(reader->notes->size, sizeof(reader->notes->records));
-
-	if (sizeof(reader->frame) > end - reader->at)
-		return false;
-	memcpy(&reader->frame, reader->notes->records + reader->at, sizeof(reader->frame));
-	reader->at += sizeof(reader->frame);
-	return take_text(reader, end, &reader->frame.name, reader->name) &&
-	       take_text(reader, end, &reader->frame.file, reader->file);
+	walk->has_note = note_reader__next_frame(&walk->reader, &walk->run, &walk->note);
 }
 
 static bool add_function(struct walk *walk, const struct native_frame *native)
 {
-	const struct noted_frame *note = &walk->reader.frame;
-	struct v8_call call = { native->ip, note->code, note->identity, !walk->has_function };
+	const uint64_t *words = walk->reader.words;
+	struct v8_call call = { native->ip, words[V8_NOTED_SHARED], words[V8_NOTED_IDENTITY],
+				!walk->has_function, walk->reader.recoder };
 	const v8_frames *inlined =
 		native->file ? NULL : v8_inlining__find(&walk->v8->inlining, &call);
 	struct v8_label label;
@@ -52,9 +38,9 @@ static bool add_function(struct walk *walk, const struct native_frame *native)
 	walk->has_function = true;
 	for (size_t i = 0; inlined && i < inlined->count; i++)
 		stack_builder__add(walk->builder, &inlined->items[i]);
-	strcpy(label.name, walk->reader.name);
-	strcpy(label.file, walk->reader.file);
-	v8_functions__complete(&walk->v8->functions, note->code, note->identity, &label);
+	snprintf(label.name, sizeof(label.name), "%s", walk->note.name);
+	snprintf(label.file, sizeof(label.file), "%s", walk->note.file ?: "");
+	v8_functions__complete(&walk->v8->functions, call.shared, call.identity, &label);
 	return stack_builder__add(
 		walk->builder, &(struct named_frame){ label.name, label.file, label.line, false });
 }
@@ -115,11 +101,11 @@ static enum frame_verdict judge(void *context, const struct native_frame *frame)
 	if (!frame->is_linked)
 		return KEEP_FRAME;
 	/* The reader also notes C++ frames that happen to look like JavaScript's. */
-	while (frame->stack_end && walk->has_note && walk->reader.frame.position < fp)
-		walk->has_note = v8_note_reader__next(&walk->reader);
+	while (frame->stack_end && walk->has_note && walk->reader.words[V8_NOTED_FP] < fp)
+		take_note(walk);
 	if (!frame->stack_end || (!walk->has_note && notes && !notes->is_whole))
 		walk->is_cut = true;
-	else if (walk->has_note && walk->reader.frame.position == fp)
+	else if (walk->has_note && walk->reader.words[V8_NOTED_FP] == fp)
 		walk->is_cut = !add_function(walk, frame);
 	else if (!is_plumbing(walk, fp))
 		return KEEP_FRAME;
@@ -128,9 +114,12 @@ static enum frame_verdict judge(void *context, const struct native_frame *frame)
 
 bool v8_walk(struct v8_process *v8, const struct snapshot *snapshot, struct stack_builder *builder)
 {
-	struct walk walk = { v8, snapshot, builder, .reader.notes = snapshot->notes };
+	struct walk walk = { v8, snapshot, builder, .is_in_collector = snapshot->is_pause };
 
-	walk.is_in_collector = snapshot->point >= V8_RESUMING;
-	walk.has_note = snapshot->notes && v8_note_reader__next(&walk.reader);
+	if (snapshot->notes) {
+		note_reader__open(&walk.reader, snapshot->notes, stack_builder__recoder(builder));
+		note_reader__next_run(&walk.reader, &walk.run);
+		take_note(&walk);
+	}
 	return stack_builder__weave(builder, judge, &walk) && !walk.is_cut;
 }

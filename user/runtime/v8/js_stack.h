@@ -12,17 +12,5 @@ struct v8_process {
 	uint16_t wasm_frame;
 };
 
-/* Where one is in a sample's notes. */
-struct v8_note_reader {
-	const struct frame_notes *notes;
-	size_t at;
-	struct noted_frame frame;
-	char name[V8_TEXT_SIZE];
-	char file[V8_TEXT_SIZE];
-};
-
-/* False after the last. */
-bool v8_note_reader__next(struct v8_note_reader *reader);
-
 /* Returns whether it reached the root. */
 bool v8_walk(struct v8_process *v8, const struct snapshot *snapshot, struct stack_builder *builder);

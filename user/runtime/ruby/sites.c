@@ -1,0 +1,145 @@
+/*
+ * gc_enter() asserts that during_gc is clear, and gc_exit() clears it. Other code clears that bit
+ * too, so the sites are those of the functions that do both.
+ */
+#include "runtime/ruby/sites.h"
+
+#include "runtime/landmarks.h"
+#include "runtime/ruby/globals.h"
+
+#define ASSERTION "during_gc != 0"
+#define MAX_STEPS_TO_ASSERTION 3
+#define CLEARING_MASK ((uint8_t) ~(1U << RUBY_DURING_GC_BIT))
+#define AND_OPCODE 0x80
+#define AND_SIZE 4 /* without a prefix or an index byte */
+
+/* To start a collection, to continue it, and to finish it. */
+#define MIN_ENTRIES 3
+#define MAX_CANDIDATES 64
+#define MAX_TEXT_SIZE (256 << 20)
+#define SEARCH_STEP (256 << 10)
+
+struct search {
+	struct decoder *decoder;
+	uint32_t flags;
+	VEC(struct probe_site) sites;
+	size_t entries;
+	size_t candidates;
+	uint64_t searched_up_to;
+};
+
+static bool leads_to_assertion(struct decoder *decoder, uint64_t at)
+{
+	const cs_insn *insn;
+
+	for (int i = 0; i < MAX_STEPS_TO_ASSERTION; i++) {
+		if (loads_text(decoder, at, ASSERTION))
+			return true;
+		insn = decoder__at(decoder, at);
+		if (!insn || !is_plain(insn) || jump_target(insn))
+			break;
+		at += insn->size;
+	}
+	return false;
+}
+
+static bool is_entry(struct decoder *decoder, const struct listing *listing,
+		     const struct instruction *at)
+{
+	return at->flow == FLOW_BRANCH && at < vec_last(&listing->instructions) &&
+	       (leads_to_assertion(decoder, at->target) ||
+		leads_to_assertion(decoder, at[1].site.address));
+}
+
+static bool is_exit(const struct search *search, const struct instruction *at)
+{
+	const cs_insn *insn = decoder__at(search->decoder, at->site.address);
+	const cs_x86_op *operands = insn ? insn->detail->x86.operands : NULL;
+
+	return insn && insn->id == X86_INS_AND && operands[0].type == X86_OP_MEM &&
+	       operands[0].size == 1 && operands[0].mem.disp == search->flags &&
+	       operands[1].type == X86_OP_IMM && (uint8_t)operands[1].imm == CLEARING_MASK;
+}
+
+/* The next instruction that the kernel emulates, if that comes at once. */
+static uint64_t cheapest_from(const struct listing *listing, const struct instruction *exit)
+{
+	for (const struct instruction *at = exit;
+	     at <= vec_last(&listing->instructions) && at - exit <= MAX_SKIPPED; at++) {
+		if (!at->site.stepped)
+			return at->site.address;
+		if (at->flow != FLOW_ON)
+			break;
+	}
+	return exit->site.address;
+}
+
+static void search_function(struct search *search, uint64_t address)
+{
+	size_t before = search->sites.count, entries = 0;
+	struct listing listing;
+
+	if (address < search->searched_up_to || search->candidates++ >= MAX_CANDIDATES ||
+	    !decoder__list(search->decoder, address, &listing))
+		return;
+	search->searched_up_to = listing.range.end;
+	vec_for_each(at, &listing.instructions) {
+		if (is_entry(search->decoder, &listing, at)) {
+			entries++;
+			vec_push(&search->sites, (struct probe_site){ "gc_enter", PAUSE_BEGIN,
+								      .point = RUBY_ENTERING,
+								      .address = at->site.address,
+								      .in_body = true });
+		} else if (at->flow == FLOW_ON && is_exit(search, at)) {
+			vec_push(&search->sites,
+				 (struct probe_site){ "gc_exit", PAUSE_END, .point = RUBY_LEAVING,
+						      .address = cheapest_from(&listing, at),
+						      .in_body = true });
+		}
+	}
+	if (entries && search->sites.count > before + entries)
+		search->entries += entries;
+	else
+		search->sites.count = before;
+	vec_free(&listing.instructions);
+}
+
+/* Looks for the bytes of "and $mask, flags(%reg)", which is far quicker than decoding. */
+static void search_text(struct search *search, struct address_range text)
+{
+	uint8_t *bytes = xmalloc(SEARCH_STEP + AND_SIZE);
+
+	for (uint64_t start = text.start; start < text.end; start += SEARCH_STEP) {
+		size_t size = elf_file__read(search->decoder->file, start, bytes,
+					     MIN(text.end - start, SEARCH_STEP + AND_SIZE));
+
+		for (size_t at = AND_SIZE; at < size; at++) {
+			const uint8_t *last = memchr(bytes + at, CLEARING_MASK, size - at);
+
+			if (!last)
+				break;
+			at = (size_t)(last - bytes);
+			if (last[-1] == search->flags &&
+			    (last[1 - AND_SIZE] == AND_OPCODE || last[-AND_SIZE] == AND_OPCODE))
+				search_function(search, start + at);
+		}
+	}
+	free(bytes);
+}
+
+bool ruby_find_pause_sites(struct decoder *decoder, uint32_t flags, struct runtime_facts *facts)
+{
+	struct search search = { .decoder = decoder, .flags = flags };
+	struct address_range text;
+	bool found;
+
+	if (elf_file__section_range(decoder->file, ".text", &text) &&
+	    text.end - text.start <= MAX_TEXT_SIZE)
+		search_text(&search, text);
+	found = search.entries >= MIN_ENTRIES && search.sites.count < MAX_FOUND_SITES - 1 &&
+		search.candidates <= MAX_CANDIDATES;
+	for (size_t i = 0; found && i < search.sites.count; i++)
+		runtime_facts__add_found(facts, search.sites.items[i]);
+	vec_free(&search.sites);
+	return found;
+}
