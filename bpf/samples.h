@@ -11,6 +11,7 @@
 #define UNKNOWN_STACK_PAGES 8U
 /* The thread's own stack keeps this many, however large a runtime's are. */
 #define MIN_THREAD_PAGES 16U
+#define SHORT_STACK_SIZE (15ULL * SNAPSHOT_PAGE)
 #define UNREADABLE (~0ULL)
 
 /*
@@ -57,7 +58,7 @@ static __always_inline __u64 stack_top(const struct reading *reading, __u64 main
 
 /* Returns how many pages there are. Global, so that it is verified once. */
 __noinline int plan_snapshot(struct sample_event *sample, const struct reading *reading,
-			     __u64 main_top)
+			     __u64 top)
 {
 	__u64 room = MAX_SNAPSHOT_PAGES - MIN_THREAD_PAGES;
 
@@ -71,7 +72,7 @@ __noinline int plan_snapshot(struct sample_event *sample, const struct reading *
 		room -= *(volatile __u64 *)&sample->stacks[i + 1].pages;
 	}
 	room += MIN_THREAD_PAGES;
-	sample->stacks[0] = pages_of(reading->registers[REG_SP], stack_top(reading, main_top),
+	sample->stacks[0] = pages_of(reading->registers[REG_SP], top,
 				     reading->found.flags & FOUND_WHOLE_STACK ? 0 : room);
 	__builtin_memcpy(sample->tags, reading->found.tags, sizeof(sample->tags));
 	__builtin_memcpy(sample->registers, reading->registers, sizeof(sample->registers));
@@ -149,9 +150,11 @@ __noinline int send_snapshot_with_notes(struct sample_event *sample, const struc
 {
 	struct frame_notes *notes = NULL;
 	int is_sent;
+	__u64 top;
 
 	if (!sample || !reading)
 		return false;
+	top = stack_top(reading, main_top);
 	sample->note_pages = 0;
 	if (reading->found.frames) {
 		notes = take_notes();
@@ -159,8 +162,13 @@ __noinline int send_snapshot_with_notes(struct sample_event *sample, const struc
 			return false;
 		note_frames(notes, channel, reading->found.frames);
 		sample->note_pages = (used_size_of(notes) + SNAPSHOT_PAGE - 1) / SNAPSHOT_PAGE;
+		if (reading->found.flags & FOUND_SHORT_STACK && notes->size &&
+		    top - reading->registers[REG_SP] > SHORT_STACK_SIZE)
+			top = reading->registers[REG_SP] + SHORT_STACK_SIZE;
+		if (notes->native_end > reading->registers[REG_SP] && notes->native_end < top)
+			top = notes->native_end;
 	}
-	is_sent = send_snapshot(sample, plan_snapshot(sample, reading, main_top), notes);
+	is_sent = send_snapshot(sample, plan_snapshot(sample, reading, top), notes);
 	if (notes)
 		release_notes(notes);
 	return is_sent;

@@ -109,6 +109,7 @@ __noinline int cpython_read(struct reading *reading, struct cpython_state *state
 			FOUND_COLLECTED | (found->kind < CPYTHON_GENERATIONS ? FOUND_KIND : 0);
 	} else if (state->runtime && reading->point == POINT_STACKS) {
 		found->frames = reading->thread_pointer;
+		found->flags |= FOUND_SHORT_STACK;
 	} else if (state->runtime) {
 		cpython_collection(reading, state);
 	}

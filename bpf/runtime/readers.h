@@ -59,7 +59,7 @@ __noinline int note_frames(struct frame_notes *notes, struct channel *channel, _
 {
 	if (!notes || !channel)
 		return 0;
-	notes->size = notes->is_whole = notes->last_file = notes->nonsense = 0;
+	notes->size = notes->is_whole = notes->last_file = notes->nonsense = notes->native_end = 0;
 	__builtin_memset(notes->scratch, 0, sizeof(notes->scratch));
 	notes->start = start;
 #pragma clang loop unroll(disable)

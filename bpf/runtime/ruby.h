@@ -60,9 +60,11 @@ __noinline int ruby_read(struct reading *reading, struct ruby_state *state)
 {
 	if (!reading || !state || !state->layout.frame_size)
 		return 0;
-	if (reading->point == POINT_STACKS)
+	if (reading->point == POINT_STACKS) {
 		reading->found.frames = reading->thread_pointer;
-	else if (state->objspace.count)
+		reading->found.flags |= FOUND_SHORT_STACK;
+	} else if (state->objspace.count) {
 		ruby_pause(reading, state);
+	}
 	return 0;
 }

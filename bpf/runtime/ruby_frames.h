@@ -8,11 +8,16 @@
 /* How far below a thread pointer ruby_current_ec is looked for. */
 #define RUBY_MAX_EC_DEPTH 8192
 
-/* rb_execution_context_t */
-#define RUBY_EC_STACK 0
-#define RUBY_EC_STACK_WORDS 8
-#define RUBY_EC_FRAME 16
-#define RUBY_EC_THREAD 48
+#define RUBY_MAX_STACK_WORDS (1 << 27)
+
+/* The head of rb_execution_context_t */
+struct ruby_context {
+	__u64 stack;
+	__u64 stack_words;
+	__u64 frame;
+	__u64 unread[3];
+	__u64 thread;
+};
 
 /* rb_control_frame_t */
 #define RUBY_FRAME_PC 0
@@ -61,21 +66,30 @@
  * The variable has no symbol in a stripped Ruby 3.3, nor a fixed place in any. But it is in the
  * static TLS, and the only word there that points to what its own thread points back to.
  */
-static __always_inline bool ruby_seek_context(struct frame_notes *notes, struct ruby_state *state)
+__noinline int ruby_seek_context(struct frame_notes *notes, struct ruby_state *state)
 {
-	struct ruby_walk *walk = ruby_walk_of(notes);
-	__u64 known_depth = state->ec_depth, ec;
+	struct ruby_context context;
+	struct ruby_walk *walk;
+	__u64 known_depth, ec;
 
+	if (!notes || !state)
+		return false;
+	walk = ruby_walk_of(notes);
+	known_depth = state->ec_depth;
 	walk->depth = known_depth ?: walk->depth + sizeof(ec);
 	if (walk->depth > RUBY_MAX_EC_DEPTH || !load_user(&ec, notes->start - walk->depth))
 		return false;
-	if (!ec || read_word(read_word(ec + RUBY_EC_THREAD) + state->layout.thread_ec) != ec)
+	/* The links of a list, such as malloc's, lead back to it too. */
+	if (!ec || !load_user(&context, ec) || context.stack_words > RUBY_MAX_STACK_WORDS ||
+	    context.frame - context.stack - 1 >= context.stack_words * sizeof(__u64) ||
+	    read_word(context.thread + state->layout.thread_ec) != ec)
 		return !known_depth;
 	state->ec_depth = walk->depth;
-	walk->frame = read_word(ec + RUBY_EC_FRAME);
-	walk->stack_end =
-		read_word(ec + RUBY_EC_STACK) + read_word(ec + RUBY_EC_STACK_WORDS) * sizeof(__u64);
-	return walk->frame != 0;
+	walk->frame = context.frame;
+	walk->stack_end = context.stack + context.stack_words * sizeof(__u64);
+	/* A thread takes its megabyte for Ruby's frames from its own stack, as it starts. */
+	notes->native_end = context.stack;
+	return true;
 }
 
 /* Takes the walk's value, an environment, to its method or to the next one out. True for a method.

@@ -49,7 +49,8 @@ struct frame_notes {
 	__u64 start;
 	__u64 last_file;
 	__u64 nonsense;
+	__u64 native_end; /* if that is on the thread's stack, nothing past it is of use */
 	__u64 scratch[NOTE_SCRATCH_WORDS];
 
-	__u8 bytes[FRAME_NOTES_SIZE - 40 - NOTE_SCRATCH_WORDS * 8]; /* innermost frame first */
+	__u8 bytes[FRAME_NOTES_SIZE - 48 - NOTE_SCRATCH_WORDS * 8]; /* innermost frame first */
 };

@@ -48,8 +48,9 @@ def assert_counts_agree(rows, account):
     assert set(pauses) <= {"minor", "major", "mark", "sweep"}
     for kind in ("minor", "major"):
         assert pauses.get(kind, {"count": 0})["count"] == account["pauses"][kind]
+    # An object with a finalizer is counted after its pause, when that has run.
     assert sum(row["collected_objects"] for row in pauses.values()) == pytest.approx(
-        account["pauses"]["collected"], rel=0.001
+        account["pauses"]["collected"], rel=0.001, abs=10
     )
 
 
@@ -92,12 +93,20 @@ def test_pauses_last_as_long_as_ruby_says(lab, ruby):
     """Ruby counts CPU time, so what the thread spent waiting for a CPU is allowed for."""
     script = Script(lab, sites(ruby, "collections"))
     tracer = attach(lab, script.pid, "--only", "pauses")
-    waited_ns = -int(Path(f"/proc/{script.pid}/schedstat").read_text().split()[1])
-    own_ns = script.work()["pauses"]["cpu_ns"]
-    waited_ns += int(Path(f"/proc/{script.pid}/schedstat").read_text().split()[1])
-    total_ns = sum(row["total_ns"] for row in tracer.stop().pauses("ruby").values())
 
-    assert 0.95 * own_ns <= total_ns <= 1.05 * own_ns + waited_ns
+    def traced_ns():
+        return sum(row["total_ns"] for row in tracer.checkpoint().pauses("ruby").values())
+
+    def waited_ns():
+        return int(Path(f"/proc/{script.pid}/schedstat").read_text().split()[1])
+
+    # The first pauses all get stacks, and Ruby's clock runs while those are copied.
+    script.work()
+    before_ns, waited_before_ns = traced_ns(), waited_ns()
+    own_ns = script.work()["pauses"]["cpu_ns"]
+    total_ns = traced_ns() - before_ns
+
+    assert 0.95 * own_ns <= total_ns <= 1.05 * own_ns + waited_ns() - waited_before_ns
 
 
 @each_ruby

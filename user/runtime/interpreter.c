@@ -51,7 +51,7 @@ static enum frame_verdict judge(void *context, const struct native_frame *frame)
 	bool is_kept = weaver->keeps_next;
 
 	weaver->keeps_next = false;
-	if (weaver->is_full || (!weaver->run.frame_count && !weaver->reader.notes->is_whole))
+	if (weaver->is_full || !weaver->run.frame_count)
 		return END_STACK;
 	/* Code that the interpreter has compiled runs frames too, and cannot be unwound. */
 	if (!frame->file && weaver->run.boundary == NOTE_CODE_BOUNDARY) {
