@@ -57,8 +57,7 @@ static __always_inline __u64 stack_top(const struct reading *reading, __u64 main
 }
 
 /* Returns how many pages there are. Global, so that it is verified once. */
-__noinline int plan_snapshot(struct sample_event *sample, const struct reading *reading,
-			     __u64 top)
+__noinline int plan_snapshot(struct sample_event *sample, const struct reading *reading, __u64 top)
 {
 	__u64 room = MAX_SNAPSHOT_PAGES - MIN_THREAD_PAGES;
 

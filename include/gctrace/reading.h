@@ -27,9 +27,9 @@ enum reader {
 };
 
 enum finding_flags {
-	FOUND_NOTHING = 1 << 0,	    /* this hit is no event after all; its counters still count */
-	FOUND_NONSENSE = 1 << 1,    /* a check of the layout failed */
-	FOUND_WHOLE_STACK = 1 << 2, /* `stacks` is all that is needed, without the thread's own */
+	FOUND_NOTHING = 1 << 0,	     /* this hit is no event after all; its counters still count */
+	FOUND_NONSENSE = 1 << 1,     /* a check of the layout failed */
+	FOUND_WHOLE_STACK = 1 << 2,  /* `stacks` is all that is needed, without the thread's own */
 	FOUND_SHORT_STACK = 1 << 11, /* the noted frames do without the far end of the thread's */
 
 	/* Which of the figures below are known. */

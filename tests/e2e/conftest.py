@@ -56,6 +56,21 @@ def private_mounts():
 
 
 @pytest.fixture
+def replacing(private_mounts):
+    """Gives the start of a command that sees another file in the place of an installed one."""
+    mount = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+    return lambda installed_file, other: [
+        *private_mounts,
+        "sh",
+        "-c",
+        mount,
+        "sh",
+        other,
+        installed_file,
+    ]
+
+
+@pytest.fixture
 def container(private_mounts):
     """The same, with a PID namespace too."""
     return [*private_mounts, "--pid", "--fork", "--kill-child", "--mount-proc"]

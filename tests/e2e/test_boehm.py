@@ -32,11 +32,6 @@ def trace(lab, way, *arguments, options=EXACT, libc=None):
     return recording, account, tracer
 
 
-def boehm_heap(recording, **wanted):
-    (heap,) = [heap for heap in recording.heaps(**wanted) if heap["runtime"] == "boehm"]
-    return heap
-
-
 @pytest.mark.parametrize("way, threads", [("shared", 1), ("shared", 3), ("static", 2)])
 def test_pauses_equal_those_of_the_event_callback(lab, way, threads):
     recording, account, _ = trace(lab, way, "shares", 6000 // threads, threads)
@@ -46,7 +41,7 @@ def test_pauses_equal_those_of_the_event_callback(lab, way, threads):
     assert pauses["full"]["count"] == account["stops"] == account["collections"] > 5
     assert pauses["full"]["total_ns"] == pytest.approx(account["stopped_ns"], rel=0.05)
     assert 0 < pauses["full"]["stop_ns"] < pauses["full"]["total_ns"]
-    assert boehm_heap(recording)["bytes"] == pytest.approx(account["bytes"], rel=0.01)
+    assert recording.heap_of("boehm")["bytes"] == pytest.approx(account["bytes"], rel=0.01)
 
 
 def test_pauses_need_no_callback(lab):
@@ -116,7 +111,9 @@ def test_a_forked_child_is_traced(lab):
     (process,) = recording.processes(pid=child)
 
     assert [row["count"] for row in process["pauses"]] == [account["stops"]]
-    assert boehm_heap(recording, pid=child)["bytes"] == pytest.approx(account["bytes"], rel=0.1)
+    assert recording.heap_of("boehm", pid=child)["bytes"] == pytest.approx(
+        account["bytes"], rel=0.1
+    )
 
 
 def test_an_unknown_version_gets_pauses_and_a_total_but_no_samples(lab):
@@ -129,8 +126,8 @@ def test_an_unknown_version_gets_pauses_and_a_total_but_no_samples(lab):
     recording, account, tracer = trace(lab, "shared", "shares", 2000, 1, libc=libc)
 
     assert recording.pauses("boehm")["full"]["count"] == account["stops"]
-    assert boehm_heap(recording)["bytes"] == pytest.approx(account["bytes"], rel=0.01)
-    assert boehm_heap(recording)["samples"] == 0
+    assert recording.heap_of("boehm")["bytes"] == pytest.approx(account["bytes"], rel=0.01)
+    assert recording.heap_of("boehm")["samples"] == 0
     assert "collector is 9.0.0" in tracer.said()
 
 
@@ -145,6 +142,6 @@ def test_guile_agrees_with_its_gc_stats(lab):
     sites = recording.under(["scm_make_list", "scm_c_make_vector"])
 
     assert recording.pauses("boehm")["full"]["count"] == account["collections"] > 5
-    assert boehm_heap(recording)["bytes"] == pytest.approx(account["bytes"], rel=0.02)
+    assert recording.heap_of("boehm")["bytes"] == pytest.approx(account["bytes"], rel=0.02)
     assert sites["scm_make_list"] == pytest.approx(2000 * 1500 * 16, rel=0.15)
     assert sites["scm_c_make_vector"] == pytest.approx(2000 * 8016, rel=0.15)

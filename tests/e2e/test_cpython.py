@@ -1,22 +1,16 @@
 """CPython's pauses against gc.callbacks, and its frames against its own tracebacks."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness.child import wait_until
 from harness.cpython import DEBIAN_PYTHON, SCRIPTS, command, pythons
 from harness.host import patched_files
-from harness.interpreters import (
-    Frame,
-    Script,
-    changed_copy,
-    frame_at,
-    largest_stack,
-    stacks_of,
-    trace,
-)
+from harness.interpreters import Script, frame_at, largest_stack, trace
 from harness.lab import Unavailable, installed
+from harness.recording import Frame
 from harness.tracer import EXACT, attach, launch
 
 SITES = SCRIPTS / "sites.py"
@@ -68,8 +62,8 @@ def assert_agrees(recording, account):
 def test_pauses_are_those_of_gc_callbacks_with_their_causes(lab, python):
     recording, account = trace(lab, sites(python, "collections"), "--only", "pauses")
     pauses = recording.pauses("cpython")
-    causes = {stack[0].name for stack in stacks_of(recording, pauses["gen0"], "count") if stack}
-    full = {stack[0] for stack in stacks_of(recording, pauses["gen2"], "count") if stack}
+    causes = {stack[0].name for stack in recording.sites(pauses["gen0"], "count") if stack}
+    full = {stack[0] for stack in recording.sites(pauses["gen2"], "count") if stack}
 
     assert_agrees(recording, account)
     assert sum(row["total_ns"] for row in pauses.values()) == pytest.approx(
@@ -125,6 +119,15 @@ def test_native_frames_keep_their_places_among_pythons(lab, python):
     assert not any(name.startswith(("_Py", "python3")) for name in stack)
 
 
+def test_trampolines_for_perf_add_no_frames(lab):
+    lab.environment["PYTHONPERFSUPPORT"] = "1"
+    recording, account = trace(lab, sites(with_debug_offsets(), "winding"), *LARGE_BLOCKS)
+    Path(f"/tmp/perf-{recording.processes()[0]['pid']}.map").unlink()
+
+    assert largest_python_stack(recording) == [Frame(*frame) for frame in account["result"]]
+    assert not any(name.startswith("py::") for name, _, _ in recording.places())
+
+
 def test_a_stack_that_is_too_deep_keeps_its_leaf_end(lab):
     recording, _ = trace(lab, sites(DEBIAN_PYTHON, "deep"), *LARGE_BLOCKS)
     (stack,) = [stack for stack in recording.stacks() if "one" in stack]
@@ -154,7 +157,10 @@ def test_a_launched_program_that_ends_at_once_has_its_lines(lab, python):
     program = "import gc\ndef brief():\n  return bytearray(50_000_000)\nbrief()\ngc.collect(1)"
     recording = launch(lab, [python, "-I", "-c", program], *LARGE_BLOCKS).finish()
 
-    assert largest_stack(recording)[1:3] == (("brief", "<string>", 3), ("<module>", "<string>", 4))
+    assert largest_stack(recording)[1:3] == (
+        Frame("brief", "<string>", 3),
+        Frame("<module>", "<string>", 4),
+    )
     assert recording.pauses("cpython")["gen1"]["count"] >= 1
     assert "laid out" not in recording.report("txt")
 
@@ -180,7 +186,7 @@ def test_the_collector_is_found_with_neither_symbols_nor_probes(lab, python):
 
 def test_an_unknown_layout_gets_pauses_and_no_guess(lab):
     python = with_debug_offsets()
-    changed = changed_copy(lab, python, b"xdebugpy", b"xchanged")
+    changed = lab.changed_copy(python, b"xdebugpy", b"xchanged")
     recording, account = run_copy(lab, python, changed, "collect_by_hand")
     ((kind, row),) = recording.pauses("cpython").items()
 

@@ -44,11 +44,6 @@ def run(lab, command, *rts_options):
     return tracer.finish(), Account(path.read_text()), tracer
 
 
-def ghc_heap(recording):
-    (heap,) = [heap for heap in recording.heaps() if heap["runtime"] == "ghc"]
-    return heap
-
-
 def assert_agrees(recording, account):
     pauses = recording.pauses("ghc")
     *young, (majors, _) = account.generations()
@@ -58,7 +53,7 @@ def assert_agrees(recording, account):
     assert pauses["major"]["count"] == majors
     assert pauses["major"]["live_bytes"] == account.last_live(len(young))
     assert sum(row.get("copied_bytes") or 0 for row in pauses.values()) == account.bytes("copied")
-    assert ghc_heap(recording)["bytes"] == pytest.approx(account.bytes("allocated"), rel=0.01)
+    assert recording.heap_of("ghc")["bytes"] == pytest.approx(account.bytes("allocated"), rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +111,7 @@ def sample(lab, way, scene, rounds, *rts_options, options=EVERY_STACK):
     allocated = workload.message("bytes")["bytes"]
     recording = tracer.stop()
 
-    assert ghc_heap(recording)["bytes"] == pytest.approx(allocated, rel=0.01)
+    assert recording.heap_of("ghc")["bytes"] == pytest.approx(allocated, rel=0.01)
     return recording
 
 
@@ -149,7 +144,7 @@ def test_each_capability_is_sampled(lab):
 
     assert_three_to_one(recording)
     assert sum(recording.under(["Sites.three", "Sites.one"]).values()) == pytest.approx(
-        ghc_heap(recording)["bytes"], rel=0.02
+        recording.heap_of("ghc")["bytes"], rel=0.02
     )
 
 

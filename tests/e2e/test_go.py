@@ -1,7 +1,6 @@
 """Go's stops and heap, against runtime.MemStats and runtime/metrics."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -28,11 +27,6 @@ def trace(lab, build, scene, rounds, threads=1, options=MANY_STACKS):
     return recording, account
 
 
-def go_heap(recording):
-    (heap,) = [heap for heap in recording.heaps() if heap["runtime"] == "go"]
-    return heap
-
-
 def other_stops(recording):
     (process,) = recording.processes()
     return {row["kind"]: row["count"] for row in process["other_stops"]}
@@ -44,7 +38,9 @@ def assert_counts_agree(recording, account):
     assert set(pauses) == {"sweep-termination", "mark-termination"}
     assert pauses["sweep-termination"]["count"] == account["cycles"]
     assert sum(row["count"] for row in pauses.values()) == account["stops"]
-    assert go_heap(recording)["bytes"] == pytest.approx(account["bytes"], rel=0.01, abs=1 << 18)
+    assert recording.heap_of("go")["bytes"] == pytest.approx(
+        account["bytes"], rel=0.01, abs=1 << 18
+    )
 
 
 def assert_three_to_one(recording):
@@ -151,12 +147,11 @@ def test_bursts_keep_the_total_exact(lab):
     recording, account = trace(lab, "1.26-stripped", "shares", 30000, options=("--method", "burst"))
 
     assert_counts_agree(recording, account)
-    assert go_heap(recording)["estimated"]
+    assert recording.heap_of("go")["estimated"]
 
 
 def test_an_unknown_version_gets_no_inlined_frames_and_a_note(lab):
-    program = Path(shutil.copy(built("go_sites-1.26-stripped"), lab.new_directory()))
-    program.write_bytes(program.read_bytes().replace(b"go1.26.", b"go1.99."))
+    program = lab.changed_copy(built("go_sites-1.26-stripped"), b"go1.26.", b"go1.99.")
     tracer = launch(lab, [program, "shares", 6000, 1], *MANY_STACKS)
     tracer.child.finish()
     recording = tracer.finish()

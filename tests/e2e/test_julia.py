@@ -10,8 +10,6 @@ from harness.julia import (
     command,
     compare_with_profiler,
     julia,
-    julia_heap,
-    julia_stacks,
 )
 from harness.tracer import attach, launch
 
@@ -28,7 +26,7 @@ def trace(lab, words, *options):
 
 
 def shares(recording, *methods):
-    stacks = julia_stacks(recording)
+    stacks = recording.heap_sites("julia")
     return [
         sum(size for stack, size in stacks.items() if any(f.name == method for f in stack))
         / stacks.total()
@@ -37,7 +35,7 @@ def shares(recording, *methods):
 
 
 def types_under(recording, method):
-    return {s[0].name for s in julia_stacks(recording) if any(f.name == method for f in s)}
+    return {s[0].name for s in recording.heap_sites("julia") if any(f.name == method for f in s)}
 
 
 def place_of(text):
@@ -56,7 +54,7 @@ def assert_agrees(recording, counters):
     assert sum(row["total_ns"] for row in pauses.values()) == pytest.approx(
         counters["collecting_ns"] + counters["stopping_ns"], rel=0.05
     )
-    assert julia_heap(recording)["bytes"] == pytest.approx(counters["bytes"], rel=0.01)
+    assert recording.heap_of("julia")["bytes"] == pytest.approx(counters["bytes"], rel=0.01)
 
 
 def test_pauses_have_their_kinds_and_the_live_heap(lab):
@@ -74,7 +72,7 @@ def test_pauses_have_their_kinds_and_the_live_heap(lab):
 def test_sites_in_tasks_get_their_shares_names_lines_and_types(lab):
     words = command("sites.jl", "threads", 400_000, options=THREADS)
     recording, counters = trace(lab, words, *THOROUGH)
-    ((largest, _),) = julia_stacks(recording).most_common(1)
+    ((largest, _),) = recording.heap_sites("julia").most_common(1)
 
     assert_agrees(recording, counters)
     assert shares(recording, "three!", "one!") == pytest.approx([0.75, 0.25], abs=0.03)
@@ -114,7 +112,7 @@ def test_rare_huge_blocks_keep_their_share_while_pools_are_in_bursts(lab):
     recording, counters = trace(lab, command("sites.jl", "rare", 3))
 
     assert_agrees(recording, counters)
-    assert julia_heap(recording)["estimated"]
+    assert recording.heap_of("julia")["estimated"]
     assert shares(recording, "huge!") == pytest.approx([0.25], abs=0.01)
 
 
@@ -140,28 +138,25 @@ def test_a_launched_program_is_traced_from_its_start(lab):
     # Its loader forks, to look for a C++ library.
     rows = [row for process in recording.processes() for row in process["pauses"]]
     assert sum(row["count"] for row in rows) == pauses
-    assert julia_heap(recording)["bytes"] == pytest.approx(size, rel=0.02)
+    assert recording.heap_of("julia")["bytes"] == pytest.approx(size, rel=0.02)
     assert "NamedTuple{(:id, :tags), Tuple{Int64, Vector{Union{Nothing, Symbol}}}}" in types_under(
         recording, "record"
     )
 
 
-def with_runtime_changed(lab, private_mounts, change, words):
+def with_runtime_changed(lab, replacing, change, words):
     library = (julia().resolve().parents[1] / "lib/julia/libjulia-internal.so").resolve()
     changed = lab.new_directory() / library.name
     changed.write_bytes(change(library.read_bytes()))
     changed.chmod(0o755)
-    mount = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
-    return [*private_mounts, "sh", "-c", mount, "sh", changed, library, *words]
+    return [*replacing(library, changed), *words]
 
 
-def test_an_unknown_version_gets_pauses_and_no_guess(lab, private_mounts):
+def test_an_unknown_version_gets_pauses_and_no_guess(lab, replacing):
     def renumber(library):
         return re.sub(rb"\x001\.12(\.\d+\x00)", b"\x001.99\\1", library)
 
-    words = with_runtime_changed(
-        lab, private_mounts, renumber, command("sites.jl", "mixed", 50_000)
-    )
+    words = with_runtime_changed(lab, replacing, renumber, command("sites.jl", "mixed", 50_000))
     recording, counters = trace(lab, words)
 
     assert {kind: row["count"] for kind, row in recording.pauses("julia").items()} == {
@@ -171,13 +166,13 @@ def test_an_unknown_version_gets_pauses_and_no_guess(lab, private_mounts):
     assert "Julia's version is 1.99" in recording.report("txt")
 
 
-def test_an_unknown_allocator_gets_a_total_and_no_stacks(lab, private_mounts):
+def test_an_unknown_allocator_gets_a_total_and_no_stacks(lab, replacing):
     def rename(library):
         return library.replace(b"\0gc_add_page\0", b"\0gc_new_page\0")
 
-    words = with_runtime_changed(lab, private_mounts, rename, command("sites.jl", "mixed", 50_000))
+    words = with_runtime_changed(lab, replacing, rename, command("sites.jl", "mixed", 50_000))
     recording, counters = trace(lab, words)
 
     assert_agrees(recording, counters)
-    assert julia_heap(recording)["samples"] == 0
+    assert recording.heap_of("julia")["samples"] == 0
     assert "a total but no stacks" in recording.report("txt")

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 
-from harness.jvm import Java, command, heap_of, java_home, stack_at, stacks_of
+from harness.jvm import Java, command, java_home
 from harness.tracer import attach, launch
 
 VERSIONS = [17, 25]
@@ -58,12 +58,12 @@ def trace(lab, words, *options):
 
 
 def stacks_under(recording, method, runtime="jvm"):
-    stacks = stacks_of(recording, runtime)
+    stacks = recording.heap_sites(runtime)
     return {s: size for s, size in stacks.items() if any(f.name == method for f in s)}
 
 
 def shares(recording, *methods):
-    total = stacks_of(recording).total()
+    total = recording.heap_sites("jvm").total()
     return [sum(stacks_under(recording, method).values()) / total for method in methods]
 
 
@@ -72,14 +72,14 @@ def classes_under(recording, method):
 
 
 def assert_three_to_one(recording, counters):
-    assert heap_of(recording)["bytes"] == pytest.approx(counters["bytes"], rel=0.01)
+    assert recording.heap_of("jvm")["bytes"] == pytest.approx(counters["bytes"], rel=0.01)
     assert shares(recording, "Sites.three", "Sites.one") == pytest.approx([0.75, 0.25], abs=0.05)
     assert classes_under(recording, "Sites.one") == {"Sites$One"}
 
 
 def stacks_like_own(recording, counters):
     """Those of the main site, all of which must be as the JVM gave it, but for hidden frames."""
-    stacks = [s[1:] for s in stacks_of(recording) if s[0].name == "Sites$Three"]
+    stacks = [s[1:] for s in recording.heap_sites("jvm") if s[0].name == "Sites$Three"]
     assert stacks
     for stack in stacks:
         shown = [f for f in stack if not re.search(r"\$\$Lambda|Thread.runWith", f.name)]
@@ -124,7 +124,7 @@ def test_every_safepoint_has_the_kind_and_times_of_the_log(lab, version, collect
     }
     assert sum(row["count"] for row in others.values()) == len(rest)
     assert {kind.removeprefix("old-") for kind in traced} >= expected
-    assert heap_of(recording)["bytes"] == pytest.approx(counters["bytes"], rel=0.05)
+    assert recording.heap_of("jvm")["bytes"] == pytest.approx(counters["bytes"], rel=0.05)
     assert recording.lost["pauses"] == 0
 
 
@@ -134,7 +134,7 @@ def test_a_pause_has_the_stack_that_asked_for_it(lab, version):
     words = command(version, "Sites", "collections", 60, options=options)
     recording, _ = trace(lab, words, "--only", "pauses")
     full = recording.pauses("jvm")["full"]
-    (stack,) = [stack_at(recording, stack) for stack in full["sites"]["stack"]]
+    (stack,) = recording.sites(full, "count")
 
     assert re.fullmatch(r"\[safepoint Parallel(GCSystemGC|GCCollect)\]", stack[0].name)
     assert [frame.name for frame in stack[1:5]] == [
@@ -204,7 +204,7 @@ def test_objects_of_any_size_get_their_shares(lab):
         lab, command(17, "Sites", "sizes", 1200, options=options), *THOROUGH
     )
 
-    assert heap_of(recording)["bytes"] == pytest.approx(counters["bytes"], rel=0.01)
+    assert recording.heap_of("jvm")["bytes"] == pytest.approx(counters["bytes"], rel=0.01)
     assert shares(recording, "Sites.round", "Sites.medium", "Sites.huge") == pytest.approx(
         [0.5, 0.25, 0.25], abs=0.05
     )
@@ -256,35 +256,29 @@ def test_a_launched_jvm_is_traced_from_its_start(lab):
     ]
 
 
-def with_libjvm_changed(lab, private_mounts, change):
-    library = (java_home(17) / "lib/server/libjvm.so").resolve()
-    changed = lab.new_directory() / library.name
-    changed.write_bytes(library.read_bytes())
-    change(changed)
-    mount = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+def libjvm():
+    return (java_home(17) / "lib/server/libjvm.so").resolve()
+
+
+def trace_with_library(lab, replacing, changed):
     words = command(17, "Sites", "collections", 30, options=["-XX:+UseSerialGC", "-Xshare:off"])
-    return [*private_mounts, "sh", "-c", mount, "sh", changed, library, *words]
+    return trace(lab, [*replacing(libjvm(), changed), *words])[0]
 
 
-def test_an_unknown_layout_gets_pauses_and_no_guess(lab, private_mounts):
-    def rename(library):
-        library.write_bytes(
-            library.read_bytes().replace(b"_orig_pc_offset\0", b"_some_pc_offset\0")
-        )
-
-    recording, _ = trace(lab, with_libjvm_changed(lab, private_mounts, rename))
+def test_an_unknown_layout_gets_pauses_and_no_guess(lab, replacing):
+    changed = lab.changed_copy(libjvm(), b"_orig_pc_offset\0", b"_some_pc_offset\0")
+    recording = trace_with_library(lab, replacing, changed)
 
     assert recording.pauses("jvm")["full"]["count"] == 3
     assert all(heap["runtime"] != "jvm" for heap in recording.heaps())
     assert "allocations on its heap are not traced" in recording.report("txt")
 
 
-def test_a_stripped_jvm_is_said_to_be_so(lab, private_mounts):
-    def strip(library):
-        sections = ["-R", ".gnu_debuglink", "-R", ".note.gnu.build-id"]
-        subprocess.run(["strip", *sections, library], check=True)
-
-    recording, _ = trace(lab, with_libjvm_changed(lab, private_mounts, strip))
+def test_a_stripped_jvm_is_said_to_be_so(lab, replacing):
+    stripped = lab.new_directory() / "libjvm.so"
+    sections = ["-R", ".gnu_debuglink", "-R", ".note.gnu.build-id"]
+    subprocess.run(["strip", *sections, "-o", stripped, libjvm()], check=True)
+    recording = trace_with_library(lab, replacing, stripped)
 
     assert not recording.pauses("jvm")
     assert "libjvm.so is stripped" in recording.report("txt")

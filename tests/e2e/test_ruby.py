@@ -9,15 +9,9 @@ import pytest
 
 from harness.child import wait_until
 from harness.host import patched_files
-from harness.interpreters import (
-    Script,
-    changed_copy,
-    frame_at,
-    largest_stack,
-    stacks_of,
-    trace,
-)
+from harness.interpreters import Script, frame_at, largest_stack, trace
 from harness.lab import installed
+from harness.recording import Frame
 from harness.ruby import SCRIPTS, command, rubies
 from harness.tracer import EXACT, attach, launch
 
@@ -79,7 +73,7 @@ def assert_stack_is_rubys(recording, account):
 def test_pauses_are_those_of_gc_stat_with_their_causes(lab, ruby):
     recording, account = trace(lab, sites(ruby, "collections"), "--only", "pauses")
     pauses = recording.pauses("ruby")
-    full = {frame for stack in stacks_of(recording, pauses["major"], "count") for frame in stack}
+    full = {frame for stack in recording.sites(pauses["major"], "count") for frame in stack}
     cause = frame_at(SITES, "collect_by_hand", "by hand")
 
     assert_agrees(recording, account)
@@ -118,7 +112,7 @@ def test_threads_have_their_pauses_and_sites_their_shares_and_classes(lab, ruby)
     assert_agrees(recording, account)
     assert recording.under([three, one]) == pytest.approx({three: 135e6, one: 45e6}, rel=0.03)
     assert largest_stack(recording)[1:4] == (
-        (shown("String#*"), "", 0),
+        Frame(shown("String#*"), "", 0),
         frame_at(SITES, three, "three"),
         frame_at(SITES, shown("block in Object#mixed"), "calls three"),
     )
@@ -189,7 +183,10 @@ def test_a_launched_program_that_ends_at_once_has_its_lines(lab, ruby):
     recording = tracer.finish()
     pauses = recording.pauses("ruby")
 
-    assert largest_stack(recording)[2:4] == (("Object#brief", "-e", 2), ("<main>", "-e", 4))
+    assert largest_stack(recording)[2:4] == (
+        Frame("Object#brief", "-e", 2),
+        Frame("<main>", "-e", 4),
+    )
     assert pauses["minor"]["count"] + pauses["major"]["count"] == count
     assert "laid out" not in recording.report("txt")
 
@@ -199,27 +196,25 @@ def library_of(ruby):
     return Path(subprocess.check_output([ruby, "-e", program], text=True).strip())
 
 
-def trace_with_library(lab, private_mounts, ruby, changed, method):
-    mount = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
-    wrapper = [*private_mounts, "sh", "-c", mount, "sh", changed, library_of(ruby)]
-    return trace(lab, [*wrapper, *sites(ruby, method)], *LARGE_BLOCKS)
+def trace_with_library(lab, replacing, ruby, changed, method):
+    return trace(lab, [*replacing(library_of(ruby), changed), *sites(ruby, method)], *LARGE_BLOCKS)
 
 
 @each_ruby
-def test_a_stripped_ruby_has_the_same(lab, private_mounts, ruby):
+def test_a_stripped_ruby_has_the_same(lab, replacing, ruby):
     stripped = shutil.copy(library_of(ruby), lab.new_directory())
     subprocess.run([installed("strip"), stripped], check=True)
-    recording, account = trace_with_library(lab, private_mounts, ruby, stripped, "winding")
+    recording, account = trace_with_library(lab, replacing, ruby, stripped, "winding")
 
     assert_agrees(recording, account)
     assert_stack_is_rubys(recording, account)
 
 
 @for_rubies(rubies()[:1])
-def test_an_unknown_version_gets_pauses_and_no_guess(lab, private_mounts, ruby):
+def test_an_unknown_version_gets_pauses_and_no_guess(lab, replacing, ruby):
     version = subprocess.check_output([ruby, "-e", "print RUBY_VERSION"])
-    changed = changed_copy(lab, library_of(ruby), version + b"\0", b"9" + version[1:] + b"\0")
-    recording, account = trace_with_library(lab, private_mounts, ruby, changed, "mixed")
+    changed = lab.changed_copy(library_of(ruby), version + b"\0", b"9" + version[1:] + b"\0")
+    recording, account = trace_with_library(lab, replacing, ruby, changed, "mixed")
     ((kind, row),) = recording.pauses("ruby").items()
 
     assert kind == "collection" and row["count"] >= account["pauses"]["minor"] > 0
@@ -228,9 +223,9 @@ def test_an_unknown_version_gets_pauses_and_no_guess(lab, private_mounts, ruby):
 
 
 @for_rubies(rubies()[:1])
-def test_a_collector_that_is_not_recognised_is_not_probed(lab, private_mounts, ruby):
-    changed = changed_copy(lab, library_of(ruby), b"during_gc != 0", b"during_gc == 1")
-    recording, account = trace_with_library(lab, private_mounts, ruby, changed, "winding")
+def test_a_collector_that_is_not_recognised_is_not_probed(lab, replacing, ruby):
+    changed = lab.changed_copy(library_of(ruby), b"during_gc != 0", b"during_gc == 1")
+    recording, account = trace_with_library(lab, replacing, ruby, changed, "winding")
 
     assert not recording.pauses("ruby")
     assert_stack_is_rubys(recording, account)

@@ -2,13 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .child import Argument
 from .lab import Lab, Unavailable, installations
-from .recording import Recording
 from .tracer import attach
 
 SCRIPTS = Path(__file__).parents[1] / "workloads/julia"
@@ -44,34 +43,6 @@ class Script:
         return Counter(dict(json.loads(self.child.stdout.next('"sites"'))["sites"]))
 
 
-def julia_heap(recording: Recording) -> Any:
-    (heap,) = [heap for heap in recording.heaps() if heap["runtime"] == "julia"]
-    return heap
-
-
-class Frame(NamedTuple):
-    name: str
-    place: str  # file.jl:LINE
-    inlined: bool
-
-
-def julia_stacks(recording: Recording) -> Counter[tuple[Frame, ...]]:
-    """Bytes on Julia's own heap. The type comes first, and the root last."""
-    strings, frames, stacks = (recording.json[table] for table in ("strings", "frames", "stacks"))
-
-    def walk(stack: int) -> Iterator[Frame]:
-        while stack:
-            row = stacks["frame"][stack]
-            place = f"{Path(strings[frames['file'][row]]).name}:{frames['line'][row]}"
-            yield Frame(strings[frames["name"][row]], place, bool(frames["inlined"][row]))
-            stack = stacks["parent"][stack]
-
-    sites = julia_heap(recording)["sites"]
-    return Counter(
-        {tuple(walk(stack)): size for stack, size in zip(sites["stack"], sites["bytes"])}
-    )
-
-
 class Comparison(NamedTuple):
     """Shares of the bytes at a line of the innermost method that was not inlined."""
 
@@ -88,7 +59,7 @@ def compare_with_profiler(lab: Lab, rounds: int, rate: float) -> list[Comparison
     script.work()
     traced: Counter[str] = Counter()
     methods = {}
-    for stack, size in julia_stacks(tracer.stop()).items():
+    for stack, size in tracer.stop().heap_sites("julia").items():
         for frame in stack:
             # The closure of a generator has "none" for its file.
             if frame.place.rpartition(":")[0].endswith((".jl", "none")) and not frame.inlined:

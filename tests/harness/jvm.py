@@ -2,14 +2,12 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .child import Argument
 from .lab import Lab, Unavailable, built, installations
-from .recording import Recording
 
 LOG = "jvm.log"
 
@@ -61,38 +59,3 @@ class Java:
             elif " Pause " in line:
                 pauses += line
         return found
-
-
-class Frame(NamedTuple):
-    name: str
-    file: str
-    line: int
-    inlined: bool
-
-
-def stack_at(recording: Recording, stack: int) -> tuple[Frame, ...]:
-    """Leaf first."""
-    strings, frames, stacks = (recording.json[table] for table in ("strings", "frames", "stacks"))
-
-    def walk(at: int) -> Iterator[Frame]:
-        while at:
-            row = stacks["frame"][at]
-            name, file = strings[frames["name"][row]], strings[frames["file"][row]]
-            yield Frame(name, file, frames["line"][row], bool(frames["inlined"][row]))
-            at = stacks["parent"][at]
-
-    return tuple(walk(stack))
-
-
-def heap_of(recording: Recording, runtime: str = "jvm") -> Any:
-    (heap,) = [heap for heap in recording.heaps() if heap["runtime"] == runtime]
-    return heap
-
-
-def stacks_of(recording: Recording, runtime: str = "jvm") -> Counter[tuple[Frame, ...]]:
-    """Bytes on one heap. On the JVM's own, the class comes first."""
-    sites = heap_of(recording, runtime)["sites"]
-    stacks: Counter[tuple[Frame, ...]] = Counter()
-    for stack, size in zip(sites["stack"], sites["bytes"]):
-        stacks[stack_at(recording, stack)] += size
-    return stacks

@@ -63,6 +63,15 @@ class Lab(ExitStack):
         """Setting a probe locks all that map its file, so targets get copies of their own."""
         return Path(shutil.copy(system_library(library), self.new_directory() / library))
 
+    def changed_copy(self, file: Path, old: bytes, new: bytes) -> Path:
+        """Under the same name, in a new directory."""
+        contents = file.read_bytes()
+        assert old in contents and len(old) == len(new)
+        copy = self.new_directory() / file.name
+        copy.write_bytes(contents.replace(old, new))
+        copy.chmod(0o755)
+        return copy
+
     def start(
         self,
         command: Sequence[Argument],

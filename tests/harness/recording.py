@@ -4,14 +4,25 @@ import gzip
 import json
 import subprocess
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .lab import GCTRACE
 from .workload import Count
 
 Stack = tuple[str, ...]
+
+
+class Frame(NamedTuple):
+    name: str
+    file: str
+    line: int
+    inlined: bool = False
+
+    @property
+    def place(self) -> str:
+        return f"{Path(self.file).name}:{self.line}"
 
 
 class Recording:
@@ -43,6 +54,10 @@ class Recording:
         assert len(heaps) == 1, f"expected one heap in use: {heaps}"
         return heaps[0]
 
+    def heap_of(self, runtime: str, **wanted: object) -> Any:
+        (heap,) = [heap for heap in self.heaps(**wanted) if heap["runtime"] == runtime]
+        return heap
+
     def allocated(self, **wanted: object) -> Count:
         return sum(
             (Count(heap["bytes"], heap["objects"]) for heap in self.heaps(**wanted)), Count()
@@ -58,6 +73,26 @@ class Recording:
         frames, strings = self.json["frames"], self.json["strings"]
         rows = zip(frames["name"], frames["file"], frames["line"])
         return {(strings[name], strings[file], line) for name, file, line in rows}
+
+    def frames(self, stack: int) -> Iterator[Frame]:
+        """Leaf first."""
+        strings, frames, stacks = (self.json[table] for table in ("strings", "frames", "stacks"))
+        while stack:
+            row = stacks["frame"][stack]
+            name, file = strings[frames["name"][row]], strings[frames["file"][row]]
+            yield Frame(name, file, frames["line"][row], bool(frames["inlined"][row]))
+            stack = stacks["parent"][stack]
+
+    def sites(self, owner: Any, column: str = "bytes") -> Counter[tuple[Frame, ...]]:
+        """Those of a heap or of a kind of pause, leaf first."""
+        found: Counter[tuple[Frame, ...]] = Counter()
+        for stack, value in zip(owner["sites"]["stack"], owner["sites"][column]):
+            found[tuple(self.frames(stack))] += value
+        return found
+
+    def heap_sites(self, runtime: str) -> Counter[tuple[Frame, ...]]:
+        """On a collected heap, the type comes first."""
+        return self.sites(self.heap_of(runtime))
 
     def report(self, format_name: str, *options: str) -> str:
         command = [str(GCTRACE), "report", str(self.path), "-o", "-", "--format", format_name]

@@ -3,15 +3,13 @@
 import json
 import re
 import subprocess
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .child import Argument
 from .lab import Lab, Unavailable, installations
-from .recording import Recording
 
 SCRIPTS = Path(__file__).parents[1] / "workloads/v8"
 FIGURE = re.compile(r'([\w.]+)"?[=:]"?([\w.]+)')
@@ -44,7 +42,6 @@ class Collection(NamedTuple):
     pause_ns: float
     allocated: int
     steps: int
-    steps_ns: float
 
 
 def collections(lines: Sequence[str]) -> Iterator[Collection]:
@@ -57,7 +54,6 @@ def collections(lines: Sequence[str]) -> Iterator[Collection]:
                 float(figures["pause"]) * 1e6,
                 int(figures["allocated"]),
                 int(figures["incremental_steps_count"]) if is_major else 0,
-                float(figures["incremental"]) * 1e6 if is_major else 0,
             )
 
 
@@ -67,7 +63,11 @@ class Script:
     def __init__(self, lab: Lab, words: Sequence[Argument]) -> None:
         self.child = lab.start(words, lab.private_copy("libc.so.6"))
         self.pid = self.child.pid
-        self.child.stdout.next('"ready"')
+        self.ready()
+
+    def ready(self) -> int:
+        """Waits until it or a child waits, and returns that one's PID."""
+        return int(json.loads(self.child.stdout.next('"ready"'))["ready"])
 
     def work(self) -> list[Collection]:
         self.child.send("go")
@@ -76,33 +76,3 @@ class Script:
             lines.append(self.child.stdout.next())
         self.result = json.loads(lines[-1])["done"]
         return list(collections(lines))
-
-
-def v8_heap(recording: Recording) -> Any:
-    (heap,) = [heap for heap in recording.heaps() if heap["runtime"] == "v8"]
-    return heap
-
-
-class Frame(NamedTuple):
-    name: str
-    place: str  # file.js:LINE
-    inlined: bool
-
-
-def heap_stacks(recording: Recording, runtime: str = "v8") -> Counter[tuple[Frame, ...]]:
-    """Bytes on one heap, leaf first."""
-    strings, frames, stacks = (recording.json[table] for table in ("strings", "frames", "stacks"))
-
-    def walk(stack: int) -> Iterator[Frame]:
-        while stack:
-            row = stacks["frame"][stack]
-            place = f"{Path(strings[frames['file'][row]]).name}:{frames['line'][row]}"
-            yield Frame(strings[frames["name"][row]], place, bool(frames["inlined"][row]))
-            stack = stacks["parent"][stack]
-
-    found: Counter[tuple[Frame, ...]] = Counter()
-    for heap in recording.heaps():
-        if heap["runtime"] == runtime:
-            for stack, size in zip(heap["sites"]["stack"], heap["sites"]["bytes"]):
-                found[tuple(walk(stack))] += size
-    return found

@@ -2,9 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from select import select
+from typing import NamedTuple
 
 from harness.child import wait_until
 from harness.lab import Lab
@@ -38,7 +39,16 @@ class Gated(Program):
         return self.child.stdout.all()
 
 
-def measure(kind: type[Program], runtime: str, seconds: float) -> Iterator[Row]:
+class Peer(NamedTuple):
+    """The same job under the runtime's own profiler, which gets a part of the work."""
+
+    name: str
+    kind: type[Program]
+    divisor: int
+
+
+def measure(kind: type[Program], seconds: float, peers: Sequence[Peer] = ()) -> Iterator[Row]:
+    beside = []
     with Lab() as lab:
         batches = TRIAL_BATCHES
         # The second trial is long enough for the program's start not to count.
@@ -52,18 +62,18 @@ def measure(kind: type[Program], runtime: str, seconds: float) -> Iterator[Row]:
         traced.run()
         recording = tracer.finish()
 
+        for peer in peers:
+            compared = Pair(lab, kind, math.ceil(batches / peer.divisor), subject=peer.kind)
+            compared.run()
+            beside.append(f"{peer.name} {compared.ratio():.2f}")
+
     ratio = traced.ratio(tracer.child.cpu_seconds)
-    (heap,) = [heap for heap in recording.heaps() if heap["runtime"] == runtime]
-    pauses = sum(row["count"] for row in recording.pauses(runtime).values())
+    what = f"{kind.name}: CPU over untraced, {traced.reference.child.cpu_seconds:.1f} s"
+    samples = sum(heap["samples"] for heap in recording.heaps())
+    pauses = sum(row["count"] for process in recording.processes() for row in process["pauses"])
+    yield Row(what, f"{ratio:.3f}", f"≤ {LIMIT}", ratio <= LIMIT, ", ".join(beside))
     yield Row(
-        f"{kind.name}: CPU over untraced, {traced.reference.child.cpu_seconds:.1f} s",
-        f"{ratio:.3f}",
-        f"≤ {LIMIT}",
-        ratio <= LIMIT,
-        f"{heap['bytes'] / 2**30:.1f} GiB, {pauses:,} pauses",
-    )
-    yield Row(
-        f"  without gctrace's own CPU ({heap['samples']:,} stacks)",
+        f"  without gctrace's own CPU ({samples:,} stacks, {pauses:,} pauses)",
         f"{traced.ratio():.3f}",
         beside=f"control {trial.ratio():.3f}",
     )

@@ -10,6 +10,7 @@ struct weaver {
 	struct note_reader reader;
 	struct frame_run run; /* the next; it has no frames after the last */
 	bool keeps_next;      /* the allocator, which may be linked into the interpreter */
+	bool has_just_run;
 	bool is_full;
 	/* Frames past this depth come before the next run only if its own native frame turns up. */
 	size_t sure_depth;
@@ -26,6 +27,7 @@ static void add_run(struct weaver *weaver)
 		weaver->is_full |= !stack_builder__add(weaver->builder, &frame);
 	note_reader__next_run(&weaver->reader, &weaver->run);
 	weaver->sure_depth = SIZE_MAX;
+	weaver->has_just_run = true;
 }
 
 static bool has_run_next(struct weaver *weaver, const struct native_frame *frame)
@@ -49,8 +51,10 @@ static enum frame_verdict judge(void *context, const struct native_frame *frame)
 {
 	struct weaver *weaver = context;
 	bool is_kept = weaver->keeps_next;
+	/* As the trampolines that name an interpreter's frames for perf do. */
+	bool only_enters = !frame->file && weaver->has_just_run;
 
-	weaver->keeps_next = false;
+	weaver->keeps_next = weaver->has_just_run = false;
 	if (weaver->is_full || !weaver->run.frame_count)
 		return END_STACK;
 	/* Code that the interpreter has compiled runs frames too, and cannot be unwound. */
@@ -59,7 +63,7 @@ static enum frame_verdict judge(void *context, const struct native_frame *frame)
 		return END_STACK;
 	}
 	if (is_kept || frame->file != weaver->interpreter->file)
-		return KEEP_FRAME;
+		return only_enters ? SKIP_FRAME : KEEP_FRAME;
 	if (has_run_next(weaver, frame))
 		add_run(weaver);
 	else

@@ -1,9 +1,11 @@
 // Usage: sites.js MODE ROUNDS. Functions whose shares of the bytes are known.
 'use strict';
+const { spawnSync } = require('child_process');
 const { Worker, isMainThread, workerData } = require('worker_threads');
 const { serve } = require('./protocol.js');
 
 const [mode, rounds] = isMainThread ? [process.argv[2], Number(process.argv[3])] : workerData;
+const TENURED = 100000;
 const ring = new Array(64).fill(null);
 let turn = 0;
 let seed = 1;
@@ -34,7 +36,7 @@ function mixed(count) {
 
 // These live long, so V8 comes to put them straight into the old generation.
 function tenured(list) {
-  for (let i = 0; i < 100000; i++) list = { next: list, a: i, b: i, c: i };
+  for (let i = 0; i < TENURED; i++) list = { next: list, a: i, b: i, c: i };
   return list;
 }
 
@@ -84,13 +86,14 @@ function descend(depth) {
 
 const modes = {
   mixed: () => mixed(rounds),
-  // Long-lived data that comes and goes keeps the major collector at work.
+  // Long-lived data that comes and goes keeps the major collector at work. Returns the objects.
   churn() {
     const lists = [];
     for (let i = 0; i < rounds; i++) {
       lists[i % 6] = tenured(null);
       mixed(100);
     }
+    return turn + rounds * TENURED;
   },
   spaces() {
     for (let i = 0; i < rounds; i++) {
@@ -102,6 +105,11 @@ const modes = {
   },
   names() {
     Array.from({ length: rounds }).forEach(() => crowded(random(2000)));
+  },
+  // The child answers the next request.
+  forks() {
+    const words = [...process.execArgv, __filename, 'mixed', rounds];
+    spawnSync(process.execPath, words, { stdio: 'inherit' });
   },
   deep: () => descend(3000),
   workers() {

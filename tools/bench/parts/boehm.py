@@ -29,4 +29,4 @@ class Guile(Interpreter):
         return ["env", "GC_MARKERS=1", installed("guile"), "-c", self.script]
 
 
-PARTS: dict[str, Callable[[float], Iterator[Row]]] = {"guile": partial(measure, Guile, "boehm")}
+PARTS: dict[str, Callable[[float], Iterator[Row]]] = {"guile": partial(measure, Guile)}

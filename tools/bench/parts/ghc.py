@@ -1,22 +1,16 @@
 """Haskell programs: shellcheck, GHC itself, and one that is also built for GHC's own profiler."""
 
-import math
 import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from harness.child import Argument
-from harness.lab import Lab, Unavailable, installed
-from harness.programs import Interpreter, Program
-from harness.tracer import attach
+from harness.lab import Unavailable, installed
+from harness.programs import Interpreter
 
-from ..collected import Gated
-from ..overhead import Pair
+from ..collected import Gated, Peer, measure
 from ..table import Row
-
-LIMIT = 1.03
-TRIAL_BATCHES = 2
 
 
 class Shellcheck(Gated):
@@ -83,39 +77,8 @@ class ProfiledWords(Words):
     arguments = ("+RTS", "-p")
 
 
-def measure(kind: type[Program], profiled: type[Program] | None, seconds: float) -> Iterator[Row]:
-    beside = "GHC's profiler needs a rebuild"
-    with Lab() as lab:
-        batches = TRIAL_BATCHES
-        # The second trial is long enough for the program's start not to count.
-        for length in (seconds / 5, seconds):
-            trial = Pair(lab, kind, batches)
-            trial.run()
-            batches = math.ceil(batches * length / trial.reference.child.cpu_seconds)
-
-        traced = Pair(lab, kind, batches)
-        tracer = attach(lab, traced.subject.pid)
-        traced.run()
-        recording = tracer.finish()
-
-        if profiled:
-            compared = Pair(lab, kind, math.ceil(batches / 2), subject=profiled)
-            compared.run()
-            beside = f"-prof with +RTS -p {compared.ratio():.2f}"
-
-    ratio = traced.ratio(tracer.child.cpu_seconds)
-    what = f"{kind.name}: CPU over untraced, {traced.reference.child.cpu_seconds:.1f} s"
-    samples = sum(heap["samples"] for heap in recording.heaps() if heap["runtime"] == "ghc")
-    yield Row(what, f"{ratio:.3f}", f"≤ {LIMIT}", ratio <= LIMIT, beside)
-    yield Row(
-        f"  without gctrace's own CPU ({samples:,} stacks)",
-        f"{traced.ratio():.3f}",
-        beside=f"control {trial.ratio():.3f}",
-    )
-
-
 PARTS: dict[str, Callable[[float], Iterator[Row]]] = {
-    "shellcheck": partial(measure, Shellcheck, None),
-    "ghc": partial(measure, Ghc, None),
-    "haskell": partial(measure, Words, ProfiledWords),
+    "shellcheck": partial(measure, Shellcheck),
+    "ghc": partial(measure, Ghc),
+    "haskell": partial(measure, Words, peers=[Peer("-prof with +RTS -p", ProfiledWords, 2)]),
 }

@@ -22,13 +22,10 @@ class Gofmt(Gated):
     def command(self) -> list[Argument]:
         root = subprocess.check_output([installed("go"), "env", "GOROOT"], text=True).strip()
         sources = Path(root, "src", "encoding", "json").resolve()
-        os.mkfifo(self.gate)
-        # On the one core that it gets, a second P would spin for as long as the other copy runs.
-        return ["env", "GOMAXPROCS=1", self.program(), "-l", self.gate, *[sources] * self.batches]
-
-    def work(self) -> str:
+        gate = self.make_gate()
         os.write(self.writer, b"package gate\n")
-        return super().work()
+        # On the one core that it gets, a second P would spin for as long as the other copy runs.
+        return ["env", "GOMAXPROCS=1", self.program(), "-l", gate, *[sources] * self.batches]
 
 
 class NewestGofmt(Gofmt):
@@ -39,6 +36,6 @@ class NewestGofmt(Gofmt):
 
 
 PARTS: dict[str, Callable[[float], Iterator[Row]]] = {
-    "gofmt": partial(measure, Gofmt, "go"),
-    "gofmt-newest": partial(measure, NewestGofmt, "go"),
+    "gofmt": partial(measure, Gofmt),
+    "gofmt-newest": partial(measure, NewestGofmt),
 }

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from harness.child import Argument
-from harness.julia import command, compare_with_profiler, julia_heap
+from harness.julia import command, compare_with_profiler
 from harness.lab import Lab
 from harness.programs import Program
 from harness.tracer import attach
@@ -78,7 +78,7 @@ def measure(seconds: float) -> Iterator[Row]:
         traced = Pair(lab, Documents, batches)
         tracer = attach(lab, traced.subject.pid)
         traced.run()
-        heap = julia_heap(tracer.finish())
+        heap = tracer.finish().heap_of("julia")
 
         default, sparse = PROFILER_RATES
         at_default = profiler_ratio(lab, default, math.ceil(batches / SLOW_DIVISOR))

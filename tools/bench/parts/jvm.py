@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.child import Argument
-from harness.jvm import command, heap_of, stacks_of
+from harness.jvm import command
 from harness.lab import Lab
 from harness.programs import Program
 from harness.tracer import attach
@@ -96,11 +96,11 @@ def measure(seconds: float) -> Iterator[Row]:
         f"JFR {ratio(recorded):.3f} at {RECORDER_RATE}",
     )
     yield Row(
-        f"  without gctrace's own CPU ({heap_of(recording)['samples']:,} Java stacks)",
+        f"  without gctrace's own CPU ({recording.heap_of('jvm')['samples']:,} Java stacks)",
         f"{ratio(traced):.3f}",
         beside=f"control {ratio(control):.3f}",
     )
-    stacks = stacks_of(recording)
+    stacks = recording.heap_sites("jvm")
     flawed = sum(
         size
         for stack, size in stacks.items()
@@ -124,7 +124,7 @@ def compare(_: float) -> Iterator[Row]:
         javac = ThoroughlyRecordedJavac(lab, COMPARED_BATCHES)
         tracer = attach(lab, javac.pid, "--method", "refill", "--interval", "128K")
         javac.work()
-        stacks = stacks_of(tracer.stop())
+        stacks = tracer.stop().heap_sites("jvm")
         assert javac.finish() == 0, javac.child.stderr.all()
         profile = json.loads(javac.child.stdout.next('"classes"'))
 

@@ -60,16 +60,27 @@ static const struct probe_site marking_sites[] = {
 		symbol, ALLOCATES, .point = (space), .operands = { ARG(0), ARG(1), ARG(3) }        \
 	}
 
-/* These are virtual, so no compiler has inlined them. */
+#define REFILL_OLD(space)                                                                          \
+	{                                                                                          \
+		space "13RefillLabMainEiNS0_16AllocationOriginE", ALLOCATES, .point = V8_OLD,      \
+									     .operands = {         \
+										     ARG(0),       \
+										     ARG(1),       \
+										     ARG(2)        \
+									     }                     \
+	}
+
+/* The old space's EnsureAllocation() is inlined, since its callers know its class. */
 static const struct probe_site space_sites[] = {
 	REFILL("8NewSpace" ENSURE "Pi", V8_YOUNG),
 	REFILL("17SemiSpaceNewSpace" ENSURE "Pi", V8_YOUNG),
 	REFILL("13PagedNewSpace" ENSURE "Pi", V8_YOUNG),
-	REFILL("10PagedSpace" ENSURE "Pi", V8_OLD),
-	REFILL("14PagedSpaceBase" ENSURE "Pi", V8_OLD),
+	REFILL_OLD("10PagedSpace"),
+	REFILL_OLD("14PagedSpaceBase"),
 	{ 0 },
 };
 
+/* From 12.0 on. */
 static const struct probe_site policy_sites[] = {
 	REFILL("32SemiSpaceNewSpaceAllocatorPolicy" ENSURE, V8_YOUNG),
 	REFILL("28PagedNewSpaceAllocatorPolicy" ENSURE, V8_YOUNG),
