@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "util/text.h"
+
 #define MAX_CUSTOM_SITES 32
 
 /* NAME=[FILE:]FIRST[,SECOND], cut up in place. */
@@ -115,7 +117,7 @@ int custom_runtimes__add_pause(custom_runtimes *runtimes, const char *text, stru
 		return error__cure(error, -EINVAL, "give each kind of pause a name of its own");
 	}
 	custom->runtime.pause_kinds[0].name = "pause";
-	if (!parsed.second && !strncmp(parsed.first, USDT_PREFIX, strlen(USDT_PREFIX))) {
+	if (!parsed.second && text_starts_with(parsed.first, USDT_PREFIX)) {
 		error__set(error, -EINVAL, "--pause: a USDT probe has no return to end '%s' at",
 			   text);
 		return error__cure(error, -EINVAL, "name an END too: NAME=BEGIN,END");

@@ -3,6 +3,7 @@
 #include "target/code.h"
 #include "target/usdt.h"
 #include "util/hashmap.h"
+#include "util/text.h"
 
 #define MAX_PAUSE_PROBES 256
 
@@ -216,7 +217,7 @@ static bool plan_exits(struct planner *planner, const struct probe_site *site, u
 
 static bool is_usdt(const struct probe_site *site)
 {
-	return !strncmp(site->symbol, USDT_PREFIX, strlen(USDT_PREFIX));
+	return text_starts_with(site->symbol, USDT_PREFIX);
 }
 
 /* False if there is no such way round the instructions that are costly to probe. */

@@ -10,7 +10,8 @@
 	X(ghc)                                                                                     \
 	X(julia)                                                                                   \
 	X(jvm)                                                                                     \
-	X(go) X(cpython) X(v8) X(ruby) X(boehm) X(otel_memory) X(jemalloc) X(tcmalloc) X(mimalloc) \
+	X(go)                                                                                      \
+	X(cpython) X(v8) X(ruby) X(boehm) X(otel_memory) X(jemalloc) X(tcmalloc) X(mimalloc)       \
 		X(musl) X(glibc)
 
 #define DECLARE(name) extern const struct runtime name##_runtime;

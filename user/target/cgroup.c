@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "util/alloc.h"
+#include "util/text.h"
 
 static bool lists(char *controllers, const char *controller)
 {
@@ -107,7 +108,7 @@ double cgroup__number(const char *directory, const char *file, const char *label
 	while (stream && isnan(number) && fgets(line, sizeof(line), stream)) {
 		char *start = line + strlen(label), *end;
 
-		if (strncmp(line, label, strlen(label)) != 0)
+		if (!text_starts_with(line, label))
 			continue;
 		number = strtod(start, &end);
 		number = end > start ? number : NAN;

@@ -1,5 +1,7 @@
 #include "target/decoder.h"
 
+#include "util/text.h"
+
 #define MAX_FUNCTION_SIZE (1 << 20)
 #define MAX_INSTRUCTION_SIZE 15
 
@@ -100,7 +102,7 @@ bool is_in_plt(struct elf_file *file, uint64_t address)
 {
 	const char *section = elf_file__section_at(file, address);
 
-	return section && !strncmp(section, ".plt", strlen(".plt"));
+	return section && text_starts_with(section, ".plt");
 }
 
 bool is_in_got(struct elf_file *file, uint64_t address)

@@ -173,6 +173,13 @@ static bool function_by_symbol(struct elf_file *file, uint64_t address, struct a
 	return false;
 }
 
+uint64_t elf_file__symbol_address(struct elf_file *file, const char *name)
+{
+	struct elf_symbol symbol;
+
+	return elf_file__symbol(file, name, &symbol) ? symbol.address : 0;
+}
+
 bool elf_file__function_range(struct elf_file *file, uint64_t address, struct address_range *range)
 {
 	return range_by_eh_frame(file, address, range) ||

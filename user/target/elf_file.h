@@ -83,6 +83,8 @@ const struct elf_image *elf_file__part(const struct elf_file *file, enum elf_par
  * since its address is that of its resolver.
  */
 bool elf_file__symbol(struct elf_file *file, const char *name, struct elf_symbol *symbol);
+/* The same, or 0. */
+uint64_t elf_file__symbol_address(struct elf_file *file, const char *name);
 /* The function that holds the address, by .eh_frame or else by a symbol's size. */
 bool elf_file__function_range(struct elf_file *file, uint64_t address, struct address_range *range);
 /* Whether the text is in the first MiB of a section that is loaded. */

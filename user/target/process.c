@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/text.h"
 
 #define DELETED_SUFFIX " (deleted)"
 #define STAT_CHILDREN_USER 16
@@ -59,7 +60,7 @@ static long status_number(int tid, const char *label)
 	long number = -1;
 
 	while (status && number < 0 && getline(&line, &size, status) > 0) {
-		if (!strncmp(line, label, strlen(label)))
+		if (text_starts_with(line, label))
 			number = strtol(strrchr(line, '\t') ?: line + strlen(label), NULL, 10);
 	}
 	free(line);

@@ -1,5 +1,6 @@
 #include "target/references.h"
 
+#define MAX_COMPARED 64
 #define MAX_C_CODE (64 << 20)
 #define MAX_FUNCTION_SIZE (256 << 10)
 #define MAX_USERS 64
@@ -173,4 +174,29 @@ uint64_t find_string_with(struct elf_file *file, const char *text)
 bool read_string(struct elf_file *file, uint64_t address, char *text, size_t size)
 {
 	return memchr(text, '\0', elf_file__read(file, address, text, size));
+}
+
+uint64_t address_used_by(const cs_insn *insn)
+{
+	const cs_x86 *x86 = &insn->detail->x86;
+
+	for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+	     operand++) {
+		if (fixed_address(insn, operand))
+			return fixed_address(insn, operand);
+		if (operand->type == X86_OP_IMM && insn->id == X86_INS_MOV)
+			return (uint64_t)operand->imm;
+	}
+	return 0;
+}
+
+bool loads_text(struct decoder *decoder, uint64_t address, const char *text)
+{
+	const cs_insn *insn = decoder__at(decoder, address);
+	uint64_t target = insn ? address_used_by(insn) : 0;
+	size_t length = MIN(strlen(text), MAX_COMPARED);
+	char found[MAX_COMPARED];
+
+	return target && elf_file__read(decoder->file, target, found, length) == length &&
+	       !memcmp(found, text, length);
 }

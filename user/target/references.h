@@ -39,3 +39,8 @@ uint64_t c_code__only_user(struct c_code *code, uint64_t target);
 uint64_t find_string_with(struct elf_file *file, const char *text);
 /* False unless a string that fits starts there. */
 bool read_string(struct elf_file *file, uint64_t address, char *text, size_t size);
+
+/* The fixed address that the instruction reads, writes or loads into a register; or 0. */
+uint64_t address_used_by(const cs_insn *insn);
+/* Whether the instruction there loads the address of a string that starts with the text. */
+bool loads_text(struct decoder *decoder, uint64_t address, const char *text);

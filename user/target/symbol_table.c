@@ -1,6 +1,7 @@
 #include "target/symbol_table.h"
 
 #include <errno.h>
+#include <wchar.h>
 
 #include "util/hashmap.h"
 #include "util/search.h"
@@ -29,7 +30,7 @@ struct symbol_table {
 	const Elf64_Shdr *versions; /* or NULL */
 	size_t count;
 
-	uint32_t *hashes; /* of each symbol; the lowest bit means nothing */
+	uint32_t *hashes; /* of each symbol; the lowest bit is always set */
 	size_t hashed_length;
 	struct hashmap found_names; /* index -> the name that was handed out */
 
@@ -209,6 +210,15 @@ static void compute_hashes(struct symbol_table *table)
 	free(window);
 }
 
+/* A runtime asks for a hundred symbols among as many thousands, and wmemchr() is vectorized. */
+static size_t next_with_hash(const struct symbol_table *table, size_t from, uint32_t hash)
+{
+	const wchar_t *hashes = (const wchar_t *)table->hashes;
+	const wchar_t *found = wmemchr(hashes + from, (wchar_t)hash, table->count - from);
+
+	return found ? (size_t)(found - hashes) : table->count;
+}
+
 bool symbol_table__find(struct symbol_table *table, const char *name, struct elf_symbol *symbol)
 {
 	size_t candidates = 0, best_index = 0;
@@ -222,11 +232,11 @@ bool symbol_table__find(struct symbol_table *table, const char *name, struct elf
 		table->hashes = xcalloc(table->count, sizeof(*table->hashes));
 		if (!borrow_hashes(table))
 			compute_hashes(table);
+		for (size_t i = 0; i < table->count; i++)
+			table->hashes[i] |= 1;
 	}
 	hash = hash_name(name, table->hashed_length) | 1;
-	for (size_t i = 0; i < table->count; i++) {
-		if ((table->hashes[i] | 1) != hash)
-			continue;
+	for (size_t i = 0; (i = next_with_hash(table, i, hash)) < table->count; i++) {
 		if (++candidates > MAX_CANDIDATES)
 			break;
 		if (read_entry(table, i, &entry) && is_defined(&entry.symbol) &&

@@ -16,7 +16,7 @@
 
 static double sample_rate(const struct collector *collector)
 {
-	return governor__sample_rate(&collector->probes.session->governor) * SAMPLE_RATE_SHARE;
+	return probes__sample_rate(&collector->probes) * SAMPLE_RATE_SHARE;
 }
 
 struct collector *collector__new(struct instance *instance)

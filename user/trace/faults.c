@@ -50,7 +50,7 @@ static int open_channel(struct faults *faults)
 	if (session->options->interval)
 		sampler__fix(&channel->sampler, (double)session->options->interval);
 	else
-		sampler__adapt(&channel->sampler, governor__sample_rate(&session->governor));
+		sampler__adapt(&channel->sampler, governor__sample_rate(&session->governor, 0));
 	/* No page is smaller, and doubling up to here would waste the first samples. */
 	channel->sampler.interval = MAX(channel->sampler.interval, SNAPSHOT_PAGE);
 	WRITE_ONCE(channel->gate, GATE_OPEN);
@@ -138,7 +138,6 @@ void faults__update(struct faults *faults, uint64_t wall_ns)
 	session->profile->overhead.alloc_probe_ns += (uint64_t)(count * FAULT_NS);
 	probes->tracee->probe_ns += count * FAULT_NS;
 	probes->tracee->has_results |= touched->objects > 0 || touched->samples;
-	sampler__steer(&probes->channel->sampler, governor__sample_rate(&session->governor),
-		       wall_ns, bytes);
+	sampler__steer(&probes->channel->sampler, probes__sample_rate(probes), wall_ns, bytes);
 	measure_growth(faults);
 }

@@ -10,6 +10,7 @@
 #define ADMISSION_CREDIT 1.0
 #define MIN_ALLOWANCE 0.1
 #define MAX_BURST_CREDIT 0.1
+#define MAX_OVERRUN 0.5
 
 /* The rest is kept for what cannot be measured, such as the target's TLB flushes. */
 #define SPENDABLE 0.85
@@ -23,6 +24,10 @@
 #define MAX_WINDOW_GAP_NS (300.0 * NS_PER_MS)
 
 #define SAMPLE_RATE_PER_BUDGET 5000.0
+/* The rate is for stacks that take no longer than this. Deep or interpreted ones come more seldom.
+ */
+#define CHEAP_STACK_NS 40000.0
+#define MIN_THRIFT 0.3
 #define MIN_ACTIVITY 0.3
 #define MIN_SAMPLE_RATE 20.0
 #define MIN_SHARED_SAMPLE_RATE 3.0
@@ -116,6 +121,14 @@ bool governor__evicts(const struct governor *governor, double spent_ns, uint64_t
 	       spent_ns * heaps > governor->budget * (double)wall_ns;
 }
 
+bool governor__evicts_slowly(const struct governor *governor, double *overrun_ns, double spent_ns,
+			     uint64_t wall_ns, unsigned int heaps)
+{
+	*overrun_ns = fmax(*overrun_ns + spent_ns * heaps - governor->budget * (double)wall_ns, 0);
+	return governor__evicts(governor, spent_ns, wall_ns, heaps) &&
+	       *overrun_ns > worth_ns(governor, MAX_OVERRUN);
+}
+
 double governor__allowance_ns(const struct governor *governor)
 {
 	return fmax(governor->credit_ns, worth_ns(governor, MIN_ALLOWANCE));
@@ -137,7 +150,7 @@ uint64_t governor__window_gap_ns(const struct governor *governor)
 			      MAX_WINDOW_GAP_NS);
 }
 
-double governor__sample_rate(const struct governor *governor)
+double governor__sample_rate(const struct governor *governor, double stack_ns)
 {
 	/* The budget is a share of CPU time, so a target that gets half a CPU can afford half. */
 	double rate =
@@ -145,6 +158,7 @@ double governor__sample_rate(const struct governor *governor)
 
 	if (!governor->budget)
 		return MAX_SAMPLE_RATE;
+	rate *= fmax(CHEAP_STACK_NS / fmax(stack_ns, CHEAP_STACK_NS), MIN_THRIFT);
 	rate = fmax(rate, MIN_SAMPLE_RATE) / governor->sharers;
 	return fmin(fmax(rate, MIN_SHARED_SAMPLE_RATE), MAX_SAMPLE_RATE);
 }

@@ -42,11 +42,14 @@ bool governor__admits(const struct governor *governor);
 /* Whether a heap that spent so much in that time, as one of `heaps`, must go over to bursts. */
 bool governor__evicts(const struct governor *governor, double spent_ns, uint64_t wall_ns,
 		      unsigned int heaps);
+/* The same for slow paths, which may run up a little: a collection makes them come in clumps. */
+bool governor__evicts_slowly(const struct governor *governor, double *overrun_ns, double spent_ns,
+			     uint64_t wall_ns, unsigned int heaps);
 /* How much a heap may spend before it is looked at again. */
 double governor__allowance_ns(const struct governor *governor);
 
 bool governor__allows_window(const struct governor *governor);
 /* The mean time until the next one. */
 uint64_t governor__window_gap_ns(const struct governor *governor);
-/* How many stacks a second one heap or collector should aim at. */
-double governor__sample_rate(const struct governor *governor);
+/* How many stacks a second one heap or collector should aim at, if each takes so long to name. */
+double governor__sample_rate(const struct governor *governor, double stack_ns);

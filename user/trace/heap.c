@@ -51,7 +51,7 @@ static double prominence(const struct heap *heap)
 
 static double sample_rate(const struct heap *heap)
 {
-	double rate = governor__sample_rate(&heap->probes.session->governor);
+	double rate = probes__sample_rate(&heap->probes);
 
 	/* A slow leak needs many samples to show in a short trace. A long one has enough. */
 	bool is_eager = heap__method(heap) == METHOD_PRELOAD
@@ -149,6 +149,7 @@ static void start_bursts(struct heap *heap)
 	take_seat(heap, false);
 	heap->in_bursts = true;
 	heap->quiet_ns = 0;
+	heap->overrun_ns = 0;
 	set_alarm(heap);
 	if (err) {
 		probes__note_failure(&heap->probes, err);
@@ -290,11 +291,20 @@ static void consider_every_call(struct heap *heap, uint64_t wall_ns, double cpu_
 	}
 }
 
+static bool is_too_costly(struct heap *heap, double spent_ns, uint64_t wall_ns,
+			  unsigned int spenders)
+{
+	const struct governor *governor = &heap->probes.session->governor;
+
+	if (heap__method(heap) != METHOD_REFILL)
+		return governor__evicts(governor, spent_ns, wall_ns, spenders);
+	return governor__evicts_slowly(governor, &heap->overrun_ns, spent_ns, wall_ns, spenders);
+}
+
 void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned int spenders)
 {
 	const struct tracee *tracee = heap->probes.tracee;
 	const struct session *session = tracee->session;
-	const struct governor *governor = &session->governor;
 	double spent_ns = heap->spent_ns;
 
 	heap->spent_ns = 0;
@@ -302,7 +312,7 @@ void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned in
 		return;
 	if (heap->in_bursts) {
 		consider_every_call(heap, wall_ns, cpu_ns);
-	} else if (governor__evicts(governor, spent_ns, wall_ns, spenders)) {
+	} else if (is_too_costly(heap, spent_ns, wall_ns, spenders)) {
 		heap->was_evicted = true;
 		start_bursts(heap);
 	} else if (heap->is_seated && !heap->blocks && session->seated >= HOST_SEATS &&

@@ -21,6 +21,7 @@ struct heap {
 	uint64_t gave_up_ns;   /* on following them */
 
 	double spent_ns;   /* since it was last judged */
+	double overrun_ns; /* of its share of the budget */
 	uint64_t quiet_ns; /* for how long every-call would have fitted */
 
 	/* Its part in the profile's entry, which two files with one allocator share. */

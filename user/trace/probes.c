@@ -6,8 +6,12 @@
 #include <unistd.h>
 
 #include "trace/tracee.h"
+#include "util/clock.h"
 
 #define MAX_SLOW_SCRUBS 4
+#define STACK_TIME_MEMORY 0.98
+/* Beyond this, gctrace was reading a file for the first time, or was not running. */
+#define MAX_STACK_TIME_NS (400 * NS_PER_US)
 
 int probes__open(struct probes *probes, struct instance *instance, const struct probe_set *set)
 {
@@ -255,10 +259,17 @@ double probes__collect(struct probes *probes)
 	return cost;
 }
 
-uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_event *sample)
+double probes__sample_rate(const struct probes *probes)
+{
+	return governor__sample_rate(&probes->session->governor, probes->stack_ns);
+}
+
+uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event *sample)
 {
 	const uint8_t *bytes = (const uint8_t *)(sample + 1);
 	struct instance *speaker = speaker_for(probes);
+	uint64_t began_ns = now_ns();
+	uint32_t stack;
 	struct snapshot snapshot = {
 		.time_ns = sample->header.time_ns,
 		.registers = (const uint64_t *)sample->registers,
@@ -283,6 +294,10 @@ uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_
 					      sample->stacks[i].pages * SNAPSHOT_PAGE, bytes };
 		bytes += snapshot.memory[i].size;
 	}
-	return stack_resolver__resolve(probes->session->resolver, &probes->tracee->space,
-				       &snapshot);
+	stack = stack_resolver__resolve(probes->session->resolver, &probes->tracee->space,
+					&snapshot);
+	probes->stack_ns =
+		probes->stack_ns * STACK_TIME_MEMORY +
+		(double)MIN(now_ns() - began_ns, MAX_STACK_TIME_NS) * (1 - STACK_TIME_MEMORY);
+	return stack;
 }

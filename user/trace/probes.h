@@ -16,6 +16,7 @@ struct probes {
 	links attached;
 	enum link_kind attached_kind;
 	struct channel collected; /* the counters, as far as they are in the profile */
+	double stack_ns;	  /* that it has taken of late to name one of its samples */
 };
 
 /* -ENOSPC if no channel is left. */
@@ -57,4 +58,6 @@ static inline uint64_t take_growth(__u64 *before, uint64_t now)
 	return growth;
 }
 
-uint32_t probes__resolve_stack(const struct probes *probes, const struct sample_event *sample);
+/* How many stacks a second it should aim at. */
+double probes__sample_rate(const struct probes *probes);
+uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event *sample);

@@ -341,7 +341,7 @@ void tracee__probe(struct tracee *tracee)
 	}
 }
 
-uint32_t tracee__resolve_stack(struct tracee *tracee, const struct probes *probes,
+uint32_t tracee__resolve_stack(struct tracee *tracee, struct probes *probes,
 			       const struct sample_event *sample)
 {
 	struct profile *profile = tracee->session->profile;

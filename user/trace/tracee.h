@@ -82,7 +82,7 @@ uint64_t tracee__take_reaped_cpu(struct tracee *tracee);
 void tracee__publish_stacks(struct tracee *tracee);
 
 /* Names a sample's stack, within the process's share of the table. */
-uint32_t tracee__resolve_stack(struct tracee *tracee, const struct probes *probes,
+uint32_t tracee__resolve_stack(struct tracee *tracee, struct probes *probes,
 			       const struct sample_event *sample);
 
 void tracee__scrub_children(struct tracee *tracee);

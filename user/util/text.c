@@ -107,6 +107,11 @@ size_t text_prefix(const char *text, size_t width)
 	return length;
 }
 
+bool text_starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
 bool text_ends_with(const char *text, const char *ending)
 {
 	size_t length = strlen(text), wanted = strlen(ending);

@@ -18,6 +18,7 @@ char *text_clean(char *out, size_t size, const char *bytes);
 size_t text_width(const char *text);
 size_t text_prefix(const char *text, size_t width);
 
+bool text_starts_with(const char *text, const char *start);
 bool text_ends_with(const char *text, const char *ending);
 /* A CRC-32 that goes on from `so_far`, which is 0 at first. */
 uint32_t text_checksum(uint32_t so_far, const char *text);

@@ -6,6 +6,7 @@
 #include "runtime/boehm/events.h"
 #include "runtime/runtime.h"
 #include "stack/stack.h"
+#include "util/text.h"
 
 /* Of each event. A compiler makes a copy or two. */
 #define MAX_COPIES 6
@@ -37,7 +38,7 @@ static const struct probe_site external_sites[] = {
 static bool is_known(const char *version)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(known_versions); i++) {
-		if (!strncmp(version, known_versions[i], strlen(known_versions[i])))
+		if (text_starts_with(version, known_versions[i]))
 			return true;
 	}
 	return false;
@@ -233,7 +234,7 @@ static void open_process(struct runtime_process *process)
 
 static bool is_internal(const char *name)
 {
-	return !strncmp(name, "GC_", strlen("GC_"));
+	return text_starts_with(name, "GC_");
 }
 
 static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)

@@ -1,6 +1,6 @@
 #include "runtime/cpython/collector.h"
 
-#include "runtime/landmarks.h"
+#include "target/references.h"
 
 /* What gc.DEBUG_STATS prints, from that function alone. */
 #define LANDMARK "gc: collecting generation "

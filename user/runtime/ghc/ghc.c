@@ -8,6 +8,7 @@
 #include "runtime/ghc/process.h"
 #include "util/alloc.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 static const char *const known_versions[] = { "8.10.", "9.0.", "9.2.",	"9.4.",
 					      "9.6.",  "9.8.", "9.10.", "9.12." };
@@ -18,7 +19,7 @@ _Static_assert(sizeof(struct ghc_counters) <= sizeof(((struct runtime_facts *)0)
 static bool is_known(const char *version)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(known_versions); i++) {
-		if (!strncmp(version, known_versions[i], strlen(known_versions[i])))
+		if (text_starts_with(version, known_versions[i]))
 			return true;
 	}
 	return false;

@@ -298,7 +298,8 @@ static bool may_hold_runtime(struct elf_file *file)
 {
 	if (has_symbol(file, "stg_gc_noregs"))
 		return true;
-	return !elf_file__has_section(file, ".gopclntab") &&
+	return !elf_file__has_section(file, ".symtab") &&
+	       !elf_file__has_section(file, ".gopclntab") &&
 	       elf_file__has_section(file, ".eh_frame") &&
 	       (elf_file__has_section(file, ".interp") ||
 		!elf_file__has_section(file, ".gnu.version"));

@@ -7,16 +7,12 @@
 
 #include "target/elf_file.h"
 #include "util/alloc.h"
+#include "util/text.h"
 
 #define RUNTIME_PREFIX "stg_"
 #define WORKER_PREFIX "zdw"
 #define LOCAL_NAME "(local)"
 #define MAX_TUPLE 64
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
 
 static bool ends_with(const char *text, const char *suffix)
 {
@@ -102,7 +98,7 @@ bool ghc_parse_symbol(const char *symbol, struct ghc_name *name)
 	const char *module, *function, *end;
 
 	name->text[0] = '\0';
-	if (starts_with(symbol, RUNTIME_PREFIX) ||
+	if (text_starts_with(symbol, RUNTIME_PREFIX) ||
 	    !(ends_with(symbol, "_info") || ends_with(symbol, "_slow")))
 		return false;
 	end = strrchr(symbol, '_');
@@ -114,7 +110,7 @@ bool ghc_parse_symbol(const char *symbol, struct ghc_name *name)
 	name->module_length = strlen(name->text);
 	append(name->text, ".", 1);
 	/* The worker of a function is its body. */
-	if (starts_with(function, WORKER_PREFIX) && function + strlen(WORKER_PREFIX) < end)
+	if (text_starts_with(function, WORKER_PREFIX) && function + strlen(WORKER_PREFIX) < end)
 		function += strlen(WORKER_PREFIX);
 	return decode(name->text, function, end);
 }
@@ -122,7 +118,7 @@ bool ghc_parse_symbol(const char *symbol, struct ghc_name *name)
 bool ghc_parse_primitive(const char *symbol, char name[MAX_GHC_NAME])
 {
 	name[0] = '\0';
-	return starts_with(symbol, RUNTIME_PREFIX) && ends_with(symbol, "zh") &&
+	return text_starts_with(symbol, RUNTIME_PREFIX) && ends_with(symbol, "zh") &&
 	       decode(name, symbol + strlen(RUNTIME_PREFIX), symbol + strlen(symbol));
 }
 
@@ -133,8 +129,8 @@ bool ghc_is_runtime_code(struct elf_file *file, uint64_t address)
 
 	if (!elf_file__functions_around(file, address, before, after, MAX_GHC_NAME))
 		return false;
-	return (starts_with(before, RUNTIME_PREFIX) && !ghc_parse_symbol(after, &name)) ||
-	       (starts_with(after, RUNTIME_PREFIX) && !ghc_parse_symbol(before, &name));
+	return (text_starts_with(before, RUNTIME_PREFIX) && !ghc_parse_symbol(after, &name)) ||
+	       (text_starts_with(after, RUNTIME_PREFIX) && !ghc_parse_symbol(before, &name));
 }
 
 /* Code that a module does not export has no symbol, but lies among that module's. */

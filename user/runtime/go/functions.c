@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "util/alloc.h"
+#include "util/text.h"
 
 #define BUCKET_SPAN 4096
 #define INDEX_ENTRIES_AT_ONCE 64
@@ -230,7 +231,7 @@ static void elide_type_arguments(char name[GO_MAX_NAME])
 	bool is_cut = strlen(name) == GO_MAX_NAME - 1;
 	const char *rest = close && !is_cut ? close + 1 : "";
 
-	if (!open || strncmp(open + 1, "go.shape.", strlen("go.shape.")) != 0 ||
+	if (!open || !text_starts_with(open + 1, "go.shape.") ||
 	    (!is_cut && (!close || close < open)))
 		return;
 	memmove(open + strlen(elided), rest, strlen(rest) + 1);

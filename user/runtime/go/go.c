@@ -5,6 +5,7 @@
 #include "runtime/go/process.h"
 #include "stack/stack.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 #define BIT(reg) (1U << (reg))
 #define FIRST_TWO_ARGUMENTS (BIT(DWARF_RAX) | BIT(DWARF_RBX))
@@ -192,9 +193,8 @@ static void name_from_tables(void *context, struct elf_file *file, uint64_t addr
 /* For the stacks that are the runtime's alone. */
 static bool is_internal(const char *name)
 {
-	return !strncmp(name, "runtime.(*mcache).", strlen("runtime.(*mcache).")) ||
-	       !strncmp(name, "runtime.mallocgc", strlen("runtime.mallocgc")) ||
-	       !strcmp(name, "runtime.newobject");
+	return text_starts_with(name, "runtime.(*mcache).") ||
+	       text_starts_with(name, "runtime.mallocgc") || !strcmp(name, "runtime.newobject");
 }
 
 static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)

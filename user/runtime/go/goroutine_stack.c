@@ -4,6 +4,7 @@
  */
 #include "runtime/go/process.h"
 #include "stack/stack.h"
+#include "util/text.h"
 
 #define MAX_CACHED_STEPS 32768
 /* How far to look for the program's own code among the runtime's frames. */
@@ -68,8 +69,7 @@ static enum role role_of(const struct go_function *function, const char *name)
 
 static bool is_runtime(const char *name)
 {
-	return !strncmp(name, "runtime.", strlen("runtime.")) ||
-	       !strncmp(name, "internal/runtime/", strlen("internal/runtime/"));
+	return text_starts_with(name, "runtime.") || text_starts_with(name, "internal/runtime/");
 }
 
 static union step step_at(struct runtime_process *process, uint64_t ip)

@@ -1,5 +1,7 @@
 #include "runtime/go/landmarks.h"
 
+#include "util/text.h"
+
 #define MAX_CLOSURES 64
 #define MAX_PROLOGUE 24
 #define PACKAGE "runtime."
@@ -33,11 +35,6 @@ struct search {
 	VEC(struct closure) closures;
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
 /*
  * A package's Go code comes before its assembly, and that before the wrappers that share its names.
  * The runtime is among the first, so little of a large program's table is read.
@@ -46,7 +43,7 @@ static bool consider(void *context, const char *name, struct address_range range
 {
 	struct search *search = context;
 
-	if (!starts_with(name, PACKAGE))
+	if (!text_starts_with(name, PACKAGE))
 		return true;
 	name += strlen(PACKAGE);
 	for (int i = 0; i < GO_LANDMARKS; i++) {
@@ -56,7 +53,7 @@ static bool consider(void *context, const char *name, struct address_range range
 		}
 	}
 	for (int i = 0; i < GO_STARTERS && search->closures.count < MAX_CLOSURES; i++) {
-		if (starts_with(name, starter_prefixes[i]))
+		if (text_starts_with(name, starter_prefixes[i]))
 			vec_push(&search->closures, (struct closure){ i, range });
 	}
 	return search->found_count < GO_LANDMARKS;
@@ -186,7 +183,7 @@ uint64_t go_landmarks__started(const struct go_landmarks *marks)
 		if (at->flow == FLOW_CALL &&
 		    go_code__function_at(marks->code, at->target, &callee) &&
 		    go_code__name(marks->code, &callee, name) &&
-		    starts_with(name, PACKAGE "nanotime"))
+		    text_starts_with(name, PACKAGE "nanotime"))
 			found = count++ ? 0 : at->site.address;
 	}
 	return found;

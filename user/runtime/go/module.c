@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "util/alloc.h"
+#include "util/text.h"
 
 #define MAX_DATA_SIZE (64 << 20)
 #define MAX_RELOCATIONS_SIZE (256 << 20)
@@ -77,7 +78,7 @@ int go_read_version(struct elf_file *file, char *version, size_t size)
 	    !(info.flags & STRINGS_ARE_INLINE))
 		return 0;
 	info.version[MIN(info.length, sizeof(info.version) - 1)] = '\0';
-	if (strncmp(info.version, "go1.", strlen("go1.")) != 0)
+	if (!text_starts_with(info.version, "go1."))
 		return 0;
 	/* The names of experiments may follow. */
 	while (isalnum((unsigned char)number[length]) || number[length] == '.')

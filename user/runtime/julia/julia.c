@@ -10,6 +10,7 @@
 #include "runtime/julia/sites.h"
 #include "runtime/julia/types.h"
 #include "stack/stack.h"
+#include "util/text.h"
 
 #define KNOWN_RELEASE "1.12."
 #define MAX_THREADS 4096
@@ -86,7 +87,7 @@ static bool find_globals(struct elf_file *file, const char *version, uint64_t bi
 	globals->gc_running = look_up(&lookup, "jl_gc_running").start;
 	globals->small_typeof = look_up(&lookup, "ijl_small_typeof").start;
 	globals->buffer_tag = look_up(&lookup, "_jl_buff_tag");
-	return !lookup.has_failed && !strncmp(version, KNOWN_RELEASE, strlen(KNOWN_RELEASE));
+	return !lookup.has_failed && text_starts_with(version, KNOWN_RELEASE);
 }
 
 static void open_process(struct runtime_process *process)

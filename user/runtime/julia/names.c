@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "util/alloc.h"
+#include "util/text.h"
 
 #define WRAPPER_PREFIX "jfptr_"
 
@@ -20,11 +21,6 @@ static const struct {
 	{ "OR.", '|' },	  { "RCR.", '}' }, { "TLD.", '~' },
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
 static void unescape(const char *text, const char *end, char *name, size_t size)
 {
 	size_t length = 0;
@@ -32,7 +28,7 @@ static void unescape(const char *text, const char *end, char *name, size_t size)
 	while (text < end && length + 1 < size) {
 		size_t i = 0;
 
-		while (i < ARRAY_SIZE(escapes) && !starts_with(text, escapes[i].spelling))
+		while (i < ARRAY_SIZE(escapes) && !text_starts_with(text, escapes[i].spelling))
 			i++;
 		if (i < ARRAY_SIZE(escapes)) {
 			name[length++] = escapes[i].character;
@@ -70,14 +66,15 @@ bool julia_demangle(const char *symbol, char *name, size_t size)
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
 		const char *method, *serial;
 
-		if (!starts_with(symbol, prefixes[i]))
+		if (!text_starts_with(symbol, prefixes[i]))
 			continue;
 		method = symbol + strlen(prefixes[i]);
 		serial = find_serial(method);
 		if (!serial || serial == method)
 			break;
 		/* A wrapper unboxes the arguments of a dynamic call, and boxes its result. */
-		unescape(starts_with(symbol, WRAPPER_PREFIX) ? symbol : method, serial, name, size);
+		unescape(text_starts_with(symbol, WRAPPER_PREFIX) ? symbol : method, serial, name,
+			 size);
 		return true;
 	}
 	return false;
@@ -85,7 +82,7 @@ bool julia_demangle(const char *symbol, char *name, size_t size)
 
 bool julia_is_internal(const char *name)
 {
-	return starts_with(name, "jl_gc_") || starts_with(name, "ijl_gc_") ||
+	return text_starts_with(name, "jl_gc_") || text_starts_with(name, "ijl_gc_") ||
 	       !strcmp(name, "jl_alloc_genericmemory_unchecked") ||
 	       !strcmp(name, "ijl_alloc_string");
 }

@@ -9,6 +9,7 @@
 #include "runtime/jvm/code_cache.h"
 
 #include "runtime/jvm/encodings.h"
+#include "util/text.h"
 
 /* About 4 MiB. When there are more, all are dropped, and those in use come back. */
 #define MAX_PLACES 24000
@@ -37,7 +38,7 @@ static uint64_t find_blob(const struct jvm_vm *vm, uint64_t pc)
 	for (int hops = 0; hops < MAX_HOPS; hops++) {
 		uint8_t back;
 
-		if (!jvm_memory__read(vm->memory, heap->segment_map + segment, &back, 1) ||
+		if (!memory_cache__read(vm->memory, heap->segment_map + segment, &back, 1) ||
 		    back == FREE_SEGMENT || back > segment)
 			break;
 		if (!back)
@@ -93,7 +94,7 @@ static uint32_t search_pc_descs(const struct jvm_vm *vm, struct address_range pc
 		pcs.start = is_before ? pcs.start : middle;
 		count = is_before ? count / 2 : count - count / 2;
 	}
-	if (!jvm_memory__read(vm->memory, pcs.start, window, count * stride))
+	if (!memory_cache__read(vm->memory, pcs.start, window, count * stride))
 		return 0;
 	for (uint64_t i = 0; i < count; i++) {
 		memcpy(desc.bytes, window + i * stride, stride);
@@ -113,7 +114,7 @@ static bool read_scopes(const struct jvm_vm *vm, const struct debug_information 
 		uint64_t index;
 		uint32_t bci;
 
-		if (!jvm_memory__read(vm->memory, debug->scopes + offset, bytes, sizeof(bytes)))
+		if (!memory_cache__read(vm->memory, debug->scopes + offset, bytes, sizeof(bytes)))
 			return false;
 		offset = jvm_stream__unsigned(&stream);
 		index = jvm_stream__unsigned(&stream);
@@ -172,8 +173,8 @@ static bool read_place(const struct jvm_vm *vm, uint64_t pc, struct jvm_place *p
 	    !jvm_vm__field(vm, place->blob - vm->layout.values[BLOCK_SIZE], BLOCK_USED, 1) ||
 	    !jvm_vm__copy(vm, place->blob, BLOB_SIZE, &header) ||
 	    pc - place->blob >= jvm_struct__get(&header, BLOB_LENGTH, 4) ||
-	    !jvm_memory__read(vm->memory, jvm_struct__get(&header, BLOB_NAME, 8), name,
-			      sizeof(name) - 1))
+	    !memory_cache__read(vm->memory, jvm_struct__get(&header, BLOB_NAME, 8), name,
+				sizeof(name) - 1))
 		return false;
 	place->blob_size = (uint32_t)jvm_struct__get(&header, BLOB_LENGTH, 4);
 	if (jvm_struct__get(&header, BLOB_FRAME_WORDS, 4) < MAX_FRAME_WORDS)
@@ -181,9 +182,9 @@ static bool read_place(const struct jvm_vm *vm, uint64_t pc, struct jvm_place *p
 			jvm_struct__get(&header, BLOB_FRAME_WORDS, 4) * sizeof(uint64_t);
 	if (!strcmp(name, "nmethod") || !strcmp(name, "native nmethod"))
 		return read_nmethod(vm, pc, strcmp(name, "nmethod"), place);
-	if (!strncmp(name, "StubRoutines", strlen("StubRoutines"))) {
+	if (text_starts_with(name, "StubRoutines")) {
 		place->kind = PLACE_IN_ROUTINE;
-	} else if (!strncmp(name, "upcall_stub", strlen("upcall_stub")) &&
+	} else if (text_starts_with(name, "upcall_stub") &&
 		   jvm_layout__has(&vm->layout, UPCALL_FRAME_DATA)) {
 		place->kind = PLACE_IN_UPCALL;
 		place->slot = jvm_vm__field(vm, place->blob, UPCALL_FRAME_DATA, 4) +

@@ -17,8 +17,8 @@ static bool add_thread(const struct jvm_vm *vm, uint64_t thread, uint64_t *bytes
 	struct jvm_tlab tlab;
 
 	if (distance < sizeof(tlab) || distance > sizeof(copy) - sizeof(retired) ||
-	    !jvm_memory__read(vm->memory, thread + values[THREAD_TLAB], copy,
-			      distance + sizeof(retired)))
+	    !memory_cache__read(vm->memory, thread + values[THREAD_TLAB], copy,
+				distance + sizeof(retired)))
 		return false;
 	memcpy(&tlab, copy, sizeof(tlab));
 	memcpy(&retired, copy + distance, sizeof(retired));
@@ -46,8 +46,8 @@ static bool add_up(struct jvm_counter *counter, const struct jvm_vm *vm, uint64_
 	if (count > FEW_THREADS)
 		counter->next_ns = now_ns() + count * REST_PER_THREAD_NS;
 	threads = xmalloc(count * sizeof(*threads));
-	is_whole = jvm_memory__read(vm->memory, jvm_vm__field(vm, list, THREAD_LIST_ITEMS, 8),
-				    threads, count * sizeof(*threads));
+	is_whole = memory_cache__read(vm->memory, jvm_vm__field(vm, list, THREAD_LIST_ITEMS, 8),
+				      threads, count * sizeof(*threads));
 	*bytes = exited;
 	for (uint64_t i = 0; is_whole && i < count; i++)
 		is_whole = add_thread(vm, threads[i], bytes);

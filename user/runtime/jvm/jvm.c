@@ -5,6 +5,7 @@
 #include "runtime/jvm/java_stack.h"
 #include "runtime/jvm/operations.h"
 #include "runtime/runtime.h"
+#include "util/text.h"
 
 #define OLDEST_KNOWN 17
 #define NEWEST_KNOWN 25
@@ -67,7 +68,7 @@ enum support {
 };
 
 struct jvm_process {
-	struct jvm_memory memory;
+	struct memory_cache memory;
 	struct jvm_vm vm;
 	struct jvm_walker walker;
 	struct jvm_counter counter;
@@ -75,7 +76,7 @@ struct jvm_process {
 
 static unsigned int version_part(struct elf_file *file, const char *symbol)
 {
-	uint64_t address = jvm_symbol(file, symbol);
+	uint64_t address = elf_file__symbol_address(file, symbol);
 	uint32_t value = 0;
 
 	/* One that is 0 takes no room in the file. */
@@ -106,7 +107,9 @@ static enum support describe(struct elf_file *file, struct jvm_vm *vm)
 	for (size_t i = 0; i < ARRAY_SIZE(global_symbols); i++) {
 		uint32_t *global = &globals[global_symbols[i].global];
 
-		*global = *global ?: (uint32_t)jvm_symbol(file, global_symbols[i].symbol);
+		*global = *global
+				  ?: (uint32_t)elf_file__symbol_address(file,
+									global_symbols[i].symbol);
 	}
 	globals[JVM_OFFSET_OF_COLLECTIONS] = (uint32_t)entries[HEAP_COLLECTIONS];
 	vm->major_version = major_version(file);
@@ -126,8 +129,10 @@ static enum support describe(struct elf_file *file, struct jvm_vm *vm)
 	globals[JVM_OFFSET_OF_STACK_BASE] = (uint32_t)entries[THREAD_STACK_BASE];
 	globals[JVM_OFFSET_OF_TLAB] = (uint32_t)entries[THREAD_TLAB];
 	globals[JVM_OFFSET_OF_ALLOCATED] = (uint32_t)entries[THREAD_ALLOCATED];
-	vm->exited_threads_bytes = jvm_symbol(file, "_ZN13ThreadService23_exited_allocated_bytesE");
-	vm->continuation_return = jvm_symbol(file, "_ZN17ContinuationEntry10_return_pcE");
+	vm->exited_threads_bytes =
+		elf_file__symbol_address(file, "_ZN13ThreadService23_exited_allocated_bytesE");
+	vm->continuation_return =
+		elf_file__symbol_address(file, "_ZN17ContinuationEntry10_return_pcE");
 	return SUPPORTS_ALL;
 }
 
@@ -156,7 +161,7 @@ static void close_process(struct runtime_process *process)
 		return;
 	jvm_metadata__clear(&jvm->walker.metadata);
 	jvm_code_cache__clear(&jvm->walker.code);
-	jvm_memory__clear(&jvm->memory);
+	memory_cache__clear(&jvm->memory);
 	free(jvm);
 }
 
@@ -210,8 +215,7 @@ static void name_generated(void *context, uint64_t ip, struct frame_sink *sink)
 /* These are seen only where the thread has no Java frame. */
 static bool is_internal(const char *name)
 {
-	return !strncmp(name, "AllocTracer::", strlen("AllocTracer::")) ||
-	       !strncmp(name, "MemAllocator::", strlen("MemAllocator::"));
+	return text_starts_with(name, "AllocTracer::") || text_starts_with(name, "MemAllocator::");
 }
 
 static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
@@ -240,7 +244,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	find_version(file, facts->version, sizeof(facts->version));
 	version = facts->version[0] ? facts->version : "of this version";
 	support = describe(file, &vm);
-	facts->own[FACT_OPERATION_NAMES] = jvm_symbol(file, JVM_OPERATION_NAMES);
+	facts->own[FACT_OPERATION_NAMES] = elf_file__symbol_address(file, JVM_OPERATION_NAMES);
 	if (support >= SUPPORTS_PAUSES)
 		runtime_facts__add(facts, "", pause_sites);
 

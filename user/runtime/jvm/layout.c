@@ -103,13 +103,6 @@ static const struct wanted {
 	{ "UpcallStub::FrameData", "jfa", UPCALL_ANCHOR, false },
 };
 
-uint64_t jvm_symbol(struct elf_file *file, const char *name)
-{
-	struct elf_symbol symbol;
-
-	return elf_file__symbol(file, name, &symbol) ? symbol.address : 0;
-}
-
 void jvm_file_text(const struct elf_file *file, uint64_t address, char *text, size_t size)
 {
 	text[elf_file__read(file, address, text, size - 1)] = '\0';
@@ -121,7 +114,7 @@ static size_t read_table(struct elf_file *file, const char *name, size_t stride,
 {
 	*address = 0;
 	*entries = xmalloc(MAX_ENTRIES * stride);
-	elf_file__read(file, jvm_symbol(file, name), address, sizeof(*address));
+	elf_file__read(file, elf_file__symbol_address(file, name), address, sizeof(*address));
 	return elf_file__read(file, *address, *entries, MAX_ENTRIES * stride) / stride;
 }
 

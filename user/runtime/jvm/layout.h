@@ -102,7 +102,5 @@ static inline bool jvm_layout__has(const struct jvm_layout *layout, enum jvm_fie
 	return layout->entries[field];
 }
 
-/* 0 if libjvm has no such symbol. */
-uint64_t jvm_symbol(struct elf_file *file, const char *name);
 /* Cut to `size`; empty if it cannot be read. */
 void jvm_file_text(const struct elf_file *file, uint64_t address, char *text, size_t size);

@@ -27,8 +27,8 @@ static bool read_symbol(const struct jvm_vm *vm, uint64_t symbol, char text[MAX_
 	length = MIN(length, MAX_NAME - 1);
 	text[length] = '\0';
 	return length &&
-	       jvm_memory__read(vm->memory, symbol + vm->layout.values[SYMBOL_BODY], text,
-				length) &&
+	       memory_cache__read(vm->memory, symbol + vm->layout.values[SYMBOL_BODY], text,
+				  length) &&
 	       strlen(text) == length;
 }
 
@@ -58,7 +58,7 @@ static void read_lines(const struct jvm_vm *vm, uint64_t end, struct jvm_named *
 	size_t size = MIN(end - method->bytecode.end, sizeof(table));
 	struct jvm_stream stream = { table, table + size, jvm_vm__avoids_zero(vm), false };
 
-	if (jvm_memory__read(vm->memory, method->bytecode.end, table, size))
+	if (memory_cache__read(vm->memory, method->bytecode.end, table, size))
 		jvm_stream__lines(&stream, &method->lines);
 }
 

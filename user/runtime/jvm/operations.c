@@ -86,7 +86,7 @@ static uint8_t meaning_of(const char *name)
 
 bool jvm_find_operations(struct elf_file *file, struct jvm_state *state)
 {
-	uint64_t counts = jvm_symbol(file, "_ZN16SafepointTracing9_op_countE");
+	uint64_t counts = elf_file__symbol_address(file, "_ZN16SafepointTracing9_op_countE");
 	uint64_t names[JVM_MAX_OPERATIONS];
 	bool has_collections = false;
 	struct elf_symbol table;

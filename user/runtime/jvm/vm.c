@@ -6,7 +6,7 @@ static uint64_t read_number(const struct jvm_vm *vm, uint64_t address, size_t si
 {
 	uint64_t value = 0;
 
-	return jvm_memory__read(vm->memory, address, &value, size) ? value : 0;
+	return memory_cache__read(vm->memory, address, &value, size) ? value : 0;
 }
 
 uint64_t jvm_vm__word(const struct jvm_vm *vm, uint64_t address)
@@ -24,7 +24,7 @@ bool jvm_vm__copy(const struct jvm_vm *vm, uint64_t address, enum jvm_field size
 {
 	copy->layout = &vm->layout;
 	copy->size = MIN(vm->layout.values[size], sizeof(copy->bytes));
-	return jvm_memory__read(vm->memory, address, copy->bytes, copy->size);
+	return memory_cache__read(vm->memory, address, copy->bytes, copy->size);
 }
 
 uint64_t jvm_struct__get(const struct jvm_struct *copy, enum jvm_field field, size_t size)

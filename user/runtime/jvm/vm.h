@@ -3,7 +3,7 @@
 
 #include "gctrace/runtime/jvm.h"
 #include "runtime/jvm/layout.h"
-#include "runtime/jvm/memory.h"
+#include "target/memory_cache.h"
 
 #define JVM_MAX_CODE_HEAPS 8
 #define JVM_PRESENT 0
@@ -15,7 +15,7 @@ struct jvm_code_heap {
 };
 
 struct jvm_vm {
-	struct jvm_memory *memory;
+	struct memory_cache *memory;
 	struct jvm_state reader;
 	struct jvm_layout layout;
 	unsigned int major_version;

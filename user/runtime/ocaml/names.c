@@ -8,6 +8,7 @@
 #include "runtime/ocaml/frame_table.h"
 #include "runtime/runtime.h"
 #include "stack/stack.h"
+#include "util/text.h"
 
 /* Stdlib__Map is the file behind the alias Stdlib.Map. */
 static void spell_module(char *name)
@@ -123,7 +124,7 @@ bool ocaml_is_internal(const char *name)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+		if (text_starts_with(name, prefixes[i]))
 			return true;
 	}
 	return false;

@@ -6,6 +6,7 @@
 #include "runtime/ocaml/names.h"
 #include "runtime/runtime.h"
 #include "util/clock.h"
+#include "util/text.h"
 #include "util/vec.h"
 
 #define MAX_VERSION_SEARCH (1 << 20)
@@ -133,7 +134,7 @@ static void read_version(struct elf_file *file, char major, struct runtime_facts
 static const struct release *release_of(const struct runtime_facts *facts)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
-		if (!strncmp(facts->version, releases[i].prefix, strlen(releases[i].prefix)))
+		if (text_starts_with(facts->version, releases[i].prefix))
 			return &releases[i];
 	}
 	return NULL;

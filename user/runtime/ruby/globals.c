@@ -1,17 +1,10 @@
 #include "runtime/ruby/globals.h"
 
-#include "runtime/landmarks.h"
+#include "target/references.h"
 
 #define MAX_ACCESSOR_LENGTH 16
 #define SYMBOLS_IDS 16 /* in rb_symbols_t, symbol.h */
 #define MAX_LOOKUP_VARIABLES 16
-
-static uint64_t function_named(struct decoder *decoder, const char *name)
-{
-	struct elf_symbol symbol;
-
-	return elf_file__symbol(decoder->file, name, &symbol) ? symbol.address : 0;
-}
 
 /* The offset, if it loads from a register plus that; or -1. */
 static int64_t loaded_field(const cs_insn *insn)
@@ -27,7 +20,7 @@ static int64_t loaded_field(const cs_insn *insn)
 /* rb_during_gc() is a chain of loads from a variable to the flags, and then a shift. */
 static bool find_flags(struct decoder *decoder, struct ruby_objspace *objspace)
 {
-	uint64_t at = function_named(decoder, "rb_during_gc");
+	uint64_t at = elf_file__symbol_address(decoder->file, "rb_during_gc");
 	const cs_insn *insn;
 
 	for (int i = 0; at && i < MAX_ACCESSOR_LENGTH && (insn = decoder__at(decoder, at)); i++) {
@@ -40,7 +33,7 @@ static bool find_flags(struct decoder *decoder, struct ruby_objspace *objspace)
 			       source->imm == RUBY_DURING_GC_BIT;
 		if (insn->id == X86_INS_CALL || insn->id == X86_INS_RET)
 			break;
-		objspace->root = objspace->root ?: fixed_address_of(insn);
+		objspace->root = objspace->root ?: address_used_by(insn);
 		if (field < 0)
 			continue;
 		if (source->size < sizeof(uint64_t))
@@ -56,7 +49,7 @@ static bool find_flags(struct decoder *decoder, struct ruby_objspace *objspace)
 /* It is the last thing that rb_gc_count() loads. */
 static uint32_t find_count(struct decoder *decoder)
 {
-	uint64_t at = function_named(decoder, "rb_gc_count");
+	uint64_t at = elf_file__symbol_address(decoder->file, "rb_gc_count");
 	const cs_insn *insn;
 	int64_t last = 0;
 
@@ -86,7 +79,7 @@ static uint64_t find_ids_in(struct decoder *decoder, const struct listing *listi
 
 	vec_for_each(at, &listing->instructions) {
 		const cs_insn *insn = decoder__at(decoder, at->site.address);
-		uint64_t variable = insn ? fixed_address_of(insn) : 0;
+		uint64_t variable = insn ? address_used_by(insn) : 0;
 		const char *section =
 			variable ? elf_file__section_at(decoder->file, variable) : NULL;
 
@@ -106,7 +99,7 @@ static uint64_t find_ids_in(struct decoder *decoder, const struct listing *listi
 
 uint64_t ruby_find_symbol_ids(struct decoder *decoder)
 {
-	uint64_t function = function_named(decoder, "rb_id2str"), found = 0;
+	uint64_t function = elf_file__symbol_address(decoder->file, "rb_id2str"), found = 0;
 	struct listing listing, lookup = { 0 };
 	struct elf_symbol symbol;
 

@@ -2,6 +2,7 @@
 #include "runtime/interpreter.h"
 #include "runtime/ruby/globals.h"
 #include "runtime/ruby/sites.h"
+#include "util/text.h"
 
 #define KNOWN_VERSIONS "3.1 to 4.0"
 
@@ -84,7 +85,7 @@ static void read_version(struct elf_file *file, char *version, size_t size)
 static const struct release *find_release(const char *version)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
-		if (!strncmp(version, releases[i].prefix, strlen(releases[i].prefix)))
+		if (text_starts_with(version, releases[i].prefix))
 			return &releases[i];
 	}
 	return NULL;

@@ -8,6 +8,7 @@
 
 #include "util/clock.h"
 #include "util/search.h"
+#include "util/text.h"
 
 /* Past these, all are dropped, and those in use come back. */
 #define MAX_FUNCTIONS 65536
@@ -117,6 +118,7 @@ static bool read_lines(struct v8_functions *functions, uint64_t script, struct l
 			return false;
 		find_line_ends(table, chunk, size, (unsigned int)text.width, &last);
 	}
+	memory->cache->since_ns = now_ns();
 	return find_source(memory, script, &again) && again.address == text.address;
 }
 
@@ -182,7 +184,7 @@ void v8_functions__complete(struct v8_functions *functions, uint64_t shared, uin
 	const char *base;
 
 	label->line = find_line(functions, shared, identity);
-	if (!strncmp(label->file, FILE_SCHEME "/", strlen(FILE_SCHEME) + 1))
+	if (text_starts_with(label->file, FILE_SCHEME "/"))
 		memmove(label->file, label->file + strlen(FILE_SCHEME),
 			strlen(label->file) - strlen(FILE_SCHEME) + 1);
 	if (label->name[0])
@@ -235,6 +237,7 @@ bool v8_functions__label(struct v8_functions *functions, struct recoder *recoder
 	    !read_text(memory, recoder, found.script.name, label->file))
 		return false;
 	/* It may have moved meanwhile. */
+	memory->cache->since_ns = now_ns();
 	if (!describe(memory, shared, &again) || memcmp(&found, &again, sizeof(again)))
 		return false;
 	v8_functions__complete(functions, shared, found.identity, label);

@@ -6,6 +6,7 @@
 #define FRAME_END 16
 #define FRAME_MARKER (-8)
 #define MAX_MARKER 128
+#define MAX_KNOWN_CALLS 4096
 
 struct walk {
 	struct v8_process *v8;
@@ -55,7 +56,7 @@ static bool is_plumbing(const struct walk *walk, uint64_t fp)
 }
 
 /* These are on the stack of every pause. What is below them says why it came about. */
-static bool is_collector(const struct walk *walk, const struct native_frame *frame)
+static bool is_collectors(const char *symbol)
 {
 	static const char *const parts[] = {
 		"internal8GCTracer",
@@ -72,18 +73,30 @@ static bool is_collector(const struct walk *walk, const struct native_frame *fra
 		"StackGuard",
 		"Interrupt",
 	};
-	const struct runtime_process *process = walk->v8->process;
-	char symbol[128];
 
-	if (!frame->file || !elf_file__same_inode(frame->file, process->file) ||
-	    !elf_file__function_name(frame->file, frame->ip - 1 - process->bias, symbol,
-				     sizeof(symbol)))
-		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		if (strstr(symbol, parts[i]))
 			return true;
 	}
 	return false;
+}
+
+static bool is_collector(const struct walk *walk, const struct native_frame *frame)
+{
+	struct v8_process *v8 = walk->v8;
+	const struct hashmap_entry *known = hashmap__find(&v8->collector_calls, frame->address);
+	char symbol[128];
+	bool is_it;
+
+	if (!frame->file || !elf_file__same_inode(frame->file, v8->process->file))
+		return false;
+	if (known)
+		return known->value;
+	is_it = elf_file__function_name(frame->file, frame->address, symbol, sizeof(symbol)) &&
+		is_collectors(symbol);
+	if (v8->collector_calls.count < MAX_KNOWN_CALLS)
+		hashmap__insert(&v8->collector_calls, frame->address)->value = is_it;
+	return is_it;
 }
 
 static enum frame_verdict judge(void *context, const struct native_frame *frame)
@@ -116,6 +129,7 @@ bool v8_walk(struct v8_process *v8, const struct snapshot *snapshot, struct stac
 {
 	struct walk walk = { v8, snapshot, builder, .is_in_collector = snapshot->is_pause };
 
+	v8->memory.since_ns = snapshot->time_ns;
 	if (snapshot->notes) {
 		note_reader__open(&walk.reader, snapshot->notes, stack_builder__recoder(builder));
 		note_reader__next_run(&walk.reader, &walk.run);

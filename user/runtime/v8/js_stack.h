@@ -7,8 +7,10 @@
 
 struct v8_process {
 	const struct runtime_process *process;
+	struct memory_cache memory;
 	struct v8_functions functions;
 	struct v8_inlining inlining;
+	struct hashmap collector_calls; /* whether each address is in the collector */
 	uint16_t wasm_frame;
 };
 

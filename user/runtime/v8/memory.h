@@ -2,16 +2,16 @@
 #pragma once
 
 #include "gctrace/runtime/v8.h"
-#include "target/process.h"
+#include "target/memory_cache.h"
 
 struct v8_memory {
 	struct v8_layout layout;
-	const struct process *process;
+	struct memory_cache *cache;
 };
 
 static inline bool v8_peek(const struct v8_memory *memory, void *to, size_t size, uint64_t address)
 {
-	if (process__read(memory->process, address, to, size))
+	if (memory_cache__read(memory->cache, address, to, size))
 		return true;
 	memset(to, 0, size);
 	return false;

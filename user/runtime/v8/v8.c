@@ -6,6 +6,7 @@
 
 #include "runtime/runtime.h"
 #include "runtime/v8/js_stack.h"
+#include "util/text.h"
 
 #define INTERNAL "_ZN2v88internal"
 #define COLLECTOR "NS0_16GarbageCollectorE"
@@ -176,7 +177,8 @@ static void open_process(struct runtime_process *process)
 	memcpy(process->reader_state, &build.state, sizeof(build.state));
 	*v8 = (struct v8_process){
 		.process = process,
-		.functions.memory = { build.state.layout, process->process },
+		.memory.process = process->process,
+		.functions.memory = { build.state.layout, &v8->memory },
 		.inlining = { &v8->functions, build.code },
 		.wasm_frame = build.wasm_frame,
 	};
@@ -191,6 +193,8 @@ static void close_process(struct runtime_process *process)
 
 	v8_inlining__clear(&v8->inlining);
 	v8_functions__clear(&v8->functions);
+	hashmap__clear(&v8->collector_calls);
+	memory_cache__clear(&v8->memory);
 	free(v8);
 }
 
@@ -205,18 +209,13 @@ static bool links_frames(void *context, const struct elf_file *file)
 	return elf_file__same_inode(((struct runtime_process *)context)->file, file);
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
-
 /* Builtin_JsonParse and its like stay: they are what the program called. */
 static bool is_internal(const char *name)
 {
-	if (starts_with(name, "v8::internal::"))
-		return !starts_with(name, "v8::internal::Builtin_");
+	if (text_starts_with(name, "v8::internal::"))
+		return !text_starts_with(name, "v8::internal::Builtin_");
 	/* A stripped library has no names for its static functions. */
-	return starts_with(name, "libnode.") && strstr(name, "+0x");
+	return text_starts_with(name, "libnode.") && strstr(name, "+0x");
 }
 
 static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)

@@ -1,20 +1,20 @@
-#include "runtime/jvm/memory.h"
+#include "target/memory_cache.h"
 
 #include "util/clock.h"
 
 /* A line never crosses a page, so it can be read if any of it can. */
-#define LINE_SIZE 2048
+#define LINE_SIZE 1024
 #define LINE_COUNT 127
 
-struct jvm_memory_line {
+struct memory_line {
 	uint64_t address;
 	uint64_t read_ns;
 	uint8_t bytes[LINE_SIZE];
 };
 
-static const struct jvm_memory_line *find_line(struct jvm_memory *memory, uint64_t address)
+static const struct memory_line *find_line(struct memory_cache *memory, uint64_t address)
 {
-	struct jvm_memory_line *line;
+	struct memory_line *line;
 
 	memory->lines = memory->lines ?: xcalloc(LINE_COUNT, sizeof(*line));
 	line = &memory->lines[address / LINE_SIZE % LINE_COUNT];
@@ -28,14 +28,14 @@ static const struct jvm_memory_line *find_line(struct jvm_memory *memory, uint64
 	return NULL;
 }
 
-bool jvm_memory__read(struct jvm_memory *memory, uint64_t address, void *buffer, size_t size)
+bool memory_cache__read(struct memory_cache *memory, uint64_t address, void *buffer, size_t size)
 {
-	if (!memory->since_ns)
+	if (!memory->since_ns || size > LINE_SIZE)
 		return process__read(memory->process, address, buffer, size);
 	for (size_t done = 0; done < size;) {
 		size_t offset = (address + done) % LINE_SIZE;
 		size_t part = MIN(size - done, LINE_SIZE - offset);
-		const struct jvm_memory_line *line = find_line(memory, address + done - offset);
+		const struct memory_line *line = find_line(memory, address + done - offset);
 
 		if (!line)
 			return false;
@@ -45,7 +45,7 @@ bool jvm_memory__read(struct jvm_memory *memory, uint64_t address, void *buffer,
 	return true;
 }
 
-void jvm_memory__clear(struct jvm_memory *memory)
+void memory_cache__clear(struct memory_cache *memory)
 {
 	free(memory->lines);
 	memory->lines = NULL;

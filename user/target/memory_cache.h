@@ -6,13 +6,13 @@
 
 #include "target/process.h"
 
-struct jvm_memory {
+struct memory_cache {
 	const struct process *process;
 	/* Copies that were made after this may be used. While it is 0, none are made or used. */
 	uint64_t since_ns;
-	struct jvm_memory_line *lines;
+	struct memory_line *lines;
 };
 
 /* All of it or nothing. */
-bool jvm_memory__read(struct jvm_memory *memory, uint64_t address, void *buffer, size_t size);
-void jvm_memory__clear(struct jvm_memory *memory);
+bool memory_cache__read(struct memory_cache *memory, uint64_t address, void *buffer, size_t size);
+void memory_cache__clear(struct memory_cache *memory);
