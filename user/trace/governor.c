@@ -10,7 +10,7 @@
 #define ADMISSION_CREDIT 1.0
 #define MIN_ALLOWANCE 0.1
 #define MAX_BURST_CREDIT 0.1
-#define MAX_OVERRUN 0.5
+#define MAX_OVERRUN 2.0
 
 /* The rest is kept for what cannot be measured, such as the target's TLB flushes. */
 #define SPENDABLE 0.85
@@ -124,9 +124,11 @@ bool governor__evicts(const struct governor *governor, double spent_ns, uint64_t
 bool governor__evicts_slowly(const struct governor *governor, double *overrun_ns, double spent_ns,
 			     uint64_t wall_ns, unsigned int heaps)
 {
-	*overrun_ns = fmax(*overrun_ns + spent_ns * heaps - governor->budget * (double)wall_ns, 0);
+	double share_ns = governor->budget * (double)wall_ns / fmax(heaps, 1);
+
+	*overrun_ns = fmax(*overrun_ns + spent_ns - share_ns, 0);
 	return governor__evicts(governor, spent_ns, wall_ns, heaps) &&
-	       *overrun_ns > worth_ns(governor, MAX_OVERRUN);
+	       *overrun_ns * governor->sharers > worth_ns(governor, MAX_OVERRUN);
 }
 
 double governor__allowance_ns(const struct governor *governor)

@@ -314,6 +314,10 @@ void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned in
 		consider_every_call(heap, wall_ns, cpu_ns);
 	} else if (is_too_costly(heap, spent_ns, wall_ns, spenders)) {
 		heap->was_evicted = true;
+		/* So it can come back after a clump, even if no window is granted. */
+		if (heap__method(heap) == METHOD_REFILL && !heap->bursts.started)
+			heap->bursts.call_rate = (double)heap->probes.collected.traps /
+						 fmax(heap->counted_cpu_ns, 1);
 		start_bursts(heap);
 	} else if (heap->is_seated && !heap->blocks && session->seated >= HOST_SEATS &&
 		   tracee->updated_ns > tracee->active_ns + SEAT_IDLE_NS) {

@@ -12,12 +12,17 @@
 #define MAX_UNSEEN_SHARE 0.25
 #define UNSEEN_SPREAD 10
 
-/* A heap that only had to wait for its seat is taken to have allocated as it has since. */
+/*
+ * A heap that only had to wait for its seat, or whose slow paths sat out a clump, is taken to have
+ * allocated meanwhile as it has otherwise.
+ */
 static bool extrapolate(const struct heap *heap, struct estimated_totals *rest)
 {
 	double unseen = heap->bursts.cpu_ns / fmax(heap->counted_cpu_ns, 1);
+	bool is_typical = heap__method(heap) == METHOD_REFILL ? !heap->in_bursts
+							      : heap->is_seated && !heap->was_evicted;
 
-	if (!heap->is_seated || heap->was_evicted || unseen > MAX_UNSEEN_SHARE)
+	if (!is_typical || unseen > MAX_UNSEEN_SHARE)
 		return false;
 	*rest = (struct estimated_totals){ .bytes = (double)heap->probes.collected.bytes * unseen,
 					   .objects =

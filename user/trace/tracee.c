@@ -253,6 +253,11 @@ void tracee__read_maps(struct tracee *tracee)
 		process__for_each_code(&tracee->process, map_if_unknown, tracee);
 }
 
+static bool has_own_frames(const struct runtime *runtime)
+{
+	return runtime->reader && (runtime->language.walk || runtime->language.name_generated);
+}
+
 static void add_instance(struct tracee *tracee, struct elf_file *file, uint64_t bias,
 			 const struct runtime_plan *plan)
 {
@@ -260,7 +265,7 @@ static void add_instance(struct tracee *tracee, struct elf_file *file, uint64_t 
 
 	instance->mapped_ns = now_ns();
 	vec_push(&tracee->instances, instance);
-	if (plan->runtime->reader && !tracee->speaker) {
+	if (has_own_frames(plan->runtime) && !tracee->speaker) {
 		tracee->speaker = instance;
 		for_each_probes(tracee, probes__choose_reader);
 		if (tracee->faults)

@@ -65,7 +65,12 @@ char *text_clean(char *out, size_t size, const char *bytes)
 
 	if (!size)
 		return out;
-	while (*bytes) {
+	/* Nearly every name is of these alone. */
+	while (bytes[used] >= ' ' && bytes[used] <= '~')
+		used++;
+	if (!bytes[used] && used < size)
+		return memcpy(out, bytes, used + 1);
+	for (used = 0; *bytes;) {
 		size_t length = harmless_length(bytes);
 
 		if (used + (length ? length : ESCAPE_LENGTH) >= size) {
