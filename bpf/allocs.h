@@ -45,7 +45,9 @@ static __always_inline bool is_passed_on(const struct hit *hit, const struct las
 
 static __always_inline bool is_new_request(struct hit *hit, __u64 size)
 {
-	struct last_request now = {
+	struct last_request *now = &hit->thread->new_request;
+
+	*now = (struct last_request){
 		.frame = frame_of(hit),
 		.preserved = digest_preserved(hit->reading->registers),
 		.size = size,
@@ -54,15 +56,14 @@ static __always_inline bool is_new_request(struct hit *hit, __u64 size)
 		.inner_entry = hit->site->index,
 		.flags = hit->site->flags,
 	};
-
 	if (hit->site->flags & SITE_IN_BODY)
 		return true;
-	now.return_address = read_word(now.frame);
-	if (is_passed_on(hit, &now)) {
-		hit->thread->request.inner_entry = now.entry;
+	now->return_address = read_word(now->frame);
+	if (is_passed_on(hit, now)) {
+		hit->thread->request.inner_entry = now->entry;
 		return false;
 	}
-	hit->thread->request = now;
+	hit->thread->request = *now;
 	return true;
 }
 

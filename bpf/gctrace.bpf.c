@@ -94,7 +94,7 @@ static __always_inline void consult_reader(struct hit *hit)
 	struct channel *channel = hit->channel;
 	__u64 kind;
 
-	call_reader(hit, hit->site->point);
+	call_reader(hit->reading, channel, hit->site->point);
 	kind = (found->flags & FOUND_KIND ? found->kind : hit->site->index) % MAX_PAUSE_KINDS;
 	add(&channel->nonsense, found->flags / FOUND_NONSENSE & 1);
 	add(&channel->allocated, found->allocated);

@@ -56,6 +56,8 @@ struct thread {
 	/* Scratch. The BPF stack has no room, and a per-CPU buffer could be taken by preemption. */
 	struct reading reading;
 	struct sample_event sample;
+	struct pause_event pause;
+	struct last_request new_request;
 };
 
 struct hit {

@@ -7,18 +7,22 @@
 #define MIN_LENGTH_FOR_TICKS 20000000
 #define MODEST_BACKLOG 256
 
-static __always_inline void push_pause(struct thread *thread, const struct open_pause *pause)
+/* Frees the first place. Global, as is the next, so that it is verified once. */
+__noinline int push_pause(struct thread *thread)
 {
-	for (int i = MAX_OPEN_PAUSES - 1; i > 0; i--)
+	for (int i = MAX_OPEN_PAUSES - 1; thread && i > 0; i--)
 		thread->pauses[i] = thread->pauses[i - 1];
-	thread->pauses[0] = *pause;
+	return 0;
 }
 
-static __always_inline void pop_pause(struct thread *thread)
+__noinline int pop_pause(struct thread *thread)
 {
+	if (!thread)
+		return 0;
 	for (int i = 0; i < MAX_OPEN_PAUSES - 1; i++)
 		thread->pauses[i] = thread->pauses[i + 1];
 	thread->pauses[MAX_OPEN_PAUSES - 1].channel = 0;
+	return 0;
 }
 
 /* How many pauses lie inside the one that the hit belongs to; MAX_OPEN_PAUSES if it is not open. */
@@ -83,11 +87,7 @@ static __always_inline void note_stopped(struct hit *hit)
 
 static __always_inline void begin_pause(struct hit *hit)
 {
-	struct open_pause pause = { .channel = hit->header.channel,
-				    .kind = hit->site->index,
-				    .flags = hit->site->flags,
-				    .runtime_ns = hit->task->se.sum_exec_runtime,
-				    .switches = count_switches(hit->task) };
+	struct open_pause *pause = &hit->thread->pauses[0];
 	int depth = find_pause(hit);
 
 	if (depth < MAX_OPEN_PAUSES) {
@@ -101,12 +101,17 @@ static __always_inline void begin_pause(struct hit *hit)
 	}
 	if (hit->thread->pauses[MAX_OPEN_PAUSES - 1].channel)
 		add(&hit->channel->lost_pauses, 1);
+	push_pause(hit->thread);
+	*pause = (struct open_pause){ .channel = hit->header.channel,
+				      .kind = hit->site->index,
+				      .flags = hit->site->flags,
+				      .runtime_ns = hit->task->se.sum_exec_runtime,
+				      .switches = count_switches(hit->task) };
 	if (hit->site->action == ACTION_PAUSE_CALL) {
-		pause.frame = frame_of(hit);
-		pause.return_address = read_word(pause.frame);
+		pause->frame = frame_of(hit);
+		pause->return_address = read_word(pause->frame);
 	}
-	pause.start_ns = bpf_ktime_get_ns();
-	push_pause(hit->thread, &pause);
+	pause->start_ns = bpf_ktime_get_ns();
 }
 
 /* The ring's last quarter is kept from any channel that has much in it already. */
@@ -128,7 +133,7 @@ static __always_inline void end_pause(struct hit *hit)
 	const struct findings *found = &hit->reading->found;
 	struct channel *channel = hit->channel;
 	int depth = find_pause(hit);
-	struct pause_event event;
+	struct pause_event *event = &hit->thread->pause;
 	__u64 length, own;
 
 	/* It began before the probes were on, or this end also marks a collection with no work. */
@@ -139,7 +144,7 @@ static __always_inline void end_pause(struct hit *hit)
 		pop_pause(hit->thread);
 		return;
 	}
-	event = (struct pause_event){
+	*event = (struct pause_event){
 		.header = hit->header,
 		.start_ns = pause->start_ns,
 		.inner_ns = pause->inner_ns,
@@ -151,19 +156,19 @@ static __always_inline void end_pause(struct hit *hit)
 		.collected = found->collected,
 		.stop_ns = found->flags & FOUND_STOP ? found->stop_ns : pause->stop_ns,
 	};
-	event.header.type = EVENT_PAUSE;
-	if (found->flags & FOUND_LENGTH && found->length_ns >= event.inner_ns &&
-	    found->length_ns < event.header.time_ns)
-		event.start_ns = event.header.time_ns - found->length_ns;
-	length = event.header.time_ns - event.start_ns;
-	own = length - event.inner_ns;
-	event.cpu_ns = cpu_time_of(hit, pause, length);
+	event->header.type = EVENT_PAUSE;
+	if (found->flags & FOUND_LENGTH && found->length_ns >= event->inner_ns &&
+	    found->length_ns < event->header.time_ns)
+		event->start_ns = event->header.time_ns - found->length_ns;
+	length = event->header.time_ns - event->start_ns;
+	own = length - event->inner_ns;
+	event->cpu_ns = cpu_time_of(hit, pause, length);
 	pop_pause(hit->thread);
 	pause->inner_ns += length;
 
 	/* The code that set the pause off is still on the stack, and now its length is known. */
-	event.interval_ns = length > channel->stack_above_ns ? 1 : pick(&channel->sampler, own);
-	if (event.interval_ns && !send_sample(hit, EVENT_PAUSE_SAMPLE))
-		event.interval_ns = 0;
-	send_pause(channel, &event);
+	event->interval_ns = length > channel->stack_above_ns ? 1 : pick(&channel->sampler, own);
+	if (event->interval_ns && !send_sample(hit, EVENT_PAUSE_SAMPLE))
+		event->interval_ns = 0;
+	send_pause(channel, event);
 }

@@ -151,7 +151,7 @@ __noinline int send_snapshot_with_notes(struct sample_event *sample, const struc
 	int is_sent;
 	__u64 top;
 
-	if (!sample || !reading)
+	if (!sample || !reading || !channel)
 		return false;
 	top = stack_top(reading, main_top);
 	sample->note_pages = 0;
@@ -184,7 +184,7 @@ static __always_inline bool send_sample(struct hit *hit, enum event_type type)
 	sample->window = hit->window;
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->point = hit->site->point;
-	call_reader(hit, POINT_STACKS);
+	call_reader(hit->reading, hit->channel, POINT_STACKS);
 	if (send_snapshot_with_notes(sample, hit->reading, hit->channel,
 				     hit->task->mm->start_stack))
 		return true;

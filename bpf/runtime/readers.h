@@ -5,6 +5,8 @@
  *
  * It must check both pointers, and return 0. `state` is the channel's own copy of what the
  * runtime's open() hook filled in, and the reader may write to it.
+ *
+ * Older kernels allow a chain of 8 calls, and 512 bytes of stack for them all.
  */
 #pragma once
 
@@ -20,24 +22,34 @@
 
 #define CALL_READER(name)                                                                          \
 	_Static_assert(sizeof(struct name##_state) <= READER_STATE_WORDS * 8, "state too large");  \
-	if (hit->channel->reader == READER_##name)                                                 \
-		name##_read(hit->reading, (struct name##_state *)hit->channel->reader_state);
+	if (channel->reader == READER_##name)                                                      \
+		return name##_read(reading, (struct name##_state *)channel->reader_state);
 
-static __always_inline void call_reader(struct hit *hit, __u32 point)
+/* Global, or the verifier would follow the rest of the program once for each reader. */
+__noinline int call_reader(struct reading *reading, struct channel *channel, __u32 point)
 {
-	hit->reading->point = point;
+	if (!reading || !channel)
+		return 0;
+	reading->point = point;
 	FOR_EACH_READER(CALL_READER)
+	return 0;
 }
 
 /* Two loops of this many turns make the most steps that an interpreter gets for a sample. */
 #define NOTE_TURNS 64
 
+/* A loop for each: the verifier then has one path to follow in each turn. */
 #define CALL_INTERPRETER(name)                                                                     \
 	_Static_assert(sizeof(struct name##_walk) <= NOTE_SCRATCH_WORDS * 8, "walk too large");    \
-	if (channel->reader == READER_##name)                                                      \
-		return name##_step(notes, (struct name##_state *)channel->reader_state);
+	if (channel->reader == READER_##name) {                                                    \
+		_Pragma("clang loop unroll(disable)") for (int i = 0; i < NOTE_TURNS; i++) {       \
+			if (!name##_step(notes, (struct name##_state *)channel->reader_state))     \
+				return false;                                                      \
+		}                                                                                  \
+		return true;                                                                       \
+	}
 
-__noinline int take_step(struct frame_notes *notes, struct channel *channel)
+__noinline int take_steps(struct frame_notes *notes, struct channel *channel)
 {
 	if (!notes || !channel)
 		return false;
@@ -45,20 +57,8 @@ __noinline int take_step(struct frame_notes *notes, struct channel *channel)
 	return false;
 }
 
-__noinline int take_steps(struct frame_notes *notes, struct channel *channel)
+static __always_inline void note_frames(struct frame_notes *notes, struct channel *channel, __u64 start)
 {
-#pragma clang loop unroll(disable)
-	for (int i = 0; i < NOTE_TURNS; i++) {
-		if (!take_step(notes, channel))
-			return false;
-	}
-	return true;
-}
-
-__noinline int note_frames(struct frame_notes *notes, struct channel *channel, __u64 start)
-{
-	if (!notes || !channel)
-		return 0;
 	notes->size = notes->is_whole = notes->last_file = notes->nonsense = notes->native_end = 0;
 	__builtin_memset(notes->scratch, 0, sizeof(notes->scratch));
 	notes->start = start;
@@ -66,5 +66,4 @@ __noinline int note_frames(struct frame_notes *notes, struct channel *channel, _
 	for (int i = 0; i < NOTE_TURNS && take_steps(notes, channel); i++)
 		;
 	add(&channel->nonsense, notes->nonsense);
-	return 0;
 }
