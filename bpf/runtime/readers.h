@@ -42,7 +42,8 @@ __noinline int call_reader(struct reading *reading, struct channel *channel, __u
 #define CALL_INTERPRETER(name)                                                                     \
 	_Static_assert(sizeof(struct name##_walk) <= NOTE_SCRATCH_WORDS * 8, "walk too large");    \
 	if (channel->reader == READER_##name) {                                                    \
-		_Pragma("clang loop unroll(disable)") for (int i = 0; i < NOTE_TURNS; i++) {       \
+		_Pragma("clang loop unroll(disable)") for (int i = 0; i < NOTE_TURNS; i++)         \
+		{                                                                                  \
 			if (!name##_step(notes, (struct name##_state *)channel->reader_state))     \
 				return false;                                                      \
 		}                                                                                  \
@@ -57,7 +58,8 @@ __noinline int take_steps(struct frame_notes *notes, struct channel *channel)
 	return false;
 }
 
-static __always_inline void note_frames(struct frame_notes *notes, struct channel *channel, __u64 start)
+static __always_inline void note_frames(struct frame_notes *notes, struct channel *channel,
+					__u64 start)
 {
 	notes->size = notes->is_whole = notes->last_file = notes->nonsense = notes->native_end = 0;
 	__builtin_memset(notes->scratch, 0, sizeof(notes->scratch));

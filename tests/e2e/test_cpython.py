@@ -128,6 +128,13 @@ def test_trampolines_for_perf_add_no_frames(lab):
     assert not any(name.startswith("py::") for name, _, _ in recording.places())
 
 
+@pytest.mark.parametrize("option, metric", [("--live", "live-bytes"), ("--faults", "fault-bytes")])
+def test_leaks_and_new_memory_have_python_frames(lab, option, metric):
+    recording, _ = trace(lab, sites(DEBIAN_PYTHON, "leaks"), option, *LARGE_BLOCKS)
+
+    assert recording.under(["leaks"], metric)["leaks"] == pytest.approx(50e6, rel=0.2)
+
+
 def test_a_stack_that_is_too_deep_keeps_its_leaf_end(lab):
     recording, _ = trace(lab, sites(DEBIAN_PYTHON, "deep"), *LARGE_BLOCKS)
     (stack,) = [stack for stack in recording.stacks() if "one" in stack]

@@ -39,6 +39,37 @@ static void quiet_and_clumpy_heaps_stay_on_every_call(void **state)
 	assert_in_range(ticks_until_evicted(10000, 1, 1000), 2, 5);
 }
 
+static void slow_paths_ride_out_a_clump_but_not_a_flood(void **state)
+{
+	const double clump_ns = 15000 * TRAP_NS;
+	struct governor governor;
+	double overrun_ns = 0;
+	int ticks = 1;
+
+	(void)state;
+	governor__init(&governor, BUDGET);
+	governor__pay_counting(&governor, governor.credit_ns);
+	assert_false(governor__evicts_slowly(&governor, &overrun_ns, clump_ns, TICK_NS, 1));
+	assert_false(governor__evicts_slowly(&governor, &overrun_ns, 0, 2 * NS_PER_S, 1));
+	while (ticks < 100 &&
+	       !governor__evicts_slowly(&governor, &overrun_ns, clump_ns, TICK_NS, 1))
+		ticks++;
+	assert_in_range(ticks, 2, 3);
+}
+
+static void costly_stacks_come_more_seldom(void **state)
+{
+	struct governor governor;
+	double usual;
+
+	(void)state;
+	governor__init(&governor, BUDGET);
+	usual = governor__sample_rate(&governor, 0);
+	assert_true(governor__sample_rate(&governor, 20000) == usual);
+	assert_true(governor__sample_rate(&governor, 80000) == usual / 2);
+	assert_true(governor__sample_rate(&governor, 1e9) > usual / 4);
+}
+
 static void windows_of_any_cost_stay_within_the_budget(void **state)
 {
 	static const double costs_ns[] = { 1e6, 3e6, 2e7, 2e8 };
@@ -115,6 +146,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(quiet_and_clumpy_heaps_stay_on_every_call),
+		cmocka_unit_test(slow_paths_ride_out_a_clump_but_not_a_flood),
+		cmocka_unit_test(costly_stacks_come_more_seldom),
 		cmocka_unit_test(windows_of_any_cost_stay_within_the_budget),
 		cmocka_unit_test(a_dense_thread_is_not_diluted_by_a_sparse_one),
 		cmocka_unit_test(windows_that_show_nothing_give_no_total),

@@ -11,8 +11,8 @@
 	X(julia)                                                                                   \
 	X(jvm)                                                                                     \
 	X(go)                                                                                      \
-	X(cpython) X(v8) X(ruby) X(boehm) X(otel_memory) X(jemalloc) X(tcmalloc) X(mimalloc)       \
-		X(musl) X(glibc)
+	X(cpython)                                                                                 \
+	X(v8) X(ruby) X(boehm) X(otel_memory) X(jemalloc) X(tcmalloc) X(mimalloc) X(musl) X(glibc)
 
 #define DECLARE(name) extern const struct runtime name##_runtime;
 #define ROW(name) &name##_runtime,

@@ -19,8 +19,9 @@
 static bool extrapolate(const struct heap *heap, struct estimated_totals *rest)
 {
 	double unseen = heap->bursts.cpu_ns / fmax(heap->counted_cpu_ns, 1);
-	bool is_typical = heap__method(heap) == METHOD_REFILL ? !heap->in_bursts
-							      : heap->is_seated && !heap->was_evicted;
+	bool is_typical = heap__method(heap) == METHOD_REFILL
+				  ? !heap->in_bursts
+				  : heap->is_seated && !heap->was_evicted;
 
 	if (!is_typical || unseen > MAX_UNSEEN_SHARE)
 		return false;

@@ -12,6 +12,7 @@ import traceback
 from protocol import serve
 
 BLOCK = 1_000_000
+KEPT = []
 LIBC = ctypes.CDLL("libc.so.6")
 # A free-threaded build does not ask malloc for its objects.
 take = functools.partial(LIBC.calloc, 1) if "t" in sys.abiflags else bytearray
@@ -69,6 +70,10 @@ def mixed(rounds=15):
     for _ in range(rounds):
         Shop()  # calls three
         one()
+
+
+def leaks():
+    KEPT.extend(b"x" * BLOCK for _ in range(50))
 
 
 def threads():
