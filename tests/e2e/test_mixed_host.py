@@ -27,8 +27,8 @@ def test_every_runtimes_pauses_are_in_one_histogram(island):
     def runtimes(metric):
         return {labels["runtime"] for labels, count in agent.metrics().series(metric) if count}
 
-    wait_until(lambda: runtimes("pause_seconds_count") >= set(commands), "all have paused")
+    wait_until(lambda: runtimes("gc_pause_seconds_count") >= set(commands), "all have paused")
     wait_until(lambda: runtimes("other_stop_seconds_count") == {"jvm", "go"}, "two have stopped")
-    kinds = {labels["kind"] for labels, _ in agent.metrics().series("pause_seconds_count")}
+    kinds = {labels["kind"] for labels, _ in agent.metrics().series("gc_pause_seconds_count")}
 
     assert kinds.isdisjoint({"thread-dump", "read-mem-stats", "other", "collection"})

@@ -119,13 +119,18 @@ static struct site *make_site(struct stack_resolver *resolver, struct elf_file *
 	return site;
 }
 
+static struct elf_file *file_of(const struct cursor *cursor)
+{
+	return cursor->mapping ? cursor->mapping->file : NULL;
+}
+
 static void name_site(struct stack_resolver *resolver, const struct cursor *cursor)
 {
 	struct site *site = cursor->site;
 	/* Nothing called a signal trampoline: a handler returns to its very start. */
 	bool follows_call = !cursor->machine.is_interrupted && !site->rule.is_signal_frame;
 	uint32_t frames[MAX_INLINE_DEPTH];
-	size_t count = namer__frames(resolver->namer, resolver->snapshot, cursor->mapping->file,
+	size_t count = namer__frames(resolver->namer, resolver->snapshot, file_of(cursor),
 				     site->address - follows_call, frames);
 
 	site->frame_count = (uint32_t)count;
@@ -313,7 +318,7 @@ bool stack_builder__weave(struct stack_builder *builder,
 		bool is_root = at.site && at.site->rule.kind == RULE_ROOT && !is_linked(&at);
 		bool has_caller = !is_root && step(resolver, builder->space, &at, &caller);
 		struct native_frame frame = {
-			.file = at.mapping ? at.mapping->file : NULL,
+			.file = file_of(&at),
 			.is_linked = is_linked(&at),
 			.ip = at.machine.registers[REG_IP],
 			.address = at.site ? at.site->address - !at.machine.is_interrupted : 0,
