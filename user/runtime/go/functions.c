@@ -7,7 +7,8 @@
 
 #define BUCKET_SPAN 4096
 #define INDEX_ENTRIES_AT_ONCE 64
-#define MAX_VALUE_TABLE (4 << 20)
+/* For all that is asked about one address, so that damaged tables cannot hold up the trace. */
+#define VALUE_BYTES_BUDGET (512 << 10)
 #define MAX_INLINED_CALLS 64
 #define NO_VALUE (-1)
 
@@ -189,19 +190,20 @@ static bool read_varint(struct window *window, uint64_t *at, uint32_t *value)
 
 /* A table is pairs of a change to the value, in zigzag form, and the bytes of code it holds for. */
 static int32_t value_at(const struct go_code *code, const struct go_function *function,
-			uint32_t table, uint64_t address)
+			uint32_t table, uint64_t address, int64_t *budget)
 {
 	uint8_t buffer[1024];
 	struct window window = WINDOW(code, values, buffer);
 	uint32_t value = (uint32_t)NO_VALUE, change, length;
 	uint64_t end = function->range.start;
 
-	for (uint64_t at = table; table && at - table < MAX_VALUE_TABLE;) {
-		bool is_first = at == table;
+	for (uint64_t at = table; table && *budget > 0;) {
+		uint64_t pair = at;
 
-		if (!read_varint(&window, &at, &change) || (!change && !is_first) ||
-		    !read_varint(&window, &at, &length))
+		if (!read_varint(&window, &at, &change) || (!change && pair != table) ||
+		    !read_varint(&window, &at, &length) || !length)
 			break;
+		*budget -= (int64_t)(at - pair);
 		value += -(change & 1) ^ change >> 1;
 		end += length;
 		if (address < end)
@@ -213,7 +215,9 @@ static int32_t value_at(const struct go_code *code, const struct go_function *fu
 int32_t go_code__frame_size(const struct go_code *code, const struct go_function *function,
 			    uint64_t address)
 {
-	return value_at(code, function, function->frame_sizes, address);
+	int64_t budget = VALUE_BYTES_BUDGET;
+
+	return value_at(code, function, function->frame_sizes, address, &budget);
 }
 
 static bool read_text(const struct go_code *code, struct go_table table, uint32_t offset,
@@ -253,10 +257,11 @@ bool go_code__name(const struct go_code *code, const struct go_function *functio
 }
 
 static void add_frame(const struct go_code *code, const struct go_function *function,
-		      uint64_t address, struct named_frame frame, struct frame_sink *sink)
+		      uint64_t address, struct named_frame frame, struct frame_sink *sink,
+		      int64_t *budget)
 {
-	int32_t number = value_at(code, function, function->files, address);
-	int32_t line = value_at(code, function, function->lines, address);
+	int32_t number = value_at(code, function, function->files, address, budget);
+	int32_t line = value_at(code, function, function->lines, address, budget);
 	char path[GO_MAX_NAME];
 	uint32_t offset;
 
@@ -293,24 +298,30 @@ static bool read_inlined_call(const struct go_code *code, const struct go_functi
 void go_code__add_frames(const struct go_code *code, uint64_t address, struct frame_sink *sink)
 {
 	char name[GO_MAX_NAME], inlined[GO_MAX_NAME];
+	int64_t budget = VALUE_BYTES_BUDGET;
+	int32_t callee = INT32_MAX;
 	struct go_function function;
 
 	if (!go_code__function_at(code, address, &function) ||
 	    !go_code__name(code, &function, name))
 		return;
 	for (int depth = 0; depth < MAX_INLINED_CALLS; depth++) {
-		int32_t index = value_at(code, &function, function.inlining, address);
+		int32_t index = value_at(code, &function, function.inlining, address, &budget);
 		uint64_t call;
 
+		/* A caller comes before its callees in the tree. */
+		if (budget <= 0 || index >= callee)
+			break;
 		if (index < 0) {
 			add_frame(code, &function, address, (struct named_frame){ .name = name },
-				  sink);
+				  sink, &budget);
 			return;
 		}
 		if (!read_inlined_call(code, &function, (uint64_t)index, inlined, &call))
 			break;
 		add_frame(code, &function, address,
-			  (struct named_frame){ .name = inlined, .inlined = true }, sink);
+			  (struct named_frame){ .name = inlined, .inlined = true }, sink, &budget);
+		callee = index;
 		address = call;
 	}
 	/* The line at hand is another function's. */
