@@ -8,14 +8,15 @@
 #include "gctrace/runtime/boehm.h"
 #include "maps.h"
 
-/* Enough to tell how full a block is. To follow all 256 would cost more than the trap. */
-#define BOEHM_LINKS_FOLLOWED 12
+#define BOEHM_MAX_BATCH (BOEHM_BLOCK_SIZE / BOEHM_GRANULE)
+#define BOEHM_LINKS_CHECKED 12
 
 enum {
 	BOEHM_KEPT_LIST,
 	BOEHM_KEPT_SIZE,
 	BOEHM_KEPT_KIND,
 	BOEHM_KEPT_BURST,
+	BOEHM_KEPT_TOTAL,
 };
 
 /* 0 for none, and until the dynamic linker has filled in the GOT. */
@@ -24,6 +25,15 @@ static __always_inline __u64 boehm_address(const struct boehm_global *global)
 	__u64 base = global->slot ? read_word(global->slot) : 0;
 
 	return global->slot && !base ? 0 : base + global->offset;
+}
+
+static __always_inline __u64 boehm_total(const struct boehm_state *state)
+{
+	__u64 total = 0;
+
+	for (int i = 0; i < BOEHM_TOTAL_PARTS; i++)
+		total += read_word(boehm_address(&state->total[i]));
+	return total;
 }
 
 /* As the collector counts it. Global, as is the next, so that it is verified once. */
@@ -53,30 +63,30 @@ __noinline int boehm_request(struct reading *reading, const struct boehm_state *
 }
 
 /*
- * How many objects a batch has. Its list runs down through one block, so the part that is not
- * followed is taken to be as dense as the rest. Any other list was cut to the length of a block.
+ * How many objects a batch has. To follow a fresh block's list would cost more than the trap, so
+ * one is known by its first links and by the growth of the collector's total. That growth alone
+ * would not do: other threads add to it, and a sweep's part may be added late.
  */
-__noinline int boehm_count_batch(__u64 first, __u64 size)
+__noinline int boehm_count_batch(__u64 first, __u64 size, __u64 growth)
 {
-	__u64 block = first & -BOEHM_BLOCK_SIZE, at = first;
-	bool runs_down = true;
+	__u64 at = first, capacity;
+	int count;
 
 	if (!first || !size)
 		return 0;
-	for (int count = 1; count <= BOEHM_LINKS_FOLLOWED; count++) {
-		__u64 next = read_word(at);
-
-		if (!next)
-			return count;
-		runs_down &= next - block < at - block;
-		at = next;
-	}
-	if (!runs_down || at == first)
-		return (int)(BOEHM_BLOCK_SIZE / size);
-	return (int)(1 + BOEHM_LINKS_FOLLOWED * (first - block) / (first - at));
+	capacity = BOEHM_BLOCK_SIZE / size;
+	for (count = 0; at && count < BOEHM_LINKS_CHECKED; count++)
+		at = read_word(at);
+	if (at && growth == capacity * size && first % BOEHM_BLOCK_SIZE == growth - size &&
+	    first - at == BOEHM_LINKS_CHECKED * size)
+		return (int)capacity;
+	for (; at && count < BOEHM_MAX_BATCH; count++)
+		at = read_word(at);
+	return count;
 }
 
-static __always_inline void boehm_batch_done(struct reading *reading)
+static __always_inline void boehm_batch_done(struct reading *reading,
+					     const struct boehm_state *state)
 {
 	__u64 *kept = reading->kept, list = kept[BOEHM_KEPT_LIST], size = kept[BOEHM_KEPT_SIZE];
 	struct findings *found = &reading->found;
@@ -86,7 +96,9 @@ static __always_inline void boehm_batch_done(struct reading *reading)
 	if (!list || kept[BOEHM_KEPT_BURST] != reading->in_burst || size >= BOEHM_MAX_SMALL_SIZE)
 		return;
 	found->size = size;
-	found->weight = (__u32)boehm_count_batch(read_word(list), size) * size;
+	found->weight = (__u32)boehm_count_batch(read_word(list), size,
+						 boehm_total(state) - kept[BOEHM_KEPT_TOTAL]) *
+			size;
 	found->tags[BOEHM_TAG_KIND] = kept[BOEHM_KEPT_KIND];
 	found->flags = found->weight ? 0 : FOUND_NOTHING;
 }
@@ -108,13 +120,11 @@ static __always_inline bool boehm_is_counted(const struct reading *reading,
 static __always_inline void boehm_end(struct reading *reading, struct boehm_state *state)
 {
 	struct findings *found = &reading->found;
-	__u64 total = 0;
+	__u64 total = boehm_total(state);
 
 	found->flags = FOUND_KIND;
 	found->kind = (__u32)read_word(boehm_address(&state->is_incremental)) ? BOEHM_INCREMENTAL
 									      : BOEHM_FULL;
-	for (int i = 0; i < BOEHM_TOTAL_PARTS; i++)
-		total += read_word(boehm_address(&state->total[i]));
 	if (total > state->reported) {
 		found->flags |= FOUND_ALLOCATED;
 		found->allocated = total - state->reported;
@@ -139,9 +149,10 @@ __noinline int boehm_read(struct reading *reading, struct boehm_state *state)
 		reading->kept[BOEHM_KEPT_KIND] = (__u32)reading->operands[1];
 		reading->kept[BOEHM_KEPT_LIST] = reading->operands[2];
 		reading->kept[BOEHM_KEPT_BURST] = reading->in_burst;
+		reading->kept[BOEHM_KEPT_TOTAL] = boehm_total(state);
 		return 0;
 	case BOEHM_BATCH_DONE:
-		boehm_batch_done(reading);
+		boehm_batch_done(reading, state);
 		return 0;
 	case BOEHM_UNCOLLECTABLE:
 		/* Such an object needs no byte past its end. */

@@ -81,6 +81,14 @@ def test_sites_get_their_shares_though_one_fills_gaps(lab, way, threads):
     assert recording.lost["truncated_stacks"] == 0
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_gaps_that_come_in_runs_are_not_taken_for_empty_blocks(lab, threads):
+    options = (*EXACT, "--interval", "1")
+    recording, _, _ = trace(lab, "shared", "runs", 400 // threads, threads, options=options)
+
+    assert recording.shares(["three"])["three"] == pytest.approx(0.75, abs=0.01)
+
+
 @pytest.mark.parametrize("way", ["shared", "static"])
 def test_each_way_to_allocate_counts_once(lab, way):
     options = (*EXACT, "--interval", "2K")

@@ -14,6 +14,7 @@
 
 #define MAX_THREADS 8
 #define KEPT_OBJECTS 200000
+#define LONG_RUN 20 /* of neighbours that live or die together */
 
 static void *volatile last;
 static void **volatile kept;
@@ -126,15 +127,18 @@ static void *sizes(void *unused)
 }
 
 /* Leaves the blocks of one()'s size three quarters full, and gives a collection work to do. */
-static void fragment(void)
+static void fragment(int run)
 {
 	uint64_t random = 2;
+	int keeps = 0;
 
 	kept = GC_malloc(KEPT_OBJECTS * sizeof(*kept));
 	for (int i = 0; i < KEPT_OBJECTS; i++)
 		kept[i] = GC_malloc(31);
-	for (int i = 0; i < KEPT_OBJECTS; i++)
-		kept[i] = next_random(&random) % 4 ? kept[i] : NULL;
+	for (int i = 0; i < KEPT_OBJECTS; i++) {
+		keeps = i % run ? keeps : next_random(&random) % 4 != 0;
+		kept[i] = keeps ? kept[i] : NULL;
+	}
 	GC_gcollect();
 }
 
@@ -174,7 +178,7 @@ int main(int argc, char **argv)
 	rounds = number_argument(argc, argv, 2, 1000);
 	GC_set_handle_fork(1);
 	GC_INIT();
-	fragment();
+	fragment(strcmp(argv[1], "runs") ? 1 : LONG_RUN);
 	if (!strcmp(argv[1], "fork"))
 		go_on_in_child();
 	if (argc < 5)
