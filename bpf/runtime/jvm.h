@@ -35,7 +35,8 @@ static __always_inline __u64 jvm_word(const struct jvm_state *state, enum jvm_gl
 /*
  * The object that crosses the end of the buffer is a fair draw from the bytes in it, unless it is
  * larger than the room that there was: it would have crossed whatever came before it. It then
- * stands for itself alone, and the rest waits for the next hit.
+ * stands for itself alone, and the rest waits for the next hit. So does an object that would
+ * have fitted, had a collection not taken the buffer away: it is merely the thread's next.
  */
 static __always_inline void jvm_weigh(struct reading *reading, __u64 allocated, __u64 room)
 {
@@ -43,16 +44,19 @@ static __always_inline void jvm_weigh(struct reading *reading, __u64 allocated, 
 	__u64 *kept = reading->kept;
 	__u64 between = allocated - kept[JVM_KEPT_ALLOCATED] - found->size;
 	__u64 unclaimed = kept[JVM_KEPT_UNCLAIMED] + between;
+	bool had_room =
+		between <= kept[JVM_KEPT_ROOM] && found->size <= kept[JVM_KEPT_ROOM] - between;
 
 	found->weight = found->size;
 	if (reading->in_burst) {
-		if (reading->point == JVM_NEW_TLAB)
+		if (reading->point == JVM_NEW_TLAB && !had_room)
 			found->weight = reading->operands[3];
 		unclaimed = 0;
 	} else if (between > kept[JVM_KEPT_ROOM]) {
 		/* The thread has had other buffers, which were not seen. */
 		unclaimed = 0;
-	} else if (found->size <= kept[JVM_KEPT_UNCLAIMED] + kept[JVM_KEPT_ROOM]) {
+	} else if (!had_room && kept[JVM_KEPT_ROOM] &&
+		   found->size <= kept[JVM_KEPT_UNCLAIMED] + kept[JVM_KEPT_ROOM]) {
 		found->weight += unclaimed;
 		unclaimed = 0;
 	}
@@ -133,6 +137,10 @@ static __always_inline void jvm_safepoint_end(struct reading *reading,
 	operation = state->operations[type];
 	found->kind = operation & JVM_MAY_COLLECT ? jvm_kind_of_collection(reading, state)
 						  : operation & JVM_KIND_MASK;
+	/* These collect first, unless they are asked for dead objects too. */
+	if ((found->kind == JVM_HEAP_DUMP || found->kind == JVM_HEAP_INSPECTION) &&
+	    jvm_kind_of_collection(reading, state) == JVM_FULL)
+		found->kind = JVM_FULL;
 	found->flags |= FOUND_KIND | FOUND_LENGTH | FOUND_STOP |
 			(operation & JVM_IS_SERIAL ? 0 : FOUND_DELEGATED);
 	/* The thread that asked for the operation still waits for it, so its stack holds still. */

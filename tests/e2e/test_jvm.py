@@ -177,6 +177,30 @@ def test_threads_that_come_and_go_are_counted(lab, version):
         assert (stack[-1].name, stack[-1].file) == ("java.lang.Thread.run", "java/lang/Thread.java")
 
 
+@each_version
+def test_the_first_object_after_a_collection_stands_for_itself(lab, version):
+    options = [*SMALL_TLABS, "-XX:TLABSize=160k"]
+    words = command(version, "Sites", "pool", 60, options=options)
+    recording, _ = trace(lab, words, "--method", "refill", "--interval", "16K")
+    head, rest = shares(recording, "Sites.head", "Sites.round")
+
+    assert head < 0.02 and rest > 0.85
+
+
+def test_a_heap_inspection_that_collects_is_a_full_pause(lab):
+    java = Java(lab, command(17, "Sites", "mixed", 1, options=SMALL_TLABS))
+    tracer = attach(lab, java.pid, "--only", "pauses")
+    histogram = [java_home(17) / "bin/jcmd", str(java.pid), "GC.class_histogram"]
+    for options in ([], ["-all"]):
+        subprocess.run([*histogram, *options], check=True, capture_output=True)
+    recording = tracer.stop()
+    (process,) = recording.processes()
+    others = {row["kind"]: row["count"] for row in process["other_stops"]}
+
+    assert recording.pauses("jvm")["full"]["count"] == 1
+    assert others["heap-inspection"] == 1
+
+
 def test_a_virtual_thread_has_a_stack_of_its_own(lab):
     options = [*SMALL_TLABS, "-XX:+UseCompactObjectHeaders"]
     recording, _ = trace(lab, command(25, "Sites", "virtual", 60, options=options), *THOROUGH)

@@ -156,6 +156,25 @@ public final class Sites extends Protocol {
             thread.join();
     }
 
+    /** Each task starts with a tiny object, and most find that their thread's TLAB is gone. */
+    static void pool(int megabytes) throws Exception {
+        var pool = Executors.newFixedThreadPool(THREADS);
+
+        for (int task = 1; task <= megabytes * PER_MEGABYTE / PER_ROUND; task++) {
+            pool.submit(() -> {
+                head();
+                round();
+            }).get();
+            if (task % (4 * THREADS) == 0)
+                collect();
+        }
+        pool.shutdown();
+    }
+
+    static void head() {
+        sink = new Shape();
+    }
+
     static void virtualThread(int megabytes) throws Exception {
         var pool = (ExecutorService)
                 Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
@@ -209,6 +228,7 @@ public final class Sites extends Protocol {
             case "sizes" -> sizes(megabytes);
             case "collections" -> collections(megabytes);
             case "threads" -> threads(megabytes);
+            case "pool" -> pool(megabytes);
             case "virtual" -> virtualThread(megabytes);
             case "initializer" -> Initialized.touch();
             case "deoptimized" -> deoptimized(megabytes);
