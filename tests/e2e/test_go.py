@@ -150,6 +150,19 @@ def test_bursts_keep_the_total_exact(lab):
     assert recording.heap_of("go")["estimated"]
 
 
+def test_bursts_add_nothing_to_the_total_of_a_program_that_ends(lab):
+    for rounds in range(20000, 32000, 2000):
+        workload = Workload(lab, "go_sites-1.19-stripped", "shares", rounds, 1)
+        tracer = attach(lab, workload.pid, "--method", "burst")
+        workload.go()
+        assert workload.child.finish() == 0
+        own = workload.message("bytes")["bytes"]
+        heap = tracer.finish().heap_of("go")
+
+        assert heap["bytes"] == pytest.approx(own, abs=1 << 20)
+        assert heap["bytes_low"] <= heap["bytes"] <= heap["bytes_high"]
+
+
 def test_an_unknown_version_gets_no_inlined_frames_and_a_note(lab):
     program = lab.changed_copy(built("go_sites-1.26-stripped"), b"go1.26.", b"go1.99.")
     tracer = launch(lab, [program, "shares", 6000, 1], *MANY_STACKS)

@@ -74,10 +74,10 @@ static void set_aside_unsampled(struct heap *heap, double exact, double seen)
 				(struct weight){ .amount = more });
 }
 
-static double seen_by(const struct heap *heap)
+static struct seen_bytes seen_by(const struct heap *heap)
 {
-	return (double)heap->probes.collected.bytes + heap->bursts.estimate.bytes +
-	       heap->bursts.large.amount;
+	return (struct seen_bytes){ (double)heap->probes.collected.bytes,
+				    heap->bursts.estimate.bytes + heap->bursts.large.amount };
 }
 
 /* What it may have missed while it was left to bursts; only good for comparing two parts. */
@@ -99,7 +99,7 @@ static void scale_to_own_counter(struct heap *heap, double exact)
 	struct heap_profile *totals = &heap->totals;
 	struct instance *instance = heap->probes.instance;
 	double counted = (double)heap->probes.collected.bytes;
-	double seen = seen_by(heap);
+	double seen = counted + seen_by(heap).estimated;
 	double objects = (double)heap->probes.collected.objects + heap->bursts.estimate.objects +
 			 heap->bursts.large.objects;
 
@@ -128,11 +128,27 @@ static void scale_to_own_counter(struct heap *heap, double exact)
 		totals->objects = exact > 0 ? NAN : 0;
 }
 
+/* What bursts missed after the counter's last reading goes into the range, and not the total. */
+static void allow_for_tail(struct heap *heap, double exact)
+{
+	if (heap->totals.estimated)
+		heap->totals.bytes_high += fmax(heap->probes.instance->likely_most - exact, 0);
+}
+
+static void take_own_counter(struct heap *heap)
+{
+	double exact = instance__count_bytes(heap->probes.instance, seen_by(heap));
+
+	scale_to_own_counter(heap, exact);
+	allow_for_tail(heap, exact);
+}
+
 /* Large blocks that were all seen keep their exact sum, and the other part has the rest. */
 static void share_own_counter(struct heap *pooled, struct heap *direct)
 {
-	double exact =
-		instance__count_bytes(pooled->probes.instance, seen_by(pooled) + seen_by(direct));
+	struct seen_bytes seen = { seen_by(pooled).counted + seen_by(direct).counted,
+				   seen_by(pooled).estimated + seen_by(direct).estimated };
+	double exact = instance__count_bytes(pooled->probes.instance, seen);
 	double large = (double)direct->probes.collected.bytes;
 	double unseen = exact - large - (double)pooled->probes.collected.bytes;
 	double claim = claim_of(direct);
@@ -143,6 +159,7 @@ static void share_own_counter(struct heap *pooled, struct heap *direct)
 		large = exact;
 	scale_to_own_counter(direct, large);
 	scale_to_own_counter(pooled, exact - large);
+	allow_for_tail(pooled->totals.estimated ? pooled : direct, exact);
 }
 
 /* The kernel sums the target's weights exactly; what is unsure is the target's own sampling. */
@@ -166,7 +183,7 @@ void heap__work_out_totals(struct heap *heap)
 	if (heap == instance->direct)
 		share_own_counter(instance->heap, heap);
 	else if (heap__method(heap) == METHOD_REFILL && !instance->direct)
-		scale_to_own_counter(heap, instance__count_bytes(instance, seen_by(heap)));
+		take_own_counter(heap);
 	else if (heap__method(heap) == METHOD_PRELOAD)
 		bound_sampling_error(heap);
 }

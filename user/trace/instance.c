@@ -7,20 +7,24 @@
 #include "trace/heap.h"
 #include "trace/tracee.h"
 
-static void poll_counter(struct instance *instance, double seen)
+static bool poll_counter(struct instance *instance, struct seen_bytes seen)
 {
 	const struct runtime *runtime = instance->plan->runtime;
 	uint64_t bytes;
 
 	if (!runtime->read_allocated || !runtime->read_allocated(&instance->process, &bytes) ||
 	    bytes < instance->last_poll)
-		return;
+		return false;
 	/* What came before the counter could first be read is known from the probes alone. */
 	if (!instance->was_polled)
-		instance->first_poll = bytes - MIN((uint64_t)seen, bytes);
+		instance->first_poll =
+			bytes - MIN((uint64_t)(seen.counted + seen.estimated), bytes);
+	else
+		instance->last_step = bytes - instance->last_poll;
 	instance->was_polled = true;
 	instance->last_poll = bytes;
 	instance->seen_at_last_poll = seen;
+	return true;
 }
 
 struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
@@ -41,7 +45,7 @@ struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uin
 	};
 	if (plan->runtime->open)
 		plan->runtime->open(&instance->process);
-	poll_counter(instance, 0);
+	poll_counter(instance, (struct seen_bytes){ 0 });
 	return instance;
 }
 
@@ -157,17 +161,33 @@ static void add_reported(const struct probes *probes, double *bytes)
 		*bytes = fmax(*bytes, 0) + (double)READ_ONCE(probes->channel->allocated);
 }
 
-double instance__count_bytes(struct instance *instance, double seen)
+/* A process that has ended cannot be polled. Only what was counted is added to its last figure. */
+static double add_tail(struct instance *instance, double polled, struct seen_bytes seen)
 {
+	double counted = seen.counted - instance->seen_at_last_poll.counted;
+	double estimated = seen.estimated - instance->seen_at_last_poll.estimated;
+
+	instance->likely_most = polled + fmax(counted + estimated, (double)instance->last_step);
+	/* Either may be the more recent. */
+	return fmax(polled + counted,
+		    instance->last_report + seen.counted - instance->counted_at_last_report);
+}
+
+double instance__count_bytes(struct instance *instance, struct seen_bytes seen)
+{
+	bool is_current = poll_counter(instance, seen);
+	double polled = (double)(instance->last_poll - instance->first_poll);
 	double reported = NAN;
 
-	poll_counter(instance, seen);
 	if (instance->collector)
 		add_reported(&instance->collector->probes, &reported);
 	add_reported(&instance->heap->probes, &reported);
 	if (!instance->was_polled)
 		return reported;
-	/* Either may be the more recent. */
-	return fmax(reported, (double)(instance->last_poll - instance->first_poll) +
-				      fmax(seen - instance->seen_at_last_poll, 0));
+	if (is_current || reported > instance->last_report) {
+		instance->last_report = fmax(reported, 0);
+		instance->counted_at_last_report = seen.counted;
+	}
+	instance->likely_most = 0;
+	return is_current ? fmax(reported, polled) : add_tail(instance, polled, seen);
 }

@@ -5,6 +5,12 @@
 
 struct tracee;
 
+/* What the probes make of a heap's bytes. */
+struct seen_bytes {
+	double counted;
+	double estimated; /* from bursts; each new one revises it */
+};
+
 struct instance {
 	struct tracee *tracee;
 	const struct runtime_plan *plan;
@@ -22,7 +28,12 @@ struct instance {
 	bool was_polled;
 	uint64_t first_poll;
 	uint64_t last_poll;
-	double seen_at_last_poll;
+	uint64_t last_step;
+	struct seen_bytes seen_at_last_poll;
+	/* The same counter, as the reader passes it on at each collection. */
+	double last_report;
+	double counted_at_last_report;
+	double likely_most; /* of the bytes, if bursts may have missed the last of them */
 };
 
 /* Holds a reference to the file. It has no probes yet. */
@@ -34,5 +45,5 @@ void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns);
 /* Frees its collector and its heap too. */
 void instance__free(struct instance *instance);
 
-/* The bytes allocated by the runtime's own count, or NAN. `seen` is what the probes make of it. */
-double instance__count_bytes(struct instance *instance, double seen);
+/* The bytes allocated by the runtime's own count, or NAN. */
+double instance__count_bytes(struct instance *instance, struct seen_bytes seen);
