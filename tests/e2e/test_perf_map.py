@@ -2,6 +2,8 @@
 
 import json
 import os
+import signal
+import time
 
 import pytest
 
@@ -10,6 +12,8 @@ from harness.lab import built
 from harness.tracer import EVERY_STACK, attach
 
 NOBODY = 65534
+# Longer than the doubt about a file's time.
+SETTLING_S = 0.03
 
 
 class Jit:
@@ -29,10 +33,17 @@ class Jit:
     def entry(self, name):
         return f"{self.code:x} 8 {name}\n"
 
-    def names(self):
-        """Allocates once more. Returns the names that the generated code has had so far."""
+    def allocate(self):
+        time.sleep(SETTLING_S)
         self.child.send("go")
         self.child.stdout.next('"done"')
+
+    def names(self):
+        """Allocates once more. Returns the names that the generated code has had so far."""
+        self.allocate()
+        return self.names_so_far()
+
+    def names_so_far(self):
         self.recording = self.tracer.checkpoint()
         stacks = self.recording.sites(self.recording.heap())
         assert {stack[2].name for stack in stacks} == {"run"}
@@ -53,6 +64,25 @@ def test_a_map_is_followed_as_it_appears_grows_and_is_written_anew(jit):
     assert jit.names() == {"[unknown]", "first(int, char*)", "second"}
     jit.map.write_text(jit.entry("third") * 10)
     assert "third" in jit.names()
+
+
+def test_a_sample_is_not_named_by_a_line_that_was_written_after_it(jit):
+    jit.map.write_text(jit.entry("ran"))
+    jit.tracer.child.signal(signal.SIGSTOP)
+    jit.allocate()
+    with jit.map.open("a") as more:
+        more.write(jit.entry("never ran"))
+    jit.tracer.child.signal(signal.SIGCONT)
+
+    assert jit.names_so_far() == {"[unknown]"}
+
+
+def test_the_names_of_a_map_are_forgotten_once_it_is_refused(jit):
+    jit.map.write_text(jit.entry("old"))
+    assert jit.names() == {"old"}
+    (jit.tmp / "other").hardlink_to(jit.map)
+
+    assert jit.names() == {"old", "[unknown]"}
 
 
 def test_each_spelling_is_read_and_a_name_stays_text(jit):

@@ -23,10 +23,10 @@ TEST(the_last_range_that_covers_an_address_names_it)
 		ranges[i].start = random_below(&seed, 1 << 24);
 		ranges[i].size = random_below(&seed, UINT64_C(1) << random_below(&seed, 20));
 		code_names__add(&names, ranges[i].start, ranges[i].size, name,
-				(size_t)sprintf(name, "%d", i));
+				(size_t)sprintf(name, "%d", i), 0);
 	}
-	code_names__add(&names, UINT64_MAX, 1 << 25, "wraps", 5);
-	code_names__add(&names, 0, CODE_NAMES_MAX_SIZE + 1, "huge", 4);
+	code_names__add(&names, UINT64_MAX, 1 << 25, "wraps", 5, 0);
+	code_names__add(&names, 0, CODE_NAMES_MAX_SIZE + 1, "huge", 4, 0);
 	for (int round = 0; round < 5000; round++) {
 		uint64_t address = random_below(&seed, 1 << 24);
 		int last = RANGES - 1;
@@ -34,8 +34,26 @@ TEST(the_last_range_that_covers_an_address_names_it)
 		while (last >= 0 && address - ranges[last].start >= ranges[last].size)
 			last--;
 		sprintf(name, "%d", last);
-		assert_string_equal(code_names__find(&names, address) ?: "-1", name);
+		assert_string_equal(code_names__find(&names, address, 0) ?: "-1", name);
 	}
+	code_names__clear(&names);
+}
+
+TEST(a_name_that_may_be_newer_than_the_sample_overrides_no_other)
+{
+	struct code_names names = { 0 };
+
+	code_names__add(&names, 0, 1 << 20, "old", 3, 10);
+	code_names__add(&names, 0, 8, "new", 3, 20);
+	code_names__add(&names, 0, 8, "new", 3, 30);
+	code_names__add(&names, 1 << 20, 8, "only", 4, 30);
+	assert_null(code_names__find(&names, 0, 19));
+	assert_string_equal(code_names__find(&names, 0, 20), "new");
+	assert_string_equal(code_names__find(&names, 8, 19), "old");
+	assert_string_equal(code_names__find(&names, 1 << 20, 19), "only");
+	code_names__drop_older_half(&names);
+	assert_null(code_names__find(&names, 0, 19));
+	assert_string_equal(code_names__find(&names, 0, 30), "new");
 	code_names__clear(&names);
 }
 
@@ -111,6 +129,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_last_range_that_covers_an_address_names_it),
+		cmocka_unit_test(a_name_that_may_be_newer_than_the_sample_overrides_no_other),
 		cmocka_unit_test(classes_are_spelled_as_in_java),
 		cmocka_unit_test(a_table_of_java_lines_is_whole_or_not_used),
 		cmocka_unit_test(a_call_in_v8_has_the_inlining_of_the_entry_before_it),

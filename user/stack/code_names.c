@@ -14,6 +14,7 @@ _Static_assert(CODE_NAMES_MAX_SIZE == UINT64_C(1) << (FINEST_SHIFT + LEVELS * LE
 
 struct code_name {
 	uint64_t start;
+	uint64_t by_ns;
 	uint32_t last; /* its size, less 1 */
 	uint32_t name; /* in the text */
 };
@@ -34,7 +35,7 @@ static uint64_t key_of(uint64_t stretch, int level)
 }
 
 void code_names__add(struct code_names *names, uint64_t start, uint64_t size, const char *name,
-		     size_t length)
+		     size_t length, uint64_t by_ns)
 {
 	uint64_t last = size - 1;
 	int level = 0;
@@ -52,35 +53,67 @@ void code_names__add(struct code_names *names, uint64_t start, uint64_t size, co
 		newest->value = names->links.count;
 	}
 	vec_push(&names->entries,
-		 (struct code_name){ start, (uint32_t)last, (uint32_t)names->text.count });
+		 (struct code_name){ start, by_ns, (uint32_t)last, (uint32_t)names->text.count });
 	vec_reserve(&names->text, names->text.count + length + 1);
 	memcpy(names->text.items + names->text.count, name, length);
 	names->text.count += length + 1;
 	*vec_last(&names->text) = '\0';
 }
 
-const char *code_names__find(const struct code_names *names, uint64_t address)
+/* The chains of all levels for one address, merged. */
+struct search {
+	uint64_t address;
+	uint32_t links[LEVELS];
+	int steps;
+};
+
+/* The next older entry that covers the address. NULL at the end, or after too many steps. */
+static const struct code_name *next_entry(const struct code_names *names, struct search *search)
 {
-	const struct code_name *best = NULL;
+	while (++search->steps <= MAX_CHAIN) {
+		const struct code_link *newest = NULL;
+		const struct code_name *entry;
+		int from = 0;
+
+		for (int level = 0; level < LEVELS; level++) {
+			uint32_t link = search->links[level];
+
+			if (link && (!newest || &names->links.items[link - 1] > newest)) {
+				newest = &names->links.items[link - 1];
+				from = level;
+			}
+		}
+		if (!newest)
+			break;
+		search->links[from] = newest->older;
+		entry = &names->entries.items[newest->entry];
+		if (search->address - entry->start <= entry->last)
+			return entry;
+	}
+	return NULL;
+}
+
+const char *code_names__find(const struct code_names *names, uint64_t address, uint64_t time_ns)
+{
+	struct search search = { .address = address };
+	const struct code_name *entry;
+	const char *name = NULL;
 
 	for (int level = 0; level < LEVELS; level++) {
 		const struct hashmap_entry *newest =
 			hashmap__find(&names->newest, key_of(address >> shift_of(level), level));
-		uint64_t link = newest ? newest->value : 0;
 
-		for (int steps = 0; link; link = names->links.items[link - 1].older) {
-			const struct code_name *entry =
-				&names->entries.items[names->links.items[link - 1].entry];
-
-			if (best && entry < best)
-				break;
-			if (++steps > MAX_CHAIN)
-				return NULL;
-			if (address - entry->start <= entry->last)
-				best = entry;
-		}
+		search.links[level] = newest ? (uint32_t)newest->value : 0;
 	}
-	return best ? names->text.items + best->name : NULL;
+	while ((entry = next_entry(names, &search))) {
+		if (name && strcmp(name, names->text.items + entry->name) != 0)
+			return NULL;
+		name = names->text.items + entry->name;
+		if (entry->by_ns <= time_ns)
+			return name;
+	}
+	/* The code did run, so the only name that it was ever given is its own. */
+	return search.steps > MAX_CHAIN || names->has_lost_entries ? NULL : name;
 }
 
 size_t code_names__memory(const struct code_names *names)
@@ -92,13 +125,14 @@ size_t code_names__memory(const struct code_names *names)
 
 void code_names__drop_older_half(struct code_names *names)
 {
-	struct code_names kept = { 0 };
+	struct code_names kept = { .has_lost_entries = true };
 
 	for (size_t i = (names->entries.count + 1) / 2; i < names->entries.count; i++) {
 		const struct code_name *entry = &names->entries.items[i];
 		const char *name = names->text.items + entry->name;
 
-		code_names__add(&kept, entry->start, entry->last + UINT64_C(1), name, strlen(name));
+		code_names__add(&kept, entry->start, entry->last + UINT64_C(1), name, strlen(name),
+				entry->by_ns);
 	}
 	code_names__clear(names);
 	*names = kept;

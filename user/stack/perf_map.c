@@ -1,6 +1,7 @@
 /*
  * A JIT reuses addresses, so a name is right only if all that follows it in the file has been read.
- * Where that would cost too much, it is the older part that is left out.
+ * Where that would cost too much, it is the older part that is left out. What follows may also be
+ * newer than the sample, and lines carry no times: those read together get the file's.
  */
 #include "stack/perf_map.h"
 
@@ -32,6 +33,7 @@ struct perf_map {
 
 	dev_t device;
 	ino_t inode;
+	uint64_t written_ns;  /* the latest that the lines at hand can have been written */
 	uint64_t offset;      /* up to which it has been read */
 	bool is_in_line;      /* whose rest is to be skipped */
 	char tail[TAIL_SIZE]; /* before the offset, to notice that it was written anew */
@@ -102,7 +104,7 @@ static void add_line(struct perf_map *map, const char *line, const char *end)
 	end -= end > line && end[-1] == '\r';
 	if (take_number(&line, end, &start) && take_number(&line, end, &size))
 		code_names__add(&map->names, start, size, line,
-				MIN((size_t)(end - line), PERF_MAP_MAX_NAME));
+				MIN((size_t)(end - line), PERF_MAP_MAX_NAME), map->written_ns);
 }
 
 /* Returns how much it took. A line that is still being written is left for the next time. */
@@ -153,9 +155,20 @@ static void read_tail(int fd, uint64_t offset, char tail[TAIL_SIZE])
 
 static void start_at(struct perf_map *map, uint64_t offset)
 {
+	map->names.has_lost_entries |= map->offset || offset;
 	code_names__clear(&map->names);
 	map->offset = offset;
 	map->is_in_line = offset > 0;
+}
+
+/* No earlier than the file's last change, by the clock of the samples. */
+static double last_written_ns(const struct stat *status)
+{
+	double age_ns =
+		(double)clock_ns(CLOCK_REALTIME) -
+		((double)status->st_mtim.tv_sec * NS_PER_S + (double)status->st_mtim.tv_nsec);
+
+	return MAX((double)now_ns() - MAX(age_ns, 0) + TICK_NS, 0);
 }
 
 static void read_on(struct perf_maps *maps, struct perf_map *map, int fd, const struct stat *status)
@@ -169,6 +182,7 @@ static void read_on(struct perf_maps *maps, struct perf_map *map, int fd, const 
 		start_at(map, 0);
 	map->device = status->st_dev;
 	map->inode = status->st_ino;
+	map->written_ns = MIN((uint64_t)last_written_ns(status), now_ns());
 	if (size - map->offset > map->allowance) {
 		start_at(map, size - map->allowance);
 		note(maps, "is too large or grows too fast, and only its end was read");
@@ -190,18 +204,15 @@ static void read_on(struct perf_maps *maps, struct perf_map *map, int fd, const 
 /* PIDs come round again, and in containers are the same at each start. */
 static bool is_left_over(const struct perf_map_user *user, const struct stat *status)
 {
-	double age_ns =
-		(double)clock_ns(CLOCK_REALTIME) -
-		((double)status->st_mtim.tv_sec * NS_PER_S + (double)status->st_mtim.tv_nsec);
-	double written_ns = (double)now_ns() - MAX(age_ns, 0) + TICK_NS;
+	double written_ns = last_written_ns(status);
 
 	return written_ns < (double)user->born_ns ||
 	       process__started_after(user->process, (uint64_t)written_ns);
 }
 
 /* O_PATH first: merely opening a device or a FIFO can block, or have effects. */
-static int open_map(struct perf_maps *maps, const struct perf_map *map,
-		    const struct perf_map_user *user, struct stat *status)
+static int open_map(struct perf_maps *maps, struct perf_map *map, const struct perf_map_user *user,
+		    struct stat *status)
 {
 	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
@@ -220,6 +231,9 @@ static int open_map(struct perf_maps *maps, const struct perf_map *map,
 	else if (map->offset || !is_left_over(user, status))
 		fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	close(handle);
+	/* What it says from now on may override any name that it gave. */
+	if (fd < 0)
+		start_at(map, 0);
 	return fd;
 }
 
@@ -274,6 +288,6 @@ const char *perf_maps__find(struct perf_maps *maps, const struct perf_map_user *
 		return NULL;
 	if (user->time_ns >= map->read_ns)
 		refresh(maps, map, user);
-	name = code_names__find(&map->names, address);
+	name = code_names__find(&map->names, address, user->time_ns);
 	return name && name[0] ? name : NULL;
 }

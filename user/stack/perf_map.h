@@ -29,6 +29,6 @@ struct perf_map_user {
 	uint64_t time_ns;  /* the file is read on, unless that was done since */
 };
 
-/* By the last entry that covers the address; or NULL. Valid until the next call. */
+/* The name at the user's time; NULL unless that is certain. Valid until the next call. */
 const char *perf_maps__find(struct perf_maps *maps, const struct perf_map_user *user,
 			    uint64_t address);
