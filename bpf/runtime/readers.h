@@ -64,8 +64,13 @@ static __always_inline void note_frames(struct frame_notes *notes, struct channe
 	notes->size = notes->is_whole = notes->last_file = notes->nonsense = notes->native_end = 0;
 	__builtin_memset(notes->scratch, 0, sizeof(notes->scratch));
 	notes->start = start;
+	notes->is_out_of_steps = true;
 #pragma clang loop unroll(disable)
-	for (int i = 0; i < NOTE_TURNS && take_steps(notes, channel); i++)
-		;
+	for (int i = 0; i < NOTE_TURNS; i++) {
+		if (!take_steps(notes, channel)) {
+			notes->is_out_of_steps = false;
+			break;
+		}
+	}
 	add(&channel->nonsense, notes->nonsense);
 }

@@ -42,7 +42,8 @@ struct note {
 
 struct frame_notes {
 	__u32 size;
-	__u32 is_whole;
+	__u16 is_whole;
+	__u16 is_out_of_steps; /* so there may be frames even if none are noted */
 
 	/* The kernel's own. */
 	__u64 is_taken;

@@ -143,6 +143,14 @@ def test_a_stack_that_is_too_deep_keeps_its_leaf_end(lab):
     assert set(stack[1 : stack.index("one")]) == {"recurse"} and len(stack) > 500
 
 
+def test_a_thread_that_is_not_found_in_a_crowd_has_a_truncated_stack(lab):
+    recording, _ = trace(lab, sites(DEBIAN_PYTHON, "crowd"), "--only", "pauses")
+    (stack,) = recording.sites(recording.pauses("cpython")["gen1"], "count")
+
+    assert stack[-1].name == "[truncated]"
+    assert recording.lost["truncated_stacks"] == 1
+
+
 @oldest_and_newest
 def test_a_forked_child_is_covered(lab, python):
     script = Script(lab, sites(python, "forks"))

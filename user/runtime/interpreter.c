@@ -80,7 +80,7 @@ bool interpreter_walk(void *context, const struct snapshot *snapshot, struct sta
 		return stack_builder__unwind(builder);
 	note_reader__open(&weaver.reader, snapshot->notes, stack_builder__recoder(builder));
 	if (!note_reader__next_run(&weaver.reader, &weaver.run))
-		return stack_builder__unwind(builder);
+		return stack_builder__unwind(builder) && !snapshot->notes->is_out_of_steps;
 	stack_builder__weave(builder, judge, &weaver);
 	if (weaver.run.frame_count)
 		stack_builder__cut(builder, weaver.sure_depth);

@@ -88,6 +88,15 @@ def threads():
         worker.join()
 
 
+def crowd():
+    threading.stack_size(1 << 17)
+    never = threading.Event()
+    gc.disable()
+    for _ in range(4200):
+        threading.Thread(target=never.wait, daemon=True).start()
+    gc.collect(1)
+
+
 def forks():
     """The child answers the next request."""
     if os.getpid() != PARENT:
