@@ -126,6 +126,17 @@ static __always_inline void cpython_seek_line(struct cpython_walk *walk,
 	walk->table_size = read_word(table + layout->bytes_size);
 }
 
+static __always_inline bool cpython_is_at_resume(const struct cpython_layout *layout, __u64 frame)
+{
+	__u8 opcode = read_word(read_word(frame + layout->frame.instr_ptr));
+
+	for (int i = 0; opcode && i < CPYTHON_MAX_RESUMES; i++) {
+		if (opcode == layout->resumes[i])
+			return true;
+	}
+	return false;
+}
+
 static __always_inline bool cpython_begin_frame(struct frame_notes *notes,
 						struct cpython_walk *walk,
 						const struct cpython_state *state)
@@ -156,6 +167,8 @@ static __always_inline bool cpython_begin_frame(struct frame_notes *notes,
 	/* The shim that checks what __init__ returns, which no traceback shows either. */
 	if (!first_line && !walk->boundary)
 		return true;
+	if (!walk->instruction && cpython_is_at_resume(layout, frame))
+		note_value(notes, NOTE_JUST_ENTERED, 0);
 	cpython_note_text(notes, state, NOTE_NAME, read_word(code + layout->code.qualname));
 	file = read_word(code + layout->code.filename);
 	if (is_new_file(notes, file))

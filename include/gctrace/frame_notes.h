@@ -22,6 +22,7 @@ enum note_type {
 	NOTE_MORE_FILE,	    /* a further part of that */
 	NOTE_FRAME,	    /* the value is its line, or 0 */
 	NOTE_BUILTIN_FRAME, /* one that has no file */
+	NOTE_JUST_ENTERED,  /* the next frame has run nothing since it was called or resumed */
 
 	/* A word follows each of these. */
 	NOTE_WORD, /* for the runtime's own use with the next frame */

@@ -76,6 +76,16 @@ def test_pauses_are_those_of_gc_callbacks_with_their_causes(lab, python):
     )
 
 
+@each_python
+def test_a_function_that_was_only_just_entered_is_not_blamed_for_a_pause(lab, python):
+    recording, _ = trace(lab, sites(python, "bystanders"), "--only", "pauses")
+    stacks = recording.sites(recording.pauses("cpython")["gen0"], "count")
+    causes = {stack[0].name for stack in stacks if stack}
+
+    assert causes & {"bystanders", "make_lists"}
+    assert "innocent" not in causes
+
+
 @oldest_and_newest
 def test_a_collection_that_is_refused_during_another_is_no_pause(lab, python):
     recording, account = trace(lab, sites(python, "finalizers"), "--only", "pauses")

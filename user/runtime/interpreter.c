@@ -10,6 +10,7 @@ struct weaver {
 	struct note_reader reader;
 	struct frame_run run; /* the next; it has no frames after the last */
 	bool keeps_next;      /* the allocator, which may be linked into the interpreter */
+	bool skips_leaf;
 	bool has_just_run;
 	bool is_full;
 	/* Frames past this depth come before the next run only if its own native frame turns up. */
@@ -23,6 +24,9 @@ static void add_run(struct weaver *weaver)
 {
 	struct named_frame frame;
 
+	if (weaver->skips_leaf)
+		note_reader__next_frame(&weaver->reader, &weaver->run, &frame);
+	weaver->skips_leaf = false;
 	while (note_reader__next_frame(&weaver->reader, &weaver->run, &frame))
 		weaver->is_full |= !stack_builder__add(weaver->builder, &frame);
 	note_reader__next_run(&weaver->reader, &weaver->run);
@@ -81,6 +85,10 @@ bool interpreter_walk(void *context, const struct snapshot *snapshot, struct sta
 	note_reader__open(&weaver.reader, snapshot->notes, stack_builder__recoder(builder));
 	if (!note_reader__next_run(&weaver.reader, &weaver.run))
 		return stack_builder__unwind(builder) && !snapshot->notes->is_out_of_steps;
+	/* A collection that was put off until a function's entry is none of that function's doing.
+	 */
+	weaver.skips_leaf =
+		snapshot->is_pause && frame_notes__leaf_is_just_entered(snapshot->notes);
 	stack_builder__weave(builder, judge, &weaver);
 	if (weaver.run.frame_count)
 		stack_builder__cut(builder, weaver.sure_depth);

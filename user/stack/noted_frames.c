@@ -53,6 +53,19 @@ bool note_reader__next_run(const struct note_reader *reader, struct frame_run *r
 	return run->frame_count;
 }
 
+bool frame_notes__leaf_is_just_entered(const struct frame_notes *notes)
+{
+	bool is_just_entered = false;
+	size_t at = 0, frames = 0;
+	struct note note;
+
+	while (frames < 2 && take_note(notes, &at, &note)) {
+		is_just_entered |= !frames && note.type == NOTE_JUST_ENTERED;
+		frames += is_frame(&note);
+	}
+	return is_just_entered && frames == 2;
+}
+
 void noted_text__append(char text[NOTED_TEXT_SIZE], struct recoder *recoder,
 			struct encoded_text part)
 {

@@ -41,3 +41,6 @@ bool note_reader__next_frame(struct note_reader *reader, const struct frame_run 
 /* As the reader does with each part. What is left out becomes an ellipsis. */
 void noted_text__append(char text[NOTED_TEXT_SIZE], struct recoder *recoder,
 			struct encoded_text part);
+
+/* Whether the innermost frame has run nothing since it was entered, and has a caller. */
+bool frame_notes__leaf_is_just_entered(const struct frame_notes *notes);

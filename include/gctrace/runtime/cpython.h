@@ -28,6 +28,8 @@ struct cpython_gc_counts {
 #define CPYTHON_RING_ENTRY_SIZE 64
 #define CPYTHON_RING_ENTRY_COUNTS 16
 
+#define CPYTHON_MAX_RESUMES 4
+
 /* Offsets, by the fields' names in CPython's headers. Those that a version lacks are 0. */
 struct cpython_layout {
 	__u32 interpreters_head; /* _PyRuntimeState */
@@ -81,6 +83,9 @@ struct cpython_layout {
 	/* The lengths of the rings. */
 	__u8 young_stats;
 	__u8 old_stats;
+
+	/* The opcodes of RESUME in all its forms, where a collection can start there. */
+	__u8 resumes[CPYTHON_MAX_RESUMES];
 };
 
 /* All 0 for an unknown version. */

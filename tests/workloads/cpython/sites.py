@@ -40,6 +40,21 @@ def collections():
     collect_by_hand()
 
 
+def make_lists():
+    return [[], [], [], [], [], [], [], []]
+
+
+def innocent():
+    pass
+
+
+def bystanders():
+    for _ in range(20_000):
+        lists = make_lists()
+        innocent()
+        KEPT.append(lists)
+
+
 class Nuisance:
     def __init__(self):
         self.cycle = self

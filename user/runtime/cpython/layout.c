@@ -46,6 +46,7 @@ static const struct cpython_layout layout_3_12 = {
 	.ob_type = 8,
 	.bytes_size = 16,
 	.bytes_value = 32,
+	.resumes = { 151, 240 },
 };
 
 enum {
@@ -63,10 +64,11 @@ static const struct sections {
 	unsigned int minor;
 	uint8_t thread, frame, code, object, bytes, text, gc;
 	uint8_t interpreter_gc, thread_id;
+	uint8_t resumes[CPYTHON_MAX_RESUMES]; /* from opcode_ids.h */
 } known_sections[] = {
-	{ 13, 19, 28, 34, 44, 64, 67, 71, 4, 5 },
-	{ 14, 22, 31, 39, 50, 74, 77, 81, 5, 5 },
-	{ 15, 22, 39, 47, 58, 86, 89, 94, 5, 8 },
+	{ 13, 19, 28, 34, 44, 64, 67, 71, 4, 5, { 149, 207, 236 } },
+	{ 14, 22, 31, 39, 50, 74, 77, 81, 5, 5, { 128, 196, 245 } },
+	{ 15, 22, 39, 47, 58, 86, 89, 94, 5, 8, { 128, 200, 201, 244 } },
 };
 
 struct offset_reader {
@@ -123,6 +125,7 @@ static bool read_offsets(const uint64_t *words, const struct sections *at,
 	layout->interpreter.next = large_offset(&reader, WORD_INTERPRETER, 2);
 	layout->interpreter.threads_head = large_offset(&reader, WORD_INTERPRETER, 3);
 	read_collector(&reader, at, layout);
+	memcpy(layout->resumes, at->resumes, sizeof(layout->resumes));
 
 	layout->thread.next = offset(&reader, at->thread, 2);
 	layout->thread.interp = offset(&reader, at->thread, 3);
