@@ -10,6 +10,7 @@ enum {
 	CPYTHON_KEPT_GENERATION,
 	CPYTHON_KEPT_INTERPRETER,
 	CPYTHON_KEPT_UNREACHABLE,
+	CPYTHON_KEPT_CALLED_BACK_NS,
 	CPYTHON_KEPT_COLLECTIONS, /* for each generation */
 };
 
@@ -85,12 +86,19 @@ static __always_inline void cpython_collection(struct reading *reading,
 			return;
 		}
 		reading->kept[CPYTHON_KEPT_INTERPRETER] = interpreter;
+		reading->kept[CPYTHON_KEPT_CALLED_BACK_NS] = 0;
 	}
 	collections = cpython_take_counts(reading, layout, reading->kept);
-	if (collections == 1)
+	if (!collections && reading->point == CPYTHON_CALLING_BACK)
+		found->flags |= FOUND_NOTHING; /* not counted yet, so it is left to the return */
+	else if (collections == 1)
 		found->flags |= FOUND_KIND | FOUND_COLLECTED;
 	else
 		found->kind = collections ? CPYTHON_COLLECTION : NO_PAUSE;
+	if (reading->kept[CPYTHON_KEPT_CALLED_BACK_NS]) {
+		found->length_ns = reading->time_ns - reading->kept[CPYTHON_KEPT_CALLED_BACK_NS];
+		found->flags |= FOUND_LENGTH;
+	}
 }
 
 __noinline int cpython_read(struct reading *reading, struct cpython_state *state)
@@ -107,6 +115,9 @@ __noinline int cpython_read(struct reading *reading, struct cpython_state *state
 		found->collected = reading->operands[0];
 		found->flags |=
 			FOUND_COLLECTED | (found->kind < CPYTHON_GENERATIONS ? FOUND_KIND : 0);
+	} else if (reading->point == CPYTHON_CALLED_BACK) {
+		if (!reading->kept[CPYTHON_KEPT_CALLED_BACK_NS])
+			reading->kept[CPYTHON_KEPT_CALLED_BACK_NS] = reading->time_ns;
 	} else if (state->runtime && reading->point == POINT_STACKS) {
 		found->frames = reading->thread_pointer;
 		found->flags |= FOUND_SHORT_STACK;

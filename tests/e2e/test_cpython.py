@@ -209,6 +209,17 @@ def test_the_collector_is_found_with_neither_symbols_nor_probes(lab, python):
     assert_agrees(recording, account)
 
 
+@each_python
+def test_time_in_callbacks_is_no_pause_even_with_neither_symbols_nor_probes(lab, python):
+    copy = lab.new_directory() / python.name
+    subprocess.run([installed("strip"), "-R", ".note.stapsdt", "-o", copy, python], check=True)
+    recording, account = run_copy(lab, python, copy, "slow_callbacks")
+
+    assert_agrees(recording, account)
+    assert recording.pauses("cpython")["gen0"]["total_ns"] < 50e6
+    assert "gc.callbacks" not in recording.report("txt")
+
+
 def test_an_unknown_layout_gets_pauses_and_no_guess(lab):
     python = with_debug_offsets()
     changed = lab.changed_copy(python, b"xdebugpy", b"xchanged")

@@ -8,6 +8,8 @@ enum cpython_point {
 	CPYTHON_GC_DONE,      /* the USDT probe; the objects that were found unreachable */
 	CPYTHON_COLLECTING,   /* the collector's entry; the thread state */
 	CPYTHON_COLLECTED,    /* a return from it */
+	CPYTHON_CALLED_BACK,  /* within it, after the "start" callbacks */
+	CPYTHON_CALLING_BACK, /* within it, before the "stop" callbacks */
 };
 
 #define CPYTHON_GENERATIONS 3

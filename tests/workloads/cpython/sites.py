@@ -7,6 +7,7 @@ import gc
 import os
 import sys
 import threading
+import time
 import traceback
 
 from protocol import serve
@@ -38,6 +39,12 @@ def collections():
     gc.set_threshold(20_000, 3, 3)
     make_cycles(500_000)
     collect_by_hand()
+
+
+def slow_callbacks():
+    gc.callbacks.append(lambda phase, info: time.sleep(0.1))
+    gc.collect(0)
+    gc.callbacks.pop()
 
 
 def make_lists():

@@ -93,3 +93,61 @@ uint64_t cpython_find_collector(struct elf_file *file)
 		return search.found;
 	return elf_file__symbol(file, "_PyGC_Collect", &symbol) ? symbol.address : 0;
 }
+
+/* The call of invoke_gc_callback() that is passed the phase's name; NULL unless there is one. */
+static const struct instruction *find_phase(struct decoder *decoder, const struct listing *listing,
+					    const char *phase)
+{
+	const struct instruction *call = NULL;
+	bool is_loaded = false;
+
+	vec_for_each(at, &listing->instructions) {
+		if (at->flow == FLOW_ON) {
+			is_loaded |= loads_text(decoder, at->site.address, phase);
+		} else if (is_loaded) {
+			if (call || at->flow != FLOW_CALL || !at->target)
+				return NULL;
+			call = at;
+			is_loaded = false;
+		}
+	}
+	return call;
+}
+
+/* A place soon after the call that need not be single-stepped, or else the very next; or 0. */
+static uint64_t find_place_after(const struct listing *listing, const struct instruction *call)
+{
+	const struct instruction *last = vec_last(&listing->instructions);
+
+	for (const struct instruction *at = call + 1; at <= last && at - call <= MAX_SKIPPED;
+	     at++) {
+		if (!at->site.stepped)
+			return at->site.address;
+		if (at->flow != FLOW_ON)
+			break;
+	}
+	return call < last ? call[1].site.address : 0;
+}
+
+bool cpython_find_callbacks(struct elf_file *file, uint64_t collector,
+			    struct cpython_callbacks *callbacks)
+{
+	struct decoder decoder;
+	struct listing listing;
+
+	*callbacks = (struct cpython_callbacks){ 0 };
+	if (!decoder__open(&decoder, file))
+		return false;
+	if (decoder__list(&decoder, collector, &listing)) {
+		const struct instruction *start = find_phase(&decoder, &listing, "start");
+		const struct instruction *stop = find_phase(&decoder, &listing, "stop");
+
+		if (start && stop && start != stop && start->target == stop->target) {
+			callbacks->after_start = find_place_after(&listing, start);
+			callbacks->before_stop = stop->site.address;
+		}
+		vec_free(&listing.instructions);
+	}
+	decoder__close(&decoder);
+	return callbacks->after_start;
+}

@@ -10,6 +10,8 @@
 #include "runtime/runtime.h"
 #include "target/usdt.h"
 
+#define FIRST_WITH_INNER_CALLBACKS 0x030d0000
+
 static const struct probe_site usdt_probes[] = {
 	{ "usdt/python/gc__start", PAUSE_BEGIN, .kind = CPYTHON_COLLECTION,
 	  .point = CPYTHON_GC_START, .operands = { ARG(0) } },
@@ -72,8 +74,31 @@ static bool has_usdt(struct elf_file *file, const char *probe)
 	return found;
 }
 
+/* The call's own probes stay: the collections at exit run no callbacks. */
+static void leave_out_callbacks(struct elf_file *file, uint64_t collector,
+				struct runtime_facts *facts)
+{
+	struct probe_site site = { "gc_collect_main", OBSERVES, .kind = CPYTHON_COLLECTION,
+				   .point = CPYTHON_CALLED_BACK, .in_body = true };
+	struct cpython_callbacks callbacks;
+
+	if (!cpython_find_callbacks(file, collector, &callbacks)) {
+		runtime_facts__lack(
+			facts,
+			"The calls of gc.callbacks were not found in this build of CPython, so its pauses include the time of any callbacks.");
+		return;
+	}
+	site.address = callbacks.after_start;
+	runtime_facts__add_found(facts, site);
+	site.role = PAUSE_END;
+	site.point = CPYTHON_CALLING_BACK;
+	site.address = callbacks.before_stop;
+	runtime_facts__add_found(facts, site);
+}
+
 /* Returns what an unknown version gets of its pauses, or NULL if there are none to be had. */
-static const char *add_pause_sites(struct elf_file *file, struct runtime_facts *facts)
+static const char *add_pause_sites(struct elf_file *file, bool is_known,
+				   struct runtime_facts *facts)
 {
 	struct probe_site call = { "gc_collect_main",	       PAUSE_CALL,
 				   .kind = CPYTHON_COLLECTION, .point = CPYTHON_COLLECTING,
@@ -87,7 +112,9 @@ static const char *add_pause_sites(struct elf_file *file, struct runtime_facts *
 	if (!call.address)
 		return NULL;
 	runtime_facts__add_found(facts, call);
-	return "each call of its collector is timed, with no generation";
+	if (is_known && read_version(file) >= FIRST_WITH_INNER_CALLBACKS)
+		leave_out_callbacks(file, call.address, facts);
+	return "each call of its collector is timed, with no generation and perhaps with its callbacks";
 }
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
@@ -95,6 +122,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	struct cpython_state state;
 	const char *pauses;
 	uint32_t version;
+	bool is_known;
 
 	if (!has_symbol(file, "_PyEval_EvalFrameDefault") || !has_symbol(file, "PyGC_Collect"))
 		return false;
@@ -102,8 +130,9 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	if (version)
 		snprintf(facts->version, sizeof(facts->version), "%u.%u.%u", version >> 24,
 			 version >> 16 & 0xff, version >> 8 & 0xff);
-	pauses = add_pause_sites(file, facts);
-	if (!find_state(file, &state))
+	is_known = find_state(file, &state);
+	pauses = add_pause_sites(file, is_known, facts);
+	if (!is_known)
 		runtime_facts__lack(
 			facts,
 			"CPython's version is %s, and gctrace knows the usual builds of the releases %s: %s, but stacks have no Python frames.",
