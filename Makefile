@@ -25,7 +25,7 @@ PRELOAD_SOURCES := $(wildcard user/preload/*.c)
 SOURCES := $(filter-out $(PRELOAD_SOURCES),$(sort $(shell find user -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 PROTOBUF := $(BUILD)/generated/pprof.pb-c
-SKELETON := $(BUILD)/generated/gctrace.skel.h
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 # Scripts and styles that a report carries: user/report/x.js becomes the initializer x.js.inc.
 EMBEDDED := $(patsubst user/report/%,$(BUILD)/generated/%.inc, \
 	$(wildcard user/report/*.js user/report/*.css))
@@ -56,16 +56,17 @@ $(BUILD)/obj/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-$(BUILD)/obj/user/trace/kernel.o $(BUILD)/sanitized/user/trace/kernel.o: $(SKELETON)
+$(foreach user,trace/kernel census/trigger,$(BUILD)/obj/user/$(user).o $(BUILD)/sanitized/user/$(user).o): \
+	$(SKELETONS)
 
-$(BUILD)/generated/gctrace.bpf.o: bpf/gctrace.bpf.c
+$(BUILD)/generated/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -Wall -Wextra $(if $(CI),-Werror) -MD -MP -c -o $@ $<
 
 # Linking drops the DWARF, which would only make the embedded object larger.
-$(SKELETON): $(BUILD)/generated/gctrace.bpf.o
-	$(BPFTOOL) gen object $(@D)/gctrace.linked.o $<
-	$(BPFTOOL) gen skeleton $(@D)/gctrace.linked.o name gctrace_bpf >$@
+$(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
+	$(BPFTOOL) gen object $(@D)/$*.linked.o $<
+	$(BPFTOOL) gen skeleton $(@D)/$*.linked.o name $*_bpf >$@
 
 $(BUILD)/obj/user/report/pprof/pprof.o $(BUILD)/sanitized/user/report/pprof/pprof.o: $(PROTOBUF).h
 

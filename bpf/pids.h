@@ -2,13 +2,7 @@
 #pragma once
 
 #include "maps.h"
-
-/* `pid` must come from BPF_CORE_READ(): older verifiers allow no such sum on a typed pointer. */
-static __always_inline const struct upid *upid_at(const struct pid *pid, __u32 level)
-{
-	return (const void *)pid + bpf_core_field_offset(pid->numbers) +
-	       (__u64)level * bpf_core_type_size(struct upid);
-}
+#include "upid.h"
 
 /* To be called in gctrace itself. */
 static __always_inline void learn_pid_namespace(struct control *control, struct task_struct *task)

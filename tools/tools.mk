@@ -34,7 +34,7 @@ lint-js: $(PAGE)/bundle.js
 tidy/%.c: TIDY_FLAGS = $(PROJECT_FLAGS)
 tidy/%.bpf.c: TIDY_FLAGS = $(BPF_FLAGS)
 tidy/%.cc: TIDY_FLAGS = -std=c++17
-$(TIDY_TARGETS): tidy/%: | $(SKELETON) $(PROTOBUF).h $(EMBEDDED)
+$(TIDY_TARGETS): tidy/%: | $(SKELETONS) $(PROTOBUF).h $(EMBEDDED)
 	clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
 
 format: format-python

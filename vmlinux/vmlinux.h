@@ -82,8 +82,26 @@ struct sched_entity {
 	__u64 sum_exec_runtime;
 };
 
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigaction {
+	void (*sa_handler)(int);
+};
+
+struct k_sigaction {
+	struct sigaction sa;
+};
+
+struct sighand_struct {
+	struct k_sigaction action[1];
+};
+
 struct task_struct {
 	struct sched_entity se;
+	struct sighand_struct *sighand;
+	sigset_t blocked;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	struct mm_struct *mm;

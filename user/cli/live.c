@@ -12,22 +12,11 @@
 #define MAX_UNWRITTEN (4 << 20)
 /* A reader that has stalled must not keep the outputs from being saved. */
 #define LAST_WRITE_PATIENCE_MS 2000
-#define STATUS_EVERY_NS (500 * NS_PER_MS)
-#define CLEAR_LINE "\r\033[K"
-/* Without wrapping, a narrow terminal cuts the line short rather than scrolling. */
-#define NO_WRAP "\033[?7l"
-#define WRAP "\033[?7h"
 
 void live__init(struct live *live, int log_fd, uint64_t min_pause_ns, bool status)
 {
-	const char *terminal = getenv("TERM");
-
-	*live = (struct live){
-		.log_fd = log_fd,
-		.min_pause_ns = min_pause_ns,
-		.has_status = status && isatty(STDERR_FILENO) && terminal &&
-			      strcmp(terminal, "dumb") != 0,
-	};
+	*live = (struct live){ .log_fd = log_fd, .min_pause_ns = min_pause_ns };
+	status_line__init(&live->status, status);
 }
 
 void live__on_pause(void *context, const struct profile *profile, const struct pause_report *report)
@@ -75,7 +64,7 @@ static void write_log(struct live *live, int timeout_ms)
 		const char *last = memrchr(rest, '\n', size);
 		ssize_t written;
 
-		live__hide_status(live);
+		status_line__hide(&live->status);
 		written = write(live->log_fd, rest, last ? (size_t)(last + 1 - rest) : size);
 		if (written <= 0) {
 			say("the log of pauses ends here: %m");
@@ -106,38 +95,27 @@ static void show_status(struct live *live, const struct profile *profile)
 			estimated |= (*heap)->estimated;
 		}
 	}
-	fprintf(stderr,
-		CLEAR_LINE NO_WRAP "%.0f s   %s pauses%s%s   %s%s%s%s stacks   Ctrl-C ends" WRAP,
-		floor((double)profile->duration_ns / NS_PER_S), format_count(pauses).text,
-		pauses ? ", longest " : "", pauses ? format_duration((double)longest_ns).text : "",
-		estimated && !isnan(bytes) ? "about " : "",
-		isnan(bytes) ? "" : format_size(bytes).text, isnan(bytes) ? "" : " allocated   ",
-		format_count(samples).text);
-	live->status_shown = true;
+	status_line__show(&live->status, "%.0f s   %s pauses%s%s   %s%s%s%s stacks   Ctrl-C ends",
+			  floor((double)profile->duration_ns / NS_PER_S), format_count(pauses).text,
+			  pauses ? ", longest " : "",
+			  pauses ? format_duration((double)longest_ns).text : "",
+			  estimated && !isnan(bytes) ? "about " : "",
+			  isnan(bytes) ? "" : format_size(bytes).text,
+			  isnan(bytes) ? "" : " allocated   ", format_count(samples).text);
 }
 
 void live__refresh(struct live *live, const struct profile *profile)
 {
 	write_log(live, 0);
-	if (!live->has_status || (live->status_shown && now_ns() < live->status_due_ns))
-		return;
-	live->status_due_ns = now_ns() + STATUS_EVERY_NS;
-	if (tcgetpgrp(STDERR_FILENO) == getpgrp() && is_writable(STDERR_FILENO, 0))
+	if (status_line__is_due(&live->status))
 		show_status(live, profile);
-}
-
-void live__hide_status(struct live *live)
-{
-	if (live->status_shown)
-		fputs(CLEAR_LINE, stderr);
-	live->status_shown = false;
 }
 
 void live__finish(struct live *live, struct profile *profile)
 {
 	char *note;
 
-	live__hide_status(live);
+	status_line__hide(&live->status);
 	write_log(live, LAST_WRITE_PATIENCE_MS);
 	vec_for_each(byte, &live->unwritten)
 		live->dropped_lines += *byte == '\n';

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cli/status_line.h"
 #include "trace/session.h"
 
 struct live {
@@ -11,10 +12,7 @@ struct live {
 	uint64_t min_pause_ns;
 	VEC(char) unwritten;
 	uint64_t dropped_lines;
-
-	bool has_status;
-	bool status_shown;
-	uint64_t status_due_ns;
+	struct status_line status;
 };
 
 /* `status` asks for a status line, which only a terminal gets. */
@@ -22,7 +20,5 @@ void live__init(struct live *live, int log_fd, uint64_t min_pause_ns, bool statu
 /* For trace_options.on_pause. */
 void live__on_pause(void *live, const struct profile *profile, const struct pause_report *report);
 void live__refresh(struct live *live, const struct profile *profile);
-/* Before anything else is printed. */
-void live__hide_status(struct live *live);
 /* Writes the rest of the log, and notes in the profile what had to be left out. */
 void live__finish(struct live *live, struct profile *profile);

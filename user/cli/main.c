@@ -8,10 +8,8 @@ static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "top", top_command },
-	{ "agent", agent_command },
-	{ "report", report_command },
-	{ "diff", diff_command },
+	{ "top", top_command },	      { "agent", agent_command }, { "census", census_command },
+	{ "report", report_command }, { "diff", diff_command },
 };
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 #include "cli/outputs.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -119,6 +120,17 @@ static int add_output(struct outputs *outputs, const char *stem, const char *end
 	    (output->standard == outputs->summary || output->format == format__summary()))
 		outputs->summary = NULL;
 	return check_output(output, error);
+}
+
+char *output_stem(const char *comm, int pid)
+{
+	char *stem = xasprintf("gctrace-%s-%d", comm, pid);
+
+	for (char *c = stem; *c; c++) {
+		if (!isalnum((unsigned char)*c) && !strchr("._+-", *c))
+			*c = '_';
+	}
+	return stem;
 }
 
 struct outputs *outputs__open(const struct output_options *options, const char *default_stem,

@@ -20,6 +20,9 @@ struct output_options {
 
 struct outputs;
 
+/* gctrace-COMM-PID, fit for a file's name. The caller frees it. */
+char *output_stem(const char *comm, int pid);
+
 /* Checks names and formats alone: a failure is wrong usage. */
 int output_options__check(const struct output_options *options, struct error *error);
 

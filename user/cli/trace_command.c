@@ -1,5 +1,4 @@
 /* gctrace -p and gctrace --: one trace, from the checks before it to the reports after it. */
-#include <ctype.h>
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
@@ -50,11 +49,7 @@ static char *default_stem(const struct run *run)
 		process.pid = run->request.pids.items[0];
 		process__read_comm(&process, comm);
 	}
-	for (char *c = comm; *c; c++) {
-		if (!isalnum((unsigned char)*c) && !strchr("._+-", *c))
-			*c = '_';
-	}
-	return xasprintf("gctrace-%s-%d", comm, process.pid);
+	return output_stem(comm, process.pid);
 }
 
 static int open_outputs(struct run *run, struct error *error)
@@ -209,7 +204,7 @@ static int launch(struct run *run, struct error *error)
 
 static void checkpoint(struct run *run)
 {
-	live__hide_status(&run->live);
+	status_line__hide(&run->live.status);
 	outputs__checkpoint(run->outputs, tracer__snapshot(run->tracer));
 }
 
@@ -219,7 +214,7 @@ static void take_signals(struct run *run)
 		if (number == SIGUSR1) {
 			checkpoint(run);
 		} else if (number == SIGTSTP) {
-			live__hide_status(&run->live);
+			status_line__hide(&run->live.status);
 			tracer__stand_back(run->tracer);
 			raise(SIGSTOP);
 		} else if (number != SIGQUIT || !run->request.command) {
@@ -266,7 +261,7 @@ static void trace(struct run *run)
 		if (tracer__step(run->tracer, profile->start_ns + length_ns, run->signals.fd))
 			take_signals(run);
 		if (!run->told_of_children && tracer__left_out_children(run->tracer)) {
-			live__hide_status(&run->live);
+			status_line__hide(&run->live.status);
 			say("child processes are left out; --children traces them too");
 			run->told_of_children = true;
 		}

@@ -7,6 +7,7 @@ const char trace_help[] =
 	"       gctrace -a | --comm NAME | ...         many processes, under one budget\n"
 	"       gctrace top [options]                  a live table of the host's processes\n"
 	"       gctrace agent [options]                serve metrics and profiles over HTTP\n"
+	"       gctrace census -p PID [options]        what a collected heap holds, by type and page\n"
 	"       gctrace report FILE... [-o FILE]...    merge, filter and convert recordings\n"
 	"       gctrace diff OLD NEW [-o FILE]...      what changed between two recordings\n"
 	"\n"

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "profile/census.h"
 #include "profile/live.h"
 #include "profile/sites.h"
 
@@ -86,6 +87,7 @@ void process_profile__free(struct process_profile *process)
 	if (process->faults)
 		site_table__clear(&process->faults->touched.sites);
 	free(process->faults);
+	census__free(process->census);
 	vec_free(&process->rss);
 	vec_free(&process->runtimes);
 	vec_free(&process->pauses);

@@ -174,6 +174,7 @@ struct process_profile {
 	VEC(struct pause_profile *) pauses;
 	VEC(struct heap_profile *) heaps;
 	struct fault_profile *faults; /* NULL unless they were traced */
+	struct census *census;	      /* or NULL */
 	/* The rest is kept by the profile. */
 	uint64_t instances;	   /* how many processes it stands for */
 	uint64_t traced_ns;	   /* summed over them; 0 means from start_ns to end_ns */

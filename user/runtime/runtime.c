@@ -66,3 +66,10 @@ bool is_alias(struct elf_file *file, const char *name, const char *other)
 	return elf_file__symbol(file, name, &first) && elf_file__symbol(file, other, &second) &&
 	       first.address == second.address;
 }
+
+uint64_t runtime_process__address(const struct runtime_process *process, const char *name)
+{
+	uint64_t address = elf_file__symbol_address(process->file, name);
+
+	return address ? address + process->bias : 0;
+}

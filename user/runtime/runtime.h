@@ -11,6 +11,8 @@
 #include "target/process.h"
 #include "util/error.h"
 
+struct heap_walker;
+
 enum site_role {
 	ALLOCATES,
 	FREES, /* probed only for --live */
@@ -125,6 +127,7 @@ struct runtime {
 			    const struct runtime_process *allocator);
 	/* Its hooks get the struct runtime_process for their context. */
 	struct language language;
+	const struct heap_walker *walker; /* for a census */
 
 	/* In place of recognise(), for one that the user describes: these, in any file or in the
 	 * one named. */
@@ -139,6 +142,8 @@ void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
 			const struct probe_site *sites);
 void runtime_facts__add_found(struct runtime_facts *facts, struct probe_site site);
 PRINTF_LIKE(2, 3) void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...);
+/* Of a symbol of its file; 0 if there is none. */
+uint64_t runtime_process__address(const struct runtime_process *process, const char *name);
 /* Whether the sampler library, if it were preloaded, could stand in front of this allocator. */
 bool could_be_wrapped(const struct runtime_process *allocator);
 /* Whether the process seems to call that allocator by a name that the sampler does not wrap. */

@@ -51,8 +51,7 @@ static FILE *open_proc_stream(int fd)
 	return fd < 0 ? NULL : fdopen(fd, "r");
 }
 
-/* The last one on its line; -1 if there is no such line. */
-static long status_number(int tid, const char *label)
+long thread_status_number(int tid, const char *label)
 {
 	FILE *status = open_proc_stream(open_proc(O_RDONLY, "%d/status", tid));
 	char *line = NULL;
@@ -67,6 +66,14 @@ static long status_number(int tid, const char *label)
 	if (status)
 		fclose(status);
 	return number;
+}
+
+char thread_state(int tid)
+{
+	char stat[128];
+	const char *name_end = strrchr(read_proc(tid, "stat", stat, sizeof(stat)), ')');
+
+	return name_end && name_end[1] ? name_end[2] : '\0';
 }
 
 static void list_numbers(int directory_fd, pid_list *numbers)
@@ -90,7 +97,7 @@ void list_processes(pid_list *pids)
 	list_numbers(open_proc(O_RDONLY | O_DIRECTORY, "."), pids);
 }
 
-static void list_threads(const struct process *process, pid_list *threads)
+void process__list_threads(const struct process *process, pid_list *threads)
 {
 	list_numbers(open_proc(O_RDONLY | O_DIRECTORY, "%d/task", process->pid), threads);
 }
@@ -109,7 +116,7 @@ bool process__find_thread(struct process *process)
 
 	process->tid = process->pid;
 	if (!found)
-		list_threads(process, &threads);
+		process__list_threads(process, &threads);
 	for (size_t i = 0; !found && i < threads.count; i++) {
 		found = has_memory(threads.items[i]);
 		if (found)
@@ -144,7 +151,7 @@ void process__close(struct process *process)
 
 static int explain_open_error(int pid, int err, struct error *error)
 {
-	long owner = status_number(pid, "Tgid:");
+	long owner = thread_status_number(pid, "Tgid:");
 
 	if (owner < 0) {
 		error__set(error, -ESRCH, "there is no process with PID %d", pid);
@@ -245,8 +252,8 @@ bool process__runs(const struct process *process, const struct elf_file *file)
 
 bool process__identify(const struct process *process, struct process_identity *identity)
 {
-	long own_pid = status_number(process->pid, "NStgid:");
-	long user = status_number(process->tid, "Uid:");
+	long own_pid = thread_status_number(process->pid, "NStgid:");
+	long user = thread_status_number(process->tid, "Uid:");
 
 	*identity = (struct process_identity){ 0 };
 	/* Signal 0 is not sent. It tells that the PID is still this process's. */
@@ -260,7 +267,7 @@ bool process__identify(const struct process *process, struct process_identity *i
 
 bool process__has_seccomp(const struct process *process)
 {
-	return status_number(process->tid, "Seccomp:") > 0;
+	return thread_status_number(process->tid, "Seccomp:") > 0;
 }
 
 void process__read_comm(const struct process *process, char comm[COMM_SIZE])
@@ -277,7 +284,7 @@ void process__list_children(const struct process *process, pid_list *children)
 	char *word = NULL;
 	size_t size = 0;
 
-	list_threads(process, &threads);
+	process__list_threads(process, &threads);
 	vec_for_each(tid, &threads) {
 		FILE *list = open_proc_stream(
 			open_proc(O_RDONLY, "%d/task/%d/children", process->pid, *tid));

@@ -38,6 +38,11 @@ typedef VEC(int) pid_list;
 /* All that are visible in our PID namespace. */
 void list_processes(pid_list *pids);
 
+/* The last number on a line of /proc/TID/status, such as "TracerPid:"; -1 if there is none. */
+long thread_status_number(int tid, const char *label);
+/* As ps shows it: R, S, Z. 0 once it is gone. */
+char thread_state(int tid);
+
 /* On failure the process is left as one that has ended, which is safe to use and to close. */
 int process__open(struct process *process, int pid);
 void process__close(struct process *process);
@@ -62,6 +67,7 @@ bool process__has_seccomp(const struct process *process);
 /* Points `tid` at a live thread. False if there is none. */
 bool process__find_thread(struct process *process);
 void process__read_comm(const struct process *process, char comm[COMM_SIZE]);
+void process__list_threads(const struct process *process, pid_list *threads);
 void process__list_children(const struct process *process, pid_list *children);
 
 /* All of it or nothing. It fails once the process has ended or called exec. */

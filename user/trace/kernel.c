@@ -4,26 +4,14 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-/* The analyzer takes it that no function from a system header frees its argument. */
-#ifdef __clang_analyzer__
-#define bpf_object__destroy_skeleton free
-#endif
+#include "trace/preflight.h"
+#include "trace/skeleton.h"
 
 #include "gctrace.skel.h"
-#include "trace/preflight.h"
 
 #define PAUSE_RING_SIZE (2 << 20)
 /* A closed channel rests until this many others have, so that a hit in flight finds no heir. */
 #define RESTING_CHANNELS 64
-
-static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
-	PRINTF_LIKE(2, 0);
-
-static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
-{
-	return level != LIBBPF_DEBUG && getenv("GCTRACE_DEBUG") ? vfprintf(stderr, format, args)
-								: 0;
-}
 
 static void want_faults(struct gctrace_bpf *skeleton, bool wanted)
 {
@@ -96,7 +84,6 @@ struct kernel *kernel__load(enum link_kind kind, uint32_t sample_ring_size, stru
 
 	if (preflight_check(error))
 		return NULL;
-	libbpf_set_print(print_if_asked);
 	kernel = xcalloc(1, sizeof(*kernel));
 	kernel->link_kind = kernel->first_kind = kind;
 	err = load_first(kernel, sample_ring_size);

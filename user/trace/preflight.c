@@ -1,5 +1,6 @@
 #include "trace/preflight.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdbool.h>
@@ -52,8 +53,18 @@ static int fail(struct error *error, int err, const char *cause, const char *cur
 	return error__cure(error, err, "%s", cure);
 }
 
+static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
+	PRINTF_LIKE(2, 0);
+
+static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level != LIBBPF_DEBUG && getenv("GCTRACE_DEBUG") ? vfprintf(stderr, format, args)
+								: 0;
+}
+
 int preflight_check(struct error *error)
 {
+	libbpf_set_print(print_if_asked);
 	if (!is_privileged() && geteuid())
 		return fail(error, -EPERM, CANNOT_LOAD "that takes root's privileges",
 			    "run gctrace with sudo");

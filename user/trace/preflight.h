@@ -3,6 +3,7 @@
 
 #include "util/error.h"
 
+/* Comes before any load. It also silences libbpf, unless GCTRACE_DEBUG is set. */
 int preflight_check(struct error *error);
 /* For a load that failed although the checks had passed. Returns `err`. */
 int preflight_explain_load(int err, struct error *error);

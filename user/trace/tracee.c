@@ -7,6 +7,7 @@
 #include "trace/collector.h"
 #include "trace/faults.h"
 #include "trace/heap.h"
+#include "trace/locate.h"
 #include "util/clock.h"
 
 /* A PID is not used again sooner than this, so only older news of a fork needs checking. */
@@ -31,24 +32,6 @@ static struct tracee *tracee__new(struct session *session, const struct process 
 	return tracee;
 }
 
-static void locate(struct tracee *tracee)
-{
-	struct placement placement;
-	const char *names[WHERE_COUNT] = {
-		[WHERE_CGROUP] = placement.cgroup,
-		[WHERE_UNIT] = placement.unit,
-		[WHERE_CONTAINER_ID] = placement.container_id,
-		[WHERE_CONTAINER] = placement.container,
-		[WHERE_NAMESPACE] = placement.pod_namespace,
-		[WHERE_POD_UID] = placement.pod_uid,
-	};
-
-	placement__read(&placement, tracee->process.tid);
-	for (int i = 0; i < WHERE_COUNT; i++)
-		tracee->profile->where.names[i] =
-			profile__label(tracee->session->profile, names[i]);
-}
-
 struct tracee *tracee__attach(struct session *session, const struct process *process)
 {
 	/* First, so that an exec after the name is read is still news. */
@@ -58,7 +41,7 @@ struct tracee *tracee__attach(struct session *session, const struct process *pro
 
 	process__read_comm(process, comm);
 	tracee = tracee__new(session, process, comm, since_ns);
-	locate(tracee);
+	locate_process(tracee->session->profile, tracee->profile, &tracee->process);
 	tracee__read_maps(tracee);
 	tracee->cpu_clock_ns = process__cpu_ns(process);
 	tracee->reaped_cpu_ns = process__reaped_cpu_ns(process);

@@ -17,6 +17,7 @@ endef
 ocaml_workload = $(if $(filter %/$(1),$(WORKLOADS)),,$(eval $(call ocaml_rule,$(1),$(2),$(3))))
 
 OCAML_COMPILER_LIBS := -I +compiler-libs -linkall ocamlcommon.cmxa ocamloptcomp.cmxa
+OCAML_THREADS_LIBS := -I +unix -I +threads unix.cmxa threads.cmxa
 OCAML_EVENTS_LIBS := -I +runtime_events runtime_events.cmxa
 
 # $(call ocaml_workloads,VERSION,WHAT GOES BEFORE A TOOL'S NAME)
@@ -25,6 +26,8 @@ ocaml_workloads = \
 	$(call ocaml_workload,ocaml_bytecode-$(1),$(2)ocamlc,churn.ml one_domain.ml) \
 	$(call ocaml_workload,ocaml_sites-$(1),$(2)ocamlopt,call_back.c sites.ml patterns.ml) \
 	$(call ocaml_workload,ocaml_compiler-$(1),$(2)ocamlopt $(OCAML_COMPILER_LIBS),compiler.ml) \
+	$(call ocaml_workload,ocaml_keeper-$(1),$(2)ocamlopt $(OCAML_THREADS_LIBS), \
+		churn.ml $(basename $(1))/builders.ml keeper.ml) \
 	$(if $(filter 5.%,$(1)), \
 		$(call ocaml_workload,many_domains-$(1),$(2)ocamlopt,churn.ml many_domains.ml) \
 		$(call ocaml_workload,ocaml_fibers-$(1),$(2)ocamlopt,call_back.c sites.ml fibers.ml) \

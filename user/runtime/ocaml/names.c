@@ -21,8 +21,7 @@ static void spell_module(char *name)
 	}
 }
 
-/* From camlStdlib__Map__add_200, or in OCaml 5 camlStdlib__Map.add_436. */
-static bool spell_symbol(const char *symbol, char name[MAX_OCAML_NAME])
+bool ocaml_spell_symbol(const char *symbol, char name[MAX_OCAML_NAME])
 {
 	char *mark;
 
@@ -61,7 +60,7 @@ void ocaml_name_code(void *context, struct elf_file *file, uint64_t address,
 	char name[MAX_OCAML_NAME];
 	size_t count = 0;
 
-	if (!spell_symbol(usual->name, name))
+	if (!ocaml_spell_symbol(usual->name, name))
 		return;
 	if (table && file == table->file && frame_table__find(table, address + 1, &descriptor))
 		count = frame_table__places(table, &descriptor, 0, places);

@@ -1,7 +1,11 @@
 /* OCaml's language hooks. The process's state is its frame table, or NULL if that is unknown. */
 #pragma once
 
+#include "runtime/ocaml/frame_table.h"
 #include "stack/language.h"
+
+/* From camlStdlib__Map__add_200, or in OCaml 5 camlStdlib__Map.add_436. */
+bool ocaml_spell_symbol(const char *symbol, char name[MAX_OCAML_NAME]);
 
 void ocaml_name_code(void *context, struct elf_file *file, uint64_t address,
 		     const struct named_frame *usual, struct frame_sink *sink);

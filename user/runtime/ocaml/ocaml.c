@@ -3,8 +3,9 @@
 
 #include "gctrace/runtime/ocaml.h"
 #include "runtime/ocaml/frame_table.h"
+#include "runtime/ocaml/heap.h"
 #include "runtime/ocaml/names.h"
-#include "runtime/runtime.h"
+#include "runtime/ocaml/release.h"
 #include "util/clock.h"
 #include "util/text.h"
 #include "util/vec.h"
@@ -68,14 +69,8 @@ static const struct probe_site direct_sites[] = {
 	{ 0 },
 };
 
-struct release {
-	const char *prefix;
-	struct ocaml_layout layout;
-	bool has_packed_places;
-};
-
 /* The columns are those of struct ocaml_layout. 5.0 has no trigger but the nursery's start. */
-static const struct release releases[] = {
+static const struct ocaml_release releases[] = {
 	{ "4.13.", { 48, 56, 72, 0, 216, 0, 296, 0 }, false },
 	{ "4.14.", { 48, 56, 72, 0, 216, 0, 296, 0 }, false },
 	{ "5.0.", { 16, 24, 16, 32, 0, 120, 376, 272 }, false },
@@ -130,8 +125,7 @@ static void read_version(struct elf_file *file, char major, struct runtime_facts
 	}
 }
 
-/* NULL for an unknown version. */
-static const struct release *release_of(const struct runtime_facts *facts)
+const struct ocaml_release *ocaml_release_of(const struct runtime_facts *facts)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
 		if (text_starts_with(facts->version, releases[i].prefix))
@@ -180,7 +174,7 @@ static bool is_yet_to_start(const struct runtime_process *process, const struct 
 static void open_process(struct runtime_process *process)
 {
 	struct ocaml_state *state = (struct ocaml_state *)process->reader_state;
-	const struct release *release = release_of(process->facts);
+	const struct ocaml_release *release = ocaml_release_of(process->facts);
 	struct frame_table *table;
 
 	if (!release || !find_globals(process->file, process->bias, state))
@@ -216,7 +210,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	runtime_facts__add(facts, "", is_4 ? ocaml4_sites : ocaml5_sites);
 	read_version(file, is_4 ? '4' : '5', facts);
 
-	if (!release_of(facts)) {
+	if (!ocaml_release_of(facts)) {
 		runtime_facts__lack(
 			facts,
 			"OCaml's version is %s, and gctrace knows 4.13 to 5.3: pauses are timed, but allocations on its heap are not traced.",
@@ -250,6 +244,7 @@ const struct runtime ocaml_runtime = {
 	.refills = true,
 	.open = open_process,
 	.close = close_process,
+	.walker = &ocaml_walker,
 	.language = {
 		.name_code = ocaml_name_code,
 		.walk = ocaml_walk,

@@ -1,0 +1,57 @@
+"""A running gctrace census, and questions to ask of its result."""
+
+from pathlib import Path
+from typing import Any
+
+from .child import Argument, wait_until
+from .lab import GCTRACE, Lab
+from .recording import Recording
+
+
+def status_field(pid: int, name: str) -> str:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(line.split()[1] for line in lines if line.startswith(f"{name}:"))
+
+
+class Census:
+    def __init__(self, path: Path) -> None:
+        self.recording = Recording(path)
+        (self.process,) = self.recording.processes()
+        self.totals: dict[str, Any] = self.process["census"]
+        self.types: dict[str, Any] = {row["name"]: row for row in self.totals["types"]}
+        self.pages: list[Any] = self.process.get("pages", [])
+        self.notes: list[str] = self.recording.json["notes"]
+
+    def objects(self, name: str) -> int:
+        assert name in self.types, list(self.types)[:40]
+        return int(self.types[name]["objects"])
+
+    def assert_sound(self) -> None:
+        """All was read, the types add up, and gctrace had nothing to warn of."""
+        assert not self.notes and not self.totals["unreadable_parts"], (self.notes, self.totals)
+        for column in ("bytes", "objects"):
+            assert sum(row[column] for row in self.types.values()) == self.totals[column]
+
+
+class Taker:
+    def __init__(self, lab: Lab, pid: int, *options: Argument) -> None:
+        self.pid = pid
+        self.path = lab.new_directory() / "census.json"
+        self.child = lab.start([GCTRACE, "census", "-p", pid, "-o", self.path, *options])
+
+    def wait_until_seized(self) -> None:
+        """The trigger is armed a moment later."""
+        wait_until(lambda: status_field(self.pid, "TracerPid") != "0", "the census has begun")
+
+    def finish(self) -> Census:
+        assert self.child.finish() == 0, self.child.stderr.all()
+        return Census(self.path)
+
+    def failure(self) -> str:
+        assert self.child.finish() == 1, self.child.stdout.all()
+        assert not self.path.exists()
+        return self.child.stderr.all()
+
+
+def take_census(lab: Lab, pid: int, *options: Argument) -> Census:
+    return Taker(lab, pid, *options).finish()

@@ -1,0 +1,64 @@
+(* Keeps known numbers of known blocks. Arguments: how many, and what to do meanwhile. *)
+
+type shape = Dot of int | Wide of int * int * int * int * int * int * int | Thin of int * int * int * int * int
+
+let secret = String.concat "-" [ "heap"; "contents"; "stay"; "private"; String.make 60 'x' ]
+let[@inline never] adder n = Sys.opaque_identity (fun x -> x + n)
+let[@inline never] wide i = Wide (i, i, i, i, i, i, i)
+
+(* One in fifty is kept, once all have been promoted. *)
+let scattered count =
+  let all = Array.init (50 * count) (fun i -> Thin (i, i, i, i, i)) in
+  Gc.minor ();
+  Array.init count (fun i -> all.(50 * i))
+
+let build count =
+  ( Array.init count wide,
+    Array.init (count / 2) (fun _ -> Bytes.of_string secret),
+    Array.init (count / 4) Int32.of_int,
+    Array.init (count / 5) adder,
+    Array.init 10 (fun _ -> Array.make 40_000 0.5),
+    scattered (min count 10_000) )
+
+let has_input seconds =
+  match Unix.select [ Unix.stdin ] [] [] seconds with
+  | ready, _, _ -> ready <> []
+  | exception Unix.Unix_error (Unix.EINTR, _, _) -> false
+
+let bytes = ref 0
+let objects = ref 0
+let heap = ref 0
+
+let count_live () =
+  Gc.full_major ();
+  let stat = Gc.stat () in
+  bytes := 8 * stat.live_words;
+  objects := stat.live_blocks;
+  heap := 8 * stat.heap_words
+
+let time_collection () =
+  Gc.major ();
+  let start = Unix.gettimeofday () in
+  Gc.major ();
+  Unix.gettimeofday () -. start
+
+let grown = ref []
+
+let step = function
+  | "collect" -> count_live ()
+  | "churn" -> Churn.work 20_000
+  | "grow" ->
+      grown := Array.init 1000 (fun i -> Dot i) :: !grown;
+      Gc.major ()
+  | _ -> ()
+
+let run count mode =
+  Gc.set { (Gc.get ()) with max_overhead = 1_000_000 };
+  let kept = Builders.apart build count in
+  count_live ();
+  Printf.printf "{\"ready\": null, \"collection_seconds\": %f}\n%!" (time_collection ());
+  while not (has_input (if mode = "churn" then 0. else 0.02)) do step mode done;
+  Printf.printf "{\"bytes\": %d, \"objects\": %d, \"heap\": %d}\n%!" !bytes !objects !heap;
+  ignore (Sys.opaque_identity kept)
+
+let () = run (int_of_string Sys.argv.(1)) Sys.argv.(2)

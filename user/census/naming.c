@@ -1,0 +1,133 @@
+#include "census/naming.h"
+
+#include <stdio.h>
+
+#define UNKNOWN_NAME "[unknown]"
+#define OTHER_NAME "[too many types]"
+/* Quotes and a comma. */
+#define SLOT_TEXT_OVERHEAD 3
+
+static void name_key(const struct heap_walker *walker, void *state, uint64_t key,
+		     struct type_name *name)
+{
+	*name = (struct type_name){ 0 };
+	if (key == WALK_OTHER_KEY)
+		*name = (struct type_name){ .name = OTHER_NAME };
+	else if (!walker->name(state, key, name) || !name->name[0])
+		*name = (struct type_name){ .name = UNKNOWN_NAME };
+	/* In a page, these two mean that there is no object. */
+	if (!strcmp(name->name, "empty") || !strcmp(name->name, "garbage"))
+		snprintf(name->name + strlen(name->name), sizeof(" (type)"), " (type)");
+}
+
+static void add_tally(struct census *census, struct hashmap *type_of_name,
+		      const struct census_type *named, const struct tally *tally)
+{
+	struct hashmap_entry *entry = hashmap__insert(type_of_name, named->name);
+	struct census_type *type;
+
+	if (!entry->value) {
+		vec_push(&census->types, *named);
+		entry->value = census->types.count;
+	}
+	type = &census->types.items[entry->value - 1];
+	type->kind = type->kind == named->kind ? type->kind : STRING_NONE;
+	type->module = type->module == named->module ? type->module : STRING_NONE;
+	type->bytes += tally->bytes;
+	type->objects += tally->objects;
+	type->sparse_objects += tally->sparse_objects;
+	type->sparse_bytes += tally->sparse_bytes;
+	census->totals.objects += tally->objects;
+}
+
+static int by_bytes(const void *a, const void *b, void *profile)
+{
+	const struct census_type *x = a, *y = b;
+
+	return COMPARE(y->bytes, x->bytes)
+		       ?: strcmp(profile__text(profile, x->name), profile__text(profile, y->name));
+}
+
+static int by_size(const void *a, const void *b)
+{
+	return COMPARE(((const struct census_class *)a)->object_size,
+		       ((const struct census_class *)b)->object_size);
+}
+
+static int by_address(const void *a, const void *b)
+{
+	return COMPARE(((const struct census_page *)a)->address,
+		       ((const struct census_page *)b)->address);
+}
+
+static void renumber(uint32_t *slot, const uint32_t *type_of_tally)
+{
+	if (*slot < CENSUS_GARBAGE)
+		*slot = type_of_tally[*slot];
+}
+
+/* Returns the type of each tally. */
+static uint32_t *name_tallies(const struct heap_walk *walk, const struct heap_walker *walker,
+			      void *state, struct profile *profile)
+{
+	uint32_t *numbers = xcalloc(walk->tallies.count + 1, sizeof(*numbers));
+	struct census *census = walk->census;
+	struct hashmap type_of_name = { 0 };
+	struct type_name name;
+
+	for (size_t i = 0; i < walk->tallies.count; i++) {
+		struct census_type type = { 0 };
+
+		name_key(walker, state, walk->tallies.items[i].key, &name);
+		numbers[i] = type.name = profile__string(profile, name.name);
+		type.kind = profile__string(profile, name.kind);
+		type.module = profile__string(profile, name.module);
+		add_tally(census, &type_of_name, &type, &walk->tallies.items[i]);
+	}
+	if (census->types.count)
+		qsort_r(census->types.items, census->types.count, sizeof(struct census_type),
+			by_bytes, profile);
+	for (size_t i = 0; i < census->types.count; i++)
+		hashmap__insert(&type_of_name, census->types.items[i].name)->value = i;
+	for (size_t i = 0; i < walk->tallies.count; i++)
+		numbers[i] = (uint32_t)hashmap__insert(&type_of_name, numbers[i])->value;
+	hashmap__clear(&type_of_name);
+	return numbers;
+}
+
+static void limit_slot_text(struct census *census, const struct profile *profile)
+{
+	uint64_t size = 0;
+
+	vec_for_each(page, &census->pages) {
+		const uint32_t *slots = census->slots.items;
+
+		for (uint32_t i = 0; i < page->slot_count && size <= CENSUS_MAX_SLOT_TEXT; i++)
+			size += strlen(census__slot_name(census, profile,
+							 slots[page->first_slot + i])) +
+				SLOT_TEXT_OVERHEAD;
+		if (size > CENSUS_MAX_SLOT_TEXT) {
+			census->totals.omitted_slots += page->slot_count;
+			page->slot_count = 0;
+		}
+	}
+}
+
+struct census *heap_walk__finish(struct heap_walk *walk, const struct heap_walker *walker,
+				 void *state, struct profile *profile)
+{
+	uint32_t *type_of_tally = name_tallies(walk, walker, state, profile);
+	struct census *census = walk->census;
+
+	vec_for_each(slot, &census->slots)
+		renumber(slot, type_of_tally);
+	vec_for_each(page, &census->pages)
+		renumber(&page->main_type, type_of_tally);
+	free(type_of_tally);
+	vec_sort(&census->classes, by_size);
+	vec_sort(&census->pages, by_address);
+	limit_slot_text(census, profile);
+	census__make_sites(census, profile);
+	walk->census = NULL;
+	return census;
+}

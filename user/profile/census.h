@@ -1,0 +1,110 @@
+/* What one process's heap holds, by type and by page. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define CENSUS_MAX_TYPES 200000
+#define CENSUS_MAX_PAGES 200000
+/* Over all pages. With the next, it keeps a recording within what can be read back. */
+#define CENSUS_MAX_SLOTS 4000000
+#define CENSUS_MAX_SLOT_TEXT (200 << 20)
+#define CENSUS_MAX_POINTS 10000
+#define CENSUS_TYPES_A_POINT 64
+/* A page is sparse if it holds something, but no more than one part in this many. */
+#define CENSUS_SPARSE_RATIO 4
+
+/* A slot is one of these, or an index into the types. */
+#define CENSUS_EMPTY UINT32_MAX
+#define CENSUS_GARBAGE (UINT32_MAX - 1)
+
+struct census_type {
+	uint32_t name;	 /* no two have the same */
+	uint32_t kind;	 /* "constructor", "closure"; or none */
+	uint32_t module; /* a string; or none */
+	uint64_t bytes;
+	uint64_t objects;
+	/* With pages: its objects on sparse ones, and their share of the room that those waste. */
+	uint64_t sparse_objects;
+	uint64_t sparse_bytes;
+};
+
+/* The pages for one size of object. */
+struct census_class {
+	uint64_t object_size; /* 0 for those that mix sizes */
+	uint64_t pages;
+	uint64_t bytes;
+	uint64_t live_bytes;
+};
+
+struct census_page {
+	uint64_t address;
+	uint64_t bytes;
+	uint64_t live_bytes;
+	uint64_t garbage_bytes;
+	uint32_t object_size; /* 0 if it mixes sizes, and so has no slots */
+	uint32_t main_type;   /* that has the most of its bytes; or CENSUS_EMPTY */
+	uint32_t first_slot;
+	uint32_t slot_count;
+};
+
+/* The heap is its live bytes, garbage, what is unreadable, and free room. */
+struct census_totals {
+	uint64_t bytes;
+	uint64_t objects;
+	uint64_t heap_bytes;
+	uint64_t garbage_bytes;	   /* known to be dead, and not swept yet */
+	uint64_t fragmented_bytes; /* not live, on pages that hold something live */
+	uint64_t unreadable_bytes; /* at least: a broken list hides all that follows */
+	uint64_t unreadable_parts;
+	uint64_t sparse_pages;
+	uint64_t omitted_pages; /* past the limits: they count, but are not listed */
+	uint64_t omitted_slots;
+	uint64_t held_ns;
+};
+
+extern const struct counter_field census_total_fields[];
+
+struct census_point {
+	uint64_t time_ns;
+	uint64_t held_ns;
+	uint64_t bytes;
+	uint64_t objects;
+};
+
+/* One of the largest types at a point. */
+struct census_share {
+	uint32_t point;
+	uint32_t name;
+	uint64_t bytes;
+	uint64_t objects;
+};
+
+struct census_series {
+	VEC(struct census_point) points;
+	VEC(struct census_share) shares; /* by point */
+};
+
+struct census {
+	uint32_t runtime;
+	uint64_t time_ns;
+	bool includes_garbage; /* it was not taken at a collection */
+	bool has_pages;
+	struct census_totals totals;
+	double runtime_bytes;		  /* the runtime's own figure for totals.bytes; or NAN */
+	VEC(struct census_type) types;	  /* the largest first */
+	VEC(struct census_class) classes; /* by size */
+	VEC(struct census_page) pages;	  /* by address */
+	VEC(uint32_t) slots;
+	struct census_series series; /* of which this is the last; empty for a single one */
+	struct site_table sites;     /* the types again, as stacks of kind, module and name */
+};
+
+void census__free(struct census *census);
+/* Fills in the sites, from the types. */
+void census__make_sites(struct census *census, struct profile *profile);
+/* Takes over the series of `earlier`, which may be NULL, and adds itself to it. */
+void census__continue_series(struct census *census, struct census *earlier);
+uint64_t census__free_bytes(const struct census *census);
+/* A type's name, "empty" or "garbage". */
+const char *census__slot_name(const struct census *census, const struct profile *profile,
+			      uint32_t slot);

@@ -1,0 +1,14 @@
+/* What differs between the releases of OCaml. */
+#pragma once
+
+#include "gctrace/runtime/ocaml.h"
+#include "runtime/runtime.h"
+
+struct ocaml_release {
+	const char *prefix;
+	struct ocaml_layout layout;
+	bool has_packed_places;
+};
+
+/* NULL for an unknown version. */
+const struct ocaml_release *ocaml_release_of(const struct runtime_facts *facts);
