@@ -177,6 +177,8 @@ static int explain_walk(const struct census_taker *taker, struct error *error)
 			"if it can stand still for longer, raise --max-hold: allow a second for each GiB");
 	}
 	error__set(error, 0, "the heap of process %d cannot be walked: %s", pid, walk->problem);
+	if (walk->cure)
+		return error__cure(error, -ENOTSUP, "%s", walk->cure);
 	if (walk->status == WALK_PUT_OFF)
 		return error__cure(error, -ETIMEDOUT, "try again%s",
 				   taker->options.now ? ", or leave out --now" : "");

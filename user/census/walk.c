@@ -51,6 +51,13 @@ void heap_walk__fail(struct heap_walk *walk, const char *problem)
 	end_walk(walk, WALK_FAILED, problem);
 }
 
+void heap_walk__refuse(struct heap_walk *walk, const char *problem, const char *cure)
+{
+	if (walk->status == WALK_GOES_ON)
+		walk->cure = cure;
+	heap_walk__fail(walk, problem);
+}
+
 static bool goes_on(struct heap_walk *walk)
 {
 	if (now_ns() > walk->deadline_ns || (walk->is_cancelled && *walk->is_cancelled))

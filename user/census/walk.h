@@ -55,6 +55,7 @@ struct heap_walk {
 
 	enum walk_status status;
 	const char *problem;
+	const char *cure;      /* NULL unless the walker knows one */
 	struct census *census; /* with no types yet: its slots and pages index the tallies */
 	double tolerance;
 	VEC(struct tally) tallies;
@@ -137,6 +138,8 @@ void heap_walk__expect(struct heap_walk *walk, double bytes, double tolerance);
 /* These end the walk. `problem` is a constant, and completes "its heap cannot be walked: ". */
 void heap_walk__put_off(struct heap_walk *walk, const char *problem);
 void heap_walk__fail(struct heap_walk *walk, const char *problem);
+/* Fails it for a heap that is sound, but of a sort that the walker cannot read. */
+void heap_walk__refuse(struct heap_walk *walk, const char *problem, const char *cure);
 
 /* Whether something was unreadable, or the count is not what the runtime has. */
 bool heap_walk__is_doubtful(const struct heap_walk *walk);
