@@ -13,6 +13,7 @@
 #define GHC_UNTAG(pointer) ((pointer) & ~7ULL)
 
 /* StgInfoTable. It lies before the code, and an info pointer is the address of that code. */
+#define GHC_INFO_DESCRIPTION (-24) /* of a constructor: a 32-bit offset from the code */
 #define GHC_INFO_LAYOUT (-16)
 #define GHC_INFO_TYPE (-8) /* 32 bits */
 /* In a frame's layout: its words after the first. RET_BIG has an offset to that number instead. */
@@ -20,6 +21,18 @@
 
 /* ClosureTypes.h */
 enum ghc_closure_type {
+	GHC_CONSTR = 1,
+	GHC_CONSTR_NOCAF = 7,
+	GHC_FUN = 8,
+	GHC_FUN_0_2 = 13,
+	GHC_THUNK = 15,
+	GHC_THUNK_0_2 = 20,
+	GHC_THUNK_SELECTOR = 22,
+	GHC_BCO = 23,
+	GHC_AP = 24,
+	GHC_PAP = 25,
+	GHC_AP_STACK = 26,
+	GHC_IND = 27,
 	GHC_RET_BCO = 29,
 	GHC_RET_SMALL = 30,
 	GHC_RET_BIG = 31,
@@ -28,10 +41,32 @@ enum ghc_closure_type {
 	GHC_CATCH_FRAME = 34,
 	GHC_UNDERFLOW_FRAME = 35,
 	GHC_STOP_FRAME = 36,
+	GHC_BLOCKING_QUEUE = 37,
+	GHC_BLACKHOLE = 38,
+	GHC_MVAR_CLEAN = 39,
+	GHC_MVAR_DIRTY = 40,
+	GHC_TVAR = 41,
+	GHC_ARR_WORDS = 42,
+	GHC_MUT_ARR_PTRS_CLEAN = 43,
+	GHC_MUT_ARR_PTRS_DIRTY = 44,
+	GHC_MUT_ARR_PTRS_FROZEN_DIRTY = 45,
+	GHC_MUT_ARR_PTRS_FROZEN_CLEAN = 46,
+	GHC_MUT_VAR_CLEAN = 47,
+	GHC_MUT_VAR_DIRTY = 48,
+	GHC_WEAK = 49,
+	GHC_PRIM = 50,
+	GHC_MUT_PRIM = 51,
+	GHC_TSO = 52,
 	GHC_STACK = 53,
+	GHC_TREC_CHUNK = 54,
 	GHC_ATOMICALLY_FRAME = 55,
 	GHC_CATCH_RETRY_FRAME = 56,
 	GHC_CATCH_STM_FRAME = 57,
+	GHC_SMALL_MUT_ARR_PTRS_CLEAN = 59,
+	GHC_SMALL_MUT_ARR_PTRS_DIRTY = 60,
+	GHC_SMALL_MUT_ARR_PTRS_FROZEN_DIRTY = 61,
+	GHC_SMALL_MUT_ARR_PTRS_FROZEN_CLEAN = 62,
+	GHC_CONTINUATION = 64,
 	GHC_ANN_FRAME = 65,
 };
 

@@ -3,34 +3,15 @@
 
 #include <stdio.h>
 
+#include "runtime/ghc/census.h"
 #include "runtime/ghc/landmarks.h"
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/process.h"
 #include "util/alloc.h"
 #include "util/clock.h"
-#include "util/text.h"
-
-static const char *const known_versions[] = { "8.10.", "9.0.", "9.2.",	"9.4.",
-					      "9.6.",  "9.8.", "9.10.", "9.12." };
 
 _Static_assert(sizeof(struct ghc_counters) <= sizeof(((struct runtime_facts *)0)->own),
 	       "too large");
-
-static bool is_known(const char *version)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(known_versions); i++) {
-		if (text_starts_with(version, known_versions[i]))
-			return true;
-	}
-	return false;
-}
-
-static bool is_profiled(const char *way)
-{
-	const char *mark = strstr(way, "_p");
-
-	return mark && (!mark[2] || mark[2] == '_');
-}
 
 static void add_site(struct runtime_facts *facts, uint64_t address, struct probe_site site)
 {
@@ -49,7 +30,7 @@ static void add_pauses(struct runtime_facts *facts, const struct ghc_landmarks *
 				      .kind = GHC_COLLECTION });
 	add_site(facts, at->end_collection,
 		 (struct probe_site){ "stat_endGC", PAUSE_END, .kind = GHC_COLLECTION,
-				      .point = is_known(at->version) ? GHC_END : 0,
+				      .point = ghc_is_known(at) ? GHC_END : 0,
 				      .operands = { ARG(0), ARG(2), ARG(3), ARG(5) } });
 	add_site(facts, at->start_nonmoving_sync,
 		 (struct probe_site){ "stat_startNonmovingGcSync", PAUSE_BEGIN,
@@ -75,7 +56,7 @@ static void plan_heap(struct elf_file *file, struct runtime_facts *facts,
 {
 	const char *why = NULL;
 
-	if (!is_known(at->version)) {
+	if (!ghc_is_known(at)) {
 		runtime_facts__lack(
 			facts,
 			"GHC's version is %s, and gctrace knows 8.10 to 9.12: collections are timed, but their generations and the allocations on its heap are not traced.",
@@ -90,7 +71,7 @@ static void plan_heap(struct elf_file *file, struct runtime_facts *facts,
 	}
 	memcpy(facts->own, &at->counters, sizeof(at->counters));
 	facts->counts_bytes = true;
-	if (is_profiled(at->way))
+	if (ghc_is_profiled(at))
 		why = "it is built for profiling";
 	else if (!has_symbol(file, "stg_gc_noregs"))
 		why = "it is stripped. Keep its symbols, or install its debug file, for those";
@@ -119,7 +100,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 		return true;
 	}
 	add_pauses(facts, &at);
-	if (strstr(at.way, "_thr") && !at.start_sync)
+	if (ghc_is_threaded(&at) && !at.start_sync)
 		runtime_facts__lack(
 			facts,
 			"Where GHC stops its threads was not found in this program's code, so pauses leave out the time that this takes.");
@@ -180,4 +161,5 @@ const struct runtime ghc_runtime = {
 		.is_internal = ghc_is_internal,
 		.name_type = ghc_name_type,
 	},
+	.walker = &ghc_walker,
 };

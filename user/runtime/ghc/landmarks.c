@@ -7,7 +7,7 @@
 
 #include "gctrace/runtime/ghc_layout.h"
 #include "runtime/runtime.h"
-#include "target/references.h"
+#include "util/text.h"
 
 #define INFO_HEADING "(\"GHC RTS\", \"YES\")"
 #define MAX_PROLOGUE 24
@@ -316,7 +316,7 @@ bool ghc_find_landmarks(struct elf_file *file, struct ghc_landmarks *landmarks)
 	read_info(&code, heading, landmarks);
 	if (landmarks->way[0]) {
 		find_collection(&code, landmarks);
-		if (strstr(landmarks->way, "_thr"))
+		if (ghc_is_threaded(landmarks))
 			find_nonmoving_sync(&code, landmarks);
 		else
 			landmarks->start_sync = 0;
@@ -326,4 +326,49 @@ bool ghc_find_landmarks(struct elf_file *file, struct ghc_landmarks *landmarks)
 	}
 	c_code__close(&code);
 	return landmarks->way[0];
+}
+
+addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_landmarks *landmarks)
+{
+	uint64_t named = elf_file__symbol_address(file, "gc_threads");
+	addresses variables = { 0 };
+	struct c_code code;
+	references list;
+
+	if (named)
+		vec_push(&variables, named);
+	if (named || !c_code__open(&code, file))
+		return variables;
+	list = c_code__references(&code, c_code__only_user(&code, landmarks->end_collection));
+	vec_for_each(reference, &list) {
+		if (reference->kind == REFERS_BY_LOAD || reference->kind == REFERS_BY_ADDRESS)
+			vec_push(&variables, reference->target);
+	}
+	vec_free(&list);
+	c_code__close(&code);
+	return variables;
+}
+
+bool ghc_is_known(const struct ghc_landmarks *landmarks)
+{
+	static const char *const versions[] = { "8.10.", "9.0.", "9.2.",  "9.4.",
+						"9.6.",	 "9.8.", "9.10.", "9.12." };
+
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
+		if (text_starts_with(landmarks->version, versions[i]))
+			return true;
+	}
+	return false;
+}
+
+bool ghc_is_threaded(const struct ghc_landmarks *landmarks)
+{
+	return strstr(landmarks->way, "_thr");
+}
+
+bool ghc_is_profiled(const struct ghc_landmarks *landmarks)
+{
+	const char *mark = strstr(landmarks->way, "_p");
+
+	return mark && (!mark[2] || mark[2] == '_');
 }

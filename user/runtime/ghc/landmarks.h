@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gctrace/runtime/ghc.h"
-#include "target/elf_file.h"
+#include "target/references.h"
 
 #define MAX_REFILL_JUMPS 4
 
@@ -25,3 +25,9 @@ struct ghc_landmarks {
 
 /* False if the file does not hold GHC's runtime. */
 bool ghc_find_landmarks(struct elf_file *file, struct ghc_landmarks *landmarks);
+/* Variables of which one is gc_threads. Only a running process tells which. The caller frees it. */
+addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_landmarks *landmarks);
+
+bool ghc_is_known(const struct ghc_landmarks *landmarks);
+bool ghc_is_threaded(const struct ghc_landmarks *landmarks);
+bool ghc_is_profiled(const struct ghc_landmarks *landmarks);

@@ -134,7 +134,7 @@ bool ghc_is_runtime_code(struct elf_file *file, uint64_t address)
 }
 
 /* Code that a module does not export has no symbol, but lies among that module's. */
-static bool name_by_neighbours(struct elf_file *file, uint64_t address, struct ghc_name *name)
+bool ghc_name_by_neighbours(struct elf_file *file, uint64_t address, struct ghc_name *name)
 {
 	char before[MAX_GHC_NAME], after[MAX_GHC_NAME];
 	struct ghc_name other;
@@ -158,6 +158,29 @@ static bool name_by_source(const char *path, struct ghc_name *name)
 	return true;
 }
 
+/* Where the module's name ends: an operator may hold dots of its own. */
+static size_t qualifier_length(const char *text)
+{
+	size_t length = 0;
+
+	for (const char *at = text; isupper((unsigned char)*at) || *at & 0x80; at++) {
+		while (isalnum((unsigned char)*at) || *at == '_' || *at == '\'' || *at & 0x80)
+			at++;
+		if (*at != '.' || !at[1])
+			break;
+		length = (size_t)(at - text);
+	}
+	return length;
+}
+
+void ghc_parse_constructor(const char *description, struct ghc_name *name)
+{
+	const char *colon = strchr(description, ':');
+
+	snprintf(name->text, sizeof(name->text), "%s", colon ? colon + 1 : description);
+	name->module_length = qualifier_length(name->text);
+}
+
 void ghc_name_code(void *context, struct elf_file *file, uint64_t address,
 		   const struct named_frame *usual, struct frame_sink *sink)
 {
@@ -170,7 +193,7 @@ void ghc_name_code(void *context, struct elf_file *file, uint64_t address,
 	    (ghc_parse_symbol(usual->name, &name) || ghc_parse_primitive(usual->name, name.text)))
 		is_named = true;
 	else if (!usual->name || ends_with(usual->name, "_info"))
-		is_named = name_by_neighbours(file, address, &name) ||
+		is_named = ghc_name_by_neighbours(file, address, &name) ||
 			   name_by_source(usual->file, &name);
 	else
 		is_named = false;

@@ -1,0 +1,233 @@
+/*
+ * What GHC counts as live is on lists of block descriptors: each generation's blocks, large objects
+ * and compact regions, and the blocks that each collecting thread keeps to fill further.
+ *
+ * The lists are in no order, and a system call for each block would take longer than the collection
+ * did. So descriptors are cached by the page, and blocks are queued, sorted and read in runs.
+ */
+#include "runtime/ghc/heap.h"
+
+#include "runtime/ghc/collector.h"
+
+#define PAGE_DESCRIPTORS (WALK_PAGE_SIZE / sizeof(struct ghc_descriptor))
+#define MEGABLOCK_DESCRIPTOR_PAGES (GHC_MEGABLOCK_SIZE / GHC_BLOCK_SIZE / PAGE_DESCRIPTORS)
+/* Enough for 2 GiB of heap. */
+#define CACHED_DESCRIPTOR_PAGES 8192
+#define MAX_QUEUED_BLOCKS (1 << 18)
+/* A run stays in the processor's cache, and a gap costs no more than a call. */
+#define MAX_RUN (256 << 10)
+#define MAX_GAP (2UL * GHC_BLOCK_SIZE)
+
+struct queued_block {
+	uint64_t start;
+	uint32_t used;
+	uint32_t size;
+};
+
+struct block_walk {
+	struct heap_walk *walk;
+	struct ghc_closures closures;
+	VEC(struct queued_block) queue;
+	uint64_t run[GHC_MEGABLOCK_SIZE / GHC_WORD + GHC_HEAD_WORDS];
+	uint64_t cached_pages[CACHED_DESCRIPTOR_PAGES]; /* their addresses, plus 1 */
+	struct ghc_descriptor descriptors[CACHED_DESCRIPTOR_PAGES][PAGE_DESCRIPTORS];
+};
+
+static uint64_t size_of(const struct ghc_descriptor *group)
+{
+	return (uint64_t)group->blocks * GHC_BLOCK_SIZE;
+}
+
+static uint64_t used_of(const struct ghc_descriptor *group)
+{
+	return group->free - group->start;
+}
+
+/* Counts a loss unless there is a sound one. */
+static bool read_descriptor(struct block_walk *blocks, uint64_t address,
+			    struct ghc_descriptor *group)
+{
+	uint64_t offset = address % WALK_PAGE_SIZE, page = address - offset;
+	size_t slot = (address / GHC_MEGABLOCK_SIZE * MEGABLOCK_DESCRIPTOR_PAGES +
+		       address % GHC_MEGABLOCK_SIZE / WALK_PAGE_SIZE) %
+		      CACHED_DESCRIPTOR_PAGES;
+	uint64_t *cached = &blocks->cached_pages[slot];
+
+	if (*cached != page + 1)
+		*cached = page + heap_walk__read(blocks->walk, page, blocks->descriptors[slot],
+						 WALK_PAGE_SIZE);
+	*group = blocks->descriptors[slot][offset / sizeof(*group)];
+	if (*cached == page + 1 && ghc_descriptor_of(group->start) == address &&
+	    !(group->start % GHC_BLOCK_SIZE) && group->blocks && used_of(group) <= size_of(group))
+		return true;
+	heap_walk__lose(blocks->walk, 0);
+	return false;
+}
+
+static void count_block(struct block_walk *blocks, const struct queued_block *block,
+			const uint64_t *words)
+{
+	uint64_t counted = ghc_closures__count(&blocks->closures, words, block->used / GHC_WORD);
+	uint64_t lost = block->used - counted * GHC_WORD;
+
+	heap_walk__end_page(blocks->walk, block->start, block->size - lost, 0);
+	if (lost)
+		heap_walk__lose(blocks->walk, lost);
+}
+
+/* Takes the first block and those that can be read with it. Returns how many. */
+static size_t count_run(struct block_walk *blocks, const struct queued_block *queued, size_t left)
+{
+	uint64_t start = queued->start, size = queued->used;
+	size_t count = 1;
+	bool is_read;
+
+	for (; count < left; count++) {
+		uint64_t offset = queued[count].start - start;
+
+		if (offset > size + MAX_GAP || offset + queued[count].used > MAX_RUN)
+			break;
+		size = MAX(size, offset + queued[count].used);
+	}
+	is_read = heap_walk__read(blocks->walk, start, blocks->run, size);
+	for (size_t i = 0; i < count; i++) {
+		if (is_read)
+			count_block(blocks, &queued[i],
+				    blocks->run + (queued[i].start - start) / GHC_WORD);
+		else
+			heap_walk__lose(blocks->walk, queued[i].used);
+	}
+	return count;
+}
+
+static int by_start(const void *a, const void *b)
+{
+	return COMPARE(((const struct queued_block *)a)->start,
+		       ((const struct queued_block *)b)->start);
+}
+
+static void count_queued(struct block_walk *blocks)
+{
+	vec_sort(&blocks->queue, by_start);
+	for (size_t at = 0; at < blocks->queue.count && blocks->walk->status == WALK_GOES_ON;)
+		at += count_run(blocks, &blocks->queue.items[at], blocks->queue.count - at);
+	blocks->queue.count = 0;
+}
+
+static void visit_block(struct block_walk *blocks, const struct ghc_descriptor *group)
+{
+	if (group->flags & GHC_BLOCK_SWEPT)
+		heap_walk__refuse(blocks->walk,
+				  "it is swept in place, which leaves dead closures among the live",
+				  "for a census, run it without +RTS -w");
+	else if (size_of(group) > GHC_MEGABLOCK_SIZE)
+		heap_walk__lose(blocks->walk, 0);
+	else
+		vec_push(&blocks->queue, (struct queued_block){ group->start,
+								(uint32_t)used_of(group),
+								(uint32_t)size_of(group) });
+	if (blocks->queue.count == MAX_QUEUED_BLOCKS)
+		count_queued(blocks);
+}
+
+/* Its arrays live and die together, and the gaps that align them hold anything. */
+static void count_pinned_block(struct heap_walk *walk, const struct ghc_descriptor *group)
+{
+	heap_walk__count(walk, ghc_key(GHC_PINNED_BLOCK, 0), used_of(group));
+	heap_walk__end_page(walk, group->start, size_of(group), 0);
+}
+
+static void visit_large(struct block_walk *blocks, const struct ghc_descriptor *group)
+{
+	bool is_pinned = group->flags & GHC_BLOCK_PINNED;
+	uint64_t used = used_of(group), key;
+
+	/* The runtime made it after it had counted, such as for the finalizers to run. */
+	if (!(group->flags & GHC_BLOCK_EVACUATED))
+		return;
+	if (is_pinned && group->blocks == 1) {
+		count_pinned_block(blocks->walk, group);
+		return;
+	}
+	key = is_pinned ? ghc_sized_key(GHC_PINNED_ARRAY, used)
+			: ghc_closures__large_key(&blocks->closures, group->start, used);
+	if (key)
+		heap_walk__count_large(blocks->walk, key, group->start, used);
+	else
+		heap_walk__lose(blocks->walk, used);
+	heap_walk__spare(blocks->walk, size_of(group) - used);
+}
+
+/* All of a region's blocks count as live, however full. */
+static void visit_compact(struct block_walk *blocks, const struct ghc_descriptor *first)
+{
+	struct heap_walk *walk = blocks->walk;
+	struct list_guard guard = { 0 };
+	struct ghc_descriptor part;
+
+	for (uint64_t at = first->start; heap_walk__visits(walk, &guard, at) &&
+					 read_descriptor(blocks, ghc_descriptor_of(at), &part);
+	     at = heap_walk__word(walk, at + GHC_COMPACT_NEXT)) {
+		unsigned int type = at == first->start ? GHC_COMPACT_REGION : GHC_COMPACT_EXTENSION;
+
+		heap_walk__count_large(walk, ghc_key(type, 0), part.start, size_of(&part));
+	}
+}
+
+static void walk_list(struct block_walk *blocks, uint64_t address,
+		      void (*visit)(struct block_walk *blocks, const struct ghc_descriptor *group))
+{
+	struct list_guard guard = { 0 };
+	struct ghc_descriptor group;
+
+	for (; heap_walk__visits(blocks->walk, &guard, address) &&
+	       read_descriptor(blocks, address, &group);
+	     address = group.link)
+		visit(blocks, &group);
+}
+
+static void walk_generation(struct block_walk *blocks, const struct ghc_collector *collector,
+			    uint32_t number)
+{
+	struct heap_walk *walk = blocks->walk;
+	struct ghc_generation generation;
+	struct ghc_workspace workspace;
+
+	if (!ghc_collector__workspace(collector, walk, 0, number, &workspace) ||
+	    !heap_walk__read(walk, workspace.generation, &generation, sizeof(generation))) {
+		heap_walk__lose(walk, 0);
+		return;
+	}
+	walk_list(blocks, generation.blocks, visit_block);
+	walk_list(blocks, generation.large_objects, visit_large);
+	walk_list(blocks, generation.compact_objects, visit_compact);
+	for (uint32_t thread = 0;
+	     ghc_collector__workspace(collector, walk, thread, number, &workspace); thread++) {
+		walk_list(blocks, workspace.todo_block, visit_block);
+		walk_list(blocks, workspace.scavenged_list, visit_block);
+		walk_list(blocks, workspace.part_list, visit_block);
+	}
+}
+
+void ghc_heap__walk(const struct ghc_heap *heap, struct heap_walk *walk)
+{
+	struct ghc_collector collector;
+	struct block_walk *blocks;
+
+	if (!ghc_collector__find(&collector, walk, heap->thread_tables.items,
+				 heap->thread_tables.count))
+		heap_walk__fail(walk, "the collector's threads were not found");
+	else if ((uint32_t)walk->arguments[GHC_END_GENERATION] != collector.oldest)
+		heap_walk__put_off(walk, "only its younger generations have been collected");
+	if (walk->status != WALK_GOES_ON)
+		return;
+	blocks = xcalloc(1, sizeof(*blocks));
+	blocks->walk = blocks->closures.walk = walk;
+	blocks->closures.sizes = heap->sizes;
+	for (uint32_t number = 0; number <= collector.oldest; number++)
+		walk_generation(blocks, &collector, number);
+	count_queued(blocks);
+	heap_walk__expect(walk, (double)walk->arguments[GHC_END_LIVE_WORDS] * GHC_WORD, 0);
+	vec_free(&blocks->queue);
+	free(blocks);
+}
