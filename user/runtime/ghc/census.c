@@ -16,6 +16,7 @@
 struct ghc_census {
 	const struct runtime_process *process;
 	struct ghc_heap heap;
+	struct ghc_namer namer;
 };
 
 static int check_runtime(const struct runtime_process *process, struct ghc_landmarks *at,
@@ -29,14 +30,16 @@ static int check_runtime(const struct runtime_process *process, struct ghc_landm
 		return error__cure(error, -ENOTSUP, "a census knows the heaps of 8.10 to 9.12");
 	}
 	if (ghc_is_profiled(at)) {
-		error__set(error, 0, "%s is built for profiling, which changes every closure", path);
+		error__set(error, 0, "%s is built for profiling, which changes every closure",
+			   path);
 		return error__cure(error, -ENOTSUP,
 				   "build it without -prof, or use its own profiler: +RTS -hd");
 	}
 	if (!at->end_collection) {
 		error__set(error, 0, "GHC's collector was not found in the code of %s", path);
-		return error__cure(error, -ENOTSUP,
-				   "run a build that is not stripped, or install its debug symbols");
+		return error__cure(
+			error, -ENOTSUP,
+			"run a build that is not stripped, or install its debug symbols");
 	}
 	return 0;
 }
@@ -65,7 +68,8 @@ static bool read_process(void *state, uint64_t address, void *buffer, size_t siz
 static int choose_generation(struct ghc_census *census, struct trigger_condition *condition,
 			     struct error *error)
 {
-	struct heap_walk *look = heap_walk__new((struct heap_memory){ read_process, census }, false);
+	struct heap_walk *look =
+		heap_walk__new((struct heap_memory){ read_process, census }, false);
 	const struct ghc_heap *heap = &census->heap;
 	struct ghc_collector collector;
 	int err = 0;
@@ -90,6 +94,7 @@ static void release(void *state)
 	struct ghc_census *census = state;
 
 	vec_free(&census->heap.thread_tables);
+	ghc_namer__clear(&census->namer);
 	free(census);
 }
 
@@ -101,7 +106,8 @@ static void *prepare(const struct runtime_process *process, struct hold_point *p
 	addresses variables;
 
 	if (!point) {
-		error__set(error, 0, "GHC's heap can be walked only right after a major collection");
+		error__set(error, 0,
+			   "GHC's heap can be walked only right after a major collection");
 		error__cure(error, 0, "leave out --now; to cause one, %s",
 			    ghc_walker.how_to_collect);
 		return NULL;
@@ -110,6 +116,7 @@ static void *prepare(const struct runtime_process *process, struct hold_point *p
 		return NULL;
 	census = xcalloc(1, sizeof(*census));
 	census->process = process;
+	census->namer.space = process->space;
 	census->heap.sizes = sizes_of(&at);
 	variables = ghc_find_thread_tables(process->file, &at);
 	vec_for_each(variable, &variables)
@@ -132,9 +139,9 @@ static void walk_heap(void *state, struct heap_walk *walk)
 
 static bool name_key(void *state, uint64_t key, struct type_name *name)
 {
-	const struct ghc_census *census = state;
+	struct ghc_census *census = state;
 
-	return ghc_name_closure(census->process->space, key, name);
+	return ghc_namer__name(&census->namer, key, name);
 }
 
 const struct heap_walker ghc_walker = {

@@ -1,12 +1,15 @@
-/* Text comes only from files: a wild info pointer must not bring the heap's contents into a report. */
+/* Text comes only from files: a wild info pointer must not bring heap contents into a report. */
 #include "runtime/ghc/closure_names.h"
 
 #include <stdio.h>
 
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/names.h"
+#include "stack/source_map.h"
 #include "target/references.h"
 #include "util/text.h"
+
+#define MAX_DWARF_SIZE (UINT64_C(96) << 20)
 
 /* As in GHC's own heap profiles, less what only the collector cares about: CLEAN and DIRTY. */
 static const struct {
@@ -28,7 +31,8 @@ static const struct {
 	[GHC_TVAR] = { "TVAR", "variable" },
 	[GHC_ARR_WORDS] = { "ARR_WORDS", "array" },
 	[GHC_MUT_ARR_PTRS_CLEAN... GHC_MUT_ARR_PTRS_DIRTY] = { "MUT_ARR_PTRS", "array" },
-	[GHC_MUT_ARR_PTRS_FROZEN_DIRTY... GHC_MUT_ARR_PTRS_FROZEN_CLEAN] = { "MUT_ARR_PTRS_FROZEN", "array" },
+	[GHC_MUT_ARR_PTRS_FROZEN_DIRTY...
+		GHC_MUT_ARR_PTRS_FROZEN_CLEAN] = { "MUT_ARR_PTRS_FROZEN", "array" },
 	[GHC_MUT_VAR_CLEAN... GHC_MUT_VAR_DIRTY] = { "MUT_VAR", "variable" },
 	[GHC_WEAK] = { "WEAK", "runtime" },
 	[GHC_PRIM] = { "PRIM", "runtime" },
@@ -36,8 +40,10 @@ static const struct {
 	[GHC_TSO] = { "TSO", "thread" },
 	[GHC_STACK] = { "STACK", "stack" },
 	[GHC_TREC_CHUNK] = { "TREC_CHUNK", "runtime" },
-	[GHC_SMALL_MUT_ARR_PTRS_CLEAN... GHC_SMALL_MUT_ARR_PTRS_DIRTY] = { "SMALL_MUT_ARR_PTRS", "array" },
-	[GHC_SMALL_MUT_ARR_PTRS_FROZEN_DIRTY... GHC_SMALL_MUT_ARR_PTRS_FROZEN_CLEAN] = { "SMALL_MUT_ARR_PTRS_FROZEN", "array" },
+	[GHC_SMALL_MUT_ARR_PTRS_CLEAN...
+		GHC_SMALL_MUT_ARR_PTRS_DIRTY] = { "SMALL_MUT_ARR_PTRS", "array" },
+	[GHC_SMALL_MUT_ARR_PTRS_FROZEN_DIRTY...
+		GHC_SMALL_MUT_ARR_PTRS_FROZEN_CLEAN] = { "SMALL_MUT_ARR_PTRS_FROZEN", "array" },
 	[GHC_CONTINUATION] = { "CONTINUATION", "stack" },
 	[GHC_SLOP] = { "slop", "runtime" },
 	[GHC_PINNED_BLOCK] = { "pinned block", "pinned" },
@@ -59,42 +65,90 @@ static bool name_constructor(struct elf_file *file, uint64_t info, struct ghc_na
 	return name->text[0];
 }
 
-static bool name_code(struct elf_file *file, uint64_t info, struct ghc_name *name)
+static bool name_by_symbol(struct elf_file *file, uint64_t info, struct ghc_name *name)
 {
 	char symbol[MAX_GHC_NAME], *suffix;
 
 	if (!elf_file__function_name(file, info, symbol, sizeof(symbol)))
-		return ghc_name_by_neighbours(file, info, name);
+		return false;
 	if (ghc_parse_symbol(symbol, name))
 		return true;
 	/* The runtime has thunks of its own, such as stg_ap_2_upd. */
 	suffix = strstr(symbol, "_info");
 	if (!suffix || !text_starts_with(symbol, "stg_"))
-		return ghc_name_by_neighbours(file, info, name);
+		return false;
 	snprintf(name->text, sizeof(name->text), "%.*s", (int)(suffix - symbol), symbol);
 	name->module_length = 0;
 	return true;
 }
 
-static void name_by_info(const struct address_space *space, unsigned int type, uint64_t info,
+static uint64_t dwarf_room(const struct ghc_namer *namer)
+{
+	return MAX_DWARF_SIZE - MIN(namer->dwarf_size, MAX_DWARF_SIZE);
+}
+
+static struct source_map *sources_of(struct ghc_namer *namer, struct elf_file *file)
+{
+	struct hashmap_entry *entry = hashmap__find(&namer->sources, (uintptr_t)file);
+	struct source_map *map = NULL;
+
+	if (entry)
+		return entry->pointer;
+	if (source_map__cost(file).bytes && !source_map__open(file, dwarf_room(namer), &map))
+		namer->dwarf_size += source_map__size(map);
+	hashmap__insert(&namer->sources, (uintptr_t)file)->pointer = map;
+	return map;
+}
+
+/* Code that has free variables is local, so as a rule only its line tells it from the rest. */
+static void add_line(struct ghc_namer *namer, struct elf_file *file, uint64_t info,
+		     struct type_name *name)
+{
+	struct source_map *map = sources_of(namer, file);
+	struct source_place places[MAX_INLINE_DEPTH];
+	size_t used = strlen(name->name);
+	uint64_t before;
+
+	if (!map)
+		return;
+	before = source_map__size(map);
+	if (source_map__find(map, info, dwarf_room(namer), places) > 0 && places->file &&
+	    places->line)
+		snprintf(name->name + used, sizeof(name->name) - used, " at %s:%u",
+			 lbasename(places->file), places->line);
+	namer->dwarf_size += source_map__size(map) - before;
+}
+
+static void take_name(struct type_name *name, const struct ghc_name *own)
+{
+	size_t used = strlen(name->name);
+
+	snprintf(name->name + used, sizeof(name->name) - used, "%s%s", used ? " " : "", own->text);
+	snprintf(name->module, sizeof(name->module), "%.*s", (int)own->module_length, own->text);
+}
+
+static void name_by_info(struct ghc_namer *namer, unsigned int type, uint64_t info,
 			 struct type_name *name)
 {
-	const struct mapping *mapping = address_space__find(space, info, UINT64_MAX);
-	bool is_constructor = type <= GHC_CONSTR_NOCAF;
+	const struct mapping *mapping = address_space__find(namer->space, info, UINT64_MAX);
 	struct ghc_name own;
 	uint64_t bias;
 
-	if (!mapping || !mapping->file || !mapping__bias(mapping, &bias) ||
-	    !(is_constructor ? name_constructor : name_code)(mapping->file, info - bias, &own))
+	if (!mapping || !mapping->file || !mapping__bias(mapping, &bias))
 		return;
-	if (is_constructor)
-		snprintf(name->name, sizeof(name->name), "%s", own.text);
-	else
-		snprintf(name->name, sizeof(name->name), "%s %s", types[type].name, own.text);
-	snprintf(name->module, sizeof(name->module), "%.*s", (int)own.module_length, own.text);
+	info -= bias;
+	if (type > GHC_CONSTR_NOCAF) {
+		if (name_by_symbol(mapping->file, info, &own) ||
+		    ghc_name_by_neighbours(mapping->file, info, &own))
+			take_name(name, &own);
+		add_line(namer, mapping->file, info, name);
+	} else if (name_constructor(mapping->file, info, &own)) {
+		name->name[0] = '\0';
+		take_name(name, &own);
+	}
 }
 
-bool ghc_name_closure(const struct address_space *space, uint64_t key, struct type_name *name)
+bool ghc_namer__name(struct ghc_namer *namer, uint64_t key, struct type_name *name)
 {
 	unsigned int type = ghc_key_type(key);
 	uint64_t detail = ghc_key_detail(key);
@@ -104,8 +158,17 @@ bool ghc_name_closure(const struct address_space *space, uint64_t key, struct ty
 	name->kind = types[type].kind;
 	snprintf(name->name, sizeof(name->name), "%s", types[type].name);
 	if (type <= GHC_THUNK_0_2)
-		name_by_info(space, type, detail, name);
+		name_by_info(namer, type, detail, name);
 	else if (detail)
 		name_size_class(types[type].name, detail, name->name, sizeof(name->name));
 	return true;
+}
+
+void ghc_namer__clear(struct ghc_namer *namer)
+{
+	hashmap_for_each(entry, &namer->sources) {
+		if (entry->pointer)
+			source_map__free(entry->pointer);
+	}
+	hashmap__clear(&namer->sources);
 }

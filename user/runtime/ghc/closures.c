@@ -53,7 +53,8 @@ static struct ghc_info read_info(struct ghc_closures *closures, uint64_t address
 	case GHC_TSO:
 		return (struct ghc_info){ address, shared, closures->sizes.thread_words };
 	case GHC_TREC_CHUNK:
-		return (struct ghc_info){ address, shared, closures->sizes.transaction_chunk_words };
+		return (struct ghc_info){ address, shared,
+					  closures->sizes.transaction_chunk_words };
 	case GHC_BCO ... GHC_AP_STACK:
 	case GHC_ARR_WORDS ... GHC_MUT_ARR_PTRS_FROZEN_CLEAN:
 	case GHC_STACK:

@@ -123,9 +123,9 @@ static void visit_block(struct block_walk *blocks, const struct ghc_descriptor *
 	else if (size_of(group) > GHC_MEGABLOCK_SIZE)
 		heap_walk__lose(blocks->walk, 0);
 	else
-		vec_push(&blocks->queue, (struct queued_block){ group->start,
-								(uint32_t)used_of(group),
-								(uint32_t)size_of(group) });
+		vec_push(&blocks->queue,
+			 (struct queued_block){ group->start, (uint32_t)used_of(group),
+						(uint32_t)size_of(group) });
 	if (blocks->queue.count == MAX_QUEUED_BLOCKS)
 		count_queued(blocks);
 }
