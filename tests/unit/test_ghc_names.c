@@ -57,12 +57,32 @@ TEST(a_long_name_is_cut)
 	assert_int_equal(strlen(name.text), MAX_GHC_NAME - 1);
 }
 
+TEST(a_constructor_is_told_from_its_module)
+{
+	static const char *const cases[][3] = {
+		{ "containers-0.6.4.1:Data.Map.Internal.Bin", "Data.Map.Internal.Bin",
+		  "Data.Map.Internal" },
+		{ "ghc-prim:GHC.Types.:", "GHC.Types.:", "GHC.Types" },
+		{ "base:GHC.Generics.:.:", "GHC.Generics.:.:", "GHC.Generics" },
+		{ "main:A'_1.(,)", "A'_1.(,)", "A'_1" },
+		{ "DEAD_WEAK", "DEAD_WEAK", "" },
+	};
+	struct ghc_name name;
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		ghc_parse_constructor(cases[i][0], &name);
+		assert_string_equal(name.text, cases[i][1]);
+		assert_int_equal(name.module_length, strlen(cases[i][2]));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(symbols_are_decoded),
 		cmocka_unit_test(other_symbols_get_no_name),
 		cmocka_unit_test(a_long_name_is_cut),
+		cmocka_unit_test(a_constructor_is_told_from_its_module),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
