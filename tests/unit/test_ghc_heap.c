@@ -259,6 +259,20 @@ static void each_closure_type_has_its_size(void **state)
 	heap_walk__free(walk);
 }
 
+static void a_thread_is_a_word_longer_where_its_capability_comes_later(void **state)
+{
+	struct fixture *fixture = *state;
+	uint64_t capability = pointer_to(fixture, info(fixture, GHC_BLACKHOLE, 1, 0));
+	uint64_t thread = info(fixture, GHC_TSO, 0, 0);
+	struct heap_walk *walk;
+
+	add_block(fixture, &fixture->generations[1]->blocks,
+		  WORDS(thread, [10] = capability, [15] = 128, fixture->constructor, 1, 2));
+	walk = walked_soundly(fixture);
+	assert_tally(walk, ghc_key(GHC_TSO, 0), 1, 16UL * GHC_WORD);
+	heap_walk__free(walk);
+}
+
 static void slop_is_no_closure(void **state)
 {
 	struct fixture *fixture = *state;
@@ -342,6 +356,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		HEAP_TEST(every_list_is_counted),
 		HEAP_TEST(each_closure_type_has_its_size),
+		HEAP_TEST(a_thread_is_a_word_longer_where_its_capability_comes_later),
 		HEAP_TEST(slop_is_no_closure),
 		HEAP_TEST(a_large_object_from_after_the_count_is_left_out),
 		HEAP_TEST(the_rest_of_a_senseless_block_is_unreadable),

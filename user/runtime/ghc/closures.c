@@ -5,6 +5,8 @@
 #define ADDRESS_BITS 47
 /* The words that a message leaves behind when it is revoked, at most. */
 #define MAX_STALE_WORDS 3
+/* The index of StgTSO's capability, if its state takes two words. If not, `trec` is there. */
+#define WIDE_THREAD_CAPABILITY 10
 
 struct info_table {
 	uint32_t pointers;
@@ -50,13 +52,12 @@ static struct ghc_info read_info(struct ghc_closures *closures, uint64_t address
 	case GHC_BLOCKING_QUEUE ... GHC_TVAR:
 	case GHC_MUT_VAR_CLEAN ... GHC_MUT_PRIM:
 		return (struct ghc_info){ address, shared, 1 + payload };
-	case GHC_TSO:
-		return (struct ghc_info){ address, shared, closures->sizes.thread_words };
 	case GHC_TREC_CHUNK:
 		return (struct ghc_info){ address, shared,
 					  closures->sizes.transaction_chunk_words };
 	case GHC_BCO ... GHC_AP_STACK:
 	case GHC_ARR_WORDS ... GHC_MUT_ARR_PTRS_FROZEN_CLEAN:
+	case GHC_TSO:
 	case GHC_STACK:
 	case GHC_SMALL_MUT_ARR_PTRS_CLEAN ... GHC_SMALL_MUT_ARR_PTRS_FROZEN_CLEAN:
 	case GHC_CONTINUATION:
@@ -82,9 +83,21 @@ static uint64_t add_words(uint64_t head, uint64_t payload)
 	return payload >> ADDRESS_BITS ? UINT64_MAX : head + payload;
 }
 
-static uint64_t own_words(unsigned int type, const uint64_t *closure)
+/* Newer runtimes widened `why_blocked`. The thread tells, so no list of patch releases is needed. */
+static uint64_t thread_words(struct ghc_closures *closures, const uint64_t *thread)
+{
+	uint64_t capability = thread[WIDE_THREAD_CAPABILITY];
+	uint64_t info = heap_walk__word(closures->walk, capability + GHC_CAP_EAGER_BLACKHOLE);
+	bool is_wide = ghc_key_type(info_at(closures, info)->key) == GHC_BLACKHOLE;
+
+	return (uint64_t)closures->sizes.thread_words + is_wide;
+}
+
+static uint64_t own_words(struct ghc_closures *closures, unsigned int type, const uint64_t *closure)
 {
 	switch (type) {
+	case GHC_TSO:
+		return thread_words(closures, closure);
 	case GHC_BCO:
 		return closure[4] >> 32 ?: UINT64_MAX;
 	case GHC_AP:
@@ -108,7 +121,7 @@ static uint64_t own_words(unsigned int type, const uint64_t *closure)
 
 static uint64_t own_key(unsigned int type, uint64_t bytes)
 {
-	return type < GHC_ARR_WORDS ? ghc_key(type, 0) : ghc_sized_key(type, bytes);
+	return type < GHC_ARR_WORDS || type == GHC_TSO ? ghc_key(type, 0) : ghc_sized_key(type, bytes);
 }
 
 /*
@@ -141,8 +154,10 @@ uint64_t ghc_closures__count(struct ghc_closures *closures, const uint64_t *word
 		if (size) {
 			key = info->key;
 		} else if (info->key) {
-			size = own_words(ghc_key_type(info->key), words + at);
-			key = own_key(ghc_key_type(info->key), size * GHC_WORD);
+			unsigned int type = ghc_key_type(info->key);
+
+			size = own_words(closures, type, words + at);
+			key = own_key(type, size * GHC_WORD);
 		} else {
 			size = slop_words(closures, words + at, count - at, key);
 			key = ghc_key(GHC_SLOP, 0);

@@ -7,7 +7,7 @@
 #define GHC_INFO_CACHE_BITS 14
 #define GHC_KEY_TYPE_SHIFT 56
 /* The most words at a closure's start that its size depends on. */
-#define GHC_HEAD_WORDS 5
+#define GHC_HEAD_WORDS 11
 
 /* What is counted besides closures. These go on from enum ghc_closure_type. */
 enum ghc_other_type {
@@ -21,7 +21,7 @@ enum ghc_other_type {
 
 /* The sizes that no info table gives, and that differ between runtimes. */
 struct ghc_sizes {
-	uint32_t thread_words;
+	uint32_t thread_words; /* unless its state takes a second word */
 	uint32_t transaction_chunk_words;
 };
 
