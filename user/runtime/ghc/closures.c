@@ -83,7 +83,8 @@ static uint64_t add_words(uint64_t head, uint64_t payload)
 	return payload >> ADDRESS_BITS ? UINT64_MAX : head + payload;
 }
 
-/* Newer runtimes widened `why_blocked`. The thread tells, so no list of patch releases is needed. */
+/* Newer runtimes widened `why_blocked`. The thread tells, so no list of patch releases is needed.
+ */
 static uint64_t thread_words(struct ghc_closures *closures, const uint64_t *thread)
 {
 	uint64_t capability = thread[WIDE_THREAD_CAPABILITY];
@@ -121,7 +122,8 @@ static uint64_t own_words(struct ghc_closures *closures, unsigned int type, cons
 
 static uint64_t own_key(unsigned int type, uint64_t bytes)
 {
-	return type < GHC_ARR_WORDS || type == GHC_TSO ? ghc_key(type, 0) : ghc_sized_key(type, bytes);
+	return type < GHC_ARR_WORDS || type == GHC_TSO ? ghc_key(type, 0)
+						       : ghc_sized_key(type, bytes);
 }
 
 /*

@@ -24,13 +24,17 @@ struct queued_block {
 	uint32_t size;
 };
 
+struct descriptor_page {
+	uint64_t address; /* plus 1, if it could be read */
+	struct ghc_descriptor descriptors[PAGE_DESCRIPTORS];
+};
+
 struct block_walk {
 	struct heap_walk *walk;
 	struct ghc_closures closures;
 	VEC(struct queued_block) queue;
 	uint64_t run[GHC_MEGABLOCK_SIZE / GHC_WORD + GHC_HEAD_WORDS];
-	uint64_t cached_pages[CACHED_DESCRIPTOR_PAGES]; /* their addresses, plus 1 */
-	struct ghc_descriptor descriptors[CACHED_DESCRIPTOR_PAGES][PAGE_DESCRIPTORS];
+	struct descriptor_page *cache[CACHED_DESCRIPTOR_PAGES];
 };
 
 static uint64_t size_of(const struct ghc_descriptor *group)
@@ -51,13 +55,15 @@ static bool read_descriptor(struct block_walk *blocks, uint64_t address,
 	size_t slot = (address / GHC_MEGABLOCK_SIZE * MEGABLOCK_DESCRIPTOR_PAGES +
 		       address % GHC_MEGABLOCK_SIZE / WALK_PAGE_SIZE) %
 		      CACHED_DESCRIPTOR_PAGES;
-	uint64_t *cached = &blocks->cached_pages[slot];
+	struct descriptor_page *cached = blocks->cache[slot];
 
-	if (*cached != page + 1)
-		*cached = page + heap_walk__read(blocks->walk, page, blocks->descriptors[slot],
-						 WALK_PAGE_SIZE);
-	*group = blocks->descriptors[slot][offset / sizeof(*group)];
-	if (*cached == page + 1 && ghc_descriptor_of(group->start) == address &&
+	if (!cached)
+		cached = blocks->cache[slot] = xcalloc(1, sizeof(*cached));
+	if (cached->address != page + 1)
+		cached->address = page + heap_walk__read(blocks->walk, page, cached->descriptors,
+							 WALK_PAGE_SIZE);
+	*group = cached->descriptors[offset / sizeof(*group)];
+	if (cached->address == page + 1 && ghc_descriptor_of(group->start) == address &&
 	    !(group->start % GHC_BLOCK_SIZE) && group->blocks && used_of(group) <= size_of(group))
 		return true;
 	heap_walk__lose(blocks->walk, 0);
@@ -229,5 +235,7 @@ void ghc_heap__walk(const struct ghc_heap *heap, struct heap_walk *walk)
 	count_queued(blocks);
 	heap_walk__expect(walk, (double)walk->arguments[GHC_END_LIVE_WORDS] * GHC_WORD, 0);
 	vec_free(&blocks->queue);
+	for (size_t i = 0; i < CACHED_DESCRIPTOR_PAGES; i++)
+		free(blocks->cache[i]);
 	free(blocks);
 }
