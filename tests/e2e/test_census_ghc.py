@@ -1,5 +1,6 @@
 """A census of GHC's heap, against what a program keeps and what the runtime counts."""
 
+import json
 import re
 from pathlib import Path
 
@@ -98,13 +99,14 @@ def test_threads_woken_by_the_collection_leave_slop(lab):
     assert census.objects("slop") == census.objects("IND") > 0
 
 
-def test_pages_are_the_blocks(lab):
+def test_pages_are_the_blocks_without_their_contents(lab):
     census = take_census(lab, keeper(lab, "plain").pid, "--pages")
     large = ("64-128 KiB", "128-256 KiB", "32-64 KiB", "pinned ARR_WORDS", "compact")
     on_pages = [row for name, row in census.types.items() if not any(s in name for s in large)]
 
     assert {page["bytes"] for page in census.pages} == {4096}
     assert sum(page["live_bytes"] for page in census.pages) == sum(row["bytes"] for row in on_pages)
+    assert "contents-stay" not in json.dumps(census.recording.json)
 
 
 def census_of_busy(lab, command):

@@ -27,7 +27,9 @@ static int check_runtime(const struct runtime_process *process, struct ghc_landm
 	if (!ghc_find_landmarks(process->file, at) || !ghc_is_known(at)) {
 		error__set(error, 0, "GHC's version is %s",
 			   at->version[0] ? at->version : "not in the file");
-		return error__cure(error, -ENOTSUP, "a census knows the heaps of 8.10 to 9.12");
+		return error__cure(
+			error, -ENOTSUP,
+			"a census knows the heaps of 8.10 to 9.12; +RTS -hT works in others");
 	}
 	if (ghc_is_profiled(at)) {
 		error__set(error, 0, "%s is built for profiling, which changes every closure",

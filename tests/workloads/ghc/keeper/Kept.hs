@@ -6,6 +6,7 @@ module Kept where
 import Control.Concurrent
 import Control.Exception (evaluate)
 import Control.Monad
+import Data.ByteString.Short (pack)
 import Data.IORef
 import Foreign.ForeignPtr (mallocForeignPtrBytes)
 import Foreign.StablePtr (newStablePtr)
@@ -56,6 +57,7 @@ build count = do
   keep $ replicateM 5 (array 20000)
   keep $ replicateM 3 (mallocForeignPtrBytes 300000)
   keep $ replicateM 400 (mallocForeignPtrBytes 992)
+  keep $ evaluate (pack (map (toEnum . fromEnum) "heap-contents-stay-private"))
   keep $ replicateM 600 (newIORef ())
   keep $ mapM (compact . chain (:+)) [10000, 20000]
   keep $ newEmptyMVar >>= \never -> replicateM 50 (forkIO (takeMVar never))
