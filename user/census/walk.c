@@ -215,7 +215,8 @@ void heap_walk__end_page(struct heap_walk *walk, uint64_t address, uint64_t byte
 	walk->page_slots.count = 0;
 }
 
-void heap_walk__count_large(struct heap_walk *walk, uint64_t key, uint64_t address, uint64_t bytes)
+static void count_apart(struct heap_walk *walk, uint64_t key, uint64_t address, uint64_t bytes,
+			uint64_t objects)
 {
 	uint32_t tally;
 	uint8_t last;
@@ -230,8 +231,19 @@ void heap_walk__count_large(struct heap_walk *walk, uint64_t key, uint64_t addre
 		return;
 	tally = heap_walk__find_tally(walk, key);
 	walk->tallies.items[tally].bytes += bytes;
-	walk->tallies.items[tally].objects++;
+	walk->tallies.items[tally].objects += objects;
 	walk->census->totals.bytes += bytes;
+}
+
+void heap_walk__count_large(struct heap_walk *walk, uint64_t key, uint64_t address, uint64_t bytes)
+{
+	count_apart(walk, key, address, bytes, 1);
+}
+
+void heap_walk__count_storage(struct heap_walk *walk, uint64_t key, uint64_t address,
+			      uint64_t bytes)
+{
+	count_apart(walk, key, address, bytes, 0);
 }
 
 void heap_walk__large_garbage(struct heap_walk *walk, uint64_t bytes)

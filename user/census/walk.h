@@ -127,6 +127,9 @@ void heap_walk__end_page(struct heap_walk *walk, uint64_t address, uint64_t byte
 
 /* Between pages: memory that is on none. One whose end cannot be read counts as unreadable. */
 void heap_walk__count_large(struct heap_walk *walk, uint64_t key, uint64_t address, uint64_t bytes);
+/* The same, for storage that belongs to an object which is counted elsewhere. */
+void heap_walk__count_storage(struct heap_walk *walk, uint64_t key, uint64_t address,
+			      uint64_t bytes);
 void heap_walk__large_garbage(struct heap_walk *walk, uint64_t bytes);
 /* Room that the heap has taken, and that holds nothing. */
 void heap_walk__spare(struct heap_walk *walk, uint64_t bytes);
