@@ -1,7 +1,5 @@
 """Julia's pauses and heap, against Base.gc_num() and Profile.Allocs."""
 
-import re
-
 import pytest
 
 from harness.julia import (
@@ -10,6 +8,8 @@ from harness.julia import (
     command,
     compare_with_profiler,
     julia,
+    renumber,
+    with_runtime_changed,
 )
 from harness.tracer import attach, launch
 
@@ -144,18 +144,7 @@ def test_a_launched_program_is_traced_from_its_start(lab):
     )
 
 
-def with_runtime_changed(lab, replacing, change, words):
-    library = (julia().resolve().parents[1] / "lib/julia/libjulia-internal.so").resolve()
-    changed = lab.new_directory() / library.name
-    changed.write_bytes(change(library.read_bytes()))
-    changed.chmod(0o755)
-    return [*replacing(library, changed), *words]
-
-
 def test_an_unknown_version_gets_pauses_and_no_guess(lab, replacing):
-    def renumber(library):
-        return re.sub(rb"\x001\.12(\.\d+\x00)", b"\x001.99\\1", library)
-
     words = with_runtime_changed(lab, replacing, renumber, command("sites.jl", "mixed", 50_000))
     recording, counters = trace(lab, words)
 

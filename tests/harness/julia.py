@@ -1,8 +1,9 @@
 """The Julia workloads, which speak the protocol of tests/workloads/julia/protocol.jl."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,27 @@ def julia() -> Path:
 
 def command(script: str, *arguments: Argument, options: Sequence[str] = ()) -> list[Argument]:
     return [julia(), "--startup-file=no", "--threads=1,0", *options, SCRIPTS / script, *arguments]
+
+
+def runtime_library() -> Path:
+    return (julia().resolve().parents[1] / "lib/julia/libjulia-internal.so").resolve()
+
+
+def with_runtime_changed(
+    lab: Lab,
+    replacing: Callable[[Path, Path], Sequence[Argument]],
+    change: Callable[[bytes], bytes],
+    words: Sequence[Argument],
+) -> list[Argument]:
+    library = runtime_library()
+    changed = lab.new_directory() / library.name
+    changed.write_bytes(change(library.read_bytes()))
+    changed.chmod(0o755)
+    return [*replacing(library, changed), *words]
+
+
+def renumber(library: bytes) -> bytes:
+    return re.sub(rb"\x001\.12(\.\d+\x00)", b"\x001.99\\1", library)
 
 
 class Script:

@@ -5,14 +5,15 @@
 #include <stdio.h>
 
 #include "gctrace/runtime/julia.h"
+#include "runtime/julia/heap.h"
 #include "runtime/julia/jit.h"
 #include "runtime/julia/names.h"
+#include "runtime/julia/objects.h"
 #include "runtime/julia/sites.h"
 #include "runtime/julia/types.h"
 #include "stack/stack.h"
 #include "util/text.h"
 
-#define KNOWN_RELEASE "1.12."
 #define MAX_THREADS 4096
 
 static const struct probe_site pause_sites[] = {
@@ -230,4 +231,5 @@ const struct runtime julia_runtime = {
 		.is_internal = julia_is_internal,
 		.name_type = name_type,
 	},
+	.walker = &julia_walker,
 };

@@ -1,45 +1,21 @@
-/* The layouts are those of src/julia.h in Julia 1.12. */
 #include "runtime/julia/types.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "runtime/julia/objects.h"
+
 #define MAX_NAME 480
 #define MAX_SYMBOL 128
 #define MAX_DEPTH 8
 #define MAX_NTUPLE 8192
 #define MAX_NAMES 16384
-#define ELLIPSIS "…"
 
-#define WORD sizeof(uint64_t)
 #define PAGE 4096
 #define SYMBOL_TEXT 24 /* jl_sym_t */
-
-/* enum jl_small_typeof_tags. A header holds one of these times 16, or a type's address. */
-enum small_tag {
-	TAG_BOTTOM = 1,
-	TAG_DATATYPE,
-	TAG_UNIONALL,
-	TAG_UNION,
-	TAG_VARARG,
-	TAG_TYPEVAR,
-	TAG_SYMBOL,
-	TAG_MODULE,
-	TAG_SVEC,
-	TAG_BOOL = 12,
-	TAG_INT64 = 16,
-	TAG_LIMIT = 64,
-};
-
-/* The start of jl_datatype_t. */
-struct datatype {
-	uint64_t name;
-	uint64_t super;
-	uint64_t parameters;
-	uint64_t unused[3];
-	uint32_t hash;
-};
+#define TYPENAME_FLAGS 104
+#define TYPENAME_IS_MUTABLE 2
 
 /* The start of jl_typename_t, and that of jl_module_t. */
 struct scoped_name {
@@ -314,6 +290,47 @@ const char *julia_types__name(struct julia_types *types, uint64_t tag)
 	hashmap__insert(&types->names, tag)->pointer = known = xmalloc(sizeof(*known) + size);
 	known->hash = type.hash;
 	return memcpy(known->name, printer.text, size);
+}
+
+static const char *kind_of(const struct process *process, const struct datatype *type,
+			   const char *module, const char *name)
+{
+	static const char *const core_kinds[][2] = {
+		{ "Array", "array" }, { "GenericMemory", "array" }, { "String", "string" },
+		{ "Tuple", "tuple" }, { "NamedTuple", "tuple" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(core_kinds); i++) {
+		if (!strcmp(module, "Core") && !strcmp(name, core_kinds[i][0]))
+			return core_kinds[i][1];
+	}
+	if (*name == '#')
+		return "closure";
+	if (type->flags & DATATYPE_IS_PRIMITIVE)
+		return "primitive";
+	if (field(process, type->name, TYPENAME_FLAGS / WORD) & TYPENAME_IS_MUTABLE)
+		return "mutable struct";
+	return "struct";
+}
+
+const char *julia_types__classify(const struct julia_types *types, const struct datatype *type,
+				  char *module, size_t size)
+{
+	const struct process *process = types->process;
+	struct printer path = { .process = process };
+	char name[MAX_SYMBOL], innermost[MAX_SYMBOL];
+	struct scoped_name scoped;
+
+	if (!process__read(process, type->name, &scoped, sizeof(scoped)) ||
+	    !read_symbol(process, scoped.symbol, name) ||
+	    !read_symbol(process, field(process, scoped.module, 0), innermost))
+		return NULL;
+	print_module(&path, scoped.module, 0);
+	if (path.length && path.length < size)
+		snprintf(module, size, "%.*s", (int)path.length - 1, path.text);
+	else
+		snprintf(module, size, "%s", innermost);
+	return kind_of(process, type, module, name);
 }
 
 void julia_types__clear(struct julia_types *types)
