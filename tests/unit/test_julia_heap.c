@@ -160,12 +160,12 @@ static uint64_t add_type(struct world *world, uint32_t index)
 	return address + WORD;
 }
 
-static void make_world(struct world *world)
+static void make_world_of(struct world *world, uint64_t pages)
 {
 	struct julia_heap *heap = &world->heap;
 	uint64_t table;
 
-	*world = (struct world){ .memory = made_up_heap__new(20 * (uint64_t)JULIA_PAGE_SIZE) };
+	*world = (struct world){ .memory = made_up_heap__new(pages * JULIA_PAGE_SIZE) };
 	world->type_page = add_page(world, variable(world, 0), take_pages(world, 1), 0);
 	world->type_page->osize = sizeof(struct datatype_slot);
 	world->type_page->has_marked = true;
@@ -183,6 +183,11 @@ static void make_world(struct world *world)
 	heap->thread_capacity = variable(world, 3);
 	put(world, table, add_thread(world));
 	put(world, table + 2 * WORD, add_thread(world));
+}
+
+static void make_world(struct world *world)
+{
+	make_world_of(world, 20);
 }
 
 static void free_world(struct world *world)
@@ -261,6 +266,31 @@ TEST(at_any_other_time_all_but_the_empty_slots_count)
 	assert_tally(walk, STRING_TAG, 2, 2 * BIG_SIZE);
 	heap_walk__free(walk);
 	free_world(&world);
+}
+
+TEST(neighbouring_big_objects_are_read_together_in_either_order)
+{
+	for (int ascends = 0; ascends < 2; ascends++) {
+		struct julia_big_object *tail;
+		struct heap_walk *walk;
+		struct world world;
+		uint64_t first;
+
+		/* They end where the memory does, so that a read ahead can fail. */
+		make_world_of(&world, 20 + 100);
+		first = HEAP_BASE + world.memory.size - 400 * BIG_SIZE;
+		tail = at(&world, *(uint64_t *)at(&world, world.heap.old_big_objects));
+		for (uint64_t i = 0; i < 400; i++) {
+			tail->next = first + (ascends ? i : 399 - i) * BIG_SIZE;
+			tail = at(&world, tail->next);
+			*tail = (struct julia_big_object){ .size = BIG_SIZE, .header = STRING_TAG };
+		}
+		walk = walk_with(&world, walk_now);
+		assert_tally(walk, STRING_TAG, 202, 202 * BIG_SIZE);
+		assert_in_range(world.memory.reads, 1, 100);
+		heap_walk__free(walk);
+		free_world(&world);
+	}
 }
 
 static void assert_slots(const struct census *census, uint64_t data, const char *expected)
@@ -410,6 +440,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(at_a_collection_only_what_is_marked_counts),
 		cmocka_unit_test(at_any_other_time_all_but_the_empty_slots_count),
+		cmocka_unit_test(neighbouring_big_objects_are_read_together_in_either_order),
 		cmocka_unit_test(each_slot_is_live_empty_or_garbage),
 		cmocka_unit_test(what_cannot_be_walked_ends_the_walk),
 		cmocka_unit_test(a_damaged_part_is_lost_and_the_rest_is_counted),

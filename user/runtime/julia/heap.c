@@ -10,6 +10,19 @@
 /* Sweeps shuffle the list. So many are sorted at a time, so that neighbours share a read. */
 #define BATCH_OWNERS 65536
 
+/* Big objects this close are cheaper to read whole, many at once, than by a call for each. */
+#define NEIGHBOURHOOD UINT64_C(8192)
+#define WINDOW_SIZE (UINT64_C(128) << 10)
+#define MIN_STREAK 4
+
+struct read_ahead {
+	uint64_t last;
+	uint64_t streak; /* of steps to a neighbour */
+	uint64_t start;
+	bool is_filled;
+	uint8_t window[WINDOW_SIZE];
+};
+
 struct element_size {
 	uint64_t tag;
 	uint64_t bytes;
@@ -22,15 +35,39 @@ static bool is_sentinel(const struct julia_heap *heap, struct heap_walk *walk, u
 	       big->header == heap_walk__word(walk, heap->sentinel_tag);
 }
 
+static bool read_big_object(struct heap_walk *walk, struct read_ahead *ahead, uint64_t address,
+			    struct julia_big_object *big)
+{
+	const uint64_t last_offset = WINDOW_SIZE - sizeof(*big);
+	bool descends = address < ahead->last;
+	uint64_t step = descends ? ahead->last - address : address - ahead->last;
+
+	ahead->last = address;
+	ahead->streak = step <= NEIGHBOURHOOD ? ahead->streak + 1 : 0;
+	if (!ahead->is_filled || address - ahead->start > last_offset) {
+		if (ahead->streak < MIN_STREAK)
+			return heap_walk__read(walk, address, big, sizeof(*big));
+		ahead->streak = 0;
+		ahead->start = descends ? address - last_offset : address;
+		ahead->is_filled = heap_walk__read(walk, ahead->start, ahead->window, WINDOW_SIZE);
+		if (!ahead->is_filled)
+			return heap_walk__read(walk, address, big, sizeof(*big));
+	}
+	memcpy(big, ahead->window + (address - ahead->start), sizeof(*big));
+	return true;
+}
+
 static bool walk_big_objects(const struct julia_heap *heap, struct heap_walk *walk, uint64_t list)
 {
 	struct list_guard guard = { 0 };
 	struct julia_big_object big;
+	struct read_ahead *ahead;
 
 	if (!is_sentinel(heap, walk, heap_walk__word(walk, list), &big))
 		return false;
+	ahead = xcalloc(1, sizeof(*ahead));
 	for (uint64_t at = big.next; heap_walk__visits(walk, &guard, at); at = big.next) {
-		if (!heap_walk__read(walk, at, &big, sizeof(big)) || big.size < sizeof(big)) {
+		if (!read_big_object(walk, ahead, at, &big) || big.size < sizeof(big)) {
 			heap_walk__lose(walk, sizeof(big));
 			break;
 		}
@@ -39,6 +76,7 @@ static bool walk_big_objects(const struct julia_heap *heap, struct heap_walk *wa
 		else
 			heap_walk__count_large(walk, header_tag(big.header), at, big.size);
 	}
+	free(ahead);
 	return true;
 }
 
