@@ -78,7 +78,7 @@ def test_sites_in_tasks_get_their_shares_names_lines_and_types(lab):
     assert shares(recording, "three!", "one!") == pytest.approx([0.75, 0.25], abs=0.03)
     assert types_under(recording, "three!") == {"Shapes.Cell{Int64, 3}"}
     assert types_under(recording, "one!") == {"Shapes.Cell{Float64, 3}"}
-    assert largest[2:5] == (
+    assert tuple((frame.name, frame.place, frame.inlined) for frame in largest[2:5]) == (
         ("cell", place_of("@inline cell("), True),
         ("three!", place_of("@noinline three!"), False),
         ("mixed", place_of("rand() < 0.75"), False),
