@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/usage.h"
+#include "profile/censuses.h"
 #include "report/diff/comparison.h"
 
 static const char help[] =
@@ -13,6 +14,7 @@ static const char help[] =
 	"\n"
 	"Shows what changed between two recordings, per second of tracing: in pauses, in\n"
 	"allocation and in its sites. A ~ marks a change that is within sampling error.\n"
+	"Of two censuses, it shows which types grew and shrank, by live-bytes unless told.\n"
 	"\n"
 	"  -o, --output FILE       repeatable; - is standard output. The extension sets the format:\n"
 	"                            .txt     the table\n"
@@ -21,7 +23,7 @@ static const char help[] =
 	"      --format NAME       for - and other extensions: summary, svg, folded\n"
 	"      --metric METRIC     what the sites are compared by: alloc-bytes (the default),\n"
 	"                          alloc-objects, live-bytes, live-objects, pause-time\n"
-	"      --top N             show that many sites\n"
+	"      --top N             show that many sites or types\n"
 	"      --fail-above PERCENT\n"
 	"                          exit with 1 if pause time or allocated bytes, or else the --metric,\n"
 	"                          rose by more than that and by more than the sampling error\n"
@@ -29,7 +31,8 @@ static const char help[] =
 	"\n"
 	"Examples:\n"
 	"  gctrace diff before.json.gz after.json.gz -o change.svg\n"
-	"  gctrace diff main.json.gz branch.json.gz --fail-above 10%\n";
+	"  gctrace diff main.json.gz branch.json.gz --fail-above 10%\n"
+	"  gctrace diff monday-census.json.gz friday-census.json.gz\n";
 
 enum {
 	OPTION_FAIL_ABOVE = FIRST_COMMAND_OPTION,
@@ -122,6 +125,16 @@ static bool any_regressed(const struct request *request, const struct profile *p
 	return regressed(request, profile, METRIC_ALLOC_BYTES) || paused;
 }
 
+static int choose_metric(struct report_options *options, const struct profile *profile,
+			 struct error *error)
+{
+	options->metric = metric__choose(options->metric, profile);
+	if (!profile__is_census(profile) || metric__info(options->metric)->is_level)
+		return 0;
+	error__set(error, -EINVAL, "a census knows only what is live");
+	return error__cure(error, -EINVAL, "use --metric live-bytes or live-objects");
+}
+
 static int compare(struct request *request, struct error *error)
 {
 	struct outputs *outputs = outputs__open(&request->outputs, NULL, stdout, error);
@@ -133,9 +146,12 @@ static int compare(struct request *request, struct error *error)
 		profiles[side] = read_input(request->inputs.items[side], outputs, error);
 		ok = profiles[side];
 	}
-	ok = ok && !comparison__init(&request->comparison, profiles[OLD], profiles[NEW], error);
+	ok = ok && !comparison__init(&request->comparison, profiles[OLD], profiles[NEW], error) &&
+	     !choose_metric(&request->outputs.report, profiles[OLD], error);
 	if (!ok)
 		error__print(error);
+	else if (request->comparison.warning && outputs__take_stdout(outputs))
+		say("%s", request->comparison.warning);
 	ok = ok && !outputs__finish(outputs, profiles[OLD], false) &&
 	     (isnan(request->limit) || !any_regressed(request, profiles[OLD]));
 	profile__free(profiles[OLD]);

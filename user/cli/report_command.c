@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/usage.h"
+#include "profile/censuses.h"
 #include "profile/filter.h"
 #include "report/annotate.h"
 #include "util/hashmap.h"
@@ -175,11 +176,13 @@ static struct profile *merge_inputs(const struct request *request, const struct 
 		}
 		profile__merge(merged, profile);
 		profile__free(profile);
-		if (repeated)
+		if (repeated && !profile__is_census(merged))
 			profile__note(
 				merged,
 				"Some of the recordings began at the same instant: if they are of one trace, it is counted more than once.");
 	}
+	if (merged)
+		profile__supersede_censuses(merged);
 	hashmap__clear(&starts);
 	return merged;
 }

@@ -1,5 +1,7 @@
 #include "profile/census.h"
 
+#include <math.h>
+
 #include "profile/sites.h"
 
 #define TOTAL(name)                                                                                \
@@ -22,16 +24,21 @@ const struct counter_field census_total_fields[] = {
 	{ 0 },
 };
 
-void census__free(struct census *census)
+static void free_layout_and_series(struct census *census)
 {
-	if (!census)
-		return;
-	vec_free(&census->types);
 	vec_free(&census->classes);
 	vec_free(&census->pages);
 	vec_free(&census->slots);
 	vec_free(&census->series.points);
 	vec_free(&census->series.shares);
+}
+
+void census__free(struct census *census)
+{
+	if (!census)
+		return;
+	vec_free(&census->types);
+	free_layout_and_series(census);
 	site_table__clear(&census->sites);
 	free(census);
 }
@@ -49,14 +56,96 @@ static uint32_t stack_of(const struct census_type *type, struct profile *profile
 	return profile__stack(profile, frames, count);
 }
 
+/* Each object is its own sample, so that no reader finds a sampling error. */
+static void add_site(struct census *census, uint32_t stack, uint64_t bytes, uint64_t objects)
+{
+	site_table__add(&census->sites, NULL, stack,
+			(struct weight){ (double)bytes, (double)objects, objects });
+}
+
 void census__make_sites(struct census *census, struct profile *profile)
 {
+	uint64_t bytes = census->totals.bytes, objects = census->totals.objects;
+
 	site_table__clear(&census->sites);
 	vec_for_each(type, &census->types) {
-		site_table__add(&census->sites, NULL, stack_of(type, profile),
-				(struct weight){ (double)type->bytes, (double)type->objects,
-						 type->objects });
+		add_site(census, stack_of(type, profile), type->bytes, type->objects);
+		bytes -= MIN(bytes, type->bytes);
+		objects -= MIN(objects, type->objects);
 	}
+	/* A recording may list only some of the types. */
+	if (bytes || objects) {
+		struct census_type rest = { .name = profile__label(profile, "[not listed]") };
+
+		add_site(census, stack_of(&rest, profile), bytes, objects);
+	}
+}
+
+static uint32_t copy_string(uint32_t string, const struct profile *from, struct profile *into)
+{
+	return profile__label(into, profile__text(from, string));
+}
+
+#define COPY_ITEMS(into, from)                                                                     \
+	do {                                                                                       \
+		*(into) = (__typeof__(*(into))){ 0 };                                              \
+		vec_for_each(item, from)                                                           \
+			vec_push(into, *item);                                                     \
+	} while (0)
+
+struct census *census__copy(const struct census *census, const struct profile *from,
+			    struct profile *into)
+{
+	struct census *copy = xmalloc(sizeof(*copy));
+
+	*copy = *census;
+	COPY_ITEMS(&copy->types, &census->types);
+	COPY_ITEMS(&copy->classes, &census->classes);
+	COPY_ITEMS(&copy->pages, &census->pages);
+	COPY_ITEMS(&copy->slots, &census->slots);
+	COPY_ITEMS(&copy->series.points, &census->series.points);
+	COPY_ITEMS(&copy->series.shares, &census->series.shares);
+	copy->runtime = copy_string(census->runtime, from, into);
+	vec_for_each(type, &copy->types) {
+		type->name = copy_string(type->name, from, into);
+		type->kind = copy_string(type->kind, from, into);
+		type->module = copy_string(type->module, from, into);
+	}
+	vec_for_each(share, &copy->series.shares)
+		share->name = copy_string(share->name, from, into);
+	copy->sites = (struct site_table){ 0 };
+	census__make_sites(copy, into);
+	return copy;
+}
+
+void census__shift(struct census *census, uint64_t shift_ns)
+{
+	census->time_ns += shift_ns;
+	vec_for_each(point, &census->series.points)
+		point->time_ns += shift_ns;
+}
+
+void census__keep_types(struct census *census, struct profile *profile, const bool *wanted)
+{
+	struct census_totals *totals = &census->totals;
+	size_t kept = 0;
+
+	totals->bytes = totals->objects = 0;
+	vec_for_each(type, &census->types) {
+		if (!wanted[stack_of(type, profile)])
+			continue;
+		totals->bytes = MIN(saturating_add(totals->bytes, type->bytes), INT64_MAX);
+		totals->objects = MIN(saturating_add(totals->objects, type->objects), INT64_MAX);
+		census->types.items[kept++] = *type;
+	}
+	census->types.count = kept;
+	totals->heap_bytes = totals->garbage_bytes = CENSUS_UNKNOWN;
+	totals->fragmented_bytes = totals->sparse_pages = CENSUS_UNKNOWN;
+	totals->omitted_pages = totals->omitted_slots = 0;
+	census->runtime_bytes = NAN;
+	census->has_pages = false;
+	free_layout_and_series(census);
+	census__make_sites(census, profile);
 }
 
 void census__continue_series(struct census *census, struct census *earlier)
@@ -82,8 +171,11 @@ void census__continue_series(struct census *census, struct census *earlier)
 uint64_t census__free_bytes(const struct census *census)
 {
 	const struct census_totals *totals = &census->totals;
-	uint64_t taken = totals->bytes + totals->garbage_bytes + totals->unreadable_bytes;
+	uint64_t taken = saturating_add(saturating_add(totals->bytes, totals->garbage_bytes),
+					census_or_zero(totals->unreadable_bytes));
 
+	if (totals->heap_bytes == CENSUS_UNKNOWN || totals->garbage_bytes == CENSUS_UNKNOWN)
+		return CENSUS_UNKNOWN;
 	return totals->heap_bytes - MIN(taken, totals->heap_bytes);
 }
 

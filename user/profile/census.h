@@ -3,15 +3,25 @@
 
 #include "profile/profile.h"
 
-#define CENSUS_MAX_TYPES 200000
+/* Together, these keep a recording within what json_file.c reads back. */
+#define CENSUS_MAX_TYPES 50000
 #define CENSUS_MAX_PAGES 200000
-/* Over all pages. With the next, it keeps a recording within what can be read back. */
-#define CENSUS_MAX_SLOTS 4000000
-#define CENSUS_MAX_SLOT_TEXT (200 << 20)
+#define CENSUS_MAX_SLOTS 4000000	 /* over all pages */
+#define CENSUS_MAX_SLOT_TEXT (200 << 20) /* the names in all pages, as JSON spells them */
 #define CENSUS_MAX_POINTS 10000
 #define CENSUS_TYPES_A_POINT 64
 /* A page is sparse if it holds something, but no more than one part in this many. */
 #define CENSUS_SPARSE_RATIO 4
+
+/*
+ * What a recording did not say. Any total but `bytes` and `objects` can be this, as can the sizes
+ * of a page and the sparse figures of a type.
+ */
+#define CENSUS_UNKNOWN UINT64_MAX
+
+/* Types that stand for others. */
+#define CENSUS_UNNAMED_TYPE "[unknown]"
+#define CENSUS_OVERFLOW_TYPE "[too many types]"
 
 /* A slot is one of these, or an index into the types. */
 #define CENSUS_EMPTY UINT32_MAX
@@ -89,6 +99,7 @@ struct census {
 	uint64_t time_ns;
 	bool includes_garbage; /* it was not taken at a collection */
 	bool has_pages;
+	bool is_superseded; /* by a later census of its process, in the same profile */
 	struct census_totals totals;
 	double runtime_bytes;		  /* the runtime's own figure for totals.bytes; or NAN */
 	VEC(struct census_type) types;	  /* the largest first */
@@ -99,11 +110,23 @@ struct census {
 	struct site_table sites;     /* the types again, as stacks of kind, module and name */
 };
 
+static inline uint64_t census_or_zero(uint64_t figure)
+{
+	return figure == CENSUS_UNKNOWN ? 0 : figure;
+}
+
 void census__free(struct census *census);
+/* With the strings and stacks of `into`, which may be `from`. */
+struct census *census__copy(const struct census *census, const struct profile *from,
+			    struct profile *into);
+void census__shift(struct census *census, uint64_t shift_ns);
+/* `wanted` has a flag for each stack. What is known only of the whole heap is dropped. */
+void census__keep_types(struct census *census, struct profile *profile, const bool *wanted);
 /* Fills in the sites, from the types. */
 void census__make_sites(struct census *census, struct profile *profile);
 /* Takes over the series of `earlier`, which may be NULL, and adds itself to it. */
 void census__continue_series(struct census *census, struct census *earlier);
+/* Or CENSUS_UNKNOWN. */
 uint64_t census__free_bytes(const struct census *census);
 /* A type's name, "empty" or "garbage". */
 const char *census__slot_name(const struct census *census, const struct profile *profile,

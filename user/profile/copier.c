@@ -1,5 +1,6 @@
 #include "profile/copier.h"
 
+#include "profile/census.h"
 #include "profile/live.h"
 #include "profile/sites.h"
 
@@ -138,7 +139,12 @@ static void renumber_label(struct copier *copier, uint32_t *label)
 
 void copier__relabel(struct copier *copier, struct process_profile *process)
 {
+	struct census *census = process->census;
+
 	for_each_label(copier, process, renumber_label);
+	if (census)
+		process->census = census__copy(census, copier->from, copier->into);
+	census__free(census);
 }
 
 static void copy_sites(struct copier *copier, const struct site_table *table)

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "profile/censuses.h"
 #include "profile/live.h"
 #include "profile/process.h"
 #include "profile/sites.h"
@@ -202,6 +203,8 @@ static void narrow_stacks(struct profile *profile, const struct filter *filter)
 			(*kind)->has_some_sites =
 				!keep_sites(&(*kind)->sites, pause_profile__sites(*kind), wanted)
 					 .is_all;
+		if ((*process)->census)
+			census__keep_types((*process)->census, profile, wanted);
 	}
 	free(wanted);
 	free(ignored);
@@ -219,6 +222,11 @@ static void narrow_runtimes(const struct profile *profile, const struct filter *
 	for (size_t i = process->heaps.count; i--;) {
 		if (!wants_runtime(profile, filter, process->heaps.items[i]->runtime))
 			process_profile__remove_heap(process, i);
+	}
+	if (process->census && process->census->runtime &&
+	    !wants_runtime(profile, filter, process->census->runtime)) {
+		census__free(process->census);
+		process->census = NULL;
 	}
 	for (size_t i = process->pauses.count; i--;) {
 		const struct pause_profile *kind = process->pauses.items[i];
@@ -286,7 +294,7 @@ static void replay_pauses(struct profile *profile, const struct filter *filter,
 			"The recording keeps only its latest and longest pauses one by one, so the figures for this stretch of time may be too low.");
 }
 
-static void describe(struct profile *profile, const struct filter *filter)
+static void describe_traces(struct profile *profile, const struct filter *filter)
 {
 	char *sentence;
 
@@ -300,6 +308,23 @@ static void describe(struct profile *profile, const struct filter *filter)
 		"Only stacks", filter->focus.text ? " through " : "", filter->focus.text ?: "",
 		filter->ignore.text ? " not through " : "", filter->ignore.text ?: "",
 		" are kept. Pause counts and histograms are still those of all stacks.", NULL);
+	profile__note(profile, sentence);
+	free(sentence);
+}
+
+static void describe_censuses(struct profile *profile, const struct filter *filter)
+{
+	char *sentence;
+
+	if (filter->since_ns || filter->until_ns)
+		profile__note(profile, "--since and --until leave a census and its series whole.");
+	if (!filter->focus.text && !filter->ignore.text)
+		return;
+	sentence = concat(
+		"A census keeps only the types", filter->focus.text ? " that match " : "",
+		filter->focus.text ?: "", filter->focus.text && filter->ignore.text ? " and" : "",
+		filter->ignore.text ? " that do not match " : "", filter->ignore.text ?: "",
+		". Its pages, its series and the size of its heap are left out.", NULL);
 	profile__note(profile, sentence);
 	free(sentence);
 }
@@ -330,6 +355,9 @@ int profile__filter(struct profile *profile, const struct filter *filter, struct
 	vec_free(&records);
 	if (filter->focus.text || filter->ignore.text)
 		narrow_stacks(profile, filter);
-	describe(profile, filter);
+	if (!profile__is_census(profile))
+		describe_traces(profile, filter);
+	if (profile__count_censuses(profile))
+		describe_censuses(profile, filter);
 	return 0;
 }

@@ -22,9 +22,24 @@ struct source {
 	size_t bytes;
 	size_t values;
 	size_t run; /* bytes since the last value, which jansson may be holding twice over */
+	bool in_string;
+	bool is_escaped;
 	bool too_large;
 	int read_errno;
 };
+
+/* Punctuation inside a string is only text, and the names of types are full of it. */
+static unsigned int weigh_byte(struct source *source, unsigned char byte)
+{
+	static const unsigned char weights[256] = {
+		[','] = 1, ['"'] = 1, [':'] = 2, ['['] = 4, ['{'] = 6
+	};
+	bool is_quote = byte == '"' && !source->is_escaped;
+
+	source->is_escaped = source->in_string && byte == '\\' && !source->is_escaped;
+	source->in_string ^= is_quote;
+	return source->in_string && !is_quote ? 0 : weights[byte];
+}
 
 /*
  * A few bytes of gzip can stand for gigabytes of tree, so its size is reckoned before it is
@@ -32,13 +47,11 @@ struct source {
  */
 static void weigh(struct source *source, const unsigned char *bytes, size_t size)
 {
-	static const unsigned char weights[256] = {
-		[','] = 1, ['"'] = 1, [':'] = 2, ['['] = 4, ['{'] = 6
-	};
-
 	for (size_t i = 0; i < size; i++) {
-		source->values += weights[bytes[i]];
-		source->run = weights[bytes[i]] ? 0 : source->run + 1;
+		unsigned int weight = weigh_byte(source, bytes[i]);
+
+		source->values += weight;
+		source->run = weight ? 0 : source->run + 1;
 	}
 	source->bytes += size;
 	source->too_large =

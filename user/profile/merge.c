@@ -1,6 +1,7 @@
 /* Adding one process to another, and one profile to another. */
 #include <math.h>
 
+#include "profile/census.h"
 #include "profile/live.h"
 #include "profile/process.h"
 #include "profile/sites.h"
@@ -136,6 +137,24 @@ static void absorb_series(time_series *into, const time_series *from, bool is_fi
 		series__copy(into, from, shift_ns);
 }
 
+/* So is a census. */
+static void absorb_census(struct process_profile *into, const struct census *census, bool is_first,
+			  const struct translation *translation)
+{
+	if (!translation->owner || (!census && !into->census))
+		return;
+	census__free(into->census);
+	into->census = NULL;
+	if (census && is_first) {
+		into->census = census__copy(census, translation->source, translation->owner);
+		census__shift(into->census, translation->shift_ns);
+		return;
+	}
+	profile__note(
+		translation->owner,
+		"Some censuses are left out: their processes were folded into one entry, as there were too many.");
+}
+
 void process_profile__absorb(struct process_profile *into, const struct process_profile *from,
 			     const struct translation *translation)
 {
@@ -150,6 +169,7 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 		into->where.names[i] = is_first || into->where.names[i] == name ? name : 0;
 	}
 	absorb_series(&into->rss, &from->rss, is_first, translation->shift_ns);
+	absorb_census(into, from->census, is_first, translation);
 	crowding__widen(&into->coverage.worst, process_profile__crowding(from));
 	/* Processes of one program mostly share their cgroup. */
 	into->throttled_ns = fmax(into->throttled_ns, from->throttled_ns);
@@ -256,6 +276,8 @@ static void shift_times(struct profile *profile, uint64_t shift_ns)
 		vec_for_each(record, &process->longest)
 			record->start_ns += shift_ns;
 		series__shift(&process->rss, shift_ns);
+		if (process->census)
+			census__shift(process->census, shift_ns);
 		vec_for_each(heap, &process->heaps) {
 			series__shift(&(*heap)->allocated, shift_ns);
 			shift_live((*heap)->live, shift_ns);

@@ -39,7 +39,10 @@ struct translation {
 	uint64_t shift_ns;
 };
 
-/* Adds all that is known of `from`. A total that either does not know is not known after. */
+/*
+ * Adds all that is known of `from`. A total that either does not know is not known after. A census
+ * is kept only with an owner, and only while the entry stands for one process.
+ */
 void process_profile__absorb(struct process_profile *into, const struct process_profile *from,
 			     const struct translation *translation);
 /* The same pause, as one of `into`, which has absorbed its process. */

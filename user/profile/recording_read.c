@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "profile/censuses.h"
 #include "profile/json_file.h"
 #include "profile/live.h"
 #include "profile/process.h"
@@ -14,67 +15,12 @@
 #include "profile/sites.h"
 #include "util/clock.h"
 
-#define COUNT_MAX 0x1p63
-#define WEIGHT_MAX 1e30
 #define SECONDS_MAX 0x1p32
 #define PROCESSES_MAX 100000
-
-static json_t *optional(struct reader *reader, const json_t *object, const char *key,
-			json_type type)
-{
-	return json_check__optional(&reader->check, object, key, type);
-}
-
-static json_t *required(struct reader *reader, const json_t *object, const char *key,
-			json_type type)
-{
-	return json_check__required(&reader->check, object, key, type);
-}
-
-static uint64_t required_count(struct reader *reader, const json_t *object, const char *key)
-{
-	return json_check__whole(&reader->check, required(reader, object, key, JSON_REAL), key,
-				 COUNT_MAX);
-}
-
-static uint64_t count_or(struct reader *reader, const json_t *object, const char *key,
-			 uint64_t absent)
-{
-	const json_t *value = optional(reader, object, key, JSON_REAL);
-
-	return value ? json_check__whole(&reader->check, value, key, COUNT_MAX) : absent;
-}
-
-static double figure_or_nan(struct reader *reader, const json_t *object, const char *key)
-{
-	return json_check__range(&reader->check, optional(reader, object, key, JSON_REAL), key, 0,
-				 WEIGHT_MAX, NAN);
-}
-
-static const char *required_text(struct reader *reader, const json_t *object, const char *key)
-{
-	return json_string_value(required(reader, object, key, JSON_STRING)) ?: "";
-}
 
 static uint32_t label(struct reader *reader, const json_t *object, const char *key)
 {
 	return profile__label(reader->profile, required_text(reader, object, key));
-}
-
-static uint64_t time_at(const struct reader *reader, double offset)
-{
-	uint64_t start_ns = reader->profile->start_ns;
-
-	return offset < 0 ? start_ns - MIN(start_ns, (uint64_t)-offset)
-			  : start_ns + (uint64_t)offset;
-}
-
-static uint64_t time_or(struct reader *reader, const json_t *object, const char *key, double absent)
-{
-	const json_t *value = optional(reader, object, key, JSON_REAL);
-
-	return time_at(reader, json_check__range(&reader->check, value, key, -COUNT_MAX, COUNT_MAX,
-						 absent));
 }
 
 static void read_sites(struct reader *reader, const json_t *owner, const char *key,
@@ -375,6 +321,7 @@ static void read_process(struct reader *reader, const json_t *object)
 	read_faults(reader, optional(reader, object, "faults", JSON_OBJECT), process);
 	process->stopped_ns = count_or(reader, object, "stopped_ns", process->stopped_ns);
 	read_records(reader, optional(reader, object, "longest", JSON_OBJECT), process);
+	process->census = reader__read_census(reader, object);
 }
 
 static uint64_t read_instant(struct reader *reader, const json_t *start, const char *key)
@@ -423,6 +370,7 @@ static void read_profile(struct reader *reader, const json_t *root)
 	for (size_t row = 0; more(reader, row, json_array_size(processes)); row++)
 		read_process(reader,
 			     json_check__item(check, processes, "processes", row, JSON_OBJECT));
+	profile__supersede_censuses(profile);
 	check->section = "the timeline";
 	profile->timeline.dropped = count_or(reader, timeline, "dropped", 0);
 	read_records(reader, timeline, NULL);

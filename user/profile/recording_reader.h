@@ -1,8 +1,13 @@
-/* What the two files that read a recording share. Everyone else wants recording.h. */
+/* What the files that read a recording share. Everyone else wants recording.h. */
 #pragma once
+
+#include <math.h>
 
 #include "profile/json_fields.h"
 #include "profile/profile.h"
+
+#define COUNT_MAX 0x1p63
+#define WEIGHT_MAX 1e30
 
 /* The profile's number for each of the file's. */
 typedef VEC(uint32_t) numbering;
@@ -30,5 +35,60 @@ static inline uint32_t reference(struct reader *reader, const struct json_column
 						     (double)numbers->count - 1)];
 }
 
+static inline json_t *optional(struct reader *reader, const json_t *object, const char *key,
+			json_type type)
+{
+	return json_check__optional(&reader->check, object, key, type);
+}
+
+static inline json_t *required(struct reader *reader, const json_t *object, const char *key,
+			json_type type)
+{
+	return json_check__required(&reader->check, object, key, type);
+}
+
+static inline uint64_t required_count(struct reader *reader, const json_t *object, const char *key)
+{
+	return json_check__whole(&reader->check, required(reader, object, key, JSON_REAL), key,
+				 COUNT_MAX);
+}
+
+static inline uint64_t count_or(struct reader *reader, const json_t *object, const char *key,
+			 uint64_t absent)
+{
+	const json_t *value = optional(reader, object, key, JSON_REAL);
+
+	return value ? json_check__whole(&reader->check, value, key, COUNT_MAX) : absent;
+}
+
+static inline double figure_or_nan(struct reader *reader, const json_t *object, const char *key)
+{
+	return json_check__range(&reader->check, optional(reader, object, key, JSON_REAL), key, 0,
+				 WEIGHT_MAX, NAN);
+}
+
+static inline const char *required_text(struct reader *reader, const json_t *object, const char *key)
+{
+	return json_string_value(required(reader, object, key, JSON_STRING)) ?: "";
+}
+
+static inline uint64_t time_at(const struct reader *reader, double offset)
+{
+	uint64_t start_ns = reader->profile->start_ns;
+
+	return offset < 0 ? start_ns - MIN(start_ns, (uint64_t)-offset)
+			  : start_ns + (uint64_t)offset;
+}
+
+static inline uint64_t time_or(struct reader *reader, const json_t *object, const char *key, double absent)
+{
+	const json_t *value = optional(reader, object, key, JSON_REAL);
+
+	return time_at(reader, json_check__range(&reader->check, value, key, -COUNT_MAX, COUNT_MAX,
+						 absent));
+}
+
 /* Reads the strings, modules, frames and stacks, and fills in their numberings. */
 void reader__read_tables(struct reader *reader, const json_t *root);
+/* From the members of its process; NULL if that has none. */
+struct census *reader__read_census(struct reader *reader, const json_t *process);

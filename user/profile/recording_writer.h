@@ -13,9 +13,17 @@
 #include "util/gzip.h"
 #include "util/hashmap.h"
 
+/* Of the limits of census.h, by all the censuses of a recording. */
+struct page_use {
+	size_t pages;
+	size_t slots;
+	size_t text;
+};
+
 struct writer {
 	const struct profile *profile;
 	struct hashmap places; /* of each process in the profile, and of each kind in its process */
+	struct page_use listed;
 	gzFile file;
 	bool after_value; /* the next one needs a comma */
 	int err;	  /* the first failure; nothing is written after it */

@@ -3,11 +3,13 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "profile/censuses.h"
 #include "profile/live.h"
 #include "util/units.h"
 
 /* Below this share of one core, a cost relative to the target's own CPU only misleads. */
 #define NEARLY_IDLE 0.05
+#define ONLY_A_CENSUS "This is a census, which knows only live bytes and live objects."
 
 static const struct {
 	size_t offset;
@@ -114,6 +116,8 @@ const char *caveats__why_no_allocations(const struct profile *profile)
 {
 	bool watched = false;
 
+	if (profile__is_census(profile))
+		return ONLY_A_CENSUS;
 	if (!profile->processes.count)
 		return "No process was traced.";
 	vec_for_each(process, &profile->processes) {
@@ -130,6 +134,8 @@ const char *caveats__why_no_allocations(const struct profile *profile)
 
 const char *caveats__why_no_faults(const struct profile *profile)
 {
+	if (profile__is_census(profile))
+		return ONLY_A_CENSUS;
 	vec_for_each(process, &profile->processes) {
 		if ((*process)->faults)
 			return "No new memory was touched while tracing.";
@@ -139,6 +145,8 @@ const char *caveats__why_no_faults(const struct profile *profile)
 
 const char *caveats__why_no_pauses(const struct profile *profile)
 {
+	if (profile__is_census(profile))
+		return ONLY_A_CENSUS;
 	if (!profile->processes.count)
 		return "No process was traced.";
 	vec_for_each(process, &profile->processes) {
@@ -150,6 +158,8 @@ const char *caveats__why_no_pauses(const struct profile *profile)
 
 const char *caveats__why_nothing_live(const struct profile *profile)
 {
+	if (profile__count_censuses(profile))
+		return "The census has no objects.";
 	vec_for_each(process, &profile->processes) {
 		vec_for_each(heap, &(*process)->heaps) {
 			if ((*heap)->live)

@@ -5,6 +5,7 @@
  */
 #include <math.h>
 
+#include "profile/censuses.h"
 #include "profile/live.h"
 #include "report/caveats.h"
 #include "report/flame_layout.h"
@@ -37,8 +38,10 @@ struct graph {
 	const struct profile *profile;
 	struct call_tree tree;
 	enum metric metric;
+	bool is_census; /* so that all is counted, and nothing took time */
 	double total;
 	box_list boxes;
+	sentences census_caveats;
 	sentences losses;
 	FILE *out;
 };
@@ -102,7 +105,7 @@ static void put_change(const struct graph *graph, const struct change *change)
 		change__format_value(change->values[OLD], graph->metric).text,
 		change__format_value(change->values[NEW], graph->metric).text,
 		change__format(change).text,
-		change__is_significant(change) || change->values[OLD] == change->values[NEW]
+		graph->is_census || change__is_significant(change) || change->values[OLD] == change->values[NEW]
 			? ""
 			: " (within sampling error)");
 }
@@ -207,6 +210,8 @@ static int put_caveats(const struct graph *graph, FILE *out, int y)
 			"Too little was seen for a total: under [estimated: shares only], compare boxes only with each other. " EXACT_FIGURES_ADVICE);
 	vec_for_each(note, &profile->notes)
 		y = put_paragraph(out, "caveat", y, profile__text(profile, *note));
+	vec_for_each(caveat, &graph->census_caveats)
+		y = put_paragraph(out, "caveat", y, caveat->text);
 	vec_for_each(loss, &graph->losses)
 		y = put_paragraph(out, "detail", y, loss->text);
 	return y;
@@ -246,6 +251,28 @@ static void put_methods(const struct graph *graph)
 	fprintf(graph->out, " · %s sample%s", format_count(samples).text, samples == 1 ? "" : "s");
 }
 
+static void put_trace_detail(const struct graph *graph)
+{
+	FILE *out = graph->out;
+
+	if (graph->boxes.count && graph->tree.certainty != CERTAINTY_SHARES_ONLY)
+		fprintf(out, "%s in ", amount_of(graph, graph->total, graph->tree.certainty).text);
+	fputs(format_duration((double)graph->profile->duration_ns).text, out);
+	if (graph->metric == METRIC_PAUSE_TIME)
+		fputs(" · summed over threads, by the stack that set each pause off", out);
+	else if (graph->metric == METRIC_FAULT_BYTES)
+		fputs(" · anonymous pages, by the stack that first touched them", out);
+	else
+		put_methods(graph);
+}
+
+static void put_census_detail(const struct graph *graph)
+{
+	if (graph->boxes.count)
+		fprintf(graph->out, "%s · ", amount_of(graph, graph->total, CERTAINTY_COUNTED).text);
+	fputs("a census, by kind, module and type", graph->out);
+}
+
 static void put_header(const struct graph *graph)
 {
 	const struct profile *profile = graph->profile;
@@ -256,19 +283,15 @@ static void put_header(const struct graph *graph)
 	fprintf(out, "</text>\n<text class=\"detail\" x=\"%d\" y=\"54\">", MARGIN);
 	if (graph->tree.changes.count) {
 		put_change(graph, &graph->tree.changes.items[CALL_TREE_ROOT]);
-		fputs(" · red is more, blue is less, grey is within sampling error · each stack is as wide as its larger side</text>\n",
-		      out);
+		fprintf(out, " · red is more, blue is less, grey is %s · each %s is as wide as its larger side</text>\n",
+			graph->is_census ? "the same" : "within sampling error",
+			graph->is_census ? "type" : "stack");
 		return;
 	}
-	if (graph->boxes.count && graph->tree.certainty != CERTAINTY_SHARES_ONLY)
-		fprintf(out, "%s in ", amount_of(graph, graph->total, graph->tree.certainty).text);
-	fputs(format_duration((double)profile->duration_ns).text, out);
-	if (graph->metric == METRIC_PAUSE_TIME)
-		fputs(" · summed over threads, by the stack that set each pause off", out);
-	else if (graph->metric == METRIC_FAULT_BYTES)
-		fputs(" · anonymous pages, by the stack that first touched them", out);
+	if (graph->is_census)
+		put_census_detail(graph);
 	else
-		put_methods(graph);
+		put_trace_detail(graph);
 	if (profile->start_unix_ns) {
 		struct figure stamp = format_timestamp(profile->start_unix_ns);
 
@@ -350,6 +373,7 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 			       .metric = options->comparison
 						 ? options->metric
 						 : choose_metric(profile, options->metric),
+			       .is_census = profile__is_census(profile),
 			       .out = out };
 
 	struct report_options chosen = *options;
@@ -359,8 +383,11 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 	call_tree__accumulate(&graph.tree);
 	graph.total = graph.tree.values.items[CALL_TREE_ROOT];
 	flame_layout(&graph.tree, &graph.boxes);
+	if (metric__info(graph.metric)->is_level)
+		caveats__censuses(profile, options->comparison, &graph.census_caveats);
 	caveats__losses(profile, &graph.losses);
 	put_graph(&graph);
+	vec_free(&graph.census_caveats);
 	vec_free(&graph.losses);
 	vec_free(&graph.boxes);
 	call_tree__clear(&graph.tree);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "profile/censuses.h"
 #include "profile/live.h"
 #include "report/caveats.h"
 
@@ -21,13 +22,19 @@ static void find_allocations(const struct process_profile *process, enum unit un
 			certainty = CERTAINTY_SHARES_ONLY;
 		vec_push(sources, (struct source){ process, heap->runtime, certainty,
 						   heap_profile__sites(heap),
-						   heap->windows && !is_exact, is_exact });
+						   heap->windows && !is_exact, .has_exact_total = is_exact });
 	}
 }
 
 static void find_live(const struct process_profile *process, enum unit unit __attribute__((unused)),
 		      source_list *sources)
 {
+	const struct census *census = process_profile__current_census(process);
+
+	if (census)
+		vec_push(sources, (struct source){ process, census->runtime, CERTAINTY_COUNTED,
+						   site_table__sites(&census->sites),
+						   .has_exact_total = true, .is_census = true });
 	vec_for_each(heap, &process->heaps) {
 		const struct live_profile *live = (*heap)->live;
 
@@ -92,6 +99,11 @@ static const struct metric_info metrics[] = {
 const struct metric_info *metric__info(enum metric metric)
 {
 	return &metrics[metric ?: METRIC_ALLOC_BYTES];
+}
+
+enum metric metric__choose(enum metric asked, const struct profile *profile)
+{
+	return asked == METRIC_DEFAULT && profile__is_census(profile) ? METRIC_LIVE_BYTES : asked;
 }
 
 int parse_metric(const char *text, enum metric *metric, struct error *error)

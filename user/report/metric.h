@@ -5,7 +5,7 @@
 #include "util/error.h"
 
 enum metric {
-	METRIC_DEFAULT, /* alloc-bytes */
+	METRIC_DEFAULT, /* alloc-bytes; but see metric__choose() */
 	METRIC_ALLOC_BYTES,
 	METRIC_ALLOC_OBJECTS,
 	METRIC_LIVE_BYTES,
@@ -34,6 +34,7 @@ struct source {
 	struct site_iter sites;
 	bool is_rough; /* from bursts, with an error that more samples do not lessen */
 	bool has_exact_total;
+	bool is_census; /* its stacks are types, under their modules and kinds */
 };
 
 typedef VEC(struct source) source_list;
@@ -50,6 +51,8 @@ struct metric_info {
 };
 
 const struct metric_info *metric__info(enum metric metric);
+/* What was asked for; or by default, live-bytes for a profile of nothing but censuses. */
+enum metric metric__choose(enum metric asked, const struct profile *profile);
 int parse_metric(const char *text, enum metric *metric, struct error *error);
 
 static inline double site__value(const struct site *site, enum unit unit)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "profile/censuses.h"
 #include "profile/recording.h"
 
 static int write_json(const struct profile *profile, const struct report_options *options,
@@ -22,6 +23,8 @@ static int write_json_gz(const struct profile *profile, const struct report_opti
 static int write_text(const struct profile *profile, const struct report_options *options,
 		      FILE *out)
 {
+	if (options->comparison && profile__is_census(profile))
+		return census_table__write(profile, options, out);
 	if (options->comparison)
 		return diff_table__write(profile, options, out);
 	return (options->annotate ? annotate__write : summary__write)(profile, options, out);
@@ -104,9 +107,12 @@ const struct format *format__by_path(const char *path, const struct format *fall
 int format__write(const struct format *format, const struct profile *profile,
 		  const struct report_options *options, FILE *out)
 {
-	/* What is buffered must not come after what a recording writes to the descriptor. */
-	int err = fflush(out) ? -errno : format->write(profile, options, out);
+	struct report_options chosen = *options;
+	int err;
 
+	chosen.metric = metric__choose(options->metric, profile);
+	/* What is buffered must not come after what a recording writes to the descriptor. */
+	err = fflush(out) ? -errno : format->write(profile, &chosen, out);
 	if (!err && (fflush(out) || ferror(out)))
 		err = errno ? -errno : -EIO;
 	return err;

@@ -44,6 +44,8 @@ void summary__write_brief(const struct profile *profile, const struct process_pr
 			  size_t sites, FILE *out);
 int diff_table__write(const struct profile *profile, const struct report_options *options,
 		      FILE *out);
+int census_table__write(const struct profile *profile, const struct report_options *options,
+			FILE *out);
 int annotate__write(const struct profile *profile, const struct report_options *options, FILE *out);
 int trace_events__write(const struct profile *profile, const struct report_options *options,
 			FILE *out);

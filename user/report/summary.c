@@ -6,12 +6,14 @@
 
 #include <math.h>
 
+#include "profile/censuses.h"
 #include "profile/process.h"
 #include "report/caveats.h"
 #include "util/units.h"
 
 #define PROGRAMS_IN_FULL 3
 #define PROGRAMS_LISTED 10
+#define CENSUSES_SHOWN 10
 #define PROGRAM_WIDTH 16
 #define RUNTIMES_NAMED 6
 
@@ -62,9 +64,11 @@ static void group(const struct profile *profile, program_list *programs)
 
 	vec_for_each(entry, &profile->processes) {
 		const struct process_profile *process = *entry;
-		size_t place =
-			interner__add(&places, &process->comm, sizeof(process->comm), SIZE_MAX);
+		size_t place;
 
+		if (process_profile__is_census(process))
+			continue;
+		place = interner__add(&places, &process->comm, sizeof(process->comm), SIZE_MAX);
 		if (place >= programs->count) {
 			vec_push(programs, (struct program){ process_profile__new(process->comm),
 							     .place = place });
@@ -97,7 +101,7 @@ static double wall_ns(const struct profile *profile, const struct process_profil
 	return (double)MIN(traced_ns, sum->end_ns - sum->start_ns);
 }
 
-static void print_title(struct page *page, const struct process_profile *sum)
+static void print_identity(struct page *page, const struct process_profile *sum)
 {
 	const struct profile *profile = page->profile;
 
@@ -120,7 +124,46 @@ static void print_title(struct page *page, const struct process_profile *sum)
 	if (sum->runtimes.count > RUNTIMES_NAMED)
 		page__print(page, STYLE_PLAIN, " and %zu more",
 			    sum->runtimes.count - RUNTIMES_NAMED);
-	page__print(page, STYLE_PLAIN, "   %s\n", format_duration(wall_ns(profile, sum)).text);
+}
+
+static void print_title(struct page *page, const struct process_profile *sum)
+{
+	print_identity(page, sum);
+	page__print(page, STYLE_PLAIN, "   %s\n", format_duration(wall_ns(page->profile, sum)).text);
+}
+
+static void print_census(struct page *page, const struct process_profile *process)
+{
+	const struct profile *profile = page->profile;
+	struct figure stamp = format_timestamp(profile->start_unix_ns + process->census->time_ns -
+					       profile->start_ns);
+
+	print_identity(page, process);
+	page__print(page, STYLE_PLAIN, "   %s",
+		    process->census->series.points.count > 1 ? "last census" : "census");
+	if (profile->start_unix_ns)
+		page__print(page, STYLE_PLAIN, " at %.10s %.8s", stamp.text,
+			    stamp.text + strlen("YYYY-MM-DDT"));
+	page__print(page, STYLE_PLAIN, "\n");
+	summary__census(page, process->census);
+}
+
+/* Each by itself: heaps are never added up. */
+static void print_censuses(struct page *page)
+{
+	bool is_first = profile__is_census(page->profile);
+	size_t count = 0;
+
+	vec_for_each(process, &page->profile->processes) {
+		if (!(*process)->census || count++ >= CENSUSES_SHOWN)
+			continue;
+		page__print(page, STYLE_PLAIN, "%s", is_first ? "" : "\n");
+		print_census(page, *process);
+		is_first = false;
+	}
+	if (count > CENSUSES_SHOWN)
+		page__print(page, STYLE_PLAIN, "\nAnd %s more censuses; --pid chooses among them.\n",
+			    format_count(count - CENSUSES_SHOWN).text);
 }
 
 static void print_program(struct page *page, const struct process_profile *sum)
@@ -194,9 +237,12 @@ static void print_caveats(struct page *page)
 {
 	const struct profile *profile = page->profile;
 	struct sentence overhead = caveats__overhead(profile);
+	bool is_traced = !profile__is_census(profile);
 	sentences losses = { 0 };
 
-	page__print(page, STYLE_PLAIN, "\n");
+	caveats__losses(profile, &losses);
+	if (is_traced || profile->recordings > 1 || profile->notes.count || losses.count)
+		page__print(page, STYLE_PLAIN, "\n");
 	if (profile->recordings > 1)
 		page__print(page, STYLE_PLAIN, "Merged from %s recordings.\n",
 			    format_count(profile->recordings).text);
@@ -211,8 +257,7 @@ static void print_caveats(struct page *page)
 			"Every pause is counted; the timeline keeps the latest and longest %s, and omits %s.\n",
 			format_count(timeline__count(&profile->timeline)).text,
 			format_count(profile->timeline.dropped).text);
-	caveats__losses(profile, &losses);
-	if (!losses.count)
+	if (!losses.count && is_traced)
 		page__print(page, STYLE_PLAIN, "%s%sNothing lost.\n", overhead.text,
 			    *overhead.text ? " " : "");
 	else if (*overhead.text)
@@ -239,11 +284,12 @@ int summary__write(const struct profile *profile, const struct report_options *o
 		page__print(&page, STYLE_PLAIN, "%s", programs.count > 1 ? "\n" : "");
 		print_program(&page, programs.items[i].sum);
 	}
-	if (!programs.count)
+	if (!profile->processes.count)
 		print_line(&page, STYLE_STRONG, caveats__why_no_allocations(profile));
-	else if (!programs.items[0].active)
+	else if (programs.count && !programs.items[0].active)
 		page__print(&page, STYLE_PLAIN, "\n%s\n%s\n", caveats__why_no_pauses(profile),
 			    caveats__why_no_allocations(profile));
+	print_censuses(&page);
 	print_caveats(&page);
 	vec_for_each(program, &programs)
 		process_profile__free(program->sum);

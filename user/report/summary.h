@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/report.h"
+#include "util/units.h"
 
 #define SUMMARY_WIDTH 100
 
@@ -30,8 +31,16 @@ void page__left(struct page *page, enum style style, const char *text, size_t wi
 void page__clipped(struct page *page, enum style style, const char *text, size_t width);
 /* At least `width` characters, padded on the left. */
 void page__right(struct page *page, enum style style, const char *text, size_t width);
+/* A line of three figures and a name, which is cut to fit. */
+void page__columns(struct page *page, enum style style, const char *name, const char *first,
+		   const char *second, const char *third);
 /* Prints " <- name" for each, for as long as they fit in `room`, and returns how many did. */
 size_t page__callers(struct page *page, const uint32_t *names, size_t count, size_t room);
+
+static inline struct figure format_share(uint64_t part, uint64_t whole)
+{
+	return format_percent(whole ? (double)part / (double)whole : 0);
+}
 
 #define SITE_NAMES 3
 
@@ -57,6 +66,9 @@ void summary__types(struct page *page, struct site_iter iter);
 
 void summary__leaks(struct page *page, const struct process_profile *program);
 void summary__live(struct page *page, const struct process_profile *program);
+
+void summary__census(struct page *page, const struct census *census);
+void summary__census_pages(struct page *page, const struct census *census);
 
 /* A line for each of the largest sites: its share, or with `per`, its bytes per that. */
 void summary__sites(struct page *page, struct site_iter iter, size_t limit, const char *per);

@@ -8,6 +8,7 @@
 /* A name that is cut shorter than this tells nothing. */
 #define NAME_WIDTH_MIN 16
 #define NAME_WIDTH_MAX 48
+#define COLUMN_WIDTH 11
 
 void page__print(struct page *page, enum style style, const char *format, ...)
 {
@@ -47,6 +48,20 @@ void page__clipped(struct page *page, enum style style, const char *text, size_t
 void page__right(struct page *page, enum style style, const char *text, size_t width)
 {
 	page__print(page, style, "%*s%s", (int)(width - MIN(width, text_width(text))), "", text);
+}
+
+void page__columns(struct page *page, enum style style, const char *name, const char *first,
+		   const char *second, const char *third)
+{
+	const char *figures[] = { first, second, third };
+
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+		page__print(page, STYLE_PLAIN, " ");
+		page__right(page, style, figures[i], COLUMN_WIDTH - 1);
+	}
+	page__print(page, STYLE_PLAIN, "  ");
+	page__clipped(page, style, name, SUMMARY_WIDTH - ARRAY_SIZE(figures) * COLUMN_WIDTH - 2);
+	page__print(page, STYLE_PLAIN, "\n");
 }
 
 size_t page__callers(struct page *page, const uint32_t *names, size_t count, size_t room)

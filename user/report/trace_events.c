@@ -5,12 +5,14 @@
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "profile/census.h"
 #include "profile/live.h"
 #include "report/report.h"
 #include "util/clock.h"
 #include "util/hashmap.h"
 
 #define STACK_NAMES 12
+#define CENSUS_TRACKS 8
 /* Entries that stand for many processes have no PID, and get numbers that no process has. */
 #define FIRST_MADE_UP_PID (1 << 23)
 
@@ -117,11 +119,59 @@ static void put_rates(struct writer *writer, const struct process_profile *proce
 	}
 }
 
+static void put_census_point(struct writer *writer, const struct process_profile *process,
+			     const struct census_point *point)
+{
+	put_count(writer, process,
+		  process->census->includes_garbage ? "census bytes, garbage included"
+						    : "census bytes",
+		  process->census->runtime, point->time_ns, (double)point->bytes);
+	if (point->held_ns == CENSUS_UNKNOWN)
+		return;
+	begin_event(writer, 'X', process);
+	put_time(writer, "ts", point->time_ns);
+	put_time(writer, "dur", point->held_ns);
+	fprintf(writer->out, ",\"tid\":%d,\"name\":\"held for a census\",\"cat\":\"census\"}",
+		process->pid);
+}
+
+/* Each of the types that are the largest in the end gets a counter. */
+static void put_census_type(struct writer *writer, const struct process_profile *process,
+			    const struct census_type *type)
+{
+	const struct census_series *series = &process->census->series;
+
+	if (!series->points.count)
+		put_count(writer, process, "census bytes of", type->name, process->census->time_ns,
+			  (double)type->bytes);
+	vec_for_each(share, &series->shares) {
+		if (share->name == type->name)
+			put_count(writer, process, "census bytes of", type->name,
+				  series->points.items[share->point].time_ns, (double)share->bytes);
+	}
+}
+
+static void put_census(struct writer *writer, const struct process_profile *process)
+{
+	const struct census *census = process->census;
+
+	if (!census->series.points.count)
+		put_census_point(writer, process,
+				 &(struct census_point){ census->time_ns, census->totals.held_ns,
+							 .bytes = census->totals.bytes });
+	vec_for_each(point, &census->series.points)
+		put_census_point(writer, process, point);
+	for (size_t i = 0; i < MIN(census->types.count, CENSUS_TRACKS); i++)
+		put_census_type(writer, process, &census->types.items[i]);
+}
+
 static void put_process(struct writer *writer, const struct process_profile *process)
 {
 	begin_event(writer, 'M', process);
 	fprintf(writer->out, ",\"name\":\"process_name\",\"args\":{\"name\":%s}}",
 		quoted(writer, process->comm));
+	if (process->census)
+		put_census(writer, process);
 	vec_for_each(point, &process->rss)
 		put_count(writer, process, "RSS", STRING_NONE, point->time_ns, point->bytes);
 	vec_for_each(heap, &process->heaps) {

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "profile/censuses.h"
 #include "util/clock.h"
 
 #define STANDARD_ERRORS 2
@@ -19,16 +20,45 @@ static bool is_one_program(const struct profile *profile, size_t from, size_t to
 	return to > from;
 }
 
+static bool includes_garbage(const struct profile *profile)
+{
+	vec_for_each(process, &profile->processes) {
+		const struct census *census = process_profile__current_census(*process);
+
+		if (census && census->includes_garbage)
+			return true;
+	}
+	return false;
+}
+
+static int check_alike(struct comparison *comparison, const struct profile *old,
+		       const struct profile *new, struct error *error)
+{
+	enum side census = profile__is_census(old) ? OLD : NEW;
+
+	if (profile__is_census(old) != profile__is_census(new)) {
+		error__set(error, -EINVAL, "%s is a census and %s is a trace, so they cannot be compared",
+			   comparison->names[census], comparison->names[!census]);
+		return error__cure(error, -EINVAL, "give two censuses, or two traces");
+	}
+	if (includes_garbage(old) != includes_garbage(new))
+		comparison->warning =
+			"Only one of the censuses includes garbage, so a change may be nothing but garbage. Take both without --now.";
+	return 0;
+}
+
 int comparison__init(struct comparison *comparison, struct profile *old, const struct profile *new,
 		     struct error *error)
 {
 	size_t first_new = old->processes.count, all = first_new + new->processes.count;
 
+	if (check_alike(comparison, old, new, error))
+		return -EINVAL;
 	comparison->old_processes = first_new;
 	comparison->seconds[OLD] = (double)old->duration_ns / NS_PER_S;
 	comparison->seconds[NEW] = (double)new->duration_ns / NS_PER_S;
 	for (int side = OLD; side < SIDES; side++) {
-		if (comparison->seconds[side] > 0)
+		if (comparison->seconds[side] > 0 || profile__is_census(old))
 			continue;
 		error__set(error, -EINVAL, "%s lasted no time, so it has no rates",
 			   comparison->names[side]);
@@ -40,6 +70,8 @@ int comparison__init(struct comparison *comparison, struct profile *old, const s
 		return error__cure(error, -E2BIG, "narrow them down with `gctrace report --pid`");
 	}
 	profile__merge(old, new);
+	if (comparison->warning)
+		profile__note(old, comparison->warning);
 	/* One program on each side is the same program, even as app-v1 and app-v2. */
 	if (is_one_program(old, 0, first_new) && is_one_program(old, first_new, all)) {
 		for (size_t i = 0; i < first_new; i++)

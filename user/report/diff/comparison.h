@@ -1,4 +1,4 @@
-/* Two recordings side by side, per second of tracing, with what sampling leaves unsure. */
+/* Two traces side by side, per second and with what sampling leaves unsure; or two censuses. */
 #pragma once
 
 #include "report/metric.h"
@@ -18,6 +18,7 @@ struct comparison {
 	const char *names[SIDES];
 	size_t old_processes;
 	double seconds[SIDES];
+	const char *warning; /* that they are not alike, which is among the notes too; or NULL */
 };
 
 /* One figure on both sides. */

@@ -7,7 +7,7 @@ import { METRICS, sourcesOf, weigh } from "./metrics.js";
 import { ESTIMATED, SHARES_ONLY, formatAmount, formatShare, plural, sumOf } from "./units.js";
 
 // Names are full of brackets and stars, so the text itself always matches too.
-function matcherOf(text) {
+export function matcherOf(text) {
   const plain = (name) => name.toLowerCase().includes(text.toLowerCase());
   try {
     const pattern = new RegExp(text, "i");

@@ -9,7 +9,7 @@ import {
 
 const HEAP_TILES_MAX = 4;
 
-function tile(name, title, figure, ...details) {
+export function tile(name, title, figure, ...details) {
   return html("div", { class: `tile ${name}` },
     html("h2", {}, title),
     html("strong", { class: !/\d/.test(figure) && "faint" }, figure),

@@ -1,15 +1,13 @@
 // Puts the page together, and again whenever other processes are selected.
+import { CensusView } from "./census.js";
 import { fill, html, warning } from "./dom.js";
-import { Explorer } from "./explorer.js";
 import { loadEmbedded } from "./load.js";
-import { pauseCard } from "./pauses.js";
-import { Scope, groupBy, processLabel, programName, styleKinds } from "./scope.js";
+import { Scope, groupBy, isTraced, processLabel, programName, styleKinds } from "./scope.js";
 import { Stacks } from "./stacks.js";
-import { Timeline } from "./timeline.js";
+import { TraceView } from "./trace.js";
 import { formatDuration, formatInstant, plural, sumOf } from "./units.js";
-import { verdict } from "./verdict.js";
 
-const KEYS = [
+const TRACE_KEYS = [
   ["/", "search"],
   ["← ↑ ↓ →", "move in the flame graph or the timeline"],
   ["Enter", "zoom in"],
@@ -18,19 +16,36 @@ const KEYS = [
   ["T", "top down"],
   ["+ −", "zoom the timeline"],
 ];
+const CENSUS_KEYS = [
+  ["/", "search"],
+  ["← ↑ ↓ →", "move in the map or the chart"],
+  ["Esc", "show all types in the map"],
+];
 
-function processSelector(processes, choose) {
-  const choices = [];
-  const option = (label, chosen) => html("option", { value: choices.push(chosen) - 1 }, label);
+function instantOf({ start: { unix } }, offsetNs) {
+  return unix && formatInstant(unix, offsetNs || 0).replace(/\.\d+/, "");
+}
+
+// Traces can be added up, and censuses cannot.
+function processSelector(recording, showTrace, showCensus) {
+  const traced = recording.processes.filter(isTraced);
+  const actions = [];
+  const option = (label, action) => html("option", { value: actions.push(action) - 1 }, label);
+  const trace = (label, chosen) => option(label, () => showTrace(chosen));
   const count = (some) => plural(sumOf(some, (each) => each.instances), "process", "processes");
-  const all = option(`All ${count(processes)}`, processes);
-  const programs = [...groupBy(processes, programName)].map(([name, same]) => {
-    const each = same.map((process) => option(processLabel(process), [process]));
+  const all = traced.length > 1 && trace(`All ${count(traced)}`, traced);
+  const programs = [...groupBy(traced, programName)].map(([name, same]) => {
+    const each = same.map((process) => trace(processLabel(process), [process]));
     if (same.length === 1) return each;
-    return html("optgroup", { label: name }, option(`${name} (all ${count(same)})`, same), each);
+    return html("optgroup", { label: name }, trace(`${name} (all ${count(same)})`, same), each);
   });
-  const onchange = (event) => choose(choices[event.target.value]);
-  return html("select", { id: "process", "aria-label": "Process", onchange }, all, programs);
+  const censuses = recording.processes.filter((process) => process.census).map((process) => {
+    const label = [`Census of ${processLabel(process)}`, instantOf(recording, process.census.time_ns)];
+    return option(label.filter(Boolean).join(", "), () => showCensus(process));
+  });
+  const onchange = (event) => actions[event.target.value]();
+  return actions.length > 1 &&
+    html("select", { id: "process", "aria-label": "Process", onchange }, all, programs, censuses);
 }
 
 function themeButton() {
@@ -57,16 +72,11 @@ function titleOf({ processes, programs, instances }) {
     : `${programs.join(", ")} (${count})`;
 }
 
-function subtitleOf(scope) {
-  const { unix } = scope.recording.start;
-  const runtimes = scope.processes
+function runtimesOf(processes) {
+  const runtimes = processes
     .flatMap((process) => process.runtimes)
     .map(({ name, version }) => (version ? `${name} ${version}` : name));
-  return [
-    [...new Set(runtimes)].join(", "),
-    `traced for ${formatDuration(scope.wallNs)}`,
-    unix && formatInstant(unix, scope.startNs || 0).replace(/\.\d+/, ""),
-  ].filter(Boolean).join(" · ");
+  return [...new Set(runtimes)].join(", ");
 }
 
 function buildPage({ recording, words, packed }) {
@@ -76,18 +86,33 @@ function buildPage({ recording, words, packed }) {
   };
   const heading = html("div", { id: "heading" });
   const main = html("main", { class: "column" });
+  const footer = html("footer");
   let explorer = { metricName: words.metric };
-  let timeline;
+  let view;
 
-  function show(chosen) {
+  function show(title, details, keys) {
+    document.title = `${title} · gctrace`;
+    fill(heading, html("h1", {}, title), html("p", {}, details.filter(Boolean).join(" · ")));
+    fill(main, view.elements);
+    fill(footer, keys.map(([key, effect]) => html("span", {}, html("kbd", {}, key), ` ${effect}`)),
+      html("span", { class: "spacer" }), `gctrace ${words.version}`);
+    view.draw();
+  }
+
+  function showTrace(chosen) {
     const scope = new Scope(report, chosen);
-    document.title = `${titleOf(scope)} · gctrace`;
-    explorer = new Explorer(scope, explorer.metricName);
-    timeline = new Timeline(scope);
-    fill(heading, html("h1", {}, titleOf(scope)), html("p", {}, subtitleOf(scope)));
-    fill(main, verdict(scope, (name, metricName) => explorer.reveal(name, metricName)),
-      explorer.card, timeline.element, scope.kinds.size && pauseCard(scope), explorer.tables);
-    timeline.draw();
+    view = new TraceView(scope, explorer.metricName);
+    ({ explorer } = view);
+    show(titleOf(scope), [
+      runtimesOf(chosen), `traced for ${formatDuration(scope.wallNs)}`,
+      instantOf(recording, scope.startNs),
+    ], TRACE_KEYS);
+  }
+
+  function showCensus(process) {
+    view = new CensusView(report, process);
+    show(processLabel(process),
+      [runtimesOf([process]), "census", instantOf(recording, process.census.time_ns)], CENSUS_KEYS);
   }
 
   const save = html("a", {
@@ -97,19 +122,19 @@ function buildPage({ recording, words, packed }) {
     download: "gctrace.json.gz",
     title: "For gctrace report, which makes any other format of it",
   }, "Save recording");
-  const selector = processes.length > 1 && processSelector(processes, show);
-  const keys = KEYS.map(([key, effect]) => html("span", {}, html("kbd", {}, key), ` ${effect}`));
+  const selector = processSelector(recording, showTrace, showCensus);
   document.body.append(
     html("header", {}, heading, selector, save, themeButton()),
     main,
-    html("footer", {}, keys, html("span", { class: "spacer" }), `gctrace ${words.version}`),
+    footer,
     html("div", { id: "tooltip", hidden: true }));
-  show(processes);
-  window.addEventListener("resize", () => timeline.draw());
+  if (processes.length && !processes.some(isTraced)) showCensus(processes[0]);
+  else showTrace(processes.filter(isTraced));
+  window.addEventListener("resize", () => view.draw());
   window.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || !explorer.query || event.target === explorer.query) return;
+    if (event.key !== "/" || !view.query || event.target === view.query) return;
     event.preventDefault();
-    explorer.query.focus();
+    view.query.focus();
   });
   document.getElementById("fallback").remove();
 }

@@ -75,16 +75,37 @@ static int put_recording(const struct profile *profile, FILE *out)
 	return err;
 }
 
-static json_t *loss_sentences(const struct profile *profile)
+static json_t *take_sentences(sentences *list)
 {
 	json_t *array = json_array();
+
+	vec_for_each(sentence, list)
+		json_array_append_new(array, json_string(sentence->text));
+	vec_free(list);
+	return array;
+}
+
+static json_t *loss_sentences(const struct profile *profile)
+{
 	sentences losses = { 0 };
 
 	caveats__losses(profile, &losses);
-	vec_for_each(loss, &losses)
-		json_array_append_new(array, json_string(loss->text));
-	vec_free(&losses);
-	return array;
+	return take_sentences(&losses);
+}
+
+/* A list for each process. */
+static json_t *census_sentences(const struct profile *profile)
+{
+	json_t *lists = json_array();
+
+	vec_for_each(process, &profile->processes) {
+		sentences caveats = { 0 };
+
+		if ((*process)->census)
+			caveats__census(profile, (*process)->census, &caveats);
+		json_array_append_new(lists, take_sentences(&caveats));
+	}
+	return lists;
 }
 
 /* What the other formats say too, so that it is worded once. */
@@ -101,6 +122,7 @@ static int put_words(const struct profile *profile, const struct report_options 
 		json_object_set_new(words, "whyNoMetric", json_string(metric->why_empty(profile)));
 	}
 	json_object_set_new(words, "losses", loss_sentences(profile));
+	json_object_set_new(words, "censusCaveats", census_sentences(profile));
 	json_object_set_new(words, "overhead", json_string(overhead.text));
 	json_object_set_new(words, "exactFigures", json_string(EXACT_FIGURES_ADVICE));
 	json_object_set_new(words, "whyNoPauses", json_string(caveats__why_no_pauses(profile)));

@@ -17,7 +17,7 @@ export function timeAt(span, x) {
   return span.from + ((x - GUTTER) / (span.width - GUTTER - INSET)) * (span.to - span.from);
 }
 
-function gridLine(span, y, label) {
+export function gridLine(span, y, label) {
   return [
     svg("line", { class: "grid", x1: GUTTER, x2: span.width, y1: y, y2: y }),
     svg("text", { x: GUTTER - 8, y: y + 4, "text-anchor": "end" }, label),
@@ -28,6 +28,12 @@ function gridLine(span, y, label) {
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * [1, 2, 5, 10].find((step) => step * power >= value);
+}
+
+// A round size, for the top of an axis.
+export function axisTop(highest) {
+  const unit = 1024 ** Math.floor(Math.log2(highest) / 10);
+  return roundUp(highest / unit) * unit;
 }
 
 export function timeAxis(span) {
@@ -132,8 +138,7 @@ function pathThrough(points, span, yOf) {
 }
 
 export function curvePlot(span, lane) {
-  const unit = 1024 ** Math.floor(Math.log2(lane.curves[0].highest) / 10);
-  const top = roundUp(lane.curves[0].highest / unit) * unit;
+  const top = axisTop(lane.curves[0].highest);
   const yOf = (value) =>
     CURVE_LANE_HEIGHT - INSET - (value / top) * (CURVE_LANE_HEIGHT - 2 * INSET);
   const grid = [0, top / 2, top].map((value) => gridLine(span, yOf(value), lane.format(value)));

@@ -22,6 +22,12 @@ export function processLabel(process) {
   return `${programName(process)} (${which})`;
 }
 
+// Or else it has a census, and nothing more.
+export function isTraced(process) {
+  return !process.census || Boolean(process.faults) ||
+    kindsOf(process).length + process.allocations.length > 0;
+}
+
 // In the order by which single pauses refer to them.
 export function kindsOf(process) {
   return [...process.pauses, ...process.other_stops];

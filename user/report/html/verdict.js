@@ -63,6 +63,8 @@ function trustNote(scope, leaking) {
     !lives.some((live) => isKnown(live.given_up_ns));
   const calm = [
     recording.recordings > 1 && `Merged from ${recording.recordings} recordings.`,
+    recording.processes.some((process) => process.census) &&
+      "The list of processes at the top has a census too.",
     watchedAll && !leaking && "No stack's live bytes keep rising.",
     words.overhead,
     !words.losses.length && "Nothing lost.",

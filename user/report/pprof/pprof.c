@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "pprof.pb-c.h"
+#include "profile/censuses.h"
 #include "report/caveats.h"
 #include "report/report.h"
 #include "util/gzip.h"
@@ -219,10 +220,12 @@ static void put_source(struct writer *writer, struct source *source, size_t colu
 			continue;
 		labels.count = shared_labels;
 		if (profile__leaf(profile, stack)->is_type &&
-		    profile__stack_at(profile, stack)->parent) {
+		    (source->is_census || profile__stack_at(profile, stack)->parent)) {
 			add_label(writer, &labels, "type",
 				  text_of(writer, profile__leaf(profile, stack)->name), 0);
-			stack = profile__stack_at(profile, stack)->parent;
+			/* In a census there is no code, and the type is what to show. */
+			if (!source->is_census)
+				stack = profile__stack_at(profile, stack)->parent;
 		}
 		for (; stack && sample.n_locations < ARRAY_SIZE(locations);
 		     stack = writer->caller_of[stack]) {
@@ -294,13 +297,15 @@ static void put_header(struct writer *writer, const struct metric_info *info, bo
 	sentences losses = { 0 };
 
 	header.time_nanos = (int64_t)profile->start_unix_ns;
-	header.duration_nanos = (int64_t)profile->duration_ns;
+	header.duration_nanos = profile__is_census(profile) ? 0 : (int64_t)profile->duration_ns;
 	header.period_type = &period;
 	header.period = 1; /* the values are scaled already */
 	header.default_sample_type = string(writer, info->pprof_types[info->unit != UNIT_OBJECTS]);
 	pprof__profile__pack_to_buffer(&header, &writer->buffer);
 	vec_for_each(note, &profile->notes)
 		put_comment(writer, profile__text(profile, *note));
+	if (is_heap)
+		caveats__censuses(profile, NULL, &losses);
 	caveats__losses(profile, &losses);
 	vec_for_each(loss, &losses)
 		put_comment(writer, loss->text);

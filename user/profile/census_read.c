@@ -1,0 +1,282 @@
+/* Reads a census. Only its bytes, objects and types are required; what else is absent is unknown. */
+#include "profile/census.h"
+#include "profile/recording_reader.h"
+#include "util/hashmap.h"
+
+struct census_reader {
+	struct reader *reader;
+	struct json_check *check;
+	struct census *census;
+	struct hashmap type_of_name;
+	/* Neighbouring slots mostly hold the same. */
+	const char *last_name;
+	uint32_t last_slot;
+};
+
+static uint64_t count_or_unknown(struct reader *reader, const json_t *object, const char *key)
+{
+	return count_or(reader, object, key, CENSUS_UNKNOWN);
+}
+
+static uint32_t optional_string(struct reader *reader, const json_t *object, const char *key)
+{
+	return profile__string(reader->profile,
+			       json_string_value(optional(reader, object, key, JSON_STRING)));
+}
+
+static uint32_t read_object_size(struct reader *reader, const json_t *object)
+{
+	return (uint32_t)json_check__whole(&reader->check,
+					   optional(reader, object, "object_size", JSON_REAL),
+					   "object_size", UINT32_MAX);
+}
+
+static void check_limit(struct json_check *check, size_t count, size_t limit, const char *what)
+{
+	if (count > limit)
+		json_check__fail(check, "there are more than %zu %s", limit, what);
+}
+
+static int by_bytes(const void *left, const void *right, void *profile)
+{
+	const struct census_type *a = left, *b = right;
+
+	return COMPARE(b->bytes, a->bytes)
+		       ?: strcmp(profile__text(profile, a->name), profile__text(profile, b->name));
+}
+
+static void number_types(struct census_reader *in)
+{
+	struct profile *profile = in->reader->profile;
+	struct census *census = in->census;
+
+	if (census->types.count)
+		qsort_r(census->types.items, census->types.count, sizeof(struct census_type),
+			by_bytes, profile);
+	for (size_t i = 0; i < census->types.count; i++) {
+		uint32_t name = census->types.items[i].name;
+
+		if (name != STRING_OVERFLOW && hashmap__find(&in->type_of_name, name))
+			json_check__fail(in->check, "\"%.64s\" comes twice",
+					 profile__text(profile, name));
+		hashmap__insert(&in->type_of_name, name)->value = i;
+	}
+}
+
+static void read_types(struct census_reader *in, const json_t *types)
+{
+	struct reader *reader = in->reader;
+
+	in->check->section = "a census's types";
+	check_limit(in->check, json_array_size(types), CENSUS_MAX_TYPES, "types");
+	for (size_t row = 0; more(reader, row, json_array_size(types)); row++) {
+		const json_t *object = json_check__item(in->check, types, "types", row, JSON_OBJECT);
+		const char *name = required_text(reader, object, "name");
+		struct census_type type = {
+			.name = profile__string(reader->profile, name),
+			.bytes = required_count(reader, object, "bytes"),
+			.objects = required_count(reader, object, "objects"),
+			.sparse_objects = count_or_unknown(reader, object, "sparse_objects"),
+			.sparse_bytes = count_or_unknown(reader, object, "sparse_bytes"),
+		};
+
+		type.kind = optional_string(reader, object, "kind");
+		type.module = optional_string(reader, object, "module");
+		if (!*name || !strcmp(name, "empty") || !strcmp(name, "garbage"))
+			json_check__fail(in->check, "\"%s\" cannot be the name of a type", name);
+		vec_push(&in->census->types, type);
+	}
+	number_types(in);
+}
+
+static int by_size(const void *left, const void *right)
+{
+	const struct census_class *a = left, *b = right;
+
+	return COMPARE(a->object_size, b->object_size);
+}
+
+static void read_classes(struct census_reader *in, const json_t *classes)
+{
+	struct reader *reader = in->reader;
+
+	in->check->section = "a census's size classes";
+	for (size_t row = 0; more(reader, row, json_array_size(classes)); row++) {
+		const json_t *object =
+			json_check__item(in->check, classes, "size_classes", row, JSON_OBJECT);
+		struct census_class class = {
+			.object_size = read_object_size(reader, object),
+			.pages = required_count(reader, object, "pages"),
+			.bytes = required_count(reader, object, "bytes"),
+			.live_bytes = required_count(reader, object, "live_bytes"),
+		};
+
+		if (class.live_bytes > class.bytes)
+			json_check__fail(in->check, "one holds more than it has room for");
+		vec_push(&in->census->classes, class);
+	}
+	vec_sort(&in->census->classes, by_size);
+}
+
+static void read_points(struct census_reader *in, const json_t *table)
+{
+	struct json_column columns[] = {
+		{ .key = "time_ns" }, { .key = "held_ns" }, { .key = "bytes" }, { .key = "objects" },
+		{ 0 }
+	};
+	size_t rows = json_check__table(in->check, table, columns);
+	double offset = -COUNT_MAX;
+
+	check_limit(in->check, rows, CENSUS_MAX_POINTS, "censuses");
+	for (size_t row = 0; more(in->reader, row, rows); row++) {
+		struct census_point point = {
+			.held_ns = json_check__whole_cell(in->check, &columns[1], row, COUNT_MAX),
+			.bytes = json_check__whole_cell(in->check, &columns[2], row, COUNT_MAX),
+			.objects = json_check__whole_cell(in->check, &columns[3], row, COUNT_MAX),
+		};
+
+		offset = json_check__cell(in->check, &columns[0], row, offset, COUNT_MAX);
+		point.time_ns = time_at(in->reader, offset);
+		vec_push(&in->census->series.points, point);
+	}
+}
+
+static void read_shares(struct census_reader *in, const json_t *table)
+{
+	struct json_column columns[] = {
+		{ .key = "point" }, { .key = "name" }, { .key = "bytes" }, { .key = "objects" }, { 0 }
+	};
+	struct census_series *series = &in->census->series;
+	size_t rows = json_check__table(in->check, table, columns);
+
+	for (size_t row = 0; more(in->reader, row, rows); row++) {
+		struct census_share share = {
+			.point = (uint32_t)json_check__whole_cell(in->check, &columns[0], row,
+								  (double)series->points.count - 1),
+			.name = reference(in->reader, &columns[1], row, &in->reader->strings),
+			.bytes = json_check__whole_cell(in->check, &columns[2], row, COUNT_MAX),
+			.objects = json_check__whole_cell(in->check, &columns[3], row, COUNT_MAX),
+		};
+
+		if (row && share.point < vec_last(&series->shares)->point)
+			json_check__fail(in->check, "the types are not in the order of \"point\"");
+		if (row >= CENSUS_TYPES_A_POINT &&
+		    share.point == series->shares.items[row - CENSUS_TYPES_A_POINT].point)
+			json_check__fail(in->check, "a point has more than %d types",
+					 CENSUS_TYPES_A_POINT);
+		vec_push(&series->shares, share);
+	}
+}
+
+static uint32_t find_slot(struct census_reader *in, const char *name)
+{
+	struct profile *profile = in->reader->profile;
+	const struct hashmap_entry *type;
+	uint32_t string;
+
+	if (!name || !strcmp(name, "empty"))
+		return CENSUS_EMPTY;
+	if (!strcmp(name, "garbage"))
+		return CENSUS_GARBAGE;
+	if (in->last_name && !strcmp(name, in->last_name))
+		return in->last_slot;
+	string = profile__string(profile, name);
+	type = hashmap__find(&in->type_of_name, string);
+	if (!type) {
+		json_check__fail(in->check, "\"%.64s\" is not among the census's types",
+				 profile__text(profile, string));
+		return CENSUS_EMPTY;
+	}
+	in->last_name = name;
+	return in->last_slot = (uint32_t)type->value;
+}
+
+static void read_page(struct census_reader *in, const json_t *object)
+{
+	struct reader *reader = in->reader;
+	struct census *census = in->census;
+	const json_t *slots = required(reader, object, "objects", JSON_ARRAY);
+	const json_t *main_type = optional(reader, object, "type", JSON_STRING);
+	struct census_page page = {
+		.address = required_count(reader, object, "address"),
+		.bytes = count_or_unknown(reader, object, "bytes"),
+		.live_bytes = count_or_unknown(reader, object, "live_bytes"),
+		.garbage_bytes = count_or_unknown(reader, object, "garbage_bytes"),
+		.object_size = read_object_size(reader, object),
+		.main_type = find_slot(in, json_string_value(main_type)),
+		.first_slot = (uint32_t)census->slots.count,
+		.slot_count = (uint32_t)json_array_size(slots),
+	};
+
+	if (saturating_add(census_or_zero(page.live_bytes), census_or_zero(page.garbage_bytes)) >
+	    page.bytes)
+		json_check__fail(in->check, "one holds more than it has room for");
+	check_limit(in->check, census->slots.count + page.slot_count, CENSUS_MAX_SLOTS, "slots");
+	for (size_t row = 0; more(reader, row, page.slot_count); row++) {
+		const json_t *slot = json_check__item(in->check, slots, "objects", row, JSON_STRING);
+
+		vec_push(&census->slots, find_slot(in, json_string_value(slot)));
+	}
+	vec_push(&census->pages, page);
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct census_page *a = left, *b = right;
+
+	return COMPARE(a->address, b->address) ?: COMPARE(a->first_slot, b->first_slot);
+}
+
+static void read_pages(struct census_reader *in, const json_t *pages)
+{
+	in->check->section = "a census's pages";
+	in->census->has_pages = pages;
+	check_limit(in->check, json_array_size(pages), CENSUS_MAX_PAGES, "pages");
+	for (size_t row = 0; more(in->reader, row, json_array_size(pages)); row++)
+		read_page(in, json_check__item(in->check, pages, "pages", row, JSON_OBJECT));
+	vec_sort(&in->census->pages, by_address);
+}
+
+static void read_figures(struct reader *reader, const json_t *object, struct census *census)
+{
+	const json_t *runtime = optional(reader, object, "runtime", JSON_STRING);
+
+	census->runtime = profile__label(reader->profile, json_string_value(runtime));
+	census->time_ns = time_or(reader, object, "time_ns", 0);
+	census->includes_garbage =
+		json_is_true(optional(reader, object, "includes_garbage", JSON_TRUE));
+	census->runtime_bytes = figure_or_nan(reader, object, "runtime_bytes");
+	for (const struct counter_field *field = census_total_fields; field->key; field++)
+		*counter_at(&census->totals, field->offset) =
+			count_or_unknown(reader, object, field->key);
+	census->totals.bytes = required_count(reader, object, "bytes");
+	census->totals.objects = required_count(reader, object, "objects");
+}
+
+struct census *reader__read_census(struct reader *reader, const json_t *process)
+{
+	const json_t *object = optional(reader, process, "census", JSON_OBJECT);
+	struct census_reader in = { .reader = reader, .check = &reader->check };
+	const char *section = reader->check.section;
+	const json_t *types, *classes, *series, *pages;
+
+	if (!object)
+		return NULL;
+	in.census = xcalloc(1, sizeof(*in.census));
+	reader->check.section = "a census";
+	read_figures(reader, object, in.census);
+	types = required(reader, object, "types", JSON_ARRAY);
+	classes = optional(reader, object, "size_classes", JSON_ARRAY);
+	series = optional(reader, object, "series", JSON_OBJECT);
+	pages = optional(reader, process, "pages", JSON_ARRAY);
+	read_types(&in, types);
+	read_classes(&in, classes);
+	read_pages(&in, pages);
+	reader->check.section = "a census's series";
+	read_points(&in, series);
+	read_shares(&in, optional(reader, series, "types", JSON_OBJECT));
+	census__make_sites(in.census, reader->profile);
+	reader->check.section = section;
+	hashmap__clear(&in.type_of_name);
+	return in.census;
+}

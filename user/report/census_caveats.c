@@ -1,0 +1,93 @@
+/* What a census could not read, name or tell apart. */
+#include <stdio.h>
+
+#include "profile/censuses.h"
+#include "report/caveats.h"
+#include "report/diff/comparison.h"
+
+#define CAVEATS_MAX 12
+
+#define ADD_SENTENCE(list, ...)                                                                    \
+	do {                                                                                       \
+		vec_push(list, (struct sentence){ 0 });                                            \
+		snprintf(vec_last(list)->text, sizeof(struct sentence), __VA_ARGS__);              \
+	} while (0)
+
+static void add_unreadable(const struct census_totals *totals, sentences *caveats)
+{
+	uint64_t parts = census_or_zero(totals->unreadable_parts);
+	uint64_t bytes = census_or_zero(totals->unreadable_bytes);
+
+	if (!parts && !bytes)
+		return;
+	ADD_SENTENCE(caveats, "%s part%s of the heap%s%s could not be read: the figures are too low.",
+		     parts ? format_count(parts).text : "Some", parts == 1 ? "" : "s",
+		     bytes ? " with at least " : "", bytes ? format_size((double)bytes).text : "");
+}
+
+void caveats__census(const struct profile *profile, const struct census *census, sentences *caveats)
+{
+	uint64_t unlisted = census->totals.bytes;
+
+	if (census->includes_garbage)
+		ADD_SENTENCE(
+			caveats,
+			"Garbage is included: this census did not wait for a collection, so dead objects count too.");
+	add_unreadable(&census->totals, caveats);
+	vec_for_each(type, &census->types) {
+		const char *name = profile__text(profile, type->name);
+		bool is_unnamed = !strcmp(name, CENSUS_UNNAMED_TYPE);
+
+		unlisted -= MIN(unlisted, type->bytes);
+		if (is_unnamed || !strcmp(name, CENSUS_OVERFLOW_TYPE))
+			ADD_SENTENCE(caveats, "Under %s are %s in %s object%s, %s.", name,
+				     format_size((double)type->bytes).text,
+				     format_count(type->objects).text,
+				     type->objects == 1 ? "" : "s",
+				     is_unnamed ? "whose types could not be named"
+						: "whose types did not fit in the table");
+	}
+	if (unlisted)
+		ADD_SENTENCE(caveats, "The recording lists no type for %s.",
+			     format_size((double)unlisted).text);
+}
+
+/* Empty where there is only one. */
+static struct figure which_census(const struct profile *profile,
+				  const struct comparison *comparison, size_t place)
+{
+	const struct process_profile *process = profile->processes.items[place];
+	struct figure which = { "" };
+
+	if (comparison)
+		snprintf(which.text, sizeof(which.text), "%s: ",
+			 comparison__side(comparison, place) == OLD ? "old" : "new");
+	else if (profile->processes.count > 1)
+		snprintf(which.text, sizeof(which.text), "pid %d: ", process->pid);
+	return which;
+}
+
+void caveats__censuses(const struct profile *profile, const struct comparison *comparison,
+		       sentences *caveats)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->processes.count; i++) {
+		const struct census *census =
+			process_profile__current_census(profile->processes.items[i]);
+		sentences own = { 0 };
+
+		if (census)
+			caveats__census(profile, census, &own);
+		vec_for_each(caveat, &own) {
+			if (count++ < CAVEATS_MAX)
+				ADD_SENTENCE(caveats, "%s%.200s",
+					     which_census(profile, comparison, i).text,
+					     caveat->text);
+		}
+		vec_free(&own);
+	}
+	if (count > CAVEATS_MAX)
+		ADD_SENTENCE(caveats, "And %s more such warnings, which the HTML report shows.",
+			     format_count(count - CAVEATS_MAX).text);
+}

@@ -1,0 +1,108 @@
+/* The summary of a census's pages: why the heap is larger than what it keeps. */
+#include "profile/census.h"
+#include "report/summary.h"
+
+#define CLASSES_SHOWN 8
+#define KEEPERS_SHOWN 5
+
+static int by_unused(const void *left, const void *right)
+{
+	const struct census_class *a = left, *b = right;
+
+	return COMPARE(b->bytes - b->live_bytes, a->bytes - a->live_bytes)
+		       ?: COMPARE(a->object_size, b->object_size);
+}
+
+static void print_classes(struct page *page, const struct census *census)
+{
+	VEC(struct census_class) classes = { 0 };
+	size_t limit = page->top ?: CLASSES_SHOWN;
+
+	vec_for_each(class, &census->classes)
+		vec_push(&classes, *class);
+	vec_sort(&classes, by_unused);
+	if (classes.count)
+		page__columns(page, STYLE_FAINT, "size class", "unused", "in use", "pages");
+	for (size_t i = 0; i < MIN(classes.count, limit); i++) {
+		const struct census_class *class = &classes.items[i];
+		char name[64] = "mixed sizes";
+
+		if (class->object_size)
+			snprintf(name, sizeof(name), "%s B", format_count(class->object_size).text);
+		page__columns(page, STYLE_PLAIN, name,
+			      format_size((double)(class->bytes - class->live_bytes)).text,
+			      format_share(class->live_bytes, class->bytes).text,
+			      format_count(class->pages).text);
+	}
+	if (classes.count > limit)
+		page__print(page, STYLE_FAINT, "  and %s more; --top shows them\n",
+			    format_count(classes.count - limit).text);
+	vec_free(&classes);
+}
+
+static int by_waste(const void *left, const void *right)
+{
+	const struct census_type *a = left, *b = right;
+
+	return COMPARE(b->sparse_bytes, a->sparse_bytes) ?: COMPARE(a->name, b->name);
+}
+
+static void print_keepers(struct page *page, const struct census *census)
+{
+	VEC(struct census_type) keepers = { 0 };
+	size_t limit = page->top ?: KEEPERS_SHOWN;
+	uint64_t wasted = 0;
+
+	vec_for_each(type, &census->types) {
+		if (!census_or_zero(type->sparse_bytes) || type->sparse_objects == CENSUS_UNKNOWN)
+			continue;
+		vec_push(&keepers, *type);
+		wasted = saturating_add(wasted, type->sparse_bytes);
+	}
+	if (!keepers.count)
+		return;
+	vec_sort(&keepers, by_waste);
+	page__print(page, STYLE_PLAIN, "\n");
+	page__print(page, STYLE_STRONG, "Nearly empty pages waste %s",
+		    format_size((double)wasted).text);
+	page__print(page, STYLE_PLAIN, ", and these types keep them alive\n");
+	page__columns(page, STYLE_FAINT, "type", "wasted", "share", "objects");
+	for (size_t i = 0; i < MIN(keepers.count, limit); i++) {
+		const struct census_type *type = &keepers.items[i];
+
+		page__columns(page, STYLE_PLAIN, profile__text(page->profile, type->name),
+			      format_size((double)type->sparse_bytes).text,
+			      format_share(type->sparse_bytes, wasted).text,
+			      format_count(type->sparse_objects).text);
+	}
+	if (keepers.count > limit)
+		page__print(page, STYLE_FAINT, "  and %s more; --top shows them\n",
+			    format_count(keepers.count - limit).text);
+	vec_free(&keepers);
+}
+
+void summary__census_pages(struct page *page, const struct census *census)
+{
+	uint64_t omitted_pages = census_or_zero(census->totals.omitted_pages);
+	uint64_t omitted_slots = census_or_zero(census->totals.omitted_slots);
+
+	if (!census->has_pages)
+		return;
+	page__print(page, STYLE_PLAIN, "\n");
+	page__print(page, STYLE_STRONG, "Pages: %s",
+		    format_count(census->pages.count + omitted_pages).text);
+	if (census->totals.sparse_pages != CENSUS_UNKNOWN)
+		page__print(page, STYLE_PLAIN, ", of which %s nearly empty (at most %d%% in use)",
+			    format_count(census->totals.sparse_pages).text,
+			    100 / CENSUS_SPARSE_RATIO);
+	page__print(page, STYLE_PLAIN, "\n");
+	if (omitted_pages || omitted_slots) {
+		page__print(
+			page, STYLE_WARNING,
+			"  Too many to list: %s pages and %s slots count in every figure, but are not in the map.",
+			format_count(omitted_pages).text, format_count(omitted_slots).text);
+		page__print(page, STYLE_PLAIN, "\n");
+	}
+	print_classes(page, census);
+	print_keepers(page, census);
+}
