@@ -1,4 +1,5 @@
-/* Reads a census. Only its bytes, objects and types are required; what else is absent is unknown. */
+/* Reads a census. Only its bytes, objects and types are required; what else is absent is unknown.
+ */
 #include "profile/census.h"
 #include "profile/recording_reader.h"
 #include "util/hashmap.h"
@@ -63,14 +64,24 @@ static void number_types(struct census_reader *in)
 	}
 }
 
+/* A recording may leave types out, but with more than the whole, no share would be right. */
+static void take_part(struct json_check *check, uint64_t *rest, uint64_t part, const char *key)
+{
+	if (part > *rest)
+		json_check__fail(check, "the types have more \"%s\" than the whole census", key);
+	*rest -= MIN(part, *rest);
+}
+
 static void read_types(struct census_reader *in, const json_t *types)
 {
+	struct census_totals rest = in->census->totals;
 	struct reader *reader = in->reader;
 
 	in->check->section = "a census's types";
 	check_limit(in->check, json_array_size(types), CENSUS_MAX_TYPES, "types");
 	for (size_t row = 0; more(reader, row, json_array_size(types)); row++) {
-		const json_t *object = json_check__item(in->check, types, "types", row, JSON_OBJECT);
+		const json_t *object =
+			json_check__item(in->check, types, "types", row, JSON_OBJECT);
 		const char *name = required_text(reader, object, "name");
 		struct census_type type = {
 			.name = profile__string(reader->profile, name),
@@ -84,6 +95,8 @@ static void read_types(struct census_reader *in, const json_t *types)
 		type.module = optional_string(reader, object, "module");
 		if (!*name || !strcmp(name, "empty") || !strcmp(name, "garbage"))
 			json_check__fail(in->check, "\"%s\" cannot be the name of a type", name);
+		take_part(in->check, &rest.bytes, type.bytes, "bytes");
+		take_part(in->check, &rest.objects, type.objects, "objects");
 		vec_push(&in->census->types, type);
 	}
 	number_types(in);
@@ -120,10 +133,11 @@ static void read_classes(struct census_reader *in, const json_t *classes)
 
 static void read_points(struct census_reader *in, const json_t *table)
 {
-	struct json_column columns[] = {
-		{ .key = "time_ns" }, { .key = "held_ns" }, { .key = "bytes" }, { .key = "objects" },
-		{ 0 }
-	};
+	struct json_column columns[] = { { .key = "time_ns" },
+					 { .key = "held_ns" },
+					 { .key = "bytes" },
+					 { .key = "objects" },
+					 { 0 } };
 	size_t rows = json_check__table(in->check, table, columns);
 	double offset = -COUNT_MAX;
 
@@ -143,11 +157,14 @@ static void read_points(struct census_reader *in, const json_t *table)
 
 static void read_shares(struct census_reader *in, const json_t *table)
 {
-	struct json_column columns[] = {
-		{ .key = "point" }, { .key = "name" }, { .key = "bytes" }, { .key = "objects" }, { 0 }
-	};
+	struct json_column columns[] = { { .key = "point" },
+					 { .key = "name" },
+					 { .key = "bytes" },
+					 { .key = "objects" },
+					 { 0 } };
 	struct census_series *series = &in->census->series;
 	size_t rows = json_check__table(in->check, table, columns);
+	uint64_t rest = 0;
 
 	for (size_t row = 0; more(in->reader, row, rows); row++) {
 		struct census_share share = {
@@ -164,6 +181,10 @@ static void read_shares(struct census_reader *in, const json_t *table)
 		    share.point == series->shares.items[row - CENSUS_TYPES_A_POINT].point)
 			json_check__fail(in->check, "a point has more than %d types",
 					 CENSUS_TYPES_A_POINT);
+		if (share.point < series->points.count &&
+		    (!row || share.point != vec_last(&series->shares)->point))
+			rest = series->points.items[share.point].bytes;
+		take_part(in->check, &rest, share.bytes, "bytes");
 		vec_push(&series->shares, share);
 	}
 }
@@ -213,7 +234,8 @@ static void read_page(struct census_reader *in, const json_t *object)
 		json_check__fail(in->check, "one holds more than it has room for");
 	check_limit(in->check, census->slots.count + page.slot_count, CENSUS_MAX_SLOTS, "slots");
 	for (size_t row = 0; more(reader, row, page.slot_count); row++) {
-		const json_t *slot = json_check__item(in->check, slots, "objects", row, JSON_STRING);
+		const json_t *slot =
+			json_check__item(in->check, slots, "objects", row, JSON_STRING);
 
 		vec_push(&census->slots, find_slot(in, json_string_value(slot)));
 	}

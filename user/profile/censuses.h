@@ -12,7 +12,7 @@ size_t profile__count_censuses(const struct profile *profile);
 const struct census *process_profile__current_census(const struct process_profile *process);
 
 /*
- * Two censuses of one process are one heap at two times, and their sum means nothing. This marks all
- * but the latest of each process, and adds a note if there are any.
+ * Two censuses of one process are one heap at two times, and their sum means nothing. This marks
+ * all but the latest of each process, and adds a note if there are any.
  */
 void profile__supersede_censuses(struct profile *profile);

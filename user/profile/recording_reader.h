@@ -36,13 +36,13 @@ static inline uint32_t reference(struct reader *reader, const struct json_column
 }
 
 static inline json_t *optional(struct reader *reader, const json_t *object, const char *key,
-			json_type type)
+			       json_type type)
 {
 	return json_check__optional(&reader->check, object, key, type);
 }
 
 static inline json_t *required(struct reader *reader, const json_t *object, const char *key,
-			json_type type)
+			       json_type type)
 {
 	return json_check__required(&reader->check, object, key, type);
 }
@@ -54,7 +54,7 @@ static inline uint64_t required_count(struct reader *reader, const json_t *objec
 }
 
 static inline uint64_t count_or(struct reader *reader, const json_t *object, const char *key,
-			 uint64_t absent)
+				uint64_t absent)
 {
 	const json_t *value = optional(reader, object, key, JSON_REAL);
 
@@ -67,7 +67,8 @@ static inline double figure_or_nan(struct reader *reader, const json_t *object, 
 				 WEIGHT_MAX, NAN);
 }
 
-static inline const char *required_text(struct reader *reader, const json_t *object, const char *key)
+static inline const char *required_text(struct reader *reader, const json_t *object,
+					const char *key)
 {
 	return json_string_value(required(reader, object, key, JSON_STRING)) ?: "";
 }
@@ -80,7 +81,8 @@ static inline uint64_t time_at(const struct reader *reader, double offset)
 			  : start_ns + (uint64_t)offset;
 }
 
-static inline uint64_t time_or(struct reader *reader, const json_t *object, const char *key, double absent)
+static inline uint64_t time_or(struct reader *reader, const json_t *object, const char *key,
+			       double absent)
 {
 	const json_t *value = optional(reader, object, key, JSON_REAL);
 

@@ -18,7 +18,8 @@ struct sentence caveats__estimates(const struct profile *profile, bool of_live);
 /* Appends one for each loss that is not zero. */
 void caveats__losses(const struct profile *profile, sentences *losses);
 /* Appends what one census includes, or could not read or name. */
-void caveats__census(const struct profile *profile, const struct census *census, sentences *caveats);
+void caveats__census(const struct profile *profile, const struct census *census,
+		     sentences *caveats);
 /* The same for all that count in a graph. `comparison` may be NULL. */
 void caveats__censuses(const struct profile *profile, const struct comparison *comparison,
 		       sentences *caveats);

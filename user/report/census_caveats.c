@@ -20,7 +20,8 @@ static void add_unreadable(const struct census_totals *totals, sentences *caveat
 
 	if (!parts && !bytes)
 		return;
-	ADD_SENTENCE(caveats, "%s part%s of the heap%s%s could not be read: the figures are too low.",
+	ADD_SENTENCE(caveats,
+		     "%s part%s of the heap%s%s could not be read: the figures are too low.",
 		     parts ? format_count(parts).text : "Some", parts == 1 ? "" : "s",
 		     bytes ? " with at least " : "", bytes ? format_size((double)bytes).text : "");
 }
@@ -60,8 +61,8 @@ static struct figure which_census(const struct profile *profile,
 	struct figure which = { "" };
 
 	if (comparison)
-		snprintf(which.text, sizeof(which.text), "%s: ",
-			 comparison__side(comparison, place) == OLD ? "old" : "new");
+		snprintf(which.text, sizeof(which.text),
+			 "%s: ", comparison__side(comparison, place) == OLD ? "old" : "new");
 	else if (profile->processes.count > 1)
 		snprintf(which.text, sizeof(which.text), "pid %d: ", process->pid);
 	return which;

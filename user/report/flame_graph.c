@@ -105,7 +105,8 @@ static void put_change(const struct graph *graph, const struct change *change)
 		change__format_value(change->values[OLD], graph->metric).text,
 		change__format_value(change->values[NEW], graph->metric).text,
 		change__format(change).text,
-		graph->is_census || change__is_significant(change) || change->values[OLD] == change->values[NEW]
+		graph->is_census || change__is_significant(change) ||
+				change->values[OLD] == change->values[NEW]
 			? ""
 			: " (within sampling error)");
 }
@@ -269,7 +270,8 @@ static void put_trace_detail(const struct graph *graph)
 static void put_census_detail(const struct graph *graph)
 {
 	if (graph->boxes.count)
-		fprintf(graph->out, "%s · ", amount_of(graph, graph->total, CERTAINTY_COUNTED).text);
+		fprintf(graph->out, "%s · ",
+			amount_of(graph, graph->total, CERTAINTY_COUNTED).text);
 	fputs("a census, by kind, module and type", graph->out);
 }
 
@@ -283,7 +285,8 @@ static void put_header(const struct graph *graph)
 	fprintf(out, "</text>\n<text class=\"detail\" x=\"%d\" y=\"54\">", MARGIN);
 	if (graph->tree.changes.count) {
 		put_change(graph, &graph->tree.changes.items[CALL_TREE_ROOT]);
-		fprintf(out, " · red is more, blue is less, grey is %s · each %s is as wide as its larger side</text>\n",
+		fprintf(out,
+			" · red is more, blue is less, grey is %s · each %s is as wide as its larger side</text>\n",
 			graph->is_census ? "the same" : "within sampling error",
 			graph->is_census ? "type" : "stack");
 		return;

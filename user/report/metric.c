@@ -20,9 +20,10 @@ static void find_allocations(const struct process_profile *process, enum unit un
 
 		if (isnan(unit == UNIT_OBJECTS ? heap->objects : heap->bytes))
 			certainty = CERTAINTY_SHARES_ONLY;
-		vec_push(sources, (struct source){ process, heap->runtime, certainty,
-						   heap_profile__sites(heap),
-						   heap->windows && !is_exact, .has_exact_total = is_exact });
+		vec_push(sources,
+			 (struct source){ process, heap->runtime, certainty,
+					  heap_profile__sites(heap), heap->windows && !is_exact,
+					  .has_exact_total = is_exact });
 	}
 }
 

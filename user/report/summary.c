@@ -129,7 +129,8 @@ static void print_identity(struct page *page, const struct process_profile *sum)
 static void print_title(struct page *page, const struct process_profile *sum)
 {
 	print_identity(page, sum);
-	page__print(page, STYLE_PLAIN, "   %s\n", format_duration(wall_ns(page->profile, sum)).text);
+	page__print(page, STYLE_PLAIN, "   %s\n",
+		    format_duration(wall_ns(page->profile, sum)).text);
 }
 
 static void print_census(struct page *page, const struct process_profile *process)
@@ -162,7 +163,8 @@ static void print_censuses(struct page *page)
 		is_first = false;
 	}
 	if (count > CENSUSES_SHOWN)
-		page__print(page, STYLE_PLAIN, "\nAnd %s more censuses; --pid chooses among them.\n",
+		page__print(page, STYLE_PLAIN,
+			    "\nAnd %s more censuses; --pid chooses among them.\n",
 			    format_count(count - CENSUSES_SHOWN).text);
 }
 

@@ -182,7 +182,8 @@ static void print_growth(struct page *page, const struct census *census)
 			 format_size((double)(growth->last - growth->first)).text);
 		page__columns(
 			page, STYLE_PLAIN, profile__text(page->profile, growth->name), rise,
-			size_or_unknown(growth->is_first_known ? growth->first : CENSUS_UNKNOWN).text,
+			size_or_unknown(growth->is_first_known ? growth->first : CENSUS_UNKNOWN)
+				.text,
 			format_size((double)growth->last).text);
 	}
 	if (grown.count > limit)

@@ -41,7 +41,8 @@ static void print_total(struct page *page, const char *label, struct change chan
 	page__left(page, STYLE_STRONG, label, LABEL_WIDTH);
 	for (int side = OLD; side < SIDES; side++)
 		page__right(page, STYLE_PLAIN,
-			    change__format_value(change.values[side], metric).text, VALUE_WIDTH + 2);
+			    change__format_value(change.values[side], metric).text,
+			    VALUE_WIDTH + 2);
 	page__right(page, change.values[NEW] > change.values[OLD] ? STYLE_WARNING : STYLE_STRONG,
 		    format_rise(change.values, metric).text, VALUE_WIDTH + 2);
 	if (fabs(change.values[NEW] - change.values[OLD]) > 0)

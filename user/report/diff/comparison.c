@@ -37,7 +37,8 @@ static int check_alike(struct comparison *comparison, const struct profile *old,
 	enum side census = profile__is_census(old) ? OLD : NEW;
 
 	if (profile__is_census(old) != profile__is_census(new)) {
-		error__set(error, -EINVAL, "%s is a census and %s is a trace, so they cannot be compared",
+		error__set(error, -EINVAL,
+			   "%s is a census and %s is a trace, so they cannot be compared",
 			   comparison->names[census], comparison->names[!census]);
 		return error__cure(error, -EINVAL, "give two censuses, or two traces");
 	}
