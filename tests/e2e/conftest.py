@@ -9,6 +9,7 @@ from harness.browser import chromium
 from harness.host import require_bpf, require_uprobe_multi
 from harness.island import Island
 from harness.lab import Lab, Unavailable, installed
+from html_page import Page
 
 
 @pytest.fixture
@@ -43,6 +44,13 @@ def each_link_kind(request, lab):
 def browser():
     with chromium() as session:
         yield session
+
+
+@pytest.fixture
+def page(browser, tmp_path):
+    browser.get_log("browser")
+    yield Page(browser, tmp_path)
+    assert browser.get_log("browser") == []
 
 
 @pytest.fixture

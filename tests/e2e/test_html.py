@@ -4,48 +4,12 @@ import re
 
 import pytest
 
-from harness.browser import open_report
 from harness.lab import built
 from harness.large import write_large_recording
 from harness.tracer import EVERY_STACK, attach, launch
 from harness.workload import Workload
-from made_up import HOSTILE, Recording, hostile, shown, typical
-
-ENTER, ESCAPE, DOWN = "\ue007", "\ue00c", "\ue015"
-
-
-class Page:
-    def __init__(self, browser, directory):
-        self.browser = browser
-        self.path = directory / "report.html"
-
-    def show(self, recording):
-        self.show_file(recording.save(self.path.with_suffix(".json")))
-
-    def show_file(self, recording):
-        shown(recording, "-o", self.path)
-        open_report(self.browser, self.path)
-
-    def find(self, selector, text=""):
-        elements = self.browser.find_elements("css selector", selector)
-        return next(each for each in elements if text in each.get_property("textContent"))
-
-    def texts(self, selector):
-        script = "return Array.from(document.querySelectorAll(arguments[0]), (e) => e.textContent)"
-        return self.browser.execute_script(script, selector)
-
-    def text(self, selector):
-        return "\n".join(self.texts(selector))
-
-    def share(self, name):
-        return self.find("#flame > div", name).rect["width"] / self.find("#flame").rect["width"]
-
-
-@pytest.fixture
-def page(browser, tmp_path):
-    browser.get_log("browser")
-    yield Page(browser, tmp_path)
-    assert browser.get_log("browser") == []
+from html_page import DOWN, ENTER, ESCAPE
+from made_up import HOSTILE, Recording, hostile, typical
 
 
 def test_the_verdict_comes_first_and_nothing_is_fetched(page):

@@ -8,7 +8,8 @@ import pytest
 
 from harness.recording import Recording
 
-SAVED = sorted((Path(__file__).parents[1] / "recordings").glob("v*.json.gz"))
+RECORDINGS = Path(__file__).parents[1] / "recordings"
+SAVED = sorted(RECORDINGS.glob("v*.json.gz"))
 
 
 def assert_kept(saved, rewritten):
@@ -33,3 +34,13 @@ def test_a_saved_recording_opens_whole(path):
 
     assert_kept(saved, json.loads(recording.report("json")))
     assert recording.stacks().total() == pytest.approx(recording.allocated().bytes, abs=100)
+
+
+def test_a_saved_census_opens_whole():
+    recording = Recording(RECORDINGS / "census-v1.json.gz")
+    (process,) = recording.processes()
+
+    assert process["pages"] and process["census"]["series"]["types"]["name"]
+    assert_kept(recording.json, json.loads(recording.report("json")))
+    assert recording.stacks("live-bytes").total() == process["census"]["bytes"]
+    assert recording.stacks("live-objects")["block", "tag 1, 7 fields"] == 200

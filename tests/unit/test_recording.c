@@ -133,7 +133,8 @@ TEST(a_gzip_file_cut_anywhere_is_refused)
 	profile__free(profile);
 }
 
-TEST(any_value_anywhere_is_refused_or_reported_on_safely)
+/* Puts each odd value in the place of each number, and reports on all that is accepted. */
+static void try_any_value_anywhere(const struct profile *profile)
 {
 	static const char *const values[] = { "0",
 					      "1",
@@ -149,27 +150,9 @@ TEST(any_value_anywhere_is_refused_or_reported_on_safely)
 					      "[]",
 					      "{}",
 					      "\"\"" };
-	struct profile *profile = profile__new();
-	struct process_profile *process = profile__add_process(profile, 1, "app", 0);
-	struct pause_profile *kind = profile__pause_kind(profile, process, "toy", "minor");
-	struct heap_profile *heap = profile__heap(profile, process, "toy");
+	struct bytes good = render(profile, "json", METRIC_DEFAULT);
 	size_t accepted = 0, refused = 0;
-	uint64_t seed = 1;
-	uint32_t stack = random_stack(profile, &seed);
-	struct bytes good;
 
-	heap->bytes = 100;
-	profile->start_unix_ns = profile->overhead.tracer_ns = profile->duration_ns = 1000;
-	profile__add_allocation(profile, heap, stack, (struct weight){ 10, 1, 1 });
-	profile__add_pause(profile, process, kind,
-			   &(struct pause){ .start_ns = 1,
-					    .end_ns = 9,
-					    .own_ns = 8,
-					    .tid = 1,
-					    .stack = stack,
-					    .stands_for = 1 });
-	add_new_memory(profile, process);
-	good = render(profile, "json", METRIC_DEFAULT);
 	for (size_t at = 1; at < good.size; at++) {
 		size_t digits =
 			strchr(":,[", good.data[at - 1]) ? strspn(good.data + at, "0123456789") : 0;
@@ -191,6 +174,55 @@ TEST(any_value_anywhere_is_refused_or_reported_on_safely)
 	}
 	assert_true(accepted > 100 && refused > 100);
 	free(good.data);
+}
+
+TEST(any_value_anywhere_is_refused_or_reported_on_safely)
+{
+	struct profile *profile = profile__new();
+	struct process_profile *process = profile__add_process(profile, 1, "app", 0);
+	struct pause_profile *kind = profile__pause_kind(profile, process, "toy", "minor");
+	struct heap_profile *heap = profile__heap(profile, process, "toy");
+	uint64_t seed = 1;
+	uint32_t stack = random_stack(profile, &seed);
+
+	heap->bytes = 100;
+	profile->start_unix_ns = profile->overhead.tracer_ns = profile->duration_ns = 1000;
+	profile__add_allocation(profile, heap, stack, (struct weight){ 10, 1, 1 });
+	profile__add_pause(profile, process, kind,
+			   &(struct pause){ .start_ns = 1,
+					    .end_ns = 9,
+					    .own_ns = 8,
+					    .tid = 1,
+					    .stack = stack,
+					    .stands_for = 1 });
+	add_new_memory(profile, process);
+	try_any_value_anywhere(profile);
+	profile__free(profile);
+}
+
+TEST(any_value_in_a_census_is_refused_or_reported_on_safely)
+{
+	static char text[] =
+		"{'format':'gctrace','version':1,'duration_ns':9,'strings':['','A'],"
+		"'lost':{'pauses':0,'samples':0,'truncated_stacks':0},"
+		"'processes':[{'pid':1,'comm':'app','runtimes':[],'pauses':[],'allocations':[],"
+		"'census':{'bytes':48,'objects':3,'heap_bytes':256,'garbage_bytes':16,"
+		"'fragmented_bytes':240,'unreadable_bytes':8,'unreadable_parts':1,'sparse_pages':1,"
+		"'omitted_pages':1,'omitted_slots':1,'held_ns':5,'runtime_bytes':48,"
+		"'types':[{'name':'A','bytes':32,'objects':2,'sparse_objects':1,'sparse_bytes':240}],"
+		"'size_classes':[{'object_size':16,'pages':1,'bytes':256,'live_bytes':16}],"
+		"'series':{'time_ns':[1,2],'held_ns':[5,5],'bytes':[16,48],'objects':[1,3],"
+		"'types':{'point':[0,1],'name':[1,1],'bytes':[16,32],'objects':[1,2]}}},"
+		"'pages':[{'address':4096,'object_size':16,'bytes':256,'live_bytes':16,"
+		"'garbage_bytes':16,'type':'A','objects':['A','empty','garbage']}]}]}";
+	struct profile *profile;
+	struct error error;
+
+	for (char *quote = text; (quote = strchr(quote, '\''));)
+		*quote = '"';
+	profile = parse((struct bytes){ text, strlen(text) }, &error);
+	assert_non_null(profile);
+	try_any_value_anywhere(profile);
 	profile__free(profile);
 }
 
@@ -200,6 +232,7 @@ int main(void)
 		cmocka_unit_test(a_recording_gives_the_same_reports_as_its_trace),
 		cmocka_unit_test(a_gzip_file_cut_anywhere_is_refused),
 		cmocka_unit_test(any_value_anywhere_is_refused_or_reported_on_safely),
+		cmocka_unit_test(any_value_in_a_census_is_refused_or_reported_on_safely),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,11 +1,12 @@
 // A series of censuses, as a chart with the largest types stacked.
 import { card, fill, hint, html, onKeys, svg } from "./dom.js";
-import { GUTTER, axisTop, gridLine, timeAt, timeAxis, xOf } from "./plots.js";
+import { GUTTER, gridLine, roundSize, timeAt, timeAxis, xOf } from "./plots.js";
 import { OTHER_COLOR, TYPE_COLORS, legendEntry } from "./swatches.js";
 import { formatDuration, formatSize, maxOf, plural, sumOf } from "./units.js";
 
 const CHART_HEIGHT = 240;
 const CHART_INSET = 8;
+const GRID_STEPS_MAX = 6;
 
 // A point lists only its largest types. Unless those are all that it had, another is unknown there.
 function bandsOf({ bytes: totals, types }, strings) {
@@ -60,7 +61,10 @@ export class CensusSeries {
     const [from] = times;
     const width = Math.max(this.chart.clientWidth, 200);
     this.span = { from, to: Math.max(times[times.length - 1], from + 1), width };
-    const top = axisTop(Math.max(maxOf(bytes, Number), 1));
+    const highest = Math.max(maxOf(bytes, Number), GRID_STEPS_MAX);
+    const step = roundSize(highest / GRID_STEPS_MAX);
+    const steps = Math.ceil(highest / step);
+    const top = steps * step;
     const yOf = (value) =>
       CHART_HEIGHT - CHART_INSET - (value / top) * (CHART_HEIGHT - 2 * CHART_INSET);
     const outline = (levels) => levels.map((level, point) =>
@@ -71,8 +75,8 @@ export class CensusSeries {
       floor = floor.map((level, point) => level + (values[point] || 0));
       return svg("polygon", { fill: color, points: [...outline(floor), ...below].join(" ") });
     });
-    const grid = [0, 0.25, 0.5, 0.75, 1].map((share) =>
-      gridLine(this.span, yOf(share * top), formatSize(share * top)));
+    const grid = Array.from({ length: steps + 1 }, (_, line) =>
+      gridLine(this.span, yOf(line * step), formatSize(line * step)));
     this.rule = svg("line", { class: "rule", x1: GUTTER, x2: GUTTER, y2: CHART_HEIGHT });
     fill(this.chart, svg("svg", { height: CHART_HEIGHT }, grid, areas, this.rule),
       timeAxis(this.span));

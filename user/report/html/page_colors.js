@@ -75,7 +75,7 @@ export function pageHolds(page, name) {
 // Only the pages with that type keep their colour.
 export function narrowedScheme(scheme, name) {
   return {
-    entries: [...scheme.entries, { name: "without the type", color: "#8a857c1c" }],
+    entries: [...scheme.entries, { name: "type not seen", color: "#8a857c1c" }],
     indexOf: (page) => (pageHolds(page, name) ? scheme.indexOf(page) : scheme.entries.length),
   };
 }

@@ -102,9 +102,11 @@ export class PageMap {
 
   drawCaption(holding) {
     const all = plural(this.pages.length, "page");
-    fill(this.caption, this.type === null ? `${all}. Click one for its slots.` : [
+    fill(this.caption, this.type === null ? `${all}. Click one for what it holds.` : [
       html("b", { class: "name" }, this.type), ` is seen on ${formatCount(holding)} of ${all}.`,
-      !holding && " Large objects are on no page, and a page without slots tells only its main type.",
+      !holding && " Large objects may be on no page.",
+      this.pages.some((page) => !page.objects.length) &&
+        " A page without slots tells only its main type.",
     ]);
   }
 

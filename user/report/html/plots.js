@@ -30,10 +30,10 @@ function roundUp(value) {
   return power * [1, 2, 5, 10].find((step) => step * power >= value);
 }
 
-// A round size, for the top of an axis.
-export function axisTop(highest) {
-  const unit = 1024 ** Math.floor(Math.log2(highest) / 10);
-  return roundUp(highest / unit) * unit;
+// Upwards, to a size that reads well on an axis.
+export function roundSize(bytes) {
+  const unit = 1024 ** Math.floor(Math.log2(bytes) / 10);
+  return roundUp(bytes / unit) * unit;
 }
 
 export function timeAxis(span) {
@@ -138,7 +138,7 @@ function pathThrough(points, span, yOf) {
 }
 
 export function curvePlot(span, lane) {
-  const top = axisTop(lane.curves[0].highest);
+  const top = roundSize(lane.curves[0].highest);
   const yOf = (value) =>
     CURVE_LANE_HEIGHT - INSET - (value / top) * (CURVE_LANE_HEIGHT - 2 * INSET);
   const grid = [0, top / 2, top].map((value) => gridLine(span, yOf(value), lane.format(value)));
