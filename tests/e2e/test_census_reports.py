@@ -1,12 +1,15 @@
 """What a census is turned into: the summary, graphs, a diff and the HTML report."""
 
 import json
+import os
 import re
+import signal
 from xml.etree import ElementTree
 
 import pytest
 
-from harness.census import take_census
+from harness.census import Census, Taker, take_census
+from harness.child import wait_until
 from harness.pprof import pprof, pprof_total
 from harness.workload import Workload
 from html_page import ESCAPE, HOME, RIGHT
@@ -149,6 +152,15 @@ def test_what_makes_a_figure_doubtful_is_said_in_every_report(save, tmp_path, pa
         assert "2 parts of the heap with at least 8 KiB could not be read" in text
         assert "lists no type for 1 KiB" in text
     assert "app;[not listed] 1024" in rows(as_format("folded", path))
+
+
+def test_pages_that_are_not_listed_are_counted_and_owned_up_to(save, page):
+    path = save(minimal(pages=[["Node"]], omitted_pages=1200))
+    summary = shown(path)
+    page.show_file(path)
+
+    assert "Pages: 1,201" in summary
+    assert all("the map omits 1,200 pages." in text for text in (summary, page.text("#pages")))
 
 
 def test_growth_from_an_unlisted_size_is_only_a_bound(save):
@@ -312,10 +324,21 @@ def test_a_real_census_blames_the_type_that_is_spread_thinly(lab, page, version)
     assert page.texts("#keepers .name")[0] == "tag 2, 5 fields"
 
 
+def has_grown(taker):
+    """By a whole step of the workload, in the file that SIGUSR1 has a series save."""
+    os.kill(taker.child.pid, signal.SIGUSR1)
+    objects = Census(taker.path).totals["series"]["objects"] if taker.path.exists() else [0]
+    return objects[-1] - objects[0] >= 1000
+
+
 def test_a_real_series_and_a_real_diff_show_the_type_that_grows(lab, page):
     workload = Workload(lab, "ocaml_keeper-5.3", 1000, "grow")
     first = take_census(lab, workload.pid)
-    series = take_census(lab, workload.pid, "--every", "200ms", "-d", "3s")
+    taker = Taker(lab, workload.pid, "--every", "200ms", "-d", "10m")
+    taker.wait_until_seized()
+    wait_until(lambda: has_grown(taker), "the series shows growth")
+    os.kill(taker.child.pid, signal.SIGINT)
+    series = taker.finish()
     diff = gctrace("diff", first.recording.path, series.recording.path).stdout
     more = series.objects("tag 0, 1 field") - first.objects("tag 0, 1 field")
     page.show_file(series.recording.path)

@@ -81,10 +81,19 @@ static void print_keepers(struct page *page, const struct census *census)
 	vec_free(&keepers);
 }
 
+static void print_omitted(struct page *page, uint64_t count, const char *what)
+{
+	if (!count)
+		return;
+	page__print(page, STYLE_WARNING,
+		    "  Too many to list: the map omits %s %s%s. Other figures count them.",
+		    format_count(count).text, what, count == 1 ? "" : "s");
+	page__print(page, STYLE_PLAIN, "\n");
+}
+
 void summary__census_pages(struct page *page, const struct census *census)
 {
 	uint64_t omitted_pages = census_or_zero(census->totals.omitted_pages);
-	uint64_t omitted_slots = census_or_zero(census->totals.omitted_slots);
 
 	if (!census->has_pages)
 		return;
@@ -96,13 +105,8 @@ void summary__census_pages(struct page *page, const struct census *census)
 			    format_count(census->totals.sparse_pages).text,
 			    100 / CENSUS_SPARSE_RATIO);
 	page__print(page, STYLE_PLAIN, "\n");
-	if (omitted_pages || omitted_slots) {
-		page__print(
-			page, STYLE_WARNING,
-			"  Too many to list: %s pages and %s slots count in every figure, but are not in the map.",
-			format_count(omitted_pages).text, format_count(omitted_slots).text);
-		page__print(page, STYLE_PLAIN, "\n");
-	}
+	print_omitted(page, omitted_pages, "page");
+	print_omitted(page, census_or_zero(census->totals.omitted_slots), "slot");
 	print_classes(page, census);
 	print_keepers(page, census);
 }

@@ -11,7 +11,8 @@ import {
 function freeBytes(census) {
   const taken = sumOf([census.bytes, census.garbage_bytes, census.unreadable_bytes || 0],
     (bytes) => bytes);
-  return isKnown(taken) && isKnown(census.heap_bytes) ? Math.max(census.heap_bytes - taken, 0) : null;
+  if (!isKnown(taken) || !isKnown(census.heap_bytes)) return null;
+  return Math.max(census.heap_bytes - taken, 0);
 }
 
 function censusTiles({ census, pages }) {

@@ -36,7 +36,8 @@ function groupTypes(types, field) {
 export class TypeCard {
   constructor(census, reveal) {
     Object.assign(this, { census, reveal, body: html("div") });
-    this.fields = Object.keys(GROUPINGS).filter((field) => census.types.some((type) => type[field]));
+    this.fields = Object.keys(GROUPINGS)
+      .filter((field) => census.types.some((type) => type[field]));
     this.groupings = switcher("grouping", "Totals by",
       this.fields.map((field) => [field, GROUPINGS[field]]), (field) => this.show(field));
     this.matched = html("output", { id: "matched" });

@@ -40,7 +40,8 @@ function processSelector(recording, showTrace, showCensus) {
     return html("optgroup", { label: name }, trace(`${name} (all ${count(same)})`, same), each);
   });
   const censuses = recording.processes.filter((process) => process.census).map((process) => {
-    const label = [`Census of ${processLabel(process)}`, instantOf(recording, process.census.time_ns)];
+    const instant = instantOf(recording, process.census.time_ns);
+    const label = [`Census of ${processLabel(process)}`, instant];
     return option(label.filter(Boolean).join(", "), () => showCensus(process));
   });
   const onchange = (event) => actions[event.target.value]();

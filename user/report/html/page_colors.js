@@ -54,7 +54,7 @@ export function typeScheme(pages) {
     .slice(0, TYPE_COLORS.length)
     .map(([name], index) => ({ name, color: TYPE_COLORS[index] }));
   const places = new Map(types.map(({ name }, index) => [name, index]));
-  places.set("empty", types.length + 1).set("garbage", types.length + 2).set(null, types.length + 3);
+  ["empty", "garbage", null].forEach((name, index) => places.set(name, types.length + 1 + index));
   return {
     types,
     entries: [

@@ -1,8 +1,6 @@
 // The pages of a census as a map, with a square for each. One is selected, and shows its slots.
 import { CellGrid } from "./cell_grid.js";
-import {
-  card, fill, hideTooltip, hint, html, onKeys, showTooltip, switcher, warning,
-} from "./dom.js";
+import { card, fill, hideTooltip, html, onKeys, showTooltip, switcher, warning } from "./dom.js";
 import {
   mainTypeOf, narrowedScheme, occupancyOf, occupancyScheme, pageHolds, typeScheme,
 } from "./page_colors.js";
@@ -16,7 +14,7 @@ const MANY_PAGES = 20000;
 function omissions({ omitted_pages: pages, omitted_slots: slots }) {
   const parts = [pages && plural(pages, "page"), slots && plural(slots, "slot")].filter(Boolean);
   return parts.length &&
-    warning(`Too many to list: the map omits ${parts.join(" and ")}. All other figures count them.`);
+    warning(`Too many to list: the map omits ${parts.join(" and ")}. Other figures count them.`);
 }
 
 export class PageMap {
@@ -69,7 +67,8 @@ export class PageMap {
 
   sort(order) {
     const bySize = (a, b) => a.object_size - b.object_size;
-    this.change({ order, pages: order === "size" ? [...this.byAddress].sort(bySize) : this.byAddress });
+    const pages = order === "size" ? [...this.byAddress].sort(bySize) : this.byAddress;
+    this.change({ order, pages });
   }
 
   showAll() {
@@ -79,7 +78,8 @@ export class PageMap {
 
   // For the rest of the page.
   reveal(type) {
-    this.change({ type, selected: this.pages.find((page) => pageHolds(page, type)) || this.selected });
+    const selected = this.pages.find((page) => pageHolds(page, type)) || this.selected;
+    this.change({ type, selected });
     this.element.scrollIntoView({ block: "start" });
     this.grid.element.focus({ preventScroll: true });
   }
@@ -115,7 +115,8 @@ export class PageMap {
     const [left, top] = this.grid.cornerOf(this.pages.indexOf(page));
     const side = `${this.grid.size}px`;
     this.selected = page;
-    Object.assign(this.cursor.style, { left: `${left}px`, top: `${top}px`, width: side, height: side });
+    Object.assign(this.cursor.style,
+      { left: `${left}px`, top: `${top}px`, width: side, height: side });
     showSlots(this.detail, page, this.schemes.type.types);
   }
 

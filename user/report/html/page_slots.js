@@ -31,7 +31,8 @@ function slotEntries(slots, mapTypes) {
   const entries = [...shown, ...counts.filter(([name]) => !isObject(name))]
     .map(([name, count]) => ({ name, count, color: colors.get(name) || free.pop() }));
   const count = entries.reduce((rest, entry) => rest - entry.count, slots.length);
-  return [...entries, { name: plural(counts.length - entries.length, "other type"), count, color: OTHER_COLOR }];
+  const name = plural(counts.length - entries.length, "other type");
+  return [...entries, { name, count, color: OTHER_COLOR }];
 }
 
 function whyNoSlots(page) {
