@@ -1,7 +1,6 @@
 """What a census is turned into: the summary, graphs, a diff and the HTML report."""
 
 import json
-import os
 import re
 import signal
 from xml.etree import ElementTree
@@ -326,7 +325,7 @@ def test_a_real_census_blames_the_type_that_is_spread_thinly(lab, page, version)
 
 def has_grown(taker):
     """By a whole step of the workload, in the file that SIGUSR1 has a series save."""
-    os.kill(taker.child.pid, signal.SIGUSR1)
+    taker.child.signal(signal.SIGUSR1)
     objects = Census(taker.path).totals["series"]["objects"] if taker.path.exists() else [0]
     return objects[-1] - objects[0] >= 1000
 
@@ -337,7 +336,7 @@ def test_a_real_series_and_a_real_diff_show_the_type_that_grows(lab, page):
     taker = Taker(lab, workload.pid, "--every", "200ms", "-d", "10m")
     taker.wait_until_seized()
     wait_until(lambda: has_grown(taker), "the series shows growth")
-    os.kill(taker.child.pid, signal.SIGINT)
+    taker.child.signal(signal.SIGINT)
     series = taker.finish()
     diff = gctrace("diff", first.recording.path, series.recording.path).stdout
     more = series.objects("tag 0, 1 field") - first.objects("tag 0, 1 field")
