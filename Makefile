@@ -16,30 +16,25 @@ SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux -Ibpf
 LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lprotobuf-c -lmicrohttpd -lm -pthread
 
-# The sampler library runs inside other programs. Its calls to malloc must go to whichever comes
-# first, and it leaves vector registers alone.
-PRELOAD_FLAGS := -fPIC -fvisibility=hidden -fno-builtin -fno-plt -fsemantic-interposition \
-	-fasynchronous-unwind-tables -mgeneral-regs-only -falign-functions=32 -U_FORTIFY_SOURCE
-
-PRELOAD_SOURCES := $(wildcard user/preload/*.c)
-SOURCES := $(filter-out $(PRELOAD_SOURCES),$(sort $(shell find user -name '*.c')))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+SOURCES := $(sort $(shell find user -path user/preload -prune -o -name '*.[cS]' -print))
+OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(SOURCES)))
 PROTOBUF := $(BUILD)/generated/pprof.pb-c
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 # Scripts and styles that a report carries: user/report/x.js becomes the initializer x.js.inc.
 EMBEDDED := $(patsubst user/report/%,$(BUILD)/generated/%.inc, \
 	$(wildcard user/report/*.js user/report/*.css))
 EMBED = od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+ASSEMBLE = mkdir -p $(@D) && $(CC) $(PROJECT_FLAGS) -Wa,-I$(BUILD)/generated -MD -MP -c -o $@ $<
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
-SANITIZED := $(filter-out %/main.o,$(SOURCES:%.c=$(BUILD)/sanitized/%.o))
+SANITIZED := $(filter-out %/main.o,$(OBJECTS:$(BUILD)/obj/%=$(BUILD)/sanitized/%))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all help test test-unit test-e2e workloads bench lint format clean
+.PHONY: all help test test-unit test-e2e test-inject workloads bench lint format clean
 
 all: $(BUILD)/gctrace $(BUILD)/libgctrace.so ## build build/gctrace and its sampler library
 
-include user/report/html/page.mk
+include user/preload/preload.mk user/report/html/page.mk
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
@@ -47,10 +42,11 @@ help: ## list the targets
 $(BUILD)/gctrace: $(OBJECTS) $(PROTOBUF).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
 
-$(BUILD)/libgctrace.so: $(PRELOAD_SOURCES:%.c=$(BUILD)/obj/%.o)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,relro,-z,now,-z,nodelete,-z,defs,-z,separate-code -o $@ $^
+$(BUILD)/obj/%.o: %.S
+	$(ASSEMBLE)
 
-$(BUILD)/obj/user/preload/%.o: HARDENING = $(PRELOAD_FLAGS)
+$(BUILD)/sanitized/%.o: %.S
+	$(ASSEMBLE)
 
 $(BUILD)/obj/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)
@@ -100,6 +96,9 @@ test-unit: $(UNIT_TESTS) ## run the unit tests, under sanitizers
 
 test-e2e: all workloads ## run the end-to-end tests; those that need the kernel need root
 	GCTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
+
+test-inject: all workloads ## inject and release 1,000 times, with gctrace killed in a third; as root
+	INJECT_ROUNDS=1000 GCTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e/test_inject_stress.py
 
 format: ## format the C code
 	clang-format -i $(shell find bpf include vmlinux user tests tools -name '*.[ch]' -o -name '*.cc')

@@ -33,6 +33,7 @@ lint-js: $(PAGE)/bundle.js
 
 tidy/%.c: TIDY_FLAGS = $(PROJECT_FLAGS)
 tidy/%.bpf.c: TIDY_FLAGS = $(BPF_FLAGS)
+tidy/user/preload/injected/%.c: TIDY_FLAGS = $(PROJECT_FLAGS) -DINJECTED
 tidy/%.cc: TIDY_FLAGS = -std=c++17
 $(TIDY_TARGETS): tidy/%: | $(SKELETONS) $(PROTOBUF).h $(EMBEDDED)
 	clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics

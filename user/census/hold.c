@@ -44,7 +44,6 @@ struct hold {
 	struct hashmap seized;
 	struct hold_moment moment;
 	int witness; /* a thread that is known to have stopped */
-	int tracer;
 	int err;
 };
 
@@ -247,33 +246,23 @@ static int seize_and_hold(struct hold *hold)
 	return hold->is_cancelled ? -EINTR : 0;
 }
 
-static void *run_tracer(void *context)
+static void trace(void *context)
 {
 	struct hold *hold = context;
 
-	hold->tracer = gettid();
 	hold->err = seize_and_hold(hold);
 	eventfd_write(hold->done_fd, 1);
-	return NULL;
 }
 
-static int watch_tracer(struct hold *hold)
+static void watch(void *context)
 {
+	struct hold *hold = context;
 	const struct hold_watcher *watcher = &hold->request->watcher;
 	struct pollfd fds[] = { { hold->done_fd, POLLIN, 0 }, { watcher->fd, POLLIN, 0 } };
-	pthread_t thread;
-	int err = -pthread_create(&thread, NULL, run_tracer, hold);
 
-	if (err)
-		return error__set(hold->error, err, "cannot start a thread: %s", strerror(-err));
 	while (!hold->is_cancelled &&
 	       (poll(fds, ARRAY_SIZE(fds), WATCHER_TICK_MS) <= 0 || !fds[0].revents))
 		hold->is_cancelled = !watcher->goes_on(watcher->context);
-	pthread_join(thread, NULL);
-	/* It can be joined a moment before it has let go. */
-	while (!tgkill(getpid(), hold->tracer, 0))
-		sched_yield();
-	return hold->err;
 }
 
 int hold_process(const struct hold_request *request, uint64_t *held_ns, struct error *error)
@@ -292,7 +281,7 @@ int hold_process(const struct hold_request *request, uint64_t *held_ns, struct e
 	if (err) {
 		error__set(error, err, "cannot prepare to hold the process: %s", strerror(-err));
 	} else {
-		err = watch_tracer(&hold);
+		err = run_tracing_thread(trace, watch, &hold, error) ?: hold.err;
 		watchdog__close(&hold.watchdog);
 	}
 	*held_ns = hold.moment.start_ns ? now_ns() - hold.moment.start_ns : 0;

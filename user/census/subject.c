@@ -3,46 +3,32 @@
 #include <errno.h>
 #include <stdio.h>
 
-struct survey {
-	struct subject *subject;
-	struct elf_cache *files;
-	const char *other_runtime;
-	bool is_forbidden;
-};
-
-static void look_at_code(void *context, const struct mapped_code *code)
+/* Returns the name of any collected runtime that it met. */
+static const char *find_runtime(struct subject *subject)
 {
 	static const custom_runtimes none;
-	struct survey *survey = context;
-	struct subject *subject = survey->subject;
 	struct runtime_process *instance = &subject->instance;
-	struct mapping mapping = { code->start, code->end, code->offset,
-				   .file = process__open_code(instance->process, survey->files,
-							      code) };
+	const char *met = NULL;
 
-	survey->is_forbidden |= !mapping.file && errno == EACCES;
-	if (!mapping.file)
-		return;
-	if (address_space__add(&subject->space, &mapping) && !subject->runtime) {
-		vec_for_each(plan, plan_for_file(mapping.file, &none)) {
-			if (plan->runtime->pause_kinds[0].name)
-				survey->other_runtime = plan->runtime->name;
-			if (!plan->runtime->walker || !mapping__bias(&mapping, &instance->bias))
+	vec_for_each(mapping, &subject->space.mappings) {
+		vec_for_each(plan, plan_for_file(mapping->file, &none)) {
+			met = plan->runtime->pause_kinds[0].name ? plan->runtime->name : met;
+			if (!plan->runtime->walker || !mapping__bias(mapping, &instance->bias))
 				continue;
 			subject->runtime = plan->runtime;
-			instance->file = mapping.file;
+			instance->file = mapping->file;
 			instance->facts = &plan->facts;
+			return met;
 		}
 	}
-	elf_file__put(mapping.file);
+	return met;
 }
 
-static int explain_no_walker(const struct survey *survey, struct error *error)
+static int explain_no_walker(int pid, bool is_forbidden, const char *other, struct error *error)
 {
-	int pid = survey->subject->instance.process->pid;
 	char known[128] = "";
 
-	if (survey->is_forbidden) {
+	if (is_forbidden) {
 		error__set(error, -EACCES, "not allowed to read the files of process %d", pid);
 		return error__cure(error, -EACCES, "run gctrace with sudo");
 	}
@@ -52,8 +38,7 @@ static int explain_no_walker(const struct survey *survey, struct error *error)
 				 *known ? ", " : "", (*runtime)->walker->title);
 	}
 	error__set(error, -ENOTSUP, "process %d has no heap that a census can walk (%s)%s%s", pid,
-		   known, survey->other_runtime ? "; its runtime is " : "",
-		   survey->other_runtime ?: "");
+		   known, other ? "; its runtime is " : "", other ?: "");
 	return error__cure(
 		error, -ENOTSUP,
 		"`gctrace -p %d` shows what it allocates, and --live what it keeps of malloc's blocks",
@@ -63,12 +48,14 @@ static int explain_no_walker(const struct survey *survey, struct error *error)
 int subject__open(struct subject *subject, const struct process *process, struct elf_cache *files,
 		  bool now, struct error *error)
 {
-	struct survey survey = { .subject = subject, .files = files };
+	const char *met;
+	int err;
 
 	*subject = (struct subject){ .instance = { .process = process, .space = &subject->space } };
-	process__for_each_code(process, look_at_code, &survey);
+	err = address_space__read(&subject->space, process, files);
+	met = find_runtime(subject);
 	if (!subject->runtime)
-		return explain_no_walker(&survey, error);
+		return explain_no_walker(process->pid, err == -EACCES, met, error);
 	subject->state = subject->runtime->walker->prepare(&subject->instance,
 							   now ? NULL : &subject->point, error);
 	return subject->state ? 0 : -ENOTSUP;

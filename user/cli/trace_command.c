@@ -10,6 +10,7 @@
 #include "cli/signals.h"
 #include "cli/trace_request.h"
 #include "cli/usage.h"
+#include "inject/injection.h"
 #include "target/launch.h"
 #include "trace/tracer.h"
 #include "util/clock.h"
@@ -23,6 +24,7 @@ struct run {
 	char *library; /* the sampler's path, or NULL */
 	bool preloads;
 	const char *obstacle; /* to preloading it */
+	VEC(struct injection *) injections;
 	struct outputs *outputs;
 	struct tracer *tracer;
 	struct live live;
@@ -150,16 +152,56 @@ static void announce(const struct run *run, const struct profile *profile)
 	    ending);
 }
 
+static int begin_injections(struct run *run, struct error *error)
+{
+	vec_for_each(injection, &run->injections) {
+		if (injection__begin(*injection, run->request.trace.interval, error))
+			return -ENOTSUP;
+	}
+	return 0;
+}
+
+/* No process is changed unless all seem fit. */
+static int inject(struct run *run, struct error *error)
+{
+	vec_for_each(pid, &run->request.pids) {
+		struct injection *injection = injection__new(*pid, error);
+
+		if (!injection)
+			return -ENOTSUP;
+		vec_push(&run->injections, injection);
+	}
+	return begin_injections(run, error);
+}
+
+static void end_injections(struct run *run)
+{
+	if (run->injections.count) {
+		status_line__hide(&run->live.status);
+		tracer__await_probes(run->tracer);
+	}
+	vec_for_each(injection, &run->injections) {
+		injection__end(*injection, tracer__profile(run->tracer));
+		injection__free(*injection);
+	}
+	vec_free(&run->injections);
+}
+
 static int attach(struct run *run, struct error *error)
 {
 	const struct profile *profile = tracer__profile(run->tracer);
 	char whom[32] = "these processes";
 
+	if (run->request.inject && inject(run, error))
+		return -ENOTSUP;
 	vec_for_each(pid, &run->request.pids) {
 		if (tracer__add(run->tracer, *pid, error))
 			return -ESRCH;
 	}
 	tracer__start(run->tracer);
+	/* Until our probes were on, another gctrace was free to restore the entries. */
+	if (begin_injections(run, error))
+		return -ENOTSUP;
 	report_unmatched(run, tell_now);
 	if (tracer__has_probed(run->tracer) || is_host_wide(run) ||
 	    (run->request.trace.follow_children && tracer__running(run->tracer))) {
@@ -346,8 +388,12 @@ static int run_trace(void *context)
 
 	if (err) {
 		error__print(&error);
+		if (run->injections.count && tracer__running(run->tracer))
+			tracer__stop(run->tracer);
+		end_injections(run);
 	} else {
 		trace(run);
+		end_injections(run);
 		err = report(run);
 	}
 	tracer__free(run->tracer);

@@ -30,6 +30,8 @@ const char trace_help[] =
 	"What it may cost:\n"
 	"      --budget PERCENT    overhead to stay under (2%); none lifts it, for exact totals\n"
 	"      --method METHOD     auto (the default), every-call, burst, refill or preload\n"
+	"      --inject            with -p: load the sampler library into the running process, for\n"
+	"                          unbiased totals and a cheap --live. This alone changes a target.\n"
 	"      --interval SIZE     mean bytes between stacks: 512K, 1MiB; 1 takes all that fit.\n"
 	"                          By default it adapts.\n"
 	"\n"
@@ -49,5 +51,6 @@ const char trace_help[] =
 	"  sudo gctrace -p 4121 -o gc.svg --metric pause-time\n"
 	"                                                the code that sets the pauses off\n"
 	"  sudo gctrace --live -- ./server               look for leaks\n"
+	"  sudo gctrace -p 4121 --inject --live          the same, with no restart\n"
 	"  sudo gctrace --budget none -- jq . big.json   exact totals, at several times the CPU\n"
 	"  sudo gctrace -p 4121 --alloc pool=pool_alloc,arg1\n";

@@ -18,6 +18,7 @@ enum {
 	OPTION_METHOD,
 	OPTION_BUDGET,
 	OPTION_LIVE,
+	OPTION_INJECT,
 	OPTION_LOG,
 	OPTION_MIN_PAUSE,
 	OPTION_PAUSE,
@@ -120,6 +121,9 @@ static int take_option(struct trace_request *request, int option, char **argv, s
 	case OPTION_LIVE:
 		trace->live = true;
 		return 0;
+	case OPTION_INJECT:
+		request->inject = true;
+		return 0;
 	case OPTION_LOG:
 		request->log = true;
 		return 0;
@@ -183,6 +187,27 @@ static int check_targets(struct trace_request *request, struct error *error)
 			"leave it out");
 	selector->all = !is_named && !selector->patterns[BY_COMM].count &&
 			!selector__needs_placement(selector);
+	return 0;
+}
+
+static int check_injection(struct trace_request *request, struct error *error)
+{
+	struct trace_options *trace = &request->trace;
+
+	trace->could_inject =
+		request->pids.count && !request->dialect->is_endless && !request->inject;
+	if (!request->inject)
+		return 0;
+	if (!request->pids.count)
+		return conflict(error, "--inject changes a running process, which -p must name",
+				request->command
+					? "leave it out: a command gets the sampler library anyway"
+					: "use -p PID");
+	if (trace->skip_allocs || (trace->force_method && trace->method != METHOD_PRELOAD))
+		return conflict(error, "--inject samples allocations, by the preload method",
+				"leave out --only pauses and --method");
+	trace->force_method = true;
+	trace->method = METHOD_PRELOAD;
 	return 0;
 }
 
@@ -253,6 +278,7 @@ static int take_options(struct trace_request *request, int argc, char **argv, st
 	};
 	static const struct option for_reports[] = {
 		{ "faults", no_argument, NULL, OPTION_FAULTS },
+		{ "inject", no_argument, NULL, OPTION_INJECT },
 		OUTPUT_LONG_OPTIONS,
 		{ 0 },
 	};
@@ -282,6 +308,7 @@ static int parse(struct trace_request *request, int argc, char **argv, struct er
 	err = take_command(request, argc, argv, error);
 	err = err ?: parse_links(getenv("GCTRACE_LINKS"), &request->trace, error);
 	err = err ?: check_targets(request, error);
+	err = err ?: check_injection(request, error);
 	err = err ?: check_request(request, error);
 	if (err || !request->dialect->check)
 		return err;

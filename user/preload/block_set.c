@@ -5,17 +5,16 @@
  */
 #include "preload/block_set.h"
 
-#include <stddef.h>
-
 #define BUCKET_SLOTS 16
 #define TABLES 4
+#define PAGE 4096
 /* A counter that gets here stays, and every block that shares it is taken to be in the set. */
 #define STUCK UINT8_MAX
 
 static const size_t first_bucket[TABLES + 1] = { 0, 1 << 7, 1 << 11, 1 << 14, 5 << 14 };
 
-uint8_t block_filter[1 << BLOCK_FILTER_BITS];
-static _Alignas(64) const void *buckets[5 << 14][BUCKET_SLOTS];
+_Alignas(PAGE) uint8_t block_filter[1 << BLOCK_FILTER_BITS];
+static _Alignas(PAGE) const void *buckets[5 << 14][BUCKET_SLOTS];
 static bool is_used[TABLES];
 
 static bool replace(int table, const void *block, const void *from, const void *to)
@@ -66,4 +65,10 @@ bool block_set__take(const void *block)
 		}
 	}
 	return __atomic_load_n(block_set__counter(block), __ATOMIC_RELAXED) == STUCK;
+}
+
+void block_set__clear(void (*zero_pages)(void *start, size_t size))
+{
+	zero_pages(buckets, sizeof(buckets));
+	zero_pages(block_filter, sizeof(block_filter));
 }

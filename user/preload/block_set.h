@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #pragma GCC visibility push(hidden)
@@ -26,5 +27,7 @@ static inline bool block_set__may_hold(const void *block)
 void block_set__add(const void *block);
 /* True for each block that was added. Once the set has overflowed, for some others too. */
 bool block_set__take(const void *block);
+/* A block that is taken meanwhile may leave its counter stuck. */
+void block_set__clear(void (*zero_pages)(void *start, size_t size));
 
 #pragma GCC visibility pop

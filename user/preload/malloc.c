@@ -1,80 +1,9 @@
 /* The C allocation functions. Each tells the sampler, and passes its request to the next. */
+#include "preload/malloc.h"
+
 #include <errno.h>
-#include <malloc.h>
-#include <stdlib.h>
 
-#include "gctrace/sampler_library.h"
 #include "preload/sampler.h"
-#include "preload/symbols.h"
-
-EXPORTED void free_sized(void *block, size_t size);
-EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
-/* NOLINTBEGIN(bugprone-reserved-identifier): others chose these names. */
-EXPORTED const char *__asan_default_options(void);
-/* What pthread_atfork() calls. Weak, so that a descendant that uses musl still starts. */
-__attribute__((weak)) int __register_atfork(void (*prepare)(void), void (*parent)(void),
-					    void (*child)(void), void *object);
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-EXPORTED uintptr_t gctrace_wraps;
-
-static void first_free(void *block);
-
-/* Only free needs a stand-in: a thread's first request takes the slow path, which fills these. */
-static struct {
-	void *(*malloc)(size_t size);
-	void *(*calloc)(size_t count, size_t size);
-	void *(*realloc)(void *block, size_t size);
-	void (*free)(void *block);
-	int (*posix_memalign)(void **block, size_t alignment, size_t size);
-	void *(*aligned_alloc)(size_t alignment, size_t size);
-	void *(*memalign)(size_t alignment, size_t size);
-	void *(*valloc)(size_t size);
-	void *(*pvalloc)(size_t size);
-} next = { .free = first_free };
-
-#define FIND(name)                                                                                 \
-	__atomic_store_n(&next.name, find_next_definition(#name).function, __ATOMIC_RELEASE)
-
-/* Other libraries' constructors may allocate before ours has run. Racing threads agree. */
-static __attribute__((noinline)) void get_ready(void)
-{
-	if (__atomic_load_n(&next.malloc, __ATOMIC_ACQUIRE))
-		return;
-	FIND(calloc);
-	FIND(realloc);
-	FIND(free);
-	FIND(posix_memalign);
-	FIND(aligned_alloc);
-	FIND(memalign);
-	FIND(valloc);
-	FIND(pvalloc);
-	FIND(malloc);
-	sampler__configure();
-}
-
-static void first_free(void *block)
-{
-	get_ready();
-	next.free(block);
-}
-
-static __attribute__((constructor)) void start(void)
-{
-	get_ready();
-	/* The first request may have come before the C library had the environment. */
-	sampler__configure();
-	if (__register_atfork)
-		__register_atfork(NULL, NULL, sampler__diverge, NULL);
-	gctrace_wraps = find_next_definition("malloc").is_preempted ? SAMPLER_BYPASSED
-								    : (uintptr_t)next.malloc;
-}
-
-/* Or a descendant that is built with AddressSanitizer would refuse to start behind this library. */
-const char *__asan_default_options(void)
-{
-	return "verify_asan_link_order=0";
-}
 
 /* The body of a function that returns a new block. All but a sample leave by a tail call. */
 #define RETURN_BLOCK(size, request)                                                                \

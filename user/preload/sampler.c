@@ -1,10 +1,6 @@
 #include "preload/sampler.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "gctrace/otel_memory.h"
-#include "gctrace/sampler_library.h"
 
 /* From 256 bytes to 512 KiB over the first 16 MiB, so that a small program gets a graph too. */
 #define FIRST_INTERVAL 256
@@ -15,26 +11,14 @@
 OTEL_MEMORY_DEFINE_SEMAPHORES;
 OTEL_MEMORY_SEMAPHORE(gctrace_resize_semaphore);
 
-THREAD_LOCAL uint64_t sampler_countdown;
-static THREAD_LOCAL uint64_t drawn_with; /* the countdown's interval; 0 before the first */
-static THREAD_LOCAL uint64_t random_state;
-
 static uint64_t fixed_interval;
 static unsigned int gaps;
 static uint64_t seeds;
 
-void sampler__configure(void)
+void sampler__set_interval(uint64_t interval)
 {
-	const char *text = secure_getenv(SAMPLER_INTERVAL_VARIABLE);
-	uint64_t interval = 0;
-
-	for (; text && *text >= '0' && *text <= '9'; text++) {
-		interval = interval * 10 + (uint64_t)(*text - '0');
-		if (interval > OTEL_MEMORY_MAX_MEAN)
-			interval = OTEL_MEMORY_MAX_MEAN;
-	}
-	if (text && !*text)
-		__atomic_store_n(&fixed_interval, interval, __ATOMIC_RELAXED);
+	__atomic_store_n(&fixed_interval, interval, __ATOMIC_RELAXED);
+	__atomic_store_n(&gaps, 0, __ATOMIC_RELAXED);
 }
 
 /* SplitMix64's finalizer. */
@@ -55,41 +39,43 @@ static uint64_t next_interval(void)
 	return FIRST_INTERVAL << (doublings < DOUBLINGS ? doublings : DOUBLINGS);
 }
 
-static void draw(void)
+static void draw(struct sampler_thread *thread)
 {
-	drawn_with = next_interval();
-	random_state += GOLDEN_RATIO;
-	sampler_countdown =
-		drawn_with == 1 ? 0 : otel_memory_gap(drawn_with, (uint32_t)mix(random_state));
+	uint64_t interval = thread->drawn_with = next_interval();
+
+	thread->random_state += GOLDEN_RATIO;
+	thread->countdown =
+		interval == 1 ? 0 : otel_memory_gap(interval, (uint32_t)mix(thread->random_state));
 }
 
-static void start_thread(void)
+static void start_thread(struct sampler_thread *thread)
 {
 	/* The address differs between runs, and the count between threads that reuse one stack. */
-	random_state = mix((uintptr_t)&random_state +
-			   __atomic_add_fetch(&seeds, GOLDEN_RATIO, __ATOMIC_RELAXED));
-	draw();
+	thread->random_state =
+		mix((uintptr_t)thread + __atomic_add_fetch(&seeds, GOLDEN_RATIO, __ATOMIC_RELAXED));
+	draw(thread);
 }
 
-void sampler__diverge(void)
+void sampler__diverge(uint64_t salt)
 {
-	seeds = mix(seeds + (uint64_t)getpid());
-	sampler_countdown = drawn_with = 0;
+	seeds = mix(seeds + salt);
+	sampler_thread()->countdown = sampler_thread()->drawn_with = 0;
 }
 
 void sampler__on_block(const void *block, size_t size)
 {
+	struct sampler_thread *thread = sampler_thread();
 	uint64_t interval;
 
-	if (!drawn_with) {
-		start_thread();
+	if (!thread->drawn_with) {
+		start_thread(thread);
 		if (sampler__skips(size))
 			return;
 	}
-	interval = drawn_with;
+	interval = thread->drawn_with;
 	if (__atomic_load_n(&gaps, __ATOMIC_RELAXED) < DOUBLINGS * GAPS_PER_DOUBLING)
 		__atomic_add_fetch(&gaps, 1, __ATOMIC_RELAXED);
-	draw();
+	draw(thread);
 	if (!block || !otel_memory_is_traced())
 		return;
 	block_set__add(block);

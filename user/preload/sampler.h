@@ -7,33 +7,33 @@
 #include <stddef.h>
 
 #include "preload/block_set.h"
+#include "preload/thread.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Initial-exec, since the other models allocate. So little fits in the reserve for dlopen(). */
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
-
-/* Bytes to the next sample. 0 in a new thread, so that its first request is never skipped. */
-extern THREAD_LOCAL uint64_t sampler_countdown;
-
-/* Reads the environment. Samples may be taken before, and it may be called again. */
-void sampler__configure(void);
+/* 0 lets it grow from small to large, starting now. */
+void sampler__set_interval(uint64_t interval);
 /* In the child of a fork, which would otherwise draw the same samples as its siblings. */
-void sampler__diverge(void);
+void sampler__diverge(uint64_t salt);
 
 /* Before each request. If false, sampler__on_block() must follow it, and draw anew. */
 static inline bool sampler__skips(size_t size)
 {
-	bool has_run_out;
+	uint64_t *countdown = &sampler_thread()->countdown;
+	bool has_run_out, is_negative;
 
 #ifdef __x86_64__
 	/* Compilers make four instructions of this, where the whole wrapper needs four. */
-	__asm__("subq %2, %0" : "+m"(sampler_countdown), "=@ccbe"(has_run_out) : "r"(size));
+	__asm__("subq %3, %0"
+		: "+m"(*countdown), "=@ccbe"(has_run_out), "=@ccs"(is_negative)
+		: "r"(size));
 #else
-	has_run_out = size >= sampler_countdown;
-	sampler_countdown -= size;
+	has_run_out = size >= *countdown;
+	is_negative = (int64_t)(*countdown -= size) < 0;
 #endif
-	return __builtin_expect(!has_run_out, 1);
+	/* A thread that shares it may have put back a count that had run out. */
+	return __builtin_expect(!has_run_out, 1) &&
+	       __builtin_expect(!(THREADS_MAY_SHARE && is_negative), 1);
 }
 
 /* `block` is NULL if the request failed. */

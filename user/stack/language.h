@@ -56,7 +56,8 @@ struct language {
 /* A frame of the thread's own stack. */
 struct native_frame {
 	struct elf_file *file; /* or NULL */
-	bool is_linked; /* generated, or of links_frames(): it was left by its frame pointer */
+	bool is_linked;	 /* generated, or of links_frames(): it was left by its frame pointer */
+	bool is_guessed; /* no unwind table says where its caller is */
 	uint64_t ip;
 	uint64_t address; /* of the call, as the file numbers it */
 	uint64_t stack_start;

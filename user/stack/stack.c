@@ -320,6 +320,8 @@ bool stack_builder__weave(struct stack_builder *builder,
 		struct native_frame frame = {
 			.file = file_of(&at),
 			.is_linked = is_linked(&at),
+			.is_guessed = !at.site || at.site->rule.kind == RULE_NONE ||
+				      at.site->rule.is_inferred,
 			.ip = at.machine.registers[REG_IP],
 			.address = at.site ? at.site->address - !at.machine.is_interrupted : 0,
 			.stack_start = at.machine.registers[REG_SP],

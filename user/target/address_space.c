@@ -1,5 +1,7 @@
 #include "target/address_space.h"
 
+#include <errno.h>
+
 #include "util/search.h"
 
 #define PAGE_BYTES 4096
@@ -155,4 +157,34 @@ bool mapping__bias(const struct mapping *mapping, uint64_t *bias)
 		return false;
 	*bias = mapping->start - address;
 	return true;
+}
+
+struct reading {
+	struct address_space *space;
+	const struct process *process;
+	struct elf_cache *files;
+	int err;
+};
+
+static void add_code(void *context, const struct mapped_code *code)
+{
+	struct reading *reading = context;
+	struct mapping mapping = { code->start, code->end, code->offset,
+				   .file = process__open_code(reading->process, reading->files,
+							      code) };
+
+	if (mapping.file) {
+		address_space__add(reading->space, &mapping);
+		elf_file__put(mapping.file);
+	} else if (errno == EACCES) {
+		reading->err = -EACCES;
+	}
+}
+
+int address_space__read(struct address_space *space, const struct process *process,
+			struct elf_cache *files)
+{
+	struct reading reading = { space, process, files, 0 };
+
+	return process__for_each_code(process, add_code, &reading) ?: reading.err;
 }

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "target/elf_file.h"
+#include "target/process.h"
 #include "util/vec.h"
 
 struct mapping {
@@ -27,6 +27,9 @@ struct address_space {
 
 /* Takes a reference of its own to the file. False once there are too many mappings to keep. */
 bool address_space__add(struct address_space *space, const struct mapping *mapping);
+/* Adds the files that the process has mapped now. -EACCES if some of them may not be read. */
+int address_space__read(struct address_space *space, const struct process *process,
+			struct elf_cache *files);
 /* What was mapped at the address at that time, or NULL. */
 const struct mapping *address_space__find(const struct address_space *space, uint64_t address,
 					  uint64_t time_ns);

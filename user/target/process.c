@@ -34,8 +34,7 @@ PRINTF_LIKE(2, 3) static int open_proc(int flags, const char *format, ...)
 	return open(path, flags | O_CLOEXEC);
 }
 
-/* The start of a file of a thread's, or "". */
-static char *read_proc(int tid, const char *name, char *text, size_t size)
+char *read_proc(int tid, const char *name, char *text, size_t size)
 {
 	int fd = open_proc(O_RDONLY, "%d/%s", tid, name);
 	ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
@@ -268,6 +267,20 @@ bool process__identify(const struct process *process, struct process_identity *i
 bool process__has_seccomp(const struct process *process)
 {
 	return thread_status_number(process->tid, "Seccomp:") > 0;
+}
+
+uint64_t process__file_size_limit(const struct process *process)
+{
+	static const char label[] = "Max file size";
+	char limits[512];
+	const char *line = strstr(read_proc(process->tid, "limits", limits, sizeof(limits)), label);
+	char *end;
+	uint64_t limit;
+
+	if (!line)
+		return 0;
+	limit = strtoull(line + strlen(label), &end, 10);
+	return end == line + strlen(label) ? UINT64_MAX : limit;
 }
 
 void process__read_comm(const struct process *process, char comm[COMM_SIZE])

@@ -40,6 +40,8 @@ void list_processes(pid_list *pids);
 
 /* The last number on a line of /proc/TID/status, such as "TracerPid:"; -1 if there is none. */
 long thread_status_number(int tid, const char *label);
+/* The start of a file in /proc/TID; or "". Returns `text`. */
+char *read_proc(int tid, const char *name, char *text, size_t size);
 /* As ps shows it: R, S, Z. 0 once it is gone. */
 char thread_state(int tid);
 
@@ -64,6 +66,8 @@ bool process__runs(const struct process *process, const struct elf_file *file);
 /* False, with all zeroes, once it has been reaped. */
 bool process__identify(const struct process *process, struct process_identity *identity);
 bool process__has_seccomp(const struct process *process);
+/* In bytes. To pass it raises a signal that kills. */
+uint64_t process__file_size_limit(const struct process *process);
 /* Points `tid` at a live thread. False if there is none. */
 bool process__find_thread(struct process *process);
 void process__read_comm(const struct process *process, char comm[COMM_SIZE]);

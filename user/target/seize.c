@@ -1,6 +1,8 @@
 #include "target/seize.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
@@ -35,4 +37,37 @@ int seize_thread(const struct process *process, int tid, long options, struct er
 	return error__cure(
 		error, err,
 		"run gctrace with sudo, and in a container with CAP_SYS_PTRACE; kernel.yama.ptrace_scope must be below 3, and no debugger outside the container attached");
+}
+
+struct tracing_thread {
+	void (*trace)(void *context);
+	void *context;
+	int tid;
+};
+
+static void *start_tracing(void *argument)
+{
+	struct tracing_thread *thread = argument;
+
+	thread->tid = gettid();
+	thread->trace(thread->context);
+	return NULL;
+}
+
+int run_tracing_thread(void (*trace)(void *context), void (*meanwhile)(void *context),
+		       void *context, struct error *error)
+{
+	struct tracing_thread thread = { trace, context, 0 };
+	pthread_t handle;
+	int err = -pthread_create(&handle, NULL, start_tracing, &thread);
+
+	if (err)
+		return error__set(error, -ENOMEM, "cannot start a thread: %s", strerror(-err));
+	if (meanwhile)
+		meanwhile(context);
+	pthread_join(handle, NULL);
+	/* It can be joined a moment before it has let go. */
+	while (!tgkill(getpid(), thread.tid, 0))
+		sched_yield();
+	return 0;
 }

@@ -69,7 +69,7 @@ static void note_turnover(const struct heap *heap, const struct live_profile *li
 	const struct memory_use *memory = &tracee->profile->memory;
 
 	if (live->tables[LIVE_GROWTH].weights.count && live->bytes < memory->first_rss &&
-	    memory->last_rss - memory->first_rss < live->bytes / 2)
+	    memory->last_rss - memory->first_rss < (live->bytes - live->bytes_error) / 2)
 		session__note(
 			tracee->session,
 			"The suspected leaks of process %d may be none: its RSS grew far less than they did, so they may only replace older blocks, whose frees cannot be seen. A longer trace tells.",

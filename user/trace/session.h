@@ -22,6 +22,7 @@ struct trace_options {
 	bool live;
 	const char *sampler_library; /* its path, for advice; or NULL */
 	bool expects_sampler;	     /* it was preloaded, or asked for */
+	bool could_inject;	     /* the command takes --inject, and was not given it */
 	bool faults;
 	bool force_method;
 	enum method method;

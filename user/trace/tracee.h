@@ -67,6 +67,8 @@ bool tracee__is_probed(const struct tracee *tracee);
 /* Whether a fork of its may have copied any. */
 bool tracee__has_breakpoints(const struct tracee *tracee);
 bool tracee__has_new_name(const struct tracee *tracee);
+/* Whether to recommend --inject. */
+bool tracee__could_be_injected(const struct tracee *tracee);
 enum omission tracee__omission(const struct tracee *tracee);
 
 /* In tracee_update.c: brings its entry in the profile up to date, and charges its probes to the

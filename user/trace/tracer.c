@@ -296,6 +296,11 @@ bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 void tracer__stand_back(struct tracer *tracer)
 {
 	pacer__stand_back(&tracer->pacer);
+	tracer__await_probes(tracer);
+}
+
+void tracer__await_probes(struct tracer *tracer)
+{
 	workers__wait(tracer->session.workers);
 }
 

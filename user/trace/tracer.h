@@ -28,6 +28,8 @@ bool tracer__left_out_children(const struct tracer *tracer);
 bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd);
 /* Takes off every probe that needs the governor's eye, before gctrace is stopped. */
 void tracer__stand_back(struct tracer *tracer);
+/* Probes come off in the background. This returns once all that were closed are off. */
+void tracer__await_probes(struct tracer *tracer);
 /* Takes the probes off, and completes the profile. */
 void tracer__stop(struct tracer *tracer);
 

@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
-#pragma GCC visibility push(hidden)
+#include "preload/dynamic.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+#pragma GCC visibility push(hidden)
 
 struct definition {
 	void *function;	    /* the first after this library; or else before it; or NULL */

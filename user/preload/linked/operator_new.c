@@ -6,26 +6,8 @@
  */
 #include <stdlib.h>
 
-#include "preload/symbols.h"
-
-/* X(symbol, parameters, arguments, alignment). std::nothrow is passed by its address. */
-#define NEW_FORMS(X, prefix)                                                                       \
-	X(prefix##m, (size_t size), (size), 0)                                                     \
-	X(prefix##mRKSt9nothrow_t, (size_t size, void *tag), (size, tag), 0)                       \
-	X(prefix##mSt11align_val_t, (size_t size, size_t align), (size, align), align)             \
-	X(prefix##mSt11align_val_tRKSt9nothrow_t, (size_t size, size_t align, void *tag),          \
-	  (size, align, tag), align)
-#define DELETE_FORMS(X, prefix)                                                                    \
-	X(prefix##Pv, (void *block), (block))                                                      \
-	X(prefix##Pvm, (void *block, size_t size), (block, size))                                  \
-	X(prefix##PvRKSt9nothrow_t, (void *block, void *tag), (block, tag))                        \
-	X(prefix##PvSt11align_val_t, (void *block, size_t align), (block, align))                  \
-	X(prefix##PvmSt11align_val_t, (void *block, size_t size, size_t align),                    \
-	  (block, size, align))                                                                    \
-	X(prefix##PvSt11align_val_tRKSt9nothrow_t, (void *block, size_t align, void *tag),         \
-	  (block, align, tag))
-#define EACH_NEW(X) NEW_FORMS(X, _Znw) NEW_FORMS(X, _Zna)
-#define EACH_DELETE(X) DELETE_FORMS(X, _Zdl) DELETE_FORMS(X, _Zda)
+#include "preload/linked/symbols.h"
+#include "preload/operator_forms.h"
 
 #define AS_ENUMERATOR(symbol, ...) FORM##symbol,
 #define AS_NAME(symbol, ...) #symbol,
@@ -35,7 +17,7 @@ enum form {
 };
 
 static const char *const names[] = { EACH_NEW(AS_NAME) EACH_DELETE(AS_NAME) };
-static void *next[FORM_COUNT];
+static void *real[FORM_COUNT];
 static enum {
 	UNDECIDED,
 	PASS_ON,
@@ -50,7 +32,7 @@ static __attribute__((noinline)) void decide(void)
 	for (int form = 0; form < FORM_COUNT; form++) {
 		struct definition found = find_next_definition(names[form]);
 
-		__atomic_store_n(&next[form], found.function, __ATOMIC_RELAXED);
+		__atomic_store_n(&real[form], found.function, __ATOMIC_RELAXED);
 		is_replaced |= found.is_preempted;
 		if (form == FORM_Znwm)
 			is_allocators = !found.function || found.object == allocator;
@@ -67,7 +49,7 @@ static __attribute__((noinline)) void decide(void)
 static __attribute__((constructor)) void start(void)
 {
 	decide();
-	if (!next[FORM_Znwm])
+	if (!real[FORM_Znwm])
 		withdraw_definitions(names, FORM_COUNT);
 }
 
@@ -81,7 +63,7 @@ static inline bool uses_malloc(void)
 /* One that was loaded later is not remembered, since it may be unloaded. */
 static inline void *real_operator(enum form form)
 {
-	void *function = next[form] ?: find_next_definition(names[form]).function;
+	void *function = real[form] ?: find_next_definition(names[form]).function;
 
 	if (!function)
 		abort();

@@ -1,0 +1,211 @@
+#include "inject/host.h"
+
+#include <cpuid.h>
+#include <errno.h>
+#include <link.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "gctrace/sampler_library.h"
+#include "inject/stub.h"
+#include "runtime/plan.h"
+#include "target/elf_image.h"
+
+#define MAX_OBJECTS_BEFORE_LIBC 1024
+#define SECCOMP_STRICT 1
+
+int refuse_injection(const struct process *process, bool can_preload, struct error *error,
+		     const char *format, ...)
+{
+	char reason[512];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(reason, sizeof(reason), format, args);
+	va_end(args);
+	error__set(error, -ENOTSUP, "cannot inject into process %d: %s", process->pid, reason);
+	return error__cure(
+		error, -ENOTSUP,
+		"leave out --inject to sample it with probes, and add --budget none for exact totals%s",
+		can_preload ? "; or start it with LD_PRELOAD=" SAMPLER_LIBRARY : "");
+}
+
+static const struct mapping *find_definition(const struct host *host, const char *name,
+					     uint64_t *address)
+{
+	vec_for_each(mapping, &host->space->mappings) {
+		uint64_t found = mapping->file ? elf_file__symbol_address(mapping->file, name) : 0;
+
+		if (found && mapping__bias(mapping, address)) {
+			*address += found;
+			return mapping;
+		}
+	}
+	return NULL;
+}
+
+static const struct mapping *mapping_with_bias(const struct host *host, uint64_t wanted)
+{
+	vec_for_each(mapping, &host->space->mappings) {
+		uint64_t bias;
+
+		if (mapping->file && mapping__bias(mapping, &bias) && bias == wanted)
+			return mapping;
+	}
+	return NULL;
+}
+
+/* What is mapped after the end of the last segment of code is nobody's. */
+static void find_room_for_stub(struct host *host, const struct mapping *mapping, uint64_t bias)
+{
+	const struct elf_image *image = elf_file__part(mapping->file, ELF_PART_MAIN);
+	uint64_t start = mapping->end - (uint64_t)(stub_code_end - stub_code);
+
+	for (size_t i = 0; i < image->segment_count; i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
+
+		if (segment->p_type == PT_LOAD && bias + segment->p_vaddr < mapping->end &&
+		    bias + segment->p_vaddr + segment->p_memsz > start)
+			return;
+	}
+	host->stub = host->stub ?: start;
+}
+
+static uint64_t address_in(struct elf_file *file, uint64_t bias, const char *name)
+{
+	uint64_t address = elf_file__symbol_address(file, name);
+
+	return address ? address + bias : 0;
+}
+
+/* In the linker's order, up to the C library. None of those can be unloaded. */
+static void read_objects(struct host *host, uint64_t debug_address)
+{
+	struct link_map object = { 0 };
+	struct r_debug debug;
+
+	if (process__read(host->process, debug_address, &debug, sizeof(debug)))
+		object.l_next = debug.r_map;
+	for (int i = 0; i < MAX_OBJECTS_BEFORE_LIBC && !host->libc; i++) {
+		const struct mapping *mapping;
+		struct elf_file *file;
+
+		if (!process__read(host->process, (uintptr_t)object.l_next, &object,
+				   sizeof(object)))
+			return;
+		mapping = mapping_with_bias(host, object.l_addr);
+		if (!mapping)
+			continue;
+		file = mapping->file;
+		if (!host->allocator && has_symbol(file, "malloc"))
+			host->allocator = file;
+		if (!has_symbol(file, "__vdso_clock_gettime"))
+			find_room_for_stub(host, mapping, object.l_addr);
+		if (!has_symbol(file, "gnu_get_libc_version"))
+			continue;
+		host->libc = file;
+		host->iterate_objects = address_in(file, object.l_addr, "dl_iterate_phdr");
+		host->register_atfork = address_in(file, object.l_addr, "__register_atfork");
+		host->errno_location = address_in(file, object.l_addr, "__errno_location");
+	}
+}
+
+/* The name of a malloc-like allocator in the file, or NULL. */
+static const char *allocator_in(struct elf_file *file)
+{
+	static const custom_runtimes none;
+
+	vec_for_each(plan, plan_for_file(file, &none)) {
+		if (plan->live.probes.count && !plan->runtime->samples_for)
+			return plan->runtime->name;
+	}
+	return NULL;
+}
+
+static struct elf_file *program_of(const struct host *host)
+{
+	vec_for_each(mapping, &host->space->mappings) {
+		if (mapping->file && process__runs(host->process, mapping->file))
+			return mapping->file;
+	}
+	return NULL;
+}
+
+static int check_files(struct host *host, struct error *error)
+{
+	const struct process *process = host->process;
+	struct elf_file *program = program_of(host);
+	const struct mapping *linker;
+	uint64_t debug, bias;
+
+	if (!program)
+		return refuse_injection(process, false, error, "its program's file cannot be read");
+	if (!elf_file__has_section(program, ".interp") && !has_symbol(program, "_rtld_global"))
+		return refuse_injection(process, false, error, "it is a static program");
+	linker = find_definition(host, "_rtld_global", &debug);
+	if (!linker)
+		return refuse_injection(process, false, error, "its C library is not glibc");
+	host->linker = linker->file;
+	mapping__bias(linker, &bias);
+	find_room_for_stub(host, linker, bias);
+	read_objects(host, address_in(host->linker, bias, "_r_debug"));
+	if (!host->allocator || !host->iterate_objects || !host->register_atfork ||
+	    !host->errno_location)
+		return refuse_injection(
+			process, true, error,
+			"its C library is not loaded yet, or is not one that gctrace knows");
+	if (host->allocator == program || allocator_in(program))
+		return refuse_injection(
+			process, false, error,
+			"its allocator (%s) is linked into the executable, and is called directly",
+			allocator_in(program) ?: "its own");
+	host->is_preloaded = has_symbol(host->allocator, SAMPLER_WRAPS_SYMBOL);
+	if (!host->is_preloaded && !allocator_in(host->allocator))
+		return refuse_injection(
+			process, false, error,
+			"its malloc is that of %s, which is no allocator that gctrace knows",
+			elf_file__path(host->allocator));
+	return 0;
+}
+
+static bool has_xsave(void)
+{
+	unsigned int unused, features = 0;
+
+	return __get_cpuid(1, &unused, &unused, &features, &unused) && features & bit_OSXSAVE;
+}
+
+static int check_state(const struct host *host, struct error *error)
+{
+	const struct process *process = host->process;
+	long tracer = thread_status_number(process->tid, "TracerPid:");
+
+	if (tracer > 0)
+		return refuse_injection(process, true, error,
+					"it is being debugged, by process %ld",
+					thread_status_number((int)tracer, "Tgid:"));
+	if (thread_state(process->tid) == 'T')
+		return refuse_injection(process, true, error, "it is stopped");
+	if (thread_status_number(process->tid, "Seccomp:") == SECCOMP_STRICT)
+		return refuse_injection(process, false, error, "it is in seccomp's strict mode");
+	if (process__file_size_limit(process) < (uint64_t)(library_image_end - library_image))
+		return refuse_injection(
+			process, true, error,
+			"its limit on the size of files leaves no room for the library");
+	if (!host->stub)
+		return refuse_injection(process, true, error,
+					"none of its files has room at the end of its code");
+	if (!has_xsave())
+		return refuse_injection(process, true, error, "this processor has no XSAVE");
+	return 0;
+}
+
+int host__survey(struct host *host, const struct process *process,
+		 const struct address_space *space, struct error *error)
+{
+	int err;
+
+	*host = (struct host){ .process = process, .space = space };
+	err = check_files(host, error);
+	return err || host->is_preloaded ? err : check_state(host, error);
+}
