@@ -1,5 +1,6 @@
 """A running gctrace census, and questions to ask of its result."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,12 @@ class Census:
 
 
 class Taker:
-    def __init__(self, lab: Lab, pid: int, *options: Argument) -> None:
+    def __init__(
+        self, lab: Lab, pid: int, *options: Argument, env: Mapping[str, str] | None = None
+    ) -> None:
         self.pid = pid
         self.path = lab.new_directory() / "census.json"
-        self.child = lab.start([GCTRACE, "census", "-p", pid, "-o", self.path, *options])
+        self.child = lab.start([GCTRACE, "census", "-p", pid, "-o", self.path, *options], env=env)
 
     def wait_until_seized(self) -> None:
         """The trigger is armed a moment later."""

@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from .child import Argument
+from .child import Argument, Child
 from .lab import WORKLOADS, Lab, Unavailable, built, installations
 from .programs import Program
 from .recording import Recording, Stack
@@ -25,6 +25,13 @@ def prefix_of(version: str) -> Path:
         if subprocess.check_output([runner, "-vnum"], text=True).startswith(f"{version}."):
             return runner.resolve().parents[1]
     raise Unavailable(f"OCaml {version} is not installed")
+
+
+def keeper(lab: Lab, version: str, mode: str, count: int = 100_000) -> Child:
+    """It has built its heap, and waits in the given mode."""
+    child = lab.start([built(f"ocaml_keeper-{version}"), count, mode])
+    child.stdout.next('"ready"')
+    return child
 
 
 class Compiler(Program):

@@ -14,7 +14,7 @@
 	filter_allows(filter, ARRAY_SIZE(filter),                                                  \
 		      &(struct system_call){ "", call, { __VA_ARGS__ } })
 
-static void only_allowing_and_logging_count_as_allowed(void **state)
+TEST(only_allowing_and_logging_count_as_allowed)
 {
 	const struct sock_filter filter[] = {
 		LOAD(arch),    SKIP_UNLESS(BPF_JEQ, AUDIT_ARCH_X86_64, 7),
@@ -24,14 +24,13 @@ static void only_allowing_and_logging_count_as_allowed(void **state)
 		RETURN(ERRNO), RETURN(KILL_PROCESS),
 	};
 
-	(void)state;
 	assert_true(ALLOWS(filter, SYS_read, 0));
 	assert_true(ALLOWS(filter, SYS_write, 0));
 	assert_false(ALLOWS(filter, SYS_close, 0));
 	assert_false(ALLOWS(filter, SYS_mmap, 0));
 }
 
-static void an_argument_that_is_not_known_must_be_allowed_either_way(void **state)
+TEST(an_argument_that_is_not_known_must_be_allowed_either_way)
 {
 	const struct sock_filter no_new_code[] = {
 		LOAD(args[2]),
@@ -46,18 +45,16 @@ static void an_argument_that_is_not_known_must_be_allowed_either_way(void **stat
 		RETURN(KILL_THREAD),
 	};
 
-	(void)state;
 	assert_true(ALLOWS(no_new_code, SYS_mmap, ANY_VALUE, PROT_READ));
 	assert_false(ALLOWS(no_new_code, SYS_mmap, ANY_VALUE, PROT_READ | PROT_EXEC));
 	assert_false(ALLOWS(no_new_code, SYS_mmap, ANY_VALUE, ANY_VALUE));
 	assert_false(ALLOWS(by_caller, SYS_mmap, 0));
 }
 
-static void a_filter_with_too_many_paths_is_given_up(void **state)
+TEST(a_filter_with_too_many_paths_is_given_up)
 {
 	struct sock_filter maze[BPF_MAXINSNS];
 
-	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(maze); i++)
 		maze[i] = (struct sock_filter)SKIP_UNLESS(BPF_JEQ, 1, 0);
 	maze[BPF_MAXINSNS - 1] = (struct sock_filter)RETURN(ALLOW);

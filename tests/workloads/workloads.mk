@@ -25,6 +25,7 @@ endef
 
 $(foreach name,call_chain demo forker jit leaderless many_stacks odd_sizes plugin_host shares, \
 	$(call workload,$(name),$(name).c,,always))
+$(call workload,mid_walk.so,mid_walk.c,-shared -fPIC,always)
 $(call workload,toucher,toucher.c,,always)
 $(call workload,toucher-stripped,toucher.c,-static -s,always)
 $(call workload,call_chain-stripped,call_chain.c,-s,always)

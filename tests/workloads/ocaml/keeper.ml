@@ -54,6 +54,7 @@ let step = function
 
 let run count mode =
   Gc.set { (Gc.get ()) with max_overhead = 1_000_000 };
+  Sys.set_signal Sys.sigusr1 (Signal_handle (fun _ -> print_endline "{\"signal\": 1}"));
   let kept = Builders.apart build count in
   count_live ();
   Printf.printf "{\"ready\": null, \"collection_seconds\": %f}\n%!" (time_collection ());
