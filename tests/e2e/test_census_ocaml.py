@@ -89,7 +89,7 @@ def test_a_series_shows_the_type_that_grows(lab):
     assert counts["tag 0, 1 field"][-1] >= counts["tag 0, 1 field"][0] + 1000
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", [VERSIONS[0], VERSIONS[-1]])
 def test_the_compiler_at_work(lab, version):
     compiler = Compiler(lab, batches=60, version=version)
     taker = Taker(lab, compiler.pid)

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#define UNKNOWN_NAME "[unknown]"
-#define OTHER_NAME "[too many types]"
 /* Quotes and a comma. */
 #define SLOT_TEXT_OVERHEAD 3
 
@@ -12,9 +10,9 @@ static void name_key(const struct heap_walker *walker, void *state, uint64_t key
 {
 	*name = (struct type_name){ 0 };
 	if (key == WALK_OTHER_KEY)
-		*name = (struct type_name){ .name = OTHER_NAME };
+		*name = (struct type_name){ .name = CENSUS_OVERFLOW_TYPE };
 	else if (!walker->name(state, key, name) || !name->name[0])
-		*name = (struct type_name){ .name = UNKNOWN_NAME };
+		*name = (struct type_name){ .name = CENSUS_UNNAMED_TYPE };
 	/* In a page, these two mean that there is no object. */
 	if (!strcmp(name->name, "empty") || !strcmp(name->name, "garbage"))
 		snprintf(name->name + strlen(name->name), sizeof(" (type)"), " (type)");
