@@ -50,11 +50,12 @@ def hold(kind: type[Program]) -> float:
     with Lab() as lab:
         tracer = inject(lab, kind(lab, batches=1).pid, "-d", "50ms")
         tracer.finish()
-        return held_ms(tracer.said())
+    return held_ms(tracer.said())
 
 
 def holds(_: float) -> Iterator[Row]:
-    for kind in (Jq, Sqlite, Redis):
+    kinds: list[type[Program]] = [Jq, Sqlite, Redis]
+    for kind in kinds:
         times = [hold(kind) for _ in range(HOLDS)]
         yield Row(
             f"{kind.name}: a thread is held, longest of {HOLDS} runs",
