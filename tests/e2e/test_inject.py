@@ -132,7 +132,7 @@ def test_redis_under_load(lab):
     assert server.finish() == 0
 
 
-@pytest.mark.parametrize("place", ["read", "ppoll", "sleep", "loop", "epoll"])
+@pytest.mark.parametrize("place", ["read", "ppoll", "sleep", "loop", "epoll", "own-stack"])
 def test_the_borrowed_thread_goes_on_as_it_was(lab, place):
     workload = Workload(lab, "sleeper", place)
     descriptors = os.listdir(f"/proc/{workload.pid}/fd")
@@ -228,6 +228,13 @@ def test_a_refusal_changes_nothing_and_names_what_works(lab, command, reason):
 
     assert reason in said and "leave out --inject" in said
     assert Path(f"/proc/{workload.pid}/maps").read_text() == mappings
+    workload.run()
+
+
+def test_nothing_is_written_below_a_small_stack_that_has_no_guard(lab):
+    workload = Workload(lab, "sleeper", "small-stack")
+
+    assert "stack to spare" in refusal(lab, workload.pid)
     workload.run()
 
 

@@ -28,6 +28,9 @@
 #define POLL_US 20
 /* For the library, the functions that it calls, and a signal that comes as the thread leaves. */
 #define WORKING_STACK (24 << 10)
+#define THREAD_WORDS 256
+/* struct pthread, and padding to the alignment of thread-local storage. */
+#define MAX_ABOVE_THREAD (16 << 10)
 #define SYSCALL_SIZE 2
 
 struct attempt {
@@ -79,14 +82,37 @@ static struct resume_registers resumption(const struct user_regs_struct *r, uint
 	return resume;
 }
 
-/* A guard page, or the end of the stack, cannot be read. */
-static bool has_room(const struct process *process, uint64_t start, uint64_t end)
+/*
+ * A stack may have no guard, and the program's data just below it. glibc's struct pthread lies at
+ * its top, and has `stackblock` and `stackblock_size` side by side, at no fixed offset. Only the
+ * first thread has neither.
+ */
+static bool is_within_stack(const struct attempt *attempt, uint64_t start, uint64_t end)
+{
+	const struct process *process = attempt->borrower->host->process;
+	uint64_t self = attempt->registers.fs_base, words[THREAD_WORDS];
+
+	if (!process__read(process, self, words, sizeof(words)))
+		return false;
+	for (size_t i = 0; i + 1 < THREAD_WORDS; i++) {
+		uint64_t bottom = words[i], top = bottom + words[i + 1];
+
+		if (bottom && bottom < self && top >= self + sizeof(words) &&
+		    top < self + MAX_ABOVE_THREAD)
+			return start >= bottom && end <= self;
+	}
+	return attempt->tid == process->pid;
+}
+
+/* A guard page, or the end of the first thread's stack, cannot be read. */
+static bool has_room(const struct attempt *attempt, uint64_t start, uint64_t end)
 {
 	uint8_t *unused = xmalloc(end - start);
-	bool is_readable = process__read(process, start, unused, end - start);
+	bool is_readable =
+		process__read(attempt->borrower->host->process, start, unused, end - start);
 
 	free(unused);
-	return is_readable;
+	return is_readable && is_within_stack(attempt, start, end);
 }
 
 static int send_off(struct attempt *attempt)
@@ -104,7 +130,7 @@ static int send_off(struct attempt *attempt)
 	registers.rip = host->stub;
 	registers.orig_rax = -1ULL;
 	if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(uint64_t), &request->signal_mask) ||
-	    !has_room(host->process, registers.rsp - WORKING_STACK, attempt->registers.rsp) ||
+	    !has_room(attempt, registers.rsp - WORKING_STACK, attempt->registers.rsp) ||
 	    !write_memory(tid, request->resume, &resume, sizeof(resume)) ||
 	    !write_memory(tid, frame->image, library_image, frame->image_size) ||
 	    !write_memory(tid, registers.rsp, frame, sizeof(*frame)) || !place_stub(host, tid) ||
@@ -270,5 +296,5 @@ int borrower__borrow(struct borrower *borrower, struct stub_frame *frame, struct
 		return err;
 	return refuse_injection(
 		process, true, error,
-		"none of its threads came to a place where it is sure to hold no lock of the allocator or the dynamic linker");
+		"none of its threads came to a place where it is sure to hold no lock of the allocator or the dynamic linker, and has stack to spare");
 }

@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,6 +89,43 @@ static void in_the_linkers_lock(void)
 	dl_iterate_phdr(read_for_object, NULL);
 }
 
+static pthread_barrier_t barrier;
+
+static void *read_for_main(void *unused)
+{
+	in_read();
+	pthread_barrier_wait(&barrier);
+	return unused;
+}
+
+/* The barrier keeps the first thread from being borrowed. */
+static void on_a_stack_of(size_t size)
+{
+	static _Alignas(4096) char memory[256 << 10];
+	size_t below = sizeof(memory) - size;
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_barrier_init(&barrier, NULL, 2);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, memory + below, size);
+	if (pthread_create(&thread, &attributes, read_for_main, NULL))
+		fail("cannot start a thread");
+	pthread_barrier_wait(&barrier);
+	if (memory[0] || memcmp(memory, memory + 1, below - 1) != 0)
+		fail("what lies below the stack was overwritten");
+}
+
+static void on_a_small_stack(void)
+{
+	on_a_stack_of(20 << 10);
+}
+
+static void on_its_own_stack(void)
+{
+	on_a_stack_of(64 << 10);
+}
+
 static void die_of(uint32_t call)
 {
 	struct sock_filter code[] = {
@@ -114,8 +152,14 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*stay)(void);
 	} places[] = {
-		{ "read", in_read },	     { "ppoll", in_ppoll }, { "epoll", in_epoll },
-		{ "sleep", in_timed_sleep }, { "loop", in_a_loop }, { "lock", in_the_linkers_lock },
+		{ "read", in_read },
+		{ "ppoll", in_ppoll },
+		{ "epoll", in_epoll },
+		{ "sleep", in_timed_sleep },
+		{ "loop", in_a_loop },
+		{ "lock", in_the_linkers_lock },
+		{ "small-stack", on_a_small_stack },
+		{ "own-stack", on_its_own_stack },
 	};
 	sigset_t blocked;
 
