@@ -147,6 +147,15 @@ def test_the_borrowed_thread_goes_on_as_it_was(lab, place):
     assert workload.child.finish() == 0
 
 
+def test_a_pointer_that_the_program_made_read_only_is_left_and_named(lab):
+    workload = Workload(lab, "sleeper", "sealed")
+    tracer = inject(lab, workload.pid)
+    tracer.stop()
+
+    assert "nor are calls from the program" in " ".join(tracer.said().split())
+    workload.run()
+
+
 def test_after_a_killed_gctrace_it_is_idle_and_is_reused(lab):
     workload = Workload(lab, "leaky-glibc")
     killed = inject(lab, workload.pid).child

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
@@ -126,6 +127,16 @@ static void on_its_own_stack(void)
 	on_a_stack_of(64 << 10);
 }
 
+static void with_sealed_data(void)
+{
+	static _Alignas(4096) void (*volatile table[512])(void *block) = { free };
+
+	if (mprotect((void *)table, sizeof(table), PROT_READ))
+		fail("cannot protect a page");
+	in_read();
+	table[0](NULL);
+}
+
 static void die_of(uint32_t call)
 {
 	struct sock_filter code[] = {
@@ -160,6 +171,7 @@ int main(int argc, char **argv)
 		{ "lock", in_the_linkers_lock },
 		{ "small-stack", on_a_small_stack },
 		{ "own-stack", on_its_own_stack },
+		{ "sealed", with_sealed_data },
 	};
 	sigset_t blocked;
 

@@ -118,7 +118,8 @@ static void swap(struct pass *pass, uintptr_t *entry, uintptr_t from, uintptr_t 
 
 	if (is_relro && !pass->is_opened && !pass->is_unfinished)
 		pass->is_opened = protect(pass->relro, PROT_READ | PROT_WRITE);
-	if (is_relro && !pass->is_opened)
+	/* The program may have made a page of its data read-only. */
+	if (is_relro ? !pass->is_opened : !is_writable((uintptr_t)entry))
 		pass->is_missed = true;
 	else
 		pass->state->changed_entries += __sync_bool_compare_and_swap(entry, from, to);
