@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#define INJECTION_VERSION 1
+#define INJECTION_VERSION 2
 #define INJECTION_STATE_SYMBOL "gctrace_injection"
 #define INJECTION_MISSED_NAMES 4
 
@@ -44,6 +44,10 @@ struct injection_request {
 	uint64_t iterate_objects;
 	uint64_t register_atfork;
 	uint64_t errno_location;
+	uint64_t try_lock; /* 0 if the process has no threads */
+	uint64_t unlock;
+
+	uint64_t objects_lock; /* the mutex that iterate_objects takes */
 };
 
 struct injection_state {

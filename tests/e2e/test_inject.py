@@ -247,6 +247,13 @@ def test_nothing_is_written_below_a_small_stack_that_has_no_guard(lab):
     workload.run()
 
 
+def test_the_borrowed_thread_does_not_wait_for_the_linkers_lock(lab):
+    workload = Workload(lab, "sleeper", "awaited")
+
+    assert "held the dynamic linker's lock" in refusal(lab, workload.pid)
+    workload.run()
+
+
 def test_a_process_with_another_tracer_is_refused(lab):
     script = """if True:
         import ctypes, sys

@@ -3,6 +3,7 @@
 #include <cpuid.h>
 #include <errno.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -10,8 +11,10 @@
 #include "inject/stub.h"
 #include "runtime/plan.h"
 #include "target/elf_image.h"
+#include "util/text.h"
 
 #define MAX_OBJECTS_BEFORE_LIBC 1024
+#define MAX_LINKER_STATE 8192
 #define SECCOMP_STRICT 1
 
 int refuse_injection(const struct process *process, bool can_preload, struct error *error,
@@ -28,6 +31,13 @@ int refuse_injection(const struct process *process, bool can_preload, struct err
 		error, -ENOTSUP,
 		"leave out --inject to sample it with probes, and add --budget none for exact totals%s",
 		can_preload ? "; or start it with LD_PRELOAD=" SAMPLER_LIBRARY : "");
+}
+
+bool host__is_c_library(const struct host *host, struct elf_file *file)
+{
+	/* The second was a file of its own until glibc 2.34. */
+	return file == host->libc ||
+	       text_starts_with(lbasename(elf_file__path(file)), "libpthread");
 }
 
 static const struct mapping *find_definition(const struct host *host, const char *name,
@@ -110,6 +120,47 @@ static void read_objects(struct host *host, uint64_t debug_address)
 	}
 }
 
+static bool is_recursive(const pthread_mutex_t *mutex)
+{
+	return mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE && !mutex->__data.__list.__prev &&
+	       !mutex->__data.__list.__next;
+}
+
+/* In struct rtld_global, _dl_load_lock and _dl_load_write_lock are the first two mutexes in a row.
+ */
+static void find_objects_lock(struct host *host, uint64_t linker_state)
+{
+	uint64_t words[MAX_LINKER_STATE / sizeof(uint64_t)];
+	struct elf_symbol symbol = { 0 };
+	pthread_mutex_t pair[2];
+	size_t size;
+
+	elf_file__symbol(host->linker, "_rtld_global", &symbol);
+	size = MIN(symbol.size, sizeof(words));
+	if (!process__read(host->process, linker_state, words, size))
+		return;
+	for (size_t at = 0; at + sizeof(pair) <= size && !host->objects_lock;
+	     at += sizeof(*words)) {
+		memcpy(pair, &words[at / sizeof(*words)], sizeof(pair));
+		if (is_recursive(&pair[0]) && is_recursive(&pair[1]))
+			host->objects_lock = linker_state + at + sizeof(*pair);
+	}
+}
+
+/* Until glibc 2.34 they were in libpthread, without which a process had one thread. */
+static void find_lock_functions(struct host *host)
+{
+	vec_for_each(mapping, &host->space->mappings) {
+		uint64_t bias;
+
+		if (host->try_lock || !mapping->file || !host__is_c_library(host, mapping->file) ||
+		    !mapping__bias(mapping, &bias))
+			continue;
+		host->try_lock = address_in(mapping->file, bias, "pthread_mutex_trylock");
+		host->unlock = address_in(mapping->file, bias, "pthread_mutex_unlock");
+	}
+}
+
 /* The name of a malloc-like allocator in the file, or NULL. */
 static const char *allocator_in(struct elf_file *file)
 {
@@ -136,21 +187,23 @@ static int check_files(struct host *host, struct error *error)
 	const struct process *process = host->process;
 	struct elf_file *program = program_of(host);
 	const struct mapping *linker;
-	uint64_t debug, bias;
+	uint64_t linker_state, bias;
 
 	if (!program)
 		return refuse_injection(process, false, error, "its program's file cannot be read");
 	if (!elf_file__has_section(program, ".interp") && !has_symbol(program, "_rtld_global"))
 		return refuse_injection(process, false, error, "it is a static program");
-	linker = find_definition(host, "_rtld_global", &debug);
+	linker = find_definition(host, "_rtld_global", &linker_state);
 	if (!linker)
 		return refuse_injection(process, false, error, "its C library is not glibc");
 	host->linker = linker->file;
 	mapping__bias(linker, &bias);
 	find_room_for_stub(host, linker, bias);
 	read_objects(host, address_in(host->linker, bias, "_r_debug"));
+	find_objects_lock(host, linker_state);
+	find_lock_functions(host);
 	if (!host->allocator || !host->iterate_objects || !host->register_atfork ||
-	    !host->errno_location)
+	    !host->errno_location || !host->objects_lock)
 		return refuse_injection(
 			process, true, error,
 			"its C library is not loaded yet, or is not one that gctrace knows");

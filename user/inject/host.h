@@ -17,11 +17,16 @@ struct host {
 	uint64_t iterate_objects;
 	uint64_t register_atfork;
 	uint64_t errno_location;
+	uint64_t try_lock;
+	uint64_t unlock;
+	uint64_t objects_lock;
 };
 
 /* The error names the obstacle, and the method that does work. */
 int host__survey(struct host *host, const struct process *process,
 		 const struct address_space *space, struct error *error);
+
+bool host__is_c_library(const struct host *host, struct elf_file *file);
 
 /* Fills in such an error. `can_preload`: whether LD_PRELOAD would get round the obstacle. */
 PRINTF_LIKE(4, 5)

@@ -162,7 +162,7 @@ static int await_return(struct injection *injection, const struct injection_requ
 		if (now_ns() > loan->start_ns + RETURN_NS)
 			return refuse_injection(
 				process, true, error,
-				"thread %d was not seen to finish; it goes on by itself once it has the dynamic linker's lock",
+				"thread %d was not seen to finish; it goes on by itself",
 				injection->borrower.last_tid);
 		usleep(POLL_US);
 	}
@@ -182,7 +182,10 @@ static int run(struct injection *injection, enum injection_command command, stru
 			     .interval = injection->interval,
 			     .iterate_objects = host->iterate_objects,
 			     .register_atfork = host->register_atfork,
-			     .errno_location = host->errno_location },
+			     .errno_location = host->errno_location,
+			     .try_lock = host->try_lock,
+			     .unlock = host->unlock,
+			     .objects_lock = host->objects_lock },
 	};
 	struct loan loan;
 	int err;
@@ -196,7 +199,7 @@ static int run(struct injection *injection, enum injection_command command, stru
 	return err;
 }
 
-/* The library turns a request down while a fork is under way. */
+/* The library turns a request down while a fork is under way, or the linker's lock is held. */
 static int switch_entries(struct injection *injection, enum injection_command command,
 			  struct error *error)
 {
@@ -215,7 +218,7 @@ static int switch_entries(struct injection *injection, enum injection_command co
 		if (now_ns() > deadline_ns)
 			return refuse_injection(
 				&injection->process, true, error,
-				"it was forking each time, or its allocator lacks a standard function");
+				"each time it was forking or held the dynamic linker's lock, or its allocator lacks a standard function");
 		usleep(SETTLE_US);
 	}
 }

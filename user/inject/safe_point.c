@@ -1,7 +1,7 @@
 /*
  * The library takes the dynamic linker's lock on its list of objects, and the holder of that may be
  * waiting for the allocator. So a thread must hold no lock of either, and its whole stack has to
- *show it: by unwind tables alone, from the leaf to the start of the thread, it must be
+ * show it: by unwind tables alone, from the leaf to the start of the thread, it must be
  *
  *	the C library, only if asleep in a call that no lock is held over or waited for with;
  *	then the program and its libraries, but not the linker, the allocator or generated code;
@@ -150,20 +150,13 @@ void safe_points__look(struct safe_points *points, int tid, const struct user_re
 	points->is_in_sequence = is_in_sequence(points->host->process, tid, r->rip);
 }
 
-static bool is_c_library(const struct host *host, struct elf_file *file)
-{
-	/* The second was a file of its own until glibc 2.34. */
-	return file == host->libc ||
-	       text_starts_with(lbasename(elf_file__path(file)), "libpthread");
-}
-
 static bool fits(struct safe_points *points, const struct native_frame *frame)
 {
 	const struct host *host = points->host;
 
 	if (!frame->file || frame->is_guessed)
 		return false;
-	if (is_c_library(host, frame->file))
+	if (host__is_c_library(host, frame->file))
 		return points->program_frames
 			       ? !points->entry_frames && ++points->start_frames <= START_FRAMES
 			       : points->is_asleep;

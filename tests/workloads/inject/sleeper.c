@@ -92,6 +92,31 @@ static void in_the_linkers_lock(void)
 
 static pthread_barrier_t barrier;
 
+static int wait_for_main(struct dl_phdr_info *object, size_t size, void *context)
+{
+	(void)object, (void)size, (void)context;
+	pthread_barrier_wait(&barrier);
+	return 1;
+}
+
+static void *hold_the_linkers_lock(void *unused)
+{
+	dl_iterate_phdr(wait_for_main, NULL);
+	return unused;
+}
+
+static void awaited_by_the_linkers_lock(void)
+{
+	pthread_t thread;
+
+	pthread_barrier_init(&barrier, NULL, 2);
+	if (pthread_create(&thread, NULL, hold_the_linkers_lock, NULL))
+		fail("cannot start a thread");
+	in_read();
+	pthread_barrier_wait(&barrier);
+	pthread_join(thread, NULL);
+}
+
 static void *read_for_main(void *unused)
 {
 	in_read();
@@ -172,6 +197,7 @@ int main(int argc, char **argv)
 		{ "small-stack", on_a_small_stack },
 		{ "own-stack", on_its_own_stack },
 		{ "sealed", with_sealed_data },
+		{ "awaited", awaited_by_the_linkers_lock },
 	};
 	sigset_t blocked;
 

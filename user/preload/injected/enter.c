@@ -15,6 +15,7 @@
 
 #define NAP_NS 200000
 #define NAPS_FOR_FORKS 20
+#define NAPS_FOR_LOCK 20
 #define NAPS_IN_FORK 2000
 #define SYSCALL_SIZE 2
 
@@ -108,6 +109,25 @@ static void switch_over(const struct injection_request *request)
 	gctrace_wraps = gctrace_injection.is_redirected ? (uintptr_t)next.malloc : SAMPLER_BYPASSED;
 }
 
+/*
+ * The lock's holder may be waiting for a lock of the program's that this thread holds, so it is
+ * only tried. It is recursive, and dl_iterate_phdr() takes it again.
+ */
+static void switch_over_if_unlocked(const struct injection_request *request)
+{
+	int (*try_lock)(uint64_t mutex) = (void *)request->try_lock;
+	int (*unlock)(uint64_t mutex) = (void *)request->unlock;
+
+	for (int naps = 0; try_lock && try_lock(request->objects_lock); naps++) {
+		if (naps == NAPS_FOR_LOCK)
+			return;
+		nap(NAP_NS);
+	}
+	switch_over(request);
+	if (try_lock)
+		unlock(request->objects_lock);
+}
+
 /* Whether a signal that has come meanwhile would have ended the thread's sleep. */
 static bool call_is_interrupted(const struct injection_request *request)
 {
@@ -141,7 +161,7 @@ void gctrace_enter(const struct injection_request *request)
 		set_up(request);
 	} else if (!__atomic_exchange_n(&is_busy, true, __ATOMIC_SEQ_CST)) {
 		if (forks_have_ended())
-			switch_over(request);
+			switch_over_if_unlocked(request);
 		__atomic_store_n(&is_busy, false, __ATOMIC_SEQ_CST);
 	}
 	errno = own_errno;
