@@ -5,6 +5,7 @@
  */
 #include "inject/borrow.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -173,6 +174,22 @@ static int check_confinement(struct attempt *attempt)
 	return 0;
 }
 
+/* Where addresses are not randomized, a stack looks the same after exec, but the library is gone.
+ */
+static int check_library(const struct attempt *attempt)
+{
+	const struct process *process = attempt->borrower->host->process;
+	Elf64_Ehdr header;
+
+	if (!attempt->frame->base ||
+	    (process__read(process, attempt->frame->base, &header, sizeof(header)) &&
+	     !memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_entry == attempt->frame->entry))
+		return 0;
+	if (process__has_ended(process))
+		return -ESRCH;
+	return refuse_injection(process, true, attempt->error, "it has just called exec");
+}
+
 static int use_stopped_thread(struct attempt *attempt)
 {
 	struct borrower *borrower = attempt->borrower;
@@ -180,7 +197,7 @@ static int use_stopped_thread(struct attempt *attempt)
 
 	if (ptrace(PTRACE_GETREGS, attempt->tid, 0, &attempt->registers))
 		return -EAGAIN;
-	err = check_confinement(attempt);
+	err = check_confinement(attempt) ?: check_library(attempt);
 	if (err)
 		return err;
 	safe_points__look(borrower->points, attempt->tid, &attempt->registers);
