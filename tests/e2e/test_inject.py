@@ -156,6 +156,18 @@ def test_a_pointer_that_the_program_made_read_only_is_left_and_named(lab):
     workload.run()
 
 
+def test_the_summary_says_that_exec_unloaded_it(lab):
+    script = """echo '{"ready": 0}'; read line; exec "$0" read"""
+    workload = Workload(lab, "sleeper", wrapper=["sh", "-c", script])
+    tracer = inject(lab, workload.pid)
+    workload.go()
+    workload.ready()
+    tracer.stop()
+
+    assert "called exec" in " ".join(tracer.said().split())
+    workload.run()
+
+
 def test_after_a_killed_gctrace_it_is_idle_and_is_reused(lab):
     workload = Workload(lab, "leaky-glibc")
     killed = inject(lab, workload.pid).child

@@ -36,6 +36,7 @@ struct injection {
 	struct injection_state state;
 
 	bool has_begun;
+	bool has_called_exec;
 	struct injection_state at_start;
 	uint64_t longest_loan_ns;
 };
@@ -277,7 +278,10 @@ static const char *restore(struct injection *injection, struct error *error)
 	static const char idle[] = "The library stays mapped and idle";
 	int err = survey(injection, error);
 
-	if (process__has_ended(&injection->process) || !find_library(injection))
+	if (process__has_ended(&injection->process) || !injection->space.mappings.count)
+		return NULL;
+	injection->has_called_exec = !find_library(injection);
+	if (injection->has_called_exec)
 		return NULL;
 	err = err ?: switch_entries(injection, INJECTION_RESTORE, error);
 	if (err == -ESRCH)
@@ -310,5 +314,12 @@ void injection__end(struct injection *injection, struct profile *profile)
 			: " Its entries are restored. ",
 		outcome ?: "", outcome ? "." : "");
 	profile__note(profile, note);
+	if (injection->has_called_exec) {
+		snprintf(
+			note, sizeof(note),
+			"Process %d then called exec, which unloaded the library; --inject again loads it anew.",
+			injection->process.pid);
+		profile__note(profile, note);
+	}
 	note_coverage(injection, profile);
 }
