@@ -91,6 +91,7 @@ def test_libraries_are_redirected_whenever_loaded_and_all_is_put_back(lab, bindi
     assert recording.under(truth.sites) == {n: 2 * site.bytes for n, site in truth.sites.items()}
     assert not entries(workload.pid).redirected and rights <= entries(workload.pid).rights
     assert "Its entries are restored" in tracer.said() and "Not covered" in tracer.said()
+    assert "wrongly seems live" in " ".join(tracer.said().split())
     assert workload.child.finish() == 0
 
 

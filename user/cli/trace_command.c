@@ -181,7 +181,7 @@ static void end_injections(struct run *run)
 		tracer__await_probes(run->tracer);
 	}
 	vec_for_each(injection, &run->injections) {
-		injection__end(*injection, tracer__profile(run->tracer));
+		injection__end(*injection, run->request.trace.live, tracer__profile(run->tracer));
 		injection__free(*injection);
 	}
 	vec_free(&run->injections);

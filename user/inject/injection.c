@@ -248,7 +248,7 @@ int injection__begin(struct injection *injection, uint64_t interval, struct erro
 	return err;
 }
 
-static void note_coverage(const struct injection *injection, struct profile *profile)
+static void note_coverage(const struct injection *injection, bool is_live, struct profile *profile)
 {
 	const struct injection_state *state = &injection->at_start;
 	char note[PROFILE_TEXT_SIZE];
@@ -267,7 +267,9 @@ static void note_coverage(const struct injection *injection, struct profile *pro
 		fprintf(text, " and %u more", state->missed_objects - INJECTION_MISSED_NAMES);
 	if (state->misses_later_objects)
 		fputs("; nor are those that are bound or loaded later", text);
-	fputs(".", text);
+	fputs(is_live ? ". A block that is freed in one of these ways wrongly seems live, and may be named as a leak."
+		      : ".",
+	      text);
 	fclose(text);
 	profile__note(profile, note);
 }
@@ -291,7 +293,7 @@ static const char *restore(struct injection *injection, struct error *error)
 	return injection->state.other_tracers ? "another tracer is using them" : idle;
 }
 
-void injection__end(struct injection *injection, struct profile *profile)
+void injection__end(struct injection *injection, bool is_live, struct profile *profile)
 {
 	char note[PROFILE_TEXT_SIZE];
 	const char *outcome;
@@ -321,5 +323,5 @@ void injection__end(struct injection *injection, struct profile *profile)
 			injection->process.pid);
 		profile__note(profile, note);
 	}
-	note_coverage(injection, profile);
+	note_coverage(injection, is_live, profile);
 }

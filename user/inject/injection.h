@@ -13,4 +13,4 @@ void injection__free(struct injection *injection);
 /* Loads the library unless it is there, and redirects the entries unless they are. */
 int injection__begin(struct injection *injection, uint64_t interval, struct error *error);
 /* Once the probes are closed: restores the entries, and notes in the profile what was done. */
-void injection__end(struct injection *injection, struct profile *profile);
+void injection__end(struct injection *injection, bool is_live, struct profile *profile);
