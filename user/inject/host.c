@@ -143,7 +143,7 @@ static void find_objects_lock(struct host *host, uint64_t linker_state)
 	     at += sizeof(*words)) {
 		memcpy(pair, &words[at / sizeof(*words)], sizeof(pair));
 		if (is_recursive(&pair[0]) && is_recursive(&pair[1]))
-			host->objects_lock = linker_state + at + sizeof(*pair);
+			host->objects_lock = linker_state + at + sizeof(pthread_mutex_t);
 	}
 }
 
