@@ -29,6 +29,7 @@
 #define POLL_US 20
 /* For the library, the functions that it calls, and a signal that comes as the thread leaves. */
 #define WORKING_STACK (24 << 10)
+#define LOWEST_ADDRESS (64 << 10)
 #define THREAD_WORDS 256
 /* struct pthread, and padding to the alignment of thread-local storage. */
 #define MAX_ABOVE_THREAD (16 << 10)
@@ -92,17 +93,23 @@ static bool is_within_stack(const struct attempt *attempt, uint64_t start, uint6
 {
 	const struct process *process = attempt->borrower->host->process;
 	uint64_t self = attempt->registers.fs_base, words[THREAD_WORDS];
+	bool is_known = attempt->tid == process->pid;
 
 	if (!process__read(process, self, words, sizeof(words)))
 		return false;
 	for (size_t i = 0; i + 1 < THREAD_WORDS; i++) {
 		uint64_t bottom = words[i], top = bottom + words[i + 1];
 
-		if (bottom && bottom < self && top >= self + sizeof(words) &&
-		    top < self + MAX_ABOVE_THREAD)
-			return start >= bottom && end <= self;
+		/* The thread's id, and the pointer that follows it, can add up to such a top too.
+		 */
+		if (bottom < LOWEST_ADDRESS || bottom >= self || top < self + sizeof(words) ||
+		    top >= self + MAX_ABOVE_THREAD)
+			continue;
+		if (start < bottom || end > self)
+			return false;
+		is_known = true;
 	}
-	return attempt->tid == process->pid;
+	return is_known;
 }
 
 /* A guard page, or the end of the first thread's stack, cannot be read. */
