@@ -126,8 +126,10 @@ static __always_inline int send_with_room_for(const struct sample_event *head,
 __noinline int send_snapshot(const struct sample_event *head, int pages,
 			     const struct frame_notes *notes)
 {
-	/* The last of the ring is for frees: a lost sample is a gap, but a lost free is a false
-	 * leak. */
+	/*
+	 * The last of the ring is for frees: a lost sample is a gap, but a lost free is a false
+	 * leak.
+	 */
 	if (!head || ring_is_over(&sample_ring, 7))
 		return 0;
 	if (pages <= 2)

@@ -1,4 +1,5 @@
-/* A thread's Ruby frames, named as backtraces name them from 3.4 on. The offsets are vm_core.h's.
+/*
+ * A thread's Ruby frames, named as backtraces name them from 3.4 on. The offsets are vm_core.h's.
  */
 #pragma once
 
@@ -92,7 +93,8 @@ __noinline int ruby_seek_context(struct frame_notes *notes, struct ruby_state *s
 	return true;
 }
 
-/* Takes the walk's value, an environment, to its method or to the next one out. True for a method.
+/*
+ * Takes the walk's value, an environment, to its method or to the next one out. True for a method.
  */
 __noinline int ruby_take_method(struct ruby_walk *walk)
 {

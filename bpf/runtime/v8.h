@@ -91,8 +91,10 @@ static __always_inline void v8_refill(struct reading *reading, const struct v8_s
 		found->flags |= FOUND_NONSENSE;
 		return;
 	}
-	/* The first object after a collection is not picked for its size. Old ones are too few to
-	 * wait for another. */
+	/*
+	 * The first object after a collection is not picked for its size. Old ones are too few to
+	 * wait for another.
+	 */
 	if (is_young && !filled)
 		return;
 	/* This object will be in the next area, and is paid for now. */

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#define INJECTION_VERSION 2
+#define INJECTION_VERSION 1
 #define INJECTION_STATE_SYMBOL "gctrace_injection"
 #define INJECTION_MISSED_NAMES 4
 

@@ -166,8 +166,10 @@ struct control {
 
 	__u64 max_request; /* no larger request can succeed */
 
-	/* What one hit costs a target here, on an instruction that is emulated and on one that is
-	 * not. */
+	/*
+	 * What one hit costs a target here, on an instruction that is emulated and on one that is
+	 * not.
+	 */
 	__u64 trap_ns;
 	__u64 stepped_trap_ns;
 };

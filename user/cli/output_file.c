@@ -64,8 +64,10 @@ static int enter(struct output_file *file, const char *name, int flags)
 	return 0;
 }
 
-/* Looks at `name`. Of a link, the owner and the text come from one descriptor, so they belong
- * together. */
+/*
+ * Looks at `name`. Of a link, the owner and the text come from one descriptor, so they belong
+ * together.
+ */
 static int examine(struct output_file *file, char target[PATH_MAX])
 {
 	int flags = O_PATH | O_CLOEXEC | (is_in_proc(file->directory) ? 0 : O_NOFOLLOW);

@@ -100,8 +100,7 @@ static bool is_within_stack(const struct attempt *attempt, uint64_t start, uint6
 	for (size_t i = 0; i + 1 < THREAD_WORDS; i++) {
 		uint64_t bottom = words[i], top = bottom + words[i + 1];
 
-		/* The thread's id, and the pointer that follows it, can add up to such a top too.
-		 */
+		/* The thread's id and the pointer after it can add up to such a top too. */
 		if (bottom < LOWEST_ADDRESS || bottom >= self || top < self + sizeof(words) ||
 		    top >= self + MAX_ABOVE_THREAD)
 			continue;
@@ -181,8 +180,7 @@ static int check_confinement(struct attempt *attempt)
 	return 0;
 }
 
-/* Where addresses are not randomized, a stack looks the same after exec, but the library is gone.
- */
+/* With no address randomization, a stack looks the same after exec, but the library is gone. */
 static int check_library(const struct attempt *attempt)
 {
 	const struct process *process = attempt->borrower->host->process;

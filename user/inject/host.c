@@ -126,8 +126,7 @@ static bool is_recursive(const pthread_mutex_t *mutex)
 	       !mutex->__data.__list.__next;
 }
 
-/* In struct rtld_global, _dl_load_lock and _dl_load_write_lock are the first two mutexes in a row.
- */
+/* _dl_load_lock and _dl_load_write_lock are the first two mutexes in a row in _rtld_global. */
 static void find_objects_lock(struct host *host, uint64_t linker_state)
 {
 	uint64_t words[MAX_LINKER_STATE / sizeof(uint64_t)];

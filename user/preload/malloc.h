@@ -27,10 +27,11 @@ extern struct allocator {
 } next;
 
 /* With malloc last, since it stands for them all. */
-#define EACH_NEXT(X)                                                                               \
-	X(calloc)                                                                                  \
-	X(realloc)                                                                                 \
-	X(free) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(malloc)
+/* clang-format off */
+#define EACH_NEXT(X) \
+	X(calloc) X(realloc) X(free) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) \
+	X(pvalloc) X(malloc)
+/* clang-format on */
 
 /* Fills in `next`, if need be. A thread's first request calls it. */
 void get_ready(void);

@@ -1,4 +1,5 @@
-/* Reads a census. Only its bytes, objects and types are required; what else is absent is unknown.
+/*
+ * Reads a census. Only its bytes, objects and types are required; what else is absent is unknown.
  */
 #include "profile/census.h"
 #include "profile/recording_reader.h"

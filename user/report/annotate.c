@@ -131,8 +131,10 @@ int annotate__check(const struct profile *profile, const struct report_options *
 static FILE *open_source(const char *path)
 {
 	for (const char *rest = path; rest && *rest; rest = strchr(rest + 1, '/')) {
-		/* As it was, and then ever shorter from the current directory, for a checkout
-		 * elsewhere. */
+		/*
+		 * As it was, and then ever shorter from the current directory, for a checkout
+		 * elsewhere.
+		 */
 		const char *candidate = rest == path ? rest : rest + 1;
 		struct stat status;
 

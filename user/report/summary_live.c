@@ -1,5 +1,7 @@
-/* The summary's section on the live heap: what leaks, what is kept, and what that leaves
- * unexplained. */
+/*
+ * The summary's section on the live heap: what leaks, what is kept, and what that leaves
+ * unexplained.
+ */
 #include <math.h>
 
 #include "profile/live.h"

@@ -85,7 +85,8 @@ bool interpreter_walk(void *context, const struct snapshot *snapshot, struct sta
 	note_reader__open(&weaver.reader, snapshot->notes, stack_builder__recoder(builder));
 	if (!note_reader__next_run(&weaver.reader, &weaver.run))
 		return stack_builder__unwind(builder) && !snapshot->notes->is_out_of_steps;
-	/* A collection that was put off until a function's entry is none of that function's doing.
+	/*
+	 * A collection that was put off until a function's entry is none of that function's doing.
 	 */
 	weaver.skips_leaf =
 		snapshot->is_pause && frame_notes__leaf_is_just_entered(snapshot->notes);

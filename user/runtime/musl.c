@@ -4,8 +4,10 @@
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
 	runtime_facts__add(facts, "", malloc_sites);
-	/* The shared library is also the dynamic linker. Without free, a program gets a simpler
-	 * heap. */
+	/*
+	 * The shared library is also the dynamic linker. Without free, a program gets a simpler
+	 * heap.
+	 */
 	return has_symbol(file, "__dls3") || has_symbol(file, "__libc_malloc_impl") ||
 	       has_symbol(file, "__simple_malloc");
 }

@@ -34,7 +34,8 @@ struct probe_site {
 	enum site_role role;
 	unsigned int flags; /* SITE_ROUNDS_UP, SITE_MAY_REPEAT, SITE_TENTATIVE */
 
-	/* A request is `size` bytes, times `count`. It is a free if `old_block` is set and that is
+	/*
+	 * A request is `size` bytes, times `count`. It is a free if `old_block` is set and that is
 	 * 0.
 	 */
 	uint8_t size;
@@ -55,8 +56,10 @@ struct probe_site {
 	struct operand places[MAX_OPERANDS]; /* where its operands are instead */
 	struct address_range function; /* that it is in, if no symbol or unwind table says so */
 
-	/* Passed so often that it is worth probing its callers or last branches, if that is
-	 * cheaper. */
+	/*
+	 * Passed so often that it is worth probing its callers or last branches, if that is
+	 * cheaper.
+	 */
 	bool is_frequent;
 	/*
 	 * Of a runtime that refills and has read_allocated(): it is passed once for each large
@@ -129,8 +132,10 @@ struct runtime {
 	struct language language;
 	const struct heap_walker *walker; /* for a census */
 
-	/* In place of recognise(), for one that the user describes: these, in any file or in the
-	 * one named. */
+	/*
+	 * In place of recognise(), for one that the user describes: these, in any file or in the
+	 * one named.
+	 */
 	const struct probe_site *user_sites;
 	const char *user_file;
 };

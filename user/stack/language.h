@@ -41,7 +41,8 @@ struct language {
 	void (*name_generated)(void *context, uint64_t ip, struct frame_sink *sink);
 	/* In place of stack_builder__unwind(). Returns whether it reached the root. */
 	bool (*walk)(void *context, const struct snapshot *snapshot, struct stack_builder *builder);
-	/* Whether the file's code that has no unwind table is the runtime's, with frame pointers.
+	/*
+	 * Whether the file's code that has no unwind table is the runtime's, with frame pointers.
 	 */
 	bool (*links_frames)(void *context, const struct elf_file *file);
 	/* A stack that ends in it is whole, though its unwind rule does not say so. */

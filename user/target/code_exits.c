@@ -80,8 +80,10 @@ static bool is_epilogue(const struct listing *listing, const struct instruction 
 	const struct instruction *last = vec_last(&listing->instructions);
 
 	for (int steps = 0; at && at <= last && steps < MAX_EPILOGUE; steps++) {
-		/* A function ends in a call only if that never returns, as when its stack is
-		 * smashed. */
+		/*
+		 * A function ends in a call only if that never returns, as when its stack is
+		 * smashed.
+		 */
 		if (is_exit(listing, at) || (at == last && at->flow == FLOW_CALL))
 			return true;
 		if (at->flow != FLOW_ON && at->flow != FLOW_JUMP)

@@ -24,7 +24,8 @@
 #define MAX_WINDOW_GAP_NS (300.0 * NS_PER_MS)
 
 #define SAMPLE_RATE_PER_BUDGET 5000.0
-/* The rate is for stacks that take no longer than this. Deep or interpreted ones come more seldom.
+/*
+ * The rate is for stacks that take no longer than this. Deep or interpreted ones come more seldom.
  */
 #define CHEAP_STACK_NS 40000.0
 #define MIN_THRIFT 0.3

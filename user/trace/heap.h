@@ -31,8 +31,10 @@ struct heap {
 	double variance;       /* of a total that the target has sampled */
 };
 
-/* `source` has the probes: the allocator itself, or what samples for it. NULL if they cannot be
- * set. */
+/*
+ * `source` has the probes: the allocator itself, or what samples for it. NULL if they cannot be
+ * set.
+ */
 struct heap *heap__new(const struct instance *allocator, struct instance *source,
 		       const struct probe_set *set);
 void heap__free(struct heap *heap);

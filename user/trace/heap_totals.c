@@ -114,8 +114,10 @@ static void scale_to_own_counter(struct heap *heap, double exact)
 		exact = fmax(exact, counted);
 	set_aside_unsampled(heap, exact, seen);
 	heap->probes.tracee->has_results |= exact > 0;
-	/* A count that is taken only in bursts misses what came before the first and after the
-	 * last. */
+	/*
+	 * A count that is taken only in bursts misses what came before the first and after the
+	 * last.
+	 */
 	if (totals->estimated && !instance->was_polled && !instance->collector)
 		totals->bytes_high = fmax(totals->bytes_high, exact);
 	else

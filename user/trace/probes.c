@@ -203,8 +203,10 @@ void probes__scrub_children(struct probes *probes)
 {
 	struct link_request request;
 
-	/* Perf events are slow to close, and can do without: the child's first hit takes each one
-	 * out. */
+	/*
+	 * Perf events are slow to close, and can do without: the child's first hit takes each one
+	 * out.
+	 */
 	if (!probes->attached.count ||
 	    (tracee__link_kind(probes->tracee) == LINK_PERF &&
 	     workers__backlog(probes->session->workers) > MAX_SLOW_SCRUBS))

@@ -40,8 +40,10 @@ void probes__note_failure(const struct probes *probes, int err);
 
 /* A fork copies the breakpoints. This has the kernel take them out of whoever is not traced. */
 void probes__scrub_children(struct probes *probes);
-/* The thread that the probes named has exited, and they must name another. False if that one has
- * too. */
+/*
+ * The thread that the probes named has exited, and they must name another. False if that one has
+ * too.
+ */
 bool probes__rehome(struct probes *probes);
 
 /* Moves the losses into the profile. Returns what the traps have cost since the last call. */

@@ -35,8 +35,10 @@ struct trace_options {
 	/* Optional. It must return at once. */
 	void (*on_pause)(void *context, const struct profile *profile,
 			 const struct pause_report *report);
-	/* For a trace with no end: an ended process is handed to this and dropped, and no timeline
-	 * is kept. */
+	/*
+	 * For a trace with no end: an ended process is handed to this and dropped, and no timeline
+	 * is kept.
+	 */
 	void (*on_leave)(void *context, const struct process_profile *process);
 	/* While it still has its old name. */
 	void (*on_rename)(void *context, const struct process_profile *process);

@@ -71,8 +71,10 @@ bool tracee__has_new_name(const struct tracee *tracee);
 bool tracee__could_be_injected(const struct tracee *tracee);
 enum omission tracee__omission(const struct tracee *tracee);
 
-/* In tracee_update.c: brings its entry in the profile up to date, and charges its probes to the
- * budget. */
+/*
+ * In tracee_update.c: brings its entry in the profile up to date, and charges its probes to the
+ * budget.
+ */
 void tracee__update(struct tracee *tracee, uint64_t now);
 /* Whether it has been idle for so long that this update can be left out. */
 bool tracee__dozes(const struct tracee *tracee, uint64_t now);

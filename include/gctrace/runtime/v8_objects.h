@@ -41,8 +41,10 @@ enum v8_string_shape {
 /* DebugInfo, in src/objects/debug-objects.tq up to 11.6, stands in for a function's script. */
 #define V8_DEBUG_INFO_SCRIPT 24
 
-/* SharedFunctionInfo, in src/objects/shared-function-info.tq. Its script lies 2 words past its
- * name. */
+/*
+ * SharedFunctionInfo, in src/objects/shared-function-info.tq. Its script lies 2 words past its
+ * name.
+ */
 #define V8_SHARED_NAME 16
 #define V8_SHARED_LATE_NAME 24
 
@@ -201,8 +203,10 @@ V8_ROUTINE int v8_describe(struct v8_memory *memory, __u64 shared, struct v8_fun
 	locals = (__u32)v8_smi(words[V8_SCOPE_LOCAL_COUNT / V8_WORD]);
 	locals += locals < V8_MAX_INLINED_LOCAL_NAMES ? locals : 1;
 
-	/* Its name, its slot, its inferred name unless it is a script, and in older versions its
-	 * start. */
+	/*
+	 * Its name, its slot, its inferred name unless it is a script, and in older versions its
+	 * start.
+	 */
 	v8_peek(memory, words, 4 * sizeof(*words),
 		scope - 1 + memory->layout.scope_locals + locals * V8_WORD);
 	function->name = words[0];

@@ -83,7 +83,8 @@ static uint64_t add_words(uint64_t head, uint64_t payload)
 	return payload >> ADDRESS_BITS ? UINT64_MAX : head + payload;
 }
 
-/* Newer runtimes widened `why_blocked`. The thread tells, so no list of patch releases is needed.
+/*
+ * Newer runtimes widened `why_blocked`. The thread tells, so no list of patch releases is needed.
  */
 static uint64_t thread_words(struct ghc_closures *closures, const uint64_t *thread)
 {

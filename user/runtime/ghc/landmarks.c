@@ -233,8 +233,10 @@ static void find_refills(struct decoder *decoder, struct ghc_landmarks *landmark
 	vec_for_each(instruction, &listing.instructions) {
 		if (instruction->target != leave)
 			continue;
-		/* A branch is also passed when it is not taken, and one left out would skew the
-		 * rest. */
+		/*
+		 * A branch is also passed when it is not taken, and one left out would skew the
+		 * rest.
+		 */
 		if (instruction->flow != FLOW_JUMP || count == MAX_REFILL_JUMPS) {
 			memset(landmarks->refills, 0, sizeof(landmarks->refills));
 			break;

@@ -1,4 +1,5 @@
-/* The bytes that a JVM has allocated, summed as ThreadMXBean.getTotalThreadAllocatedBytes() does.
+/*
+ * The bytes that a JVM has allocated, summed as ThreadMXBean.getTotalThreadAllocatedBytes() does.
  */
 #pragma once
 

@@ -75,8 +75,10 @@ bool jvm_vm__has_started(struct jvm_vm *vm)
 
 	if (vm->has_started)
 		return true;
-	/* The heap is made after the tables are filled in, and the first thread is listed once the
-	 * interpreter is complete. */
+	/*
+	 * The heap is made after the tables are filled in, and the first thread is listed once the
+	 * interpreter is complete.
+	 */
 	if (!read_global(vm, JVM_HEAP) ||
 	    !jvm_layout__load(&vm->layout, vm->memory->process, vm->reader.bias) ||
 	    !jvm_vm__field(vm, jvm_vm__word(vm, vm->layout.values[THREAD_LIST]), THREAD_LIST_LENGTH,

@@ -1,4 +1,5 @@
-/* Which inlining a call in optimized code belongs to. -1 is the outermost function, or "not known".
+/*
+ * Which inlining a call in optimized code belongs to. -1 is the outermost function, or "not known".
  */
 #pragma once
 
