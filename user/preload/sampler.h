@@ -16,24 +16,34 @@ void sampler__set_interval(uint64_t interval);
 /* In the child of a fork, which would otherwise draw the same samples as its siblings. */
 void sampler__diverge(uint64_t salt);
 
-/* Before each request. If false, sampler__on_block() must follow it, and draw anew. */
+/*
+ * Before each request. If false, sampler__on_block() must follow it, and draw anew. A thread that
+ * shares the countdown may have put back one that had run out, and is negative.
+ */
 static inline bool sampler__skips(size_t size)
 {
 	uint64_t *countdown = &sampler_thread()->countdown;
-	bool has_run_out, is_negative;
 
 #ifdef __x86_64__
 	/* Compilers make four instructions of this, where the whole wrapper needs four. */
-	__asm__("subq %3, %0"
-		: "+m"(*countdown), "=@ccbe"(has_run_out), "=@ccs"(is_negative)
-		: "r"(size));
-#else
-	has_run_out = size >= *countdown;
-	is_negative = (int64_t)(*countdown -= size) < 0;
+	__asm__ inline goto("subq %1, %0; jbe %l3; .if %c2; js %l3; .endif"
+			    :
+			    : "m"(*countdown), "r"(size), "i"(THREADS_MAY_SHARE)
+			    : "memory"
+			    : run_out);
+	return true;
+run_out:
+#ifndef __clang__
+	/* Or each wrapper would set up a frame before the test. */
+	__attribute__((cold));
 #endif
-	/* A thread that shares it may have put back a count that had run out. */
-	return __builtin_expect(!has_run_out, 1) &&
-	       __builtin_expect(!(THREADS_MAY_SHARE && is_negative), 1);
+	return false;
+#else
+	uint64_t left = *countdown;
+
+	*countdown = left - size;
+	return __builtin_expect(size < left && (int64_t)left > 0, 1);
+#endif
 }
 
 /* `block` is NULL if the request failed. */
