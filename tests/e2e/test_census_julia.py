@@ -1,6 +1,7 @@
 """A census of Julia's heap, against what a workload keeps and Base.gc_live_bytes()."""
 
 import json
+import re
 import subprocess
 import time
 from collections import Counter
@@ -63,6 +64,8 @@ def test_it_counts_what_is_kept_and_not_garbage_of_the_same_types(lab, options):
     assert counts(before) == [count + DOOMED for count in counts(census)]
     before.assert_sound()
     assert census.totals["bytes"] == pytest.approx(live, rel=0.05)
+    assert census.totals["runtime_bytes"] == pytest.approx(live, rel=0.01)
+    assert before.totals["runtime_bytes"] == pytest.approx(before.totals["bytes"], rel=0.05)
     assert census.totals["garbage_bytes"] >= DOOMED * (32 + 3200 + 8000)
     assert census.types[BUFFERED]["bytes"] == KEPT // 100 * (32 + 8000)
     assert census.types["Memory{Union{Int8, Shapes.Sample}}"]["bytes"] == 32 + 64_000 * 9
@@ -128,6 +131,13 @@ def test_an_interactive_session_adds_up_to_its_live_bytes(lab):
     assert census.objects("Markdown.Header{1}") == 5000
     assert census.objects("Dict{String, Markdown.MD}") == 1
     assert "[unknown]" not in census.types
+
+    session.send("digits = big(1) << (8 * 2^26); live()")
+    session.stdout.next('{"bytes"')
+    summary = lab.new_directory() / "summary.txt"
+    take_census(lab, session.pid, "--now", "-o", summary)
+
+    assert re.search(r"so 6[45][.\d]* MiB is left out: .* BigInt", summary.read_text())
 
 
 def refusal(lab, replacing, change):

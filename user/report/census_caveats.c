@@ -6,6 +6,7 @@
 #include "report/diff/comparison.h"
 
 #define CAVEATS_MAX 12
+#define NOTABLE_GAP 0.05
 
 #define ADD_SENTENCE(list, ...)                                                                    \
 	do {                                                                                       \
@@ -26,6 +27,20 @@ static void add_unreadable(const struct census_totals *totals, sentences *caveat
 		     bytes ? " with at least " : "", bytes ? format_size((double)bytes).text : "");
 }
 
+static void add_unseen(const struct profile *profile, const struct census *census,
+		       sentences *caveats)
+{
+	double unseen = census->runtime_bytes - (double)census->totals.bytes;
+	bool is_julia = !strcmp(profile__text(profile, census->runtime), "julia");
+
+	if (unseen > census->runtime_bytes * NOTABLE_GAP)
+		ADD_SENTENCE(
+			caveats, "The runtime itself counts %s, so %s is left out%s.",
+			format_size(census->runtime_bytes).text, format_size(unseen).text,
+			is_julia ? ": what C libraries hold for it, such as the digits of a BigInt"
+				 : "");
+}
+
 void caveats__census(const struct profile *profile, const struct census *census, sentences *caveats)
 {
 	uint64_t unlisted = census->totals.bytes;
@@ -35,6 +50,7 @@ void caveats__census(const struct profile *profile, const struct census *census,
 			caveats,
 			"Garbage is included: this census did not wait for a collection, so dead objects count too.");
 	add_unreadable(&census->totals, caveats);
+	add_unseen(profile, census, caveats);
 	vec_for_each(type, &census->types) {
 		const char *name = profile__text(profile, type->name);
 		bool is_unnamed = !strcmp(name, CENSUS_UNNAMED_TYPE);

@@ -29,7 +29,8 @@ enum julia_tag {
 struct julia_gc_num {
 	__s64 allocd;
 	__s64 deferred_alloc;
-	__u64 unused[7];
+	__s64 freed;
+	__u64 unused[6];
 	__u64 total_allocd;
 	__u64 interval;
 	__u32 pause;
@@ -65,6 +66,7 @@ struct julia_pool {
 /* In jl_tls_states_t, src/julia_threads.h */
 #define JULIA_THREAD_POOLS 336
 #define JULIA_THREAD_ALLOCD 3776
+#define JULIA_THREAD_FREED 3824
 #define JULIA_THREAD_ROOT_TASK 3936
 
 #define JULIA_PAGE_SIZE 16384U

@@ -23,6 +23,7 @@ static bool find_heap(const struct runtime_process *process, struct julia_heap *
 		{ "jl_all_tls_states_size", &heap->thread_capacity },
 		{ "jl_gc_running", &heap->gc_running },
 		{ "gc_num", &heap->gc_num },
+		{ "live_bytes", &heap->live_bytes },
 		{ "oldest_generation_of_bigvals", &heap->old_big_objects },
 		{ "gc_bigval_sentinel_tag", &heap->sentinel_tag },
 		{ "global_page_pool_lazily_freed", &heap->spare_pages },

@@ -4,6 +4,8 @@
  */
 #include "runtime/julia/heap.h"
 
+#include <math.h>
+
 #define MAX_THREADS 65536 /* their numbers have 16 bits, and the table grows by doubling */
 #define BUFFER_ALIGNMENT 64
 #define OWNER_IS_ALIGNED 1 /* a bit of its address in the list */
@@ -154,8 +156,16 @@ static void walk_spare_pages(const struct julia_heap *heap, struct heap_walk *wa
 		heap_walk__spare(walk, JULIA_PAGE_SIZE);
 }
 
+/* Since the last collection, counting up from minus the interval. */
+static uint64_t growth_of(struct heap_walk *walk, uint64_t thread)
+{
+	return heap_walk__word(walk, thread + JULIA_THREAD_ALLOCD) -
+	       heap_walk__word(walk, thread + JULIA_THREAD_FREED);
+}
+
 /* Returns how many there are. */
-static uint32_t walk_threads(const struct julia_heap *heap, struct heap_walk *walk)
+static uint32_t walk_threads(const struct julia_heap *heap, struct heap_walk *walk,
+			     uint64_t *growth)
 {
 	uint32_t capacity = (uint32_t)heap_walk__word(walk, heap->thread_capacity), count = 0;
 	uint64_t table = heap_walk__word(walk, heap->threads);
@@ -167,28 +177,51 @@ static uint32_t walk_threads(const struct julia_heap *heap, struct heap_walk *wa
 
 		if (!heap_walk__read(walk, table + i * WORD, &thread, WORD))
 			heap_walk__fail(walk, "its table of threads cannot be read");
-		else if (thread &&
-			 (!julia_walk_pools(walk, thread) ||
-			  !walk_big_objects(heap, walk, thread + JULIA_THREAD_BIG_OBJECTS) ||
-			  !walk_buffers(walk, thread + JULIA_THREAD_BUFFERS)))
+		if (walk->status != WALK_GOES_ON || !thread)
+			continue;
+		if (!julia_walk_pools(walk, thread) ||
+		    !walk_big_objects(heap, walk, thread + JULIA_THREAD_BIG_OBJECTS) ||
+		    !walk_buffers(walk, thread + JULIA_THREAD_BUFFERS))
 			heap_walk__fail(walk, "a thread's state is not laid out as expected");
-		else
-			count += thread != 0;
+		*growth += growth_of(walk, thread);
+		count++;
 	}
 	return count;
 }
 
+/*
+ * What Base.gc_live_bytes() would be after a sweep. It includes the counted malloc, whose blocks
+ * are on no list, so no difference from it casts doubt on the walk.
+ */
+static void expect_live_bytes(const struct julia_heap *heap, struct heap_walk *walk,
+			      uint32_t threads, uint64_t growth)
+{
+	uint64_t bytes = heap_walk__word(walk, heap->live_bytes);
+	struct julia_gc_num counts;
+
+	if (!heap_walk__read(walk, heap->gc_num, &counts, sizeof(counts)))
+		return;
+	bytes += (uint64_t)counts.allocd - (uint64_t)counts.freed;
+	/* A collection begins by adding the threads' counts to those. */
+	if (!walk->arguments)
+		bytes += growth + threads * counts.interval;
+	heap_walk__expect(walk, (double)(int64_t)(bytes - walk->census->totals.garbage_bytes),
+			  INFINITY);
+}
+
 void julia_walk_heap(struct julia_heap *heap, struct heap_walk *walk)
 {
+	uint64_t growth = 0;
 	uint32_t threads;
 
 	if (!walk->arguments && (uint32_t)heap_walk__word(walk, heap->gc_running))
 		heap_walk__put_off(walk, "it is being collected");
-	threads = walk_threads(heap, walk);
+	threads = walk_threads(heap, walk, &growth);
 	if (!threads)
 		heap_walk__put_off(walk, "the runtime has not started yet");
 	if (!walk_big_objects(heap, walk, heap->old_big_objects))
 		heap_walk__fail(walk, "its big objects are not laid out as expected");
 	walk_spare_pages(heap, walk);
+	expect_live_bytes(heap, walk, threads, growth);
 	julia_heap__note_types(heap, walk, walk->arguments ? 0 : threads);
 }

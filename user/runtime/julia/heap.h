@@ -34,6 +34,7 @@ struct julia_heap {
 	uint64_t thread_capacity;
 	uint64_t gc_running;
 	uint64_t gc_num;
+	uint64_t live_bytes;
 	uint64_t old_big_objects;
 	uint64_t sentinel_tag;
 	uint64_t spare_pages;
