@@ -63,6 +63,7 @@ def test_it_counts_what_is_kept_and_not_garbage_of_the_same_types(lab, options):
     assert counts(census) == counts(after) == [KEPT, KEPT // 100, KEPT // 100]
     assert counts(before) == [count + DOOMED for count in counts(census)]
     before.assert_sound()
+    assert before.objects("Twice") == census.objects("Twice") == after.objects("Twice")
     assert census.totals["bytes"] == pytest.approx(live, rel=0.05)
     assert census.totals["runtime_bytes"] == pytest.approx(live, rel=0.01)
     assert before.totals["runtime_bytes"] == pytest.approx(before.totals["bytes"], rel=0.05)

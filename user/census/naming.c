@@ -64,6 +64,12 @@ static void renumber(uint32_t *slot, const uint32_t *type_of_tally)
 		*slot = type_of_tally[*slot];
 }
 
+static int by_key(const void *a, const void *b)
+{
+	return COMPARE((*(const struct tally *const *)a)->key,
+		       (*(const struct tally *const *)b)->key);
+}
+
 /* Returns the type of each tally. */
 static uint32_t *name_tallies(const struct heap_walk *walk, const struct heap_walker *walker,
 			      void *state, struct profile *profile)
@@ -71,17 +77,24 @@ static uint32_t *name_tallies(const struct heap_walk *walk, const struct heap_wa
 	uint32_t *numbers = xcalloc(walk->tallies.count + 1, sizeof(*numbers));
 	struct census *census = walk->census;
 	struct hashmap type_of_name = { 0 };
+	VEC(const struct tally *) sorted = { 0 };
 	struct type_name name;
 
-	for (size_t i = 0; i < walk->tallies.count; i++) {
+	/* A walker may number types that share a name, and the next census must do so alike. */
+	vec_for_each(tally, &walk->tallies)
+		vec_push(&sorted, tally);
+	vec_sort(&sorted, by_key);
+	vec_for_each(tally, &sorted) {
 		struct census_type type = { 0 };
 
-		name_key(walker, state, walk->tallies.items[i].key, &name);
-		numbers[i] = type.name = profile__string(profile, name.name);
+		name_key(walker, state, (*tally)->key, &name);
+		type.name = profile__string(profile, name.name);
+		numbers[*tally - walk->tallies.items] = type.name;
 		type.kind = profile__string(profile, name.kind);
 		type.module = profile__string(profile, name.module);
-		add_tally(census, &type_of_name, &type, &walk->tallies.items[i]);
+		add_tally(census, &type_of_name, &type, *tally);
 	}
+	vec_free(&sorted);
 	if (census->types.count)
 		qsort_r(census->types.items, census->types.count, sizeof(struct census_type),
 			by_bytes, profile);
