@@ -164,6 +164,7 @@ static int explain_no_collection(const struct census_taker *taker, uint64_t wait
 static int explain_walk(const struct census_taker *taker, struct error *error)
 {
 	const struct heap_walk *walk = taker->walk;
+	const struct census_totals *totals = &walk->census->totals;
 	struct figure held = format_duration((double)taker->held_ns);
 	int pid = taker->process.pid;
 
@@ -171,7 +172,8 @@ static int explain_walk(const struct census_taker *taker, struct error *error)
 		error__set(
 			error, -ETIME,
 			"gave up on process %d after holding it for %s, with %s of its heap read; it runs on",
-			pid, held.text, format_size((double)walk->census->totals.heap_bytes).text);
+			pid, held.text,
+			format_size((double)(totals->heap_bytes - totals->unreadable_bytes)).text);
 		return error__cure(
 			error, -ETIME,
 			"if it can stand still for longer, raise --max-hold: allow a second for each GiB");
