@@ -241,6 +241,11 @@ static void file_census(struct census_taker *taker)
 
 	if (heap_walk__disagrees(taker->walk))
 		note_disagreement(taker);
+	/* Of the census that this one replaces, only its point in the series is kept. */
+	if (entry->census && entry->census->totals.unreadable_parts)
+		profile__note(
+			profile,
+			"An earlier census of the series could not read all of the heap: its figures are too low.");
 	profile__add_runtime(profile, entry, subject->runtime->name, *version ? version : NULL);
 	census = heap_walk__finish(taker->walk, subject->runtime->walker, subject->state, profile);
 	census->runtime = profile__label(profile, subject->runtime->name);
