@@ -30,7 +30,7 @@ SANITIZED := $(filter-out %/main.o,$(OBJECTS:$(BUILD)/obj/%=$(BUILD)/sanitized/%
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all help test test-unit test-e2e test-inject workloads bench lint format clean
+.PHONY: all help test test-unit test-e2e test-slow workloads bench lint format clean
 
 all: $(BUILD)/gctrace $(BUILD)/libgctrace.so ## build build/gctrace and its sampler library
 
@@ -94,11 +94,13 @@ test: test-unit test-e2e ## run the unit and end-to-end tests
 test-unit: $(UNIT_TESTS) ## run the unit tests, under sanitizers
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
-test-e2e: all workloads ## run the end-to-end tests; those that need the kernel need root
-	GCTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
+PYTEST = GCTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
 
-test-inject: all workloads ## inject and release 1,000 times, with gctrace killed in a third; as root
-	INJECT_ROUNDS=1000 GCTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e/test_inject_stress.py
+test-e2e: all workloads ## run the end-to-end tests; those that need the kernel need root
+	$(PYTEST) -m 'not slow'
+
+test-slow: all workloads ## run those that take long, such as 1,000 rounds of --inject; as root
+	$(PYTEST) -m slow
 
 format: ## format the C code
 	clang-format -i $(shell find bpf include vmlinux user tests tools -name '*.[ch]' -o -name '*.cc')

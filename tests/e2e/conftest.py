@@ -12,6 +12,10 @@ from harness.lab import Lab, Unavailable, installed
 from html_page import Page
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: run by `make test-slow`, and not by `make test`")
+
+
 @pytest.fixture
 def unprivileged_lab():
     with Lab() as lab:

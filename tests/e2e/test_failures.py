@@ -31,9 +31,8 @@ def assert_refused(lab, arguments, status, *patterns, wrapper=()):
 
 
 def test_no_such_pid(lab):
-    unused = int(Path("/proc/sys/kernel/pid_max").read_text()) - 1
-    while Path(f"/proc/{unused}").exists():
-        unused -= 1
+    # The kernel gives out only the numbers below it.
+    unused = int(Path("/proc/sys/kernel/pid_max").read_text())
     assert_refused(lab, ["-p", unused], FAILURE, str(unused), "no (such )?process")
 
 

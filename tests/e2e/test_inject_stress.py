@@ -1,6 +1,5 @@
-"""--inject harms nothing, wherever gctrace dies. INJECT_ROUNDS sets the length of the long test."""
+"""--inject harms nothing, wherever gctrace dies."""
 
-import os
 import random
 import signal
 import time
@@ -12,9 +11,9 @@ from harness.lab import built
 from harness.tracer import Tracer
 from harness.workload import Workload
 
-ROUNDS = int(os.environ.get("INJECT_ROUNDS", "24"))
 # A process loads the library only once, and that step needs its share of the rounds.
 ROUNDS_PER_PROCESS = 8
+SEEDS = [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 128))]
 REQUESTS = {"interrupt": 0x4207, "poketext": 4, "setregs": 13, "setsigmask": 0x420B, "detach": 17}
 
 
@@ -59,7 +58,7 @@ def killed_round(lab, pid, chance, seconds):
     assert child.finish() in (0, -signal.SIGKILL), child.stderr.all()
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS // ROUNDS_PER_PROCESS))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_rounds_on_a_process_in_turmoil(lab, seed):
     chance = random.Random(seed)
     plugin = built(f"plugin-{chance.choice(['lazy', 'relro', 'no-plt'])}.so")

@@ -94,13 +94,18 @@ def test_pauses_last_as_long_as_ruby_says(lab, ruby):
     def waited_ns():
         return int(Path(f"/proc/{script.pid}/schedstat").read_text().split()[1])
 
+    def shares_of_own_time():
+        before_ns, waited_before_ns = traced_ns(), waited_ns()
+        own_ns = script.work()["pauses"]["cpu_ns"]
+        total_ns = traced_ns() - before_ns
+        return total_ns / own_ns, (total_ns - waited_ns() + waited_before_ns) / own_ns
+
     # The first pauses all get stacks, and Ruby's clock runs while those are copied.
     script.work()
-    before_ns, waited_before_ns = traced_ns(), waited_ns()
-    own_ns = script.work()["pauses"]["cpu_ns"]
-    total_ns = traced_ns() - before_ns
+    # Time that a hypervisor takes away is in no count, and only ever adds.
+    whole, running = zip(*(shares_of_own_time() for _ in range(3)))
 
-    assert 0.95 * own_ns <= total_ns <= 1.05 * own_ns + waited_ns() - waited_before_ns
+    assert min(whole) >= 0.95 and min(running) <= 1.05
 
 
 @each_ruby

@@ -49,12 +49,13 @@ def test_sampled_shares_are_within_their_statistical_error(lab, pattern):
         assert abs(share - true_share) < 5 * math.sqrt(true_share * (1 - true_share) / samples)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pattern", "points"), SHARE_POINTS.items())
 def test_shares_from_a_thousand_bursts_are_close(lab, cheap_bursts, pattern, points):
     assert error_on_pattern(lab, pattern).share_points <= points
 
 
-@pytest.mark.parametrize("program", [Jq, Sqlite])
+@pytest.mark.parametrize("program", [Jq, pytest.param(Sqlite, marks=pytest.mark.slow)])
 def test_totals_from_a_thousand_bursts_are_within_a_factor(lab, cheap_bursts, program):
     assert error_on_program(lab, program).total_factor <= TOTAL_FACTOR
 
