@@ -109,11 +109,12 @@ def test_pages_are_the_blocks_without_their_contents(lab):
     assert "contents-stay" not in json.dumps(census.recording.json)
 
 
-def census_of_busy(lab, command):
+def census_of_busy(lab, command, least_bytes=0):
     child = lab.start(command)
     # By then the runtime's library is loaded, and the heap is reserved.
     wait_until(lambda: "4200000000-" in Path(f"/proc/{child.pid}/maps").read_text(), "it started")
-    census = take_census(lab, child.pid)
+    while (census := take_census(lab, child.pid)).totals["bytes"] < least_bytes:
+        assert_exact(census)
 
     assert_exact(census)
     return census
@@ -135,7 +136,7 @@ def test_ghc_compiling(lab):
     source = lab.directory / "Long.hs"
     types = (f"data T{i} = T{i} Int String deriving (Eq, Ord, Show, Read)\n" for i in range(2000))
     source.write_text("module Long where\n" + "".join(types))
-    census = census_of_busy(lab, [installed("ghc"), "-O", "-c", source])
+    census = census_of_busy(lab, [installed("ghc"), "-O", "-c", source], least_bytes=10_000_000)
 
     assert census.objects("GHC.Data.FastString.FastString") > 100
     assert any(name.startswith("THUNK GHC.") for name in census.types)

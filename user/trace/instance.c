@@ -7,6 +7,20 @@
 #include "trace/heap.h"
 #include "trace/tracee.h"
 
+static double uncollected_bytes(const struct heap *heap)
+{
+	const struct probes *probes = heap ? &heap->probes : NULL;
+
+	return probes ? (double)(READ_ONCE(probes->channel->bytes) - probes->collected.bytes) : 0;
+}
+
+/* The process ran on after `seen` was taken, and a counter that is read later includes that. */
+static struct seen_bytes seen_by_now(const struct instance *instance, struct seen_bytes seen)
+{
+	seen.counted += uncollected_bytes(instance->heap) + uncollected_bytes(instance->direct);
+	return seen;
+}
+
 static bool poll_counter(struct instance *instance, struct seen_bytes seen)
 {
 	const struct runtime *runtime = instance->plan->runtime;
@@ -23,7 +37,7 @@ static bool poll_counter(struct instance *instance, struct seen_bytes seen)
 		instance->last_step = bytes - instance->last_poll;
 	instance->was_polled = true;
 	instance->last_poll = bytes;
-	instance->seen_at_last_poll = seen;
+	instance->seen_at_last_poll = seen_by_now(instance, seen);
 	return true;
 }
 
@@ -164,13 +178,14 @@ static void add_reported(const struct probes *probes, double *bytes)
 /* A process that has ended cannot be polled. Only what was counted is added to its last figure. */
 static double add_tail(struct instance *instance, double polled, struct seen_bytes seen)
 {
-	double counted = seen.counted - instance->seen_at_last_poll.counted;
+	double counted = fmax(seen.counted - instance->seen_at_last_poll.counted, 0);
 	double estimated = seen.estimated - instance->seen_at_last_poll.estimated;
 
 	instance->likely_most = polled + fmax(counted + estimated, (double)instance->last_step);
 	/* Either may be the more recent. */
 	return fmax(polled + counted,
-		    instance->last_report + seen.counted - instance->counted_at_last_report);
+		    instance->last_report +
+			    fmax(seen.counted - instance->counted_at_last_report, 0));
 }
 
 double instance__count_bytes(struct instance *instance, struct seen_bytes seen)
@@ -186,7 +201,7 @@ double instance__count_bytes(struct instance *instance, struct seen_bytes seen)
 		return reported;
 	if (is_current || reported > instance->last_report) {
 		instance->last_report = fmax(reported, 0);
-		instance->counted_at_last_report = seen.counted;
+		instance->counted_at_last_report = seen_by_now(instance, seen).counted;
 	}
 	instance->likely_most = 0;
 	return is_current ? fmax(reported, polled) : add_tail(instance, polled, seen);
