@@ -108,5 +108,5 @@ format: ## format the C code
 clean: ## remove build/
 	$(RM) -r $(BUILD)
 
--include tests/workloads/workloads.mk tools/tools.mk
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include tests/workloads/workloads.mk tools/tools.mk tools/package/package.mk
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

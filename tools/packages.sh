@@ -15,6 +15,7 @@ test_packages=(
 	golang-go jq sqlite3 redis-tools util-linux mount time
 	openssl tmux systemd python3-yaml strace curl iproute2
 	default-jdk-headless ghc ghc-prof shellcheck nodejs ruby guile-3.0 libgc-dev
+	debhelper man-db lintian fish git
 )
 lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs eslint node-js-yaml)
 

@@ -5,7 +5,8 @@ bench: all workloads ## measure overhead and errors, as root; PARTS="jq bursts" 
 		$(if $(BENCH_SECONDS),--seconds $(BENCH_SECONDS)) $(PARTS)
 
 C_FILES := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cc')
-SHELL_SCRIPTS := .ci/run tools/packages.sh tools/quickstart tools/test
+SHELL_SCRIPTS := .ci/run tools/packages.sh tools/quickstart tools/test tools/package/manual \
+	tools/package/completion.bash
 BLACK := black --quiet --line-length 100 tests tools
 # One target a file, so that make -j runs them side by side. Headers come in through their users.
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c %.cc,$(C_FILES)))

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 enum {
-	MAX_THREADS = 64,
+	MAX_THREADS = 1024,
 	MAX_ENTRY_POINTS = 64,
 };
 

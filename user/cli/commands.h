@@ -8,6 +8,7 @@ enum {
 int trace_command(int argc, char **argv);
 int census_command(int argc, char **argv);
 int diff_command(int argc, char **argv);
+int doctor_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 int top_command(int argc, char **argv);
 int agent_command(int argc, char **argv);

@@ -9,7 +9,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "top", top_command },	      { "agent", agent_command }, { "census", census_command },
-	{ "report", report_command }, { "diff", diff_command },
+	{ "report", report_command }, { "diff", diff_command },	  { "doctor", doctor_command },
 };
 
 int main(int argc, char **argv)

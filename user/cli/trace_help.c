@@ -10,6 +10,7 @@ const char trace_help[] =
 	"       gctrace census -p PID [options]        what a collected heap holds, by type and page\n"
 	"       gctrace report FILE... [-o FILE]...    merge, filter and convert recordings\n"
 	"       gctrace diff OLD NEW [-o FILE]...      what changed between two recordings\n"
+	"       gctrace doctor [-p PID]                what works here, and how to fix the rest\n"
 	"\n"
 	"Shows how long a program's garbage collector stops it, and which code allocates.\n"
 	"The program is not changed or restarted. Tracing takes root.\n"

@@ -12,7 +12,7 @@
 
 #define CANNOT_LOAD "cannot load BPF programs: "
 
-static bool has_capability(int capability)
+bool has_capability(int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
@@ -62,36 +62,69 @@ static int print_if_asked(enum libbpf_print_level level, const char *format, va_
 								: 0;
 }
 
-int preflight_check(struct error *error)
+static int check_privileges(struct error *error)
 {
-	libbpf_set_print(print_if_asked);
-	if (!is_privileged() && geteuid())
+	if (is_privileged())
+		return 0;
+	if (geteuid())
 		return fail(error, -EPERM, CANNOT_LOAD "that takes root's privileges",
 			    "run gctrace with sudo");
-	if (!is_privileged())
-		return fail(
-			error, -EPERM,
-			CANNOT_LOAD
-			"root has no CAP_SYS_ADMIN here, as in an unprivileged container",
-			"run gctrace with sudo on the host, or start the container with --privileged");
-	if (is_locked_down())
-		return fail(error, -EPERM,
-			    CANNOT_LOAD "the kernel is locked down (confidentiality mode)",
-			    "boot with lockdown=integrity");
-	if (access("/sys/kernel/btf/vmlinux", R_OK))
-		return fail(
-			error, -ENOENT,
-			CANNOT_LOAD "the kernel has no BTF at /sys/kernel/btf/vmlinux",
-			"use a kernel built with CONFIG_DEBUG_INFO_BTF=y, as distributions' are, and mount /sys");
-	if (access("/sys/bus/event_source/devices/uprobe/type", R_OK))
-		return fail(
-			error, -ENOENT, "cannot set probes: the kernel has no uprobe events",
-			"use a kernel built with CONFIG_UPROBE_EVENTS=y, as distributions' are");
-	if (!proc_is_ours())
-		return fail(error, -EINVAL,
-			    "cannot find processes: /proc is not that of gctrace's PID namespace",
-			    "mount it anew: mount -t proc proc /proc");
-	return 0;
+	return fail(error, -EPERM,
+		    CANNOT_LOAD "root has no CAP_SYS_ADMIN here, as in an unprivileged container",
+		    "run gctrace with sudo on the host, or start the container with --privileged");
+}
+
+static int check_lockdown(struct error *error)
+{
+	if (!is_locked_down())
+		return 0;
+	return fail(error, -EPERM, CANNOT_LOAD "the kernel is locked down (confidentiality mode)",
+		    "boot with lockdown=integrity");
+}
+
+static int check_btf(struct error *error)
+{
+	if (!access("/sys/kernel/btf/vmlinux", R_OK))
+		return 0;
+	return fail(
+		error, -ENOENT, CANNOT_LOAD "the kernel has no BTF at /sys/kernel/btf/vmlinux",
+		"use a kernel built with CONFIG_DEBUG_INFO_BTF=y, as distributions' are, and mount /sys");
+}
+
+static int check_uprobes(struct error *error)
+{
+	if (!access("/sys/bus/event_source/devices/uprobe/type", R_OK))
+		return 0;
+	return fail(error, -ENOENT, "cannot set probes: the kernel has no uprobe events",
+		    "use a kernel built with CONFIG_UPROBE_EVENTS=y, as distributions' are");
+}
+
+static int check_proc(struct error *error)
+{
+	if (proc_is_ours())
+		return 0;
+	return fail(error, -EINVAL,
+		    "cannot find processes: /proc is not that of gctrace's PID namespace",
+		    "mount it anew: mount -t proc proc /proc");
+}
+
+const struct requirement requirements[] = {
+	{ "gctrace may load BPF programs", check_privileges },
+	{ "lockdown allows tracing", check_lockdown },
+	{ "the kernel has BTF", check_btf },
+	{ "the kernel has uprobes", check_uprobes },
+	{ "/proc is that of this PID namespace", check_proc },
+	{ 0 },
+};
+
+int preflight_check(struct error *error)
+{
+	int err = 0;
+
+	libbpf_set_print(print_if_asked);
+	for (const struct requirement *next = requirements; next->check && !err; next++)
+		err = next->check(error);
+	return err;
 }
 
 int preflight_explain_load(int err, struct error *error)

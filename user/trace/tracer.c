@@ -322,6 +322,11 @@ void tracer__stop(struct tracer *tracer)
 	pacer__finish(&tracer->pacer);
 }
 
+struct kernel *tracer__kernel(struct tracer *tracer)
+{
+	return tracer->session.kernel;
+}
+
 struct profile *tracer__profile(struct tracer *tracer)
 {
 	return tracer->session.profile;
