@@ -400,7 +400,9 @@ struct elf_file *process__open_code(const struct process *process, struct elf_ca
 						   &in_root, sizeof(in_root)),
 				      code);
 	if (fd < 0) {
-		errno = is_forbidden ? EACCES : ENOENT;
+		errno = errno == EMFILE || errno == ENFILE ? EMFILE
+			: is_forbidden			   ? EACCES
+							   : ENOENT;
 		return NULL;
 	}
 	if (length > strlen(DELETED_SUFFIX) &&

@@ -222,6 +222,10 @@ void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t
 	};
 
 	tracee->has_forbidden_code |= !mapping.file && errno == EACCES;
+	if (!mapping.file && errno == EMFILE)
+		session__note(
+			session,
+			"gctrace has too many open files, so some libraries were not read: their allocators and collectors are not traced, and their frames have no name. Raise the limit: ulimit -n 65536.");
 	if (!address_space__add(&tracee->space, &mapping))
 		session__note(
 			session,

@@ -13,6 +13,8 @@
 #include "trace/rings.h"
 #include "util/clock.h"
 
+/* To start, besides one for each CPU. Each file that a target maps takes another. */
+#define MIN_DESCRIPTORS 48
 #define TICK_NS (100 * NS_PER_MS)
 /* After a wakeup for other people's processes, they are not listened to for this long. */
 #define DEAF_NS (20 * NS_PER_MS)
@@ -54,14 +56,20 @@ static uint64_t machine_memory(void)
 }
 
 /* Each process takes a few descriptors, and with perf events each probe takes one. */
-static void allow_all_descriptors(void)
+static int allow_all_descriptors(struct error *error)
 {
+	rlim_t needed = MIN_DESCRIPTORS + (rlim_t)MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
 	struct rlimit files;
 
 	if (getrlimit(RLIMIT_NOFILE, &files))
-		return;
+		return 0;
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
+	if (files.rlim_max >= needed)
+		return 0;
+	error__set(error, -EMFILE, "gctrace may have only %llu open files, and needs at least %llu",
+		   (unsigned long long)files.rlim_max, (unsigned long long)needed);
+	return error__cure(error, -EMFILE, "raise the limit: ulimit -n 65536");
 }
 
 static int open_kernel(struct session *session, struct error *error)
@@ -83,7 +91,6 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	struct profile_limits limits = tracing_limits;
 	int err;
 
-	allow_all_descriptors();
 	session->options = options;
 	session->workers = workers__new();
 	session->files = elf_cache__new();
@@ -95,7 +102,7 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	governor__init(&session->governor,
 		       options->budget * (session->is_host_wide ? HOST_BUDGET_SHARE : 1));
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	err = open_kernel(session, error);
+	err = allow_all_descriptors(error) ?: open_kernel(session, error);
 	if (!err && options->faults)
 		err = kernel__follow_faults(session->kernel, error);
 	err = err ?: family__init(&tracer->family, session, tracer->epoll_fd, error);
