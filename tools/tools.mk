@@ -4,6 +4,10 @@ bench: all workloads ## measure overhead and errors, as root; PARTS="jq bursts" 
 	GCTRACE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:tools $(PYTHON) -m bench \
 		$(if $(BENCH_SECONDS),--seconds $(BENCH_SECONDS)) $(PARTS)
 
+soak: all workloads ## run the agent over a churn of runtimes, as root; SOAK_MINUTES=20
+	GCTRACE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:tools $(PYTHON) -m bench.soak \
+		$(if $(SOAK_MINUTES),--minutes $(SOAK_MINUTES))
+
 C_FILES := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cc')
 SHELL_SCRIPTS := .ci/run tools/packages.sh tools/quickstart tools/test tools/package/manual \
 	tools/package/completion.bash
@@ -11,7 +15,7 @@ BLACK := black --quiet --line-length 100 tests tools
 # One target a file, so that make -j runs them side by side. Headers come in through their users.
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c %.cc,$(C_FILES)))
 
-.PHONY: lint-format lint-shell lint-python lint-js format-python $(TIDY_TARGETS)
+.PHONY: soak lint-format lint-shell lint-python lint-js format-python $(TIDY_TARGETS)
 
 lint: lint-format lint-shell lint-python lint-js $(TIDY_TARGETS) ## check all code and its format
 

@@ -94,7 +94,9 @@ class Child:
         signal.pidfd_send_signal(self._pidfd, number)
 
     def has_ended(self, patience: float = 0) -> bool:
-        return bool(select.select([self._pidfd], [], [], patience)[0])
+        ending = select.poll()
+        ending.register(self._pidfd, select.POLLIN)
+        return bool(ending.poll(1000 * patience))
 
     def finish(self) -> int:
         """Ends its input and waits for its exit status, which is -N after signal N."""

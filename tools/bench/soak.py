@@ -1,0 +1,95 @@
+"""The agent over a churn of mixed runtimes. It fails if memory or descriptors grow."""
+
+import argparse
+import gzip
+import resource
+import sys
+import time
+from collections import Counter
+
+from harness import cpython, jvm, ruby, v8
+from harness.agent import Agent
+from harness.child import Argument, Child
+from harness.island import Island
+from harness.lab import Lab, built, installed
+from harness.ocaml import versions
+
+from .parts.host import descriptors, resident_mib
+from .table import HEADING, Row
+
+# From the second quarter of the run to the last.
+FLAT = 1.1
+REST_SECONDS = 4
+
+
+def programs() -> dict[str, list[Argument]]:
+    return {
+        "jvm": jvm.command(17, "Sites", "collections", 30, options=["-Xmx64m"]),
+        "go": [built("go_sites-1.19-stripped"), "stops", 2, 1],
+        "cpython": cpython.command(cpython.DEBIAN_PYTHON, "sites.py", "collect_by_hand"),
+        "v8": v8.command(v8.node(), "sites.js", "mixed", 500),
+        "ruby": ruby.command(installed("ruby"), "sites.rb", "collect_by_hand"),
+        "boehm": [built("boehm_sites-static"), "shares", 1000, 1],
+        "ocaml": [built(f"ocaml_sites-{versions(4)[0]}"), "random", 100],
+        "ghc": [built("ghc_sites-plain"), "keep", 10],
+    }
+
+
+def run_wave(island: Island, number: int) -> None:
+    """Each has a C library that the agent has never seen, and one in five is killed."""
+    libc = island.private_copy("libc.so.6")
+    children: list[Child] = [island.start(command, libc) for command in programs().values()]
+    for child in children:
+        child.stdout.next('"ready"')
+    island.run("sh", "-c", f"for i in $(seq 100); do {installed('true')}; done; sleep 1")
+    for index, child in enumerate(children):
+        child.send("go")
+        if (number + index) % 5:
+            assert child.finish() == 0, child.stderr.all()
+        else:
+            child.signal(9)
+            child.finish()
+    libc.unlink()
+
+
+def flatness(what: str, values: list[float]) -> Row:
+    quarter = len(values) // 4
+    early, late = max(values[quarter : 2 * quarter]), max(values[-quarter:])
+    return Row(
+        what, f"{late:.0f}", f"≤ {FLAT} times", late <= FLAT * early, f"{early:.0f} in the second"
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="soak", description=__doc__)
+    parser.add_argument("--minutes", type=float, default=20)
+    deadline = time.monotonic() + 60 * parser.parse_args().minutes
+    # The lab keeps a descriptor for each process that it has started.
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    memory: list[float] = []
+    opened: list[float] = []
+    with Lab() as lab, Island(lab) as island:
+        agent = Agent(island)
+        while time.monotonic() < deadline or len(memory) < 4:
+            run_wave(island, len(memory))
+            time.sleep(REST_SECONDS)
+            assert gzip.decompress(agent.get("/debug/pprof/allocs"))
+            memory.append(resident_mib(agent))
+            opened.append(descriptors(agent))
+            print(f"wave {len(memory)}: {memory[-1]:.1f} MiB, {opened[-1]} descriptors", flush=True)
+        pauses: Counter[str] = Counter()
+        for labels, count in agent.metrics().series("gc_pause_seconds_count"):
+            pauses[labels["runtime"]] += int(count)
+        agent.stop()
+    seen, wanted = len(set(+pauses) & set(programs())), len(programs())
+    rows = [
+        flatness("MiB of RSS and BPF maps, in the last quarter", memory),
+        flatness("descriptors, in the last quarter", opened),
+        Row("runtimes that were seen to pause", str(seen), str(wanted), seen == wanted),
+    ]
+    print(HEADING, *rows, sep="\n")
+    return 0 if all(row.holds for row in rows) else 1
+
+
+sys.exit(main())
