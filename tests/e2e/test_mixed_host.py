@@ -1,20 +1,12 @@
 """One agent, and one family of metrics, for a host that runs every runtime."""
 
-from harness import cpython, jvm, ruby, v8
 from harness.agent import Agent
 from harness.child import wait_until
-from harness.lab import built, installed
+from harness.mixed import collecting_commands
 
 
 def test_every_runtimes_pauses_are_in_one_histogram(island):
-    commands = {
-        "jvm": jvm.command(17, "Sites", "collections", 30, options=["-Xmx64m"]),
-        "go": [built("go_sites-1.19-stripped"), "stops", 2, 1],
-        "cpython": cpython.command(cpython.DEBIAN_PYTHON, "sites.py", "collect_by_hand"),
-        "v8": v8.command(v8.node(), "sites.js", "mixed", 500),
-        "ruby": ruby.command(installed("ruby"), "sites.rb", "collect_by_hand"),
-        "boehm": [built("boehm_sites-static"), "shares", 1000, 1],
-    }
+    commands = collecting_commands()
     programs = [
         island.start(words, island.private_copy("libc.so.6")) for words in commands.values()
     ]

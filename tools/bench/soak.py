@@ -7,11 +7,11 @@ import sys
 import time
 from collections import Counter
 
-from harness import cpython, jvm, ruby, v8
 from harness.agent import Agent
 from harness.child import Argument, Child
 from harness.island import Island
 from harness.lab import Lab, built, installed
+from harness.mixed import collecting_commands
 from harness.ocaml import versions
 
 from .parts.host import descriptors, resident_mib
@@ -24,12 +24,7 @@ REST_SECONDS = 4
 
 def programs() -> dict[str, list[Argument]]:
     return {
-        "jvm": jvm.command(17, "Sites", "collections", 30, options=["-Xmx64m"]),
-        "go": [built("go_sites-1.19-stripped"), "stops", 2, 1],
-        "cpython": cpython.command(cpython.DEBIAN_PYTHON, "sites.py", "collect_by_hand"),
-        "v8": v8.command(v8.node(), "sites.js", "mixed", 500),
-        "ruby": ruby.command(installed("ruby"), "sites.rb", "collect_by_hand"),
-        "boehm": [built("boehm_sites-static"), "shares", 1000, 1],
+        **collecting_commands(),
         "ocaml": [built(f"ocaml_sites-{versions(4)[0]}"), "random", 100],
         "ghc": [built("ghc_sites-plain"), "keep", 10],
     }

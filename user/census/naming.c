@@ -38,26 +38,6 @@ static void add_tally(struct census *census, struct hashmap *type_of_name,
 	census->totals.objects += tally->objects;
 }
 
-static int by_bytes(const void *a, const void *b, void *profile)
-{
-	const struct census_type *x = a, *y = b;
-
-	return COMPARE(y->bytes, x->bytes)
-		       ?: strcmp(profile__text(profile, x->name), profile__text(profile, y->name));
-}
-
-static int by_size(const void *a, const void *b)
-{
-	return COMPARE(((const struct census_class *)a)->object_size,
-		       ((const struct census_class *)b)->object_size);
-}
-
-static int by_address(const void *a, const void *b)
-{
-	return COMPARE(((const struct census_page *)a)->address,
-		       ((const struct census_page *)b)->address);
-}
-
 static void renumber(uint32_t *slot, const uint32_t *type_of_tally)
 {
 	if (*slot < CENSUS_GARBAGE)
@@ -95,9 +75,7 @@ static uint32_t *name_tallies(const struct heap_walk *walk, const struct heap_wa
 		add_tally(census, &type_of_name, &type, *tally);
 	}
 	vec_free(&sorted);
-	if (census->types.count)
-		qsort_r(census->types.items, census->types.count, sizeof(struct census_type),
-			by_bytes, profile);
+	census__sort_types(census, profile);
 	for (size_t i = 0; i < census->types.count; i++)
 		hashmap__insert(&type_of_name, census->types.items[i].name)->value = i;
 	for (size_t i = 0; i < walk->tallies.count; i++)
@@ -135,8 +113,7 @@ struct census *heap_walk__finish(struct heap_walk *walk, const struct heap_walke
 	vec_for_each(page, &census->pages)
 		renumber(&page->main_type, type_of_tally);
 	free(type_of_tally);
-	vec_sort(&census->classes, by_size);
-	vec_sort(&census->pages, by_address);
+	census__sort_layout(census);
 	limit_slot_text(census, profile);
 	census__make_sites(census, profile);
 	walk->census = NULL;

@@ -6,12 +6,11 @@
 /* Returns the name of any collected runtime that it met. */
 static const char *find_runtime(struct subject *subject)
 {
-	static const custom_runtimes none;
 	struct runtime_process *instance = &subject->instance;
 	const char *met = NULL;
 
 	vec_for_each(mapping, &subject->space.mappings) {
-		vec_for_each(plan, plan_for_file(mapping->file, &none)) {
+		vec_for_each(plan, builtin_plan_for_file(mapping->file)) {
 			met = plan->runtime->pause_kinds[0].name ? plan->runtime->name : met;
 			if (!plan->runtime->walker || !mapping__bias(mapping, &instance->bias))
 				continue;

@@ -114,8 +114,6 @@ static int take_option(struct run *run, int option, char **argv, struct error *e
 
 static int check_request(const struct run *run, struct error *error)
 {
-	enum metric metric = run->output_options.report.metric;
-
 	if (run->pids.count != 1)
 		return conflict(error, "a census is of one process",
 				"name it: gctrace census -p PID");
@@ -126,10 +124,8 @@ static int check_request(const struct run *run, struct error *error)
 	if (run->every_ns && run->duration_ns / run->every_ns >= CENSUS_MAX_POINTS)
 		return conflict(error, "a series has at most 10,000 censuses",
 				"give a longer --every, or a shorter -d");
-	if (metric && !metric__info(metric)->is_level)
-		return conflict(error, "a census knows only what is live",
-				"use --metric live-bytes or live-objects");
-	return output_options__check(&run->output_options, error);
+	return check_census_metric(run->output_options.report.metric, error)
+		       ?: output_options__check(&run->output_options, error);
 }
 
 static int parse_request(int argc, char **argv, struct run *run, struct error *error)

@@ -129,10 +129,7 @@ static int choose_metric(struct report_options *options, const struct profile *p
 			 struct error *error)
 {
 	options->metric = metric__choose(options->metric, profile);
-	if (!profile__is_census(profile) || metric__info(options->metric)->is_level)
-		return 0;
-	error__set(error, -EINVAL, "a census knows only what is live");
-	return error__cure(error, -EINVAL, "use --metric live-bytes or live-objects");
+	return profile__is_census(profile) ? check_census_metric(options->metric, error) : 0;
 }
 
 static int compare(struct request *request, struct error *error)

@@ -32,6 +32,14 @@ int conflict(struct error *error, const char *cause, const char *cure)
 	return error__cure(error, -EINVAL, "%s", cure);
 }
 
+int check_census_metric(enum metric metric, struct error *error)
+{
+	if (!metric || metric__info(metric)->is_level)
+		return 0;
+	return conflict(error, "a census knows only what is live",
+			"use --metric live-bytes or live-objects");
+}
+
 int parse_length(const char *option, const char *text, uint64_t *ns, struct error *error)
 {
 	if (parse_duration(option, text, ns, error))

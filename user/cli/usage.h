@@ -47,6 +47,7 @@ int print_and_flush(const char *text);
 
 /* Returns -EINVAL. */
 int conflict(struct error *error, const char *cause, const char *cure);
+int check_census_metric(enum metric metric, struct error *error);
 /* A time above zero, and a whole number above zero. */
 int parse_length(const char *option, const char *text, uint64_t *ns, struct error *error);
 int parse_count(const char *option, const char *text, size_t *count, struct error *error);

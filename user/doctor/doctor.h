@@ -1,5 +1,4 @@
-/* What works on this host or for one process, a line each on standard output. No target is probed.
- */
+/* What works on this host or for one process, on standard output. No target is probed. */
 #pragma once
 
 #include <stdbool.h>

@@ -20,13 +20,6 @@ struct file_list {
 	size_t count;
 };
 
-static const file_plan *plans_of(const struct mapping *mapping)
-{
-	static const custom_runtimes none;
-
-	return plan_for_file(mapping->file, &none);
-}
-
 static void list_code(struct patient *patient)
 {
 	vec_for_each(mapping, &patient->space.mappings) {
@@ -51,7 +44,7 @@ static struct runtime_process place(const struct patient *patient, const struct 
 static bool has_sampler(const struct patient *patient, const struct runtime_process *allocator)
 {
 	vec_for_each(mapping, &patient->code) {
-		vec_for_each(plan, plans_of(*mapping)) {
+		vec_for_each(plan, builtin_plan_for_file((*mapping)->file)) {
 			struct runtime_process sampler = place(patient, *mapping, plan);
 
 			if (plan->runtime->samples_for &&
@@ -94,7 +87,7 @@ static bool describe_runtimes(const struct patient *patient)
 	bool any = false;
 
 	vec_for_each(mapping, &patient->code) {
-		vec_for_each(plan, plans_of(*mapping)) {
+		vec_for_each(plan, builtin_plan_for_file((*mapping)->file)) {
 			const struct runtime_facts *facts = &plan->facts;
 
 			if (facts->is_wrapper)

@@ -163,9 +163,7 @@ static void find_lock_functions(struct host *host)
 /* The name of a malloc-like allocator in the file, or NULL. */
 static const char *allocator_in(struct elf_file *file)
 {
-	static const custom_runtimes none;
-
-	vec_for_each(plan, plan_for_file(file, &none)) {
+	vec_for_each(plan, builtin_plan_for_file(file)) {
 		if (plan->live.probes.count && !plan->runtime->samples_for)
 			return plan->runtime->name;
 	}

@@ -43,6 +43,41 @@ void census__free(struct census *census)
 	free(census);
 }
 
+static int by_bytes(const void *left, const void *right, void *profile)
+{
+	const struct census_type *a = left, *b = right;
+
+	return COMPARE(b->bytes, a->bytes)
+		       ?: strcmp(profile__text(profile, a->name), profile__text(profile, b->name));
+}
+
+void census__sort_types(struct census *census, struct profile *profile)
+{
+	if (census->types.count)
+		qsort_r(census->types.items, census->types.count, sizeof(struct census_type),
+			by_bytes, profile);
+}
+
+static int by_size(const void *left, const void *right)
+{
+	const struct census_class *a = left, *b = right;
+
+	return COMPARE(a->object_size, b->object_size);
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct census_page *a = left, *b = right;
+
+	return COMPARE(a->address, b->address) ?: COMPARE(a->first_slot, b->first_slot);
+}
+
+void census__sort_layout(struct census *census)
+{
+	vec_sort(&census->classes, by_size);
+	vec_sort(&census->pages, by_address);
+}
+
 static uint32_t stack_of(const struct census_type *type, struct profile *profile)
 {
 	uint32_t frames[3] = { profile__frame(

@@ -122,6 +122,10 @@ struct census *census__copy(const struct census *census, const struct profile *f
 void census__shift(struct census *census, uint64_t shift_ns);
 /* `wanted` has a flag for each stack. What is known only of the whole heap is dropped. */
 void census__keep_types(struct census *census, struct profile *profile, const bool *wanted);
+/* Slots name types by their place, so this comes before they are numbered. */
+void census__sort_types(struct census *census, struct profile *profile);
+/* The size classes and the pages. */
+void census__sort_layout(struct census *census);
 /* Fills in the sites, from the types. */
 void census__make_sites(struct census *census, struct profile *profile);
 /* Takes over the series of `earlier`, which may be NULL, and adds itself to it. */

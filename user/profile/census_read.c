@@ -39,22 +39,12 @@ static void check_limit(struct json_check *check, size_t count, size_t limit, co
 		json_check__fail(check, "there are more than %zu %s", limit, what);
 }
 
-static int by_bytes(const void *left, const void *right, void *profile)
-{
-	const struct census_type *a = left, *b = right;
-
-	return COMPARE(b->bytes, a->bytes)
-		       ?: strcmp(profile__text(profile, a->name), profile__text(profile, b->name));
-}
-
 static void number_types(struct census_reader *in)
 {
 	struct profile *profile = in->reader->profile;
 	struct census *census = in->census;
 
-	if (census->types.count)
-		qsort_r(census->types.items, census->types.count, sizeof(struct census_type),
-			by_bytes, profile);
+	census__sort_types(census, profile);
 	for (size_t i = 0; i < census->types.count; i++) {
 		uint32_t name = census->types.items[i].name;
 
@@ -103,13 +93,6 @@ static void read_types(struct census_reader *in, const json_t *types)
 	number_types(in);
 }
 
-static int by_size(const void *left, const void *right)
-{
-	const struct census_class *a = left, *b = right;
-
-	return COMPARE(a->object_size, b->object_size);
-}
-
 static void read_classes(struct census_reader *in, const json_t *classes)
 {
 	struct reader *reader = in->reader;
@@ -129,7 +112,6 @@ static void read_classes(struct census_reader *in, const json_t *classes)
 			json_check__fail(in->check, "one holds more than it has room for");
 		vec_push(&in->census->classes, class);
 	}
-	vec_sort(&in->census->classes, by_size);
 }
 
 static void read_points(struct census_reader *in, const json_t *table)
@@ -243,13 +225,6 @@ static void read_page(struct census_reader *in, const json_t *object)
 	vec_push(&census->pages, page);
 }
 
-static int by_address(const void *left, const void *right)
-{
-	const struct census_page *a = left, *b = right;
-
-	return COMPARE(a->address, b->address) ?: COMPARE(a->first_slot, b->first_slot);
-}
-
 static void read_pages(struct census_reader *in, const json_t *pages)
 {
 	in->check->section = "a census's pages";
@@ -257,7 +232,6 @@ static void read_pages(struct census_reader *in, const json_t *pages)
 	check_limit(in->check, json_array_size(pages), CENSUS_MAX_PAGES, "pages");
 	for (size_t row = 0; more(in->reader, row, json_array_size(pages)); row++)
 		read_page(in, json_check__item(in->check, pages, "pages", row, JSON_OBJECT));
-	vec_sort(&in->census->pages, by_address);
 }
 
 static void read_figures(struct reader *reader, const json_t *object, struct census *census)
@@ -295,6 +269,7 @@ struct census *reader__read_census(struct reader *reader, const json_t *process)
 	read_types(&in, types);
 	read_classes(&in, classes);
 	read_pages(&in, pages);
+	census__sort_layout(in.census);
 	reader->check.section = "a census's series";
 	read_points(&in, series);
 	read_shares(&in, optional(reader, series, "types", JSON_OBJECT));

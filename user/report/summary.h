@@ -34,6 +34,8 @@ void page__right(struct page *page, enum style style, const char *text, size_t w
 /* A line of three figures and a name, which is cut to fit. */
 void page__columns(struct page *page, enum style style, const char *name, const char *first,
 		   const char *second, const char *third);
+/* Ends a table with the number of its rows that were past the limit, if any. */
+void page__rest(struct page *page, size_t rows, size_t limit);
 /* Prints " <- name" for each, for as long as they fit in `room`, and returns how many did. */
 size_t page__callers(struct page *page, const uint32_t *names, size_t count, size_t room);
 

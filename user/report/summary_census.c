@@ -186,9 +186,7 @@ static void print_growth(struct page *page, const struct census *census)
 				.text,
 			format_size((double)growth->last).text);
 	}
-	if (grown.count > limit)
-		page__print(page, STYLE_FAINT, "  and %s more; --top shows them\n",
-			    format_count(grown.count - limit).text);
+	page__rest(page, grown.count, limit);
 	if (!grown.count)
 		page__print(page, STYLE_PLAIN, "  No type is known to have grown\n");
 	vec_free(&grown);

@@ -34,9 +34,7 @@ static void print_classes(struct page *page, const struct census *census)
 			      format_share(class->live_bytes, class->bytes).text,
 			      format_count(class->pages).text);
 	}
-	if (classes.count > limit)
-		page__print(page, STYLE_FAINT, "  and %s more; --top shows them\n",
-			    format_count(classes.count - limit).text);
+	page__rest(page, classes.count, limit);
 	vec_free(&classes);
 }
 
@@ -75,9 +73,7 @@ static void print_keepers(struct page *page, const struct census *census)
 			      format_share(type->sparse_bytes, wasted).text,
 			      format_count(type->sparse_objects).text);
 	}
-	if (keepers.count > limit)
-		page__print(page, STYLE_FAINT, "  and %s more; --top shows them\n",
-			    format_count(keepers.count - limit).text);
+	page__rest(page, keepers.count, limit);
 	vec_free(&keepers);
 }
 

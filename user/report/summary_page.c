@@ -64,6 +64,13 @@ void page__columns(struct page *page, enum style style, const char *name, const 
 	page__print(page, STYLE_PLAIN, "\n");
 }
 
+void page__rest(struct page *page, size_t rows, size_t limit)
+{
+	if (rows > limit)
+		page__print(page, STYLE_FAINT, "  and %s more; --top shows them\n",
+			    format_count(rows - limit).text);
+}
+
 size_t page__callers(struct page *page, const uint32_t *names, size_t count, size_t room)
 {
 	size_t shown = 0;

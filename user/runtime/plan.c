@@ -419,3 +419,10 @@ const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *cus
 	elf_file__set_annex(file, ELF_ANNEX_RUNTIMES, plans, free_plans);
 	return plans;
 }
+
+const file_plan *builtin_plan_for_file(struct elf_file *file)
+{
+	static const custom_runtimes none;
+
+	return plan_for_file(file, &none);
+}

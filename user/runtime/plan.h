@@ -35,3 +35,5 @@ typedef VEC(struct runtime_plan) file_plan;
 
 /* Worked out once, and kept with the file. */
 const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *customs);
+/* For a command that has no --pause or --alloc. */
+const file_plan *builtin_plan_for_file(struct elf_file *file);

@@ -9,9 +9,9 @@
 
 static double uncollected_bytes(const struct heap *heap)
 {
-	const struct probes *probes = heap ? &heap->probes : NULL;
-
-	return probes ? (double)(READ_ONCE(probes->channel->bytes) - probes->collected.bytes) : 0;
+	if (!heap)
+		return 0;
+	return (double)(READ_ONCE(heap->probes.channel->bytes) - heap->probes.collected.bytes);
 }
 
 /* The process ran on after `seen` was taken, and a counter that is read later includes that. */

@@ -141,9 +141,7 @@ static void print_types(struct page *page, const struct report_options *options,
 	}
 	if (!count)
 		page__print(page, STYLE_PLAIN, "\nNo type %s.\n", grew ? "grew" : "shrank");
-	if (count > limit)
-		page__print(page, STYLE_FAINT, "  and %s more; --top shows them\n",
-			    format_count(count - limit).text);
+	page__rest(page, count, limit);
 }
 
 static void print_caveats(struct page *page, const struct comparison *comparison)

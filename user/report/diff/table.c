@@ -187,9 +187,7 @@ static void print_sites(struct page *page, const struct report_options *options)
 			      room - MIN(text_width(name), room));
 		page__print(page, STYLE_PLAIN, "\n");
 	}
-	if (shown < changes.count)
-		page__print(page, STYLE_FAINT, "  and %s more; --top shows them\n",
-			    format_count(changes.count - shown).text);
+	page__rest(page, changes.count, shown);
 	vec_free(&changes);
 }
 
