@@ -182,6 +182,9 @@ static double add_tail(struct instance *instance, double polled, struct seen_byt
 	double estimated = seen.estimated - instance->seen_at_last_poll.estimated;
 
 	instance->likely_most = polled + fmax(counted + estimated, (double)instance->last_step);
+	/* A hit may stand for bytes from before the poll, so a last report is the surer figure. */
+	if (instance->plan->runtime->collects_at_exit && instance->last_report > polled)
+		counted = 0;
 	/* Either may be the more recent. */
 	return fmax(polled + counted,
 		    instance->last_report +

@@ -155,6 +155,7 @@ const struct runtime ghc_runtime = {
 	.open = open_process,
 	.close = close_process,
 	.read_allocated = ghc_read_allocated,
+	.collects_at_exit = true,
 	.language = {
 		.name_code = ghc_name_code,
 		.walk = ghc_walk,
