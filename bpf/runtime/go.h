@@ -205,11 +205,13 @@ __noinline int go_end(struct reading *reading, struct go_state *state, __u64 end
 	if (!reading || !state)
 		return 0;
 	found = &reading->found;
-	found->flags |= FOUND_KIND;
+	found->flags |= FOUND_KIND | FOUND_LENGTH;
 	found->kind = (__u32)reading->kept[GO_KEPT_KIND];
+	/* An older runtime's clock is running by the first probe, and so counts that one's work. */
+	found->length_ns =
+		end_ns - (reading->kept[GO_KEPT_OWN_BEGIN_NS] ?: reading->kept[GO_KEPT_BEGAN_NS]);
 	if (reading->kept[GO_KEPT_OWN_BEGIN_NS]) {
-		found->flags |= FOUND_LENGTH | FOUND_STOP;
-		found->length_ns = end_ns - reading->kept[GO_KEPT_OWN_BEGIN_NS];
+		found->flags |= FOUND_STOP;
 		found->stop_ns = reading->kept[GO_KEPT_STOP_NS];
 	}
 	total = read_word(state->layout.total_alloc);
