@@ -42,13 +42,15 @@ static __always_inline int find_pause(const struct hit *hit)
 }
 
 /* For pauses that were left unseen, as by an exception. */
-static __always_inline void abandon_pauses(struct hit *hit, int count)
+__noinline int abandon_pauses(struct thread *thread, struct channel *channel, int count)
 {
-	for (; count > 0; count--) {
-		if (!(hit->thread->pauses[0].flags & SITE_TENTATIVE))
-			add(&hit->channel->lost_pauses, 1);
-		pop_pause(hit->thread);
+	if (!thread || !channel)
+		return 0;
+	for (int i = 0; i < MAX_OPEN_PAUSES && i < count; i++) {
+		add(&channel->lost_pauses, !(thread->pauses[0].flags & SITE_TENTATIVE));
+		pop_pause(thread);
 	}
+	return 0;
 }
 
 static __always_inline bool is_recursion(const struct hit *hit, const struct open_pause *outer)
@@ -97,7 +99,7 @@ static __always_inline void begin_pause(struct hit *hit)
 			open->flags &= ~SITE_TENTATIVE;
 			return;
 		}
-		abandon_pauses(hit, depth + 1);
+		abandon_pauses(hit->thread, hit->channel, depth + 1);
 	}
 	if (hit->thread->pauses[MAX_OPEN_PAUSES - 1].channel)
 		add(&hit->channel->lost_pauses, 1);
@@ -139,7 +141,7 @@ static __always_inline void end_pause(struct hit *hit)
 	/* It began before the probes were on, or this end also marks a collection with no work. */
 	if (depth == MAX_OPEN_PAUSES)
 		return;
-	abandon_pauses(hit, depth);
+	abandon_pauses(hit->thread, channel, depth);
 	if (found->kind == NO_PAUSE) {
 		pop_pause(hit->thread);
 		return;
