@@ -23,7 +23,7 @@ $(WORKLOAD_OUT)/$(1): $(addprefix $(WORKLOAD_SRC)/,$(2)) $(WORKLOAD_COMMON)
 	$(4) $(WORKLOAD_FLAGS) -o $$@ $$(filter %.c %.cc,$$^) $$(filter %.a,$$^) $(3)
 endef
 
-$(foreach name,call_chain demo forker jit leaderless many_stacks odd_sizes plugin_host shares, \
+$(foreach name,call_chain demo forbid forker jit leaderless many_stacks odd_sizes plugin_host shares, \
 	$(call workload,$(name),$(name).c,,always))
 $(call workload,mid_walk.so,mid_walk.c,-shared -fPIC,always)
 $(call workload,toucher,toucher.c,,always)

@@ -6,6 +6,7 @@
 #include "doctor/finding.h"
 #include "gctrace/sampler_library.h"
 #include "trace/preflight.h"
+#include "trace/return_trial.h"
 #include "trace/tracer.h"
 #include "util/units.h"
 
@@ -39,7 +40,7 @@ static bool probes_work(void)
 		found_obstacle(&error);
 		return false;
 	}
-	kernel = tracer__kernel(tracer);
+	kernel = tracer__session(tracer)->kernel;
 	found_good("the programs load, and a probe costs %s",
 		   format_duration((double)kernel->control->trap_ns).text);
 	if (kernel->link_kind == LINK_MULTI)
@@ -47,6 +48,11 @@ static bool probes_work(void)
 	else
 		found_lack("use Linux 6.10 or later; or launch the program, or use --inject",
 			   "no uprobe_multi links: probes come off too slowly for bursts");
+	if (return_probes_are_safe(kernel, tracer__session(tracer)->workers))
+		found_good("return probes do no harm under seccomp");
+	else
+		found_lack("update the kernel; or for --live, launch the program or use --inject",
+			   "no return probes: they could kill a process under seccomp");
 	if (kernel__follow_faults(kernel, &error))
 		found_lack(error.cure, "%s", error.cause);
 	else

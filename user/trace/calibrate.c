@@ -22,7 +22,7 @@ __asm__(".pushsection .text\n"
 	"probed_stepped: mov %rdi, %rax\n ret\n"
 	".popsection");
 
-static uint64_t offset_in_executable(void (*function)(void))
+uint64_t offset_in_executable(void (*function)(void))
 {
 	const ElfW(Phdr) *headers = (const ElfW(Phdr) *)getauxval(AT_PHDR);
 	uint64_t address = (uintptr_t)function;

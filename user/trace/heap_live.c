@@ -30,10 +30,10 @@ void heap__start_following(struct heap *heap)
 		session__note(probes->session,
 			      "--live does not cover %s, whose frees cannot be seen.",
 			      probes->plan->runtime->name);
-	} else if (probes__would_endanger(probes->tracee, live)) {
+	} else if (probes__would_endanger(probes, live)) {
 		note_with_cure(
 			heap,
-			"--live needs return probes, which this kernel cannot set safely under seccomp.",
+			"--live needs return probes, which on this kernel could kill a process under seccomp.",
 			false);
 	} else {
 		heap->blocks = blocks__new();

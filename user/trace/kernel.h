@@ -16,6 +16,8 @@ struct kernel {
 	int fault_channels_fd; /* once kernel__follow_faults() has been called */
 
 	enum link_kind link_kind; /* the best that works here, as calibrate() found */
+	bool has_tried_return;
+	bool return_is_safe;
 
 	/* A program serves one kind of link. The second shares the maps of the first. */
 	struct gctrace_bpf *first;

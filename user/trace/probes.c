@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "trace/return_trial.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 
@@ -119,21 +119,12 @@ void probes__note_failure(const struct probes *probes, int err)
 			      strerror(-err));
 }
 
-/* In Linux 6.11 to 6.13, a return probe makes a system call that a seccomp filter may kill for. */
-static bool return_probes_call_the_kernel(void)
-{
-	struct utsname system;
-
-	return uname(&system) ||
-	       (strverscmp(system.release, "6.11") >= 0 && strverscmp(system.release, "6.14") < 0);
-}
-
-bool probes__would_endanger(const struct tracee *tracee, const struct probe_set *set)
+bool probes__would_endanger(const struct probes *probes, const struct probe_set *set)
 {
 	vec_for_each(probe, &set->probes) {
 		if (probe->on_return)
-			return return_probes_call_the_kernel() &&
-			       process__has_seccomp(&tracee->process);
+			return !return_probes_are_safe(probes->session->kernel,
+						       probes->session->workers);
 	}
 	return false;
 }
@@ -153,10 +144,10 @@ int probes__attach(struct probes *probes)
 {
 	int err;
 
-	if (probes__would_endanger(probes->tracee, probes->set)) {
+	if (probes__would_endanger(probes, probes->set)) {
 		session__note(
 			probes->session,
-			"%s is not traced: under seccomp on this kernel, its function's return cannot be probed safely. Name an end: --pause NAME=BEGIN,END.",
+			"%s is not traced: its function needs a return probe, which on this kernel could kill a process under seccomp. Name an end: --pause NAME=BEGIN,END.",
 			probes->plan->runtime->name);
 		return -EPERM;
 	}

@@ -329,9 +329,9 @@ void tracer__stop(struct tracer *tracer)
 	pacer__finish(&tracer->pacer);
 }
 
-struct kernel *tracer__kernel(struct tracer *tracer)
+struct session *tracer__session(struct tracer *tracer)
 {
-	return tracer->session.kernel;
+	return &tracer->session;
 }
 
 struct profile *tracer__profile(struct tracer *tracer)

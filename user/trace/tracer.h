@@ -26,7 +26,7 @@ bool tracer__left_out_children(const struct tracer *tracer);
 
 /* Waits for work, at most until the deadline, and does it. True if `fd` became readable. */
 bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd);
-struct kernel *tracer__kernel(struct tracer *tracer);
+struct session *tracer__session(struct tracer *tracer);
 /* Takes off every probe that needs the governor's eye, before gctrace is stopped. */
 void tracer__stand_back(struct tracer *tracer);
 /* Probes come off in the background. This returns once all that were closed are off. */
