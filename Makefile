@@ -108,5 +108,5 @@ format: ## format the C code
 clean: ## remove build/
 	$(RM) -r $(BUILD)
 
--include tests/workloads/workloads.mk tools/tools.mk tools/package/package.mk
+-include tests/workloads/workloads.mk tools/tools.mk tools/package/package.mk tools/vm/vm.mk
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

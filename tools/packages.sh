@@ -17,6 +17,7 @@ test_packages=(
 	default-jdk-headless ghc ghc-prof shellcheck nodejs ruby guile-3.0 libgc-dev
 	debhelper man-db lintian fish git
 )
+vm_packages=(qemu-system-x86 cpio xz-utils)
 lint_packages=(clang-format clang-tidy shellcheck black mypy pyflakes3 nodejs eslint node-js-yaml)
 
 can_be_root() {
