@@ -6,7 +6,7 @@ VM_TESTS := $(patsubst %,tests/e2e/test_%.py,allocators sampling live seccomp ha
 VM_SHORT_TESTS := $(addprefix tests/e2e/test_, \
 	allocators.py::test_each_request_is_counted_once_under_its_caller[entry_points-glibc] \
 	ocaml.py::test_totals_equal_the_runtimes_own[ocaml_sites-4.13-random] \
-	go.py::test_stops_that_are_not_for_gc_are_shown_apart[1.19] \
+	go.py::test_stops_that_are_not_for_gc_are_shown_apart[1.19-stripped] \
 	host.py::test_all_takes_present_and_later_processes_and_none_outside \
 	census_ocaml.py::test_it_equals_gc_stat_and_holds_no_contents[4.13] \
 	seccomp.py::test_a_process_that_may_not_make_that_call_survives \
