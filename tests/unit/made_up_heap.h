@@ -3,7 +3,7 @@
 
 #include "unit.h"
 
-#include "census/walk.h"
+#include "walk/walk.h"
 
 #define HEAP_BASE UINT64_C(0x4200000000)
 /* Far more than a walk needs that ends by itself. */

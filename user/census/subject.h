@@ -1,8 +1,8 @@
 /* The runtime of a process whose heap can be walked, as the process has it mapped just now. */
 #pragma once
 
-#include "census/walker.h"
 #include "runtime/plan.h"
+#include "walk/walker.h"
 
 struct subject {
 	struct address_space space;

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "census/naming.h"
 #include "census/subject.h"
 #include "trace/locate.h"
 #include "util/clock.h"
 #include "util/units.h"
+#include "walk/naming.h"
 
 /* Caught at any instant, a heap may be halfway through a change. */
 #define MAX_DOUBTFUL_WALKS 4

@@ -1,17 +1,8 @@
 /* The probes that stop a thread of a seized process at the end of a collection. */
 #pragma once
 
-#include <linux/types.h>
-
-#include "gctrace/trigger.h"
-#include "target/code.h"
 #include "target/process.h"
-
-/* Where a runtime's heap can be walked. The sites are addresses in its file. */
-struct hold_point {
-	code_sites sites;
-	struct trigger_condition condition;
-};
+#include "walk/walker.h"
 
 struct trigger;
 

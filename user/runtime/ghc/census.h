@@ -1,6 +1,6 @@
 /* The census of GHC's heap. */
 #pragma once
 
-#include "census/walker.h"
+#include "walk/walker.h"
 
 extern const struct heap_walker ghc_walker;

@@ -1,8 +1,8 @@
 /* What a census calls the things on GHC's heap. */
 #pragma once
 
-#include "census/walker.h"
 #include "target/address_space.h"
+#include "walk/walker.h"
 
 /* All zeroes but for `space` is a new one. */
 struct ghc_namer {

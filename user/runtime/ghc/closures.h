@@ -1,8 +1,8 @@
 /* Tells GHC's closures apart, and gives each the key that it is counted under. */
 #pragma once
 
-#include "census/walk.h"
 #include "runtime/ghc/heap_layout.h"
+#include "walk/walk.h"
 
 #define GHC_INFO_CACHE_BITS 14
 #define GHC_KEY_TYPE_SHIFT 56

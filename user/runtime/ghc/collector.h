@@ -1,8 +1,8 @@
 /* GHC's collecting threads and generations: the roots of all lists of blocks. */
 #pragma once
 
-#include "census/walk.h"
 #include "runtime/ghc/heap_layout.h"
+#include "walk/walk.h"
 
 struct ghc_collector {
 	uint64_t threads;    /* the array that gc_threads points to */

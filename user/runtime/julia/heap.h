@@ -1,9 +1,9 @@
 /* The heap of Julia's stock collector, for a census. The layouts are from src/gc-stock.h. */
 #pragma once
 
-#include "census/walker.h"
 #include "gctrace/runtime/julia.h"
 #include "runtime/julia/objects.h"
+#include "walk/walker.h"
 
 #define JULIA_POOL_COUNT 51
 

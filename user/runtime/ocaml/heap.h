@@ -1,7 +1,7 @@
 /* OCaml's major heap, for a census. */
 #pragma once
 
-#include "census/walker.h"
+#include "walk/walker.h"
 
 #define OCAML_CUSTOM_CACHE 64
 

@@ -1,10 +1,19 @@
 /* What a runtime supplies, so that a census can be taken of its heap. */
 #pragma once
 
-#include "census/trigger.h"
-#include "census/walk.h"
+#include <linux/types.h>
+
+#include "gctrace/trigger.h"
+#include "target/code.h"
+#include "walk/walk.h"
 
 struct runtime_process;
+
+/* Where a runtime's heap can be walked. The sites are addresses in its file. */
+struct hold_point {
+	code_sites sites;
+	struct trigger_condition condition;
+};
 
 /* Any bytes will do. Keys that get one name become one type. */
 struct type_name {

@@ -1,4 +1,4 @@
-#include "census/naming.h"
+#include "walk/naming.h"
 
 #include <stdio.h>
 

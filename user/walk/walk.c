@@ -1,4 +1,4 @@
-#include "census/walk.h"
+#include "walk/walk.h"
 
 #include <math.h>
 
