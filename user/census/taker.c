@@ -222,13 +222,12 @@ static int explain(const struct census_taker *taker, int err, uint64_t wait_ns, 
 static void note_disagreement(struct census_taker *taker)
 {
 	const struct census *census = taker->walk->census;
-	char *note = xasprintf(
+
+	profile__notef(
+		taker->profile,
 		"A census counted %s bytes where the runtime itself counts %s, so it may be wrong.",
 		format_count(census->totals.bytes).text,
 		format_count((uint64_t)MIN(census->runtime_bytes, 0x1p63)).text);
-
-	profile__note(taker->profile, note);
-	free(note);
 }
 
 static void file_census(struct census_taker *taker)

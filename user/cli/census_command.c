@@ -234,19 +234,14 @@ static void rest_until(struct run *run, uint64_t time_ns)
 static void note_gaps(struct run *run, int err, const struct error *error)
 {
 	struct profile *profile = census_taker__profile(run->taker);
-	char note[PROFILE_TEXT_SIZE];
 
-	if (run->missed) {
-		snprintf(note, sizeof(note),
-			 "Left out of the series, for want of a moment to take them: %s.",
-			 format_count(run->missed).text);
-		profile__note(profile, note);
-	}
-	if (err && err != -EINTR && err != -ETIMEDOUT) {
-		snprintf(note, sizeof(note), "The series ended early: %s.",
-			 err == -ESRCH ? "the process ended" : error->cause);
-		profile__note(profile, note);
-	}
+	if (run->missed)
+		profile__notef(profile,
+			       "Left out of the series, for want of a moment to take them: %s.",
+			       format_count(run->missed).text);
+	if (err && err != -EINTR && err != -ETIMEDOUT)
+		profile__notef(profile, "The series ended early: %s.",
+			       err == -ESRCH ? "the process ended" : error->cause);
 }
 
 static int take_series(struct run *run, struct error *error)

@@ -295,7 +295,6 @@ static const char *restore(struct injection *injection, struct error *error)
 
 void injection__end(struct injection *injection, bool is_live, struct profile *profile)
 {
-	char note[PROFILE_TEXT_SIZE];
 	const char *outcome;
 	struct error error;
 
@@ -303,8 +302,8 @@ void injection__end(struct injection *injection, bool is_live, struct profile *p
 		return;
 	injection->has_begun = false;
 	outcome = restore(injection, &error);
-	snprintf(
-		note, sizeof(note),
+	profile__notef(
+		profile,
 		"The sampler library was injected into process %d, which held one thread at a time, for at most %s.%s%.700s%s",
 		injection->process.pid,
 		format_duration((double)MAX(injection->longest_loan_ns,
@@ -315,13 +314,10 @@ void injection__end(struct injection *injection, bool is_live, struct profile *p
 			? " Its entries stay redirected, which costs a few nanoseconds a call: "
 			: " Its entries are restored. ",
 		outcome ?: "", outcome ? "." : "");
-	profile__note(profile, note);
-	if (injection->has_called_exec) {
-		snprintf(
-			note, sizeof(note),
+	if (injection->has_called_exec)
+		profile__notef(
+			profile,
 			"Process %d then called exec, which unloaded the library; --inject again loads it anew.",
 			injection->process.pid);
-		profile__note(profile, note);
-	}
 	note_coverage(injection, is_live, profile);
 }

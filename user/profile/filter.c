@@ -296,37 +296,30 @@ static void replay_pauses(struct profile *profile, const struct filter *filter,
 
 static void describe_traces(struct profile *profile, const struct filter *filter)
 {
-	char *sentence;
-
 	if (filter->since_ns || filter->until_ns)
 		profile__note(
 			profile,
 			"Pauses are those of a stretch of the trace; allocations are those of all of it.");
-	if (!filter->focus.text && !filter->ignore.text)
-		return;
-	sentence = concat(
-		"Only stacks", filter->focus.text ? " through " : "", filter->focus.text ?: "",
-		filter->ignore.text ? " not through " : "", filter->ignore.text ?: "",
-		" are kept. Pause counts and histograms are still those of all stacks.", NULL);
-	profile__note(profile, sentence);
-	free(sentence);
+	if (filter->focus.text || filter->ignore.text)
+		profile__notef(
+			profile,
+			"Only stacks%s%s%s%s are kept. Pause counts and histograms are still those of all stacks.",
+			filter->focus.text ? " through " : "", filter->focus.text ?: "",
+			filter->ignore.text ? " not through " : "", filter->ignore.text ?: "");
 }
 
 static void describe_censuses(struct profile *profile, const struct filter *filter)
 {
-	char *sentence;
-
 	if (filter->since_ns || filter->until_ns)
 		profile__note(profile, "--since and --until leave a census and its series whole.");
-	if (!filter->focus.text && !filter->ignore.text)
-		return;
-	sentence = concat(
-		"A census keeps only the types", filter->focus.text ? " that match " : "",
-		filter->focus.text ?: "", filter->focus.text && filter->ignore.text ? " and" : "",
-		filter->ignore.text ? " that do not match " : "", filter->ignore.text ?: "",
-		". Its pages, its series and the size of its heap are left out.", NULL);
-	profile__note(profile, sentence);
-	free(sentence);
+	if (filter->focus.text || filter->ignore.text)
+		profile__notef(
+			profile,
+			"A census keeps only the types%s%s%s%s%s. Its pages, its series and the size of its heap are left out.",
+			filter->focus.text ? " that match " : "", filter->focus.text ?: "",
+			filter->focus.text && filter->ignore.text ? " and" : "",
+			filter->ignore.text ? " that do not match " : "",
+			filter->ignore.text ?: "");
 }
 
 int profile__filter(struct profile *profile, const struct filter *filter, struct error *error)

@@ -2,6 +2,8 @@
 #include "profile/profile.h"
 
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "profile/process.h"
 #include "util/text.h"
@@ -323,4 +325,16 @@ void profile__note(struct profile *profile, const char *sentence)
 		vec_push(&profile->notes, profile__label(profile, text));
 	else
 		profile->lost.notes = saturating_add(profile->lost.notes, 1);
+}
+
+void profile__notef(struct profile *profile, const char *format, ...)
+{
+	/* Longer than a note, so that one which is too long gets its ellipsis. */
+	char sentence[2 * PROFILE_TEXT_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(sentence, sizeof(sentence), format, args);
+	va_end(args);
+	profile__note(profile, sentence);
 }

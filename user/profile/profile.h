@@ -14,6 +14,7 @@
 #include "profile/histogram.h"
 #include "profile/series.h"
 #include "profile/timeline.h"
+#include "util/error.h"
 #include "util/interner.h"
 #include "util/vec.h"
 
@@ -328,6 +329,7 @@ void profile__swap_tables(struct profile *a, struct profile *b);
 
 /* A sentence that the reader of every report should see. Repeats are dropped. */
 void profile__note(struct profile *profile, const char *sentence);
+PRINTF_LIKE(2, 3) void profile__notef(struct profile *profile, const char *format, ...);
 
 /* These stay where they are until the process is retired. */
 struct process_profile *profile__add_process(struct profile *profile, int pid, const char *comm,

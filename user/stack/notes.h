@@ -2,7 +2,6 @@
 #pragma once
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "profile/profile.h"
 #include "target/elf_file.h"
@@ -15,9 +14,7 @@ static inline void note_about(struct profile *profile, const struct elf_file *fi
 			     : err == -ENOTSUP ? "is compressed, but not with zlib"
 			     : err == -ENOENT  ? "is partly in a file that was not found"
 					       : "is damaged";
-	char sentence[256];
 
-	snprintf(sentence, sizeof(sentence), "%s %.100s: %s %s.", effect,
-		 lbasename(elf_file__path(file)), subject, reason);
-	profile__note(profile, sentence);
+	profile__notef(profile, "%s %.100s: %s %s.", effect, lbasename(elf_file__path(file)),
+		       subject, reason);
 }

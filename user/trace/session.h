@@ -60,7 +60,8 @@ struct session {
 };
 
 /* Something that the user should know: it goes into the reports. */
-PRINTF_LIKE(2, 3) void session__note(struct session *session, const char *format, ...);
+#define session__note(session, ...) profile__notef((session)->profile, __VA_ARGS__)
+
 /* Whether probes that were closed may still be on, and more would only queue up behind them. */
 bool session__is_congested(const struct session *session, enum link_kind kind);
 /* One that knows none of the profile's frames. */
