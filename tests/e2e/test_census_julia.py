@@ -17,7 +17,7 @@ from harness.julia import (
     runtime_library,
     with_runtime_changed,
 )
-from harness.lab import installed
+from harness.lab import GCTRACE, installed
 
 KEPT = 40_000
 DOOMED = 500
@@ -136,9 +136,13 @@ def test_an_interactive_session_adds_up_to_its_live_bytes(lab):
     session.send("digits = big(1) << (8 * 2^26); live()")
     session.stdout.next('{"bytes"')
     summary = lab.new_directory() / "summary.txt"
-    take_census(lab, session.pid, "--now", "-o", summary)
+    taker = Taker(lab, session.pid, "--now", "-o", summary)
+    taker.finish()
+    report = lab.start([GCTRACE, "report", taker.path])
 
-    assert re.search(r"so 6[45][.\d]* MiB is left out: .* BigInt", summary.read_text())
+    assert report.finish() == 0
+    for text in (summary.read_text(), report.stdout.all()):
+        assert re.search(r"so 6[45][.\d]* MiB is left out: .* BigInt", text)
 
 
 def refusal(lab, replacing, change):

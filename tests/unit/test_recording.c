@@ -208,7 +208,7 @@ TEST(any_value_in_a_census_is_refused_or_reported_on_safely)
 		"'processes':[{'pid':1,'comm':'app','runtimes':[],'pauses':[],'allocations':[],"
 		"'census':{'bytes':48,'objects':3,'heap_bytes':256,'garbage_bytes':16,"
 		"'fragmented_bytes':240,'unreadable_bytes':8,'unreadable_parts':1,'sparse_pages':1,"
-		"'omitted_pages':1,'omitted_slots':1,'held_ns':5,'runtime_bytes':48,"
+		"'omitted_pages':1,'omitted_slots':1,'held_ns':5,'runtime_bytes':96,'uncounted':'B',"
 		"'types':[{'name':'A','bytes':32,'objects':2,'sparse_objects':1,'sparse_bytes':240}],"
 		"'size_classes':[{'object_size':16,'pages':1,'bytes':256,'live_bytes':16}],"
 		"'series':{'time_ns':[1,2],'held_ns':[5,5],'bytes':[16,48],'objects':[1,3],"

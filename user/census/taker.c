@@ -248,6 +248,7 @@ static void file_census(struct census_taker *taker)
 	profile__add_runtime(profile, entry, subject->runtime->name, *version ? version : NULL);
 	census = heap_walk__finish(taker->walk, subject->runtime->walker, subject->state, profile);
 	census->runtime = profile__label(profile, subject->runtime->name);
+	census->uncounted = profile__label(profile, subject->runtime->walker->uncounted);
 	census->time_ns = taker->time_ns;
 	census->includes_garbage = taker->options.now;
 	census->totals.held_ns = taker->held_ns;

@@ -141,6 +141,7 @@ struct census *census__copy(const struct census *census, const struct profile *f
 	COPY_ITEMS(&copy->series.points, &census->series.points);
 	COPY_ITEMS(&copy->series.shares, &census->series.shares);
 	copy->runtime = copy_string(census->runtime, from, into);
+	copy->uncounted = copy_string(census->uncounted, from, into);
 	vec_for_each(type, &copy->types) {
 		type->name = copy_string(type->name, from, into);
 		type->kind = copy_string(type->kind, from, into);

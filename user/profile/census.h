@@ -101,8 +101,9 @@ struct census {
 	bool has_pages;
 	bool is_superseded; /* by a later census of its process, in the same profile */
 	struct census_totals totals;
-	double runtime_bytes;		  /* the runtime's own figure for totals.bytes; or NAN */
-	VEC(struct census_type) types;	  /* the largest first */
+	double runtime_bytes;	       /* the runtime's own figure for totals.bytes; or NAN */
+	uint32_t uncounted;	       /* a string: what that has and the census has not; or none */
+	VEC(struct census_type) types; /* the largest first */
 	VEC(struct census_class) classes; /* by size */
 	VEC(struct census_page) pages;	  /* by address */
 	VEC(uint32_t) slots;

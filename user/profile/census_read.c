@@ -243,6 +243,7 @@ static void read_figures(struct reader *reader, const json_t *object, struct cen
 	census->includes_garbage =
 		json_is_true(optional(reader, object, "includes_garbage", JSON_TRUE));
 	census->runtime_bytes = figure_or_nan(reader, object, "runtime_bytes");
+	census->uncounted = optional_string(reader, object, "uncounted");
 	for (const struct counter_field *field = census_total_fields; field->key; field++)
 		*counter_at(&census->totals, field->offset) =
 			count_or_unknown(reader, object, field->key);

@@ -196,6 +196,7 @@ void recording_put_census(struct writer *writer, const struct census *census)
 		put_member(writer, field->key,
 			   count_or_null(*counter_at(&listing.totals, field->offset)));
 	put_member(writer, "runtime_bytes", whole_or_null(census->runtime_bytes));
+	put_member(writer, "uncounted", text_or_null(writer, census->uncounted));
 	put_types(writer, census);
 	put_classes(writer, census);
 	if (census->series.points.count)

@@ -31,14 +31,12 @@ static void add_unseen(const struct profile *profile, const struct census *censu
 		       sentences *caveats)
 {
 	double unseen = census->runtime_bytes - (double)census->totals.bytes;
-	bool is_julia = !strcmp(profile__text(profile, census->runtime), "julia");
 
 	if (unseen > census->runtime_bytes * NOTABLE_GAP)
-		ADD_SENTENCE(
-			caveats, "The runtime itself counts %s, so %s is left out%s.",
-			format_size(census->runtime_bytes).text, format_size(unseen).text,
-			is_julia ? ": what C libraries hold for it, such as the digits of a BigInt"
-				 : "");
+		ADD_SENTENCE(caveats, "The runtime itself counts %s, so %s is left out%s%s.",
+			     format_size(census->runtime_bytes).text, format_size(unseen).text,
+			     census->uncounted ? ": " : "",
+			     profile__text(profile, census->uncounted));
 }
 
 void caveats__census(const struct profile *profile, const struct census *census, sentences *caveats)

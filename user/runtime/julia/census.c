@@ -163,6 +163,7 @@ static void release(void *state)
 const struct heap_walker julia_walker = {
 	.title = "Julia",
 	.how_to_collect = "have it call GC.gc(). --now needs none",
+	.uncounted = "what C libraries hold for it, such as the digits of a BigInt",
 	.prepare = prepare,
 	.walk = walk_heap,
 	.name = name_key,
