@@ -214,11 +214,3 @@ uint64_t census__free_bytes(const struct census *census)
 		return CENSUS_UNKNOWN;
 	return totals->heap_bytes - MIN(taken, totals->heap_bytes);
 }
-
-const char *census__slot_name(const struct census *census, const struct profile *profile,
-			      uint32_t slot)
-{
-	if (slot >= CENSUS_GARBAGE)
-		return slot == CENSUS_EMPTY ? "empty" : "garbage";
-	return profile__text(profile, census->types.items[slot].name);
-}

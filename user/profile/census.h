@@ -133,6 +133,3 @@ void census__make_sites(struct census *census, struct profile *profile);
 void census__continue_series(struct census *census, struct census *earlier);
 /* Or CENSUS_UNKNOWN. */
 uint64_t census__free_bytes(const struct census *census);
-/* A type's name, "empty" or "garbage". */
-const char *census__slot_name(const struct census *census, const struct profile *profile,
-			      uint32_t slot);

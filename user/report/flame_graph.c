@@ -115,10 +115,6 @@ static void put_change(const struct graph *graph, const struct change *change)
 static void put_class(FILE *out, const struct box *box, const char *name,
 		      const struct change *change)
 {
-	uint32_t hash = 0;
-
-	for (const char *at = name; *at; at++)
-		hash = (hash + (unsigned char)*at) * 0x9e3779b1;
 	if (box->slivers)
 		fputs("aside slivers", out);
 	else if (change)
@@ -128,7 +124,7 @@ static void put_class(FILE *out, const struct box *box, const char *name,
 	else if (*name == '[')
 		fputs("aside", out);
 	else
-		fprintf(out, "s%u", (hash >> 24) % SHADES);
+		fprintf(out, "s%u", text_checksum(0, name) % SHADES);
 }
 
 static void put_box(const struct graph *graph, const struct box *box)

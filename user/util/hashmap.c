@@ -13,6 +13,21 @@ uint64_t hash_u64(uint64_t value)
 	return value ^ (value >> 32);
 }
 
+uint64_t hash_bytes(const void *key, size_t size)
+{
+	uint64_t hash = size * UINT64_C(0x9e3779b97f4a7c15);
+	const char *bytes = key;
+	uint64_t word;
+
+	for (; size > sizeof(word); size -= sizeof(word), bytes += sizeof(word)) {
+		memcpy(&word, bytes, sizeof(word));
+		hash = hash_u64(hash ^ word);
+	}
+	word = 0;
+	memcpy(&word, bytes, size);
+	return hash_u64(hash ^ word);
+}
+
 static size_t home_of(const struct hashmap *map, uint64_t key)
 {
 	return hash_u64(key) & (map->capacity - 1);

@@ -44,3 +44,4 @@ static inline void *hashmap__pointer(const struct hashmap *map, uint64_t key)
 
 /* Keyed per run, so that a target cannot choose addresses or names that collide. */
 uint64_t hash_u64(uint64_t value);
+uint64_t hash_bytes(const void *key, size_t size);

@@ -2,20 +2,6 @@
 
 #include "util/hashmap.h"
 
-static uint64_t hash_bytes(const char *bytes, size_t size)
-{
-	uint64_t hash = size * UINT64_C(0x9e3779b97f4a7c15);
-	uint64_t word;
-
-	for (; size > sizeof(word); size -= sizeof(word), bytes += sizeof(word)) {
-		memcpy(&word, bytes, sizeof(word));
-		hash = hash_u64(hash ^ word);
-	}
-	word = 0;
-	memcpy(&word, bytes, size);
-	return hash_u64(hash ^ word);
-}
-
 static size_t size_of(const struct interner *interner, uint32_t id)
 {
 	if (interner->key_size)

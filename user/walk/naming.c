@@ -2,9 +2,6 @@
 
 #include <stdio.h>
 
-/* Quotes and a comma. */
-#define SLOT_TEXT_OVERHEAD 3
-
 static void name_key(const struct heap_walker *walker, void *state, uint64_t key,
 		     struct type_name *name)
 {
@@ -84,24 +81,6 @@ static uint32_t *name_tallies(const struct heap_walk *walk, const struct heap_wa
 	return numbers;
 }
 
-static void limit_slot_text(struct census *census, const struct profile *profile)
-{
-	uint64_t size = 0;
-
-	vec_for_each(page, &census->pages) {
-		const uint32_t *slots = census->slots.items;
-
-		for (uint32_t i = 0; i < page->slot_count && size <= CENSUS_MAX_SLOT_TEXT; i++)
-			size += strlen(census__slot_name(census, profile,
-							 slots[page->first_slot + i])) +
-				SLOT_TEXT_OVERHEAD;
-		if (size > CENSUS_MAX_SLOT_TEXT) {
-			census->totals.omitted_slots += page->slot_count;
-			page->slot_count = 0;
-		}
-	}
-}
-
 struct census *heap_walk__finish(struct heap_walk *walk, const struct heap_walker *walker,
 				 void *state, struct profile *profile)
 {
@@ -114,7 +93,6 @@ struct census *heap_walk__finish(struct heap_walk *walk, const struct heap_walke
 		renumber(&page->main_type, type_of_tally);
 	free(type_of_tally);
 	census__sort_layout(census);
-	limit_slot_text(census, profile);
 	census__make_sites(census, profile);
 	walk->census = NULL;
 	return census;

@@ -107,11 +107,9 @@ static bool read_running(void *types, uint64_t address, void *buffer, size_t siz
 static void make_unique(struct julia_census *census, struct type_name *name)
 {
 	size_t length = strlen(name->name);
-	uint64_t hash = 0, uses;
+	uint64_t uses =
+		++hashmap__insert(&census->name_uses, hash_bytes(name->name, length))->value;
 
-	for (size_t i = 0; i < length; i++)
-		hash = hash_u64(hash ^ (uint8_t)name->name[i]);
-	uses = ++hashmap__insert(&census->name_uses, hash)->value;
 	if (uses > 1)
 		snprintf(name->name + length, sizeof(name->name) - length, " (%" PRIu64 ")", uses);
 }
