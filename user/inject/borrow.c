@@ -154,13 +154,13 @@ static int check_confinement(struct attempt *attempt)
 	const struct process *process = attempt->borrower->host->process;
 	struct user_regs_struct *registers = &attempt->registers;
 	struct seccomp_verdict verdict;
-	char status[4096];
+	char *status = read_thread_status(attempt->tid);
+	bool has_shadow_stack = strstr(status, "\nx86_Thread_features:\tshstk");
 
-	if (strstr(read_proc(attempt->tid, "status", status, sizeof(status)),
-		   "\nx86_Thread_features:\tshstk"))
+	attempt->frame->request.may_change_code = status_number(status, "Seccomp:") <= 0;
+	free(status);
+	if (has_shadow_stack)
 		return refuse_injection(process, true, attempt->error, "it has a shadow stack");
-	attempt->frame->request.may_change_code =
-		thread_status_number(attempt->tid, "Seccomp:") <= 0;
 	if (attempt->frame->request.may_change_code)
 		return 0;
 	verdict = judge_filters(attempt->tid);

@@ -50,20 +50,41 @@ static FILE *open_proc_stream(int fd)
 	return fd < 0 ? NULL : fdopen(fd, "r");
 }
 
+char *read_thread_status(int tid)
+{
+	FILE *stream = open_proc_stream(open_proc(O_RDONLY, "%d/status", tid));
+	char *status = NULL;
+	size_t size = 0;
+	bool is_read;
+
+	if (!stream)
+		return xstrdup("");
+	/* Its list of groups can be of any length. */
+	is_read = getdelim(&status, &size, '\0', stream) > 0;
+	fclose(stream);
+	if (is_read)
+		return status;
+	free(status);
+	return xstrdup("");
+}
+
+long status_number(const char *status, const char *label)
+{
+	for (const char *line = status, *end; (end = strchr(line, '\n')); line = end + 1) {
+		if (text_starts_with(line, label))
+			return strtol(memrchr(line, '\t', (size_t)(end - line))
+					      ?: line + strlen(label),
+				      NULL, 10);
+	}
+	return -1;
+}
+
 long thread_status_number(int tid, const char *label)
 {
-	FILE *status = open_proc_stream(open_proc(O_RDONLY, "%d/status", tid));
-	char *line = NULL;
-	size_t size = 0;
-	long number = -1;
+	char *status = read_thread_status(tid);
+	long number = status_number(status, label);
 
-	while (status && number < 0 && getline(&line, &size, status) > 0) {
-		if (text_starts_with(line, label))
-			number = strtol(strrchr(line, '\t') ?: line + strlen(label), NULL, 10);
-	}
-	free(line);
-	if (status)
-		fclose(status);
+	free(status);
 	return number;
 }
 

@@ -38,7 +38,10 @@ typedef VEC(int) pid_list;
 /* All that are visible in our PID namespace. */
 void list_processes(pid_list *pids);
 
-/* The last number on a line of /proc/TID/status, such as "TracerPid:"; -1 if there is none. */
+/* All of /proc/TID/status; or "". The caller frees it. */
+char *read_thread_status(int tid);
+/* The last number on one of its lines, such as "TracerPid:"; -1 if there is none. */
+long status_number(const char *status, const char *label);
 long thread_status_number(int tid, const char *label);
 /* The start of a file in /proc/TID; or "". Returns `text`. */
 char *read_proc(int tid, const char *name, char *text, size_t size);

@@ -14,14 +14,11 @@
 #define HOST_POINT_SPACING_NS NS_PER_S
 
 /* It cannot be read once the process has ended, so the last reading has to do. */
-void tracee__measure_memory(struct tracee *tracee)
+static void note_memory_use(struct tracee *tracee, double rss)
 {
 	struct memory_use *memory = &tracee->profile->memory;
-	double rss = tracee->session->options->live
-			     ? (double)process__resident_size(&tracee->process)
-			     : 0;
 
-	if (!rss)
+	if (!rss || !tracee->session->options->live)
 		return;
 	if (!tracee->first_rss) {
 		tracee->first_rss = rss;
@@ -30,6 +27,12 @@ void tracee__measure_memory(struct tracee *tracee)
 		memory->first_rss = tracee->first_rss;
 		memory->last_rss = rss;
 	}
+}
+
+void tracee__measure_memory(struct tracee *tracee)
+{
+	if (tracee->session->options->live)
+		note_memory_use(tracee, (double)process__resident_size(&tracee->process));
 }
 
 static void measure_cpu(struct tracee *tracee)
@@ -85,19 +88,24 @@ static void publish_totals(struct tracee *tracee)
 }
 
 /* A process that has not run has nothing new to show. */
-static void extend_series(struct tracee *tracee)
+static bool is_due_for_point(const struct tracee *tracee, uint64_t now)
 {
-	time_series *rss = &tracee->profile->rss;
-	uint64_t now = now_ns(), resident;
+	const time_series *rss = &tracee->profile->rss;
 
 	if (tracee->ended || (rss->count && !tracee->work_ns) || !series__is_due(rss, now))
-		return;
-	if (tracee->session->is_host_wide && rss->count &&
-	    now < vec_last(rss)->time_ns + HOST_POINT_SPACING_NS)
-		return;
-	resident = process__resident_size(&tracee->process);
-	if (resident)
-		series__add(rss, now, (double)resident);
+		return false;
+	return !tracee->session->is_host_wide || !rss->count ||
+	       now >= vec_last(rss)->time_ns + HOST_POINT_SPACING_NS;
+}
+
+static void extend_series(struct tracee *tracee)
+{
+	double rss = (double)process__resident_size(&tracee->process);
+	uint64_t now = now_ns();
+
+	note_memory_use(tracee, rss);
+	if (rss)
+		series__add(&tracee->profile->rss, now, rss);
 	vec_for_each(heap, &tracee->profile->heaps) {
 		if ((*heap)->method != METHOD_BURST && !isnan((*heap)->bytes))
 			series__add(&(*heap)->allocated, now, (*heap)->bytes);
@@ -137,11 +145,13 @@ void tracee__update(struct tracee *tracee, uint64_t now)
 	if (tracee->faults)
 		faults__update(tracee->faults, wall_ns);
 	measure_cpu(tracee);
-	tracee__measure_memory(tracee);
 	vec_for_each(heap, &tracee->heaps)
 		heap__update(*heap, wall_ns, tracee->work_ns);
 	publish_totals(tracee);
-	extend_series(tracee);
+	if (is_due_for_point(tracee, now_ns()))
+		extend_series(tracee);
+	else
+		tracee__measure_memory(tracee);
 }
 
 void tracee__publish_stacks(struct tracee *tracee)
