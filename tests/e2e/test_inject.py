@@ -169,6 +169,19 @@ def test_the_summary_says_that_exec_unloaded_it(lab):
     workload.run()
 
 
+def test_a_program_that_it_execs_is_not_told_to_use_ld_preload(lab):
+    script = """echo '{"ready": 0}'; read line; exec "$0" "$@" """
+    workload = Workload(lab, "leaky-glibc", wrapper=["sh", "-c", script])
+    tracer = inject(lab, workload.pid, "--budget", "none")
+    workload.go()
+    workload.ready()
+    workload.run()
+    tracer.finish()
+
+    said = " ".join(tracer.said().split())
+    assert "exec unloads it" in said and "LD_PRELOAD" not in said
+
+
 def test_after_a_killed_gctrace_it_is_idle_and_is_reused(lab):
     workload = Workload(lab, "leaky-glibc")
     killed = inject(lab, workload.pid).child

@@ -10,6 +10,7 @@
 #include "cli/signals.h"
 #include "cli/trace_request.h"
 #include "cli/usage.h"
+#include "inject/host.h"
 #include "inject/injection.h"
 #include "target/launch.h"
 #include "trace/tracer.h"
@@ -152,6 +153,14 @@ static void announce(const struct run *run, const struct profile *profile)
 	    ending);
 }
 
+static bool could_inject(const struct process *process, const struct address_space *space)
+{
+	struct error refusal;
+	struct host host;
+
+	return !host__survey(&host, process, space, &refusal) && !host.is_preloaded;
+}
+
 static int begin_injections(struct run *run, struct error *error)
 {
 	vec_for_each(injection, &run->injections) {
@@ -192,7 +201,7 @@ static int attach(struct run *run, struct error *error)
 	const struct profile *profile = tracer__profile(run->tracer);
 	char whom[32] = "these processes";
 
-	if (run->request.inject && inject(run, error))
+	if (run->request.trace.injects && inject(run, error))
 		return -ENOTSUP;
 	vec_for_each(pid, &run->request.pids) {
 		if (tracer__add(run->tracer, *pid, error))
@@ -372,6 +381,8 @@ static int start(struct run *run, struct error *error)
 	    launch__fork(&run->launch, request->command, prepare_command, run, error))
 		return -ECHILD;
 	signals__take_over(&run->signals, request->command);
+	if (request->pids.count && !request->trace.injects)
+		request->trace.could_inject = could_inject;
 	request->trace.on_pause = live__on_pause;
 	request->trace.context = &run->live;
 	run->tracer = tracer__new(&request->trace, error);

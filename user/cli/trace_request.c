@@ -122,7 +122,7 @@ static int take_option(struct trace_request *request, int option, char **argv, s
 		trace->live = true;
 		return 0;
 	case OPTION_INJECT:
-		request->inject = true;
+		trace->injects = true;
 		return 0;
 	case OPTION_LOG:
 		request->log = true;
@@ -194,9 +194,7 @@ static int check_injection(struct trace_request *request, struct error *error)
 {
 	struct trace_options *trace = &request->trace;
 
-	trace->could_inject =
-		request->pids.count && !request->dialect->is_endless && !request->inject;
-	if (!request->inject)
+	if (!trace->injects)
 		return 0;
 	if (!request->pids.count)
 		return conflict(error, "--inject changes a running process, which -p must name",

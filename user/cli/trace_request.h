@@ -34,7 +34,6 @@ struct trace_request {
 	char **command;	      /* or NULL */
 	uint64_t duration_ns; /* or 0 */
 	bool dry_run;
-	bool inject;
 	bool log;
 	uint64_t min_pause_ns;
 	struct trace_options trace;

@@ -140,18 +140,6 @@ static int count_every_call(struct heap *heap)
 	return probes__attach(&heap->probes);
 }
 
-static void recommend_injection(const struct heap *heap)
-{
-	const struct probes *probes = &heap->probes;
-
-	if (!is_told(heap) && probes->instance->could_be_wrapped &&
-	    tracee__could_be_injected(probes->tracee))
-		session__note(
-			probes->session,
-			"Process %d allocates too fast to probe every call. --inject loads a sampler into it, for closer totals and a cheap --live.",
-			probes->tracee->process.pid);
-}
-
 static void start_bursts(struct heap *heap)
 {
 	int err = kernel__follow_scheduler(heap->probes.session->kernel);
@@ -163,7 +151,8 @@ static void start_bursts(struct heap *heap)
 	heap->quiet_ns = 0;
 	heap->overrun_ns = 0;
 	set_alarm(heap);
-	recommend_injection(heap);
+	if (!is_told(heap))
+		heap__recommend_injection(heap);
 	if (err) {
 		probes__note_failure(&heap->probes, err);
 		heap->broken = true;

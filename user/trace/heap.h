@@ -65,6 +65,11 @@ bool heap__is_following(const struct heap *heap, const struct event_header *even
 /* Puts the live heap into the profile. That takes a walk over its stacks. */
 void heap__publish_live(struct heap *heap);
 
+/* In heap_advice.c. When it falls to bursts that the user did not ask for. */
+void heap__recommend_injection(const struct heap *heap);
+/* At its end, if it got probes where the user had reason to expect the sampler library. */
+void heap__explain_method(const struct heap *heap);
+
 /* 0 if it wants no window. */
 double heap__urgency(const struct heap *heap);
 void heap__start_window(struct heap *heap);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "gctrace/sampler_library.h"
 #include "trace/heap.h"
 #include "util/clock.h"
 #include "util/units.h"
@@ -166,28 +165,6 @@ void pacer__update(struct pacer *pacer)
 	}
 }
 
-/* For a heap that got probes where the user had reason to expect the sampler library. */
-static void explain_method(const struct heap *heap)
-{
-	const struct probes *probes = &heap->probes;
-	const struct trace_options *options = probes->session->options;
-	const struct runtime *runtime = probes->plan->runtime;
-
-	if (!options->expects_sampler || heap__method(heap) != METHOD_EVERY_CALL ||
-	    runtime->user_sites || !heap->profile->samples)
-		return;
-	if (!probes->instance->could_be_wrapped)
-		session__note(
-			probes->session,
-			"%s got probes in place of the sampler library, which cannot stand in front of an allocator that is linked into the program or called by names of its own.",
-			runtime->name);
-	else
-		session__note(
-			probes->session,
-			"%s got probes, since the sampler library was not loaded in front of it. Start the program with LD_PRELOAD=%s.",
-			runtime->name, options->sampler_library ?: SAMPLER_LIBRARY);
-}
-
 void pacer__take_leave(struct pacer *pacer, struct tracee *tracee)
 {
 	tracee__update(tracee, now_ns());
@@ -199,7 +176,7 @@ void pacer__take_leave(struct pacer *pacer, struct tracee *tracee)
 	else
 		pacer->unseen_cpu_ns -= (int64_t)tracee->profile->cpu_ns;
 	vec_for_each(heap, &tracee->heaps) {
-		explain_method(*heap);
+		heap__explain_method(*heap);
 		pacer->held_back_large |= (*heap)->bursts.held_back.count > 0;
 		pacer->starved |=
 			isnan((*heap)->totals.bytes) && tracee__link_kind(tracee) == LINK_PERF;

@@ -22,7 +22,7 @@ struct trace_options {
 	bool live;
 	const char *sampler_library; /* its path, for advice; or NULL */
 	bool expects_sampler;	     /* it was preloaded, or asked for */
-	bool could_inject;	     /* the command takes --inject, and was not given it */
+	bool injects;
 	bool faults;
 	bool force_method;
 	enum method method;
@@ -32,6 +32,8 @@ struct trace_options {
 	double budget;	   /* 0 for none */
 	custom_runtimes customs;
 
+	/* Whether --inject would work; NULL unless the command takes it and was not given it. */
+	bool (*could_inject)(const struct process *process, const struct address_space *space);
 	/* Optional. It must return at once. */
 	void (*on_pause)(void *context, const struct profile *profile,
 			 const struct pause_report *report);

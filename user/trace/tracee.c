@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <math.h>
 
-#include "inject/host.h"
 #include "trace/collector.h"
 #include "trace/faults.h"
 #include "trace/heap.h"
@@ -122,16 +121,6 @@ bool tracee__has_breakpoints(const struct tracee *tracee)
 			return true;
 	}
 	return tracee->collectors.count;
-}
-
-bool tracee__could_be_injected(const struct tracee *tracee)
-{
-	struct error refusal;
-	struct host host;
-
-	return tracee->session->options->could_inject && tracee->is_target &&
-	       !host__survey(&host, &tracee->process, &tracee->space, &refusal) &&
-	       !host.is_preloaded;
 }
 
 bool tracee__has_new_name(const struct tracee *tracee)

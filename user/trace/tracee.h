@@ -25,6 +25,7 @@ struct tracee {
 	bool has_forbidden_code; /* in a file that we may not read */
 	bool has_results;
 	bool counted_late;
+	bool was_surveyed; /* for whether to recommend --inject */
 	bool ended;
 	bool replaced; /* it ended by exec */
 	bool drained;  /* and its last events have been read */
@@ -67,8 +68,6 @@ bool tracee__is_probed(const struct tracee *tracee);
 /* Whether a fork of its may have copied any. */
 bool tracee__has_breakpoints(const struct tracee *tracee);
 bool tracee__has_new_name(const struct tracee *tracee);
-/* Whether to recommend --inject. */
-bool tracee__could_be_injected(const struct tracee *tracee);
 enum omission tracee__omission(const struct tracee *tracee);
 
 /*
