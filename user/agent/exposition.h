@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "agent/books.h"
-#include "trace/scout.h"
+#include "trace/omission.h"
 
 #define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

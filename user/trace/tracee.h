@@ -3,7 +3,7 @@
 
 #include "target/address_space.h"
 #include "target/process.h"
-#include "trace/scout.h"
+#include "trace/omission.h"
 #include "trace/session.h"
 
 struct collector;
@@ -58,13 +58,16 @@ void tracee__end(struct tracee *tracee, uint64_t time_ns);
 /* Once it has ended, the rings are drained, and no window is open on it. */
 void tracee__free(struct tracee *tracee);
 
+/* In tracee_code.c. */
 void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns);
 /* Reads the mappings anew, as when events were lost. */
 void tracee__read_maps(struct tracee *tracee);
 /* Finds the runtimes in new code, and sets their probes. */
 void tracee__probe(struct tracee *tracee);
-bool tracee__is_probed(const struct tracee *tracee);
 
+bool tracee__is_probed(const struct tracee *tracee);
+/* Those of its heaps and collectors. */
+void tracee__for_each_probes(struct tracee *tracee, void (*act)(struct probes *probes));
 /* Whether a fork of its may have copied any. */
 bool tracee__has_breakpoints(const struct tracee *tracee);
 bool tracee__has_new_name(const struct tracee *tracee);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "trace/scout.h"
+#include "trace/omission.h"
 #include "trace/session.h"
 
 struct tracer;

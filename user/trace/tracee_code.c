@@ -1,0 +1,142 @@
+/* A tracee's code: following its mappings, and finding the runtimes in them. */
+#include <errno.h>
+#include <limits.h>
+
+#include "trace/faults.h"
+#include "trace/instance.h"
+#include "trace/tracee.h"
+#include "util/clock.h"
+
+void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns)
+{
+	struct session *session = tracee->session;
+	struct mapping mapping = {
+		.start = code->start,
+		.end = code->end,
+		.offset = code->offset,
+		.since_ns = time_ns,
+		.file = process__open_code(&tracee->process, session->files, code),
+	};
+
+	tracee->has_forbidden_code |= !mapping.file && errno == EACCES;
+	if (!mapping.file && errno == EMFILE)
+		session__note(
+			session,
+			"gctrace has too many open files, so some libraries were not read: their allocators and collectors are not traced, and their frames have no name. Raise the limit: ulimit -n 65536.");
+	if (!address_space__add(&tracee->space, &mapping))
+		session__note(
+			session,
+			"Process %d maps code in too many places; some of its frames have no name.",
+			tracee->process.pid);
+	tracee->has_new_code |= code->inode != 0;
+	if (mapping.file)
+		elf_file__put(mapping.file);
+}
+
+static void map_if_unknown(void *context, const struct mapped_code *code)
+{
+	struct tracee *tracee = context;
+	const struct mapping *known = address_space__find(&tracee->space, code->start, UINT64_MAX);
+
+	if (!known || known->start != code->start || known->end != code->end)
+		tracee__map(tracee, code, known ? now_ns() : 0);
+}
+
+void tracee__read_maps(struct tracee *tracee)
+{
+	if (tracee->process.pidfd >= 0)
+		process__for_each_code(&tracee->process, map_if_unknown, tracee);
+}
+
+static bool has_own_frames(const struct runtime *runtime)
+{
+	return runtime->reader && (runtime->language.walk || runtime->language.name_generated);
+}
+
+static void add_instance(struct tracee *tracee, struct elf_file *file, uint64_t bias,
+			 const struct runtime_plan *plan)
+{
+	struct instance *instance = instance__new(tracee, file, bias, plan);
+
+	instance->mapped_ns = now_ns();
+	vec_push(&tracee->instances, instance);
+	if (has_own_frames(plan->runtime) && !tracee->speaker) {
+		tracee->speaker = instance;
+		tracee__for_each_probes(tracee, probes__choose_reader);
+		if (tracee->faults)
+			probes__choose_reader(&tracee->faults->probes);
+	}
+}
+
+/* In the table's order, in which an allocator comes before the one that it hides. Samplers last. */
+static int start_rank(const struct instance *instance)
+{
+	int rank = 0;
+
+	while (builtin_runtimes[rank] && builtin_runtimes[rank] != instance->plan->runtime)
+		rank++;
+	return instance->plan->runtime->samples_for ? INT_MAX : rank;
+}
+
+static void start_instances(struct tracee *tracee)
+{
+	for (;;) {
+		struct instance *next = NULL;
+
+		vec_for_each(instance, &tracee->instances) {
+			if (!(*instance)->is_started &&
+			    (!next || start_rank(*instance) < start_rank(next)))
+				next = *instance;
+		}
+		if (!next)
+			return;
+		instance__start(next);
+	}
+}
+
+static void find_runtimes(struct tracee *tracee, const struct mapping *mapping)
+{
+	const file_plan *plans = plan_for_file(mapping->file, &tracee->session->options->customs);
+	bool is_known = false;
+	uint64_t bias;
+
+	if (!plans->count || !mapping__bias(mapping, &bias))
+		return;
+	vec_for_each(instance, &tracee->instances) {
+		if (!elf_file__same_inode((*instance)->process.file, mapping->file))
+			continue;
+		/* The probes are on the file, so they follow it when it is loaded anew. */
+		if (mapping->since_ns > (*instance)->mapped_ns && bias != (*instance)->process.bias)
+			instance__move(*instance, bias, mapping->since_ns);
+		is_known = true;
+	}
+	if (is_known)
+		return;
+
+	vec_for_each(plan, plans)
+		add_instance(tracee, mapping->file, bias, plan);
+}
+
+void tracee__probe(struct tracee *tracee)
+{
+	struct losses *lost = &tracee->session->profile->lost;
+	bool was_probed = tracee__is_probed(tracee);
+
+	if (!tracee->has_new_code || tracee->ended || process__has_ended(&tracee->process))
+		return;
+	if (tracee->session->options->faults && !tracee->faults)
+		tracee->faults = faults__new(tracee);
+	vec_for_each(mapping, &tracee->space.mappings) {
+		if (mapping->file)
+			find_runtimes(tracee, mapping);
+	}
+	start_instances(tracee);
+	tracee__measure_memory(tracee);
+	tracee->has_new_code = !tracee__is_probed(tracee) && process__has_ended(&tracee->process);
+	tracee->session->has_probed |= tracee__is_probed(tracee);
+	if (tracee->born_ns && !was_probed && tracee__is_probed(tracee)) {
+		tracee->profile->late_ns = now_ns() - tracee->born_ns;
+		lost->late_processes += !tracee->counted_late;
+		tracee->counted_late = true;
+	}
+}
