@@ -7,7 +7,7 @@
 #include "agent/server.h"
 #include "cli/commands.h"
 #include "cli/endless.h"
-#include "cli/live.h"
+#include "cli/pause_log.h"
 #include "cli/usage.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:9464"
@@ -59,7 +59,7 @@ struct agent {
 	struct book_options keeping;
 
 	struct endless endless;
-	struct live live;
+	struct pause_log log;
 	struct books books;
 	struct mailbox mailbox;
 	struct routes routes;
@@ -112,7 +112,7 @@ static void on_pause(void *context, const struct profile *profile,
 	struct agent *agent = context;
 
 	books__on_pause(&agent->books, report);
-	live__on_pause(&agent->live, profile, report);
+	pause_log__on_pause(&agent->log, profile, report);
 }
 
 static void on_leave(void *context, const struct process_profile *process)
@@ -168,7 +168,7 @@ static void keep_house(struct agent *agent)
 		update_books(agent);
 	}
 	server__sweep(agent->server);
-	live__refresh(&agent->live, traced);
+	pause_log__write(&agent->log);
 	while (agent->notes_told < traced->notes.count)
 		say("%s", profile__text(traced, traced->notes.items[agent->notes_told++]));
 }
@@ -209,8 +209,8 @@ static int run_agent(void *context)
 
 	/* Or each request's thread would keep memory of its own. */
 	mallopt(M_ARENA_MAX, 2);
-	live__init(&agent->live, agent->request.log ? STDOUT_FILENO : -1,
-		   agent->request.min_pause_ns, false);
+	agent->log = (struct pause_log){ .fd = agent->request.log ? STDOUT_FILENO : -1,
+					 .min_pause_ns = agent->request.min_pause_ns };
 	mailbox__init(&agent->mailbox);
 	routes__init(&agent->routes, &agent->mailbox, agent->request.trace.live);
 	err = start(agent, &error);
@@ -225,7 +225,7 @@ static int run_agent(void *context)
 	mailbox__close(&agent->mailbox);
 	if (!err) {
 		tracer__stop(agent->endless.tracer);
-		live__finish(&agent->live, tracer__profile(agent->endless.tracer));
+		pause_log__finish(&agent->log, tracer__profile(agent->endless.tracer));
 	}
 	server__stop(agent->server);
 	endless__close(&agent->endless);

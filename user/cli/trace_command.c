@@ -5,9 +5,10 @@
 
 #include "cli/commands.h"
 #include "cli/invoker.h"
-#include "cli/live.h"
+#include "cli/pause_log.h"
 #include "cli/preload.h"
 #include "cli/signals.h"
+#include "cli/trace_messages.h"
 #include "cli/trace_request.h"
 #include "cli/usage.h"
 #include "inject/host.h"
@@ -15,7 +16,6 @@
 #include "target/launch.h"
 #include "trace/tracer.h"
 #include "util/clock.h"
-#include "util/units.h"
 
 #define CHECKPOINT_EVERY_NS (60 * NS_PER_S)
 
@@ -28,7 +28,8 @@ struct run {
 	VEC(struct injection *) injections;
 	struct outputs *outputs;
 	struct tracer *tracer;
-	struct live live;
+	struct pause_log log;
+	struct status_line status;
 	struct signals signals;
 	bool interrupted;
 	bool told_of_children;
@@ -67,90 +68,13 @@ static int open_outputs(struct run *run, struct error *error)
 	if (!run->outputs)
 		return -EIO;
 	stdout_is_free = !request->command && !outputs__take_stdout(run->outputs);
-	live__init(&run->live,
-		   !request->log    ? -1
-		   : stdout_is_free ? STDOUT_FILENO
-				    : STDERR_FILENO,
-		   request->min_pause_ns, !request->command);
+	run->log = (struct pause_log){ .fd = -1,
+				       .min_pause_ns = request->min_pause_ns,
+				       .status = &run->status };
+	if (request->log)
+		run->log.fd = stdout_is_free ? STDOUT_FILENO : STDERR_FILENO;
+	status_line__init(&run->status, !request->command);
 	return 0;
-}
-
-static int explain_nothing_found(const struct run *run, const char *whom, struct error *error)
-{
-	const struct trace_options *options = &run->request.trace;
-
-	error__set(error, -ENOENT, "nothing to trace in %s: found no %s that gctrace knows", whom,
-		   options->skip_allocs	  ? "garbage collector"
-		   : options->skip_pauses ? "allocator"
-					  : "allocator or garbage collector");
-	return error__cure(
-		error, -ENOENT,
-		"%s; --pause and --alloc describe your own, --faults needs neither%s",
-		options->skip_allocs
-			? "leave out --only"
-			: "a static program needs its symbols, so trace one that is not stripped",
-		options->follow_children || is_host_wide(run)
-			? ""
-			: ", and --children takes its children");
-}
-
-/* A description that matches nothing is most likely a typing mistake. */
-static void report_unmatched(struct run *run, void (*tell)(struct run *run, const char *sentence))
-{
-	vec_for_each(custom, &run->request.trace.customs) {
-		char *sentence;
-
-		if ((*custom)->matched)
-			continue;
-		sentence = xasprintf(
-			"%s is not traced: no function or probe %s was found%s%s. Check the name with nm.",
-			(*custom)->runtime.name, (*custom)->sites.items[0].symbol,
-			(*custom)->runtime.user_file ? " in " : "",
-			(*custom)->runtime.user_file ?: "");
-		tell(run, sentence);
-		free(sentence);
-	}
-}
-
-static void tell_now(struct run *run __attribute__((unused)), const char *sentence)
-{
-	say("%s", sentence);
-}
-
-static void tell_in_reports(struct run *run, const char *sentence)
-{
-	profile__note(tracer__profile(run->tracer), sentence);
-}
-
-static void warn_of_live_cost(const struct run *run)
-{
-	const struct trace_options *options = &run->request.trace;
-	uint64_t block_ns;
-
-	if (tracer__follows_every_call(run->tracer, &block_ns))
-		say("--live probes every allocation and free, which costs the process about %s a block; %s",
-		    format_duration((double)block_ns).text,
-		    options->budget && !options->force_method
-			    ? "it stops if that exceeds the budget"
-			    : "a busy one will be many times slower");
-}
-
-static void announce(const struct run *run, const struct profile *profile)
-{
-	const char *ending = run->request.duration_ns ? "Ctrl-C ends early" : "Ctrl-C ends";
-	const struct process_profile *first;
-	char others[48] = "";
-
-	if (is_host_wide(run)) {
-		say("tracing %zu %s, and those that start later; %s", profile->processes.count,
-		    profile->processes.count == 1 ? "process" : "processes", ending);
-		return;
-	}
-	first = profile->processes.items[0];
-	if (profile->processes.count > 1)
-		snprintf(others, sizeof(others), " and %zu more", profile->processes.count - 1);
-	say("tracing %s (pid %d)%s; %s", profile__text(profile, first->comm), first->pid, others,
-	    ending);
 }
 
 static bool could_inject(const struct process *process, const struct address_space *space)
@@ -186,7 +110,7 @@ static int inject(struct run *run, struct error *error)
 static void end_injections(struct run *run)
 {
 	if (run->injections.count) {
-		status_line__hide(&run->live.status);
+		status_line__hide(&run->status);
 		tracer__await_probes(run->tracer);
 	}
 	vec_for_each(injection, &run->injections) {
@@ -199,7 +123,6 @@ static void end_injections(struct run *run)
 static int attach(struct run *run, struct error *error)
 {
 	const struct profile *profile = tracer__profile(run->tracer);
-	char whom[32] = "these processes";
 
 	if (run->request.trace.injects && inject(run, error))
 		return -ENOTSUP;
@@ -211,43 +134,38 @@ static int attach(struct run *run, struct error *error)
 	/* Until our probes were on, another gctrace was free to restore the entries. */
 	if (begin_injections(run, error))
 		return -ENOTSUP;
-	report_unmatched(run, tell_now);
+	report_unmatched(&run->request, NULL);
 	if (tracer__has_probed(run->tracer) || is_host_wide(run) ||
 	    (run->request.trace.follow_children && tracer__running(run->tracer))) {
-		warn_of_live_cost(run);
-		announce(run, profile);
+		warn_of_live_cost(&run->request, run->tracer);
+		announce(&run->request, profile);
 		return 0;
 	}
 	vec_for_each(note, &profile->notes)
 		say("%s", profile__text(profile, *note));
-	if (run->request.pids.count == 1)
-		snprintf(whom, sizeof(whom), "process %d", run->request.pids.items[0]);
-	return explain_nothing_found(run, whom, error);
+	return explain_nothing_found(&run->request, error);
 }
 
 /* Once the command has been started, it runs to its end, whether or not it can be traced. */
 static int launch(struct run *run, struct error *error)
 {
+	struct profile *profile = tracer__profile(run->tracer);
 	int err = launch__start(&run->launch, error);
 
 	if (err)
 		return err;
-	if (run->obstacle) {
-		char *sentence =
-			xasprintf("The command got probes in place of the sampler library: %s.",
-				  run->obstacle);
-
-		tell_in_reports(run, sentence);
-		free(sentence);
-	}
+	if (run->obstacle)
+		profile__notef(profile,
+			       "The command got probes in place of the sampler library: %s.",
+			       run->obstacle);
 	if (!run->launch.held)
-		tell_in_reports(
-			run,
+		profile__note(
+			profile,
 			"The command could not be held until its probes were on, so its first moments are missing.");
 	err = tracer__add(run->tracer, run->launch.pid, error);
 	if (!err) {
 		tracer__start(run->tracer);
-		warn_of_live_cost(run);
+		warn_of_live_cost(&run->request, run->tracer);
 	}
 	launch__release(&run->launch);
 	return err;
@@ -255,7 +173,7 @@ static int launch(struct run *run, struct error *error)
 
 static void checkpoint(struct run *run)
 {
-	status_line__hide(&run->live.status);
+	status_line__hide(&run->status);
 	outputs__checkpoint(run->outputs, tracer__snapshot(run->tracer));
 }
 
@@ -265,7 +183,7 @@ static void take_signals(struct run *run)
 		if (number == SIGUSR1) {
 			checkpoint(run);
 		} else if (number == SIGTSTP) {
-			status_line__hide(&run->live.status);
+			status_line__hide(&run->status);
 			tracer__stand_back(run->tracer);
 			raise(SIGSTOP);
 		} else if (number != SIGQUIT || !run->request.command) {
@@ -284,23 +202,6 @@ static bool has_work(const struct run *run)
 				    : is_host_wide(run) || tracer__running(run->tracer) > 0;
 }
 
-static void report_omissions(struct run *run)
-{
-	uint64_t counts[OMISSION_COUNT];
-
-	tracer__count_omissions(run->tracer, counts);
-	for (int omission = OMITTED_EXCLUDED + 1; omission < OMISSION_COUNT; omission++) {
-		char *sentence = xasprintf("Not traced in full at the end: %s %s (%s).",
-					   format_count(counts[omission]).text,
-					   counts[omission] == 1 ? "process" : "processes",
-					   omission_reason(omission));
-
-		if (counts[omission])
-			tell_in_reports(run, sentence);
-		free(sentence);
-	}
-}
-
 static void trace(struct run *run)
 {
 	struct profile *profile = tracer__profile(run->tracer);
@@ -312,22 +213,24 @@ static void trace(struct run *run)
 		if (tracer__step(run->tracer, profile->start_ns + length_ns, run->signals.fd))
 			take_signals(run);
 		if (!run->told_of_children && tracer__left_out_children(run->tracer)) {
-			status_line__hide(&run->live.status);
+			status_line__hide(&run->status);
 			say("child processes are left out; --children traces them too");
 			run->told_of_children = true;
 		}
-		live__refresh(&run->live, profile);
+		pause_log__write(&run->log);
+		if (status_line__is_due(&run->status))
+			show_progress(&run->status, profile);
 		if (now_ns() >= checkpoint_ns) {
 			checkpoint(run);
 			checkpoint_ns = now_ns() + CHECKPOINT_EVERY_NS;
 		}
 	}
 	if (run->request.command && !has_work(run) && tracer__running(run->tracer))
-		tell_in_reports(
-			run,
+		profile__note(
+			profile,
 			"Tracing ended with the command, while some of its descendants ran on.");
 	if (is_host_wide(run))
-		report_omissions(run);
+		note_omissions(run->tracer);
 	tracer__stop(run->tracer);
 }
 
@@ -335,14 +238,13 @@ static int report(struct run *run)
 {
 	struct error error;
 
-	report_unmatched(run, tell_in_reports);
-	live__finish(&run->live, tracer__profile(run->tracer));
+	report_unmatched(&run->request, tracer__profile(run->tracer));
+	status_line__hide(&run->status);
+	pause_log__finish(&run->log, tracer__profile(run->tracer));
 	if (is_host_wide(run) && !tracer__has_probed(run->tracer)) {
 		say("no process that could be traced was selected; --dry-run lists what is");
 	} else if (!tracer__has_probed(run->tracer)) {
-		explain_nothing_found(
-			run, run->request.command ? run->request.command[0] : "these processes",
-			&error);
+		explain_nothing_found(&run->request, &error);
 		error__print(&error);
 	}
 	return outputs__finish(run->outputs, tracer__profile(run->tracer), true);
@@ -383,8 +285,8 @@ static int start(struct run *run, struct error *error)
 	signals__take_over(&run->signals, request->command);
 	if (request->pids.count && !request->trace.injects)
 		request->trace.could_inject = could_inject;
-	request->trace.on_pause = live__on_pause;
-	request->trace.context = &run->live;
+	request->trace.on_pause = pause_log__on_pause;
+	request->trace.context = &run->log;
 	run->tracer = tracer__new(&request->trace, error);
 	if (!run->tracer || open_outputs(run, error))
 		return -EIO;

@@ -1,0 +1,122 @@
+#include "cli/trace_messages.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "util/clock.h"
+#include "util/units.h"
+
+void announce(const struct trace_request *request, const struct profile *profile)
+{
+	const char *ending = request->duration_ns ? "Ctrl-C ends early" : "Ctrl-C ends";
+	const struct process_profile *first;
+	char others[48] = "";
+
+	if (selector__is_set(&request->trace.selector)) {
+		say("tracing %zu %s, and those that start later; %s", profile->processes.count,
+		    profile->processes.count == 1 ? "process" : "processes", ending);
+		return;
+	}
+	first = profile->processes.items[0];
+	if (profile->processes.count > 1)
+		snprintf(others, sizeof(others), " and %zu more", profile->processes.count - 1);
+	say("tracing %s (pid %d)%s; %s", profile__text(profile, first->comm), first->pid, others,
+	    ending);
+}
+
+void warn_of_live_cost(const struct trace_request *request, const struct tracer *tracer)
+{
+	uint64_t block_ns;
+
+	if (tracer__follows_every_call(tracer, &block_ns))
+		say("--live probes every allocation and free, which costs the process about %s a block; %s",
+		    format_duration((double)block_ns).text,
+		    request->trace.budget && !request->trace.force_method
+			    ? "it stops if that exceeds the budget"
+			    : "a busy one will be many times slower");
+}
+
+void show_progress(struct status_line *status, const struct profile *profile)
+{
+	uint64_t pauses = 0, longest_ns = 0, samples = 0;
+	bool estimated = false;
+	double bytes = 0;
+
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(kind, &(*process)->pauses) {
+			pauses += (*kind)->lengths.count;
+			longest_ns = MAX(longest_ns, (*kind)->lengths.max);
+		}
+		vec_for_each(heap, &(*process)->heaps) {
+			bytes += (*heap)->bytes;
+			samples += (*heap)->samples;
+			estimated |= (*heap)->estimated;
+		}
+	}
+	status_line__show(status, "%.0f s   %s pauses%s%s   %s%s%s%s stacks   Ctrl-C ends",
+			  floor((double)profile->duration_ns / NS_PER_S), format_count(pauses).text,
+			  pauses ? ", longest " : "",
+			  pauses ? format_duration((double)longest_ns).text : "",
+			  estimated && !isnan(bytes) ? "about " : "",
+			  isnan(bytes) ? "" : format_size(bytes).text,
+			  isnan(bytes) ? "" : " allocated   ", format_count(samples).text);
+}
+
+/* A description that matches nothing is most likely a typing mistake. */
+void report_unmatched(const struct trace_request *request, struct profile *profile)
+{
+	vec_for_each(custom, &request->trace.customs) {
+		char *sentence;
+
+		if ((*custom)->matched)
+			continue;
+		sentence = xasprintf(
+			"%s is not traced: no function or probe %s was found%s%s. Check the name with nm.",
+			(*custom)->runtime.name, (*custom)->sites.items[0].symbol,
+			(*custom)->runtime.user_file ? " in " : "",
+			(*custom)->runtime.user_file ?: "");
+		if (profile)
+			profile__note(profile, sentence);
+		else
+			say("%s", sentence);
+		free(sentence);
+	}
+}
+
+void note_omissions(struct tracer *tracer)
+{
+	uint64_t counts[OMISSION_COUNT];
+
+	tracer__count_omissions(tracer, counts);
+	for (int omission = OMITTED_EXCLUDED + 1; omission < OMISSION_COUNT; omission++) {
+		if (counts[omission])
+			profile__notef(tracer__profile(tracer),
+				       "Not traced in full at the end: %s %s (%s).",
+				       format_count(counts[omission]).text,
+				       counts[omission] == 1 ? "process" : "processes",
+				       omission_reason(omission));
+	}
+}
+
+int explain_nothing_found(const struct trace_request *request, struct error *error)
+{
+	const struct trace_options *options = &request->trace;
+	char whom[32] = "these processes";
+
+	if (request->pids.count == 1)
+		snprintf(whom, sizeof(whom), "process %d", request->pids.items[0]);
+	error__set(error, -ENOENT, "nothing to trace in %s: found no %s that gctrace knows",
+		   request->command ? request->command[0] : whom,
+		   options->skip_allocs	  ? "garbage collector"
+		   : options->skip_pauses ? "allocator"
+					  : "allocator or garbage collector");
+	return error__cure(
+		error, -ENOENT,
+		"%s; --pause and --alloc describe your own, --faults needs neither%s",
+		options->skip_allocs
+			? "leave out --only"
+			: "a static program needs its symbols, so trace one that is not stripped",
+		options->follow_children || selector__is_set(&options->selector)
+			? ""
+			: ", and --children takes its children");
+}
