@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.census import Taker, status_field, take_census
+from harness.census import Census, Taker, status_field, take_census
 from harness.child import wait_until
 from harness.lab import GCTRACE, built
 from harness.ocaml import keeper, versions
@@ -60,6 +60,19 @@ def test_no_signal_is_lost_or_doubled_during_a_series(lab, target):
     assert len(taker.finish().totals["series"]["time_ns"]) > 1
     assert_runs_on(target)
     assert target.stdout.all().count('"signal"') == sent
+
+
+def test_an_exec_between_two_turns_ends_a_series(lab):
+    target = keeper(lab, versions(4)[0], "exec")
+    taker = stopped_in_mid_walk(lab, target, "--now", "--max-hold", "1m", "--every", "3", "-d", "9")
+    target.send("")
+    taker.child.signal(signal.SIGCONT)
+
+    assert taker.child.finish() == 1
+    census = Census(taker.path)
+    assert len(census.totals["series"]["time_ns"]) == 1
+    assert "ended early" in census.notes[-1] and "another program" in census.notes[-1]
+    assert_runs_on(target)
 
 
 def test_a_gctrace_that_is_stopped_does_not_hold_it_for_ever(lab, target):

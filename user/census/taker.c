@@ -1,7 +1,10 @@
 #include "census/taker.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "census/subject.h"
 #include "trace/locate.h"
@@ -18,6 +21,7 @@
 struct census_taker {
 	struct census_options options;
 	struct process process;
+	int memory_fd; /* of the program that it ran at first; or -1 */
 	struct elf_cache *files;
 	struct trigger *trigger; /* NULL with `now` */
 	struct profile *profile;
@@ -30,6 +34,22 @@ struct census_taker {
 	uint64_t held_ns;
 };
 
+static int open_memory(const struct process *process)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", process->tid);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* The descriptor stays with the old memory at an exec, and reads as empty from then on. */
+static bool has_left_program(const struct census_taker *taker)
+{
+	char byte;
+
+	return taker->memory_fd >= 0 && !pread(taker->memory_fd, &byte, 1, 0);
+}
+
 struct census_taker *census_taker__new(int pid, const struct census_options *options,
 				       struct error *error)
 {
@@ -38,6 +58,7 @@ struct census_taker *census_taker__new(int pid, const struct census_options *opt
 	char comm[COMM_SIZE];
 
 	taker->options = *options;
+	taker->memory_fd = err ? -1 : open_memory(&taker->process);
 	taker->files = elf_cache__new();
 	taker->profile = profile__new_with(&reading_limits);
 	err = process__check(&taker->process, err, error);
@@ -62,6 +83,8 @@ void census_taker__free(struct census_taker *taker)
 	trigger__free(taker->trigger);
 	profile__free(taker->profile);
 	elf_cache__free(taker->files);
+	if (taker->memory_fd >= 0)
+		close(taker->memory_fd);
 	process__close(&taker->process);
 	free(taker);
 }
@@ -268,6 +291,8 @@ int census_taker__take(struct census_taker *taker, uint64_t wait_ns, struct erro
 	taker->held_ns = 0;
 	process__find_thread(&taker->process);
 	err = subject__open(subject, &taker->process, taker->files, taker->options.now, error);
+	if (has_left_program(taker))
+		err = -ENOEXEC;
 	if (!err && taker->trigger)
 		err = trigger__attach(taker->trigger, &taker->process, subject->instance.file,
 				      &subject->point, error);

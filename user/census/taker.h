@@ -22,6 +22,7 @@ void census_taker__free(struct census_taker *taker);
 /*
  * Puts a census in the profile, in place of the last. These leave room for another try: -ETIMEDOUT
  * if the moment did not come, and -EINTR if the watcher cancelled it. -ESRCH: the process is gone.
+ * -ENOEXEC: it has called exec, and its heap is another program's.
  */
 int census_taker__take(struct census_taker *taker, uint64_t wait_ns, struct error *error);
 

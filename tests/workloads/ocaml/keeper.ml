@@ -60,6 +60,9 @@ let run count mode =
   Printf.printf "{\"ready\": null, \"collection_seconds\": %f}\n%!" (time_collection ());
   while not (has_input (if mode = "churn" then 0. else 0.02)) do step mode done;
   Printf.printf "{\"bytes\": %d, \"objects\": %d, \"heap\": %d}\n%!" !bytes !objects !heap;
-  ignore (Sys.opaque_identity kept)
+  ignore (Sys.opaque_identity kept);
+  if mode = "exec" then (
+    ignore (read_line ());
+    Unix.execv Sys.executable_name [| Sys.argv.(0); Sys.argv.(1); "idle" |])
 
 let () = run (int_of_string Sys.argv.(1)) Sys.argv.(2)
