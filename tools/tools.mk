@@ -15,9 +15,12 @@ BLACK := black --quiet --line-length 100 tests tools
 # One target a file, so that make -j runs them side by side. Headers come in through their users.
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c %.cc,$(C_FILES)))
 
-.PHONY: soak lint-format lint-shell lint-python lint-js format-python $(TIDY_TARGETS)
+.PHONY: soak lint-layers lint-format lint-shell lint-python lint-js format-python $(TIDY_TARGETS)
 
-lint: lint-format lint-shell lint-python lint-js $(TIDY_TARGETS) ## check all code and its format
+lint: lint-layers lint-format lint-shell lint-python lint-js $(TIDY_TARGETS) ## check all code and its format
+
+lint-layers:
+	$(PYTHON) tools/layers.py
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
@@ -28,7 +31,7 @@ lint-shell:
 
 lint-python:
 	$(PYTHON) -m pyflakes tests tools
-	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/harness tools/bench
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/harness tools/bench tools/layers.py
 
 # Debian's eslint finds its modules by itself only under Debian's own node. The page's modules are
 # checked joined too, which shows a name that two of them define.
