@@ -1,5 +1,6 @@
 #include "trace/tracee.h"
 
+#include <errno.h>
 #include <math.h>
 
 #include "trace/collector.h"
@@ -195,6 +196,47 @@ void tracee__free(struct tracee *tracee)
 	address_space__clear(&tracee->space);
 	process__close(&tracee->process);
 	free(tracee);
+}
+
+void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns)
+{
+	struct session *session = tracee->session;
+	struct mapping mapping = {
+		.start = code->start,
+		.end = code->end,
+		.offset = code->offset,
+		.since_ns = time_ns,
+		.file = process__open_code(&tracee->process, session->files, code),
+	};
+
+	tracee->has_forbidden_code |= !mapping.file && errno == EACCES;
+	if (!mapping.file && errno == EMFILE)
+		session__note(
+			session,
+			"gctrace has too many open files, so some libraries were not read: their allocators and collectors are not traced, and their frames have no name. Raise the limit: ulimit -n 65536.");
+	if (!address_space__add(&tracee->space, &mapping))
+		session__note(
+			session,
+			"Process %d maps code in too many places; some of its frames have no name.",
+			tracee->process.pid);
+	tracee->has_new_code |= code->inode != 0;
+	if (mapping.file)
+		elf_file__put(mapping.file);
+}
+
+static void map_if_unknown(void *context, const struct mapped_code *code)
+{
+	struct tracee *tracee = context;
+	const struct mapping *known = address_space__find(&tracee->space, code->start, UINT64_MAX);
+
+	if (!known || known->start != code->start || known->end != code->end)
+		tracee__map(tracee, code, known ? now_ns() : 0);
+}
+
+void tracee__read_maps(struct tracee *tracee)
+{
+	if (tracee->process.pidfd >= 0)
+		process__for_each_code(&tracee->process, map_if_unknown, tracee);
 }
 
 uint32_t tracee__resolve_stack(struct tracee *tracee, struct probes *probes,

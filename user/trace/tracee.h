@@ -58,11 +58,10 @@ void tracee__end(struct tracee *tracee, uint64_t time_ns);
 /* Once it has ended, the rings are drained, and no window is open on it. */
 void tracee__free(struct tracee *tracee);
 
-/* In tracee_code.c. */
 void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns);
 /* Reads the mappings anew, as when events were lost. */
 void tracee__read_maps(struct tracee *tracee);
-/* Finds the runtimes in new code, and sets their probes. */
+/* In tracee_runtimes.c: finds the runtimes in new code, and sets their probes. */
 void tracee__probe(struct tracee *tracee);
 
 bool tracee__is_probed(const struct tracee *tracee);
