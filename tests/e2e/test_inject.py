@@ -13,7 +13,7 @@ from harness.child import wait_until
 from harness.injection import entries, inject, is_idle, library_copies, refusal
 from harness.lab import GCTRACE, SAMPLER_LIBRARY, built, installed
 from harness.programs import Interpreter, Jq, Redis, Sqlite
-from harness.tracer import attach, launch
+from harness.tracer import attach, launch, wait_until_joined
 from harness.workload import Workload
 
 ALLOCATORS = ["glibc", "jemalloc", "tcmalloc", "mimalloc"]
@@ -175,6 +175,7 @@ def test_a_program_that_it_execs_is_not_told_to_use_ld_preload(lab):
     tracer = inject(lab, workload.pid, "--budget", "none")
     workload.go()
     workload.ready()
+    wait_until_joined(tracer, workload.pid, "leaky-glibc")
     workload.run()
     tracer.finish()
 

@@ -8,19 +8,12 @@ from pathlib import Path
 import pytest
 
 from harness.child import wait_until
-from harness.host import patched_files
 from harness.lab import GCTRACE, built
 from harness.recording import Recording
-from harness.tracer import EVERY_STACK, EXACT, attach, launch
+from harness.tracer import EVERY_STACK, EXACT, attach, launch, wait_until_joined
 from harness.workload import Workload
 
 NOBODY = 65534
-
-
-def wait_until_joined(tracer, pid, comm):
-    wait_until(lambda: tracer.checkpoint().processes(pid=pid, comm=comm), f"{comm} is followed")
-    wait_until(lambda: patched_files(pid), f"{comm} is probed")
-    tracer.checkpoint()
 
 
 def test_the_kind_of_link_can_be_forced(lab, each_link_kind):

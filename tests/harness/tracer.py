@@ -4,6 +4,7 @@ import signal
 from collections.abc import Sequence
 
 from .child import Argument, wait_until
+from .host import patched_files
 from .lab import GCTRACE, Lab
 from .recording import Recording
 
@@ -17,7 +18,7 @@ class Tracer:
         lab: Lab,
         *arguments: Argument,
         wrapper: Sequence[Argument] = (),
-        launches: bool = False
+        launches: bool = False,
     ) -> None:
         self.path = lab.new_directory() / "recording.json"
         libc = lab.private_copy("libc.so.6") if launches else None
@@ -55,3 +56,9 @@ def attach(lab: Lab, pid: int | str, *options: Argument) -> Tracer:
 
 def launch(lab: Lab, command: Sequence[Argument], *options: Argument) -> Tracer:
     return Tracer(lab, *options, "--", *command, launches=True)
+
+
+def wait_until_joined(tracer: Tracer, pid: int, comm: str) -> None:
+    wait_until(lambda: tracer.checkpoint().processes(pid=pid, comm=comm), f"{comm} is followed")
+    wait_until(lambda: patched_files(pid), f"{comm} is probed")
+    tracer.checkpoint()
