@@ -89,10 +89,14 @@ def test_gaps_that_come_in_runs_are_not_taken_for_empty_blocks(lab, threads):
     assert recording.shares(["three"])["three"] == pytest.approx(0.75, abs=0.01)
 
 
-@pytest.mark.parametrize("way", ["shared", "static"])
-def test_each_way_to_allocate_counts_once(lab, way):
+@pytest.mark.parametrize("way, as_in_7_6", [("shared", False), ("static", False), ("shared", True)])
+def test_each_way_to_allocate_counts_once(lab, way, as_in_7_6):
+    libc = private_libraries(lab)
+    if as_in_7_6:
+        library = libc.with_name("libgc.so.1")
+        lab.changed_copy(library, b"GC_get_size_map_at", b"GC_got_size_map_at").replace(library)
     options = (*EXACT, "--interval", "2K")
-    recording, account, _ = trace(lab, way, "sizes", 200, 1, options=options)
+    recording, account, _ = trace(lab, way, "sizes", 200, 1, options=options, libc=libc)
     sizes = {stack[-2:]: size for stack, size in recording.stacks().items() if "sizes" in stack}
     leaves = [
         ("medium", "atomic, 1-2 KiB"),

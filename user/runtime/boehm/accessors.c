@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #define MAX_INSTRUCTIONS 16
+#define MAX_TABLE_DISTANCE 32
 
 /* Its first instruction that does something; or NULL. */
 static const cs_insn *start_of(struct decoder *decoder, const char *function)
@@ -38,6 +39,11 @@ void boehm_read_version(struct decoder *decoder, char *version, size_t size)
 	}
 }
 
+static bool reads_memory(const cs_insn *insn)
+{
+	return insn->detail->x86.op_count == 2 && insn->detail->x86.operands[1].type == X86_OP_MEM;
+}
+
 /* Where a memory operand points, but for its index. `pointers` is what each register holds. */
 static struct boehm_global target_of(const cs_insn *insn, const cs_x86_op *operand,
 				     const struct boehm_global *pointers)
@@ -51,6 +57,29 @@ static struct boehm_global target_of(const cs_insn *insn, const cs_x86_op *opera
 	return base;
 }
 
+/* Keeps `pointers` up to date. Returns the global that the instruction reads, or none. */
+static struct boehm_global follow(struct elf_file *file, const cs_insn *insn,
+				  struct boehm_global *pointers)
+{
+	const cs_x86 *x86 = &insn->detail->x86;
+	struct boehm_global pointer = { 0 }, read = { 0 };
+
+	if (reads_memory(insn)) {
+		struct boehm_global target = target_of(insn, &x86->operands[1], pointers);
+
+		if (insn->id == X86_INS_LEA)
+			pointer = target;
+		else if (!target.slot && is_in_got(file, target.offset))
+			pointer.slot = target.offset;
+		else
+			read = target;
+	}
+	if (x86->op_count == 2 && x86->operands[0].type == X86_OP_REG &&
+	    dwarf_register(x86->operands[0].reg) < REGISTER_COUNT)
+		pointers[dwarf_register(x86->operands[0].reg)] = pointer;
+	return read;
+}
+
 bool boehm_find_globals(struct decoder *decoder, const char *accessor, struct boehm_global *globals,
 			size_t count)
 {
@@ -59,9 +88,6 @@ bool boehm_find_globals(struct decoder *decoder, const char *accessor, struct bo
 	size_t found_count = 0;
 
 	for (int i = 0; insn && i < MAX_INSTRUCTIONS; i++) {
-		const cs_x86 *x86 = &insn->detail->x86;
-		struct boehm_global pointer = { 0 };
-
 		if (insn->id == X86_INS_RET && found_count == count) {
 			memcpy(globals, found, count * sizeof(*globals));
 			return true;
@@ -69,22 +95,28 @@ bool boehm_find_globals(struct decoder *decoder, const char *accessor, struct bo
 		/* One that comes before any load is for a bad argument. */
 		if ((insn->id == X86_INS_RET && found_count) || insn->id == X86_INS_CALL)
 			break;
-		if (x86->op_count == 2 && x86->operands[1].type == X86_OP_MEM) {
-			struct boehm_global target = target_of(insn, &x86->operands[1], pointers);
-
-			if (!target.slot && !target.offset)
-				break;
-			if (insn->id == X86_INS_LEA)
-				pointer = target;
-			else if (!target.slot && is_in_got(decoder->file, target.offset))
-				pointer.slot = target.offset;
-			else
-				found[found_count++] = target;
-		}
-		if (x86->op_count == 2 && x86->operands[0].type == X86_OP_REG &&
-		    dwarf_register(x86->operands[0].reg) < REGISTER_COUNT)
-			pointers[dwarf_register(x86->operands[0].reg)] = pointer;
+		if (reads_memory(insn) &&
+		    !boehm_is_found(target_of(insn, &insn->detail->x86.operands[1], pointers)))
+			break;
+		found[found_count] = follow(decoder->file, insn, pointers);
+		found_count += boehm_is_found(found[found_count]);
 		insn = decoder__at(decoder, insn->address + insn->size);
 	}
 	return false;
+}
+
+struct boehm_global boehm_find_table(struct decoder *decoder, const char *function)
+{
+	struct boehm_global pointers[REGISTER_COUNT + 1] = { 0 };
+	const cs_insn *insn = start_of(decoder, function);
+
+	for (int i = 0; insn && insn->id != X86_INS_CALL && i < MAX_TABLE_DISTANCE; i++) {
+		struct boehm_global read = follow(decoder->file, insn, pointers);
+
+		if (boehm_is_found(read) &&
+		    insn->detail->x86.operands[1].mem.scale == sizeof(uint64_t))
+			return read;
+		insn = decoder__at(decoder, insn->address + insn->size);
+	}
+	return (struct boehm_global){ 0 };
 }

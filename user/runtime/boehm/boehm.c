@@ -114,18 +114,23 @@ static bool add_batch_exits(struct elf_file *file, struct runtime_facts *facts, 
 	return found;
 }
 
+/* Without threads, there is nothing in front of it, and it has the shorter name. */
+static const char *locking_allocator(struct elf_file *file)
+{
+	return has_symbol(file, "GC_malloc_kind_global") ? "GC_malloc_kind_global"
+							 : "GC_malloc_kind";
+}
+
 static bool add_allocations(struct elf_file *file, struct runtime_facts *facts,
 			    struct boehm_state *state)
 {
-	/* Without threads, there is nothing in front of it, and it has the shorter name. */
-	const char *locking = has_symbol(file, "GC_malloc_kind_global") ? "GC_malloc_kind_global"
-									: "GC_malloc_kind";
+	const char *locking = locking_allocator(file);
 	struct boehm_span batches = span_of(file, "GC_generic_malloc_many");
 
 	state->inner_callers[0] = span_of(file, locking);
 	state->inner_callers[1] = batches;
 	/* A static link leaves the batches out of a program that has no use for them. */
-	if (!state->inner_callers[0].end ||
+	if (!state->inner_callers[0].end || !boehm_is_found(state->size_map) ||
 	    (batches.end && !add_batch_exits(file, facts, batches.start)))
 		return false;
 	runtime_facts__add(facts, "", request_sites);
@@ -145,9 +150,12 @@ static void read_accessors(struct elf_file *file, struct runtime_facts *facts,
 	boehm_read_version(&decoder, facts->version, sizeof(facts->version));
 	facts->counts_bytes =
 		boehm_find_globals(&decoder, "GC_get_total_bytes", state->total, BOEHM_TOTAL_PARTS);
-	boehm_find_globals(&decoder, "GC_get_size_map_at", &state->size_map, 1);
 	boehm_find_globals(&decoder, "GC_get_all_interior_pointers", &state->extra_bytes, 1);
-	boehm_find_globals(&decoder, "GC_is_incremental_mode", &state->is_incremental, 1);
+	/* These two accessors came with 8.0. */
+	if (!boehm_find_globals(&decoder, "GC_get_size_map_at", &state->size_map, 1))
+		state->size_map = boehm_find_table(&decoder, locking_allocator(file));
+	if (!boehm_find_globals(&decoder, "GC_is_incremental_mode", &state->is_incremental, 1))
+		state->is_incremental.offset = elf_file__symbol_address(file, "GC_incremental");
 	decoder__close(&decoder);
 }
 
@@ -175,6 +183,10 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 		runtime_facts__lack(
 			facts,
 			"Where Boehm's collector stops the world was not found in its code, so its pauses are not timed.");
+	else if (!boehm_is_found(state.is_incremental) && text_starts_with(facts->version, "7."))
+		runtime_facts__lack(
+			facts,
+			"Whether Boehm's collector is in incremental mode cannot be told without its symbols, so each pause is called full.");
 	memcpy(facts->own, &state, sizeof(state));
 	return true;
 }
