@@ -9,14 +9,15 @@
 #include "maps.h"
 
 #define GO_MAX_LEFTOVERS 8192
+/* Up to 1.21, the runtime reads its clock before the first probe, by no more than this. */
+#define GO_MAX_LEAD_NS 100000000
 #define GO_TEXT(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 
 /* A stop begins and ends on one thread. */
 enum {
 	GO_KEPT_KIND,
-	GO_KEPT_BEGAN_NS,
-	GO_KEPT_STOP_NS,
-	GO_KEPT_OWN_BEGIN_NS, /* by the runtime's clock, or 0 */
+	GO_KEPT_BEGAN_NS, /* by the first probe, until the runtime's own time is known */
+	GO_KEPT_STOPPED_NS,
 };
 
 struct go_leftover_key {
@@ -192,7 +193,7 @@ __noinline int go_stop(struct reading *reading, const struct go_state *state)
 	}
 	reading->kept[GO_KEPT_KIND] = kind;
 	reading->kept[GO_KEPT_BEGAN_NS] = reading->time_ns;
-	reading->kept[GO_KEPT_STOP_NS] = reading->kept[GO_KEPT_OWN_BEGIN_NS] = 0;
+	reading->kept[GO_KEPT_STOPPED_NS] = 0;
 	return 0;
 }
 
@@ -207,13 +208,10 @@ __noinline int go_end(struct reading *reading, struct go_state *state, __u64 end
 	found = &reading->found;
 	found->flags |= FOUND_KIND | FOUND_LENGTH;
 	found->kind = (__u32)reading->kept[GO_KEPT_KIND];
-	/* An older runtime's clock is running by the first probe, and so counts that one's work. */
-	found->length_ns =
-		end_ns - (reading->kept[GO_KEPT_OWN_BEGIN_NS] ?: reading->kept[GO_KEPT_BEGAN_NS]);
-	if (reading->kept[GO_KEPT_OWN_BEGIN_NS]) {
+	found->length_ns = end_ns - reading->kept[GO_KEPT_BEGAN_NS];
+	found->stop_ns = reading->kept[GO_KEPT_STOPPED_NS] - reading->kept[GO_KEPT_BEGAN_NS];
+	if (found->stop_ns <= found->length_ns)
 		found->flags |= FOUND_STOP;
-		found->stop_ns = reading->kept[GO_KEPT_STOP_NS];
-	}
 	total = read_word(state->layout.total_alloc);
 	if (total > state->reported) {
 		found->flags |= FOUND_ALLOCATED;
@@ -223,47 +221,58 @@ __noinline int go_end(struct reading *reading, struct go_state *state, __u64 end
 	return 0;
 }
 
-/* The runtime's times are used only if they fit ours: in a time namespace, they do not. */
-static __always_inline bool go_take_times(struct reading *reading)
+/*
+ * Returns when the stop began by the runtime's clock, or 0. That counts only if it fits ours: in a
+ * time namespace, it does not.
+ */
+static __always_inline __u64 go_own_begin(const struct reading *reading,
+					  const struct go_layout *layout, bool is_for_gc)
 {
-	__u64 began = reading->registers[DWARF_RCX], stopped = reading->registers[DWARF_RDI];
+	__u64 probed = reading->kept[GO_KEPT_BEGAN_NS], began;
 
-	if (began < reading->kept[GO_KEPT_BEGAN_NS] || stopped < began ||
-	    stopped > reading->time_ns)
-		return false;
-	reading->kept[GO_KEPT_OWN_BEGIN_NS] = began;
-	reading->kept[GO_KEPT_STOP_NS] = stopped - began;
-	return true;
+	if (layout->features & GO_PASSES_TIMES) {
+		began = reading->registers[DWARF_RCX];
+		return began >= probed && began <= reading->time_ns ? began : 0;
+	}
+	began = is_for_gc ? read_word(layout->pause_start) : 0;
+	return probed - began < GO_MAX_LEAD_NS ? began : 0;
 }
 
-/* As in Go's own account, the end of marking leaves out the waking of the other threads. */
 __noinline int go_start(struct reading *reading, struct go_state *state)
 {
 	const struct go_layout *layout;
+	bool ends_marking, is_for_gc;
 	__u64 caller, end_ns;
-	bool has_times;
 
 	if (!reading || !state)
 		return 0;
 	layout = &state->layout;
 	caller = reading->operands[0];
-	end_ns = reading->time_ns;
-	has_times = layout->features & GO_PASSES_TIMES && go_take_times(reading);
-	if (caller == layout->starters[GO_AFTER_MARK_TERMINATION]) {
-		if (has_times && reading->registers[DWARF_RAX] >= reading->registers[DWARF_RDI] &&
-		    reading->registers[DWARF_RAX] < end_ns)
-			end_ns = reading->registers[DWARF_RAX];
+	ends_marking = caller == layout->starters[GO_AFTER_MARK_TERMINATION];
+	is_for_gc = true;
+	if (caller == layout->starters[GO_AFTER_SWEEP_TERMINATION])
+		reading->kept[GO_KEPT_KIND] = GO_SWEEP_TERMINATION;
+	else if (ends_marking || caller == layout->starters[GO_AFTER_FALSE_END])
 		reading->kept[GO_KEPT_KIND] = GO_MARK_TERMINATION;
+	else
+		is_for_gc = false;
+	reading->kept[GO_KEPT_BEGAN_NS] =
+		go_own_begin(reading, layout, is_for_gc) ?: reading->kept[GO_KEPT_BEGAN_NS];
+	if (layout->features & GO_PASSES_STOPPED)
+		reading->kept[GO_KEPT_STOPPED_NS] = reading->registers[DWARF_RDI];
+	if (ends_marking) {
+		/* As in Go's own account, this leaves out the waking of the other threads. */
+		end_ns = layout->features & GO_PASSES_TIMES
+				 ? reading->registers[DWARF_RAX]
+				 : read_word(layout->pause_start - GO_WORK_END);
+		if (end_ns <= reading->kept[GO_KEPT_BEGAN_NS] || end_ns > reading->time_ns)
+			end_ns = reading->time_ns;
 		reading->found.live = read_word(layout->heap_marked);
 		reading->found.flags = reading->found.live ? FOUND_LIVE : 0;
 		return go_end(reading, state, end_ns);
 	}
-	if (caller == layout->starters[GO_AFTER_SWEEP_TERMINATION])
-		reading->kept[GO_KEPT_KIND] = GO_SWEEP_TERMINATION;
-	else if (caller == layout->starters[GO_AFTER_FALSE_END])
-		reading->kept[GO_KEPT_KIND] = GO_MARK_TERMINATION;
 	if (!(layout->features & GO_HAS_STARTED_SITE))
-		return go_end(reading, state, end_ns);
+		return go_end(reading, state, reading->time_ns);
 	reading->found.flags = FOUND_NOTHING;
 	return 0;
 }
@@ -319,6 +328,9 @@ __noinline int go_read(struct reading *reading, struct go_state *state)
 	switch (reading->point) {
 	case GO_STOP:
 		return go_stop(reading, state);
+	case GO_STOPPED:
+		reading->kept[GO_KEPT_STOPPED_NS] = reading->time_ns;
+		return 0;
 	case GO_START:
 		return go_start(reading, state);
 	case GO_STARTED:

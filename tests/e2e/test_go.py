@@ -74,7 +74,7 @@ def test_pauses_bytes_and_sites_equal_the_runtimes_own(lab, build):
 
 @pytest.mark.parametrize("build", STRIPPED)
 def test_pause_times_equal_the_runtimes_own(lab, build):
-    # Before 1.22, the runtime's clock starts before the probe, and the thread may be put off then.
+    # A sweep's stop ends at a probe just before the runtime's clock, and the thread may be put off.
     for _ in range(3):
         recording, account = trace(lab, build, "shares", 6000, 2, options=("--only", "pauses"))
         rows = recording.pauses("go").values()

@@ -8,6 +8,7 @@
 /* Arguments are in Go's own order of registers: rax, rbx, rcx, rdi. */
 enum go_point {
 	GO_STOP = 1, /* stopTheWorldWithSema(reason) */
+	GO_STOPPED,  /* on the way out of that */
 	GO_START,    /* startTheWorldWithSema(); the operand is its return address */
 	GO_STARTED,  /* where that reads the clock, having woken the other threads */
 	GO_REFILL,   /* mcache.refill(spanClass) */
@@ -51,6 +52,10 @@ enum go_tag {
 #define GO_SPAN_COUNT_BEFORE_CACHE 6
 #define GO_SPAN_ELEMSIZE 8
 
+/* How far work.pauseNS and work.tEnd lie before work.pauseStart, in 1.19 to 1.21. */
+#define GO_WORK_PAUSE_SUM 8
+#define GO_WORK_END 16
+
 #define GO_SPAN_CLASSES 136
 #define GO_CLASS_HAS_NO_POINTERS 1
 #define GO_TINY_SPAN_CLASS 5
@@ -61,7 +66,8 @@ enum go_features {
 	GO_REASON_IS_TEXT = 1 << 0,   /* up to 1.20 */
 	GO_REASON_IS_NUMBER = 1 << 1, /* a runtime.stwReason */
 	GO_PASSES_TIMES = 1 << 2,     /* startTheWorldWithSema(now, worldStop), from 1.22 */
-	GO_HAS_STARTED_SITE = 1 << 3,
+	GO_PASSES_STOPPED = 1 << 3,   /* worldStop.finishedStopping, from 1.23 */
+	GO_HAS_STARTED_SITE = 1 << 4,
 };
 
 /* The addresses that startTheWorldWithSema() returns to in the collector. */
@@ -77,6 +83,7 @@ struct go_layout {
 	__u64 starters[GO_STARTERS];
 	__u64 total_alloc; /* gcController.totalAlloc */
 	__u64 heap_marked; /* gcController.heapMarked */
+	__u64 pause_start; /* work.pauseStart, up to 1.21 */
 	__u64 g_slot;	   /* in a library: the word of its GOT that holds `g_offset` */
 	__s32 g_offset;	   /* from the thread pointer */
 	__u16 m_curg;

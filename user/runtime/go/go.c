@@ -28,7 +28,8 @@ static uint16_t features_of(int minor)
 		return 0;
 	if (minor <= 20)
 		return GO_REASON_IS_TEXT;
-	return GO_REASON_IS_NUMBER | (minor >= 22 ? GO_PASSES_TIMES : 0);
+	return GO_REASON_IS_NUMBER | (minor >= 22 ? GO_PASSES_TIMES : 0) |
+	       (minor >= 23 ? GO_PASSES_STOPPED : 0);
 }
 
 /* The sites' kind is always GO_OTHER_STOP, and the reader tells the real one at the end. */
@@ -40,6 +41,7 @@ static bool add_pauses(struct runtime_facts *facts, struct go_landmarks *marks)
 		marks, GO_AT_STOP, layout->features & GO_REASON_IS_NUMBER ? BIT(DWARF_RAX) : 0);
 	uint64_t start =
 		go_landmarks__entry(marks, GO_AT_START, passes_times ? FIRST_FOUR_ARGUMENTS : 0);
+	uint64_t stopped = layout->features & GO_PASSES_STOPPED ? 0 : go_landmarks__stopped(marks);
 	uint64_t started = go_landmarks__started(marks);
 	struct go_function function;
 	int32_t frame_size;
@@ -58,8 +60,8 @@ static bool add_pauses(struct runtime_facts *facts, struct go_landmarks *marks)
 		 (struct probe_site){ "stopTheWorldWithSema", PAUSE_BEGIN, .point = GO_STOP,
 				      .address = stop });
 	add_site(facts, marks, GO_AT_STOP,
-		 (struct probe_site){ "stopTheWorldWithSema", PAUSE_STOPPED,
-				      .address = passes_times ? 0 : go_landmarks__stopped(marks) });
+		 (struct probe_site){ "stopTheWorldWithSema", PAUSE_STOPPED, .point = GO_STOPPED,
+				      .address = stopped });
 	add_site(facts, marks, GO_AT_START,
 		 (struct probe_site){
 			 "startTheWorldWithSema", PAUSE_END, .point = GO_START, .address = start,
@@ -168,6 +170,7 @@ static void open_process(struct runtime_process *process)
 		relocate(&state->layout.starters[i], process->bias);
 	relocate(&state->layout.total_alloc, process->bias);
 	relocate(&state->layout.heap_marked, process->bias);
+	relocate(&state->layout.pause_start, process->bias);
 	relocate(&state->layout.g_slot, process->bias);
 	if (read_allocated(process, &allocated))
 		state->reported = allocated;

@@ -4,6 +4,8 @@
  */
 #include "runtime/go/landmarks.h"
 
+#define MAX_PAUSE_SUM_DISTANCE 8
+
 #define for_each_decoded(insn, marks, which)                                                       \
 	vec_for_each(at, &(marks)->functions[which].instructions)                                  \
 		for (const cs_insn *insn = decoder__at(&(marks)->decoder, at->site.address); insn; \
@@ -126,9 +128,31 @@ static void read_counters(struct go_landmarks *marks)
 		marks->layout.heap_marked = controller + heap_marked;
 }
 
+/* Up to 1.21, gcStart() goes on with work.pauseNS += now - work.pauseStart. */
+static void read_pause_start(struct go_landmarks *marks)
+{
+	uint64_t at = marks->layout.starters[GO_AFTER_SWEEP_TERMINATION], loaded = 0;
+
+	for (int i = 0; at && i < MAX_PAUSE_SUM_DISTANCE; i++) {
+		const cs_insn *insn = decoder__at(&marks->decoder, at);
+		const cs_x86_op *operands;
+
+		if (!insn || !is_plain(insn))
+			return;
+		operands = insn->detail->x86.operands;
+		if (memory_of(insn, X86_INS_ADD, 0) &&
+		    fixed_address(insn, &operands[0]) + GO_WORK_PAUSE_SUM == loaded)
+			marks->layout.pause_start = loaded;
+		if (!loaded && insn->detail->x86.op_count == 2)
+			loaded = fixed_address(insn, &operands[1]);
+		at += insn->size;
+	}
+}
+
 void go_landmarks__read_layout(struct go_landmarks *marks)
 {
 	read_thread_layout(marks);
 	read_span_layout(marks);
 	read_counters(marks);
+	read_pause_start(marks);
 }
