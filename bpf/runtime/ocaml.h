@@ -75,8 +75,9 @@ struct ocaml_counters {
 	__u64 minor;
 	__u64 collected; /* the part of that which minor collections have been through */
 	__u64 promoted;
-	__u64 major; /* with what was promoted */
-	bool is_due; /* the trigger has been passed */
+	__u64 major;  /* with what was promoted */
+	__u64 stride; /* from one trigger to the next */
+	bool is_due;  /* the trigger has been passed */
 };
 
 static __always_inline __u64 ocaml_domain(struct reading *reading, const struct ocaml_state *state)
@@ -114,6 +115,9 @@ __noinline int ocaml_count(const struct ocaml_state *state, __u64 domain,
 	trigger = read_word(domain + state->layout.young_trigger);
 	recent = read_word(state->allocated_words ?: domain + state->layout.allocated_words);
 	counters->nursery = end - start;
+	/* 5.0 has none at the nursery's half. */
+	counters->stride =
+		counters->nursery >> (state->layout.young_trigger != state->layout.young_start);
 	counters->collected = ocaml_stat(state, domain, OCAML_STAT_MINOR);
 	counters->minor = counters->collected + end - pointer;
 	counters->promoted = ocaml_stat(state, domain, OCAML_STAT_PROMOTED);
@@ -208,7 +212,7 @@ static __always_inline __u64 ocaml_weigh(const struct reading *reading, struct o
 		return 0;
 	marks->attributed = counters->minor;
 	if (reading->in_burst || stretch > counters->nursery * OCAML_MAX_STRETCH)
-		return counters->nursery / 2;
+		return counters->stride;
 	return stretch;
 }
 
