@@ -3,13 +3,14 @@
 import signal
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
 from harness.bursts import FREQUENT_BURSTS
 from harness.child import wait_until
 from harness.host import patched_files
-from harness.lab import built
+from harness.lab import GCTRACE, built, installed
 from harness.programs import Jq
 from harness.tracer import EXACT, Tracer, attach, launch
 from harness.workload import Workload
@@ -135,3 +136,14 @@ def test_a_forked_child_that_is_not_followed_loses_the_probes_it_inherited(lab, 
 
     wait_until_unpatched(workload.ready())
     assert patched_files(workload.pid) == {"libc.so.6"}
+
+
+def test_an_older_kernel_sets_no_probe_under_a_shadow_stack(lab, replacing):
+    workload = Workload(lab, "call_chain")
+    real, claimed = Path(f"/proc/{workload.pid}/status"), lab.new_directory() / "status"
+    claimed.write_text(real.read_text() + "x86_Thread_features:\tshstk\n")
+    older = [*replacing(real, claimed), installed("setarch"), "--uname-2.6"]
+    tracer = lab.start([*older, GCTRACE, "-p", workload.pid, "-d", "100ms", "-o", "-"])
+    tracer.finish()
+
+    assert "with a shadow stack is not traced" in tracer.stdout.all() + tracer.stderr.all()

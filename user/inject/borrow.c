@@ -154,10 +154,8 @@ static int check_confinement(struct attempt *attempt)
 	const struct process *process = attempt->borrower->host->process;
 	struct user_regs_struct *registers = &attempt->registers;
 	struct seccomp_verdict verdict;
-	char status[4096];
 
-	if (strstr(read_proc(attempt->tid, "status", status, sizeof(status)),
-		   "\nx86_Thread_features:\tshstk"))
+	if (thread_has_shadow_stack(attempt->tid))
 		return refuse_injection(process, true, attempt->error, "it has a shadow stack");
 	attempt->frame->request.may_change_code =
 		thread_status_number(attempt->tid, "Seccomp:") <= 0;

@@ -269,6 +269,14 @@ bool process__has_seccomp(const struct process *process)
 	return thread_status_number(process->tid, "Seccomp:") > 0;
 }
 
+bool thread_has_shadow_stack(int tid)
+{
+	char status[4096];
+
+	return strstr(read_proc(tid, "status", status, sizeof(status)),
+		      "\nx86_Thread_features:\tshstk");
+}
+
 uint64_t process__file_size_limit(const struct process *process)
 {
 	static const char label[] = "Max file size";

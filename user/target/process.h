@@ -44,6 +44,7 @@ long thread_status_number(int tid, const char *label);
 char *read_proc(int tid, const char *name, char *text, size_t size);
 /* As ps shows it: R, S, Z. 0 once it is gone. */
 char thread_state(int tid);
+bool thread_has_shadow_stack(int tid);
 
 /* On failure the process is left as one that has ended, which is safe to use and to close. */
 int process__open(struct process *process, int pid);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "trace/return_trial.h"
@@ -13,10 +14,25 @@
 /* Beyond this, gctrace was reading a file for the first time, or was not running. */
 #define MAX_STACK_TIME_NS (400 * NS_PER_US)
 
+/* Before Linux 7.2, a probed call pushes nothing on the shadow stack, and its return faults. */
+static bool would_break_shadow_stack(const struct tracee *tracee)
+{
+	struct utsname system;
+
+	return (uname(&system) || strverscmp(system.release, "7.2") < 0) &&
+	       thread_has_shadow_stack(tracee->process.tid);
+}
+
 int probes__open(struct probes *probes, struct instance *instance, const struct probe_set *set)
 {
 	struct tracee *tracee = instance->tracee;
 
+	if (set->probes.count && would_break_shadow_stack(tracee)) {
+		session__note(
+			tracee->session,
+			"A process with a shadow stack is not traced: before Linux 7.2, a probe could kill it. Start it without SHSTK in GLIBC_TUNABLES.");
+		return -EPERM;
+	}
 	*probes = (struct probes){
 		.session = tracee->session,
 		.tracee = tracee,
