@@ -147,3 +147,10 @@ def test_an_older_kernel_sets_no_probe_under_a_shadow_stack(lab, replacing):
     tracer.finish()
 
     assert "with a shadow stack is not traced" in tracer.stdout.all() + tracer.stderr.all()
+
+
+def test_no_probe_goes_on_an_instruction_that_the_kernel_would_misread(lab):
+    tracer = launch(lab, [built("collector"), 1, 0], "--pause", "toy=store_vector")
+    tracer.child.finish()
+
+    assert "would misread an AVX instruction" in tracer.said()

@@ -68,6 +68,19 @@ static void an_entry_probe_moves_to_an_emulated_instruction(void **state)
 	elf_file__put(file);
 }
 
+static void an_echo_passes_over_what_the_kernel_may_get_wrong(void **state)
+{
+	struct elf_file *file;
+
+	build_library(
+		"avx.so", "",
+		FUNCTION("stores", "inc %rdi; vmovdqu %xmm0, (%rdi); nopl 8(%rax, %rax); " LABEL(
+					   "stores_echo") "inc %rdi; ret"));
+	file = fixture__open(*state, "avx.so");
+	assert_int_equal(entry_of(file, "stores").echo, address_of(file, "stores_echo"));
+	elf_file__put(file);
+}
+
 static void it_stays_where_moving_would_lose_the_size_or_count_twice(void **state)
 {
 	static const char *const names[] = { "clobbers", "loops" };
@@ -143,6 +156,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_entry_probe_moves_to_an_emulated_instruction),
+		cmocka_unit_test(an_echo_passes_over_what_the_kernel_may_get_wrong),
 		cmocka_unit_test(it_stays_where_moving_would_lose_the_size_or_count_twice),
 		cmocka_unit_test(exits_follow_tail_calls_as_far_as_they_can_be_seen),
 		cmocka_unit_test(detours_avoid_stepping_only_where_they_see_every_call),

@@ -63,6 +63,15 @@ static NAMED uint64_t collect(uint64_t length_ns)
 	return elapsed;
 }
 
+#ifdef __x86_64__
+/* Never called, so it needs no AVX. */
+__asm__(".pushsection .text\n"
+	".type store_vector, @function\n"
+	"store_vector: vmovdqu %xmm0, (%rdi)\n ret\n"
+	".size store_vector, . - store_vector\n"
+	".popsection");
+#endif
+
 static void timed_pause(uint64_t length_ns)
 {
 	uint64_t start = now_ns();

@@ -1,5 +1,6 @@
 /* The cheapest place to probe at the start of a function, and its echo. */
 #include "target/decoder.h"
+#include "target/misread.h"
 
 #define NO_REGISTER REGISTER_COUNT
 
@@ -120,6 +121,12 @@ static bool find_emulated_entry(struct decoder *decoder, uint64_t function, uint
 	return false;
 }
 
+/* Some kernels step over a long nop, some emulate it, and some turn it into a call. */
+static bool may_echo(const cs_insn *insn)
+{
+	return !is_misread(insn->bytes) && (insn->id != X86_INS_NOP || insn->size == 1);
+}
+
 /* Follows the path that is not branched off, which compilers make the likely one. */
 static uint64_t find_echo(struct decoder *decoder, const struct code_site *site)
 {
@@ -130,7 +137,7 @@ static uint64_t find_echo(struct decoder *decoder, const struct code_site *site)
 
 		if (!insn || is_in_plt(decoder->file, at))
 			break;
-		if (passed && is_emulated(insn) != site->stepped)
+		if (passed && is_emulated(insn) != site->stepped && may_echo(insn))
 			return at == site->address ? 0 : at;
 		if (insn->id == X86_INS_JMP && jump_target(insn))
 			at = jump_target(insn);

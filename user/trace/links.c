@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "target/misread.h"
+
 /* union bpf_attr's link_create.uprobe_multi, from Linux 6.6: libbpf 1.1 does not know it. */
 struct multi_link_attr {
 	uint32_t program_fd;
@@ -75,6 +77,18 @@ static int attach_perf(links *attached, const struct link_request *request, cons
 	return 0;
 }
 
+static bool would_be_misread(const struct link_request *request)
+{
+	vec_for_each(point, &request->points) {
+		uint8_t bytes[MISREAD_BYTES] = { 0 };
+
+		if (pread(request->file_fd, bytes, sizeof(bytes), (off_t)point->offset) > 0 &&
+		    is_misread(bytes))
+			return true;
+	}
+	return false;
+}
+
 int links__attach(links *attached, const struct link_request *request)
 {
 	char path[32];
@@ -84,6 +98,8 @@ int links__attach(links *attached, const struct link_request *request)
 		return -ESRCH;
 	if (!request->program)
 		return -ENOTSUP;
+	if (would_be_misread(request))
+		return -EILSEQ;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->file_fd);
 	if (request->kind == LINK_PERF)
 		return attach_perf(attached, request, path);

@@ -132,7 +132,8 @@ void probes__note_failure(const struct probes *probes, int err)
 		session__note(probes->session,
 			      "%s in %s is not traced: its probes could not be set (%s).",
 			      probes->plan->runtime->name, elf_file__path(probes->file),
-			      strerror(-err));
+			      err == -EILSEQ ? "the kernel would misread an AVX instruction there"
+					     : strerror(-err));
 }
 
 bool probes__would_endanger(const struct probes *probes, const struct probe_set *set)
