@@ -155,7 +155,7 @@ static int check_confinement(struct attempt *attempt)
 	struct user_regs_struct *registers = &attempt->registers;
 	struct seccomp_verdict verdict;
 	char *status = read_thread_status(attempt->tid);
-	bool has_shadow_stack = strstr(status, "\nx86_Thread_features:\tshstk");
+	bool has_shadow_stack = status_shows_shadow_stack(status);
 
 	attempt->frame->request.may_change_code = status_number(status, "Seccomp:") <= 0;
 	free(status);

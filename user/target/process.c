@@ -290,6 +290,20 @@ bool process__has_seccomp(const struct process *process)
 	return thread_status_number(process->tid, "Seccomp:") > 0;
 }
 
+bool status_shows_shadow_stack(const char *status)
+{
+	return strstr(status, "\nx86_Thread_features:\tshstk");
+}
+
+bool thread_has_shadow_stack(int tid)
+{
+	char *status = read_thread_status(tid);
+	bool has_one = status_shows_shadow_stack(status);
+
+	free(status);
+	return has_one;
+}
+
 uint64_t process__file_size_limit(const struct process *process)
 {
 	static const char label[] = "Max file size";
