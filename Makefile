@@ -7,16 +7,20 @@ CLANG ?= clang
 BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
 PYTHON ?= /usr/bin/python3
 
+# That of $(CC), so a cross compiler is all that a cross build needs.
+ARCH := $(patsubst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
+include user/arch/$(ARCH)/arch.mk
+
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes $(if $(CI),-Werror)
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' \
 	-Iuser -Iinclude -isystem $(BUILD)/generated
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux -Ibpf
-LIBS := -lbpf -ldw -lelf -lz -liberty -lcapstone -ljansson -lprotobuf-c -lmicrohttpd -lm -pthread
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux -Ibpf
+LIBS := -lbpf -ldw -lelf -lz -liberty $(ARCH_LIBS) -ljansson -lprotobuf-c -lmicrohttpd -lm -pthread
 
-SOURCES := $(sort $(shell find user -path user/preload -prune -o -name '*.[cS]' -print))
+SOURCES := $(filter-out user/preload/% $(NOT_BUILT),$(sort $(shell find user -name '*.[cS]')))
 OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(SOURCES)))
 PROTOBUF := $(BUILD)/generated/pprof.pb-c
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
@@ -25,7 +29,7 @@ EMBEDDED := $(patsubst user/report/%,$(BUILD)/generated/%.inc, \
 	$(wildcard user/report/*.js user/report/*.css))
 EMBED = od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 ASSEMBLE = mkdir -p $(@D) && $(CC) $(PROJECT_FLAGS) -Wa,-I$(BUILD)/generated -MD -MP -c -o $@ $<
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(filter-out $(NOT_BUILT),$(wildcard tests/unit/test_*.c)))
 SANITIZED := $(filter-out %/main.o,$(OBJECTS:$(BUILD)/obj/%=$(BUILD)/sanitized/%))
 
 .DELETE_ON_ERROR:
@@ -109,4 +113,5 @@ clean: ## remove build/
 	$(RM) -r $(BUILD)
 
 -include tests/workloads/workloads.mk tools/tools.mk tools/package/package.mk tools/vm/vm.mk
+-include tools/arm64/arm64.mk
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

@@ -15,13 +15,6 @@
 /* How much stack an allocator may use between two of its entry points. */
 #define MAX_INNER_FRAMES 1024
 
-static __always_inline __u64 digest_preserved(const __u64 *registers)
-{
-	return registers[DWARF_RBX] * 3 + registers[DWARF_RBP] * 0x9e3779b1 +
-	       registers[DWARF_R12] * 0x7feb352d + registers[DWARF_R13] * 0x346ca68b +
-	       registers[DWARF_R14] * 0x2c1b3c6d + registers[DWARF_R15] * 0x297a2d39;
-}
-
 static __always_inline bool is_passed_on(const struct hit *hit, const struct last_request *now)
 {
 	const struct last_request *last = &hit->thread->request;
@@ -40,7 +33,7 @@ static __always_inline bool is_passed_on(const struct hit *hit, const struct las
 	return last->frame - now->frame < MAX_INNER_FRAMES &&
 	       now->return_address > hit->channel->code_start &&
 	       now->return_address <= hit->channel->code_end &&
-	       read_word(last->frame) == last->return_address;
+	       is_within_call(last->frame, last->return_address, now->frame);
 }
 
 static __always_inline bool is_new_request(struct hit *hit, __u64 size)
@@ -58,7 +51,7 @@ static __always_inline bool is_new_request(struct hit *hit, __u64 size)
 	};
 	if (hit->site->flags & SITE_IN_BODY)
 		return true;
-	now->return_address = read_word(now->frame);
+	now->return_address = return_address_at(hit->reading);
 	if (is_passed_on(hit, now)) {
 		hit->thread->request.inner_entry = now->entry;
 		return false;

@@ -48,7 +48,7 @@ static __always_inline void await_return(struct hit *hit, bool is_sampled)
 static __always_inline void on_return(struct hit *hit)
 {
 	struct last_request *request = &hit->thread->request;
-	__u64 result = hit->reading->registers[DWARF_RAX];
+	__u64 result = hit->reading->registers[REG_RESULT];
 
 	if (!request->awaits_return || request->channel != hit->header.channel ||
 	    request->frame != frame_of(hit))

@@ -48,7 +48,7 @@ static __always_inline __u64 kernel_entry(const struct hit *hit)
 {
 	const struct pt_regs *registers = user_registers(hit);
 
-	return registers->ip * 0x9e3779b1 + registers->sp * 3 + registers->orig_ax;
+	return registers->ip * 0x9e3779b1 + registers->sp * 3 + system_call_of(registers);
 }
 
 static __always_inline bool find_fault_channel(struct hit *hit, __u32 id)
@@ -88,9 +88,9 @@ static __always_inline __u64 note_page(struct hit *hit, __u64 page, __u32 order,
 	}
 	hit->thread->fresh = (struct fresh_page){ .channel = hit->header.channel };
 	if (rss_lags() && !order)
-		return gfp & GFP_ZERO ? SNAPSHOT_PAGE : 0;
+		return gfp & GFP_ZERO ? hit->control->page_size : 0;
 	hit->thread->fresh.page = page;
-	hit->thread->fresh.size = SNAPSHOT_PAGE << order;
+	hit->thread->fresh.size = hit->control->page_size << order;
 	hit->thread->fresh.entry = kernel_entry(hit);
 	return 0;
 }

@@ -6,27 +6,6 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-static __always_inline void copy_registers(__u64 *to, const struct pt_regs *from)
-{
-	to[DWARF_RAX] = from->ax;
-	to[DWARF_RDX] = from->dx;
-	to[DWARF_RCX] = from->cx;
-	to[DWARF_RBX] = from->bx;
-	to[DWARF_RSI] = from->si;
-	to[DWARF_RDI] = from->di;
-	to[DWARF_RBP] = from->bp;
-	to[DWARF_RSP] = from->sp;
-	to[DWARF_R8] = from->r8;
-	to[DWARF_R9] = from->r9;
-	to[DWARF_R10] = from->r10;
-	to[DWARF_R11] = from->r11;
-	to[DWARF_R12] = from->r12;
-	to[DWARF_R13] = from->r13;
-	to[DWARF_R14] = from->r14;
-	to[DWARF_R15] = from->r15;
-	to[DWARF_RIP] = from->ip;
-}
-
 /* Every trap costs the target, so the governor must hear at once of more than it allowed. */
 static __always_inline void count_trap(struct hit *hit)
 {
@@ -83,7 +62,7 @@ static __always_inline void start_reading(struct hit *hit, const struct pt_regs 
 	copy_registers(reading->registers, registers);
 	reading->in_burst = hit->window;
 	reading->time_ns = hit->header.time_ns;
-	reading->thread_pointer = hit->task->thread.fsbase;
+	reading->thread_pointer = thread_pointer_of(hit->task);
 	reading->frame = registers->sp + hit->site->frame_size;
 	read_operands(reading, hit->site);
 }

@@ -6,6 +6,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "arch.h"
 #include "gctrace/events.h"
 
 #define MAX_OPEN_PAUSES 4
@@ -13,7 +14,7 @@
 struct open_pause {
 	__u64 start_ns;
 	__u64 inner_ns;
-	__u64 frame; /* for a pause that ends with its function: where the return address is */
+	__u64 frame; /* for a pause that ends with its function: see frame_of() */
 	__u64 return_address;
 	__u64 stop_ns;
 	__u64 runtime_ns; /* the scheduler's count of the thread's CPU time */
@@ -107,16 +108,7 @@ static __always_inline void add(__u64 *counter, __u64 amount)
 	__sync_fetch_and_add(counter, amount);
 }
 
-/* 0 if it cannot be read. */
-static __always_inline __u64 read_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
-	return word;
-}
-
-/* Where the probed function's return address is. */
+/* The stack pointer as it was at the probed function's entry. */
 static __always_inline __u64 frame_of(const struct hit *hit)
 {
 	return hit->reading->frame;

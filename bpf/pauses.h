@@ -55,8 +55,9 @@ __noinline int abandon_pauses(struct thread *thread, struct channel *channel, in
 
 static __always_inline bool is_recursion(const struct hit *hit, const struct open_pause *outer)
 {
-	return frame_of(hit) < outer->frame && (hit->site->flags & SITE_IN_BODY ||
-						read_word(outer->frame) == outer->return_address);
+	return frame_of(hit) < outer->frame &&
+	       (hit->site->flags & SITE_IN_BODY ||
+		is_within_call(outer->frame, outer->return_address, frame_of(hit)));
 }
 
 static __always_inline __u64 count_switches(const struct task_struct *task)
@@ -111,7 +112,7 @@ static __always_inline void begin_pause(struct hit *hit)
 				      .switches = count_switches(hit->task) };
 	if (hit->site->action == ACTION_PAUSE_CALL) {
 		pause->frame = frame_of(hit);
-		pause->return_address = read_word(pause->frame);
+		pause->return_address = return_address_at(hit->reading);
 	}
 	pause->start_ns = bpf_ktime_get_ns();
 }

@@ -8,6 +8,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "arch.h"
 #include "gctrace/trigger.h"
 #include "upid.h"
 
@@ -57,8 +58,7 @@ static __always_inline bool condition_holds(const __u64 *arguments)
 SEC("uprobe")
 int on_collection(struct pt_regs *registers)
 {
-	__u64 arguments[TRIGGER_ARGUMENTS] = { registers->di, registers->si, registers->dx,
-					       registers->cx, registers->r8, registers->r9 };
+	__u64 arguments[TRIGGER_ARGUMENTS] = { ARGUMENTS_IN(registers) };
 	struct task_struct *task = (void *)bpf_get_current_task();
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	const struct upid *upid = upid_at(pid, BPF_CORE_READ(pid, level));

@@ -10,10 +10,10 @@ soak: all workloads ## run the agent over a churn of runtimes, as root; SOAK_MIN
 
 C_FILES := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cc')
 SHELL_SCRIPTS := .ci/run tools/packages.sh tools/quickstart tools/test tools/package/manual \
-	tools/package/completion.bash tools/vm/run tools/vm/init $(wildcard tools/vm/guests/*)
+	$(filter-out %.mk,$(wildcard tools/arm64/*)) tools/package/completion.bash tools/vm/run tools/vm/init $(wildcard tools/vm/guests/*)
 BLACK := black --quiet --line-length 100 tests tools
 # One target a file, so that make -j runs them side by side. Headers come in through their users.
-TIDY_TARGETS := $(addprefix tidy/,$(filter %.c %.cc,$(C_FILES)))
+TIDY_TARGETS := $(addprefix tidy/,$(filter-out $(NOT_BUILT),$(filter %.c %.cc,$(C_FILES))))
 
 .PHONY: soak lint-layers lint-format lint-shell lint-python lint-js format-python $(TIDY_TARGETS)
 

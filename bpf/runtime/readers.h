@@ -10,15 +10,19 @@
  */
 #pragma once
 
+#include "frame_notes.h"
+#include "runtime/ocaml.h"
+
+#ifdef ARCH_X86_64
 #include "runtime/boehm.h"
 #include "runtime/cpython.h"
 #include "runtime/ghc.h"
 #include "runtime/go.h"
 #include "runtime/julia.h"
 #include "runtime/jvm.h"
-#include "runtime/ocaml.h"
 #include "runtime/ruby.h"
 #include "runtime/v8.h"
+#endif
 
 #define CALL_READER(name)                                                                          \
 	_Static_assert(sizeof(struct name##_state) <= READER_STATE_WORDS * 8, "state too large");  \

@@ -75,7 +75,7 @@ struct site_spec {
 	__u8 flags;
 	__u8 point;	  /* for the reader; 0 if it is not to be called */
 	__u8 index;	  /* of the entry point, or of the pause's kind */
-	__s32 frame_size; /* from the stack pointer to the function's return address */
+	__s32 frame_size; /* how far the stack pointer has fallen since the function's entry */
 	struct operand operands[MAX_OPERANDS];
 };
 
@@ -165,6 +165,7 @@ struct control {
 	__u64 pid_namespace;
 
 	__u64 max_request; /* no larger request can succeed */
+	__u64 page_size;
 
 	/*
 	 * What one hit costs a target here, on an instruction that is emulated and on one that is

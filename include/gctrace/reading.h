@@ -86,7 +86,7 @@ struct reading {
 	__u64 time_ns;
 	__u64 operands[MAX_OPERANDS];
 	__u64 thread_pointer;
-	__u64 frame; /* where the return address is, at a function's entry */
+	__u64 frame; /* the stack pointer, as it was at the function's entry */
 	/* A probe may sit past a function's first instructions: take arguments as operands. */
 	__u64 registers[REGISTER_COUNT];
 	__u64 kept[READER_KEPT_WORDS]; /* the reader's own for this thread; zeroes at first */

@@ -1,27 +1,12 @@
-/* A thread's registers, numbered as DWARF numbers them. */
+/* A thread's registers, numbered as DWARF numbers them, and how functions use them. */
 #pragma once
 
-enum dwarf_register {
-	DWARF_RAX,
-	DWARF_RDX,
-	DWARF_RCX,
-	DWARF_RBX,
-	DWARF_RSI,
-	DWARF_RDI,
-	DWARF_RBP,
-	DWARF_RSP,
-	DWARF_R8,
-	DWARF_R9,
-	DWARF_R10,
-	DWARF_R11,
-	DWARF_R12,
-	DWARF_R13,
-	DWARF_R14,
-	DWARF_R15,
-	DWARF_RIP,
-	REGISTER_COUNT,
+#define REG_BIT(reg) ((register_set)1 << (reg))
 
-	REG_FP = DWARF_RBP,
-	REG_SP = DWARF_RSP,
-	REG_IP = DWARF_RIP,
-};
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#include "gctrace/arch/x86_64.h"
+#elif defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#include "gctrace/arch/arm64.h"
+#else
+#error "gctrace runs on x86-64 and arm64"
+#endif

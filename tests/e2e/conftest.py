@@ -5,15 +5,24 @@ import subprocess
 
 import pytest
 
+from harness.architecture import IS_ARM64, why_not_here
 from harness.browser import chromium
 from harness.host import require_bpf, require_uprobe_multi
 from harness.island import Island
 from harness.lab import Lab, Unavailable, installed
 from html_page import Page
 
+collect_ignore = [] if IS_ARM64 else ["test_arm64.py"]
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: run by `make test-slow`, and not by `make test`")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if reason := why_not_here(item.nodeid):
+            item.add_marker(pytest.mark.skip(reason=reason))
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness.architecture import IS_EMULATED
 from harness.lab import built
 from harness.ocaml import Compiler, memprof_shares, own_stacks, prefix_of, traced_shares, versions
 from harness.tracer import EVERY_STACK, EXACT, attach, launch
@@ -80,7 +81,7 @@ def altered_copy(lab, version, alter):
     ids=lambda command: "-".join(command[:2]),
 )
 def test_totals_equal_the_runtimes_own(lab, command):
-    run = Run(lab, command)
+    run = Run(lab, command, *(EXACT if IS_EMULATED else ()))
 
     assert (run.heap["method"], run.heap["estimated"]) == ("refill", False)
     run.assert_whole_total()

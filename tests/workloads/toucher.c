@@ -8,7 +8,7 @@
 
 #include "workload.h"
 
-#define PAGE 4096UL
+#define PAGE ((size_t)getpagesize())
 #define HUGE_PAGE (2UL << 20)
 #define PRIVATE (MAP_PRIVATE | MAP_ANONYMOUS)
 

@@ -18,6 +18,7 @@ has_header = $(shell gcc -E -include $(1) -xc /dev/null >/dev/null 2>&1 && echo 
 workload = $(if $(strip $(4)),$(eval $(call workload_rule,$(1),$(2),$(3),$(or $(strip $(5)),gcc))))
 define workload_rule
 WORKLOADS += $(WORKLOAD_OUT)/$(1)
+CROSS_WORKLOADS += $(WORKLOAD_OUT)/$(1)
 $(WORKLOAD_OUT)/$(1): $(addprefix $(WORKLOAD_SRC)/,$(2)) $(WORKLOAD_COMMON)
 	@mkdir -p $$(@D)
 	$(4) $(WORKLOAD_FLAGS) -o $$@ $$(filter %.c %.cc,$$^) $$(filter %.a,$$^) $(3)
@@ -35,6 +36,7 @@ $(call workload,call_chain-32bit,call_chain.c,-m32,$(call has_library,32/libgcc.
 $(call workload,collector,collector.c,,$(call has_header,sys/sdt.h))
 
 WORKLOADS += $(WORKLOAD_OUT)/no_allocator
+CROSS_WORKLOADS += $(WORKLOAD_OUT)/no_allocator
 $(WORKLOAD_OUT)/no_allocator: $(WORKLOAD_SRC)/no_allocator.c
 	@mkdir -p $(@D)
 	gcc $(WORKLOAD_FLAGS) -fno-stack-protector -nostdlib -static -e run -o $@ $<
@@ -82,3 +84,7 @@ $(WORKLOAD_OUT)/lib/%jemalloc.a: $(found.jemalloc)
 include $(wildcard $(WORKLOAD_SRC)/*/*.mk)
 
 workloads: $(WORKLOADS) ## build the programs that the tests trace
+
+# Those that a cross compiler can build.
+.PHONY: cross-workloads
+cross-workloads: $(CROSS_WORKLOADS)

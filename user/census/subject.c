@@ -3,15 +3,16 @@
 #include <errno.h>
 #include <stdio.h>
 
-/* Returns the name of any collected runtime that it met. */
-static const char *find_runtime(struct subject *subject)
+/* Returns any collected runtime that it met. */
+static const struct runtime *find_runtime(struct subject *subject)
 {
 	struct runtime_process *instance = &subject->instance;
-	const char *met = NULL;
+	const struct runtime *met = NULL;
 
 	vec_for_each(mapping, &subject->space.mappings) {
 		vec_for_each(plan, builtin_plan_for_file(mapping->file)) {
-			met = plan->runtime->pause_kinds[0].name ? plan->runtime->name : met;
+			if (plan->runtime->pause_kinds[0].name || plan->runtime->is_unported)
+				met = plan->runtime;
 			if (!plan->runtime->walker || !mapping__bias(mapping, &instance->bias))
 				continue;
 			subject->runtime = plan->runtime;
@@ -23,7 +24,8 @@ static const char *find_runtime(struct subject *subject)
 	return met;
 }
 
-static int explain_no_walker(int pid, bool is_forbidden, const char *other, struct error *error)
+static int explain_no_walker(int pid, bool is_forbidden, const struct runtime *other,
+			     struct error *error)
 {
 	char known[128] = "";
 
@@ -31,13 +33,21 @@ static int explain_no_walker(int pid, bool is_forbidden, const char *other, stru
 		error__set(error, -EACCES, "not allowed to read the files of process %d", pid);
 		return error__cure(error, -EACCES, "run gctrace with sudo");
 	}
+	if (other && other->is_unported) {
+		error__set(error, -ENOTSUP,
+			   "process %d runs %s, which gctrace does not support on " ARCH_NAME, pid,
+			   other->name);
+		return error__cure(
+			error, -ENOTSUP,
+			"on x86-64, `gctrace doctor -p PID` says whether its heap can be walked");
+	}
 	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++) {
 		if ((*runtime)->walker)
 			snprintf(known + strlen(known), sizeof(known) - strlen(known), "%s%s",
 				 *known ? ", " : "", (*runtime)->walker->title);
 	}
 	error__set(error, -ENOTSUP, "process %d has no heap that a census can walk (%s)%s%s", pid,
-		   known, other ? "; its runtime is " : "", other ?: "");
+		   known, other ? "; its runtime is " : "", other ? other->name : "");
 	return error__cure(
 		error, -ENOTSUP,
 		"`gctrace -p %d` shows what it allocates, and --live what it keeps of malloc's blocks",
@@ -47,7 +57,7 @@ static int explain_no_walker(int pid, bool is_forbidden, const char *other, stru
 int subject__open(struct subject *subject, const struct process *process, struct elf_cache *files,
 		  bool now, struct error *error)
 {
-	const char *met;
+	const struct runtime *met;
 	int err;
 
 	*subject = (struct subject){ .instance = { .process = process, .space = &subject->space } };

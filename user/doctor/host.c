@@ -5,6 +5,7 @@
 #include "doctor/doctor.h"
 #include "doctor/finding.h"
 #include "gctrace/sampler_library.h"
+#include "target/arch.h"
 #include "trace/preflight.h"
 #include "trace/return_trial.h"
 #include "trace/tracer.h"
@@ -46,8 +47,11 @@ static bool probes_work(void)
 	if (kernel->link_kind == LINK_MULTI)
 		found_good("uprobe_multi links work, so a busy allocator is sampled in bursts");
 	else
-		found_lack("use Linux 6.10 or later; or launch the program, or use --inject",
-			   "no uprobe_multi links: probes come off too slowly for bursts");
+		found_lack(
+			arch.can_inject
+				? "use Linux 6.10 or later; or launch the program, or use --inject"
+				: "use Linux 6.10 or later; or launch the program",
+			"no uprobe_multi links: probes come off too slowly for bursts");
 	if (return_probes_are_safe(kernel, tracer__session(tracer)->workers))
 		found_good("return probes do no harm under seccomp");
 	else

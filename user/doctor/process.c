@@ -90,7 +90,9 @@ static bool describe_runtimes(const struct patient *patient)
 		vec_for_each(plan, builtin_plan_for_file((*mapping)->file)) {
 			const struct runtime_facts *facts = &plan->facts;
 
-			if (facts->is_wrapper)
+			if (plan->runtime->is_unported)
+				found_lack("", "%s", facts->problem);
+			if (facts->is_wrapper || plan->runtime->is_unported)
 				continue;
 			found_good("%s%s%s in %s", plan->runtime->name, *facts->version ? " " : "",
 				   facts->version, elf_file__path((*mapping)->file));

@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include "target/arch.h"
 #include "target/code.h"
 #include "target/usdt.h"
 #include "util/hashmap.h"
@@ -12,10 +13,10 @@ struct planner {
 	struct runtime_plan *plan;
 
 	struct hashmap *claimed; /* addresses of the entry points that an allocator has already */
+	bool is_barred;
 };
 
-static const uint8_t argument_registers[MAX_ARGS] = { DWARF_RDI, DWARF_RSI, DWARF_RDX,
-						      DWARF_RCX, DWARF_R8,  DWARF_R9 };
+static const uint8_t argument_registers[MAX_ARGS] = { ARGUMENT_REGISTERS };
 
 static const uint8_t action_of_role[] = {
 	[ALLOCATES] = ACTION_ALLOC,	    [FREES] = ACTION_FREE,
@@ -39,6 +40,7 @@ static void add_probe(struct planner *planner, struct code_site site, struct pro
 				: probe.spec.action == ACTION_FREE ? &plan->live
 								   : &plan->pauses;
 
+	planner->is_barred |= site.barred;
 	if (!elf_file__offset_of(planner->file, site.address, &probe.offset))
 		return;
 	if (set->probes.count == (allocates ? MAX_ENTRY_POINTS : MAX_PAUSE_PROBES)) {
@@ -130,7 +132,10 @@ static void plan_usdt(struct planner *planner, const struct probe_site *site)
 			readable &=
 				usdt_operand(usdt, argument_for(site, i), &probe.spec.operands[i]);
 		if (readable)
-			add_probe(planner, (struct code_site){ .address = usdt->address }, probe);
+			add_probe(planner,
+				  (struct code_site){ .address = usdt->address,
+						      .stepped = arch.steps_over_nop },
+				  probe);
 		else
 			runtime_facts__lack(
 				&planner->plan->facts,
@@ -140,9 +145,9 @@ static void plan_usdt(struct planner *planner, const struct probe_site *site)
 	vec_free(&found);
 }
 
-static uint32_t register_bit(uint8_t arg)
+static register_set register_bit(uint8_t arg)
 {
-	return arg ? 1U << argument_registers[arg - 1] : 0;
+	return arg ? REG_BIT(argument_registers[arg - 1]) : 0;
 }
 
 static struct operand register_operand(const struct entry_site *entry, uint8_t arg)
@@ -161,7 +166,7 @@ static void plan_entry(struct planner *planner, const struct probe_site *site, u
 	struct probe probe = { .spec = spec_of(site), .is_direct = site->is_direct };
 	struct entry_site entry;
 
-	uint32_t wanted = 0;
+	register_set wanted = 0;
 
 	for (int i = 0; i < MAX_OPERANDS; i++)
 		wanted |= register_bit(argument_for(site, i));
@@ -202,7 +207,7 @@ static bool plan_exits(struct planner *planner, const struct probe_site *site, u
 			add_probe(planner, *exit, probe);
 	} else if (is_users && tolerates_return_probes(planner->file)) {
 		probe.on_return = true;
-		probe.spec.frame_size = -(int)sizeof(uint64_t);
+		probe.spec.frame_size = -PUSHED_BY_CALL;
 		add_probe(planner, (struct code_site){ .address = function }, probe);
 	} else {
 		runtime_facts__lack(
@@ -323,7 +328,7 @@ static void check_pairs(struct runtime_plan *plan)
 static void complete_live_set(struct runtime_plan *plan)
 {
 	const struct site_spec at_return = { .action = ACTION_ALLOC_RETURN,
-					     .frame_size = -(int)sizeof(uint64_t) };
+					     .frame_size = -PUSHED_BY_CALL };
 
 	if (!plan->live.probes.count)
 		return;
@@ -361,14 +366,42 @@ static bool recognise(struct elf_file *file, struct runtime_plan *plan)
 	return !runtime->user_file || is_named(file, runtime->user_file);
 }
 
+static void free_probes(struct runtime_plan *plan)
+{
+	vec_free(&plan->pauses.probes);
+	vec_free(&plan->allocs.probes);
+	vec_free(&plan->direct.probes);
+	vec_free(&plan->live.probes);
+}
+
+/* The other probes would give part of the truth, which would pass for all of it. */
+static void give_up_barred(struct runtime_plan *plan, const struct elf_file *file)
+{
+	free_probes(plan);
+	plan->facts.counts_bytes = false;
+	runtime_facts__lack(
+		&plan->facts,
+		"%s is not traced in %s: one of its functions starts with an instruction that cannot take a probe. Name another place with --pause or --alloc.",
+		plan->runtime->name, lbasename(elf_file__path(file)));
+}
+
 static void plan_runtime(file_plan *plans, struct elf_file *file, const struct runtime *runtime,
 			 struct hashmap *claimed)
 {
 	struct runtime_plan plan = { .runtime = runtime };
-	struct planner planner = { file, &plan, claimed };
+	struct planner planner = { .file = file, .plan = &plan, .claimed = claimed };
 
 	if (!recognise(file, &plan))
 		return;
+	if (runtime->is_unported) {
+		runtime_facts__lack(
+			&plan.facts,
+			"gctrace does not support %s on " ARCH_NAME
+			", so neither its pauses nor its own heap are traced. Trace it on x86-64 for those; malloc, --faults, --pause and --alloc work here.",
+			runtime->name);
+		vec_push(plans, plan);
+		return;
+	}
 	for (int i = 0; i < MAX_SITE_GROUPS && plan.facts.groups[i].sites; i++) {
 		for (const struct probe_site *site = plan.facts.groups[i].sites; site->symbol;
 		     site++)
@@ -378,6 +411,8 @@ static void plan_runtime(file_plan *plans, struct elf_file *file, const struct r
 		plan_site(&planner, "", site);
 	check_pairs(&plan);
 	complete_live_set(&plan);
+	if (planner.is_barred)
+		give_up_barred(&plan, file);
 	if (plan.pauses.probes.count || plan.allocs.probes.count || plan.facts.problem[0])
 		vec_push(plans, plan);
 	else
@@ -388,12 +423,8 @@ static void free_plans(void *data)
 {
 	file_plan *plans = data;
 
-	vec_for_each(plan, plans) {
-		vec_free(&plan->pauses.probes);
-		vec_free(&plan->allocs.probes);
-		vec_free(&plan->direct.probes);
-		vec_free(&plan->live.probes);
-	}
+	vec_for_each(plan, plans)
+		free_probes(plan);
 	vec_free(plans);
 	free(plans);
 }

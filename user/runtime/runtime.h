@@ -118,6 +118,7 @@ struct runtime {
 	bool (*recognise)(struct elf_file *file, struct runtime_facts *facts);
 
 	/* The rest is optional. */
+	bool is_unported; /* to this architecture: it is recognised only to be refused */
 	bool refills; /* its allocation sites are slow paths, each hit standing for many bytes */
 	enum reader reader;
 	/* Before the probes are set; the program may not have started yet. */

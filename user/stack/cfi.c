@@ -133,5 +133,7 @@ bool cfi_find_rule(struct elf_file *file, uint64_t address, bool is_return_addre
 	if (!rule_at(file, address - is_return_address, profile, rule))
 		return false;
 	correct_slow_path(file, address, profile, rule);
+	if (is_return_address)
+		code_add_unlisted_saves(file, address, rule);
 	return true;
 }

@@ -1,4 +1,4 @@
-/* Unwind rules for x86-64 code that has no call frame information, such as musl's. */
+/* Unwind rules for code that has no call frame information, such as musl's. The architecture's. */
 #pragma once
 
 #include "stack/rule.h"

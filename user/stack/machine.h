@@ -6,19 +6,16 @@
 #include "stack/stack.h"
 #include "util/alloc.h"
 
-#define REG_BIT(reg) (UINT32_C(1) << (reg))
 #define ALL_REGISTERS (REG_BIT(REGISTER_COUNT) - 1)
-#define CALLEE_SAVED                                                                               \
-	(REG_BIT(DWARF_RBX) | REG_BIT(DWARF_RBP) | REG_BIT(DWARF_R12) | REG_BIT(DWARF_R13) |       \
-	 REG_BIT(DWARF_R14) | REG_BIT(DWARF_R15))
 #define WORD_SIZE 8
 
 struct machine {
 	const struct snapshot *snapshot;
 	uint64_t registers[REGISTER_COUNT];
-	uint32_t known; /* a bit for each register */
+	register_set known;
 	/* Whether REG_IP is an instruction about to run, rather than a return address. */
 	bool is_interrupted;
+	bool has_loose_sp; /* the true stack pointer may be higher */
 };
 
 static inline bool machine__get(const struct machine *machine, uint64_t reg, uint64_t *value)

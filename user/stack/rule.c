@@ -3,16 +3,9 @@
 #include <dwarf.h>
 
 #include "stack/expression.h"
+#include "target/arch.h"
 
-const struct rule frame_pointer_rule = {
-	.kind = RULE_OFFSETS,
-	.is_inferred = true,
-	.cfa_register = REG_FP,
-	.cfa_offset = 2 * WORD_SIZE,
-	.saved = REG_BIT(REG_FP) | REG_BIT(REG_IP),
-	.lost = CALLEE_SAVED,
-	.slots = { [REG_FP] = -2 * WORD_SIZE, [REG_IP] = -WORD_SIZE },
-};
+#define MAX_LOOSE_FRAME (1 << 20)
 
 /* Where a register of the caller is. No operations means unchanged or undefined. */
 struct location {
@@ -84,15 +77,20 @@ void rule__from_dwarf(struct rule *rule, Dwarf_Frame *frame)
 	int64_t slot;
 
 	*rule = (struct rule){ .kind = RULE_NONE };
-	if (dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) != REG_IP ||
-	    !locate(frame, REG_IP, &caller))
+	if (dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) != REG_RETURN_ADDRESS ||
+	    !locate(frame, REG_RETURN_ADDRESS, &caller))
 		goto out;
-	if (!caller.count) {
+	/* Only a link register can be left as it is. */
+	if (!caller.count && (caller.ops || !LINK_REGISTERS)) {
 		rule->kind = caller.ops ? RULE_ROOT : RULE_NONE;
 		goto out;
 	}
-	/* Code that switches stacks poses as a signal frame too, though it was plainly called. */
-	rule->is_signal_frame = is_signal_frame && !(is_slot(&caller, &slot) && slot == -WORD_SIZE);
+	/*
+	 * Code that switches stacks poses as a signal frame too, though it was plainly called. And
+	 * a link register never holds the place of an interruption.
+	 */
+	rule->is_signal_frame = is_signal_frame && !LINK_REGISTERS &&
+				!(is_slot(&caller, &slot) && slot == -WORD_SIZE);
 	if (reduce_to_offsets(rule, frame)) {
 		rule->kind = RULE_OFFSETS;
 		goto out;
@@ -123,6 +121,17 @@ static void restore(struct machine *caller, unsigned int reg, const struct machi
 		caller->known &= ~REG_BIT(reg);
 }
 
+/* A frame that has a record of its own is found by that, rather than by a loose stack pointer. */
+static void tighten(const struct rule *rule, const struct machine *callee, uint64_t *cfa)
+{
+	uint64_t fp;
+
+	if (rule->saved & REG_BIT(REG_FP) && rule->cfa_register == REG_SP &&
+	    rule->slots[REG_RETURN_ADDRESS] == rule->slots[REG_FP] + WORD_SIZE &&
+	    machine__get(callee, REG_FP, &fp) && fp - callee->registers[REG_SP] < MAX_LOOSE_FRAME)
+		*cfa = fp - (uint64_t)rule->slots[REG_FP];
+}
+
 static bool apply_offsets(const struct rule *rule, const struct machine *callee,
 			  struct machine *caller)
 {
@@ -131,12 +140,15 @@ static bool apply_offsets(const struct rule *rule, const struct machine *callee,
 	if (!machine__get(callee, rule->cfa_register, &cfa))
 		return false;
 	cfa += (uint64_t)rule->cfa_offset;
-	if (rule->is_inferred && cfa <= callee->registers[REG_SP])
+	if (callee->has_loose_sp)
+		tighten(rule, callee, &cfa);
+	if (rule->is_inferred &&
+	    (cfa < callee->registers[REG_SP] || (cfa == callee->registers[REG_SP] && rule->saved)))
 		return false;
 	caller->known &= ~rule->lost;
 	machine__set(caller, REG_SP, cfa);
-	for (uint32_t left = rule->saved; left; left &= left - 1) {
-		unsigned int reg = (unsigned int)__builtin_ctz(left);
+	for (register_set left = rule->saved; left; left &= left - 1) {
+		unsigned int reg = (unsigned int)__builtin_ctzll(left);
 
 		restore(caller, reg, callee, cfa + (uint64_t)rule->slots[reg]);
 	}
@@ -187,18 +199,28 @@ static bool apply_dwarf(Dwarf_Frame *frame, const struct machine *callee, struct
 	return true;
 }
 
+/* The call overwrote what the caller had in that register. */
+static void return_by_link(struct machine *caller)
+{
+	caller->known &= ~LINK_REGISTERS;
+	machine__set(caller, REG_IP, arch_code_address(caller->registers[REG_RETURN_ADDRESS]));
+}
+
 bool rule__apply(const struct rule *rule, const struct machine *callee, struct machine *caller)
 {
-	const uint32_t needed = REG_BIT(REG_IP) | REG_BIT(REG_SP);
+	const register_set needed = REG_BIT(REG_IP) | REG_BIT(REG_SP);
 	bool is_applied = false;
 
 	*caller = *callee;
-	caller->known &= CALLEE_SAVED;
+	caller->known &= CALLEE_SAVED | LINK_REGISTERS;
+	caller->has_loose_sp = rule->is_loose;
 	caller->is_interrupted = rule->is_signal_frame;
 	if (rule->kind == RULE_OFFSETS)
 		is_applied = apply_offsets(rule, callee, caller);
 	else if (rule->kind == RULE_DWARF)
 		is_applied = apply_dwarf(rule->frame, callee, caller);
+	if (caller->known & LINK_REGISTERS && !rule->is_signal_frame)
+		return_by_link(caller);
 	return is_applied && (caller->known & needed) == needed &&
 	       (caller->registers[REG_SP] != callee->registers[REG_SP] ||
 		caller->registers[REG_IP] != callee->registers[REG_IP]);

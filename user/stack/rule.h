@@ -21,16 +21,16 @@ struct rule {
 	uint8_t cfa_register;
 	bool is_signal_frame; /* its caller was interrupted, and made no call */
 	bool is_inferred;     /* no table vouches for it, so check where it leads */
+	bool is_loose;	      /* its slots are right, but the true CFA may be higher */
 	int32_t cfa_offset;
-	uint32_t saved; /* the registers that have a slot; other callee-saved ones are unchanged */
-	uint32_t lost;	/* except for these */
+	register_set
+		saved; /* the registers that have a slot; other callee-saved ones are unchanged */
+	register_set lost; /* except for these */
 	union {
 		int16_t slots[REGISTER_COUNT]; /* from the CFA */
 		Dwarf_Frame *frame;	       /* valid as long as its file */
 	};
 };
-
-extern const struct rule frame_pointer_rule;
 
 /* Takes over `frame`. */
 void rule__from_dwarf(struct rule *rule, Dwarf_Frame *frame);

@@ -208,7 +208,7 @@ static bool step_by(struct stack_resolver *resolver, const struct address_space 
 	    !caller->machine.registers[REG_IP])
 		return false;
 	locate(resolver, space, caller);
-	return !rule->is_inferred || is_plausible_caller(caller);
+	return (!rule->is_inferred && !callee->machine.has_loose_sp) || is_plausible_caller(caller);
 }
 
 static bool is_linked(const struct cursor *cursor)

@@ -139,10 +139,17 @@ void address_space__clear(struct address_space *space)
 
 bool mapping__bias(const struct mapping *mapping, uint64_t *bias)
 {
-	uint64_t address;
+	uint64_t address, code;
 
 	if (elf_file__splits_segment(mapping->file, mapping->offset))
 		return false;
+	/* A page, and most of all a large one, may hold parts of other segments too. */
+	if (elf_file__code_within(mapping->file, mapping->offset, mapping->end - mapping->start,
+				  &code) &&
+	    elf_file__address_of(mapping->file, code, &address)) {
+		*bias = mapping->start + (code - mapping->offset) - address;
+		return true;
+	}
 	/* The mapping starts at a page boundary, which may lie before its segment. */
 	for (uint64_t at = mapping->start; at < mapping->end; at += PAGE_BYTES) {
 		uint64_t last = MIN(at + PAGE_BYTES, mapping->end) - 1;

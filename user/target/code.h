@@ -11,6 +11,8 @@
 struct code_site {
 	uint64_t address;
 	bool stepped; /* the kernel must single-step it, at 5 to 50 times the cost */
+	bool barred;  /* the kernel would refuse a probe there, or the target would never get past
+			 one */
 };
 
 /* A place that each call of a function passes exactly once, before it has done anything. */
@@ -27,7 +29,7 @@ typedef VEC(struct code_site) code_sites;
  * `wanted` has a bit for each DWARF register that the probe reads. Falls back on the entry
  * itself.
  */
-void code_find_entry(struct elf_file *file, uint64_t function, uint32_t wanted,
+void code_find_entry(struct elf_file *file, uint64_t function, register_set wanted,
 		     struct entry_site *entry);
 
 /* False unless decoding its function shows that an instruction starts at the address. */
@@ -39,7 +41,7 @@ bool code_site_within(struct elf_file *file, struct address_range function, uint
 enum exits {
 	EXITS_ALL,	 /* it can only leave by these returns */
 	EXITS_SOME_JUMP, /* some are jumps to code that cannot be followed, and come early */
-	EXITS_UNKNOWN,	 /* it cannot be decoded with certainty; none were added */
+	EXITS_UNKNOWN,	 /* it cannot be decoded, or one cannot be probed; none were added */
 };
 
 /* Appends the returns of a function and of the functions that it ends by jumping to. */

@@ -1,10 +1,9 @@
 /* Places in a function's callers. */
-#include "target/decoder.h"
+#include "target/listing.h"
 
 /* A runtime's own code lies together, even in a large program. */
 #define CALLER_REACH (UINT64_C(1) << 18)
 #define MAX_CALLERS 8
-#define REL32_SIZE 5
 
 /* The first emulated instruction after a call, with nothing between that could take time. */
 static const struct instruction *after_call(const struct listing *listing,
@@ -23,12 +22,12 @@ static const struct instruction *after_call(const struct listing *listing,
 }
 
 /* The bytes at `address` look like a call of the function. False if they are one, of no use. */
-static bool take_caller(struct decoder *decoder, uint64_t address, uint64_t function, bool after,
+static bool take_caller(struct elf_file *file, uint64_t address, uint64_t function, bool after,
 			code_sites *sites)
 {
 	const struct instruction *call, *site = NULL;
 	struct listing listing;
-	bool usable = decoder__list(decoder, address, &listing);
+	bool usable = listing__read(&listing, file, address);
 
 	call = listing__at(&listing, address)
 		       ?: listing__at(&listing, address - 1); /* with a prefix */
@@ -55,15 +54,7 @@ static void find_candidates(struct elf_file *file, uint64_t function, code_sites
 	size = MIN(text.end - text.start, 2 * CALLER_REACH);
 	bytes = xmalloc(size);
 	size = elf_file__read(file, text.start, bytes, size);
-	for (size_t at = 0; at + REL32_SIZE <= size; at++) {
-		int32_t distance;
-
-		if ((bytes[at] & 0xfe) != 0xe8)
-			continue;
-		memcpy(&distance, bytes + at + 1, sizeof(distance));
-		if (text.start + at + REL32_SIZE + (uint64_t)distance == function)
-			vec_push(candidates, (struct code_site){ .address = text.start + at });
-	}
+	find_transfers_to(function, bytes, size, text.start, candidates);
 	free(bytes);
 }
 
@@ -81,19 +72,14 @@ bool code_has_many_callers(struct elf_file *file, uint64_t function)
 bool code_find_callers(struct elf_file *file, uint64_t function, bool after, code_sites *sites)
 {
 	code_sites candidates = { 0 };
-	struct decoder decoder;
 	bool usable;
 
-	if (!decoder__open(&decoder, file))
-		return false;
 	find_candidates(file, function, &candidates);
 	usable = candidates.count <= MAX_CALLERS;
 	vec_for_each(candidate, &candidates)
-		usable =
-			usable && take_caller(&decoder, candidate->address, function, after, sites);
+		usable = usable && take_caller(file, candidate->address, function, after, sites);
 	if (!usable)
 		vec_free(sites);
 	vec_free(&candidates);
-	decoder__close(&decoder);
 	return sites->count > 0;
 }

@@ -1,15 +1,16 @@
 /* The ways out of a function, so that its end can be seen without a return probe. */
-#include "target/decoder.h"
+#include "target/listing.h"
 
 #define MAX_FOLLOWED_FUNCTIONS 16
 #define MAX_EXITS 64
 #define MAX_EPILOGUE 24
 
 struct exit_search {
-	struct decoder decoder;
+	struct elf_file *file;
 	VEC(struct listing) functions;
 	code_sites exits;
 	bool some_jump;
+	bool some_barred;
 };
 
 /* False where the jump leads out of sight, or to a helper whose returns would trap all the time. */
@@ -21,11 +22,11 @@ static bool follow_jump(struct exit_search *search, uint64_t target)
 		if (range__holds(known->range, target))
 			return true;
 	}
-	if (search->functions.count && code_has_many_callers(search->decoder.file, target))
+	if (search->functions.count && code_has_many_callers(search->file, target))
 		return false;
-	if (!target || is_in_plt(search->decoder.file, target) ||
+	if (!target || is_in_plt(search->file, target) ||
 	    search->functions.count == MAX_FOLLOWED_FUNCTIONS ||
-	    !decoder__list(&search->decoder, target, &listing))
+	    !listing__read(&listing, search->file, target))
 		return false;
 	vec_push(&search->functions, listing);
 	return true;
@@ -40,22 +41,23 @@ static void collect_exits(struct exit_search *search, struct listing listing)
 
 		search->some_jump |= escapes;
 		/* A branch is no exit when it is not taken. */
-		if (instruction->flow == FLOW_RETURN || (escapes && instruction->flow == FLOW_JUMP))
+		if (instruction->flow == FLOW_RETURN ||
+		    (escapes && instruction->flow == FLOW_JUMP)) {
 			vec_push(&search->exits, instruction->site);
+			search->some_barred |= instruction->site.barred;
+		}
 	}
 }
 
 enum exits code_find_exits(struct elf_file *file, uint64_t function, code_sites *exits)
 {
-	struct exit_search search = { 0 };
+	struct exit_search search = { .file = file };
 	enum exits found = EXITS_UNKNOWN;
 
-	if (!decoder__open(&search.decoder, file))
-		return EXITS_UNKNOWN;
 	follow_jump(&search, function);
 	for (size_t i = 0; i < search.functions.count; i++)
 		collect_exits(&search, search.functions.items[i]);
-	if (search.functions.count && search.exits.count <= MAX_EXITS) {
+	if (search.functions.count && search.exits.count <= MAX_EXITS && !search.some_barred) {
 		found = search.some_jump ? EXITS_SOME_JUMP : EXITS_ALL;
 		vec_for_each(exit, &search.exits)
 			vec_push(exits, *exit);
@@ -64,7 +66,6 @@ enum exits code_find_exits(struct elf_file *file, uint64_t function, code_sites 
 		vec_free(&listing->instructions);
 	vec_free(&search.functions);
 	vec_free(&search.exits);
-	decoder__close(&search.decoder);
 	return found;
 }
 
@@ -129,12 +130,9 @@ static bool cover_exit(const struct listing *listing, const struct instruction *
 bool code_find_last_branches(struct elf_file *file, uint64_t function, code_sites *sites)
 {
 	struct listing listing;
-	struct decoder decoder;
 	bool covered;
 
-	if (!decoder__open(&decoder, file))
-		return false;
-	covered = decoder__list(&decoder, function, &listing);
+	covered = listing__read(&listing, file, function);
 	vec_for_each(at, &listing.instructions) {
 		/* A direct jump away may be to a part of this function that lies elsewhere. */
 		if (at->flow != FLOW_CALL && at->target && !range__holds(listing.range, at->target))
@@ -145,6 +143,5 @@ bool code_find_last_branches(struct elf_file *file, uint64_t function, code_site
 	if (!covered)
 		vec_free(sites);
 	vec_free(&listing.instructions);
-	decoder__close(&decoder);
 	return sites->count > 0;
 }

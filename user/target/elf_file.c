@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "target/arch.h"
 #include "target/debug_file.h"
 #include "target/eh_frame.h"
 #include "target/elf_private.h"
@@ -312,6 +313,22 @@ bool elf_file__splits_segment(const struct elf_file *file, uint64_t offset)
 	return false;
 }
 
+bool elf_file__code_within(const struct elf_file *file, uint64_t offset, uint64_t size,
+			   uint64_t *start)
+{
+	const struct elf_image *image = file->parts[ELF_PART_MAIN];
+
+	for (size_t i = 0; i < image->segment_count; i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
+
+		*start = segment->p_offset;
+		if (is_loaded_from(image, segment) && segment->p_flags & PF_X &&
+		    *start - offset < size)
+			return true;
+	}
+	return false;
+}
+
 size_t elf_file__read(const struct elf_file *file, uint64_t address, void *buffer, size_t size)
 {
 	uint64_t offset = 0;
@@ -355,13 +372,10 @@ bool elf_file__tls_offset(const struct elf_file *file, const struct elf_symbol *
 {
 	const struct elf_image *image = file->parts[ELF_PART_MAIN];
 	const Elf64_Phdr *tls = segment_of_type(image, PT_TLS);
-	uint64_t padding;
 
 	if (!symbol->is_thread_local || !tls || symbol->address >= tls->p_memsz ||
 	    !is_executable(image))
 		return false;
-	/* The executable's block ends, padded to its alignment, at the thread pointer. */
-	padding = -(tls->p_vaddr + tls->p_memsz) & (MAX(tls->p_align, 1) - 1);
-	*offset = (int64_t)(symbol->address - tls->p_memsz - padding);
+	*offset = (int64_t)(symbol->address + (uint64_t)arch_tls_start(tls));
 	return true;
 }

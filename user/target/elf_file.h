@@ -106,6 +106,9 @@ bool elf_file__offset_of(const struct elf_file *file, uint64_t address, uint64_t
 bool elf_file__address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 /* Whether a segment of code has bytes both before the offset and at it. */
 bool elf_file__splits_segment(const struct elf_file *file, uint64_t offset);
+/* The offset of the first executable segment that starts in that part of the file. */
+bool elf_file__code_within(const struct elf_file *file, uint64_t offset, uint64_t size,
+			   uint64_t *start);
 /* Returns how many bytes it read: fewer at the end of a segment. */
 size_t elf_file__read(const struct elf_file *file, uint64_t address, void *buffer, size_t size);
 /* Where an executable's thread-local symbol lies from the thread pointer. False for a library. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "target/arch.h"
 #include "util/alloc.h"
 
 #define MAX_SEGMENTS 256
@@ -139,7 +140,7 @@ static bool is_acceptable(const Elf64_Ehdr *header)
 
 	return !memcmp(header->e_ident, ELFMAG, SELFMAG) &&
 	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
-	       header->e_machine == EM_X86_64 && header->e_phnum <= MAX_SEGMENTS &&
+	       header->e_machine == arch.elf_machine && header->e_phnum <= MAX_SEGMENTS &&
 	       header->e_shnum <= MAX_SECTIONS && !has_extended_count;
 }
 

@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <linux/audit.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "target/arch.h"
 
 #define MAX_LINKER_STOPS 100000
 #define MAX_LINKER_SIZE (1 << 20)
@@ -109,7 +110,7 @@ static void run_through_linker(struct launch *launch)
 		if (ptrace(PTRACE_SYSCALL, launch->pid, NULL, NULL) ||
 		    wait_for_stop(launch) != SYSCALL_STOP ||
 		    ptrace(PTRACE_GET_SYSCALL_INFO, launch->pid, sizeof(call), &call) < 0 ||
-		    call.arch != AUDIT_ARCH_X86_64)
+		    call.arch != arch.audit_arch)
 			return;
 		if (call.op != PTRACE_SYSCALL_INFO_ENTRY)
 			continue;

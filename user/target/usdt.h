@@ -32,3 +32,6 @@ typedef VEC(struct usdt_site) usdt_sites;
 
 /* Appends the sites of a probe named "PROVIDER:NAME". */
 void usdt_find(struct elf_file *file, const char *probe, usdt_sites *sites);
+
+/* The architecture's. It leaves the kind alone unless it understands the operand. */
+void usdt_parse_operand(const char *text, struct usdt_arg *arg);

@@ -7,20 +7,13 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "target/arch.h"
 #include "util/clock.h"
 
 #define ROUNDS 7
 #define CALLS_PER_ROUND UINT64_C(8)
 /* Beyond the trap: the cold caches that it leaves the target with. */
 #define AFTERMATH_PERCENT 15
-
-/* One starts with an instruction that the kernel emulates, and one with one that it steps over. */
-void probed_emulated(void);
-void probed_stepped(void);
-__asm__(".pushsection .text\n"
-	"probed_emulated: push %rbp\n pop %rbp\n ret\n"
-	"probed_stepped: mov %rdi, %rax\n ret\n"
-	".popsection");
 
 uint64_t offset_in_executable(void (*function)(void))
 {

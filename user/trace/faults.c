@@ -33,7 +33,7 @@ static double read_anon_rss(const struct process *process)
 	size = strtoull(at, &at, 10);
 	resident = strtoull(at, &at, 10);
 	shared = strtoull(at, &at, 10);
-	return size ? (double)(resident - MIN(shared, resident)) * SNAPSHOT_PAGE : NAN;
+	return size ? (double)(resident - MIN(shared, resident)) * getpagesize() : NAN;
 }
 
 static int open_channel(struct faults *faults)
@@ -52,7 +52,8 @@ static int open_channel(struct faults *faults)
 	else
 		sampler__adapt(&channel->sampler, governor__sample_rate(&session->governor, 0));
 	/* No page is smaller, and doubling up to here would waste the first samples. */
-	channel->sampler.interval = MAX(channel->sampler.interval, SNAPSHOT_PAGE);
+	channel->sampler.interval =
+		MAX(channel->sampler.interval, session->kernel->control->page_size);
 	WRITE_ONCE(channel->gate, GATE_OPEN);
 	err = bpf_map_update_elem(session->kernel->fault_channels_fd, &probes->tracee->process.pid,
 				  &channel->id, BPF_ANY);
@@ -115,7 +116,7 @@ static void measure_growth(struct faults *faults)
 
 	/* /proc forgets a program as it ends, which is when the figure matters most. */
 	if (isnan(rss) && READ_ONCE(channel->knows_anon_pages))
-		rss = fmax((double)READ_ONCE(channel->anon_pages), 0) * SNAPSHOT_PAGE;
+		rss = fmax((double)READ_ONCE(channel->anon_pages), 0) * getpagesize();
 	if (!isnan(rss) || isnan(faults->first_rss))
 		faults->profile->rss_growth = rss - faults->first_rss;
 }

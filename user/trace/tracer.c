@@ -81,6 +81,7 @@ static int open_kernel(struct session *session, struct error *error)
 	if (!session->kernel)
 		return -EPERM;
 	session->kernel->control->max_request = machine_memory();
+	session->kernel->control->page_size = (uint64_t)getpagesize();
 	return calibrate(session->kernel, session->workers, !options->force_links, error);
 }
 

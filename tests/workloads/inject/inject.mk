@@ -1,7 +1,7 @@
 # What the sampler library is injected into.
 
-$(call workload,turmoil,inject/turmoil.c inject/registers.c,,always)
-$(call workload,sleeper,inject/sleeper.c inject/registers.c,,always)
+$(call workload,turmoil,inject/turmoil.c inject/registers.c,,$(filter x86_64,$(ARCH)))
+$(call workload,sleeper,inject/sleeper.c inject/registers.c,,$(filter x86_64,$(ARCH)))
 $(call workload,plugin-lazy.so,inject/plugin.c,-shared -fPIC -z lazy,always)
 $(call workload,plugin-relro.so,inject/plugin.c,-shared -fPIC -z relro -z now,always)
 $(call workload,plugin-no-plt.so,inject/plugin.c,-shared -fPIC -fno-plt -z relro -z now,always)

@@ -1,6 +1,7 @@
 #include "preload/linked/symbols.h"
 
 #include <stddef.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 struct search {
@@ -17,8 +18,9 @@ static void *find_in(const Elf64_Dyn *dynamic, Elf64_Addr bias, const char *name
 	if (!symbol)
 		return NULL;
 	function = (void *)(bias + symbol->st_value);
+	/* On arm64, a resolver is told what the processor can do. */
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-		return ((void *(*)(void))function)();
+		return ((void *(*)(unsigned long))function)(getauxval(AT_HWCAP));
 	return function;
 }
 

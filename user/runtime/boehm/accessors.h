@@ -1,8 +1,8 @@
 /* The collector hides its state, but exports functions of a few instructions that read it. */
 #pragma once
 
+#include "arch/x86_64/decoder.h"
 #include "gctrace/runtime/boehm.h"
-#include "target/decoder.h"
 
 static inline bool boehm_is_found(struct boehm_global global)
 {

@@ -4,7 +4,7 @@
  */
 #include "runtime/boehm/events.h"
 
-#include "target/references.h"
+#include "arch/x86_64/references.h"
 
 /* The compiler may put other work among these few instructions. */
 #define MAX_DISTANCE 12

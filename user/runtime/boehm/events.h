@@ -1,7 +1,7 @@
 /* Where the collector would call a program's GC_on_collection_event, whether or not it has one. */
 #pragma once
 
-#include "target/decoder.h"
+#include "arch/x86_64/decoder.h"
 
 /* Of GC_EventType, from 7.6 on. */
 enum boehm_event {

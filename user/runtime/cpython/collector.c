@@ -1,6 +1,6 @@
 #include "runtime/cpython/collector.h"
 
-#include "target/references.h"
+#include "arch/x86_64/references.h"
 
 /* What gc.DEBUG_STATS prints, from that function alone. */
 #define LANDMARK "gc: collecting generation "

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
+#include "arch/x86_64/references.h"
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/names.h"
 #include "stack/source_map.h"
-#include "target/references.h"
 #include "util/text.h"
 
 #define MAX_DWARF_SIZE (UINT64_C(96) << 20)

@@ -4,11 +4,11 @@
  */
 #include <stdio.h>
 
+#include "arch/x86_64/decoder.h"
 #include "gctrace/runtime/ghc.h"
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/process.h"
 #include "stack/stack.h"
-#include "target/decoder.h"
 
 #define MAX_FRAME_SHAPES 65536
 #define MAX_FRAME_WORDS (1 << 20)

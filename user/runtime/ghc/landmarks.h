@@ -1,8 +1,8 @@
 /* The places in GHC's runtime that gctrace needs, as its file numbers them. 0 if not found. */
 #pragma once
 
+#include "arch/x86_64/references.h"
 #include "gctrace/runtime/ghc.h"
-#include "target/references.h"
 
 #define MAX_REFILL_JUMPS 4
 

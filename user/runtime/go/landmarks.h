@@ -1,9 +1,9 @@
 /* The runtime's functions that gctrace probes or learns a layout from. */
 #pragma once
 
+#include "arch/x86_64/decoder.h"
 #include "gctrace/runtime/go.h"
 #include "runtime/go/functions.h"
-#include "target/decoder.h"
 
 enum go_landmark {
 	GO_AT_STOP,

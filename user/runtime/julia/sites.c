@@ -7,8 +7,8 @@
 
 #include <stdio.h>
 
+#include "arch/x86_64/decoder.h"
 #include "gctrace/runtime/julia.h"
-#include "target/decoder.h"
 
 struct search {
 	struct decoder decoder;

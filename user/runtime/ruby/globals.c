@@ -1,6 +1,6 @@
 #include "runtime/ruby/globals.h"
 
-#include "target/references.h"
+#include "arch/x86_64/references.h"
 
 #define MAX_ACCESSOR_LENGTH 16
 #define SYMBOLS_IDS 16 /* in rb_symbols_t, symbol.h */

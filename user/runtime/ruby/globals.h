@@ -1,8 +1,8 @@
 /* Ruby's private data, found by reading the exported functions that use it. */
 #pragma once
 
+#include "arch/x86_64/decoder.h"
 #include "gctrace/runtime/ruby.h"
-#include "target/decoder.h"
 
 /* The bit of during_gc, in the first byte of the object space's flags. */
 #define RUBY_DURING_GC_BIT 5

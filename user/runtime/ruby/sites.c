@@ -4,8 +4,8 @@
  */
 #include "runtime/ruby/sites.h"
 
+#include "arch/x86_64/references.h"
 #include "runtime/ruby/globals.h"
-#include "target/references.h"
 
 #define ASSERTION "during_gc != 0"
 #define MAX_STEPS_TO_ASSERTION 3

@@ -6,8 +6,8 @@
 
 #include <stdio.h>
 
+#include "arch/x86_64/decoder.h"
 #include "runtime/v8/memory.h"
-#include "target/decoder.h"
 
 #define ADVANCE_IN_SPACE "_ZN2v88internal19SpaceWithLinearArea26AdvanceAllocationObserversEv"
 #define ADVANCE_IN_ALLOCATOR "_ZN2v88internal13MainAllocator26AdvanceAllocationObserversEv"

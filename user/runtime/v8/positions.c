@@ -5,7 +5,7 @@
  */
 #include "runtime/v8/positions.h"
 
-#include "target/decoder.h"
+#include "arch/x86_64/decoder.h"
 
 #define MAX_STRAIGHT_RUN 256
 #define MAX_WAY_BACK 64

@@ -2,6 +2,16 @@
 
 #include <sys/ucontext.h>
 
+const struct rule frame_pointer_rule = {
+	.kind = RULE_OFFSETS,
+	.is_inferred = true,
+	.cfa_register = REG_FP,
+	.cfa_offset = 2 * WORD_SIZE,
+	.saved = REG_BIT(REG_FP) | REG_BIT(REG_IP),
+	.lost = CALLEE_SAVED,
+	.slots = { [REG_FP] = -2 * WORD_SIZE, [REG_IP] = -WORD_SIZE },
+};
+
 /* The length of `call *operand`, FF /2, from its ModRM byte and the one after; or 0. */
 static size_t pointer_call_length(uint8_t modrm, uint8_t sib)
 {
@@ -46,6 +56,12 @@ bool code_jump_target(const struct elf_file *file, uint64_t address, uint64_t *t
 	memcpy(&distance, code + 1, sizeof(distance));
 	*target = address + 5 + (uint64_t)distance;
 	return true;
+}
+
+/* No frame here keeps its return address in a register that a callee might save unseen. */
+void code_add_unlisted_saves(struct elf_file *file, uint64_t return_address, struct rule *rule)
+{
+	(void)file, (void)return_address, (void)rule;
 }
 
 bool code_signal_rule(const struct elf_file *file, uint64_t address, struct rule *rule)

@@ -1,13 +1,8 @@
 /* The cheapest place to probe at the start of a function, and its echo. */
-#include "target/decoder.h"
+#include "arch/x86_64/decoder.h"
 #include "target/misread.h"
 
 #define NO_REGISTER REGISTER_COUNT
-
-#define BIT(n) (1U << (n))
-#define CALLEE_SAVED                                                                               \
-	(BIT(DWARF_RBX) | BIT(DWARF_RBP) | BIT(DWARF_R12) | BIT(DWARF_R13) | BIT(DWARF_R14) |      \
-	 BIT(DWARF_R15))
 
 unsigned int dwarf_register(unsigned int reg)
 {
@@ -38,7 +33,7 @@ unsigned int dwarf_register(unsigned int reg)
 
 bool is_callee_saved(unsigned int reg)
 {
-	return BIT(reg) & CALLEE_SAVED;
+	return REG_BIT(reg) & CALLEE_SAVED;
 }
 
 /* `origin` says which register's first value each register holds. False if it loses track. */
@@ -69,28 +64,16 @@ static bool track(const cs_insn *insn, uint8_t *origin, int *frame_size)
 	return true;
 }
 
-static bool find_holders(const uint8_t *origin, uint32_t wanted, uint8_t *holder)
+static bool find_holders(const uint8_t *origin, register_set wanted, uint8_t *holder)
 {
 	for (int reg = 0; reg < REGISTER_COUNT; reg++) {
 		const uint8_t *found = memchr(origin, reg, REGISTER_COUNT);
 
-		if (!found && wanted & BIT(reg))
+		if (!found && wanted & REG_BIT(reg))
 			return false;
 		holder[reg] = found ? (uint8_t)(found - origin) : NO_REGISTER;
 	}
 	return true;
-}
-
-/* Whether a loop or a later branch might lead back to just after the entry, up to `last`. */
-static bool may_be_reentered(struct decoder *decoder, uint64_t function, uint64_t last)
-{
-	struct listing listing;
-	bool may_be = !decoder__list(decoder, function, &listing);
-
-	vec_for_each(instruction, &listing.instructions)
-		may_be |= instruction->target > function && instruction->target <= last;
-	vec_free(&listing.instructions);
-	return may_be;
 }
 
 static void reset_origins(uint8_t *origin)
@@ -99,7 +82,7 @@ static void reset_origins(uint8_t *origin)
 		origin[reg] = (uint8_t)reg;
 }
 
-static bool find_emulated_entry(struct decoder *decoder, uint64_t function, uint32_t wanted,
+static bool find_emulated_entry(struct decoder *decoder, uint64_t function, register_set wanted,
 				struct entry_site *entry)
 {
 	uint8_t origin[NO_REGISTER + 1];
@@ -112,7 +95,7 @@ static bool find_emulated_entry(struct decoder *decoder, uint64_t function, uint
 		if (insn && is_emulated(insn)) {
 			entry->site.address = at;
 			return find_holders(origin, wanted, entry->holder) &&
-			       (at == function || !may_be_reentered(decoder, function, at));
+			       (at == function || !may_be_reentered(decoder->file, function, at));
 		}
 		if (!insn || !track(insn, origin, &entry->frame_size))
 			break;
@@ -150,10 +133,10 @@ static uint64_t find_echo(struct decoder *decoder, const struct code_site *site)
 	return 0;
 }
 
-void code_find_entry(struct elf_file *file, uint64_t function, uint32_t wanted,
+void code_find_entry(struct elf_file *file, uint64_t function, register_set wanted,
 		     struct entry_site *entry)
 {
-	struct entry_site plain = { .site = { function, true } };
+	struct entry_site plain = { .site = { .address = function, .stepped = true } };
 	struct entry_site cheap = { 0 };
 	uint8_t origin[NO_REGISTER + 1];
 	struct decoder decoder;

@@ -1,8 +1,9 @@
 /* Which of a file's C functions refer to what, where there are no symbols to go by. */
 #pragma once
 
-#include "target/decoder.h"
+#include "arch/x86_64/decoder.h"
 #include "target/eh_frame.h"
+#include "target/strings.h"
 
 struct reference {
 	enum reference_kind {
@@ -34,11 +35,6 @@ bool references__hold(const references *list, uint64_t target);
 addresses c_code__users(struct c_code *code, uint64_t target);
 /* 0 unless there is exactly one. */
 uint64_t c_code__only_user(struct c_code *code, uint64_t target);
-
-/* The start of a string in .rodata that holds the text; or 0. */
-uint64_t find_string_with(struct elf_file *file, const char *text);
-/* False unless a string that fits starts there. */
-bool read_string(struct elf_file *file, uint64_t address, char *text, size_t size);
 
 /* The fixed address that the instruction reads, writes or loads into a register; or 0. */
 uint64_t address_used_by(const cs_insn *insn);

@@ -1,12 +1,9 @@
-#include "target/references.h"
+#include "arch/x86_64/references.h"
 
 #define MAX_COMPARED 64
 #define MAX_C_CODE (64 << 20)
 #define MAX_FUNCTION_SIZE (256 << 10)
 #define MAX_USERS 64
-#define MAX_RODATA (256 << 20)
-#define SEARCH_STEP (256 << 10)
-#define MAX_STRING 128
 
 bool c_code__open(struct c_code *code, struct elf_file *file)
 {
@@ -130,50 +127,6 @@ uint64_t c_code__only_user(struct c_code *code, uint64_t target)
 
 	vec_free(&users);
 	return only;
-}
-
-static uint64_t start_of_string(struct elf_file *file, uint64_t inside, uint64_t floor)
-{
-	size_t size = MIN(inside - floor, MAX_STRING);
-	char before[MAX_STRING];
-	const char *end;
-
-	if (elf_file__read(file, inside - size, before, size) != size)
-		return 0;
-	end = memrchr(before, '\0', size);
-	return inside - size + (end ? (size_t)(end + 1 - before) : 0);
-}
-
-/* From the end, since a runtime is linked after the program. */
-uint64_t find_string_with(struct elf_file *file, const char *text)
-{
-	size_t length = strlen(text);
-	struct address_range rodata;
-	uint64_t found = 0;
-	char *window;
-
-	if (!elf_file__section_range(file, ".rodata", &rodata) ||
-	    rodata.end - rodata.start > MAX_RODATA)
-		return 0;
-	window = xmalloc(SEARCH_STEP + length);
-	for (uint64_t end = rodata.end, start; !found && end > rodata.start; end = start) {
-		const char *match;
-		size_t size;
-
-		start = end - MIN(end - rodata.start, SEARCH_STEP);
-		size = elf_file__read(file, start, window, end - start + length);
-		match = memmem(window, size, text, length);
-		if (match)
-			found = start_of_string(file, start + (size_t)(match - window),
-						rodata.start);
-	}
-	free(window);
-	return found;
-}
-
-bool read_string(struct elf_file *file, uint64_t address, char *text, size_t size)
-{
-	return memchr(text, '\0', elf_file__read(file, address, text, size));
 }
 
 uint64_t address_used_by(const cs_insn *insn)

@@ -1,8 +1,6 @@
-#include "target/decoder.h"
+#include "arch/x86_64/decoder.h"
 
-#include "util/text.h"
-
-#define MAX_FUNCTION_SIZE (1 << 20)
+#define REL32_SIZE 5
 #define MAX_INSTRUCTION_SIZE 15
 
 bool decoder__open(struct decoder *decoder, struct elf_file *file)
@@ -98,20 +96,6 @@ bool is_plain(const cs_insn *insn)
 	}
 }
 
-bool is_in_plt(struct elf_file *file, uint64_t address)
-{
-	const char *section = elf_file__section_at(file, address);
-
-	return section && text_starts_with(section, ".plt");
-}
-
-bool is_in_got(struct elf_file *file, uint64_t address)
-{
-	const char *section = elf_file__section_at(file, address);
-
-	return section && !strcmp(section, ".got");
-}
-
 /* Compilers jump through a table of addresses, or to a table's entry added to its base. */
 static bool is_switch(const cs_insn *insn, bool after_add)
 {
@@ -133,84 +117,40 @@ static enum flow flow_of(const cs_insn *insn, bool after_add)
 	return in_group(insn, CS_GRP_JUMP) ? FLOW_BRANCH : FLOW_ON;
 }
 
-static int compare_to_instruction(const void *address, const void *instruction)
+bool listing__decode(struct listing *listing, struct elf_file *file)
 {
-	return COMPARE(*(const uint64_t *)address,
-		       ((const struct instruction *)instruction)->site.address);
-}
-
-const struct instruction *listing__at(const struct listing *listing, uint64_t address)
-{
-	if (!listing->instructions.count)
-		return NULL;
-	return bsearch(&address, listing->instructions.items, listing->instructions.count,
-		       sizeof(struct instruction), compare_to_instruction);
-}
-
-bool decoder__list_range(struct decoder *decoder, struct address_range function,
-			 struct listing *listing)
-{
-	struct address_range *range = &listing->range;
-	bool after_add = false, certain;
+	struct decoder decoder;
+	bool after_add = false;
 	const cs_insn *insn;
 	uint64_t at;
 
-	*listing = (struct listing){ .range = function };
-	if (range->start >= range->end || range->end - range->start > MAX_FUNCTION_SIZE)
+	if (!decoder__open(&decoder, file))
 		return false;
-	for (at = range->start; at < range->end && (insn = decoder__at(decoder, at));
-	     at += insn->size) {
+	for (at = listing->range.start;
+	     at < listing->range.end && (insn = decoder__at(&decoder, at)); at += insn->size) {
 		enum flow flow = flow_of(insn, after_add);
 		bool leads_somewhere = flow != FLOW_ON && flow != FLOW_RETURN;
 
 		vec_push(&listing->instructions,
-			 (struct instruction){ { at, !is_emulated(insn) },
+			 (struct instruction){ { .address = at, .stepped = !is_emulated(insn) },
 					       leads_somewhere ? direct_target(insn) : 0,
 					       flow });
 		after_add = insn->id == X86_INS_ADD && has_register_operands(insn);
 	}
-	certain = at == range->end;
-	vec_for_each(instruction, &listing->instructions) {
-		if (range__holds(*range, instruction->target) &&
-		    !listing__at(listing, instruction->target))
-			certain = false;
-	}
-	if (!certain)
-		vec_free(&listing->instructions);
-	return certain;
-}
-
-bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *listing)
-{
-	struct address_range function;
-
-	if (!elf_file__function_range(decoder->file, address, &function))
-		function = (struct address_range){ 0 };
-	return decoder__list_range(decoder, function, listing);
-}
-
-bool code_site_at(struct elf_file *file, uint64_t address, struct code_site *site)
-{
-	struct address_range function;
-
-	return elf_file__function_range(file, address, &function) &&
-	       code_site_within(file, function, address, site);
-}
-
-bool code_site_within(struct elf_file *file, struct address_range function, uint64_t address,
-		      struct code_site *site)
-{
-	const struct instruction *found;
-	struct listing listing;
-	struct decoder decoder;
-
-	if (!decoder__open(&decoder, file))
-		return false;
-	decoder__list_range(&decoder, function, &listing);
-	found = listing__at(&listing, address);
-	if (found)
-		*site = found->site;
-	vec_free(&listing.instructions);
 	decoder__close(&decoder);
-	return found != NULL;
+	return at == listing->range.end;
+}
+
+void find_transfers_to(uint64_t function, const uint8_t *bytes, size_t size, uint64_t start,
+		       code_sites *places)
+{
+	for (size_t at = 0; at + REL32_SIZE <= size; at++) {
+		int32_t distance;
+
+		if ((bytes[at] & 0xfe) != 0xe8)
+			continue;
+		memcpy(&distance, bytes + at + 1, sizeof(distance));
+		if (start + at + REL32_SIZE + (uint64_t)distance == function)
+			vec_push(places, (struct code_site){ .address = start + at });
+	}
 }

@@ -1,0 +1,40 @@
+/* x86-64 instructions of a file, through Capstone: what the finders of probe sites share. */
+#pragma once
+
+#include <capstone/capstone.h>
+
+#include "target/listing.h"
+
+struct decoder {
+	struct elf_file *file;
+	csh handle;
+	cs_insn *insn;
+};
+
+bool decoder__open(struct decoder *decoder, struct elf_file *file);
+void decoder__close(struct decoder *decoder);
+/* Valid until the next call. NULL if there is no instruction. */
+const cs_insn *decoder__at(struct decoder *decoder, uint64_t address);
+
+static inline bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *listing)
+{
+	return listing__read(listing, decoder->file, address);
+}
+
+static inline bool decoder__list_range(struct decoder *decoder, struct address_range function,
+				       struct listing *listing)
+{
+	return listing__read_range(listing, decoder->file, function);
+}
+
+/* For any part of a general register, as Capstone numbers it; REGISTER_COUNT for the others. */
+unsigned int dwarf_register(unsigned int reg);
+bool is_callee_saved(unsigned int reg);
+bool is_emulated(const cs_insn *insn);
+/* Whether its whole effect on the registers is known: it writes at most its first operand. */
+bool is_plain(const cs_insn *insn);
+bool has_register_operands(const cs_insn *insn);
+/* 0 unless the operand is memory at a fixed distance from the instruction. */
+uint64_t fixed_address(const cs_insn *insn, const cs_x86_op *operand);
+/* 0 unless it is a jump to a fixed place. */
+uint64_t jump_target(const cs_insn *insn);
