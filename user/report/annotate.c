@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <math.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "report/summary.h"
+#include "util/reopen.h"
 #include "util/text.h"
 #include "util/units.h"
 
@@ -127,22 +129,33 @@ int annotate__check(const struct profile *profile, const struct report_options *
 			   count ? "; perhaps " : "", names);
 }
 
-/* The recording chose the path, so only a plain file of a sane size is read. */
-static FILE *open_source(const char *path)
+/* The target chose the path, so root shows only what anyone may read: not /etc/shadow. */
+static FILE *open_plain_file(const char *path, bool *is_private)
 {
-	for (const char *rest = path; rest && *rest; rest = strchr(rest + 1, '/')) {
-		/*
-		 * As it was, and then ever shorter from the current directory, for a checkout
-		 * elsewhere.
-		 */
-		const char *candidate = rest == path ? rest : rest + 1;
-		struct stat status;
+	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1;
+	struct stat status;
 
-		if (!stat(candidate, &status) && S_ISREG(status.st_mode) && status.st_size &&
-		    status.st_size <= MAX_SOURCE_SIZE)
-			return fopen(candidate, "re");
+	if (handle < 0)
+		return NULL;
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode) && status.st_size &&
+	    status.st_size <= MAX_SOURCE_SIZE) {
+		if (geteuid() || status.st_mode & S_IROTH)
+			fd = reopen_for_reading(handle);
+		else
+			*is_private = true;
 	}
-	return NULL;
+	close(handle);
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+/* As it was, and then ever shorter from the current directory, for a checkout elsewhere. */
+static FILE *open_source(const char *path, bool *is_private)
+{
+	FILE *file = NULL;
+
+	for (const char *rest = path; !file && rest && *rest; rest = strchr(rest + 1, '/'))
+		file = open_plain_file(rest == path ? rest : rest + 1, is_private);
+	return file;
 }
 
 struct source_text {
@@ -196,11 +209,14 @@ static void print_lines(struct page *page, const struct place *place, const stru
 			double whole)
 {
 	const char *path = profile__text(page->profile, place->frame.file);
-	struct source_text source = { .file = open_source(path) };
+	bool is_private = false;
+	struct source_text source = { .file = open_source(path, &is_private) };
 	char clean[SOURCE_WIDTH];
 
 	page__print(page, STYLE_STRONG, "\n%s%s\n", path,
-		    source.file ? "" : " (not found; run this in the source's directory)");
+		    source.file	 ? ""
+		    : is_private ? " (not shown: it is private; run this as its owner, not as root)"
+				 : " (not found; run this in the source's directory)");
 	while (place < end) {
 		struct place sum = { .frame = place->frame };
 		uint32_t line = sum.frame.line;

@@ -5,14 +5,13 @@
  */
 #include "stack/perf_map.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "stack/code_names.h"
+#include "target/user_file.h"
 #include "util/clock.h"
 
 #define MAX_MEMORY (32 << 20)
@@ -210,31 +209,29 @@ static bool is_left_over(const struct perf_map_user *user, const struct stat *st
 	       process__started_after(user->process, (uint64_t)written_ns);
 }
 
-/* O_PATH first: merely opening a device or a FIFO can block, or have effects. */
 static int open_map(struct perf_maps *maps, struct perf_map *map, const struct perf_map_user *user,
 		    struct stat *status)
 {
-	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int handle, fd = -1;
 	char path[48];
+	int fd;
 
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", map->identity.own_pid);
-	handle = (int)syscall(SYS_openat2, user->process->root_fd, path, &how, sizeof(how));
-	if (handle < 0)
+	fd = user_file_open(user->process->root_fd, path, O_NOFOLLOW, map->identity.user, status);
+	if (fd == -ENOENT)
 		return -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	if (fstat(handle, status) || !S_ISREG(status->st_mode) || status->st_nlink > 1)
+	if (fd == -EINVAL || status->st_nlink > 1)
 		note(maps, "is a link or not a regular file, and was not read");
-	else if (status->st_uid && status->st_uid != map->identity.user)
+	else if (fd == -EPERM)
 		note(maps, "belongs to another user than its process, and was not read");
+	else if (fd == -EACCES)
+		note(maps, "is root's and closed to its process's user, and was not read");
 	else if (map->offset || !is_left_over(user, status))
-		fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	close(handle);
+		return fd;
+	if (fd >= 0)
+		close(fd);
 	/* What it says from now on may override any name that it gave. */
-	if (fd < 0)
-		start_at(map, 0);
-	return fd;
+	start_at(map, 0);
+	return -1;
 }
 
 static void refresh(struct perf_maps *maps, struct perf_map *map, const struct perf_map_user *user)

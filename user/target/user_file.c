@@ -1,0 +1,78 @@
+/*
+ * Asking the kernel would take CAP_SETUID, which the agent does without. So modes are compared
+ * here, and on the safe side: what only a group or an ACL allows counts as closed.
+ */
+#include "target/user_file.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "util/reopen.h"
+#include "util/text.h"
+
+static bool find_path(int fd, char path[PATH_MAX])
+{
+	char link[32];
+	ssize_t length;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	length = readlink(link, path, PATH_MAX - 1);
+	if (length > 0)
+		path[length] = '\0';
+	return length > 0;
+}
+
+static bool is_open_to(uid_t user, const struct stat *status)
+{
+	return status->st_uid == user ||
+	       status->st_mode & (S_ISDIR(status->st_mode) ? S_IXOTH : S_IROTH);
+}
+
+/* Goes down the file's true path, whatever links led to it, and must arrive at the same file. */
+static bool is_within_reach(int root_fd, int handle, const struct stat *file, uid_t user)
+{
+	char root[PATH_MAX], path[PATH_MAX], *rest;
+	struct stat status = { 0 };
+	bool is_open = true;
+	int at;
+
+	if (!find_path(root_fd, root) || !find_path(handle, path) || !text_starts_with(path, root))
+		return false;
+	at = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+	for (char *name = strtok_r(path + strlen(root), "/", &rest); name && at >= 0 && is_open;
+	     name = strtok_r(NULL, "/", &rest)) {
+		int next = openat(at, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+		close(at);
+		at = next;
+		is_open = at >= 0 && !fstat(at, &status) && is_open_to(user, &status);
+	}
+	if (at >= 0)
+		close(at);
+	return is_open && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+}
+
+int user_file_open(int root_fd, const char *path, int flags, uid_t user, struct stat *status)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	int fd;
+
+	if (handle < 0)
+		return -ENOENT;
+	if (fstat(handle, status) || !S_ISREG(status->st_mode))
+		fd = -EINVAL;
+	else if (status->st_uid && status->st_uid != user)
+		fd = -EPERM;
+	else if (status->st_uid != user && !is_within_reach(root_fd, handle, status, user))
+		fd = -EACCES;
+	else if ((fd = reopen_for_reading(handle)) < 0)
+		fd = -ENOENT;
+	close(handle);
+	return fd;
+}

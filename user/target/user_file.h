@@ -1,0 +1,11 @@
+/* Opens a file that a user has pointed to, with no more rights than that user has. */
+#pragma once
+
+#include <sys/stat.h>
+
+/*
+ * `path` cannot lead out of `root_fd`. `flags` is 0 or O_NOFOLLOW. Returns a descriptor, or:
+ * -EINVAL if that is not a regular file, -EPERM if it is neither the user's nor root's, -EACCES if
+ * it is root's and closed to the user, and -ENOENT for the rest.
+ */
+int user_file_open(int root_fd, const char *path, int flags, uid_t user, struct stat *status);
