@@ -2,13 +2,12 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "target/user_file.h"
 #include "util/alloc.h"
 #include "util/error.h"
 
@@ -21,31 +20,15 @@
 struct wanted {
 	const char *build_id; /* if it is empty, the checksum decides */
 	uint32_t checksum;
+	/*
+	 * Anyone can forge a build ID, and the symbols say where probes go in every process that
+	 * maps the file. So believe only those who could have changed the file itself.
+	 */
 	uid_t owner;
+	uint64_t checksummed; /* bytes so far */
 };
 
-/* O_PATH first: merely opening a device or a FIFO can block, or have effects. */
-static int open_regular(int root_fd, const char *path)
-{
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_NO_MAGICLINKS | (root_fd == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
-	};
-	int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-	struct stat status;
-	char link[32];
-	int fd = -1;
-
-	if (handle < 0)
-		return -1;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	if (!fstat(handle, &status) && S_ISREG(status.st_mode) && status.st_size)
-		fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	close(handle);
-	return fd;
-}
-
-static bool has_checksum(const struct elf_image *image, uint32_t checksum)
+static bool has_checksum(const struct elf_image *image, struct wanted *wanted)
 {
 	size_t size = (size_t)image->status.st_size;
 	uint8_t block[32 << 10];
@@ -53,6 +36,7 @@ static bool has_checksum(const struct elf_image *image, uint32_t checksum)
 
 	if (size > MAX_CHECKSUMMED_SIZE)
 		return false;
+	wanted->checksummed += size;
 	for (size_t at = 0; at < size; at += sizeof(block)) {
 		size_t length = MIN(sizeof(block), size - at);
 
@@ -60,27 +44,22 @@ static bool has_checksum(const struct elf_image *image, uint32_t checksum)
 			return false;
 		sum = crc32(sum, block, (uInt)length);
 	}
-	return sum == checksum;
+	return sum == wanted->checksum;
 }
 
-static bool is_wanted(const struct elf_image *image, const struct wanted *wanted)
+static bool is_wanted(const struct elf_image *image, struct wanted *wanted)
 {
-	/*
-	 * Anyone can forge a build ID, and the symbols say where probes go in every process that
-	 * maps the file. So believe only those who could have changed the file itself.
-	 */
-	if (image->status.st_uid && image->status.st_uid != wanted->owner)
-		return false;
 	if (wanted->build_id[0])
 		return !strcmp(image->build_id, wanted->build_id);
-	return has_checksum(image, wanted->checksum);
+	return has_checksum(image, wanted);
 }
 
 PRINTF_LIKE(3, 4)
-static struct elf_image *try_path(const struct wanted *wanted, int root_fd, const char *format, ...)
+static struct elf_image *try_path(struct wanted *wanted, int root_fd, const char *format, ...)
 {
 	struct elf_image *image;
 	char path[PATH_MAX];
+	struct stat status;
 	va_list args;
 	int length, fd;
 
@@ -89,7 +68,7 @@ static struct elf_image *try_path(const struct wanted *wanted, int root_fd, cons
 	va_end(args);
 	if (root_fd == -1 || length < 0 || (size_t)length >= sizeof(path))
 		return NULL;
-	fd = open_regular(root_fd, path);
+	fd = user_file_open(root_fd, path, 0, wanted->owner, &status);
 	image = fd < 0 ? NULL : elf_image__open(fd);
 	if (image && is_wanted(image, wanted))
 		return image;
@@ -97,12 +76,22 @@ static struct elf_image *try_path(const struct wanted *wanted, int root_fd, cons
 	return NULL;
 }
 
-static struct elf_image *try_build_id(const struct wanted *wanted, int root_fd)
+static struct elf_image *try_build_id(struct wanted *wanted, int root_fd)
 {
 	if (!wanted->build_id[0])
 		return NULL;
 	return try_path(wanted, root_fd, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
 			wanted->build_id, wanted->build_id + 2);
+}
+
+static struct elf_image *try_own_root(struct wanted *wanted)
+{
+	int root_fd = open("/", O_PATH | O_CLOEXEC);
+	struct elf_image *found = try_build_id(wanted, root_fd);
+
+	if (root_fd >= 0)
+		close(root_fd);
+	return found;
 }
 
 /* With its final slash. */
@@ -145,13 +134,15 @@ out:
 	return found;
 }
 
-struct elf_image *debug_file_find(const struct elf_image *image, const char *path, int root_fd)
+struct elf_image *debug_file_find(const struct elf_image *image, const char *path, int root_fd,
+				  uint64_t *checksummed)
 {
 	struct wanted wanted = { .build_id = image->build_id, .owner = image->status.st_uid };
 	struct elf_image *found = try_build_id(&wanted, root_fd);
 
 	found = found ?: try_debuglink(image, &wanted, path, root_fd);
-	return found ?: try_build_id(&wanted, AT_FDCWD);
+	*checksummed = wanted.checksummed;
+	return found ?: try_own_root(&wanted);
 }
 
 /* The section holds a path and that file's build ID. */
@@ -174,7 +165,7 @@ struct elf_image *debug_file_find_shared(const struct elf_image *image, const ch
 
 		found = try_path(&wanted, root_fd, "%.*s%s", prefix, path, name);
 		found = found ?: try_build_id(&wanted, root_fd);
-		found = found ?: try_build_id(&wanted, AT_FDCWD);
+		found = found ?: try_own_root(&wanted);
 	}
 	free(name);
 	return found;

@@ -9,15 +9,20 @@
 
 /* Enough for the programs and libraries of a build. */
 #define MAX_IDLE_FILES 64
+#define MAX_SPENT_WITH_IDLE 0.5
 
 struct elf_cache {
 	VEC(struct elf_file *) files; /* a reference to each, the most recently used last */
 	struct elf_file *vdso;
+	struct elf_budget *budget;
 };
 
 struct elf_cache *elf_cache__new(void)
 {
-	return xcalloc(1, sizeof(struct elf_cache));
+	struct elf_cache *cache = xcalloc(1, sizeof(*cache));
+
+	cache->budget = elf_budget__new();
+	return cache;
 }
 
 void elf_cache__free(struct elf_cache *cache)
@@ -28,6 +33,7 @@ void elf_cache__free(struct elf_cache *cache)
 		elf_file__put(*file);
 	vec_free(&cache->files);
 	elf_file__put(cache->vdso);
+	elf_budget__put(cache->budget);
 	free(cache);
 }
 
@@ -59,8 +65,12 @@ static void evict_idle(struct elf_cache *cache)
 
 	for (size_t i = cache->files.count; i--;) {
 		struct elf_file *file = cache->files.items[i];
+		uid_t owner = elf_file__part(file, ELF_PART_MAIN)->status.st_uid;
 
-		if (!elf_file__is_shared(file) && ++idle > MAX_IDLE_FILES) {
+		if (elf_file__is_shared(file))
+			continue;
+		if (++idle > MAX_IDLE_FILES ||
+		    elf_budget__spent(cache->budget, owner) > MAX_SPENT_WITH_IDLE) {
 			vec_remove(&cache->files, i);
 			elf_file__put(file);
 		}
@@ -81,7 +91,7 @@ struct elf_file *elf_cache__open(struct elf_cache *cache, int fd, const char *pa
 		return file;
 	}
 	evict_idle(cache);
-	file = elf_file__new(fd, path, root_fd);
+	file = elf_file__new(fd, path, root_fd, cache->budget);
 	if (file)
 		vec_push(&cache->files, elf_file__get(file));
 	return file;
@@ -113,6 +123,6 @@ struct elf_file *elf_cache__vdso(struct elf_cache *cache)
 	int fd = cache->vdso ? -1 : copy_vdso();
 
 	if (fd >= 0)
-		cache->vdso = elf_file__new(fd, "[vdso]", -1);
+		cache->vdso = elf_file__new(fd, "[vdso]", -1, cache->budget);
 	return elf_file__get(cache->vdso);
 }

@@ -9,11 +9,15 @@
 #include "util/search.h"
 
 #define MAX_SEARCHED_SIZE (1 << 20)
+/* Besides its tables. This bounds the descriptors that one user's files can take, too. */
+#define BYTES_PER_FILE (64 << 10)
 
 struct elf_file {
 	size_t references;
 	char *path;
 	struct elf_image *parts[ELF_PART_COUNT];
+	struct elf_budget *budget;
+	uint64_t charged;
 
 	struct symbol_table *tables[2]; /* .dynsym and then .symtab, of those that it has */
 	size_t table_count;
@@ -28,6 +32,33 @@ struct elf_file {
 	} annexes[ELF_ANNEX_COUNT];
 };
 
+static uid_t owner_of(const struct elf_file *file)
+{
+	return file->parts[ELF_PART_MAIN]->status.st_uid;
+}
+
+static void charge(struct elf_file *file, uint64_t bytes)
+{
+	elf_budget__charge(file->budget, owner_of(file), (int64_t)bytes);
+	file->charged += bytes;
+}
+
+bool elf_file__afford(struct elf_file *file, uint64_t bytes)
+{
+	if (elf_budget__spent(file->budget, owner_of(file)) >= 1)
+		return false;
+	charge(file, bytes);
+	return true;
+}
+
+static void add_part(struct elf_file *file, enum elf_part part, struct elf_image *image)
+{
+	file->parts[part] = image;
+	if (image)
+		charge(file, BYTES_PER_FILE + image->section_count * sizeof(*image->sections) +
+				     image->section_names_size);
+}
+
 static bool add_table(struct elf_file *file, enum elf_part part, uint32_t type)
 {
 	int err = -ENOENT;
@@ -35,32 +66,41 @@ static bool add_table(struct elf_file *file, enum elf_part part, uint32_t type)
 	if (file->parts[part])
 		err = symbol_table__new(file->parts[part], type, &file->tables[file->table_count]);
 	file->lacks_symbols |= err == -E2BIG;
-	file->table_count += !err;
+	if (!err)
+		charge(file, symbol_table__size(file->tables[file->table_count++]));
 	return !err;
 }
 
-struct elf_file *elf_file__new(int fd, const char *path, int root_fd)
+struct elf_file *elf_file__new(int fd, const char *path, int root_fd, struct elf_budget *budget)
 {
 	struct elf_image *image = elf_image__open(fd);
 	struct elf_image *debug = NULL;
+	uint64_t checksummed = 0;
 	struct elf_file *file;
 
-	if (!image)
+	if (!image || elf_budget__spent(budget, image->status.st_uid) >= 1) {
+		elf_image__close(image);
+		errno = image ? EDQUOT : ENOEXEC;
 		return NULL;
+	}
 	/* Now or never: the target's root is gone with the target. */
 	root_fd = MAX(root_fd, -1);
 	if (!elf_image__section(image, ".debug_info"))
-		debug = debug_file_find(image, path, root_fd);
+		debug = debug_file_find(image, path, root_fd, &checksummed);
 
 	file = xcalloc(1, sizeof(*file));
 	file->references = 1;
 	file->path = xstrdup(path);
-	file->parts[ELF_PART_MAIN] = image;
-	file->parts[ELF_PART_DEBUG] = debug;
-	file->parts[ELF_PART_SHARED_DEBUG] = debug_file_find_shared(debug ?: image, path, root_fd);
+	file->budget = elf_budget__get(budget);
+	add_part(file, ELF_PART_MAIN, image);
+	add_part(file, ELF_PART_DEBUG, debug);
+	add_part(file, ELF_PART_SHARED_DEBUG,
+		 debug_file_find_shared(debug ?: image, path, root_fd));
 	add_table(file, ELF_PART_MAIN, SHT_DYNSYM);
 	if (!add_table(file, ELF_PART_DEBUG, SHT_SYMTAB))
 		add_table(file, ELF_PART_MAIN, SHT_SYMTAB);
+	/* That takes no memory, but it takes time, and must end too. */
+	charge(file, checksummed);
 	return file;
 }
 
@@ -79,6 +119,8 @@ void elf_file__put(struct elf_file *file)
 		elf_file__set_annex(file, annex, NULL, NULL);
 	for (size_t i = 0; i < file->table_count; i++)
 		symbol_table__free(file->tables[i]);
+	elf_budget__charge(file->budget, owner_of(file), -(int64_t)file->charged);
+	elf_budget__put(file->budget);
 	for (int part = 0; part < ELF_PART_COUNT; part++)
 		elf_image__close(file->parts[part]);
 	vec_free(&file->functions);
@@ -153,8 +195,10 @@ static bool range_by_eh_frame(struct elf_file *file, uint64_t address, struct ad
 {
 	size_t after;
 
-	if (!file->has_functions)
+	if (!file->has_functions && elf_file__afford(file, 0)) {
 		eh_frame_list_functions(file->parts[ELF_PART_MAIN], &file->functions);
+		charge(file, file->functions.count * sizeof(*range));
+	}
 	file->has_functions = true;
 	after = count_up_to(&file->functions, start, address);
 	if (!after || address >= file->functions.items[after - 1].end)

@@ -37,7 +37,8 @@ void elf_cache__free(struct elf_cache *cache);
  * change time; NULL unless it is a regular, 64-bit ELF file for this machine. `path` is the name
  * that the target knows it by, and `root_fd` (borrowed, or -1) is the target's root directory, in
  * which its separate debug file is looked for. A bounded number of files outlive their last
- * reference, for the next process that maps them.
+ * reference, for the next process that maps them. If the files of its owner have used up their
+ * budget, it is NULL too, and errno is EDQUOT.
  */
 struct elf_file *elf_cache__open(struct elf_cache *cache, int fd, const char *path, int root_fd);
 /* A new reference to a file that is open already and has not changed since; or NULL. */
@@ -66,6 +67,9 @@ enum elf_annex {
 void *elf_file__annex(const struct elf_file *file, enum elf_annex annex);
 void elf_file__set_annex(struct elf_file *file, enum elf_annex annex, void *data,
 			 void (*destroy)(void *data));
+
+/* Counts memory against the budget of its owner, until it is freed. False if none is left. */
+bool elf_file__afford(struct elf_file *file, uint64_t bytes);
 
 /* The files that hold what is known of it. All but the first may be NULL. */
 enum elf_part {

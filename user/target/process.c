@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/reopen.h"
 #include "util/text.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -362,12 +363,12 @@ static bool parse_code(char *line, struct mapped_code *code)
 	char *at;
 
 	code->start = strtoull(line, &at, 16);
-	code->end = strtoull(at + 1, &at, 16);
+	code->end = strtoull(at + (*at == '-'), &at, 16);
 	if (strlen(at) < sizeof(" rwxp 0 0:0 0") || at[3] != 'x')
 		return false;
 	code->offset = strtoull(at + sizeof(" rwxp"), &at, 16);
 	major = strtoul(at, &at, 16);
-	code->device = makedev(major, strtoul(at + 1, &at, 16));
+	code->device = makedev(major, strtoul(at + (*at == ':'), &at, 16));
 	code->inode = strtoull(at, &at, 10);
 	at[strcspn(at, "\n")] = '\0';
 	code->path = at + strspn(at, " ");
@@ -405,7 +406,7 @@ static int reopen_if_mapped(int path_fd, const struct mapped_code *code)
 	/* Overlay file systems report another device, and may use the inode's high bits. */
 	if (!fstat(path_fd, &info) && S_ISREG(info.st_mode) &&
 	    (uint32_t)info.st_ino == (uint32_t)code->inode)
-		fd = open_proc(O_RDONLY | O_NONBLOCK, "self/fd/%d", path_fd);
+		fd = reopen_for_reading(path_fd);
 	close(path_fd);
 	return fd;
 }
@@ -413,7 +414,9 @@ static int reopen_if_mapped(int path_fd, const struct mapped_code *code)
 struct elf_file *process__open_code(const struct process *process, struct elf_cache *files,
 				    const struct mapped_code *code)
 {
-	struct open_how in_root = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	/* The kernel's name for a file has no links in it, so any that is there now was planted. */
+	struct open_how in_root = { .flags = O_PATH | O_CLOEXEC,
+				    .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
 	size_t length = strlen(code->path);
 	struct elf_file *file;
 	bool is_forbidden;
@@ -445,7 +448,7 @@ struct elf_file *process__open_code(const struct process *process, struct elf_ca
 		length -= strlen(DELETED_SUFFIX);
 	path = xstrndup(code->path, length);
 	file = elf_cache__open(files, fd, path, process->root_fd);
+	errno = !file && errno == EDQUOT ? EDQUOT : 0;
 	free(path);
-	errno = 0;
 	return file;
 }

@@ -87,7 +87,8 @@ int process__for_each_code(const struct process *process,
 			   void *context);
 /*
  * The very file that is mapped, even if its name is gone or is another file's by now. If NULL,
- * errno is EACCES where we may not read it, and EMFILE where descriptors have run out.
+ * errno is EACCES where we may not read it, EMFILE where descriptors have run out, and EDQUOT
+ * where its owner's budget has.
  */
 struct elf_file *process__open_code(const struct process *process, struct elf_cache *files,
 				    const struct mapped_code *code);

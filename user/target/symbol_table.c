@@ -15,6 +15,7 @@
 /* How many symbols may lie between a function's own and an address inside it. */
 #define MAX_NESTED 64
 #define SYMBOLS_PER_READ 1024
+#define WINDOWS 16
 #define VERSION_HIDDEN 0x8000
 
 struct function {
@@ -79,6 +80,12 @@ void symbol_table__free(struct symbol_table *table)
 	vec_free(&table->functions);
 	free(table->hashes);
 	free(table);
+}
+
+uint64_t symbol_table__size(const struct symbol_table *table)
+{
+	return table->count * (sizeof(*table->hashes) + sizeof(struct function)) +
+	       table->strings->sh_size / WINDOWS;
 }
 
 /* Returns how many it read, from `first` on: 0 at the end. */
@@ -186,7 +193,7 @@ static uint32_t *read_name_offsets(const struct symbol_table *table)
 static void compute_hashes(struct symbol_table *table)
 {
 	size_t total = table->strings->sh_size;
-	size_t step = MAX(total / 16, 256 << 10);
+	size_t step = MAX(total / WINDOWS, 256 << 10);
 	char *window = xmalloc(step + HASHED_LENGTH + 1);
 	uint32_t *offsets = read_name_offsets(table);
 

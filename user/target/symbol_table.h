@@ -19,6 +19,8 @@ struct symbol_table;
 /* `type` is SHT_DYNSYM or SHT_SYMTAB. Returns 0, -ENOENT or -E2BIG. Reads nothing yet. */
 int symbol_table__new(const struct elf_image *image, uint32_t type, struct symbol_table **table);
 void symbol_table__free(struct symbol_table *table);
+/* The memory that it takes to search it in both ways. */
+uint64_t symbol_table__size(const struct symbol_table *table);
 
 bool symbol_table__find(struct symbol_table *table, const char *name, struct elf_symbol *symbol);
 /*

@@ -214,6 +214,10 @@ void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t
 		session__note(
 			session,
 			"gctrace has too many open files, so some libraries were not read: their allocators and collectors are not traced, and their frames have no name. Raise the limit: ulimit -n 65536.");
+	else if (!mapping.file && errno == EDQUOT)
+		session__note(
+			session,
+			"One user's programs and libraries are too many or too large, so some were not read: their allocators and collectors are not traced, and their frames have no name. Trace fewer of that user's processes at a time.");
 	if (!address_space__add(&tracee->space, &mapping))
 		session__note(
 			session,
