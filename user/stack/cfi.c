@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "stack/cfi_check.h"
 #include "stack/code_pattern.h"
-#include "stack/dwarf_view.h"
 #include "stack/notes.h"
 #include "target/eh_frame.h"
 
@@ -38,12 +38,27 @@ static void tables__free(void *data)
 	free(tables);
 }
 
+static int open_view(struct table *table, struct elf_file *file, const struct elf_image *image,
+		     const char *const *names)
+{
+	struct dwarf_cost cost = { 0 };
+	int err;
+
+	dwarf_view__measure(image, names, &cost);
+	if (cost.bytes > MAX_EH_FRAME_SIZE || (cost.bytes && !elf_file__afford(file, cost.bytes)))
+		return -E2BIG;
+	err = dwarf_view__open(&table->view, image, names, cost.bytes);
+	err = err ?: cfi_check(&table->view);
+	if (err)
+		dwarf_view__close(&table->view);
+	return err;
+}
+
 static int open_eh_frame(struct table *table, struct elf_file *file)
 {
 	/* libdw uses the index only if it comes first; without it, a lookup parses every entry. */
 	static const char *const names[] = { ".eh_frame_hdr", ".eh_frame", NULL };
-	int err = dwarf_view__open(&table->view, elf_file__part(file, ELF_PART_MAIN), names,
-				   MAX_EH_FRAME_SIZE);
+	int err = open_view(table, file, elf_file__part(file, ELF_PART_MAIN), names);
 
 	if (!err)
 		table->cfi = dwarf_getcfi_elf(table->view.elf);
@@ -58,7 +73,7 @@ static int open_debug_frame(struct table *table, struct elf_file *file)
 
 	if (!image || !elf_image__section(image, names[0]))
 		image = elf_file__part(file, ELF_PART_MAIN);
-	err = dwarf_view__open(&table->view, image, names, MAX_EH_FRAME_SIZE);
+	err = open_view(table, file, image, names);
 	if (!err) {
 		table->dwarf = dwarf_begin_elf(table->view.elf, DWARF_C_READ, NULL);
 		table->cfi = dwarf_getcfi(table->dwarf);

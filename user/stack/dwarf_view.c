@@ -150,15 +150,13 @@ void dwarf_view__close(struct dwarf_view *view)
 	*view = (struct dwarf_view){ 0 };
 }
 
-const char *dwarf_view__section(const struct dwarf_view *view, const char *name, size_t *size)
+const Elf64_Shdr *dwarf_view__header(const struct dwarf_view *view, const char *name)
 {
 	const struct view_header *header = (const struct view_header *)view->bytes;
 
 	for (size_t i = 0; i < header->file.e_shnum; i++) {
-		if (!strcmp(header->names[i], name)) {
-			*size = header->sections[i].sh_size;
-			return view->bytes + header->sections[i].sh_offset;
-		}
+		if (!strcmp(header->names[i], name))
+			return &header->sections[i];
 	}
 	return NULL;
 }

@@ -28,5 +28,5 @@ int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
 		     const char *const *names, uint64_t limit);
 /* All zeroes is a closed one. */
 void dwarf_view__close(struct dwarf_view *view);
-/* A section's bytes, or NULL. */
-const char *dwarf_view__section(const struct dwarf_view *view, const char *name, size_t *size);
+/* NULL if it has no such section. The offset is into `bytes`. */
+const Elf64_Shdr *dwarf_view__header(const struct dwarf_view *view, const char *name);

@@ -9,6 +9,8 @@
 #include <elfutils/libdw.h>
 #include <errno.h>
 
+#include "stack/dwarf_check.h"
+#include "util/clock.h"
 #include "util/hashmap.h"
 #include "util/search.h"
 #include "util/vec.h"
@@ -20,6 +22,14 @@
 /* What libdw keeps of a unit, and of each byte of a line program. */
 #define BYTES_PER_UNIT 512
 #define BYTES_PER_LINE_BYTE 12
+/* These two are counted at their worst, which real programs are far from. */
+#define LIMIT_PER_ABBREVIATION 4
+#define PATHS_DISCOUNT 4
+/* One step can make libdw skip a whole unit. Slow lookups may take so long for each byte allowed.
+ */
+#define SLOW_LOOKUP_NS (10 * NS_PER_MS)
+#define SLOW_NS_PER_BYTE 128
+#define MIN_PATIENT_SIZE (16 << 20)
 
 /* Not .debug_loclists or .debug_macro, often half of it all; and no link to another file. */
 static const char *const section_names[] = {
@@ -47,6 +57,10 @@ struct source_map {
 	spans units;
 	struct hashmap functions; /* a unit's DIE -> its spans */
 	size_t steps;		  /* that the present lookup has left */
+
+	int64_t patience_ns; /* the CPU time that is left for slow lookups */
+	uint64_t look_at_ns; /* when the present one counts as slow, or is to be charged again */
+	uint64_t cpu_ns;     /* up to which it has been charged */
 };
 
 static const struct elf_image *image_with_dwarf(const struct elf_file *file)
@@ -73,9 +87,24 @@ struct dwarf_cost source_map__cost(const struct elf_file *file)
 	return cost_of(image_with_dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG));
 }
 
+static void begin_lookup(struct source_map *map)
+{
+	map->steps = MAX_STEPS;
+	map->look_at_ns = now_ns() + SLOW_LOOKUP_NS;
+	map->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static bool take_step(struct source_map *map)
 {
-	return map->steps && map->steps--;
+	/* By CPU time, so that a busy host changes nothing; but that clock is costly to read. */
+	if (now_ns() > map->look_at_ns) {
+		uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		map->patience_ns -= (int64_t)(cpu_ns - map->cpu_ns);
+		map->cpu_ns = cpu_ns;
+		map->look_at_ns = now_ns() + SLOW_LOOKUP_NS;
+	}
+	return map->patience_ns > 0 && map->steps && map->steps--;
 }
 
 /* Moves `*position`, 0 at first, to the next address range of the DIE. */
@@ -122,14 +151,14 @@ static int index_units(struct source_map *map, uint64_t limit)
 	Dwarf_Die die;
 	uint8_t type;
 
-	map->steps = MAX_STEPS;
+	begin_lookup(map);
 	/*
 	 * Asking for the sub-DIE of a skeleton would make libdw open the .dwo file that it
 	 * names.
 	 */
 	while (!dwarf_get_units(map->dwarf, unit, &unit, NULL, &type, &die, NULL)) {
 		map->size += BYTES_PER_UNIT;
-		if (map->size > limit)
+		if (map->size > limit || !take_step(map))
 			return -E2BIG;
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
 			add_spans(map, &die, &map->units);
@@ -146,7 +175,8 @@ static int open_dwarf(const struct elf_image *image, uint64_t limit, struct dwar
 	if (err)
 		return err;
 	*dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
-	return *dwarf ? 0 : -EINVAL;
+	return *dwarf ? dwarf_check_abbreviations(view, *dwarf, limit / LIMIT_PER_ABBREVIATION)
+		      : -EINVAL;
 }
 
 static int open_images(const struct elf_image *image, const struct elf_image *shared,
@@ -156,6 +186,7 @@ static int open_images(const struct elf_image *image, const struct elf_image *sh
 	int err = 0;
 
 	map->size = cost_of(image, shared).bytes;
+	map->patience_ns = (int64_t)(MAX(limit, MIN_PATIENT_SIZE) * SLOW_NS_PER_BYTE);
 	if (image && elf_image__section(image, ".gnu_debugaltlink"))
 		err = open_dwarf(shared, limit, &map->shared_view, &map->shared);
 	err = err ?: open_dwarf(image, limit, &map->view, &map->dwarf);
@@ -234,36 +265,42 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
 }
 
-/* What libdw will allocate for the unit's lines, going by the length in their header. */
-static uint64_t line_table_cost(struct source_map *map, Dwarf_Die *unit)
+static const char *string_of(Dwarf_Die *die, unsigned int name)
 {
-	uint64_t offset = number_of(unit, DW_AT_stmt_list);
-	size_t size;
-	const char *lines = dwarf_view__section(&map->view, ".debug_line", &size);
-	uint32_t length;
+	Dwarf_Attribute attribute;
 
-	if (!lines || offset >= size || size - offset < sizeof(length))
-		return 0;
-	memcpy(&length, lines + offset, sizeof(length));
-	return MIN(length, size - offset) * BYTES_PER_LINE_BYTE;
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
-static const spans *functions_of(struct source_map *map, Dwarf_Die *unit, uint64_t room)
+/* What libdw will allocate for the unit's lines, going by their header; or an error. */
+static int64_t line_table_cost(struct source_map *map, Dwarf_Die *unit)
 {
-	spans *list = hashmap__pointer(&map->functions, dwarf_dieoffset(unit));
-	uint64_t cost;
+	struct line_table_size size;
 
-	if (list)
-		return list;
+	if (!dwarf_hasattr(unit, DW_AT_stmt_list))
+		return 0;
+	if (!dwarf_measure_lines(&map->view, number_of(unit, DW_AT_stmt_list),
+				 string_of(unit, DW_AT_comp_dir), &size))
+		return -EINVAL;
+	return (int64_t)MAX(size.bytes * BYTES_PER_LINE_BYTE, size.paths / PATHS_DISCOUNT);
+}
+
+static int find_functions(struct source_map *map, Dwarf_Die *unit, uint64_t room, spans **list)
+{
+	int64_t cost;
+
+	*list = hashmap__pointer(&map->functions, dwarf_dieoffset(unit));
+	if (*list)
+		return 0;
 	cost = line_table_cost(map, unit);
-	if (cost >= room)
-		return NULL;
-	map->size += cost;
-	list = xcalloc(1, sizeof(*list));
-	index_functions(map, unit, 0, list);
-	vec_sort(list, compare_spans);
-	hashmap__insert(&map->functions, dwarf_dieoffset(unit))->pointer = list;
-	return list;
+	if (cost < 0 || (uint64_t)cost >= room)
+		return cost < 0 ? (int)cost : -E2BIG;
+	map->size += (uint64_t)cost;
+	*list = xcalloc(1, sizeof(**list));
+	index_functions(map, unit, 0, *list);
+	vec_sort(*list, compare_spans);
+	hashmap__insert(&map->functions, dwarf_dieoffset(unit))->pointer = *list;
+	return 0;
 }
 
 static bool holds(struct source_map *map, Dwarf_Die *die, uint64_t address)
@@ -302,13 +339,6 @@ static bool find_inlined(struct source_map *map, Dwarf_Die *scope, uint64_t addr
 	return false;
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
 /* A mangled name brings its namespace along. Other linkage names are just private aliases. */
 static const char *function_name(Dwarf_Die *die)
 {
@@ -340,19 +370,18 @@ static struct source_place place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined)
 	return place;
 }
 
-int source_map__find(struct source_map *map, uint64_t address, uint64_t room,
-		     struct source_place places[MAX_INLINE_DEPTH])
+static int find_places(struct source_map *map, uint64_t address, uint64_t room,
+		       struct source_place places[MAX_INLINE_DEPTH])
 {
 	Dwarf_Die unit, scopes[MAX_INLINE_DEPTH + 1];
-	const spans *functions;
-	int count = 1;
+	spans *functions;
+	int count = 1, err;
 
-	map->steps = MAX_STEPS;
 	if (!find_die(map, &map->units, address, &unit))
 		return 0;
-	functions = functions_of(map, &unit, room);
-	if (!functions)
-		return -E2BIG;
+	err = find_functions(map, &unit, room, &functions);
+	if (err)
+		return err;
 	places[0] = place_of_address(&unit, address);
 	if (!find_die(map, functions, address, &scopes[0]))
 		return 1;
@@ -368,4 +397,15 @@ int source_map__find(struct source_map *map, uint64_t address, uint64_t room,
 		places[i].function = function_name(&scopes[count - 1 - i]);
 	}
 	return count;
+}
+
+int source_map__find(struct source_map *map, uint64_t address, uint64_t room,
+		     struct source_place places[MAX_INLINE_DEPTH])
+{
+	int count;
+
+	begin_lookup(map);
+	count = take_step(map) ? find_places(map, address, room, places) : 0;
+	/* A search that was cut short may have missed inlined calls. */
+	return take_step(map) ? count : -E2BIG;
 }

@@ -27,7 +27,8 @@ uint64_t source_map__size(const struct source_map *map);
 
 /*
  * Fills `places` from the innermost inlined function out to the one that was really called, and
- * returns how many. Returns -E2BIG rather than grow by more than `room`.
+ * returns how many. Returns -E2BIG rather than grow by more than `room` or take too long, and
+ * -EINVAL for a damaged table of lines.
  */
 int source_map__find(struct source_map *map, uint64_t address, uint64_t room,
 		     struct source_place places[MAX_INLINE_DEPTH]);

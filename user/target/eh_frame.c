@@ -2,7 +2,6 @@
 #include "target/eh_frame.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include "util/hashmap.h"
 #include "util/search.h"
@@ -37,40 +36,52 @@ static uint64_t decode(const uint8_t *bytes, uint8_t encoding)
 static uint8_t address_encoding(const Dwarf_CIE *cie, const uint8_t *section_end)
 {
 	size_t at = 0, size = cie->augmentation_data_size;
+	uint8_t encoding = DW_EH_PE_absptr;
 
 	if (cie->augmentation[0] != 'z')
-		return cie->augmentation[0] ? DW_EH_PE_omit : DW_EH_PE_absptr;
+		return cie->augmentation[0] ? DW_EH_PE_omit : encoding;
 	if (cie->augmentation_data > section_end ||
 	    size > (size_t)(section_end - cie->augmentation_data))
 		return DW_EH_PE_omit;
 	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
-		if (*letter == 'S')
+		/* These have no data. The last two are arm64's. */
+		if (strchr("SBG", *letter))
 			continue;
 		if (at >= size)
 			return DW_EH_PE_omit;
 		if (*letter == 'R')
-			return cie->augmentation_data[at];
-		if (*letter == 'L')
+			encoding = cie->augmentation_data[at++];
+		else if (*letter == 'L')
 			at++;
 		else if (*letter == 'P' && encoded_size(cie->augmentation_data[at]))
 			at += 1 + encoded_size(cie->augmentation_data[at]);
 		else
 			return DW_EH_PE_omit;
 	}
-	return DW_EH_PE_absptr;
+	return encoding;
+}
+
+static size_t address_size(uint8_t encoding)
+{
+	unsigned int base = encoding & ~FORMAT_MASK;
+
+	return base == DW_EH_PE_absptr || base == DW_EH_PE_pcrel ? encoded_size(encoding) : 0;
+}
+
+size_t eh_frame_address_size(const Dwarf_CIE *cie, const uint8_t *section_end)
+{
+	return address_size(address_encoding(cie, section_end));
 }
 
 /* `address` is where the FDE's first field is loaded. */
 static bool decode_range(const Dwarf_FDE *fde, uint8_t encoding, uint64_t address,
 			 struct address_range *range)
 {
-	unsigned int base = encoding & ~FORMAT_MASK;
-	size_t size = encoded_size(encoding);
+	size_t size = address_size(encoding);
 
-	if (!size || fde->end - fde->start < (ptrdiff_t)(2 * size) ||
-	    (base != DW_EH_PE_absptr && base != DW_EH_PE_pcrel))
+	if (!size || fde->end - fde->start < (ptrdiff_t)(2 * size))
 		return false;
-	range->start = decode(fde->start, encoding) + (base == DW_EH_PE_pcrel ? address : 0);
+	range->start = decode(fde->start, encoding) + (encoding & DW_EH_PE_pcrel ? address : 0);
 	range->end = range->start + decode(fde->start + size, encoding);
 	return range->start < range->end;
 }
