@@ -27,6 +27,8 @@ static void drops_parameters_and_hashes(void **state)
 	assert_shown_as("_ZN5alloc7raw_vec11finish_grow17h1b2c3d4e5f607182E",
 			"alloc::raw_vec::finish_grow");
 	assert_shown_as("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar");
+	/* libiberty hands over the empty name of this crate as NULL. */
+	assert_shown_as("_RNvC03bar", "::bar");
 }
 
 static void merges_the_pieces_of_a_function(void **state)

@@ -34,7 +34,8 @@ static void collect(const char *piece, size_t length, void *context)
 {
 	struct output *output = context;
 
-	if (!append(output, piece, length))
+	/* An empty name in Rust comes as NULL. */
+	if (length && !append(output, piece, length))
 		longjmp(output->full, 1);
 }
 
