@@ -109,4 +109,5 @@ clean: ## remove build/
 	$(RM) -r $(BUILD)
 
 -include tests/workloads/workloads.mk tools/tools.mk tools/package/package.mk tools/vm/vm.mk
+-include tests/fuzz/fuzz.mk
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

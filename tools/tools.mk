@@ -31,7 +31,8 @@ lint-shell:
 
 lint-python:
 	$(PYTHON) -m pyflakes tests tools
-	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/harness tools/bench tools/layers.py
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/harness tools/bench tools/layers.py \
+		tests/fuzz/seeds.py
 
 # Debian's eslint finds its modules by itself only under Debian's own node. The page's modules are
 # checked joined too, which shows a name that two of them define.

@@ -1,0 +1,72 @@
+/* An ELF file: headers, notes, symbols, links to debug files, USDT, and the decoding of its code.
+ */
+#include <fcntl.h>
+
+#include "fuzz.h"
+#include "runtime/plan.h"
+#include "target/elf_image.h"
+#include "target/references.h"
+#include "target/usdt.h"
+
+#define MAX_FUNCTIONS 6
+
+static void look_at_function(struct elf_file *file, uint64_t address)
+{
+	code_sites sites[3] = { 0 };
+	char name[64], next[64];
+	struct elf_symbol symbol;
+	struct entry_site entry;
+	struct code_site site;
+	int64_t offset;
+
+	if (elf_file__function_name(file, address, name, sizeof(name)) &&
+	    elf_file__symbol(file, name, &symbol))
+		elf_file__tls_offset(file, &symbol, &offset);
+	elf_file__functions_around(file, address, name, next, sizeof(name));
+	elf_file__section_at(file, address);
+	code_find_entry(file, address, 1U << DWARF_RDI | 1U << DWARF_RSI, &entry);
+	code_site_at(file, address + 4, &site);
+	code_find_exits(file, address, &sites[0]);
+	code_find_last_branches(file, address, &sites[1]);
+	code_find_callers(file, address, address & 16, &sites[2]);
+	for (size_t i = 0; i < ARRAY_SIZE(sites); i++)
+		vec_free(&sites[i]);
+}
+
+static void look_at_code(struct elf_file *file)
+{
+	struct c_code code;
+
+	if (!c_code__open(&code, file))
+		return;
+	for (size_t i = 0; i < MIN(code.functions.count, MAX_FUNCTIONS); i++) {
+		uint64_t function = code.functions.items[code.functions.count - 1 - i].start;
+		references found = c_code__references(&code, function);
+
+		vec_free(&found);
+		c_code__only_user(&code, function);
+		look_at_function(file, function);
+	}
+	c_code__close(&code);
+}
+
+FUZZ(input)
+{
+	/* A root in which there is nothing to find. */
+	int root_fd = open("/proc/self/fdinfo", O_PATH);
+	struct elf_cache *cache = elf_cache__new();
+	struct elf_file *file = elf_cache__open(cache, input__as_file(input), "/a/b", root_fd);
+	usdt_sites sites = { 0 };
+
+	if (file) {
+		builtin_plan_for_file(file);
+		usdt_find(file, "seed:probe", &sites);
+		find_string_with(file, "seed");
+		look_at_function(file, elf_file__part(file, ELF_PART_MAIN)->header.e_entry);
+		look_at_code(file);
+	}
+	vec_free(&sites);
+	elf_file__put(file);
+	elf_cache__free(cache);
+	close(root_fd);
+}
