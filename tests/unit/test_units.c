@@ -80,6 +80,8 @@ TEST(figures_round_into_the_next_unit)
 	assert_string_equal(format_size(4.3 * 0x1p30).text, "4.3 GiB");
 	assert_string_equal(format_rough_size(355.2 * 0x1p20).text, "360 MiB");
 	assert_string_equal(format_count(999).text, "999");
+	assert_string_equal(format_amount(2209.6).text, "2,210");
+	assert_string_equal(format_amount(2e30).text, "2e+30");
 	assert_string_equal(format_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
 	assert_string_equal(format_percent(0.1056).text, "10.6%");
 	assert_string_equal(format_percent(1e-7).text, "<0.01%");

@@ -192,10 +192,10 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 			    profile__text(page->profile, heap->runtime), method_name(heap->method));
 		if (heap->method == METHOD_REFILL && heap->objects < 0x1p62)
 			page__print(page, STYLE_PLAIN, "about %s objects, ",
-				    format_count((uint64_t)round_to_digits(heap->objects, 2)).text);
+				    format_amount(round_to_digits(heap->objects, 2)).text);
 		else if (!heap->estimated && heap->objects < 0x1p63)
 			page__print(page, STYLE_PLAIN, "%s object%s, ",
-				    format_count((uint64_t)round(heap->objects)).text,
+				    format_amount(heap->objects).text,
 				    heap->objects == 1 ? "" : "s");
 		page__print(page, STYLE_PLAIN, "%s sample%s)\n", format_count(heap->samples).text,
 			    heap->samples == 1 ? "" : "s");

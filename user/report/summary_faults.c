@@ -44,9 +44,8 @@ void summary__faults(struct page *page, const struct process_profile *program, d
 		page__print(page, STYLE_STRONG, ", %s/s",
 			    format_size(touched->bytes / wall_ns * NS_PER_S).text);
 	page__print(page, STYLE_PLAIN, " (%s page%s, %s sample%s)\n",
-		    format_count((uint64_t)fmin(touched->objects, 0x1p63)).text,
-		    touched->objects == 1 ? "" : "s", format_count(touched->samples).text,
-		    touched->samples == 1 ? "" : "s");
+		    format_amount(touched->objects).text, touched->objects == 1 ? "" : "s",
+		    format_count(touched->samples).text, touched->samples == 1 ? "" : "s");
 	print_rss(page, program->faults);
 	page->leaf_is_site = true;
 	summary__sites(page, heap_profile__sites(touched), page->top ?: page->brief ? 5 : 10, NULL);

@@ -28,8 +28,7 @@ static void print_level(struct page *page, const struct heap_profile *heap)
 		page__print(page, STYLE_PLAIN, " (± %s)",
 			    format_rough_size(ERRORS_IN_RANGE * live->bytes_error).text);
 	else
-		page__print(page, STYLE_PLAIN, " in %s blocks",
-			    format_count((uint64_t)fmin(round(live->objects), 0x1p63)).text);
+		page__print(page, STYLE_PLAIN, " in %s blocks", format_amount(live->objects).text);
 	page__print(page, STYLE_PLAIN, " on the %s heap, of what was allocated while tracing\n",
 		    profile__text(page->profile, heap->runtime));
 	if (live->given_up_ns)

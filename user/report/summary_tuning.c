@@ -44,8 +44,8 @@ static void print_work(struct page *page, const struct pause_profile *kind, cons
 	}
 	if (!isnan(kind->collected_objects)) {
 		page__print(page, STYLE_PLAIN, "%s collected %s objects (%s each)", separator,
-			    format_count((uint64_t)kind->collected_objects).text,
-			    format_count((uint64_t)round(kind->collected_objects / count)).text);
+			    format_amount(kind->collected_objects).text,
+			    format_amount(kind->collected_objects / count).text);
 		separator = ",";
 	}
 	if (!isnan(kind->live_bytes)) {

@@ -249,6 +249,16 @@ struct figure format_count(uint64_t count)
 	return result;
 }
 
+struct figure format_amount(double count)
+{
+	struct figure result;
+
+	if (count >= 0 && count < 0x1p63)
+		return format_count((uint64_t)round(count));
+	snprintf(result.text, sizeof(result.text), "%.2g", count);
+	return result;
+}
+
 struct figure format_percent(double share)
 {
 	double percent = share * 100;

@@ -30,6 +30,7 @@ struct figure {
 struct figure format_duration(double ns);   /* 310 µs, 1.31 s */
 struct figure format_size(double bytes);    /* 4.3 GiB */
 struct figure format_count(uint64_t count); /* 2,210 */
+struct figure format_amount(double count);  /* the same; or 2e+30, which only a file can claim */
 struct figure format_percent(double share); /* 10.6% */
 /* RFC 3339 in the local zone, to the microsecond. */
 struct figure format_timestamp(uint64_t unix_ns);
