@@ -9,7 +9,7 @@ import pytest
 
 from harness.bursts import FREQUENT_BURSTS
 from harness.child import wait_until
-from harness.host import patched_files
+from harness.host import patched_code, patched_files
 from harness.lab import GCTRACE, built, installed
 from harness.programs import Jq
 from harness.tracer import EXACT, Tracer, attach, launch
@@ -114,6 +114,20 @@ def test_no_probe_outlives_gctrace(lab, each_link_kind, how):
 
     wait_until_unpatched(workload.pid)
     assert workload.run().total.objects == 200
+
+
+def test_a_kill_while_the_probes_come_off_leaves_none_behind(lab):
+    lab.environment["GCTRACE_LINKS"] = "perf"
+    workload = Workload(lab, "call_chain")
+    for _ in range(3):
+        tracer = attach(lab, workload.pid, *EXACT).child
+        with_all_probes = patched_code(workload.pid)
+        tracer.signal(signal.SIGINT)
+        wait_until(lambda: patched_code(workload.pid) != with_all_probes, "a probe has come off")
+        tracer.signal(signal.SIGKILL)
+        tracer.finish()
+
+        wait_until_unpatched(workload.pid)
 
 
 def test_bystanders_that_map_the_same_library_keep_their_code(lab, each_link_kind):

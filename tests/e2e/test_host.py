@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -159,10 +160,18 @@ def test_a_process_is_judged_anew_at_each_exec(island):
     assert recording.allocated() == in_child.total + in_parent.total
 
 
+def is_quiet(island):
+    first = int(island.run("sh", "-c", "echo $$"))
+    time.sleep(0.3)
+    return int(island.run("sh", "-c", "echo $$")) == first + 1
+
+
 def test_a_reused_pid_is_another_process(island):
     tracer = trace(island, "-a", *EXACT, *TOY)
     truths = []
     for name, arguments in [("shares", ["periodic", 9]), ("collector", [7, 0])] * 3:
+        # To close the probes of the last one, gctrace takes numbers too.
+        wait_until(lambda: is_quiet(island), "nothing else starts")
         # The shell that writes this has the number before.
         island.run("sh", "-c", "echo 499 >/proc/sys/kernel/ns_last_pid")
         workload = Workload(island, name, *arguments)

@@ -36,9 +36,9 @@ def require_uprobe_multi() -> None:
         raise Unavailable("uprobe_multi links follow all of a process's threads from Linux 6.10 on")
 
 
-def patched_files(pid: int) -> set[str]:
-    """The names of the files whose code in the process differs from that on disk."""
-    patched = set()
+def patched_code(pid: int) -> dict[str, bytes]:
+    """By the name of its file, the code in the process that differs from that on disk."""
+    patched = {}
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             addresses, permissions, offset, _, inode, *path = line.split(maxsplit=5)
@@ -47,9 +47,13 @@ def patched_files(pid: int) -> set[str]:
             start, end = (int(address, 16) for address in addresses.split("-"))
             with open(path[0], "rb") as file:
                 on_disk = os.pread(file.fileno(), end - start, int(offset, 16))
-            if os.pread(memory.fileno(), len(on_disk), start) != on_disk:
-                patched.add(Path(path[0]).name)
+            if (code := os.pread(memory.fileno(), len(on_disk), start)) != on_disk:
+                patched[Path(path[0]).name] = code
     return patched
+
+
+def patched_files(pid: int) -> set[str]:
+    return set(patched_code(pid))
 
 
 def children_of(pid: int) -> list[int]:

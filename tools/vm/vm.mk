@@ -2,6 +2,8 @@
 
 VM_KERNELS ?= 6.1 6.12
 VM_TESTS := $(patsubst %,tests/e2e/test_%.py,allocators sampling live seccomp harmlessness ocaml go host)
+# Under emulation, no process is short enough to be missed.
+VM_TESTS += --deselect tests/e2e/test_host.py::test_a_storm_of_short_processes
 # Between them they load every BPF program, and use each way of attaching that 6.1 has.
 VM_SHORT_TESTS := $(addprefix tests/e2e/test_, \
 	allocators.py::test_each_request_is_counted_once_under_its_caller[entry_points-glibc] \
@@ -10,6 +12,7 @@ VM_SHORT_TESTS := $(addprefix tests/e2e/test_, \
 	host.py::test_all_takes_present_and_later_processes_and_none_outside \
 	census_ocaml.py::test_it_equals_gc_stat_and_holds_no_contents[4.13] \
 	seccomp.py::test_a_process_that_may_not_make_that_call_survives \
+	harmlessness.py::test_a_kill_while_the_probes_come_off_leaves_none_behind \
 	faults.py::test_two_sites_get_their_shares_and_the_rss_agrees)
 
 # $(call pytest_in,GUEST,TESTS)

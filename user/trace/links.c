@@ -2,11 +2,13 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "target/misread.h"
+#include "util/closer.h"
 
 /* union bpf_attr's link_create.uprobe_multi, from Linux 6.6: libbpf 1.1 does not know it. */
 struct multi_link_attr {
@@ -107,11 +109,21 @@ int links__attach(links *attached, const struct link_request *request)
 		       ?: attach_multi(attached, request, path, false);
 }
 
+/* The copy outlasts libbpf's descriptors, so that the probe comes off with it. */
+static void close_perf(struct bpf_link *link)
+{
+	int copy = fcntl(bpf_link__fd(link), F_DUPFD_CLOEXEC, 0);
+
+	bpf_link__destroy(link);
+	if (copy >= 0)
+		close_out_of_reach(copy);
+}
+
 void links__close(links *attached)
 {
 	vec_for_each(link, attached) {
 		if (link->perf)
-			bpf_link__destroy(link->perf);
+			close_perf(link->perf);
 		else
 			close(link->multi_fd);
 	}

@@ -90,6 +90,9 @@ void scout__on_event(struct scout *scout, const struct process_event *event, boo
 	/* Processes outside our PID namespace have the number 0, and may have children inside. */
 	if ((event->type == PROCESS_FORKED ? event->child : event->pid) <= 0)
 		return;
+	/* Our own children only close probes. */
+	if (event->pid == getpid())
+		return;
 	if (event->type == PROCESS_FORKED) {
 		dequeue(scout, event->child, true);
 		enqueue(scout, event->child, event->time_ns);

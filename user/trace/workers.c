@@ -43,6 +43,8 @@ static void *work(void *argument)
 	uint64_t counted_ns = 0;
 
 	become_punctual();
+	/* Its closers inherit the name, and so escape pkill gctrace. */
+	prctl(PR_SET_NAME, "uprobe-worker");
 	pthread_mutex_lock(&workers->lock);
 	while (workers->waiting.count || !workers->closing) {
 		struct job job;
