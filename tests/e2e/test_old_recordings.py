@@ -36,6 +36,16 @@ def test_a_saved_recording_opens_whole(path):
     assert recording.stacks().total() == pytest.approx(recording.allocated().bytes, abs=100)
 
 
+def test_cpu_time_that_wrapped_around_opens_as_unknown(tmp_path):
+    saved = json.loads(gzip.decompress(SAVED[0].read_bytes()))
+    saved["processes"][0]["cpu_ns"] = 1.8446744073667805e19
+    saved["overhead"]["target_ns"] = 2**63 - 1
+    path = tmp_path / "wrapped.json"
+    path.write_text(json.dumps(saved))
+
+    assert json.loads(Recording(path).report("json"))["processes"][0]["cpu_ns"] is None
+
+
 def test_a_saved_census_opens_whole():
     recording = Recording(RECORDINGS / "census-v1.json.gz")
     (process,) = recording.processes()

@@ -70,12 +70,22 @@ TEST(a_full_interner_still_knows_its_keys)
 	interner__clear(&interner);
 }
 
+TEST(min_and_max_evaluate_each_argument_once)
+{
+	int readings[] = { 7, 0, 1, 9 }, *next = readings;
+
+	assert_int_equal(MAX(*next++, 5), 7);
+	assert_int_equal(MIN(5, MAX(*next++, -1)), 0);
+	assert_ptr_equal(next, readings + 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_hashmap_agrees_with_an_array_through_insertions_and_removals),
 		cmocka_unit_test(keys_are_numbered_in_order_of_arrival),
 		cmocka_unit_test(a_full_interner_still_knows_its_keys),
+		cmocka_unit_test(min_and_max_evaluate_each_argument_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -292,7 +292,9 @@ static void read_process(struct reader *reader, const json_t *object)
 	process->traced_ns = count_or(reader, object, "traced_ns", 0);
 	process->pauses_traced_ns = count_or(reader, object, "pauses_traced_ns", 0);
 	process->late_ns = count_or(reader, object, "late_ns", 0);
-	process->cpu_ns = count_or(reader, object, "cpu_ns", 0);
+	/* Some recordings have a sum that wrapped around as the process ended. It is unknown. */
+	if (json_number_value(json_object_get(object, "cpu_ns")) < 0x1p63)
+		process->cpu_ns = count_or(reader, object, "cpu_ns", 0);
 	process->throttled_ns = figure_or_nan(reader, object, "throttled_ns");
 	read_crowding(reader, optional(reader, object, "worst", JSON_OBJECT),
 		      &process->coverage.worst);

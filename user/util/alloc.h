@@ -7,4 +7,5 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
-#include <sys/param.h>
+
+#include "util/minmax.h"
