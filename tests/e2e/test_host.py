@@ -74,6 +74,7 @@ def test_all_takes_present_and_later_processes_and_none_outside(lab, island):
     tracer = trace(island, "-a", *EXACT)
     late = Workload(island, OCAML)
     wait_until_probed(late, OCAML)
+    tracer.checkpoint()
     pids = inner_pid(early.pid), inner_pid(late.pid)
 
     assert not patched_files(outsider.pid)

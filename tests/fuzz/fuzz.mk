@@ -42,7 +42,7 @@ FUZZ_COVERAGE = -fsanitize=fuzzer-no-link
 $(FUZZ)/obj/tests/%.o: FUZZ_COVERAGE =
 # These loop over whole heaps and files, where tracing each comparison would take most of the time.
 $(addprefix $(FUZZ)/obj/user/,census/%.o walk/%.o runtime/%.o util/hashmap.o util/search.o \
-	target/symbol_table.o target/references.o): FUZZ_COVERAGE += -fno-sanitize-coverage=trace-cmp
+	target/symbol_table.o arch/%/references.o): FUZZ_COVERAGE += -fno-sanitize-coverage=trace-cmp
 
 $(FUZZ)/obj/%.o: %.S
 	$(ASSEMBLE)
