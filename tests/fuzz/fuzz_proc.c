@@ -6,7 +6,7 @@
 
 #include "fuzz.h"
 #include "target/cgroup.h"
-#include "target/process.h"
+#include "target/mapped_code.h"
 #include "target/selector.h"
 #include "util/text.h"
 

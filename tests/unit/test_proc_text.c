@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "target/process.h"
+#include "target/mapped_code.h"
 
 #define LINE_BUFFER_SIZE 120 /* that getline() starts with */
 

@@ -80,7 +80,7 @@ static int seize_all(struct hold *hold)
 		found_new = false;
 		threads.count = 0;
 		feed_watchdog(hold);
-		process__list_threads(process, &threads);
+		list_threads(process->pid, &threads);
 		err = process__has_ended(process) ? -ESRCH
 						  : seize_listed(hold, &threads, &found_new);
 	}
@@ -208,7 +208,7 @@ static int stop_others(struct hold *hold)
 	pid_list threads = { 0 }, stopping = { 0 };
 	int err = 0;
 
-	process__list_threads(hold->request->process, &threads);
+	list_threads(hold->request->process->pid, &threads);
 	vec_for_each(tid, &threads) {
 		if ((!hold->request->trigger || thread_state(*tid) == 'R') &&
 		    !ptrace(PTRACE_INTERRUPT, *tid, 0, 0))

@@ -305,7 +305,7 @@ int borrower__borrow(struct borrower *borrower, struct stub_frame *frame, struct
 			now_ns() < start_ns + SPARE_SLEEPERS_NS ? IS_DELAYED : GETS_EINTR;
 
 		threads.count = 0;
-		process__list_threads(process, &threads);
+		list_threads(process->pid, &threads);
 		if (process__has_ended(process))
 			err = -ESRCH;
 		for (enum disturbance level = SLEEPS_ON; level <= worst && err == -EAGAIN; level++)

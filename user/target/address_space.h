@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "target/process.h"
+#include "target/mapped_code.h"
 #include "util/vec.h"
 
 struct mapping {

@@ -1,127 +1,20 @@
 #include "target/process.h"
 
-#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <linux/openat2.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "util/clock.h"
-#include "util/reopen.h"
-#include "util/text.h"
 
-#define DELETED_SUFFIX " (deleted)"
 #define STAT_CHILDREN_USER 16
 #define STAT_CHILDREN_SYSTEM 17
 #define STAT_START_TIME 22
-
-PRINTF_LIKE(2, 3) static int open_proc(int flags, const char *format, ...)
-{
-	char path[96] = "/proc/";
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(path + strlen(path), sizeof(path) - strlen(path), format, args);
-	va_end(args);
-	return open(path, flags | O_CLOEXEC);
-}
-
-char *read_proc(int tid, const char *name, char *text, size_t size)
-{
-	int fd = open_proc(O_RDONLY, "%d/%s", tid, name);
-	ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
-
-	text[MAX(length, 0)] = '\0';
-	if (fd >= 0)
-		close(fd);
-	return text;
-}
-
-static FILE *open_proc_stream(int fd)
-{
-	return fd < 0 ? NULL : fdopen(fd, "r");
-}
-
-char *read_thread_status(int tid)
-{
-	FILE *stream = open_proc_stream(open_proc(O_RDONLY, "%d/status", tid));
-	char *status = NULL;
-	size_t size = 0;
-	bool is_read;
-
-	if (!stream)
-		return xstrdup("");
-	/* Its list of groups can be of any length. */
-	is_read = getdelim(&status, &size, '\0', stream) > 0;
-	fclose(stream);
-	if (is_read)
-		return status;
-	free(status);
-	return xstrdup("");
-}
-
-long status_number(const char *status, const char *label)
-{
-	for (const char *line = status, *end; (end = strchr(line, '\n')); line = end + 1) {
-		if (text_starts_with(line, label))
-			return strtol(memrchr(line, '\t', (size_t)(end - line))
-					      ?: line + strlen(label),
-				      NULL, 10);
-	}
-	return -1;
-}
-
-long thread_status_number(int tid, const char *label)
-{
-	char *status = read_thread_status(tid);
-	long number = status_number(status, label);
-
-	free(status);
-	return number;
-}
-
-char thread_state(int tid)
-{
-	char stat[128];
-	const char *name_end = strrchr(read_proc(tid, "stat", stat, sizeof(stat)), ')');
-
-	return name_end && name_end[1] ? name_end[2] : '\0';
-}
-
-static void list_numbers(int directory_fd, pid_list *numbers)
-{
-	DIR *directory = directory_fd < 0 ? NULL : fdopendir(directory_fd);
-	struct dirent *entry;
-
-	if (!directory)
-		return;
-	while ((entry = readdir(directory))) {
-		int number = (int)strtol(entry->d_name, NULL, 10);
-
-		if (number > 0)
-			vec_push(numbers, number);
-	}
-	closedir(directory);
-}
-
-void list_processes(pid_list *pids)
-{
-	list_numbers(open_proc(O_RDONLY | O_DIRECTORY, "."), pids);
-}
-
-void process__list_threads(const struct process *process, pid_list *threads)
-{
-	list_numbers(open_proc(O_RDONLY | O_DIRECTORY, "%d/task", process->pid), threads);
-}
 
 static bool has_memory(int tid)
 {
@@ -137,7 +30,7 @@ bool process__find_thread(struct process *process)
 
 	process->tid = process->pid;
 	if (!found)
-		process__list_threads(process, &threads);
+		list_threads(process->pid, &threads);
 	for (size_t i = 0; !found && i < threads.count; i++) {
 		found = has_memory(threads.items[i]);
 		if (found)
@@ -291,20 +184,6 @@ bool process__has_seccomp(const struct process *process)
 	return thread_status_number(process->tid, "Seccomp:") > 0;
 }
 
-bool status_shows_shadow_stack(const char *status)
-{
-	return strstr(status, "\nx86_Thread_features:\tshstk");
-}
-
-bool thread_has_shadow_stack(int tid)
-{
-	char *status = read_thread_status(tid);
-	bool has_one = status_shows_shadow_stack(status);
-
-	free(status);
-	return has_one;
-}
-
 uint64_t process__file_size_limit(const struct process *process)
 {
 	static const char label[] = "Max file size";
@@ -333,7 +212,7 @@ void process__list_children(const struct process *process, pid_list *children)
 	char *word = NULL;
 	size_t size = 0;
 
-	process__list_threads(process, &threads);
+	list_threads(process->pid, &threads);
 	vec_for_each(tid, &threads) {
 		FILE *list = open_proc_stream(
 			open_proc(O_RDONLY, "%d/task/%d/children", process->pid, *tid));
@@ -354,101 +233,4 @@ bool process__read(const struct process *process, uint64_t address, void *buffer
 
 	return process->pidfd >= 0 &&
 	       process_vm_readv(process->tid, &here, 1, &there, 1, 0) == (ssize_t)size;
-}
-
-/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
-static bool parse_code(char *line, struct mapped_code *code)
-{
-	unsigned long major;
-	char *at;
-
-	code->start = strtoull(line, &at, 16);
-	code->end = strtoull(at + (*at == '-'), &at, 16);
-	if (strlen(at) < sizeof(" rwxp 0 0:0 0") || at[3] != 'x')
-		return false;
-	code->offset = strtoull(at + sizeof(" rwxp"), &at, 16);
-	major = strtoul(at, &at, 16);
-	code->device = makedev(major, strtoul(at + (*at == ':'), &at, 16));
-	code->inode = strtoull(at, &at, 10);
-	at[strcspn(at, "\n")] = '\0';
-	code->path = at + strspn(at, " ");
-	return true;
-}
-
-int process__for_each_code(const struct process *process,
-			   void (*visit)(void *context, const struct mapped_code *code),
-			   void *context)
-{
-	FILE *maps = open_proc_stream(open_proc(O_RDONLY, "%d/maps", process->tid));
-	struct mapped_code code;
-	char *line = NULL;
-	size_t size = 0;
-
-	if (!maps)
-		return -errno;
-	while (getline(&line, &size, maps) > 0) {
-		if (parse_code(line, &code))
-			visit(context, &code);
-	}
-	free(line);
-	fclose(maps);
-	return 0;
-}
-
-/* Takes an O_PATH descriptor, since merely opening a device or a FIFO can block or act. */
-static int reopen_if_mapped(int path_fd, const struct mapped_code *code)
-{
-	struct stat info;
-	int fd = -1;
-
-	if (path_fd < 0)
-		return -1;
-	/* Overlay file systems report another device, and may use the inode's high bits. */
-	if (!fstat(path_fd, &info) && S_ISREG(info.st_mode) &&
-	    (uint32_t)info.st_ino == (uint32_t)code->inode)
-		fd = reopen_for_reading(path_fd);
-	close(path_fd);
-	return fd;
-}
-
-struct elf_file *process__open_code(const struct process *process, struct elf_cache *files,
-				    const struct mapped_code *code)
-{
-	/* The kernel's name for a file has no links in it, so any that is there now was planted. */
-	struct open_how in_root = { .flags = O_PATH | O_CLOEXEC,
-				    .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
-	size_t length = strlen(code->path);
-	struct elf_file *file;
-	bool is_forbidden;
-	char *path;
-	int fd;
-
-	errno = 0;
-	if (!code->inode)
-		return strcmp(code->path, "[vdso]") ? NULL : elf_cache__vdso(files);
-	file = elf_cache__find(files, code->device, code->inode);
-	if (file)
-		return file;
-	fd = reopen_if_mapped(open_proc(O_PATH, "%d/map_files/%" PRIx64 "-%" PRIx64, process->tid,
-					code->start, code->end),
-			      code);
-	is_forbidden = fd < 0 && (errno == EACCES || errno == EPERM);
-	if (fd < 0)
-		fd = reopen_if_mapped((int)syscall(SYS_openat2, process->root_fd, code->path,
-						   &in_root, sizeof(in_root)),
-				      code);
-	if (fd < 0) {
-		errno = errno == EMFILE || errno == ENFILE ? EMFILE
-			: is_forbidden			   ? EACCES
-							   : ENOENT;
-		return NULL;
-	}
-	if (length > strlen(DELETED_SUFFIX) &&
-	    !strcmp(code->path + length - strlen(DELETED_SUFFIX), DELETED_SUFFIX))
-		length -= strlen(DELETED_SUFFIX);
-	path = xstrndup(code->path, length);
-	file = elf_cache__open(files, fd, path, process->root_fd);
-	errno = !file && errno == EDQUOT ? EDQUOT : 0;
-	free(path);
-	return file;
 }

@@ -6,7 +6,7 @@
 
 #include <poll.h>
 
-#include "target/process.h"
+#include "target/mapped_code.h"
 
 struct process_event {
 	enum {
