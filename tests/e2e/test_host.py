@@ -10,7 +10,7 @@ import pytest
 
 from harness.agent import Agent
 from harness.child import wait_until
-from harness.host import patched_files
+from harness.host import patched_files, require_real_processor, require_uprobe_multi
 from harness.island import Cgroups, Island, inner_pid
 from harness.lab import GCTRACE, built
 from harness.ocaml import versions
@@ -168,7 +168,7 @@ def is_quiet(island):
 
 
 def test_a_reused_pid_is_another_process(island):
-    tracer = trace(island, "-a", *EXACT, *TOY)
+    tracer = trace(island, "--comm", "shares", "--comm", "collector", *EXACT, *TOY)
     truths = []
     for name, arguments in [("shares", ["periodic", 9]), ("collector", [7, 0])] * 3:
         # To close the probes of the last one, gctrace takes numbers too.
@@ -222,6 +222,7 @@ def test_a_wild_process_does_not_cost_the_others_their_pauses(island):
 
 
 def test_bursts_take_turns_among_the_busy(island):
+    require_uprobe_multi()
     busy = [Workload(island, "shares", "periodic") for _ in range(3)]
     idle = Workload(island, "shares", "periodic")
     tracer = trace(island, "--comm", "shares", "--budget", "10", "-d", "6s")
@@ -237,6 +238,7 @@ def test_bursts_take_turns_among_the_busy(island):
 
 
 def test_a_storm_of_short_processes_is_counted_and_costs_no_pause(island):
+    require_real_processor("no process is short enough to be missed")
     steady = Workload(island, "collector", 500, 0)
     tracer = trace(island, "-a", *TOY)
     brief = shutil.copy(shutil.which("true"), island.directory / "brief")
@@ -271,6 +273,7 @@ def test_wrong_usage_names_its_cure(island, options, cause):
 
 
 def test_another_program_goes_past_a_storm_that_waits_its_turn(island):
+    require_real_processor("processes start too slowly to queue")
     agent = Agent(island)
     storm = island.start(["sh", "-c", "for i in $(seq 2200); do sleep 100 & done; echo; wait"])
     storm.stdout.next()

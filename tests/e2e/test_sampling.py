@@ -12,7 +12,7 @@ from harness.bursts import (
     error_on_pattern,
     error_on_program,
 )
-from harness.host import require_uprobe_multi
+from harness.host import require_real_processor, require_uprobe_multi
 from harness.programs import Jq, Sqlite
 from harness.tracer import EVERY_STACK, EXACT, attach
 from harness.workload import Workload
@@ -57,6 +57,7 @@ def test_shares_from_a_thousand_bursts_are_close(lab, cheap_bursts, pattern, poi
 
 @pytest.mark.parametrize("program", [Jq, pytest.param(Sqlite, marks=pytest.mark.slow)])
 def test_totals_from_a_thousand_bursts_are_within_a_factor(lab, cheap_bursts, program):
+    require_real_processor("traps and code take other times, which bursts are scaled by")
     assert error_on_program(lab, program).total_factor <= TOTAL_FACTOR
 
 

@@ -7,6 +7,7 @@ import re
 import struct
 from pathlib import Path
 
+from .architecture import IS_EMULATED
 from .lab import Unavailable
 
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
@@ -34,6 +35,11 @@ def require_uprobe_multi() -> None:
     version = tuple(int(part) for part in re.findall(r"\d+", platform.release())[:2])
     if version < (6, 10):
         raise Unavailable("uprobe_multi links follow all of a process's threads from Linux 6.10 on")
+
+
+def require_real_processor(reason: str) -> None:
+    if IS_EMULATED:
+        raise Unavailable(f"under emulation, {reason}")
 
 
 def patched_code(pid: int) -> dict[str, bytes]:

@@ -2,8 +2,6 @@
 
 VM_KERNELS ?= 6.1 6.12
 VM_TESTS := $(patsubst %,tests/e2e/test_%.py,allocators sampling live seccomp harmlessness ocaml go host)
-# Under emulation, no process is short enough to be missed.
-VM_TESTS += --deselect tests/e2e/test_host.py::test_a_storm_of_short_processes
 # Between them they load every BPF program, and use each way of attaching that 6.1 has.
 VM_SHORT_TESTS := $(addprefix tests/e2e/test_, \
 	allocators.py::test_each_request_is_counted_once_under_its_caller[entry_points-glibc] \
