@@ -63,7 +63,8 @@ def test_a_huge_page_counts_whole(lab):
     setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
     if not setting.exists() or "[never]" in setting.read_text():
         raise Unavailable("transparent huge pages are off")
-    truth, recording, _ = trace(lab, "huge", 8, *EVERY_PAGE)
+    huge_page_mib = int(setting.with_name("hpage_pmd_size").read_text()) // MIB
+    truth, recording, _ = trace(lab, "huge", 4 * huge_page_mib, *EVERY_PAGE)
     assert_sites_match(recording, truth)
     assert faults_of(recording)["pages"] < truth.total.objects
 

@@ -1,5 +1,6 @@
 """--live and the preload method, against what a workload knows that it keeps."""
 
+import mmap
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.architecture import IS_EMULATED
 from harness.lab import GCTRACE, SAMPLER_LIBRARY, built
 from harness.tracer import EXACT, Tracer, attach, launch
 from harness.workload import Truth, Workload
@@ -16,6 +18,7 @@ SHARED = ["glibc", "jemalloc", "tcmalloc", "mimalloc"]
 EVERY_BLOCK = ("--live", "--interval", "1")
 # 20 GB, of which 200 MB leak.
 SLOW = ("slow", 2_000_000)
+BY_PROBES = ("every-call", "burst") if IS_EMULATED else ("every-call",)
 
 
 def preloaded(lab, *variables):
@@ -151,7 +154,7 @@ def test_over_budget_it_accuses_nobody_and_names_the_cures_that_apply(lab, varia
 def test_where_the_library_cannot_go_a_launch_gets_probes_and_says_so(lab, variant, reason):
     tracer, recording, _ = run_launched(lab, [built(f"leaky-{variant}")])
 
-    assert heap_in_use(recording)["method"] == "every-call"
+    assert heap_in_use(recording)["method"] in BY_PROBES
     assert reason in tracer.said()
 
 
@@ -160,7 +163,7 @@ def test_a_set_uid_program_gets_probes(lab):
     os.chmod(program, 0o4755)
     tracer, recording, _ = run_launched(lab, [program])
 
-    assert heap_in_use(recording)["method"] == "every-call"
+    assert heap_in_use(recording)["method"] in BY_PROBES
     assert "set-uid" in tracer.said()
 
 
@@ -205,7 +208,7 @@ def test_the_rss_and_the_cgroups_limit_stand_beside_the_live_bytes(lab, private_
     workload.truth()
     workload.ready()
     (process,) = tracer.checkpoint().processes()
-    resident = int(Path(f"/proc/{workload.pid}/statm").read_text().split()[1]) * 4096
+    resident = int(Path(f"/proc/{workload.pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
     tracer.stop()
 
     assert process["last_rss_bytes"] == pytest.approx(resident, rel=0.05)

@@ -27,6 +27,12 @@ def prefix_of(version: str) -> Path:
     raise Unavailable(f"OCaml {version} is not installed")
 
 
+def library_of(version: str) -> Path:
+    """Debian 13 keeps it under the architecture's directory."""
+    prefix = prefix_of(version)
+    return next(prefix.glob(f"lib/*/ocaml/{version}.*"), prefix / "lib/ocaml")
+
+
 def keeper(lab: Lab, version: str, mode: str, count: int = 100_000) -> Child:
     """It has built its heap, and waits in the given mode."""
     child = lab.start([built(f"ocaml_keeper-{version}"), count, mode])
@@ -45,7 +51,7 @@ class Compiler(Program):
         super().__init__(lab, batches)
 
     def command(self) -> list[Argument]:
-        library = prefix_of(self.version) / "lib/ocaml"
+        library = library_of(self.version)
         sources = [
             shutil.copy(library / SOURCES[batch % len(SOURCES)], self.directory / f"m{batch}.ml")
             for batch in range(self.batches)

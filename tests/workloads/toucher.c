@@ -9,7 +9,7 @@
 #include "workload.h"
 
 #define PAGE ((size_t)getpagesize())
-#define HUGE_PAGE (2UL << 20)
+#define HUGE_PAGE (PAGE / sizeof(void *) * PAGE)
 #define PRIVATE (MAP_PRIVATE | MAP_ANONYMOUS)
 
 static struct site sites[8];

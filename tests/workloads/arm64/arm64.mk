@@ -5,9 +5,10 @@ SIGNED := -mbranch-protection=standard
 NO_TABLES := -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables
 
 # With no start files, which have no landing pads, the library's pages are guarded. With no RELRO,
-# its data follows its code within one page of the file.
+# its data follows its code within one page of the file. A jump through the PLT would need a pad.
 $(call workload,libshapes.so,arm64/shapes.S, \
-	$(WORKLOAD_SRC)/arm64/shapes.S $(SIGNED) -shared -fPIC -nostartfiles -z norelro,always)
+	$(WORKLOAD_SRC)/arm64/shapes.S $(SIGNED) -shared -fPIC -nostartfiles -z norelro \
+	-Xlinker -Bsymbolic,always)
 $(call workload,shapes,arm64/shapes.c,$(SIGNED) -Iinclude -ldl,always)
 $(call workload,call_chain-signed,call_chain.c,$(SIGNED),always)
 $(call workload,call_chain-b-key,call_chain.c,-march=armv8.3-a -mbranch-protection=pac-ret+leaf+b-key,always)
