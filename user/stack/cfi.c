@@ -149,6 +149,6 @@ bool cfi_find_rule(struct elf_file *file, uint64_t address, bool is_return_addre
 		return false;
 	correct_slow_path(file, address, profile, rule);
 	if (is_return_address)
-		code_add_unlisted_saves(file, address, rule);
+		code_mend_rule(file, address, rule);
 	return true;
 }

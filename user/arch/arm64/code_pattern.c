@@ -6,6 +6,9 @@
 #include "arch/arm64/a64.h"
 
 #define MOV_X8_RT_SIGRETURN 0xd2801168
+#define MOV_SP_X29 0x910003bf
+#define POP_X29 0xf84107fd /* ldr x29, [sp], #16 */
+#define PUSH_SIZE 16
 #define MAX_PROLOGUE 16
 
 /* The record may lie anywhere in its frame, and GCC puts it at the bottom. */
@@ -37,12 +40,12 @@ bool code_jump_target(const struct elf_file *file, uint64_t address, uint64_t *t
  * A stub may keep its return address in a callee-saved register. Assembly that it calls, and whose
  * table tells only of its frame record, would then hide where that has gone.
  */
-void code_add_unlisted_saves(struct elf_file *file, uint64_t return_address, struct rule *rule)
+static void add_unlisted_saves(struct elf_file *file, uint64_t return_address, struct rule *rule)
 {
 	struct address_range function;
 	bool has_record = false;
 
-	if (rule->kind != RULE_OFFSETS || rule->saved != frame_pointer_rule.saved ||
+	if (rule->saved != frame_pointer_rule.saved ||
 	    !elf_file__function_range(file, return_address - 1, &function))
 		return;
 	function.end = MIN(return_address, function.start + (uint64_t)MAX_PROLOGUE * A64_SIZE);
@@ -60,6 +63,30 @@ void code_add_unlisted_saves(struct elf_file *file, uint64_t return_address, str
 			break;
 		}
 	}
+}
+
+/*
+ * Around a call on another stack, some compilers push x29 and keep their own stack pointer in it.
+ * Their table tells of the second step, and not of the push.
+ */
+static void add_unlisted_push(const struct elf_file *file, uint64_t return_address,
+			      struct rule *rule)
+{
+	if (rule->cfa_register != REG_FP || rule->saved & REG_BIT(REG_FP) ||
+	    rule->cfa_offset > INT16_MAX - PUSH_SIZE ||
+	    a64_at(file, return_address) != MOV_SP_X29 ||
+	    a64_at(file, return_address + A64_SIZE) != POP_X29)
+		return;
+	rule->cfa_offset += PUSH_SIZE;
+	rule__save(rule, REG_FP, -(int64_t)rule->cfa_offset);
+}
+
+void code_mend_rule(struct elf_file *file, uint64_t return_address, struct rule *rule)
+{
+	if (rule->kind != RULE_OFFSETS)
+		return;
+	add_unlisted_saves(file, return_address, rule);
+	add_unlisted_push(file, return_address, rule);
 }
 
 bool code_signal_rule(const struct elf_file *file, uint64_t address, struct rule *rule)

@@ -58,8 +58,8 @@ bool code_jump_target(const struct elf_file *file, uint64_t address, uint64_t *t
 	return true;
 }
 
-/* No frame here keeps its return address in a register that a callee might save unseen. */
-void code_add_unlisted_saves(struct elf_file *file, uint64_t return_address, struct rule *rule)
+/* No table is known to need it here. */
+void code_mend_rule(struct elf_file *file, uint64_t return_address, struct rule *rule)
 {
 	(void)file, (void)return_address, (void)rule;
 }
