@@ -38,10 +38,10 @@ def memleak_ratio(lab: Lab, batches: int) -> float:
     return pair.ratio()
 
 
-def native_memory_ratio(lab: Lab, batches: int) -> float:
+def native_memory_ratio(lab: Lab, batches: int, *options: str) -> float:
     """At the interval that the sampler library reaches."""
     output = lab.new_directory() / "profile.jfr"
-    command = f"start,nativemem=512k,cstack=dwarf,file={output}"
+    command = ",".join(["start", "nativemem=512k", "cstack=dwarf", f"file={output}", *options])
     pair = Pair(lab, Jq, batches, {"LD_PRELOAD": str(async_profiler()), "ASPROF_COMMAND": command})
     pair.run()
     assert output.stat().st_size > 0
@@ -63,7 +63,11 @@ def leaks(seconds: float) -> Iterator[Row]:
             f"{traced.ratio(tracer.child.cpu_seconds):.3f}",
             beside=f"control {control.ratio():.3f}",
         )
-        yield Row("  async-profiler", f"{native_memory_ratio(lab, batches):.3f}")
+        yield Row(
+            "  async-profiler",
+            f"{native_memory_ratio(lab, fewer):.2f}",
+            beside=f"with no frees, so no leaks {native_memory_ratio(lab, batches, 'nofree'):.3f}",
+        )
         yield Row("  heaptrack", f"{heaptrack_ratio(lab, Jq, fewer):.2f}")
         yield Row("  memleak", f"{memleak_ratio(lab, fewer):.2f}")
 
