@@ -1,7 +1,7 @@
 /* The heap walkers of OCaml, GHC and Julia, and the naming of their types, on damaged heaps. */
-#include "census/naming.h"
 #include "scene.h"
 #include "util/clock.h"
+#include "walk/naming.h"
 
 #define PARTS 32
 /* A walk's own bound is its deadline, as in a real census. */

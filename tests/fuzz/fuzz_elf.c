@@ -2,10 +2,10 @@
  */
 #include <fcntl.h>
 
+#include "arch/x86_64/references.h"
 #include "fuzz.h"
 #include "runtime/plan.h"
 #include "target/elf_image.h"
-#include "target/references.h"
 #include "target/usdt.h"
 
 #define MAX_FUNCTIONS 6
