@@ -31,7 +31,8 @@ RUNTIME_INTERFACE = {"runtime.h", "plan.h", "custom.h", "readers.h"}
 RUNTIME_TABLE = "user/runtime/runtime.c"
 # Where a runtime's name is that of something else too.
 MAY_NAME = {
-    "glibc": ("user/inject/", "user/preload/"),  # the dynamic linker that they work with
+    # The dynamic linker: the first two work with it, and it is what turns shadow stacks on.
+    "glibc": ("user/inject/", "user/preload/", "user/trace/probes.c"),
     "otel_memory": ("include/", "user/preload/"),  # the probes that the library fires
 }
 # An everyday word counts only where it is plainly a name.

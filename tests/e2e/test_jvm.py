@@ -172,7 +172,8 @@ def test_threads_that_come_and_go_are_counted(lab, version):
     words = command(version, "Sites", "threads", 240, options=options)
     recording, counters = trace(lab, words, *THOROUGH)
 
-    assert_three_to_one(recording, counters)
+    # The JVM's own total leaves out a thread that has been joined and has not yet gone.
+    assert_three_to_one(recording, {"bytes": 240 << 20})
     for stack in stacks_like_own(recording, counters):
         assert (stack[-1].name, stack[-1].file) == ("java.lang.Thread.run", "java/lang/Thread.java")
 

@@ -55,7 +55,7 @@ static uint64_t changed(const struct damage *damage, uint64_t old)
 	case ADD:
 		return old + (uint64_t)(int16_t)damage->value;
 	case FLIP_BIT:
-		return old ^ UINT64_C(1) << damage->value % (8 * damage->width);
+		return old ^ UINT64_C(1) << (damage->value & (8 * damage->width - 1));
 	case POINT_NEARBY:
 		return damage->address + (uint64_t)(int8_t)damage->value;
 	case POINT_BACK:
@@ -72,7 +72,7 @@ static void inflict(struct damage *damage, uint64_t space, uint64_t address, con
 	uint64_t offset, old = 0;
 
 	damage->width = MIN(damage->width, size);
-	offset = damage->offset % (size / damage->width) * damage->width;
+	offset = (damage->offset % (size - damage->width + 1)) & -(uint64_t)damage->width;
 	memcpy(&old, bytes + offset, damage->width);
 	damage->space = space;
 	damage->address = address + offset;

@@ -32,7 +32,7 @@ static NAMED size_t recurse(size_t size, uint64_t *zero)
 
 static NAMED void handle(int signal)
 {
-	free(malloc((size_t)signal));
+	free(malloc((size_t)signal)); /* NOLINT(bugprone-signal-handler, cert-sig30-c) */
 }
 
 static NAMED size_t interrupt(size_t size, uint64_t *zero)
