@@ -95,8 +95,9 @@ def test_each_way_to_allocate_counts_once(lab, way, as_in_7_6):
     if as_in_7_6:
         library = libc.with_name("libgc.so.1")
         lab.changed_copy(library, b"GC_get_size_map_at", b"GC_got_size_map_at").replace(library)
-    options = (*EXACT, "--interval", "2K")
-    recording, account, _ = trace(lab, way, "sizes", 200, 1, options=options, libc=libc)
+    # Every call is sampled, and few enough that the ring holds them all.
+    options = (*EXACT, "--interval", "1")
+    recording, account, _ = trace(lab, way, "sizes", 10, 1, options=options, libc=libc)
     sizes = {stack[-2:]: size for stack, size in recording.stacks().items() if "sizes" in stack}
     leaves = [
         ("medium", "atomic, 1-2 KiB"),
@@ -107,7 +108,7 @@ def test_each_way_to_allocate_counts_once(lab, way, as_in_7_6):
     ]
 
     assert [sizes[leaf] for leaf in leaves] == pytest.approx(
-        [account["sites"][function]["bytes"] for function, _ in leaves], rel=0.05
+        [account["sites"][function]["bytes"] for function, _ in leaves], rel=0.01
     )
 
 
