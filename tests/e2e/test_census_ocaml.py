@@ -61,6 +61,15 @@ def test_now_needs_no_collection_and_says_that_garbage_is_included(lab, version)
     assert census.totals["includes_garbage"] and "garbage" in taker.child.stdout.all()
 
 
+@pytest.mark.parametrize("version", versions(4))
+def test_what_is_left_of_a_split_free_block_is_no_object(lab, version):
+    census = take_census(lab, keeper(lab, version, "split").pid, "--now")
+
+    census.assert_sound()
+    assert census.objects("tag 0, 9 fields") == 1000
+    assert "abstract, 56 B" not in census.types
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_pages_add_up_and_blame_the_type_that_is_scattered(lab, version):
     census = take_census(lab, keeper(lab, version, "collect").pid, "--pages")

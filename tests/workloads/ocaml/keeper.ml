@@ -52,15 +52,27 @@ let step = function
       Gc.major ()
   | _ -> ()
 
+(* Leaves holes of 17 words between blocks that stay, and puts a block of 10 words in each. *)
+let split_holes count =
+  let row = Array.init (2 * count) (fun _ -> Array.make 16 0) in
+  Gc.minor ();
+  Array.iteri (fun i _ -> if i mod 2 = 0 then row.(i) <- [||]) row;
+  Gc.full_major ();
+  let fillers = Array.init count (fun _ -> Array.make 9 0) in
+  Gc.minor ();
+  [ row; fillers ]
+
 let run count mode =
   Gc.set { (Gc.get ()) with max_overhead = 1_000_000 };
   Sys.set_signal Sys.sigusr1 (Signal_handle (fun _ -> print_endline "{\"signal\": 1}"));
   let kept = Builders.apart build count in
   count_live ();
-  Printf.printf "{\"ready\": null, \"collection_seconds\": %f}\n%!" (time_collection ());
+  let seconds = time_collection () in
+  let split = if mode = "split" then split_holes 1000 else [] in
+  Printf.printf "{\"ready\": null, \"collection_seconds\": %f}\n%!" seconds;
   while not (has_input (if mode = "churn" then 0. else 0.02)) do step mode done;
   Printf.printf "{\"bytes\": %d, \"objects\": %d, \"heap\": %d}\n%!" !bytes !objects !heap;
-  ignore (Sys.opaque_identity kept);
+  ignore (Sys.opaque_identity (kept, split));
   if mode = "exec" then (
     ignore (read_line ());
     Unix.execv Sys.executable_name [| Sys.argv.(0); Sys.argv.(1); "idle" |])

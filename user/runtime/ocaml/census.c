@@ -18,6 +18,7 @@ static bool prepare_4(struct ocaml_heap *heap, struct hold_point *point)
 
 	heap->heap_start = runtime_process__address(heap->process, "caml_heap_start");
 	heap->free_words = runtime_process__address(heap->process, "caml_fl_cur_wsz");
+	heap->small_free_lists = runtime_process__address(heap->process, "bf_small_fl");
 	if (!point)
 		return heap->free_words;
 	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)

@@ -13,6 +13,7 @@ struct ocaml_heap {
 	/* OCaml 4 */
 	uint64_t heap_start;
 	uint64_t free_words;
+	uint64_t small_free_lists; /* 0 in a stripped program */
 
 	/* OCaml 5 */
 	uint64_t colours;

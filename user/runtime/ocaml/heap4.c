@@ -6,14 +6,51 @@
 #define WINDOW_WORDS 8192
 /* Chunks may be huge, so they are shown in stretches of about this size. */
 #define STRETCH (32 << 10)
+/* Best-fit keeps a free list for each size up to this, in freelist.c. Each has a head of two words.
+ */
+#define MAX_SMALL_FIELDS 16
+#define SMALL_LIST_SIZE (2 * WORD)
 
 struct chunk_walk {
 	struct ocaml_heap *heap;
 	struct heap_walk *walk;
 	uint64_t stretch_start;
 	uint64_t fragment_bytes; /* lone words, which are on no free list */
+	uint64_t remnants[MAX_SMALL_FIELDS + 1][UINT8_MAX + 1]; /* by fields and tag */
 	uint64_t window[WINDOW_WORDS];
 };
+
+/* What is left of a split block is free, yet white like a live one. Such blocks lead their list. */
+static void find_remnants(struct chunk_walk *chunks)
+{
+	struct heap_walk *walk = chunks->walk;
+	uint64_t lists = chunks->heap->small_free_lists;
+
+	for (uint64_t fields = 1; lists && fields <= MAX_SMALL_FIELDS; fields++) {
+		uint64_t block = heap_walk__word(walk, lists + fields * SMALL_LIST_SIZE);
+		struct list_guard guard = { 0 };
+
+		while (heap_walk__visits(walk, &guard, block)) {
+			uint64_t header = heap_walk__word(walk, block - WORD);
+
+			if ((header & COLOUR_MASK) != WHITE || header_fields(header) != fields)
+				break;
+			chunks->remnants[fields][(uint8_t)header]++;
+			block = heap_walk__word(walk, block);
+		}
+	}
+}
+
+/* Blocks of one size and tag count as one type, so it does not matter which are left out. */
+static bool take_remnant(struct chunk_walk *chunks, uint64_t header)
+{
+	uint64_t fields = header_fields(header);
+
+	if (fields > MAX_SMALL_FIELDS || !chunks->remnants[fields][(uint8_t)header])
+		return false;
+	chunks->remnants[fields][(uint8_t)header]--;
+	return true;
+}
 
 static void end_stretch(struct chunk_walk *chunks, uint64_t end)
 {
@@ -32,7 +69,7 @@ static void count_block(struct chunk_walk *chunks, const uint64_t *block, uint64
 			end_stretch(chunks, chunks->stretch_start + STRETCH);
 	} else if (colour == WHITE && bytes == WORD) {
 		chunks->fragment_bytes += WORD;
-	} else {
+	} else if (colour != WHITE || !take_remnant(chunks, block[0])) {
 		heap_walk__count(chunks->walk, block_key(chunks->heap, chunks->walk, block), bytes);
 	}
 	if (end - chunks->stretch_start >= STRETCH)
@@ -81,6 +118,7 @@ void ocaml4_walk_heap(struct ocaml_heap *heap, struct heap_walk *walk)
 	chunks->walk = walk;
 	if (!chunk)
 		heap_walk__put_off(walk, "the runtime has not started yet");
+	find_remnants(chunks);
 	while (chunk && walk->status == WALK_GOES_ON) {
 		struct {
 			uint64_t size;
