@@ -47,6 +47,8 @@ $(addprefix $(FUZZ)/obj/user/,census/%.o walk/%.o runtime/%.o util/hashmap.o uti
 $(FUZZ)/obj/%.o: %.S
 	$(ASSEMBLE)
 
+$(FUZZ)/obj/user/inject/image.o: $(BUILD)/generated/injected.elf
+
 $(FUZZ)/obj/%.o: %.c | $(EMBEDDED) $(SKELETONS) $(PROTOBUF).h
 	@mkdir -p $(@D)
 	$(CLANG) $(PROJECT_FLAGS) $(WARNINGS) -Wno-missing-field-initializers $(FUZZ_SANITIZERS) \
