@@ -1,5 +1,6 @@
 """Programs behave the same under libgctrace.so, and it counts each of their requests once."""
 
+import json
 import re
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 from harness.lab import SAMPLER_LIBRARY, built, installed, system_library
 from harness.programs import Redis
-from harness.tracer import attach, launch
+from harness.tracer import attach, launch, wait_until_joined
 from harness.workload import Truth, Workload
 
 ALLOCATORS = {
@@ -167,6 +168,8 @@ def test_a_descendant_that_puts_its_allocator_first_gets_probes(lab):
         f'LD_PRELOAD="{preload_list("jemalloc")}:$LD_PRELOAD" {built("leaky-glibc")} slow 20000'
     )
     tracer = launch(lab, ["sh", "-c", script])
+    # A descendant is not held for its probes, and its work is over in a few milliseconds.
+    wait_until_joined(tracer, json.loads(tracer.child.stdout.next())["ready"], "leaky-glibc")
     heap = max(tracer.finish().heaps(comm="leaky-glibc"), key=lambda heap: heap["samples"])
 
     assert heap["runtime"] == "jemalloc" and heap["method"] != "preload"
