@@ -1,6 +1,7 @@
 """Tracing changes nothing for the target, and touches no one else."""
 
 import signal
+import sys
 import threading
 import time
 from pathlib import Path
@@ -116,18 +117,42 @@ def test_no_probe_outlives_gctrace(lab, each_link_kind, how):
     assert workload.run().total.objects == 200
 
 
-def test_a_kill_while_the_probes_come_off_leaves_none_behind(lab):
-    lab.environment["GCTRACE_LINKS"] = "perf"
+@pytest.fixture
+def slow_to_probe(lab, each_link_kind):
+    """For each probe the kernel visits every mapping of the file, so these give a kill its time."""
     workload = Workload(lab, "call_chain")
+    script = """if True:
+        import ctypes, mmap, os, sys
+        fd = os.open(sys.argv[1], os.O_RDONLY)
+        size = os.fstat(fd).st_size
+        for _ in range(20_000):
+            ctypes.CDLL(None).mmap(None, size, mmap.PROT_READ, mmap.MAP_PRIVATE, fd, None)
+        print("mapped", flush=True)
+        input()"""
+    lab.start([sys.executable, "-c", script, workload.libc]).stdout.next("mapped")
+    return workload.pid
+
+
+def test_a_kill_while_the_probes_go_on_leaves_none_behind(lab, slow_to_probe):
     for _ in range(3):
-        tracer = attach(lab, workload.pid, *EXACT).child
-        with_all_probes = patched_code(workload.pid)
-        tracer.signal(signal.SIGINT)
-        wait_until(lambda: patched_code(workload.pid) != with_all_probes, "a probe has come off")
+        tracer = Tracer(lab, "-p", slow_to_probe, *EXACT).child
+        wait_until(lambda: patched_files(slow_to_probe), "a probe has gone on")
         tracer.signal(signal.SIGKILL)
         tracer.finish()
 
-        wait_until_unpatched(workload.pid)
+        wait_until_unpatched(slow_to_probe)
+
+
+def test_a_kill_while_the_probes_come_off_leaves_none_behind(lab, slow_to_probe):
+    for _ in range(3):
+        tracer = attach(lab, slow_to_probe, *EXACT).child
+        with_all_probes = patched_code(slow_to_probe)
+        tracer.signal(signal.SIGINT)
+        wait_until(lambda: patched_code(slow_to_probe) != with_all_probes, "a probe has come off")
+        tracer.signal(signal.SIGKILL)
+        tracer.finish()
+
+        wait_until_unpatched(slow_to_probe)
 
 
 def test_bystanders_that_map_the_same_library_keep_their_code(lab, each_link_kind):

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "target/misread.h"
-#include "util/closer.h"
+#include "util/shelter.h"
 
 /* union bpf_attr's link_create.uprobe_multi, from Linux 6.6: libbpf 1.1 does not know it. */
 struct multi_link_attr {
@@ -53,10 +53,11 @@ static int attach_multi(links *attached, const struct link_request *request, con
 		cookies[attr.count++] = point->cookie;
 	}
 	if (attr.count) {
-		int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
+		/* If it fails halfway, it takes out the breakpoints that it has set. */
+		int fd = (int)shelter__syscall(SYS_bpf, BPF_LINK_CREATE, (long)&attr, sizeof(attr));
 
 		if (fd < 0)
-			err = -errno;
+			err = fd;
 		else
 			vec_push(attached, (struct link){ .multi_fd = fd });
 	}
@@ -116,7 +117,7 @@ static void close_perf(struct bpf_link *link)
 
 	bpf_link__destroy(link);
 	if (copy >= 0)
-		close_out_of_reach(copy);
+		shelter__syscall(SYS_close, copy, 0, 0);
 }
 
 void links__close(links *attached)
@@ -125,7 +126,7 @@ void links__close(links *attached)
 		if (link->perf)
 			close_perf(link->perf);
 		else
-			close(link->multi_fd);
+			shelter__syscall(SYS_close, link->multi_fd, 0, 0);
 	}
 	vec_free(attached);
 }

@@ -4,7 +4,7 @@
 
 #include "trace/heap.h"
 #include "util/clock.h"
-#include "util/closer.h"
+#include "util/shelter.h"
 #include "util/units.h"
 
 /* Less than this is spent at the start of any trace, and is not worth a warning. */
@@ -58,8 +58,8 @@ static void schedule_window(struct pacer *pacer)
 static void pay_for_tracer(struct pacer *pacer, double loop_limit_ns)
 {
 	struct session *session = pacer->family->session;
-	uint64_t loop_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t workers_ns = workers__cpu_ns(session->workers) + closers_cpu_ns();
+	uint64_t loop_ns = shelter__thread_cpu_ns();
+	uint64_t workers_ns = workers__cpu_ns(session->workers);
 	double looped = (double)(loop_ns - MIN(pacer->loop_cpu_ns, loop_ns));
 
 	governor__pay_tracer(&session->governor, (uint64_t)fmin(looped, loop_limit_ns) +
@@ -67,8 +67,7 @@ static void pay_for_tracer(struct pacer *pacer, double loop_limit_ns)
 							 MIN(pacer->workers_cpu_ns, workers_ns));
 	pacer->loop_cpu_ns = loop_ns;
 	pacer->workers_cpu_ns = workers_ns;
-	session->profile->overhead.tracer_ns =
-		clock_ns(CLOCK_PROCESS_CPUTIME_ID) + closers_cpu_ns();
+	session->profile->overhead.tracer_ns = shelter__process_cpu_ns();
 }
 
 /* A short-lived process is often gone before its clock can be read, but its parent has the sum. */

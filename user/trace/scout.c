@@ -73,13 +73,17 @@ static void dequeue(struct scout *scout, int pid, bool has_ended)
 
 void scout__scan(struct scout *scout)
 {
-	pid_list pids = { 0 };
+	pid_list pids = { 0 }, own = { 0 };
 
 	list_processes(&pids);
+	process__list_children(&(struct process){ .pid = getpid() }, &own);
 	hashmap__clear(&scout->omitted);
 	vec_for_each(pid, &pids)
 		enqueue(scout, *pid, 0);
+	vec_for_each(pid, &own)
+		dequeue(scout, *pid, false);
 	vec_free(&pids);
+	vec_free(&own);
 }
 
 void scout__on_event(struct scout *scout, const struct process_event *event, bool is_traced)
@@ -90,7 +94,7 @@ void scout__on_event(struct scout *scout, const struct process_event *event, boo
 	/* Processes outside our PID namespace have the number 0, and may have children inside. */
 	if ((event->type == PROCESS_FORKED ? event->child : event->pid) <= 0)
 		return;
-	/* Our own children only close probes. */
+	/* Our own children only set and close probes. */
 	if (event->pid == getpid())
 		return;
 	if (event->type == PROCESS_FORKED) {

@@ -5,9 +5,12 @@
 #include <sys/prctl.h>
 
 #include "util/clock.h"
+#include "util/shelter.h"
 #include "util/vec.h"
 
-#define MAX_THREADS 32
+#define MAX_SERVING 32
+/* Longer than the gap between two bursts. */
+#define IDLE_NS NS_PER_S
 #define STACK_SIZE (256 << 10)
 
 struct job {
@@ -18,12 +21,18 @@ struct job {
 struct workers {
 	pthread_mutex_t lock;
 	pthread_cond_t has_job;
-	pthread_cond_t is_idle;
+	pthread_cond_t has_progressed;
 	VEC(struct job) waiting;
-	VEC(pthread_t) threads;
+	size_t threads;
+	size_t serving; /* threads that will still take a job */
 	size_t running;
 	uint64_t cpu_ns;
 	bool closing;
+};
+
+struct worker {
+	struct workers *workers;
+	uint64_t counted_ns;
 };
 
 /*
@@ -37,35 +46,62 @@ static void become_punctual(void)
 	prctl(PR_SET_TIMERSLACK, 1L);
 }
 
-static void *work(void *argument)
+/* With the lock held. Returns false once the worker is no longer needed. */
+static bool wait_for_job(struct workers *workers)
 {
-	struct workers *workers = argument;
-	uint64_t counted_ns = 0;
+	struct timespec deadline = to_timespec(clock_ns(CLOCK_MONOTONIC) + IDLE_NS);
+	int err = 0;
 
-	become_punctual();
-	/* Its closers inherit the name, and so escape pkill gctrace. */
-	prctl(PR_SET_NAME, "uprobe-worker");
+	while (!workers->waiting.count && !workers->closing && !err)
+		err = pthread_cond_clockwait(&workers->has_job, &workers->lock, CLOCK_MONOTONIC,
+					     &deadline);
+	return workers->waiting.count;
+}
+
+static void count_cpu(struct worker *worker)
+{
+	uint64_t cpu_ns = shelter__thread_cpu_ns();
+
+	worker->workers->cpu_ns += cpu_ns - worker->counted_ns;
+	worker->counted_ns = cpu_ns;
+}
+
+static void serve(void *argument)
+{
+	struct worker *worker = argument;
+	struct workers *workers = worker->workers;
+
 	pthread_mutex_lock(&workers->lock);
-	while (workers->waiting.count || !workers->closing) {
-		struct job job;
-		uint64_t cpu_ns;
+	while (wait_for_job(workers)) {
+		struct job job = workers->waiting.items[0];
 
-		if (!workers->waiting.count) {
-			pthread_cond_wait(&workers->has_job, &workers->lock);
-			continue;
-		}
-		job = workers->waiting.items[0];
 		vec_remove(&workers->waiting, 0);
 		workers->running++;
 		pthread_mutex_unlock(&workers->lock);
 		job.run(job.argument);
-		cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		pthread_mutex_lock(&workers->lock);
-		workers->cpu_ns += cpu_ns - counted_ns;
-		counted_ns = cpu_ns;
+		count_cpu(worker);
 		workers->running--;
-		pthread_cond_broadcast(&workers->is_idle);
+		pthread_cond_broadcast(&workers->has_progressed);
 	}
+	workers->serving--;
+	pthread_mutex_unlock(&workers->lock);
+}
+
+static void *work(void *argument)
+{
+	struct workers *workers = argument;
+	struct worker worker = { .workers = workers };
+
+	become_punctual();
+	/* Its shelter inherits the name, and so escapes pkill gctrace. */
+	prctl(PR_SET_NAME, "uprobe-worker");
+	/* One for all its jobs: one for each would halve the bursts that fit the budget. */
+	shelter__run(serve, &worker);
+	pthread_mutex_lock(&workers->lock);
+	count_cpu(&worker);
+	workers->threads--;
+	pthread_cond_broadcast(&workers->has_progressed);
 	pthread_mutex_unlock(&workers->lock);
 	return NULL;
 }
@@ -76,7 +112,7 @@ struct workers *workers__new(void)
 
 	pthread_mutex_init(&workers->lock, NULL);
 	pthread_cond_init(&workers->has_job, NULL);
-	pthread_cond_init(&workers->is_idle, NULL);
+	pthread_cond_init(&workers->has_progressed, NULL);
 	return workers;
 }
 
@@ -87,10 +123,9 @@ void workers__free(struct workers *workers)
 	pthread_mutex_lock(&workers->lock);
 	workers->closing = true;
 	pthread_cond_broadcast(&workers->has_job);
+	while (workers->threads)
+		pthread_cond_wait(&workers->has_progressed, &workers->lock);
 	pthread_mutex_unlock(&workers->lock);
-	vec_for_each(thread, &workers->threads)
-		pthread_join(*thread, NULL);
-	vec_free(&workers->threads);
 	vec_free(&workers->waiting);
 	free(workers);
 }
@@ -102,23 +137,29 @@ static void add_thread(struct workers *workers)
 
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	if (!pthread_create(&thread, &attributes, work, workers))
-		vec_push(&workers->threads, thread);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	if (!pthread_create(&thread, &attributes, work, workers)) {
+		workers->threads++;
+		workers->serving++;
+	}
 	pthread_attr_destroy(&attributes);
 }
 
 void workers__run(struct workers *workers, void (*job)(void *argument), void *argument)
 {
-	if (workers->threads.count < MIN(workers__backlog(workers) + 1, MAX_THREADS))
-		add_thread(workers);
-	if (!workers->threads.count) {
-		job(argument);
-		return;
-	}
+	bool has_worker;
+
 	pthread_mutex_lock(&workers->lock);
-	vec_push(&workers->waiting, (struct job){ job, argument });
+	if (workers->serving < MIN(workers->waiting.count + workers->running + 1, MAX_SERVING))
+		add_thread(workers);
+	has_worker = workers->serving;
+	if (has_worker)
+		vec_push(&workers->waiting, (struct job){ job, argument });
 	pthread_mutex_unlock(&workers->lock);
-	pthread_cond_signal(&workers->has_job);
+	if (has_worker)
+		pthread_cond_signal(&workers->has_job);
+	else
+		job(argument);
 }
 
 size_t workers__backlog(struct workers *workers)
@@ -135,7 +176,7 @@ void workers__wait(struct workers *workers)
 {
 	pthread_mutex_lock(&workers->lock);
 	while (workers->waiting.count || workers->running)
-		pthread_cond_wait(&workers->is_idle, &workers->lock);
+		pthread_cond_wait(&workers->has_progressed, &workers->lock);
 	pthread_mutex_unlock(&workers->lock);
 }
 

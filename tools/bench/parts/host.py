@@ -6,6 +6,8 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 from harness.agent import Agent
 from harness.host import patched_files
@@ -30,8 +32,14 @@ NO_GROWTH_MIB = 2
 
 
 def cpu_seconds(pid: int) -> float:
+    """With that of its children, which set and close its probes."""
+    ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    seconds = sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError):
+            seconds += sum(cpu_seconds(int(n)) for n in (thread / "children").read_text().split())
     process_clock = ~pid << 3 | 2
-    return time.clock_gettime(process_clock)
+    return seconds + time.clock_gettime(process_clock)
 
 
 def resident_mib(agent: Agent) -> float:

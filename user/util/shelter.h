@@ -1,0 +1,19 @@
+/*
+ * The kernel cannot take a breakpoint out for a thread that is being killed, and then leaves it in
+ * for good. So the calls that may have to are made in a shelter: a process of another session that
+ * stands in for one of our threads, with our memory and descriptors. It ends with gctrace, but
+ * never in the middle of such a call.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* Returns when the job has. If no process can be had, the thread runs it unsheltered. */
+void shelter__run(void (*job)(void *argument), void *argument);
+/* Returns the result, or -errno. Outside a shelter it starts one, which costs 0.2 ms. */
+long shelter__syscall(long number, long first, long second, long third);
+
+/* The CPU clocks, with the time in shelters that the kernel's own leave out. */
+uint64_t shelter__thread_cpu_ns(void);
+/* Of a shelter in use, this has what shelter__thread_cpu_ns() last saw there. */
+uint64_t shelter__process_cpu_ns(void);
