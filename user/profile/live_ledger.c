@@ -44,6 +44,7 @@ struct live_ledger {
 	VEC(uint32_t) spare_sites;
 	struct weight now;
 	double variance;
+	double coarsest_variance; /* of one sample, live or not */
 	double freed_bytes[LIFETIME_CLASSES];
 
 	uint64_t serial;
@@ -138,9 +139,12 @@ static struct live_site *book(struct live_ledger *ledger, const struct live_bloc
 	shift(&site->now, block, sign);
 	shift(&ledger->now, block, sign);
 	site->serials += sign * (double)block->serial;
-	if (!block->is_exact)
-		ledger->variance +=
-			sign * block->bytes * block->bytes * (1 - 1 / (double)block->objects);
+	if (!block->is_exact) {
+		double variance = block->bytes * block->bytes * (1 - 1 / (double)block->objects);
+
+		ledger->variance += sign * variance;
+		ledger->coarsest_variance = fmax(ledger->coarsest_variance, variance);
+	}
 	return site;
 }
 
@@ -269,7 +273,8 @@ void live_ledger__publish(const struct live_ledger *ledger, uint64_t now_ns, boo
 {
 	live->bytes = ledger->now.amount;
 	live->objects = ledger->now.objects;
-	live->bytes_error = ledger->now.samples ? sqrt(fmax(ledger->variance, 0)) : 0;
+	/* A stretch of sparse sampling may have left no live sample to show how little is known. */
+	live->bytes_error = sqrt(fmax(ledger->variance, 0) + ledger->coarsest_variance);
 	live->peak_bytes = ledger->peak_bytes;
 	live->peak_ns = ledger->peak_ns;
 	memcpy(live->freed_bytes, ledger->freed_bytes, sizeof(live->freed_bytes));
