@@ -96,7 +96,8 @@ def test_libraries_are_redirected_whenever_loaded_and_all_is_put_back(lab, bindi
 
 
 def test_totals_agree_with_a_launch_and_a_slow_leak_is_named_first(lab):
-    slow = ("slow", 1_000_000)
+    # A shorter run may have no sample of the leak in its second half.
+    slow = ("slow", 3_000_000)
     launched = launch(lab, [built("leaky-glibc"), *slow])
     workload = Workload(lab, "leaky-glibc", *slow)
     tracer = inject(lab, workload.pid, "--live")

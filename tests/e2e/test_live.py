@@ -16,8 +16,8 @@ from harness.workload import Truth, Workload
 
 SHARED = ["glibc", "jemalloc", "tcmalloc", "mimalloc"]
 EVERY_BLOCK = ("--live", "--interval", "1")
-# 20 GB, of which 200 MB leak.
-SLOW = ("slow", 2_000_000)
+# 30 GB, of which 300 MB leak. A shorter run may have no sample of the leak in its second half.
+SLOW = ("slow", 3_000_000)
 BY_PROBES = ("every-call", "burst") if IS_EMULATED else ("every-call",)
 
 
