@@ -117,6 +117,7 @@ static bool *match_stacks(const struct profile *profile, const struct stack_patt
 struct remainder {
 	struct weight sum;
 	double variance;
+	double dropped_variance;
 	bool is_all;
 };
 
@@ -129,16 +130,19 @@ static struct remainder keep_sites(struct site_table *table, struct site_iter it
 
 	while (site_iter__next(&iter, &site)) {
 		double samples = fmax((double)site.weight.samples, 1);
+		double variance = pow(site.weight.amount, 2) / samples *
+				  fmax(1 - samples / fmax(site.weight.objects, 1), 0);
 
 		kept.is_all &= wanted[site.stack];
-		if (!wanted[site.stack])
+		if (!wanted[site.stack]) {
+			kept.dropped_variance += variance;
 			continue;
+		}
 		site_table__add(&narrowed, NULL, site.stack, site.weight);
 		kept.sum.amount += site.weight.amount;
 		kept.sum.objects += site.weight.objects;
 		kept.sum.samples += site.weight.samples;
-		kept.variance += pow(site.weight.amount, 2) / samples *
-				 fmax(1 - samples / fmax(site.weight.objects, 1), 0);
+		kept.variance += variance;
 	}
 	site_table__clear(table);
 	*table = narrowed;
@@ -154,7 +158,9 @@ static void narrow_live(struct live_profile *live, const bool *wanted)
 					 site_table__sites(&live->tables[table]), wanted);
 	live->bytes = kept[LIVE_NOW].sum.amount;
 	live->objects = kept[LIVE_NOW].sum.objects;
-	live->bytes_error = sqrt(kept[LIVE_NOW].variance);
+	/* What the dropped stacks do not explain may belong to any of the others. */
+	live->bytes_error = sqrt(fmax(pow(live->bytes_error, 2) - kept[LIVE_NOW].dropped_variance,
+				      kept[LIVE_NOW].variance));
 	live->peak_bytes = kept[LIVE_AT_PEAK].sum.amount;
 	/* These are not kept by stack. */
 	memset(live->freed_bytes, 0, sizeof(live->freed_bytes));
