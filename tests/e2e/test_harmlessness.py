@@ -1,9 +1,12 @@
 """Tracing changes nothing for the target, and touches no one else."""
 
+import os
+import select
 import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -133,10 +136,20 @@ def slow_to_probe(lab, each_link_kind):
     return workload.pid
 
 
+def children_named(tracer, name):
+    found = []
+    for children in Path(f"/proc/{tracer.pid}/task").glob("*/children"):
+        with suppress(OSError):
+            pids = map(int, children.read_text().split())
+            found += [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n"]
+    return found
+
+
 def test_a_kill_while_the_probes_go_on_leaves_none_behind(lab, slow_to_probe):
     for _ in range(3):
         tracer = Tracer(lab, "-p", slow_to_probe, *EXACT).child
         wait_until(lambda: patched_files(slow_to_probe), "a probe has gone on")
+        assert not children_named(tracer, "gctrace"), "pkill would reach these"
         tracer.signal(signal.SIGKILL)
         tracer.finish()
 
@@ -153,6 +166,33 @@ def test_a_kill_while_the_probes_come_off_leaves_none_behind(lab, slow_to_probe)
         tracer.finish()
 
         wait_until_unpatched(slow_to_probe)
+
+
+def worker_of_a_busy_trace(lab):
+    workload = Workload(lab, "leaky-glibc", "slow", 0)
+    workload.go()
+    tracer = attach(lab, workload.pid, *FREQUENT_BURSTS).child
+    wait_until(lambda: children_named(tracer, "uprobe-worker"), "there is a worker")
+    return workload, tracer, os.pidfd_open(children_named(tracer, "uprobe-worker")[0])
+
+
+def test_a_stopped_worker_ends_with_gctrace(lab):
+    workload, tracer, worker = worker_of_a_busy_trace(lab)
+    signal.pidfd_send_signal(worker, signal.SIGSTOP)
+    tracer.signal(signal.SIGKILL)
+
+    assert select.select([worker], [], [], 20)[0]
+    wait_until_unpatched(workload.pid)
+    os.close(worker)
+
+
+def test_gctrace_ends_with_a_killed_worker_and_says_so(lab):
+    _, tracer, worker = worker_of_a_busy_trace(lab)
+    signal.pidfd_send_signal(worker, signal.SIGKILL)
+    os.close(worker)
+
+    assert tracer.finish() == 128 + signal.SIGKILL
+    assert "without its process uprobe-worker" in tracer.stderr.all()
 
 
 def test_bystanders_that_map_the_same_library_keep_their_code(lab, each_link_kind):

@@ -188,6 +188,17 @@ def test_a_reused_pid_is_another_process(island):
         assert sum(row["count"] for row in rows) == count
 
 
+def test_a_child_that_it_inherits_is_traced_and_its_own_workers_are_not(island):
+    script = 'tail -f /dev/null >/dev/null 2>&1 & sleep 0.3; exec "$@"'
+    tracer = Tracer(island, "-a", *EXACT, wrapper=["sh", "-c", script, "sh"])
+    tracer.wait_until_tracing()
+    wait_until(lambda: tracer.checkpoint().processes(comm="tail"), "its child is traced")
+    recording = tracer.stop()
+
+    assert not recording.processes(comm="uprobe-worker") + recording.processes(comm="gctrace")
+    assert recording.lost["missed_processes"] == 0
+
+
 def test_nested_namespaces(island):
     with Island(island) as middle, Island(middle) as deepest:
         above = Workload(island, "collector", 1, 0)

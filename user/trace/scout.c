@@ -4,7 +4,9 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "target/proc.h"
 #include "util/clock.h"
+#include "util/shelter.h"
 #include "util/text.h"
 
 #define GRACE_NS (40 * NS_PER_MS)
@@ -73,17 +75,13 @@ static void dequeue(struct scout *scout, int pid, bool has_ended)
 
 void scout__scan(struct scout *scout)
 {
-	pid_list pids = { 0 }, own = { 0 };
+	pid_list pids = { 0 };
 
 	list_processes(&pids);
-	process__list_children(&(struct process){ .pid = getpid() }, &own);
 	hashmap__clear(&scout->omitted);
 	vec_for_each(pid, &pids)
 		enqueue(scout, *pid, 0);
-	vec_for_each(pid, &own)
-		dequeue(scout, *pid, false);
 	vec_free(&pids);
-	vec_free(&own);
 }
 
 void scout__on_event(struct scout *scout, const struct process_event *event, bool is_traced)
@@ -94,8 +92,9 @@ void scout__on_event(struct scout *scout, const struct process_event *event, boo
 	/* Processes outside our PID namespace have the number 0, and may have children inside. */
 	if ((event->type == PROCESS_FORKED ? event->child : event->pid) <= 0)
 		return;
-	/* Our own children only set and close probes. */
-	if (event->pid == getpid())
+	/* What we start is a shelter, which then takes its name. */
+	if (event->pid == getpid() ||
+	    (event->type == PROCESS_RENAMED && !strcmp(event->comm, SHELTER_NAME)))
 		return;
 	if (event->type == PROCESS_FORKED) {
 		dequeue(scout, event->child, true);
@@ -148,6 +147,8 @@ static enum selection judge(const struct selector *selector, const struct proces
 	enum selection selection;
 
 	process__read_comm(process, comm);
+	if (!strcmp(comm, SHELTER_NAME) && thread_status_number(process->tid, "PPid:") == getpid())
+		return NOT_SELECTED;
 	selection = selector__judge(selector, comm, NULL);
 	if (selection != SELECTED ||
 	    (!selector__needs_placement(selector) && !selector->patterns[EXCLUDING].count))

@@ -94,8 +94,8 @@ static void *work(void *argument)
 	struct worker worker = { .workers = workers };
 
 	become_punctual();
-	/* Its shelter inherits the name, and so escapes pkill gctrace. */
-	prctl(PR_SET_NAME, "uprobe-worker");
+	/* So that a scan of the host never meets its shelter under another name. */
+	prctl(PR_SET_NAME, SHELTER_NAME);
 	/* One for all its jobs: one for each would halve the bursts that fit the budget. */
 	shelter__run(serve, &worker);
 	pthread_mutex_lock(&workers->lock);

@@ -13,8 +13,6 @@
 #include "util/clock.h"
 
 #define STACK_SIZE (128 << 10)
-/* Fatal like SIGKILL, so a lock that a dead thread holds cannot keep a shelter; but it can wait. */
-#define ORPHAN_SIGNAL SIGUSR2
 
 struct shelter {
 	void (*job)(void *argument);
@@ -45,13 +43,12 @@ static void count_cpu(struct shelter *shelter, uint64_t so_far_ns)
 	__atomic_fetch_add(&process_sheltered_ns, new_ns, __ATOMIC_RELAXED);
 }
 
-static void mask_orphan_signal(int how)
+/* By SIGKILL, which neither a stop nor a lock that a dead thread holds can put off. */
+static void end_with_owner(const struct shelter *shelter)
 {
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, ORPHAN_SIGNAL);
-	sigprocmask(how, &set, NULL);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != shelter->owner)
+		_exit(0);
 }
 
 static int enter(void *argument)
@@ -59,11 +56,8 @@ static int enter(void *argument)
 	struct shelter *shelter = argument;
 
 	setsid();
-	signal(ORPHAN_SIGNAL, SIG_DFL);
-	prctl(PR_SET_PDEATHSIG, ORPHAN_SIGNAL);
-	if (getppid() != shelter->owner)
-		return 0;
-	mask_orphan_signal(SIG_UNBLOCK);
+	prctl(PR_SET_NAME, SHELTER_NAME);
+	end_with_owner(shelter);
 	current = shelter;
 	shelter->job(shelter->argument);
 	current = NULL;
@@ -84,9 +78,29 @@ static void await(struct shelter *shelter, pid_t pid)
 	/* libc's wrapper would touch the state that is on loan. */
 	syscall(SYS_wait4, pid, &status, __WCLONE, &usage);
 	/* It may have held a lock, so its sudden end is ours, as a thread's would be. */
-	if (status)
+	if (status) {
+		static const char why[] = "gctrace: cannot go on without its process " SHELTER_NAME
+					  ", which was killed or failed\n";
+
+		(void)!write(STDERR_FILENO, why, sizeof(why) - 1);
 		_exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+	}
 	count_cpu(shelter, to_ns(usage.ru_utime) + to_ns(usage.ru_stime));
+}
+
+/* Not inlined: a job that has to run unsheltered needs the room on the stack. */
+static __attribute__((noinline)) void try_in_process(struct shelter *shelter)
+{
+	_Alignas(16) char stack[STACK_SIZE];
+	sigset_t all, before;
+	pid_t pid;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pid = clone(enter, stack + sizeof(stack), CLONE_VM | CLONE_FILES, shelter);
+	if (pid > 0)
+		await(shelter, pid);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void shelter__run(void (*job)(void *argument), void *argument)
@@ -95,16 +109,8 @@ void shelter__run(void (*job)(void *argument), void *argument)
 				   .argument = argument,
 				   .owner = getpid(),
 				   .thread_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) };
-	_Alignas(16) char stack[STACK_SIZE];
-	sigset_t all, before;
-	pid_t pid;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	pid = clone(enter, stack + sizeof(stack), CLONE_VM | CLONE_FILES, &shelter);
-	if (pid > 0)
-		await(&shelter, pid);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	try_in_process(&shelter);
 	if (!shelter.has_run)
 		job(argument);
 }
@@ -114,12 +120,13 @@ static void make_call(void *argument)
 	struct call *call = argument;
 	long result;
 
+	/* This interrupts no call, but wakes a shelter that was stopped in one. */
 	if (current)
-		mask_orphan_signal(SIG_BLOCK);
+		prctl(PR_SET_PDEATHSIG, SIGCONT);
 	result = syscall(call->number, call->arguments[0], call->arguments[1], call->arguments[2]);
 	call->result = result < 0 ? -errno : result;
 	if (current)
-		mask_orphan_signal(SIG_UNBLOCK);
+		end_with_owner(current);
 }
 
 long shelter__syscall(long number, long first, long second, long third)

@@ -8,6 +8,9 @@
 
 #include <stdint.h>
 
+/* Not gctrace's name, so that pkill gctrace passes a shelter by. */
+#define SHELTER_NAME "uprobe-worker"
+
 /* Returns when the job has. If no process can be had, the thread runs it unsheltered. */
 void shelter__run(void (*job)(void *argument), void *argument);
 /* Returns the result, or -errno. Outside a shelter it starts one, which costs 0.2 ms. */
