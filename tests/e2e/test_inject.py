@@ -14,7 +14,7 @@ from harness.injection import entries, inject, is_idle, library_copies, refusal
 from harness.lab import GCTRACE, SAMPLER_LIBRARY, built, installed
 from harness.programs import Interpreter, Jq, Redis, Sqlite
 from harness.tracer import attach, launch, wait_until_joined
-from harness.workload import Workload
+from harness.workload import SLOW_LEAK, Workload
 
 ALLOCATORS = ["glibc", "jemalloc", "tcmalloc", "mimalloc"]
 EVERY_BLOCK = ("--live", "--interval", "1")
@@ -96,10 +96,8 @@ def test_libraries_are_redirected_whenever_loaded_and_all_is_put_back(lab, bindi
 
 
 def test_totals_agree_with_a_launch_and_a_slow_leak_is_named_first(lab):
-    # A shorter run may have no sample of the leak in its second half.
-    slow = ("slow", 3_000_000)
-    launched = launch(lab, [built("leaky-glibc"), *slow])
-    workload = Workload(lab, "leaky-glibc", *slow)
+    launched = launch(lab, [built("leaky-glibc"), *SLOW_LEAK])
+    workload = Workload(lab, "leaky-glibc", *SLOW_LEAK)
     tracer = inject(lab, workload.pid, "--live")
     workload.run()
     heap, peer = tracer.finish().heap(), launched.finish().heap()

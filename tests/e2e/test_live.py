@@ -12,12 +12,10 @@ import pytest
 from harness.architecture import IS_EMULATED
 from harness.lab import GCTRACE, SAMPLER_LIBRARY, built
 from harness.tracer import EXACT, Tracer, attach, launch
-from harness.workload import Truth, Workload
+from harness.workload import SLOW_LEAK, Truth, Workload
 
 SHARED = ["glibc", "jemalloc", "tcmalloc", "mimalloc"]
 EVERY_BLOCK = ("--live", "--interval", "1")
-# 30 GB, of which 300 MB leak. A shorter run may have no sample of the leak in its second half.
-SLOW = ("slow", 3_000_000)
 BY_PROBES = ("every-call", "burst") if IS_EMULATED else ("every-call",)
 
 
@@ -116,14 +114,19 @@ def test_a_forked_child_does_not_count_the_blocks_that_it_inherits(lab):
 
 
 def test_a_slow_leak_under_heavy_churn_is_named_first(lab):
-    tracer, recording, truth = run_launched(lab, [built("leaky-glibc"), *SLOW], "--live")
-    heap = recording.heap()
+    tracer, recording, _ = run_launched(lab, [built("leaky-glibc"), *SLOW_LEAK], "--live")
     suspects = tracer.said().split("Suspected leaks")[1].split("\n\n")[0]
+
+    assert "leak_slowly" in suspects.splitlines()[1]
+    assert len(recording.heap()["live"]["growth"]["stack"]) == 1
+
+
+def test_the_ranges_hold_when_samples_are_thinned_out(lab):
+    _, recording, truth = run_launched(lab, [built("leaky-glibc"), "slow", 2_000_000], "--live")
+    heap = recording.heap()
     leaked = truth.sites["leak_slowly"].bytes
     allocated = 100 * leaked + truth.sites["fill_cache"].bytes
 
-    assert "leak_slowly" in suspects.splitlines()[1]
-    assert len(heap["live"]["growth"]["stack"]) == 1
     # The stated range is two standard errors; this allows five.
     assert abs(heap["bytes"] - allocated) < 2.5 * (heap["bytes_high"] - heap["bytes"])
     assert heap["bytes_high"] < 1.05 * heap["bytes"]

@@ -9,6 +9,10 @@ from typing import Any
 from .child import Argument, Lines
 from .lab import Lab, built
 
+# For `leaky`: 2 GB, of which 20 MB leak. Past that, samples are thinned out, and the second half of
+# a run of a few seconds may have none of the leak.
+SLOW_LEAK = ("slow", 200_000)
+
 
 @dataclass(frozen=True)
 class Count:
