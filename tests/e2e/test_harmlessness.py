@@ -13,7 +13,7 @@ import pytest
 
 from harness.bursts import FREQUENT_BURSTS
 from harness.child import wait_until
-from harness.host import patched_code, patched_files
+from harness.host import children_of, patched_code, patched_files
 from harness.lab import GCTRACE, built, installed
 from harness.programs import Jq
 from harness.tracer import EXACT, Tracer, attach, launch
@@ -138,10 +138,10 @@ def slow_to_probe(lab, each_link_kind):
 
 def children_named(tracer, name):
     found = []
-    for children in Path(f"/proc/{tracer.pid}/task").glob("*/children"):
+    for pid in children_of(tracer.pid):
         with suppress(OSError):
-            pids = map(int, children.read_text().split())
-            found += [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n"]
+            if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n":
+                found.append(pid)
     return found
 
 

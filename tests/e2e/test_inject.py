@@ -10,6 +10,7 @@ import pytest
 
 from harness.census import status_field
 from harness.child import wait_until
+from harness.host import children_of
 from harness.injection import entries, inject, is_idle, library_copies, refusal
 from harness.lab import GCTRACE, SAMPLER_LIBRARY, built, installed
 from harness.programs import Interpreter, Jq, Redis, Sqlite
@@ -229,7 +230,7 @@ def test_a_container_that_has_only_its_own_files_and_a_filter(lab, container):
     jail = [*container, installed("chroot"), "--userspec=65534:65534", root]
     child = lab.start([*jail, "/sleeper", "read", SWAPON], env={"LD_LIBRARY_PATH": "/lib64"})
     child.stdout.next("ready")
-    pid = int(Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text())
+    (pid,) = children_of(child.pid)
     tracer = inject(lab, pid, *EVERY_BLOCK)
     child.send("go")
 

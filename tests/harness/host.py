@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 from .architecture import IS_EMULATED
@@ -63,4 +64,9 @@ def patched_files(pid: int) -> set[str]:
 
 
 def children_of(pid: int) -> list[int]:
-    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    children: list[int] = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        # A thread may end meanwhile.
+        with suppress(OSError):
+            children += map(int, (thread / "children").read_text().split())
+    return children

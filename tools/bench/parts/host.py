@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.agent import Agent
-from harness.host import patched_files
+from harness.host import children_of, patched_files
 from harness.island import Island
 from harness.lab import Lab, built, installed
 from harness.ocaml import versions
@@ -35,9 +35,9 @@ def cpu_seconds(pid: int) -> float:
     """With that of its children, which set and close its probes."""
     ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
     seconds = sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
-    for thread in Path(f"/proc/{pid}/task").iterdir():
+    for child in children_of(pid):
         with suppress(OSError):
-            seconds += sum(cpu_seconds(int(n)) for n in (thread / "children").read_text().split())
+            seconds += cpu_seconds(child)
     process_clock = ~pid << 3 | 2
     return seconds + time.clock_gettime(process_clock)
 
