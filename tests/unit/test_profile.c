@@ -21,9 +21,9 @@ TEST(samples_are_scaled_to_the_total_and_lost_ones_are_not)
 	heap->bytes = 1000;
 	heap->objects = 10;
 	assert_close(weight_of(heap_profile__sites(heap), STACK_UNSAMPLED).amount, 1000, 0);
-	profile__add_allocation(profile, heap, STACK_LOST, (struct weight){ 100, 1, 0 });
+	profile__add_allocation(profile, heap, STACK_LOST, (struct weight){ 100, 1, 0, 0 });
 	assert_close(weight_of(heap_profile__sites(heap), STACK_UNSAMPLED).amount, 900, 0);
-	profile__add_allocation(profile, heap, stack, (struct weight){ 300, 3, 1 });
+	profile__add_allocation(profile, heap, stack, (struct weight){ 300, 3, 1, 0 });
 	assert_close(weight_of(heap_profile__sites(heap), stack).amount, 900, 0);
 	assert_close(weight_of(heap_profile__sites(heap), stack).objects, 9, 0);
 	assert_close(weight_of(heap_profile__sites(heap), STACK_NONE).amount, 1000, 0);

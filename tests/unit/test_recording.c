@@ -19,7 +19,7 @@ static void add_new_memory(struct profile *profile, struct process_profile *proc
 	struct fault_profile *faults = process_profile__faults(process);
 
 	profile__add_allocation(profile, &faults->touched, profile->stacks.count - 1,
-				(struct weight){ 8192, 2, 1 });
+				(struct weight){ 8192, 2, 1, 0 });
 	faults->touched.bytes = 12288;
 	faults->touched.objects = 3;
 	faults->rss_growth = -(5 << 20);
@@ -72,7 +72,7 @@ static void add_live_heap(struct heap_profile *heap)
 	assert_true(site_iter__next(&sites, &site));
 	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
 		site_table__add(&live->tables[table], NULL, site.stack,
-				(struct weight){ 4096, 2, 2 });
+				(struct weight){ 4096, 2, 2, 0 });
 	live->bytes = live->peak_bytes = live->freed_bytes[2] = 4096;
 	live->objects = 2;
 }
@@ -187,7 +187,7 @@ TEST(any_value_anywhere_is_refused_or_reported_on_safely)
 
 	heap->bytes = 100;
 	profile->start_unix_ns = profile->overhead.tracer_ns = profile->duration_ns = 1000;
-	profile__add_allocation(profile, heap, stack, (struct weight){ 10, 1, 1 });
+	profile__add_allocation(profile, heap, stack, (struct weight){ 10, 1, 1, 0 });
 	profile__add_pause(profile, process, kind,
 			   &(struct pause){ .start_ns = 1,
 					    .end_ns = 9,

@@ -95,7 +95,7 @@ static uint32_t stack_of(const struct census_type *type, struct profile *profile
 static void add_site(struct census *census, uint32_t stack, uint64_t bytes, uint64_t objects)
 {
 	site_table__add(&census->sites, NULL, stack,
-			(struct weight){ (double)bytes, (double)objects, objects });
+			(struct weight){ (double)bytes, (double)objects, objects, 0 });
 }
 
 void census__make_sites(struct census *census, struct profile *profile)

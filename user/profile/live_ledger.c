@@ -261,7 +261,7 @@ static void publish_site(const struct live_ledger *ledger, const struct live_sit
 	if (may_accuse && minutes > 0 && is_suspect(ledger, site, now_ns))
 		weights[LIVE_GROWTH] =
 			(struct weight){ site->now.amount / minutes, site->now.objects / minutes,
-					 site->now.samples };
+					 site->now.samples, 0 };
 	for (int table = 0; table < LIVE_TABLE_COUNT; table++) {
 		if (weights[table].samples)
 			site_table__add(&live->tables[table], NULL, site->stack, weights[table]);

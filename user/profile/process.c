@@ -127,6 +127,7 @@ struct heap_profile *process_profile__heap(struct process_profile *process, uint
 		return process_profile__heap(process, STRING_OVERFLOW);
 	heap = xcalloc(1, sizeof(*heap));
 	heap->runtime = runtime;
+	heap->coverage = NAN;
 	vec_push(&process->heaps, heap);
 	return heap;
 }
@@ -285,7 +286,7 @@ void profile__add_pause(struct profile *profile, struct process_profile *process
 		double stands_for = fmax(pause->stands_for, 1);
 
 		add_site(profile, &kind->sites, pause->stack,
-			 (struct weight){ (double)pause->own_ns * stands_for, stands_for, 1 });
+			 (struct weight){ (double)pause->own_ns * stands_for, stands_for, 1, 0 });
 	}
 	process_profile__rank_pause(process, &record);
 	timeline__add(&profile->timeline, &record);

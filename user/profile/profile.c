@@ -2,7 +2,6 @@
 #include "profile/profile.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "profile/process.h"
@@ -10,7 +9,6 @@
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
-#define NOTES_MAX 64
 #define LABEL_RESERVE (256 * KIB)
 /* What the index spends on a string, so that many short ones cannot outgrow the limit. */
 #define STRING_OVERHEAD 12
@@ -49,6 +47,7 @@ const struct counter_field loss_fields[] = {
 	{ "process_events", offsetof(struct losses, process_events) },
 	{ "names", offsetof(struct losses, names) },
 	{ "notes", offsetof(struct losses, notes) },
+	{ "blind_spots", offsetof(struct losses, blind_spots) },
 	{ 0 },
 };
 _Static_assert(ARRAY_SIZE(loss_fields) - 1 == sizeof(struct losses) / sizeof(uint64_t),
@@ -309,32 +308,4 @@ void profile__swap_tables(struct profile *a, struct profile *b)
 
 	take_tables(a, b);
 	take_tables(b, &before);
-}
-
-void profile__note(struct profile *profile, const char *sentence)
-{
-	char text[PROFILE_TEXT_SIZE];
-
-	if (!*text_clean(text, sizeof(text), sentence))
-		return;
-	vec_for_each(note, &profile->notes) {
-		if (!strcmp(profile__text(profile, *note), text))
-			return;
-	}
-	if (profile->notes.count < NOTES_MAX)
-		vec_push(&profile->notes, profile__label(profile, text));
-	else
-		profile->lost.notes = saturating_add(profile->lost.notes, 1);
-}
-
-void profile__notef(struct profile *profile, const char *format, ...)
-{
-	/* Longer than a note, so that one which is too long gets its ellipsis. */
-	char sentence[2 * PROFILE_TEXT_SIZE];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(sentence, sizeof(sentence), format, args);
-	va_end(args);
-	profile__note(profile, sentence);
 }

@@ -77,6 +77,7 @@ struct weight {
 	double amount;	/* bytes, or nanoseconds of pause */
 	double objects; /* blocks, or pauses */
 	uint64_t samples;
+	double variance; /* of `amount`, from sampling; 0 where each sample stands for itself */
 };
 
 /* Weights by stack, as they were added. Read them through profile/sites.h. */
@@ -94,8 +95,11 @@ struct heap_profile {
 	double objects;
 	double bytes_low; /* the likely range of an estimate */
 	double bytes_high;
-	uint64_t windows; /* bursts that saw the process run */
-	uint64_t samples; /* counted by profile__add_allocation() */
+	uint64_t windows;	  /* bursts that saw the process run */
+	uint64_t samples;	  /* counted by profile__add_allocation() */
+	double effective_samples; /* (sum of weights)^2 / sum of their squares; 0 if not known */
+	double coverage;     /* the share of the process's traced life with the probes on; or NAN */
+	uint32_t leaves_out; /* a string: what no figure of this heap includes */
 	struct site_table sites;
 	time_series allocated;	   /* its bytes so far, while no bursts had a part in them */
 	struct live_profile *live; /* NULL unless its blocks were followed */
@@ -208,6 +212,7 @@ struct losses {
 	uint64_t process_events;      /* forks, execs and library loads that the kernel dropped */
 	uint64_t names;		      /* that became STRING_OVERFLOW */
 	uint64_t notes;
+	uint64_t blind_spots; /* activity that is known to go unseen; a note describes each */
 };
 
 /* Names a member of a struct of counters, so that one loop can add, write or read them all. */
@@ -330,6 +335,8 @@ void profile__swap_tables(struct profile *a, struct profile *b);
 /* A sentence that the reader of every report should see. Repeats are dropped. */
 void profile__note(struct profile *profile, const char *sentence);
 PRINTF_LIKE(2, 3) void profile__notef(struct profile *profile, const char *format, ...);
+/* A note on activity that goes unseen. No report then says that nothing was lost. */
+PRINTF_LIKE(2, 3) void profile__blind_spot(struct profile *profile, const char *format, ...);
 
 /* These stay where they are until the process is retired. */
 struct process_profile *profile__add_process(struct profile *profile, int pid, const char *comm,

@@ -43,6 +43,7 @@ void site_table__add(struct site_table *table, struct profile *owner, uint32_t s
 	/* One NAN would wipe out the shares of all the stacks. */
 	sum->amount += isfinite(weight.amount) ? fmax(weight.amount, 0) : 0;
 	sum->objects += isfinite(weight.objects) ? fmax(weight.objects, 0) : 0;
+	sum->variance += isfinite(weight.variance) ? fmax(weight.variance, 0) : 0;
 	sum->samples = saturating_add(sum->samples, weight.samples);
 }
 

@@ -39,6 +39,8 @@ static const struct {
 	{ offsetof(struct losses, names), "name is", "names are",
 	  "shown as [too many names], as the table overflowed" },
 	{ offsetof(struct losses, notes), "more note was", "more notes were", "left out" },
+	{ offsetof(struct losses, blind_spots), "blind spot was", "blind spots were",
+	  "found: the notes say what the figures leave out" },
 };
 _Static_assert(ARRAY_SIZE(loss_words) == sizeof(struct losses) / sizeof(uint64_t),
 	       "each loss needs its words");

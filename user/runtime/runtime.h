@@ -121,6 +121,8 @@ struct runtime {
 	bool is_unported; /* to this architecture: it is recognised only to be refused */
 	bool refills; /* its allocation sites are slow paths, each hit standing for many bytes */
 	enum reader reader;
+	/* What it allocates with no call of malloc, and so goes unseen: "objects of up to ...". */
+	const char *unseen_by_malloc;
 	/* Before the probes are set; the program may not have started yet. */
 	void (*open)(struct runtime_process *process);
 	void (*close)(struct runtime_process *process);

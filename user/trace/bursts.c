@@ -99,7 +99,7 @@ void bursts__on_sample(struct bursts *bursts, const struct burst_sample *sample)
 
 static struct weight scaled(struct weight weight, double factor, uint64_t samples)
 {
-	return (struct weight){ weight.amount * factor, weight.objects * factor, samples };
+	return (struct weight){ weight.amount * factor, weight.objects * factor, samples, 0 };
 }
 
 static void add_large(struct bursts *bursts, struct profile *profile, struct heap_profile *heap,

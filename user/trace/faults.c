@@ -106,7 +106,7 @@ void faults__on_sample(struct faults *faults, const struct sample_event *sample)
 	profile__add_allocation(tracee->session->profile, &faults->profile->touched,
 				is_stray ? STACK_UNSAMPLED
 					 : probes__resolve_stack(&faults->probes, sample),
-				(struct weight){ pages * (double)sample->size, pages, 1 });
+				(struct weight){ pages * (double)sample->size, pages, 1, 0 });
 }
 
 static void measure_growth(struct faults *faults)

@@ -201,7 +201,7 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 	double hits = sample_multiplicity(sample->weight, sample->interval);
 	struct weight weight = {
 		hits * (double)sample->weight,
-		hits * (sample->size ? sample_multiplicity(sample->size, sample->weight) : 1), 1
+		hits * (sample->size ? sample_multiplicity(sample->size, sample->weight) : 1), 1, 0
 	};
 	uint32_t stack = tracee__resolve_stack(heap->probes.tracee, &heap->probes, sample);
 

@@ -63,6 +63,7 @@ struct session {
 
 /* Something that the user should know: it goes into the reports. */
 #define session__note(session, ...) profile__notef((session)->profile, __VA_ARGS__)
+#define session__blind_spot(session, ...) profile__blind_spot((session)->profile, __VA_ARGS__)
 
 /* Whether probes that were closed may still be on, and more would only queue up behind them. */
 bool session__is_congested(const struct session *session, enum link_kind kind);

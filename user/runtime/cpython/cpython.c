@@ -154,6 +154,7 @@ const struct runtime cpython_runtime = {
 			 [CPYTHON_COLLECTION] = { "collection" } },
 	.recognise = recognise,
 	.reader = READER_cpython,
+	.unseen_by_malloc = "Python objects of up to 512 bytes",
 	.open = open_process,
 	.language = { .walk = interpreter_walk },
 };
