@@ -3,6 +3,9 @@
 #include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+#define MAX_LACK_SIZE 512
 
 /* The C libraries come last: in a static program, `malloc` may be another allocator's. */
 #define FOR_EACH_RUNTIME(X)                                                                        \
@@ -45,11 +48,20 @@ void runtime_facts__add_found(struct runtime_facts *facts, struct probe_site sit
 
 void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...)
 {
+	static const char overflow[] = "More is missing than can be listed.";
+	size_t used = strlen(facts->problem);
+	char sentence[MAX_LACK_SIZE];
+	const char *added = sentence;
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(facts->problem, sizeof(facts->problem), format, args);
+	vsnprintf(sentence, sizeof(sentence), format, args);
 	va_end(args);
+	if (strstr(facts->problem, sentence) || strstr(facts->problem, overflow))
+		return;
+	if (used + 1 + strlen(sentence) + 1 + sizeof(overflow) > sizeof(facts->problem))
+		added = overflow;
+	stpcpy(stpcpy(facts->problem + used, used ? " " : ""), added);
 }
 
 bool has_symbol(struct elf_file *file, const char *name)

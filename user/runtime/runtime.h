@@ -91,7 +91,7 @@ struct runtime_facts {
 	struct site_group groups[MAX_SITE_GROUPS];
 	char version[32]; /* empty if it is not known */
 	struct probe_site found_sites[MAX_FOUND_SITES];
-	char problem[256]; /* what is missing for this file, as a sentence for the user */
+	char problem[1000]; /* all that is missing for this file, in sentences that fit one note */
 	const char *const *own_names; /* parts of those of its entry points that are not standard */
 	bool is_wrapper;	      /* a sampler with no heap of its own */
 	bool counts_bytes;	      /* it has a total to report, even with no allocation site */
@@ -150,6 +150,7 @@ extern const struct runtime *const builtin_runtimes[];
 void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
 			const struct probe_site *sites);
 void runtime_facts__add_found(struct runtime_facts *facts, struct probe_site site);
+/* Adds a sentence to `problem`, unless it is there already. */
 PRINTF_LIKE(2, 3) void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...);
 /* Of a symbol of its file; 0 if there is none. */
 uint64_t runtime_process__address(const struct runtime_process *process, const char *name);
