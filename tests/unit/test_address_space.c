@@ -72,8 +72,9 @@ static void agrees_with_a_page_table_through_pruning(void **state)
 
 static void is_bounded_and_ignores_repeats(void **state)
 {
+	struct elf_cache *cache = elf_cache__new();
 	struct address_space space = { 0 };
-	struct mapping mapping = { .start = 0, .end = 1 };
+	struct mapping mapping = { .start = 0, .end = 1, .file = elf_cache__vdso(cache) };
 
 	(void)state;
 	for (; mapping.since_ns < 100; mapping.since_ns++)
@@ -85,6 +86,40 @@ static void is_bounded_and_ignores_repeats(void **state)
 	}
 	assert_non_null(address_space__find(&space, 0, 0));
 	address_space__clear(&space);
+	elf_file__put(mapping.file);
+	elf_cache__free(cache);
+}
+
+static void generated_code_never_crowds_out_a_file(void **state)
+{
+	const uint64_t count = 20000, far = 1 << 30;
+	struct elf_cache *cache = elf_cache__new();
+	struct elf_file *file = elf_cache__vdso(cache);
+	struct address_space space = { 0 };
+
+	(void)state;
+	/* Half of it goes where a library was unloaded. */
+	address_space__add(&space, &(struct mapping){ 0, 2 * count, .file = file });
+	for (uint64_t i = 0; i < count; i++)
+		assert_true(address_space__add(&space, &(struct mapping){ 4 * i, 4 * i + 1, 0, 1 }));
+	assert_true(address_space__add(&space, &(struct mapping){ far, far + 1, 0, 1 }));
+	/* And a new one is loaded into a gap. */
+	assert_true(address_space__add(
+		&space, &(struct mapping){ 3 * count + 1, 3 * count + 3, 0, 2, file }));
+
+	assert_ptr_equal(address_space__find(&space, 8, 0)->file, file);
+	for (int pruned = 0; pruned < 2; pruned++) {
+		assert_in_range(space.mappings.count + space.generated.count, 1, count / 4);
+		for (uint64_t i = 0; i < count; i++)
+			assert_null(address_space__find(&space, 4 * i, 2)->file);
+		assert_ptr_equal(address_space__find(&space, 3 * count + 1, 2)->file, file);
+		assert_null(address_space__find(&space, far / 2, 2));
+		address_space__prune(&space, 2);
+	}
+	assert_int_equal(space.mappings.count, 1);
+	address_space__clear(&space);
+	elf_file__put(file);
+	elf_cache__free(cache);
 }
 
 int main(void)
@@ -93,6 +128,7 @@ int main(void)
 		cmocka_unit_test(answers_for_the_moment_asked),
 		cmocka_unit_test(agrees_with_a_page_table_through_pruning),
 		cmocka_unit_test(is_bounded_and_ignores_repeats),
+		cmocka_unit_test(generated_code_never_crowds_out_a_file),
 	};
 
 	return cmocka_run_group_tests_name("address_space", tests, NULL, NULL);

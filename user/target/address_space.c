@@ -5,7 +5,9 @@
 #include "util/search.h"
 
 #define PAGE_BYTES 4096
-#define MAX_MAPPINGS 8192
+#define MAX_FILE_MAPPINGS 8192
+#define MAX_COVERS 1024
+#define MAX_GENERATED_RANGES 1024
 
 static bool is_newer(const struct mapping *a, const struct mapping *b)
 {
@@ -33,17 +35,80 @@ static const struct mapping *newest_in(const struct address_space *space, uint64
 const struct mapping *address_space__find(const struct address_space *space, uint64_t address,
 					  uint64_t time_ns)
 {
-	return newest_in(space, address, address, time_ns);
+	const struct mapping *mapping = newest_in(space, address, address, time_ns);
+	size_t after;
+
+	if (mapping)
+		return mapping;
+	after = count_up_to(&space->generated, start, address);
+	mapping = after ? &space->generated.items[after - 1] : NULL;
+	return mapping && address < mapping->end ? mapping : NULL;
 }
 
-static void update_reach(struct address_space *space)
+static void reindex(struct address_space *space)
 {
 	uint64_t reach = 0;
 
+	space->file_count = 0;
 	vec_for_each(mapping, &space->mappings) {
 		reach = MAX(reach, mapping->end);
 		mapping->reach = reach;
+		space->file_count += mapping->file != NULL;
 	}
+}
+
+static void insert_by_start(mapping_list *list, const struct mapping *mapping)
+{
+	size_t at = count_up_to(list, start, mapping->start);
+
+	vec_reserve(list, list->count + 1);
+	memmove(list->items + at + 1, list->items + at, (list->count++ - at) * sizeof(*mapping));
+	list->items[at] = *mapping;
+}
+
+static void close_smallest_gap(mapping_list *ranges)
+{
+	struct mapping *items = ranges->items;
+	size_t best = 1;
+
+	for (size_t i = 2; i < ranges->count; i++) {
+		if (items[i].start - items[i - 1].end < items[best].start - items[best - 1].end)
+			best = i;
+	}
+	items[best - 1].end = items[best].end;
+	vec_remove(ranges, best);
+}
+
+static void add_generated(mapping_list *ranges, uint64_t start, uint64_t end)
+{
+	for (size_t i = count_up_to(ranges, start, end); i-- && ranges->items[i].end >= start;) {
+		start = MIN(start, ranges->items[i].start);
+		end = MAX(end, ranges->items[i].end);
+		vec_remove(ranges, i);
+	}
+	insert_by_start(ranges, &(struct mapping){ .start = start, .end = end });
+	if (ranges->count > MAX_GENERATED_RANGES)
+		close_smallest_gap(ranges);
+}
+
+/* Whether it overlaps files of any time. `all` gets the addresses of it and of those. */
+static bool overlaps_files(const struct address_space *space, const struct mapping *mapping,
+			   struct address_range *all)
+{
+	bool overlaps = false;
+
+	*all = (struct address_range){ mapping->start, mapping->end };
+	for (size_t i = count_up_to(&space->mappings, start, mapping->end - 1);
+	     i-- && space->mappings.items[i].reach > mapping->start;) {
+		const struct mapping *other = &space->mappings.items[i];
+
+		if (!other->file || other->end <= mapping->start)
+			continue;
+		overlaps = true;
+		all->start = MIN(all->start, other->start);
+		all->end = MAX(all->end, other->end);
+	}
+	return overlaps;
 }
 
 /* A JIT compiler announces the same pages each time that it makes them executable again. */
@@ -59,21 +124,28 @@ static bool changes_nothing(const struct address_space *space, const struct mapp
 bool address_space__add(struct address_space *space, const struct mapping *mapping)
 {
 	struct mapping added = *mapping;
-	size_t at;
+	struct address_range all;
 
 	if (added.start >= added.end || changes_nothing(space, &added))
 		return true;
-	if (space->mappings.count >= MAX_MAPPINGS)
-		return false;
+	if (added.file) {
+		if (space->file_count >= MAX_FILE_MAPPINGS)
+			return false;
+	} else if (!overlaps_files(space, &added, &all)) {
+		add_generated(&space->generated, added.start, added.end);
+		return true;
+	} else if (space->mappings.count - space->file_count >= MAX_COVERS) {
+		/* A file with so much on top of it has been unloaded, which no event tells. */
+		added.start = all.start;
+		added.end = all.end;
+		if (space->mappings.count >= 2 * MAX_FILE_MAPPINGS + MAX_COVERS)
+			return false;
+	}
 	added.order = space->arrivals++;
 	space->latest_ns = MAX(space->latest_ns, MAX(added.since_ns, 1));
 	elf_file__get(added.file);
-	at = count_up_to(&space->mappings, start, added.start);
-	vec_reserve(&space->mappings, space->mappings.count + 1);
-	memmove(space->mappings.items + at + 1, space->mappings.items + at,
-		(space->mappings.count++ - at) * sizeof(added));
-	space->mappings.items[at] = added;
-	update_reach(space);
+	insert_by_start(&space->mappings, &added);
+	reindex(space);
 	return true;
 }
 
@@ -95,9 +167,23 @@ static bool is_replaced(const struct address_space *space, const struct mapping 
 	return covered >= old->end;
 }
 
-void address_space__prune(struct address_space *space, uint64_t time_ns)
+static void drop_emptied(struct address_space *space)
 {
 	size_t kept = 0;
+
+	vec_for_each(mapping, &space->mappings) {
+		if (mapping->end > mapping->start)
+			space->mappings.items[kept++] = *mapping;
+		else
+			elf_file__put(mapping->file);
+	}
+	space->mappings.count = kept;
+	reindex(space);
+}
+
+void address_space__prune(struct address_space *space, uint64_t time_ns)
+{
+	struct address_range all;
 
 	if (!space->latest_ns)
 		return;
@@ -108,14 +194,14 @@ void address_space__prune(struct address_space *space, uint64_t time_ns)
 		if (is_replaced(space, mapping, time_ns))
 			mapping->end = mapping->start;
 	}
+	drop_emptied(space);
 	vec_for_each(mapping, &space->mappings) {
-		if (mapping->end > mapping->start)
-			space->mappings.items[kept++] = *mapping;
-		else
-			elf_file__put(mapping->file);
+		if (mapping->file || overlaps_files(space, mapping, &all))
+			continue;
+		add_generated(&space->generated, mapping->start, mapping->end);
+		mapping->end = mapping->start;
 	}
-	space->mappings.count = kept;
-	update_reach(space);
+	drop_emptied(space);
 }
 
 void address_space__copy(struct address_space *copy, const struct address_space *space)
@@ -126,6 +212,9 @@ void address_space__copy(struct address_space *copy, const struct address_space 
 		elf_file__get(space->mappings.items[i].file);
 		vec_push(&copy->mappings, space->mappings.items[i]);
 	}
+	vec_for_each(range, &space->generated)
+		vec_push(&copy->generated, *range);
+	copy->file_count = space->file_count;
 	copy->arrivals = space->arrivals;
 }
 
@@ -134,6 +223,8 @@ void address_space__clear(struct address_space *space)
 	vec_for_each(mapping, &space->mappings)
 		elf_file__put(mapping->file);
 	vec_free(&space->mappings);
+	vec_free(&space->generated);
+	space->file_count = 0;
 	space->arrivals = 0;
 }
 

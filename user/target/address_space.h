@@ -18,14 +18,23 @@ struct mapping {
 	uint64_t reach; /* the highest end of this one and of those before it */
 };
 
+typedef VEC(struct mapping) mapping_list;
+
 /* All zeroes is an empty one. */
 struct address_space {
-	VEC(struct mapping) mappings; /* by start; those of different times may overlap */
+	/* Files, and generated code that covers one. By start; those of different times overlap. */
+	mapping_list mappings;
+	size_t file_count;
+	/*
+	 * Where all other generated code has been, at any time. A JIT makes any number of mappings,
+	 * so neighbours are joined, and past a limit also across the smallest gaps.
+	 */
+	mapping_list generated;
 	uint64_t arrivals;
 	uint64_t latest_ns; /* of the mappings that pruning has yet to take into account; or 0 */
 };
 
-/* Takes a reference of its own to the file. False once there are too many mappings to keep. */
+/* Takes a reference of its own to the file. False once there are too many files to keep. */
 bool address_space__add(struct address_space *space, const struct mapping *mapping);
 /* Adds the files that the process has mapped now. -EACCES if some of them may not be read. */
 int address_space__read(struct address_space *space, const struct process *process,
