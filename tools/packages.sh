@@ -4,12 +4,13 @@
 build_packages=(
 	make gcc libc6-dev clang bpftool
 	libbpf-dev libelf-dev libdw-dev zlib1g-dev libiberty-dev libcapstone-dev libjansson-dev
-	libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev
+	libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev liblzma-dev libzstd-dev
 )
-run_packages=(libbpf1 libdw1 libcapstone4 libjansson4 libprotobuf-c1 libmicrohttpd12)
+run_packages=(libbpf1 libdw1 libcapstone4 libjansson4 libprotobuf-c1 libmicrohttpd12 liblzma5 libzstd1)
 # redis-tools has the server too, and unlike redis-server it starts no service.
 test_packages=(
-	libcmocka-dev python3-pytest python3-selenium chromium chromium-driver fonts-dejavu-core
+	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
+	chromium chromium-driver fonts-dejavu-core xz-utils dwz llvm lld
 	g++ gcc-multilib musl-tools ocaml systemtap-sdt-dev libc6-dbg
 	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
 	golang-go jq sqlite3 redis-tools util-linux mount time

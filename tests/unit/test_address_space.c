@@ -101,11 +101,12 @@ static void generated_code_never_crowds_out_a_file(void **state)
 	/* Half of it goes where a library was unloaded. */
 	address_space__add(&space, &(struct mapping){ 0, 2 * count, .file = file });
 	for (uint64_t i = 0; i < count; i++)
-		assert_true(address_space__add(&space, &(struct mapping){ 4 * i, 4 * i + 1, 0, 1 }));
-	assert_true(address_space__add(&space, &(struct mapping){ far, far + 1, 0, 1 }));
+		assert_true(address_space__add(
+			&space, &(struct mapping){ 4 * i, 4 * i + 1, .since_ns = 1 }));
+	assert_true(address_space__add(&space, &(struct mapping){ far, far + 1, .since_ns = 1 }));
 	/* And a new one is loaded into a gap. */
-	assert_true(address_space__add(
-		&space, &(struct mapping){ 3 * count + 1, 3 * count + 3, 0, 2, file }));
+	assert_true(address_space__add(&space, &(struct mapping){ 3 * count + 1, 3 * count + 3,
+								  .since_ns = 2, .file = file }));
 
 	assert_ptr_equal(address_space__find(&space, 8, 0)->file, file);
 	for (int pruned = 0; pruned < 2; pruned++) {
