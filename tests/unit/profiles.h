@@ -39,8 +39,10 @@ static inline struct process_profile *add_random_process(struct profile *profile
 	profile__add_runtime(profile, process, "toy", "1.0");
 	heap->bytes = 1000000;
 	heap->objects = 5000;
+	heap->effective_samples = 75;
+	heap->coverage = 1;
 	for (int i = 0; i < 100; i++) {
-		struct weight weight = { 1 + (double)random_below(seed, 9999) / 7, 1.5, 1 };
+		struct weight weight = { 1 + (double)random_below(seed, 9999) / 7, 1.5, 1, 9000 };
 
 		profile__add_allocation(profile, heap, random_stack(profile, seed), weight);
 		pause.start_ns = pause.end_ns + 1000;
@@ -73,11 +75,8 @@ static inline struct weight weight_of(struct site_iter iter, uint32_t stack)
 	struct site site;
 
 	while (site_iter__next(&iter, &site)) {
-		if (stack && site.stack != stack)
-			continue;
-		sum.amount += site.weight.amount;
-		sum.objects += site.weight.objects;
-		sum.samples += site.weight.samples;
+		if (!stack || site.stack == stack)
+			weight__add(&sum, site.weight);
 	}
 	return sum;
 }

@@ -23,7 +23,8 @@ TEST(samples_are_scaled_to_the_total_and_lost_ones_are_not)
 	assert_close(weight_of(heap_profile__sites(heap), STACK_UNSAMPLED).amount, 1000, 0);
 	profile__add_allocation(profile, heap, STACK_LOST, (struct weight){ 100, 1, 0, 0 });
 	assert_close(weight_of(heap_profile__sites(heap), STACK_UNSAMPLED).amount, 900, 0);
-	profile__add_allocation(profile, heap, stack, (struct weight){ 300, 3, 1, 0 });
+	profile__add_allocation(profile, heap, stack, (struct weight){ 300, 3, 1, 60000 });
+	assert_close(weight_of(heap_profile__sites(heap), stack).variance, 9 * 60000, 0);
 	assert_close(weight_of(heap_profile__sites(heap), stack).amount, 900, 0);
 	assert_close(weight_of(heap_profile__sites(heap), stack).objects, 9, 0);
 	assert_close(weight_of(heap_profile__sites(heap), STACK_NONE).amount, 1000, 0);
@@ -179,6 +180,31 @@ TEST(unknown_stays_unknown_and_estimated_stays_estimated)
 	profile__free(profile);
 }
 
+TEST(folded_processes_pool_their_effective_samples_and_their_coverage)
+{
+	struct profile_limits limits = tracing_limits;
+	struct profile *profile;
+	uint64_t seed = 1;
+
+	limits.processes = 0;
+	profile = profile__new_with(&limits);
+	for (int pid = 1; pid <= 2; pid++) {
+		struct process_profile *process = add_random_process(profile, pid, "app", &seed);
+		struct heap_profile *heap = process->heaps.items[0];
+
+		process->traced_ns = pid == 1 ? 1000 : 3000;
+		heap->bytes = pid == 1 ? 1e6 : 3e6;
+		heap->coverage = pid == 1 ? 1 : 0.2;
+		heap->leaves_out = pid == 1 ? 0 : profile__label(profile, "small objects");
+		profile__retire_process(profile, process);
+	}
+	assert_close(heap_of(profile, 0)->effective_samples, 75 * 16.0 / (1 + 9), 1e-9);
+	assert_close(heap_of(profile, 0)->coverage, 0.4, 1e-9);
+	assert_string_equal(profile__text(profile, heap_of(profile, 0)->leaves_out),
+			    "small objects");
+	profile__free(profile);
+}
+
 static uint64_t time_of_longest(const struct profile *profile, size_t process)
 {
 	return profile->processes.items[process]->longest.items[0].start_ns - profile->start_ns +
@@ -226,6 +252,7 @@ int main(void)
 		cmocka_unit_test(programs_keep_their_names_when_frames_have_used_up_the_strings),
 		cmocka_unit_test(retired_processes_fold_by_program_and_lose_nothing),
 		cmocka_unit_test(unknown_stays_unknown_and_estimated_stays_estimated),
+		cmocka_unit_test(folded_processes_pool_their_effective_samples_and_their_coverage),
 		cmocka_unit_test(a_merge_keeps_stacks_and_times_of_day_whichever_began_first),
 	};
 

@@ -90,6 +90,8 @@ TEST(a_recording_gives_the_same_reports_as_its_trace)
 		heap->estimated = true;
 		heap->bytes = seed > 2 ? NAN : 1234567.8;
 		heap->bytes_high = 2e6;
+		heap->coverage = 0.25;
+		heap->leaves_out = profile__label(profile, "small objects");
 		stop->is_gc = false;
 		profile__add_pause(profile, process, stop,
 				   &(struct pause){ .start_ns = profile->start_ns - 9,
@@ -108,6 +110,10 @@ TEST(a_recording_gives_the_same_reports_as_its_trace)
 			     metric++)
 				assert_same_report(profile, copy, format_names[i], metric);
 		}
+		heap = copy->processes.items[1]->heaps.items[0];
+		assert_close(heap->effective_samples, 75, 0);
+		assert_close(heap->coverage, 0.25, 0);
+		assert_string_equal(profile__text(copy, heap->leaves_out), "small objects");
 		assert_int_equal(copy->start_ns, profile->start_ns);
 		assert_int_equal(timeline__count(&copy->timeline), 201);
 		assert_int_equal(timeline__at(&copy->timeline, 0)->start_ns, profile->start_ns - 9);

@@ -119,8 +119,10 @@ static void for_each_label(struct copier *copier, struct process_profile *proces
 		act(copier, &runtime->name);
 		act(copier, &runtime->version);
 	}
-	vec_for_each(heap, &process->heaps)
+	vec_for_each(heap, &process->heaps) {
 		act(copier, &(*heap)->runtime);
+		act(copier, &(*heap)->leaves_out);
+	}
 	vec_for_each(kind, &process->pauses) {
 		act(copier, &(*kind)->runtime);
 		act(copier, &(*kind)->kind);

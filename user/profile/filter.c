@@ -116,10 +116,21 @@ static bool *match_stacks(const struct profile *profile, const struct stack_patt
 
 struct remainder {
 	struct weight sum;
-	double variance;
-	double dropped_variance;
+	struct weight dropped;
+	double sampled; /* the sum of the weights of its samples, and of their squares */
+	double squares;
 	bool is_all;
 };
+
+/* The variance lacks the part of each square that is certain. */
+static double squares_of(const struct weight *weight)
+{
+	double square = pow(weight->amount, 2);
+
+	return fmin(fmax(weight->variance + square / fmax(weight->objects, 1),
+			 square / (double)weight->samples),
+		    square);
+}
 
 static struct remainder keep_sites(struct site_table *table, struct site_iter iter,
 				   const bool *wanted)
@@ -129,20 +140,15 @@ static struct remainder keep_sites(struct site_table *table, struct site_iter it
 	struct site site;
 
 	while (site_iter__next(&iter, &site)) {
-		double samples = fmax((double)site.weight.samples, 1);
-		double variance = pow(site.weight.amount, 2) / samples *
-				  fmax(1 - samples / fmax(site.weight.objects, 1), 0);
-
 		kept.is_all &= wanted[site.stack];
-		if (!wanted[site.stack]) {
-			kept.dropped_variance += variance;
+		weight__add(wanted[site.stack] ? &kept.sum : &kept.dropped, site.weight);
+		if (!wanted[site.stack])
 			continue;
-		}
 		site_table__add(&narrowed, NULL, site.stack, site.weight);
-		kept.sum.amount += site.weight.amount;
-		kept.sum.objects += site.weight.objects;
-		kept.sum.samples += site.weight.samples;
-		kept.variance += variance;
+		if (site.weight.samples) {
+			kept.sampled += site.weight.amount;
+			kept.squares += squares_of(&site.weight);
+		}
 	}
 	site_table__clear(table);
 	*table = narrowed;
@@ -159,8 +165,8 @@ static void narrow_live(struct live_profile *live, const bool *wanted)
 	live->bytes = kept[LIVE_NOW].sum.amount;
 	live->objects = kept[LIVE_NOW].sum.objects;
 	/* What the dropped stacks do not explain may belong to any of the others. */
-	live->bytes_error = sqrt(fmax(pow(live->bytes_error, 2) - kept[LIVE_NOW].dropped_variance,
-				      kept[LIVE_NOW].variance));
+	live->bytes_error = sqrt(fmax(pow(live->bytes_error, 2) - kept[LIVE_NOW].dropped.variance,
+				      kept[LIVE_NOW].sum.variance));
 	live->peak_bytes = kept[LIVE_AT_PEAK].sum.amount;
 	/* These are not kept by stack. */
 	memset(live->freed_bytes, 0, sizeof(live->freed_bytes));
@@ -171,7 +177,7 @@ static void narrow_live(struct live_profile *live, const bool *wanted)
 static void narrow_heap(struct heap_profile *heap, const bool *wanted)
 {
 	struct remainder kept = keep_sites(&heap->sites, heap_profile__sites(heap), wanted);
-	double error = 2 * sqrt(kept.variance);
+	double error = 2 * sqrt(kept.sum.variance);
 	double share = kept.sum.amount / heap->bytes;
 
 	if (kept.is_all)
@@ -180,6 +186,9 @@ static void narrow_heap(struct heap_profile *heap, const bool *wanted)
 		narrow_live(heap->live, wanted);
 	vec_free(&heap->allocated);
 	heap->samples = kept.sum.samples;
+	if (heap->effective_samples)
+		heap->effective_samples =
+			kept.squares > 0 ? pow(kept.sampled, 2) / kept.squares : 0;
 	heap->objects = isnan(heap->objects) ? NAN : kept.sum.objects;
 	heap->bytes = isnan(heap->bytes) ? NAN : kept.sum.amount;
 	heap->bytes_low =

@@ -70,12 +70,39 @@ static void absorb_live(struct live_profile *into, const struct live_profile *fr
 		     translation->shift_ns);
 }
 
+/* (Σw)² / Σw² of the samples of both; 0 if either does not know its own. */
+static void pool_samples(struct heap_profile *into, const struct heap_profile *from)
+{
+	double before = into->pooled_bytes;
+	double more = site_iter__sampled(heap_profile__sites(from)).amount;
+
+	into->pooled_bytes += more;
+	if (!into->samples)
+		into->effective_samples = from->effective_samples;
+	else if (from->samples && !from->effective_samples)
+		into->effective_samples = 0;
+	else if (from->samples && into->effective_samples && more > 0)
+		into->effective_samples =
+			pow(before + more, 2) / (pow(before, 2) / into->effective_samples +
+						 pow(more, 2) / from->effective_samples);
+}
+
+/* Each counts for as long as its processes were traced. */
+static double pooled_coverage(double a, uint64_t a_ns, double b, uint64_t b_ns)
+{
+	if (!a_ns || a == b)
+		return b;
+	return (a * (double)a_ns + b * (double)b_ns) / ((double)a_ns + (double)b_ns);
+}
+
 static void absorb_heap(struct heap_profile *into, const struct heap_profile *from,
 			const struct translation *translation)
 {
-	double low = from->estimated ? from->bytes_low : from->bytes;
+	double low = from->estimated || isnan(from->bytes) ? from->bytes_low : from->bytes;
 	double high = from->estimated ? from->bytes_high : from->bytes;
 
+	pool_samples(into, from);
+	into->leaves_out = into->leaves_out ?: renumber(translation->strings, from->leaves_out);
 	if (roughness(from->method) > roughness(into->method))
 		into->method = from->method;
 	into->estimated |= from->estimated;
@@ -159,6 +186,8 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 			     const struct translation *translation)
 {
 	bool is_first = !into->instances;
+	uint64_t earlier_ns = into->traced_ns;
+	uint64_t traced_ns = process_profile__traced_ns(from, translation->source);
 	uint64_t start_ns = from->start_ns + translation->shift_ns;
 	uint64_t end_ns =
 		process_profile__end_ns(from, translation->source) + translation->shift_ns;
@@ -176,7 +205,7 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	into->start_ns = into->instances ? MIN(into->start_ns, start_ns) : start_ns;
 	into->end_ns = MAX(into->end_ns, end_ns);
 	add_to(&into->instances, from->instances);
-	add_to(&into->traced_ns, process_profile__traced_ns(from, translation->source));
+	add_to(&into->traced_ns, traced_ns);
 	add_to(&into->pauses_traced_ns, from->pauses_traced_ns);
 	add_to(&into->late_ns, from->late_ns);
 	add_to(&into->cpu_ns, from->cpu_ns);
@@ -192,8 +221,12 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	}
 	vec_for_each(heap, &from->heaps) {
 		uint32_t runtime = renumber(translation->strings, (*heap)->runtime);
+		size_t known = into->heaps.count;
 		struct heap_profile *same = process_profile__heap(into, runtime);
 
+		same->coverage =
+			pooled_coverage(same->coverage, known < into->heaps.count ? 0 : earlier_ns,
+					(*heap)->coverage, traced_ns);
 		absorb_heap(same, *heap, translation);
 		absorb_series(&same->allocated, &(*heap)->allocated, is_first,
 			      translation->shift_ns);

@@ -284,9 +284,10 @@ void profile__add_pause(struct profile *profile, struct process_profile *process
 		process->stopped_ns += coverage__add(&process->coverage, span, pause->own_ns);
 	if (pause->stack) {
 		double stands_for = fmax(pause->stands_for, 1);
+		double ns = (double)pause->own_ns * stands_for;
 
 		add_site(profile, &kind->sites, pause->stack,
-			 (struct weight){ (double)pause->own_ns * stands_for, stands_for, 1, 0 });
+			 (struct weight){ ns, stands_for, 1, ns * (ns - (double)pause->own_ns) });
 	}
 	process_profile__rank_pause(process, &record);
 	timeline__add(&profile->timeline, &record);

@@ -100,6 +100,7 @@ struct heap_profile {
 	double effective_samples; /* (sum of weights)^2 / sum of their squares; 0 if not known */
 	double coverage;     /* the share of the process's traced life with the probes on; or NAN */
 	uint32_t leaves_out; /* a string: what no figure of this heap includes */
+	double pooled_bytes; /* in a sum of heaps: what their samples stand for */
 	struct site_table sites;
 	time_series allocated;	   /* its bytes so far, while no bursts had a part in them */
 	struct live_profile *live; /* NULL unless its blocks were followed */

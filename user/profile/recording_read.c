@@ -17,26 +17,55 @@
 
 #define SECONDS_MAX 0x1p32
 #define PROCESSES_MAX 100000
+#define RAMP_SAMPLES 450
+#define RAMP_WORTH 60
 
 static uint32_t label(struct reader *reader, const json_t *object, const char *key)
 {
 	return profile__label(reader->profile, required_text(reader, object, key));
 }
 
+/* How the samples of a table were taken, for one that does not state its variances. */
+struct sampling {
+	double samples;	  /* that the sampler took, if the table has only some of them */
+	bool never_exact; /* even a sample that counts as one object stands for others */
+};
+
+/*
+ * The sampler that wrote such tables started at an interval of 1, and doubled it after each few
+ * samples. Its first RAMP_SAMPLES are then worth no more than RAMP_WORTH samples of equal weight.
+ */
+static double variance_from_counts(const struct weight *weight, struct sampling sampling)
+{
+	double worth = fmax(fmin(sampling.samples, RAMP_WORTH), sampling.samples - RAMP_SAMPLES);
+	double samples = (double)weight->samples;
+	double unseen = sampling.never_exact ? 1 : 1 - samples / fmax(weight->objects, 1);
+
+	if (!samples)
+		return 0;
+	return pow(weight->amount, 2) * fmax(unseen, 0) /
+	       fmax(samples * worth / fmax(sampling.samples, 1), 1);
+}
+
 static void read_sites(struct reader *reader, const json_t *owner, const char *key,
 		       struct site_table *sites, struct profile *limited_by, const char *amount,
-		       const char *objects)
+		       const char *objects, struct sampling sampling)
 {
+	const json_t *table = optional(reader, owner, key, JSON_OBJECT);
+	bool has_variances = optional(reader, table, "variance", JSON_ARRAY);
 	struct json_column columns[] = { { .key = "stack" },
 					 { .key = amount },
 					 { .key = objects },
 					 { .key = "samples" },
+					 { .key = has_variances ? "variance" : NULL },
 					 { 0 } };
-	const json_t *table = optional(reader, owner, key, JSON_OBJECT);
 	struct json_check *check = &reader->check;
-	size_t rows;
+	size_t rows = json_check__table(check, table, columns);
+	double samples = 0;
 
-	rows = json_check__table(check, table, columns);
+	for (size_t row = 0; more(reader, row, rows); row++)
+		samples += (double)json_check__whole_cell(check, &columns[3], row, COUNT_MAX);
+	sampling.samples = fmax(sampling.samples, samples);
 	for (size_t row = 0; more(reader, row, rows); row++) {
 		uint32_t stack = reference(reader, &columns[0], row, &reader->stacks);
 		struct weight weight = {
@@ -45,6 +74,9 @@ static void read_sites(struct reader *reader, const json_t *owner, const char *k
 			.samples = json_check__whole_cell(check, &columns[3], row, COUNT_MAX),
 		};
 
+		weight.variance = has_variances ? json_check__cell(check, &columns[4], row, 0,
+								   WEIGHT_MAX * WEIGHT_MAX)
+						: variance_from_counts(&weight, sampling);
 		site_table__add(sites, limited_by, stack ? stack : STACK_UNSAMPLED, weight);
 	}
 }
@@ -84,7 +116,8 @@ static void read_kind(struct reader *reader, const json_t *object, struct proces
 	}
 	if (histogram__bucketed(lengths) > lengths->count || lengths->max > lengths->total)
 		json_check__fail(check, "the figures of a kind of pause contradict each other");
-	read_sites(reader, object, "sites", &kind->sites, reader->profile, "total_ns", "count");
+	read_sites(reader, object, "sites", &kind->sites, reader->profile, "total_ns", "count",
+		   (struct sampling){ 0 });
 	if (is_gc)
 		process->stopped_ns = saturating_add(process->stopped_ns, lengths->total);
 }
@@ -134,7 +167,8 @@ static void read_live(struct reader *reader, const json_t *object, struct heap_p
 	live->given_up_ns = time_or_zero(reader, object, "given_up_ns");
 	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
 		read_sites(reader, object, live_table_names[table], &live->tables[table], NULL,
-			   "bytes", "objects");
+			   "bytes", "objects",
+			   (struct sampling){ .samples = (double)heap->samples });
 	rows = json_check__table(check, optional(reader, object, "freed", JSON_OBJECT), freed);
 	for (size_t row = 0; more(reader, row, rows); row++)
 		live->freed_bytes[MIN(row, LIFETIME_CLASSES - 1)] +=
@@ -160,7 +194,15 @@ static void read_heap(struct reader *reader, const json_t *object, struct proces
 	heap->bytes_high = figure_or_nan(reader, object, "bytes_high");
 	heap->windows = count_or(reader, object, "windows", 0);
 	heap->samples = required_count(reader, object, "samples");
-	read_sites(reader, object, "sites", &heap->sites, reader->profile, "bytes", "objects");
+	heap->effective_samples = figure_or_zero(reader, object, "effective_samples");
+	heap->coverage =
+		json_check__range(&reader->check, optional(reader, object, "coverage", JSON_REAL),
+				  "coverage", 0, 1, NAN);
+	heap->leaves_out = profile__label(
+		reader->profile,
+		json_string_value(optional(reader, object, "leaves_out", JSON_STRING)));
+	read_sites(reader, object, "sites", &heap->sites, reader->profile, "bytes", "objects",
+		   (struct sampling){ .never_exact = heap->method == METHOD_REFILL });
 	read_series(reader, object, "series", &heap->allocated);
 	read_live(reader, optional(reader, object, "live", JSON_OBJECT), heap);
 }
@@ -180,7 +222,7 @@ static void read_faults(struct reader *reader, const json_t *object,
 		&reader->check, optional(reader, object, "rss_growth_bytes", JSON_REAL),
 		"rss_growth_bytes", -COUNT_MAX, COUNT_MAX, NAN);
 	read_sites(reader, object, "sites", &faults->touched.sites, reader->profile, "bytes",
-		   "pages");
+		   "pages", (struct sampling){ 0 });
 }
 
 #define DETAIL_COUNT (sizeof(struct pause_details) / sizeof(double))

@@ -17,7 +17,7 @@ static int64_t place_of(const struct writer *writer, const void *entry)
 static void put_sites(struct writer *writer, const char *key, struct site_iter sites,
 		      const char *amount, const char *objects)
 {
-	const char *keys[] = { "stack", amount, objects, "samples" };
+	const char *keys[] = { "stack", amount, objects, "samples", "variance" };
 
 	begin(writer, key, "{");
 	for (size_t column = 0; column < ARRAY_SIZE(keys); column++) {
@@ -27,7 +27,8 @@ static void put_sites(struct writer *writer, const char *key, struct site_iter s
 		begin(writer, keys[column], "[");
 		while (site_iter__next(&iter, &site)) {
 			double row[] = { site.stack, site.weight.amount, site.weight.objects,
-					 (double)clamped(site.weight.samples) };
+					 (double)clamped(site.weight.samples),
+					 site.weight.variance };
 
 			put_real(writer, row[column]);
 		}
@@ -95,8 +96,15 @@ static void put_live(struct writer *writer, const struct live_profile *live)
 	end(writer, "}");
 }
 
+static json_t *real_or_null(double value)
+{
+	return isfinite(value) ? json_real(value) : json_null();
+}
+
 static void put_heap(struct writer *writer, const struct heap_profile *heap)
 {
+	bool has_floor = heap->estimated || (isnan(heap->bytes) && heap->bytes_low > 0);
+
 	begin(writer, NULL, "{");
 	put_member(writer, "runtime", json_string(text(writer, heap->runtime)));
 	put_member(writer, "method", json_string(method_name(heap->method)));
@@ -104,7 +112,12 @@ static void put_heap(struct writer *writer, const struct heap_profile *heap)
 	put_member(writer, "bytes", whole_or_null(heap->bytes));
 	put_member(writer, "objects", whole_or_null(heap->objects));
 	put_member(writer, "samples", count_of(heap->samples));
-	put_member(writer, "bytes_low", whole_or_null(heap->estimated ? heap->bytes_low : NAN));
+	put_member(writer, "effective_samples",
+		   real_or_null(heap->samples ? heap->effective_samples ?: NAN : 0));
+	put_member(writer, "coverage", real_or_null(heap->coverage > 1 ? 1 : heap->coverage));
+	put_member(writer, "leaves_out",
+		   heap->leaves_out ? json_string(text(writer, heap->leaves_out)) : json_null());
+	put_member(writer, "bytes_low", whole_or_null(has_floor ? heap->bytes_low : NAN));
 	put_member(writer, "bytes_high", whole_or_null(heap->estimated ? heap->bytes_high : NAN));
 	put_member(writer, "windows", count_of(heap->windows));
 	put_sites(writer, "sites", heap_profile__sites(heap), "bytes", "objects");

@@ -15,7 +15,7 @@ static bool is_fixed(const struct site_iter *iter, uint32_t index)
 	const struct weight *weight = &iter->table->weights.items[index];
 	uint32_t stack = stack_at(iter->table, index);
 
-	return stack == STACK_LOST || stack == STACK_UNSAMPLED ||
+	return stack_is_unattributed(stack) ||
 	       (iter->of_pauses && weight->objects == (double)weight->samples);
 }
 
@@ -23,7 +23,6 @@ void site_table__add(struct site_table *table, struct profile *owner, uint32_t s
 		     struct weight weight)
 {
 	bool full = owner && owner->site_count >= owner->limits.sites && stack > STACK_UNSAMPLED;
-	struct weight *sum;
 	uint32_t index;
 
 	table->stacks.key_size = sizeof(stack);
@@ -39,12 +38,28 @@ void site_table__add(struct site_table *table, struct profile *owner, uint32_t s
 		if (owner)
 			owner->site_count++;
 	}
-	sum = &table->weights.items[index];
+	weight__add(&table->weights.items[index], weight);
+}
+
+void weight__add(struct weight *sum, struct weight more)
+{
 	/* One NAN would wipe out the shares of all the stacks. */
-	sum->amount += isfinite(weight.amount) ? fmax(weight.amount, 0) : 0;
-	sum->objects += isfinite(weight.objects) ? fmax(weight.objects, 0) : 0;
-	sum->variance += isfinite(weight.variance) ? fmax(weight.variance, 0) : 0;
-	sum->samples = saturating_add(sum->samples, weight.samples);
+	sum->amount += isfinite(more.amount) ? fmax(more.amount, 0) : 0;
+	sum->objects += isfinite(more.objects) ? fmax(more.objects, 0) : 0;
+	sum->variance += isfinite(more.variance) ? fmax(more.variance, 0) : 0;
+	sum->samples = saturating_add(sum->samples, more.samples);
+}
+
+struct weight site_iter__sampled(struct site_iter iter)
+{
+	struct weight sum = { 0 };
+	struct site site;
+
+	while (site_iter__next(&iter, &site)) {
+		if (!stack_is_unattributed(site.stack))
+			weight__add(&sum, site.weight);
+	}
+	return sum;
 }
 
 struct weight *site_table__find(const struct site_table *table, uint32_t stack)
@@ -112,10 +127,12 @@ bool site_iter__next(struct site_iter *iter, struct site *site)
 {
 	if (iter->next < iter->table->weights.count) {
 		bool fixed = is_fixed(iter, iter->next);
+		double factor = fixed ? iter->amount.fixed : iter->amount.sampled;
 
 		site->stack = stack_at(iter->table, iter->next);
 		site->weight = iter->table->weights.items[iter->next++];
-		site->weight.amount *= fixed ? iter->amount.fixed : iter->amount.sampled;
+		site->weight.amount *= factor;
+		site->weight.variance *= factor * factor;
 		site->weight.objects *= fixed ? iter->objects.fixed : iter->objects.sampled;
 	} else if (iter->amount.rest || iter->objects.rest) {
 		*site = (struct site){ .stack = STACK_UNSAMPLED };

@@ -26,6 +26,14 @@ struct site_iter {
 	bool of_pauses;
 };
 
+/* It holds a part of a total that no sample gives to any stack. */
+static inline bool stack_is_unattributed(uint32_t stack)
+{
+	return stack == STACK_LOST || stack == STACK_UNSAMPLED;
+}
+
+void weight__add(struct weight *sum, struct weight more);
+
 /* Where a total is not known, the weights come as they were added. */
 struct site_iter heap_profile__sites(const struct heap_profile *heap);
 /* These are never scaled up, and a stack whose every pause was seen keeps its exact time. */
@@ -34,6 +42,8 @@ struct site_iter pause_profile__sites(const struct pause_profile *kind);
 struct site_iter site_table__sites(const struct site_table *table);
 /* Each stack comes once. */
 bool site_iter__next(struct site_iter *iter, struct site *site);
+/* The sum of all but the unattributed stacks. */
+struct weight site_iter__sampled(struct site_iter iter);
 
 /*
  * Past the owner's limit on sites, the weight of a new stack goes to STACK_OVERFLOW, and is counted
