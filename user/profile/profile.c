@@ -154,6 +154,7 @@ void profile__free(struct profile *profile)
 	vec_free(&profile->processes);
 	vec_free(&profile->programs);
 	vec_free(&profile->notes);
+	hashmap__clear(&profile->noted);
 	timeline__clear(&profile->timeline);
 	interner__clear(&profile->strings);
 	interner__clear(&profile->modules);

@@ -15,6 +15,7 @@
 #include "profile/series.h"
 #include "profile/timeline.h"
 #include "util/error.h"
+#include "util/hashmap.h"
 #include "util/interner.h"
 #include "util/vec.h"
 
@@ -277,6 +278,7 @@ struct profile {
 	struct interner stacks;
 	struct timeline timeline;
 	VEC(uint32_t) notes;
+	struct hashmap noted; /* hashes of the notes so far, those that were dropped too */
 	VEC(struct process_profile *)
 	programs; /* those of `processes` that others are folded into */
 	size_t retired_count;
