@@ -23,6 +23,7 @@ struct link_point {
 	uint64_t semaphore;
 	uint64_t cookie;
 	bool on_return;
+	int file_fd; /* of another file than the request's; or 0 */
 };
 
 struct link_request {

@@ -57,9 +57,15 @@ int probes__open(struct probes *probes, struct instance *instance, const struct 
 void probes__locate_code(struct probes *probes)
 {
 	uint64_t bias = probes->instance->process.bias;
+	struct address_range code = { probes->set->code.start + bias,
+				      probes->set->code.end + bias };
 
-	WRITE_ONCE(probes->channel->code_start, probes->set->code.start + bias);
-	WRITE_ONCE(probes->channel->code_end, probes->set->code.end + bias);
+	vec_for_each(copy, &probes->copies) {
+		code.start = MIN(code.start, copy->set->code.start + copy->instance->process.bias);
+		code.end = MAX(code.end, copy->set->code.end + copy->instance->process.bias);
+	}
+	WRITE_ONCE(probes->channel->code_start, code.start);
+	WRITE_ONCE(probes->channel->code_end, code.end);
 }
 
 static struct instance *speaker_for(const struct probes *probes)
@@ -83,6 +89,7 @@ void probes__close(struct probes *probes)
 {
 	probes__detach(probes);
 	kernel__close_channel(probes->session->kernel, probes->channel);
+	vec_free(&probes->copies);
 }
 
 struct link_request probes__request(const struct probes *probes)
@@ -97,8 +104,8 @@ struct link_request probes__request(const struct probes *probes)
 	};
 }
 
-void probes__add_point(const struct probes *probes, struct link_request *request,
-		       const struct probe *probe)
+static void add_point(const struct probes *probes, struct link_request *request,
+		      const struct probe *probe, int file_fd)
 {
 	uint64_t cookie = kernel__cookie(probes->session->kernel, probes->channel, &probe->spec);
 
@@ -107,17 +114,35 @@ void probes__add_point(const struct probes *probes, struct link_request *request
 			probes->session,
 			"There were more than %d kinds of probe; some of %s's were not traced.",
 			MAX_SITE_SPECS, probes->plan->runtime->name);
-	vec_push(&request->points,
-		 (struct link_point){ probe->offset, probe->semaphore, cookie, probe->on_return });
+	vec_push(&request->points, (struct link_point){ probe->offset, probe->semaphore, cookie,
+							probe->on_return, file_fd });
 }
 
-/* Unless they count, their hits are ignored. */
-static struct link_request request_all(const struct probes *probes, bool count)
+void probes__add_point(const struct probes *probes, struct link_request *request,
+		       const struct probe *probe)
 {
+	add_point(probes, request, probe, 0);
+	vec_for_each(copy, &probes->copies) {
+		vec_for_each(like, &copy->set->probes) {
+			if (like->spec.action == probe->spec.action &&
+			    like->spec.point == probe->spec.point)
+				add_point(probes, request, like,
+					  elf_file__fd(copy->instance->process.file));
+		}
+	}
+}
+
+/* Those of one file: its own for 0, and then each copy. Unless they count, hits are ignored. */
+static struct link_request request_all(const struct probes *probes, size_t which, bool count)
+{
+	const struct probe_copy *copy = which ? &probes->copies.items[which - 1] : NULL;
+	const struct probe_set *set = copy ? copy->set : probes->set;
 	struct link_request request = probes__request(probes);
 
-	vec_for_each(probe, &probes->set->probes) {
-		probes__add_point(probes, &request, probe);
+	if (copy)
+		request.file_fd = elf_file__fd(copy->instance->process.file);
+	vec_for_each(probe, &set->probes) {
+		add_point(probes, &request, probe, 0);
 		if (!count)
 			*vec_last(&request.points) =
 				(struct link_point){ .offset = probe->offset,
@@ -146,15 +171,31 @@ bool probes__would_endanger(const struct probes *probes, const struct probe_set 
 	return false;
 }
 
-static int attach_all(struct probes *probes, bool count)
+static int attach_file(struct probes *probes, size_t which, bool count)
 {
-	struct link_request request = request_all(probes, count);
+	struct link_request request = request_all(probes, which, count);
 	int err = links__attach(&probes->attached, &request);
 
 	vec_free(&request.points);
 	if (err)
 		probes__note_failure(probes, err);
 	return err;
+}
+
+static int attach_all(struct probes *probes, bool count)
+{
+	int err = 0;
+
+	for (size_t which = 0; !err && which <= probes->copies.count; which++)
+		err = attach_file(probes, which, count);
+	return err;
+}
+
+int probes__add_copy(struct probes *probes, struct probe_copy copy)
+{
+	vec_push(&probes->copies, copy);
+	probes__locate_code(probes);
+	return probes->attached.count ? attach_file(probes, probes->copies.count, true) : 0;
 }
 
 int probes__attach(struct probes *probes)
@@ -209,8 +250,6 @@ static void scrub(void *argument)
 
 void probes__scrub_children(struct probes *probes)
 {
-	struct link_request request;
-
 	/*
 	 * Perf events are slow to close, and can do without: the child's first hit takes each one
 	 * out.
@@ -219,10 +258,13 @@ void probes__scrub_children(struct probes *probes)
 	    (tracee__link_kind(probes->tracee) == LINK_PERF &&
 	     workers__backlog(probes->session->workers) > MAX_SLOW_SCRUBS))
 		return;
-	request = request_all(probes, false);
-	request.file_fd = fcntl(request.file_fd, F_DUPFD_CLOEXEC, 0);
-	workers__run(probes->session->workers, scrub,
-		     xmemdup(&request, sizeof(request), sizeof(request)));
+	for (size_t which = 0; which <= probes->copies.count; which++) {
+		struct link_request request = request_all(probes, which, false);
+
+		request.file_fd = fcntl(request.file_fd, F_DUPFD_CLOEXEC, 0);
+		workers__run(probes->session->workers, scrub,
+			     xmemdup(&request, sizeof(request), sizeof(request)));
+	}
 }
 
 bool probes__rehome(struct probes *probes)

@@ -4,6 +4,12 @@
 #include "trace/instance.h"
 #include "trace/session.h"
 
+/* The same sites in another file, whose copy of the runtime's code works on the same heap. */
+struct probe_copy {
+	const struct instance *instance;
+	const struct probe_set *set;
+};
+
 struct probes {
 	struct session *session;
 	struct tracee *tracee;
@@ -12,6 +18,7 @@ struct probes {
 	const struct runtime_plan *plan;
 	const struct probe_set *set;
 	struct channel *channel; /* its owner is this struct */
+	VEC(struct probe_copy) copies;
 
 	links attached;
 	enum link_kind attached_kind;
@@ -23,12 +30,16 @@ struct probes {
 int probes__open(struct probes *probes, struct instance *instance, const struct probe_set *set);
 void probes__close(struct probes *probes);
 
+/* From now on, its probes go on and off with these, and count as these. */
+int probes__add_copy(struct probes *probes, struct probe_copy copy);
+
 void probes__locate_code(struct probes *probes);
 /* Its own runtime's, or else that of the process's language: malloc is called from there too. */
 void probes__choose_reader(struct probes *probes);
 
 /* An empty request for this file and process. */
 struct link_request probes__request(const struct probes *probes);
+/* And its like in each copy. */
 void probes__add_point(const struct probes *probes, struct link_request *request,
 		       const struct probe *probe);
 
