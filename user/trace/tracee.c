@@ -190,6 +190,7 @@ void tracee__free(struct tracee *tracee)
 	vec_for_each(instance, &tracee->instances)
 		instance__free(*instance);
 	faults__free(tracee->faults);
+	free(tracee->evidence);
 	vec_free(&tracee->heaps);
 	vec_free(&tracee->collectors);
 	vec_free(&tracee->instances);

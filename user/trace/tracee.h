@@ -7,6 +7,7 @@
 #include "trace/session.h"
 
 struct collector;
+struct evidence;
 struct faults;
 struct heap;
 struct instance;
@@ -34,7 +35,8 @@ struct tracee {
 	struct instance *speaker; /* the one whose language its stacks are in; or NULL */
 	VEC(struct heap *) heaps; /* the instances' */
 	VEC(struct collector *) collectors;
-	struct faults *faults; /* or NULL */
+	struct faults *faults;	   /* or NULL */
+	struct evidence *evidence; /* what its results are checked against; or NULL */
 
 	uint64_t reaped_cpu_ns;
 	uint64_t cpu_clock_ns; /* as last read */
