@@ -101,6 +101,30 @@ static __always_inline void on_collector(struct hit *hit)
 	}
 }
 
+/* The kernel had no memory for the thread's state. */
+static __always_inline void count_lost_hit(const struct hit *hit)
+{
+	struct channel *channel = hit->channel;
+
+	switch (hit->site->action) {
+	case ACTION_ALLOC:
+		add(&channel->lost_requests, 1);
+		/* It may have been a realloc. */
+		add(&channel->lost_frees, channel->follows_blocks);
+		break;
+	case ACTION_ALLOC_RETURN:
+	case ACTION_FREE:
+		add(&channel->lost_frees, channel->follows_blocks);
+		break;
+	case ACTION_PAUSE_BEGIN:
+	case ACTION_PAUSE_CALL:
+		add(&channel->lost_pauses, 1);
+		break;
+	default:
+		break;
+	}
+}
+
 SEC("uprobe")
 int on_probe(struct pt_regs *registers)
 {
@@ -125,9 +149,7 @@ int on_probe(struct pt_regs *registers)
 		return 0;
 	hit.thread = bpf_task_storage_get(&threads, hit.task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!hit.thread) {
-		add(hit.site->action == ACTION_ALLOC ? &hit.channel->lost_samples
-						     : &hit.channel->lost_pauses,
-		    1);
+		count_lost_hit(&hit);
 		return 0;
 	}
 	hit.reading = &hit.thread->reading;

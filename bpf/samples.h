@@ -14,26 +14,23 @@
 #define SHORT_STACK_SIZE (15ULL * SNAPSHOT_PAGE)
 #define UNREADABLE (~0ULL)
 
-/*
- * Each event is drawn by itself, so a loop cannot alias with the sampler, and the interval may
- * change at any time. Returns the interval that the event was picked at, or 0.
- */
-static __always_inline __u64 pick(struct sampler *sampler, __u64 size)
+/* Returns the interval that the event was picked at, or 0. Global, so that it is verified once. */
+__noinline int pick(struct sampler *sampler, __u64 size)
 {
-	__u64 interval = sampler->interval;
+	__u64 draw = bpf_get_prandom_u32(), interval;
 
-	if ((bpf_get_prandom_u32() * interval >> 32) >= size)
+	if (!sampler)
 		return 0;
-	if (sampler->refill) {
-		/* Better to slow down than to lose samples to a full ring. */
-		sampler->quota -= ring_is_over(&sample_ring, 4) ? (__s64)(sampler->refill / 2) : 1;
-		if (sampler->quota <= 0) {
-			sampler->quota = (__s64)sampler->refill;
-			if (interval < MAX_INTERVAL)
-				sampler->interval = interval * 2;
-		}
+	interval = sampler__count(sampler, size);
+	if (sampler->max_parts && (draw * interval >> 32) < size) {
+		__u64 backoff =
+			sampler__backoff(bpf_ringbuf_query(&sample_ring, BPF_RB_RING_SIZE),
+					 bpf_ringbuf_query(&sample_ring, BPF_RB_AVAIL_DATA));
+
+		interval *= backoff;
+		interval = interval < MAX_INTERVAL ? interval : MAX_INTERVAL;
 	}
-	return interval;
+	return (draw * interval >> 32) < size ? (int)interval : 0;
 }
 
 static __always_inline struct page_run pages_of(__u64 start, __u64 end, __u64 limit)

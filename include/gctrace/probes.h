@@ -9,12 +9,12 @@
 #pragma once
 
 #include "gctrace/reading.h"
+#include "gctrace/sampler.h"
 
 #define MAX_CHANNELS 4096
 #define MAX_SITE_SPECS 1024
 #define MAX_ENTRY_POINTS 128
 #define MAX_PAUSE_KINDS 32
-#define MAX_INTERVAL (1U << 30)
 
 /* A burst scales blocks of this size only once it has met enough of them. */
 #define LARGE_BLOCK (128U << 10)
@@ -84,14 +84,6 @@ enum gate {
 	GATE_OPEN,
 };
 
-/* Picks events with a chance of min(1, size / interval). */
-struct sampler {
-	__u64 interval;
-	/* Unless the refill is 0: when the quota runs out, the interval doubles. */
-	__s64 quota;
-	__u64 refill;
-};
-
 struct channel {
 	/* Set by user space. */
 	__u32 id;
@@ -121,8 +113,9 @@ struct channel {
 	__u64 lost_bytes; /* what those stood for */
 	__u64 lost_objects;
 	__u64 lost_frees;
-	__u64 nonsense;	 /* hits at which the reader's checks failed */
-	__u64 allocated; /* by the runtime's own counter */
+	__u64 lost_requests; /* that are not in `bytes` and `objects` */
+	__u64 nonsense;	     /* hits at which the reader's checks failed */
+	__u64 allocated;     /* by the runtime's own counter */
 	__u64 copied[MAX_PAUSE_KINDS];
 	__s64 anon_pages; /* resident, as last seen by --faults */
 	__u8 knows_anon_pages;

@@ -66,9 +66,8 @@ static void aim_sampler(const struct bursts *bursts, struct probes *probes)
 		sampler__fix(sampler, fmin((double)interval / bursts->last_factor, limit));
 		return;
 	}
-	sampler__fix(sampler, fmin(bursts->seen_bytes / SAMPLES_PER_WINDOW, limit));
-	sampler->quota = (int64_t)(4 * SAMPLES_PER_WINDOW);
-	sampler->refill = (uint64_t)SAMPLES_PER_WINDOW;
+	sampler__aim(sampler, SAMPLES_PER_WINDOW,
+		     fmin(bursts->seen_bytes, limit * SAMPLES_PER_WINDOW));
 }
 
 struct window *bursts__start(struct bursts *bursts, struct probes *probes)

@@ -8,7 +8,6 @@
 
 /* Of the rate for a heap: pauses have fewer distinct stacks. */
 #define SAMPLE_RATE_SHARE 0.4
-#define FIRST_INTERVAL_NS 1000
 #define LONG_PAUSE_NS NS_PER_MS
 #define MAX_EARLY_STACKS 4096
 /* How long to wait for the other threads' parts of a pause. */
@@ -29,7 +28,6 @@ struct collector *collector__new(struct instance *instance)
 		return NULL;
 	}
 	sampler__adapt(&probes->channel->sampler, sample_rate(collector));
-	probes->channel->sampler.interval = FIRST_INTERVAL_NS;
 	if (!probes__attach(probes)) {
 		throttling__open(&collector->throttling, &probes->tracee->process);
 		return collector;
@@ -120,7 +118,6 @@ static void record(struct collector *collector, uint32_t kind, const struct paus
 	struct session *session = collector->probes.session;
 	struct pause_profile *entry = entry_for(collector, kind);
 
-	collector->paused_ns += (double)pause->own_ns;
 	collector->probes.tracee->has_results = true;
 
 	profile__add_pause(session->profile, process, entry, pause);
@@ -199,7 +196,5 @@ void collector__update(struct collector *collector, uint64_t wall_ns)
 	}
 	probes->tracee->profile->throttled_ns = throttling__poll(&collector->throttling);
 	probes->session->profile->overhead.pause_probe_ns += (uint64_t)probes__collect(probes);
-	sampler__steer(&probes->channel->sampler, sample_rate(collector), wall_ns,
-		       collector->paused_ns);
-	collector->paused_ns = 0;
+	sampler__steer(&probes->channel->sampler, sample_rate(collector), wall_ns);
 }

@@ -18,7 +18,6 @@ struct collector {
 	struct shared_pause shared[MAX_PAUSE_KINDS];
 	struct hashmap early_stacks; /* for pauses that are still in their own ring */
 	struct throttling throttling;
-	double paused_ns; /* since the last update */
 };
 
 /* NULL if the probes cannot be set. */

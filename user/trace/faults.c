@@ -51,9 +51,6 @@ static int open_channel(struct faults *faults)
 		sampler__fix(&channel->sampler, (double)session->options->interval);
 	else
 		sampler__adapt(&channel->sampler, governor__sample_rate(&session->governor, 0));
-	/* No page is smaller, and doubling up to here would waste the first samples. */
-	channel->sampler.interval =
-		MAX(channel->sampler.interval, session->kernel->control->page_size);
 	WRITE_ONCE(channel->gate, GATE_OPEN);
 	err = bpf_map_update_elem(session->kernel->fault_channels_fd, &probes->tracee->process.pid,
 				  &channel->id, BPF_ANY);
@@ -99,14 +96,13 @@ void faults__free(struct faults *faults)
 void faults__on_sample(struct faults *faults, const struct sample_event *sample)
 {
 	const struct tracee *tracee = faults->probes.tracee;
-	double pages = sample_multiplicity(sample->size, sample->interval);
 	/* A channel that saw nothing before an exec takes the next program for its own. */
 	bool is_stray = tracee->replaced && sample->header.time_ns > tracee->profile->end_ns;
 
 	profile__add_allocation(tracee->session->profile, &faults->profile->touched,
 				is_stray ? STACK_UNSAMPLED
 					 : probes__resolve_stack(&faults->probes, sample),
-				(struct weight){ pages * (double)sample->size, pages, 1, 0 });
+				sample_weight(sample->size, sample->size, sample->interval));
 }
 
 static void measure_growth(struct faults *faults)
@@ -139,6 +135,6 @@ void faults__update(struct faults *faults, uint64_t wall_ns)
 	session->profile->overhead.alloc_probe_ns += (uint64_t)(count * FAULT_NS);
 	probes->tracee->probe_ns += count * FAULT_NS;
 	probes->tracee->has_results |= touched->objects > 0 || touched->samples;
-	sampler__steer(&probes->channel->sampler, probes__sample_rate(probes), wall_ns, bytes);
+	sampler__steer(&probes->channel->sampler, probes__sample_rate(probes), wall_ns);
 	measure_growth(faults);
 }

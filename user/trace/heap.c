@@ -198,11 +198,7 @@ void heap__free(struct heap *heap)
 void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 {
 	struct session *session = heap->probes.session;
-	double hits = sample_multiplicity(sample->weight, sample->interval);
-	struct weight weight = {
-		hits * (double)sample->weight,
-		hits * (sample->size ? sample_multiplicity(sample->size, sample->weight) : 1), 1, 0
-	};
+	struct weight weight = sample_weight(sample->size, sample->weight, sample->interval);
 	uint32_t stack = tracee__resolve_stack(heap->probes.tracee, &heap->probes, sample);
 
 	heap->probes.tracee->has_results = true;
@@ -213,7 +209,7 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 		return;
 	}
 	profile__add_allocation(session->profile, heap->samples, stack, weight);
-	heap->variance += weight.amount * ((double)sample->weight - (double)sample->size);
+	heap->variance += weight.amount * fmax((double)sample->weight - (double)sample->size, 0);
 	if (heap__is_following(heap, &sample->header))
 		blocks__on_sample(heap->blocks, sample, stack, weight);
 	if (heap__method(heap) == METHOD_PRELOAD)
@@ -244,16 +240,16 @@ void heap__pay(struct heap *heap)
 void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns)
 {
 	struct probes *probes = &heap->probes;
-	double bytes = (double)probes__take(probes, bytes);
 	struct weight lost = { .amount = (double)probes__take(probes, lost_bytes),
 			       .objects = (double)probes__take(probes, lost_objects) };
 
+	probes__take(probes, bytes);
 	probes->tracee->has_results |= probes__take(probes, objects) > 0;
 	if (lost.objects)
 		profile__add_allocation(probes->session->profile, heap->samples, STACK_LOST, lost);
 	*(heap->in_bursts ? &heap->bursts.cpu_ns : &heap->counted_cpu_ns) += cpu_ns;
 	if (!heap->in_bursts)
-		sampler__steer(&probes->channel->sampler, sample_rate(heap), wall_ns, bytes);
+		sampler__steer(&probes->channel->sampler, sample_rate(heap), wall_ns);
 	heap__work_out_totals(heap);
 }
 

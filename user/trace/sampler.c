@@ -5,17 +5,34 @@
 #include "trace/kernel.h"
 #include "util/clock.h"
 
-/* In seconds' worth of samples. */
-#define MAX_QUOTA 1.0
-#define QUOTA_PER_DOUBLING 0.2
+/* In seconds' worth of samples. A run of n events gets about 2 * FIRST_PARTS * sqrt(n). */
+#define FIRST_PARTS 0.03
+#define MAX_PARTS 2.5
+#define MAX_SPARE 1.0
+/* With these, an aimed sampler's interval grows by half over the amount that it expects. */
+#define AIMED_PARTS_PER_SAMPLE 2.5
+#define AIMED_HEAD_START 2.0
 
 void sampler__adapt(struct sampler *sampler, double rate)
 {
+	double parts = rate * FIRST_PARTS;
+
 	*sampler = (struct sampler){
 		.interval = 1,
-		.quota = (int64_t)(rate * MAX_QUOTA),
-		.refill = (uint64_t)ceil(rate * QUOTA_PER_DOUBLING),
+		.max_parts = (uint64_t)ceil(rate * MAX_PARTS),
+		.parts = (uint64_t)ceil(parts),
+		.growth = (uint64_t)ceil(parts * parts * SAMPLER_GROWTH_UNIT),
+		.spare = (int64_t)(rate * MAX_SPARE),
 	};
+}
+
+void sampler__aim(struct sampler *sampler, double samples, double amount)
+{
+	double parts = ceil(samples * AIMED_PARTS_PER_SAMPLE);
+
+	sampler__fix(sampler, amount * AIMED_HEAD_START / parts);
+	sampler->parts = sampler->max_parts = (uint64_t)parts;
+	sampler->amount = sampler->interval * sampler->parts;
 }
 
 void sampler__fix(struct sampler *sampler, double interval)
@@ -23,21 +40,43 @@ void sampler__fix(struct sampler *sampler, double interval)
 	*sampler = (struct sampler){ .interval = (uint64_t)fmin(fmax(interval, 1), MAX_INTERVAL) };
 }
 
-void sampler__steer(struct sampler *sampler, double rate, uint64_t wall_ns, double amount)
+void sampler__steer(struct sampler *sampler, double rate, uint64_t wall_ns)
 {
-	double wanted = rate * (double)wall_ns / NS_PER_S;
-	double interval = (double)READ_ONCE(sampler->interval);
-	double quota = (double)READ_ONCE(sampler->quota) + wanted;
+	double due = rate * (double)wall_ns / NS_PER_S;
+	uint64_t events = READ_ONCE(sampler->events);
+	double parts = (double)READ_ONCE(sampler->parts);
+	double max_parts = ceil(rate * MAX_PARTS), kept, kept_events;
 
-	if (!sampler->refill)
+	if (!sampler->max_parts)
 		return;
-	WRITE_ONCE(sampler->quota, llround(fmin(quota, rate * MAX_QUOTA)));
-	/* Silence says nothing: the next clump may be as dense as the last. */
-	if (quota > rate * MAX_QUOTA && amount > 0 && amount < wanted * interval)
-		WRITE_ONCE(sampler->interval, (uint64_t)ceil(fmax(amount / wanted, interval / 4)));
+	if ((double)(events - MIN(sampler->steered_events, events)) <= due)
+		WRITE_ONCE(sampler->spare, llround(fmin((double)READ_ONCE(sampler->spare) + due,
+							rate * MAX_SPARE)));
+	/* It takes two samples for each part to get here from nothing. */
+	kept = pow(fmax(1 - due / (2 * parts), 0), 2);
+	kept_events = round((double)events * kept);
+	parts = sqrt(fmax(kept_events, 1) * (double)sampler->growth / SAMPLER_GROWTH_UNIT);
+	sampler->steered_events = (uint64_t)kept_events;
+	WRITE_ONCE(sampler->events, sampler->steered_events);
+	WRITE_ONCE(sampler->amount, (uint64_t)((double)READ_ONCE(sampler->amount) * kept));
+	WRITE_ONCE(sampler->max_parts, (uint64_t)max_parts);
+	WRITE_ONCE(sampler->parts, (uint64_t)fmin(ceil(parts), max_parts));
 }
 
 double sample_multiplicity(uint64_t size, uint64_t interval)
 {
 	return fmax((double)interval / (double)(size ?: 1), 1);
+}
+
+struct weight sample_weight(uint64_t size, uint64_t weight, uint64_t interval)
+{
+	double events = sample_multiplicity(weight, interval);
+	double amount = events * (double)weight;
+
+	return (struct weight){
+		.amount = amount,
+		.objects = events * (size ? sample_multiplicity(size, weight) : 1),
+		.samples = 1,
+		.variance = amount * fmax(amount - (double)size, 0),
+	};
 }

@@ -20,7 +20,7 @@
 #define DEAF_NS (20 * NS_PER_MS)
 #define MAX_PUT_OFF_NS (50 * NS_PER_MS)
 #define BRIEFLY_DEAF_NS NS_PER_MS
-#define SAMPLE_RING_SIZE (8 << 20)
+#define SAMPLE_RING_SIZE (16 << 20)
 #define LARGE_SAMPLE_RING_SIZE (64 << 20)
 #define SMALL_INTERVAL (64 << 10)
 /* On a host, the rest is for analysing many files and for serving what was found. */
