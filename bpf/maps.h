@@ -16,6 +16,8 @@ struct open_pause {
 	__u64 inner_ns;
 	__u64 frame; /* for a pause that ends with its function: see frame_of() */
 	__u64 return_address;
+	__u64 inner_frame; /* of the same function's call that is under way inside it, or 0 */
+	__u64 doubtful;	   /* its part of the channel's doubtful_pauses */
 	__u64 stop_ns;
 	__u64 runtime_ns; /* the scheduler's count of the thread's CPU time */
 	__u64 switches;

@@ -51,6 +51,8 @@ struct block_event {
 
 /* In an EVENT_RESULT. */
 #define BLOCK_TO_COME 1
+/* In an EVENT_RESULT: the call was left by a way that has no probe. */
+#define BLOCK_UNSEEN 2
 
 struct page_run {
 	__u64 address;

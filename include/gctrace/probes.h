@@ -58,7 +58,7 @@ enum site_flags {
 	SITE_IN_BODY = 1 << 3,	  /* not at a function's entry: the return address is not at hand */
 	SITE_TENTATIVE = 1 << 4,  /* a beginning that may come to nothing, and is then no loss */
 	SITE_WEIGHTED = 1 << 5,	  /* the target has done the sampling */
-	SITE_RETURNS = 1 << 6,	  /* an entry point that has a return probe */
+	SITE_RETURNS = 1 << 6,	  /* the entry of a function whose own exits are probed */
 	SITE_RESIZES = 1 << 7,	  /* the block's free will follow; or this again, with no block */
 };
 
@@ -109,6 +109,7 @@ struct channel {
 	__u64 impossible;
 	__u64 pauses_sent;
 	__u64 lost_pauses;
+	__u64 doubtful_pauses; /* calls that are lost unless a pause that is still open ends */
 	__u64 lost_samples;
 	__u64 lost_bytes; /* what those stood for */
 	__u64 lost_objects;

@@ -194,6 +194,8 @@ void collector__update(struct collector *collector, uint64_t wall_ns)
 			collector->kinds[kind]->copied_bytes =
 				(double)READ_ONCE(probes->channel->copied[kind]);
 	}
+	if (probes->tracee->drained)
+		probes->session->profile->lost.pauses += probes__take(probes, doubtful_pauses);
 	probes->tracee->profile->throttled_ns = throttling__poll(&collector->throttling);
 	probes->session->profile->overhead.pause_probe_ns += (uint64_t)probes__collect(probes);
 	sampler__steer(&probes->channel->sampler, sample_rate(collector), wall_ns);
