@@ -1,6 +1,8 @@
 /* Finds the runtimes in a tracee's code, and starts them in order. */
 #include <limits.h>
+#include <math.h>
 
+#include "trace/evidence.h"
 #include "trace/faults.h"
 #include "trace/instance.h"
 #include "trace/tracee.h"
@@ -80,8 +82,13 @@ void tracee__probe(struct tracee *tracee)
 	struct losses *lost = &tracee->session->profile->lost;
 	bool was_probed = tracee__is_probed(tracee);
 
+	evidence__check_code(tracee, false);
 	if (!tracee->has_new_code || tracee->ended || process__has_ended(&tracee->process))
 		return;
+	if (!tracee->evidence) {
+		tracee->evidence = xcalloc(1, sizeof(*tracee->evidence));
+		evidence__find_copied_code(tracee);
+	}
 	if (tracee->session->options->faults && !tracee->faults)
 		tracee->faults = faults__new(tracee);
 	vec_for_each(mapping, &tracee->space.mappings) {
@@ -90,6 +97,8 @@ void tracee__probe(struct tracee *tracee)
 	}
 	start_instances(tracee);
 	tracee__measure_memory(tracee);
+	evidence__measure_memory(tracee);
+	evidence__check_code(tracee, false);
 	tracee->has_new_code = !tracee__is_probed(tracee) && process__has_ended(&tracee->process);
 	tracee->session->has_probed |= tracee__is_probed(tracee);
 	if (tracee->born_ns && !was_probed && tracee__is_probed(tracee)) {

@@ -1,0 +1,313 @@
+/*
+ * Whether the breakpoints are really in a tracee's code. A probe is set on a file, and fires only
+ * where that file is mapped. A program that copies its code elsewhere, as for huge pages, is
+ * silent. Worse, it copies the breakpoints that are set by then, and the kernel answers a
+ * breakpoint that it does not know with SIGTRAP. So those are taken out of the copy.
+ */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "target/arch.h"
+#include "target/memory_map.h"
+#include "trace/collector.h"
+#include "trace/evidence.h"
+#include "trace/heap.h"
+#include "trace/tracee.h"
+#include "util/clock.h"
+
+/* Checks take no more than this part of the process's CPU time, */
+#define CPU_PER_COST 1000
+/* and of the clock's, while it maps new code. */
+#define TIME_PER_COST 200
+/* mremap() is not announced, and follows a mapping that is. So each one is looked at twice. */
+#define CHECKS_PER_MAPPING 2
+#define SECOND_CHECK_NS (2 * NS_PER_MS)
+#define COMPARED_SIZE 256
+#define PAGE_BYTES 4096
+
+/* The instruction that the kernel puts there: int3, or brk #5. */
+static struct breakpoint kernel_breakpoint(void)
+{
+	return arch.elf_machine == EM_X86_64 ? (struct breakpoint){ 1, { 0xcc } }
+					     : (struct breakpoint){ 4, { 0xa0, 0x00, 0x20, 0xd4 } };
+}
+
+static bool is_copy_at(const struct tracee *tracee, const struct elf_file *file, uint64_t bias,
+		       uint64_t address)
+{
+	static const uint8_t zeroes[COMPARED_SIZE];
+	uint8_t in_file[COMPARED_SIZE], in_memory[COMPARED_SIZE];
+
+	return elf_file__read(file, address - bias, in_file, COMPARED_SIZE) == COMPARED_SIZE &&
+	       memcmp(in_file, zeroes, COMPARED_SIZE) != 0 &&
+	       process__read(&tracee->process, address, in_memory, COMPARED_SIZE) &&
+	       !memcmp(in_file, in_memory, COMPARED_SIZE);
+}
+
+/* Whether the mapping holds what the file would have there; if so, it gets its offset. */
+static bool fit_copy(const struct tracee *tracee, struct mapping *copy, uint64_t bias)
+{
+	uint64_t size = copy->end - copy->start, offset;
+	uint64_t places[] = { 0, PAGE_BYTES - COMPARED_SIZE, size / 4, size / 2 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		uint64_t address = copy->start + places[i];
+
+		if (is_copy_at(tracee, copy->file, bias, address) &&
+		    elf_file__offset_of(copy->file, address - bias, &offset) &&
+		    offset >= places[i]) {
+			copy->offset = offset - places[i];
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The rest of a file stays mapped around its copied code, and tells where the file lies. */
+static bool adopt_copy(struct tracee *tracee, struct mapping copy, const struct mapped_code *beside)
+{
+	bool is_copy = false;
+	uint64_t address;
+
+	copy.file = beside->inode
+			    ? process__open_code(&tracee->process, tracee->session->files, beside)
+			    : NULL;
+	if (!copy.file)
+		return false;
+	/* A page may begin or end in another segment. */
+	for (uint64_t at = 0; !is_copy && at < PAGE_BYTES; at += PAGE_BYTES - 1)
+		is_copy = elf_file__address_of(copy.file, beside->offset + at, &address) &&
+			  fit_copy(tracee, &copy, beside->start + at - address);
+	if (is_copy)
+		address_space__add(&tracee->space, &copy);
+	elf_file__put(copy.file);
+	return is_copy;
+}
+
+static void adopt_copies(struct tracee *tracee, const struct memory_map *map)
+{
+	const struct region *regions = map->regions.items;
+
+	for (size_t i = 0; i < map->regions.count; i++) {
+		struct mapping copy = { .start = regions[i].place.start,
+					.end = regions[i].place.end };
+		const struct mapping *known;
+
+		/* The kernel's own have names in brackets. */
+		if (!regions[i].is_executable ||
+		    (regions[i].place.path[0] == '[' && !strchr(regions[i].place.path, ':')))
+			continue;
+		known = address_space__find(&tracee->space, copy.start, UINT64_MAX);
+		if (known && known->file)
+			continue;
+		copy.since_ns = known ? known->since_ns : 0;
+		if (!(i && adopt_copy(tracee, copy, &regions[i - 1].place)) &&
+		    i + 1 < map->regions.count)
+			adopt_copy(tracee, copy, &regions[i + 1].place);
+	}
+}
+
+void evidence__find_copied_code(struct tracee *tracee)
+{
+	const mapping_list *generated = &tracee->space.generated;
+	struct memory_map map;
+
+	/* The page of system calls, among the kernel's addresses, does not count. */
+	if (!generated->count || generated->items[0].start > INT64_MAX)
+		return;
+	if (memory_map__read(&map, &tracee->process))
+		adopt_copies(tracee, &map);
+	memory_map__clear(&map);
+}
+
+static bool take_out_breakpoint(const struct process *process, uint64_t address,
+				const uint8_t *original, size_t size)
+{
+	int fd = open_proc(O_WRONLY, "%d/mem", process->tid);
+	bool is_out;
+
+	if (fd < 0)
+		return false;
+	is_out = !process__has_ended(process) &&
+		 pwrite(fd, original, size, (off_t)address) == (ssize_t)size;
+	close(fd);
+	return is_out;
+}
+
+static enum probe_state check_probe(const struct probes *probes, const struct probe *probe,
+				    const struct memory_map *map, ino_t inode)
+{
+	const struct process *process = &probes->tracee->process;
+	struct breakpoint breakpoint = kernel_breakpoint();
+	struct probe_place place = { .is_set = probes->attached.count };
+	uint64_t in_file, address;
+	const struct region *region;
+	enum probe_state state;
+
+	if (!elf_file__address_of(probes->file, probe->offset, &in_file))
+		return PROBE_WORKS;
+	address = in_file + probes->instance->process.bias;
+	region = memory_map__find(map, address);
+	if (!region)
+		return PROBE_WORKS;
+	place.is_code = region->is_executable;
+	/* Overlay file systems may use the inode's high bits. */
+	place.is_from_file = (uint32_t)region->place.inode == (uint32_t)inode;
+	place.takes_probes = !region->is_shared && !region->is_writable;
+	if (place.is_from_file && place.takes_probes && !place.is_set)
+		return PROBE_WORKS;
+	place.size = elf_file__read(probes->file, in_file, place.in_file,
+				    MIN(sizeof(place.in_file), region->place.end - address));
+	if (!process__read(process, address, place.in_memory, place.size))
+		place.size = 0;
+	state = judge_probe(&place, &breakpoint);
+	if (state == PROBE_TRAP_COPIED &&
+	    take_out_breakpoint(process, address, place.in_file, breakpoint.size))
+		return PROBE_CODE_COPIED;
+	return state;
+}
+
+bool evidence__is_blind(const struct probes *probes)
+{
+	const struct evidence *evidence = probes->tracee->evidence;
+
+	for (size_t i = 0; evidence && i < evidence->blind_count; i++) {
+		if (i == MAX_BLIND_SETS || evidence->blind_sets[i] == probes)
+			return true;
+	}
+	return false;
+}
+
+static void note_blindness(struct probes *probes, enum probe_state state)
+{
+	struct tracee *tracee = probes->tracee;
+	struct evidence *evidence = tracee->evidence;
+	bool of_pauses = probes->set == &probes->plan->pauses;
+
+	if (state == PROBE_TRAP_COPIED)
+		session__note(
+			probes->session,
+			"Process %d copied a breakpoint with its code, which could not be taken out: it may die of SIGTRAP. Attach only once it has remapped its code.",
+			tracee->process.pid);
+	if (state == PROBE_WORKS || evidence__is_blind(probes))
+		return;
+	if (evidence->blind_count < MAX_BLIND_SETS)
+		evidence->blind_sets[evidence->blind_count] = probes;
+	evidence->blind_count++;
+	probes->instance->has_failed = tracee->has_results = true;
+	session__blind_spot(
+		probes->session, "The %s of %s in %s cannot all be seen: %s",
+		of_pauses ? "pauses" : "allocations", probes->plan->runtime->name,
+		elf_file__path(probes->file),
+		state == PROBE_ABSENT
+			? "a breakpoint is missing from the code, which the process has made writable or shared, or has discarded and read anew."
+			: "the process has remapped that code to anonymous memory or huge pages, where no probe fires. Run it without large pages for code.");
+}
+
+/* A process that is gone can no longer be looked at, so what it mapped has to tell. */
+static bool is_mapped_over(const struct probes *probes)
+{
+	uint64_t address;
+
+	vec_for_each(probe, &probes->set->probes) {
+		const struct mapping *mapping =
+			elf_file__address_of(probes->file, probe->offset, &address)
+				? address_space__find(&probes->tracee->space,
+						      address + probes->instance->process.bias,
+						      UINT64_MAX)
+				: NULL;
+
+		if (mapping && !mapping->file)
+			return true;
+	}
+	return false;
+}
+
+static void check_set(struct probes *probes, const struct memory_map *map)
+{
+	enum probe_state worst = PROBE_WORKS;
+	struct stat file;
+
+	if (fstat(elf_file__fd(probes->file), &file))
+		return;
+	vec_for_each(probe, &probes->set->probes) {
+		enum probe_state state = check_probe(probes, probe, map, file.st_ino);
+
+		worst = MAX(worst, state);
+	}
+	note_blindness(probes, worst);
+}
+
+static bool is_any_mapped_over(const struct tracee *tracee)
+{
+	vec_for_each(heap, &tracee->heaps) {
+		if (is_mapped_over(&(*heap)->probes))
+			return true;
+	}
+	vec_for_each(collector, &tracee->collectors) {
+		if (is_mapped_over(&(*collector)->probes))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t count_mappings(const struct tracee *tracee)
+{
+	return tracee->space.arrivals + tracee->space.generated.count;
+}
+
+static bool is_due(struct tracee *tracee)
+{
+	struct evidence *evidence = tracee->evidence;
+	bool has_new_mapping = evidence->arrivals != count_mappings(tracee);
+	uint64_t rest_ns = evidence->check_cost_ns * TIME_PER_COST;
+
+	evidence->arrivals = count_mappings(tracee);
+	if (has_new_mapping) {
+		evidence->checks_owed = CHECKS_PER_MAPPING;
+		if (is_any_mapped_over(tracee))
+			return true;
+	}
+	/* The code may not be in the new memory yet, and then there is no time to lose. */
+	if (evidence->checks_owed && now_ns() >= evidence->checked_ns + SECOND_CHECK_NS &&
+	    (now_ns() >= evidence->checked_ns + rest_ns || is_any_mapped_over(tracee)))
+		return true;
+	return tracee->profile->cpu_ns >
+	       evidence->checked_cpu_ns + evidence->check_cost_ns * CPU_PER_COST;
+}
+
+static void judge_by_mappings(struct probes *probes)
+{
+	if (is_mapped_over(probes))
+		note_blindness(probes, PROBE_CODE_COPIED);
+}
+
+void evidence__check_code(struct tracee *tracee, bool now)
+{
+	struct evidence *evidence = tracee->evidence;
+	struct memory_map map;
+	uint64_t began_ns;
+
+	if (!evidence || !(tracee->heaps.count + tracee->collectors.count) ||
+	    !(now || (!tracee->ended && is_due(tracee))))
+		return;
+	began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (memory_map__read(&map, &tracee->process)) {
+		vec_for_each(heap, &tracee->heaps)
+			check_set(&(*heap)->probes, &map);
+		vec_for_each(collector, &tracee->collectors)
+			check_set(&(*collector)->probes, &map);
+		if (evidence->blind_count)
+			adopt_copies(tracee, &map);
+	} else if (process__has_ended(&tracee->process)) {
+		tracee__for_each_probes(tracee, judge_by_mappings);
+	}
+	memory_map__clear(&map);
+	evidence->arrivals = count_mappings(tracee);
+	if (evidence->checks_owed && !is_any_mapped_over(tracee))
+		evidence->checks_owed--;
+	evidence->checked_ns = now_ns();
+	evidence->checked_cpu_ns = tracee->profile->cpu_ns;
+	evidence->check_cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+}
