@@ -1,5 +1,6 @@
 /* The kernel side: one program for every probe, and one that follows the scheduler for bursts. */
 #include "allocs.h"
+#include "exits.h"
 #include "faults.h"
 #include "maps.h"
 #include "pauses.h"

@@ -70,6 +70,9 @@ static int load_first(struct kernel *kernel, uint32_t sample_ring_size)
 		return err;
 	kernel->pause_ring_fd = bpf_map__fd(skeleton->maps.pause_ring);
 	kernel->sample_ring_fd = bpf_map__fd(skeleton->maps.sample_ring);
+	kernel->final_footprints_fd = bpf_map__fd(skeleton->maps.final_footprints);
+	/* Without it, the last reading of a process's memory has to do. */
+	skeleton->links.on_thread_exit = bpf_program__attach(skeleton->progs.on_thread_exit);
 	kernel->control = map_array(skeleton->maps.controls);
 	kernel->lanes = map_array(skeleton->maps.lanes);
 	kernel->channels = map_array(skeleton->maps.channels);
@@ -116,6 +119,7 @@ static void share_maps(const struct kernel *kernel, struct gctrace_bpf *skeleton
 {
 	struct bpf_map *map;
 
+	bpf_program__set_autoload(skeleton->progs.on_thread_exit, false);
 	bpf_object__for_each_map(map, skeleton->obj) {
 		if (map != skeleton->maps.fault_channels)
 			bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(kernel->first->obj,

@@ -13,6 +13,7 @@ struct kernel {
 	int cpu_count;
 	int pause_ring_fd;
 	int sample_ring_fd;
+	int final_footprints_fd;
 	int fault_channels_fd; /* once kernel__follow_faults() has been called */
 
 	enum link_kind link_kind; /* the best that works here, as calibrate() found */

@@ -3,6 +3,7 @@
 
 #include "target/cgroup.h"
 #include "trace/collector.h"
+#include "trace/evidence.h"
 #include "trace/faults.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
@@ -152,10 +153,12 @@ void tracee__update(struct tracee *tracee, uint64_t now)
 		extend_series(tracee);
 	else
 		tracee__measure_memory(tracee);
+	evidence__update(tracee);
 }
 
 void tracee__publish_stacks(struct tracee *tracee)
 {
+	evidence__publish(tracee);
 	vec_for_each(heap, &tracee->heaps) {
 		heap__publish_parts(*heap);
 		heap__publish_live(*heap);
