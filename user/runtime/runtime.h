@@ -132,6 +132,11 @@ struct runtime {
 	/* For code that samples for itself: whether its samples are those of that allocator. */
 	bool (*samples_for)(const struct runtime_process *sampler,
 			    const struct runtime_process *allocator);
+	/*
+	 * Whether the first is only another copy of the second's code, and works on the same heap.
+	 * If so, it takes over what it needs, and its allocation sites count as the second's.
+	 */
+	bool (*join)(struct runtime_process *copy, const struct runtime_process *original);
 	/* Its hooks get the struct runtime_process for their context. */
 	struct language language;
 	const struct heap_walker *walker; /* for a census */
