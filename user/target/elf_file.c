@@ -129,6 +129,11 @@ void elf_file__put(struct elf_file *file)
 	free(file);
 }
 
+uint64_t elf_file__cost(const struct elf_file *file)
+{
+	return file->charged;
+}
+
 bool elf_file__is_shared(const struct elf_file *file)
 {
 	return file->references > 1;

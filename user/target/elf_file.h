@@ -31,6 +31,8 @@ struct address_range {
 
 struct elf_cache *elf_cache__new(void);
 void elf_cache__free(struct elf_cache *cache);
+/* Closes the files that nothing maps and that are gone or long unused. Returns how many. */
+size_t elf_cache__sweep(struct elf_cache *cache, uint64_t now_ns);
 
 /*
  * Takes over `fd`, and returns a new reference to the file behind it, known by device, inode and
