@@ -14,7 +14,7 @@ from harness.host import require_bpf
 from harness.lab import Unavailable
 from harness.programs import Jq, MallocLoop, Redis, Sqlite
 
-from . import accuracy, footprint, overhead, parts
+from . import footprint, overhead, parts
 from .table import HEADING, Row
 
 ADDR_NO_RANDOMIZE = 0x40000
@@ -27,7 +27,6 @@ PARTS: dict[str, Callable[[float], Iterator[Row]]] = {
     "loop": partial(overhead.measure, MallocLoop, 1.05),
     "start": lambda _: footprint.start(),
     "memory": footprint.memory,
-    "bursts": lambda _: accuracy.measure(),
 }
 for module in pkgutil.iter_modules(parts.__path__):
     PARTS |= importlib.import_module(f"{parts.__name__}.{module.name}").PARTS
