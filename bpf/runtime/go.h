@@ -10,7 +10,7 @@
 
 #define GO_MAX_LEFTOVERS 8192
 /* Up to 1.21, the runtime reads its clock before the first probe, by no more than this. */
-#define GO_MAX_LEAD_NS 100000000
+#define GO_MAX_LEAD_NS 1000000000
 #define GO_TEXT(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 
 /* A stop begins and ends on one thread. */
@@ -197,7 +197,10 @@ __noinline int go_stop(struct reading *reading, const struct go_state *state)
 	return 0;
 }
 
-/* Ends the pause. User space reads the total too, but comes too late for a program's last bytes. */
+/*
+ * Ends the pause, at the runtime's own time if that fits our clock. User space reads the total too,
+ * but comes too late for a program's last bytes.
+ */
 __noinline int go_end(struct reading *reading, struct go_state *state, __u64 end_ns)
 {
 	struct findings *found;
@@ -205,6 +208,8 @@ __noinline int go_end(struct reading *reading, struct go_state *state, __u64 end
 
 	if (!reading || !state)
 		return 0;
+	if (end_ns <= reading->kept[GO_KEPT_BEGAN_NS] || end_ns > reading->time_ns)
+		end_ns = reading->time_ns;
 	found = &reading->found;
 	found->flags |= FOUND_KIND | FOUND_LENGTH;
 	found->kind = (__u32)reading->kept[GO_KEPT_KIND];
@@ -247,12 +252,12 @@ __noinline int go_start(struct reading *reading, struct go_state *state)
 	if (!reading || !state)
 		return 0;
 	layout = &state->layout;
-	caller = reading->operands[0];
-	ends_marking = caller == layout->starters[GO_AFTER_MARK_TERMINATION];
+	caller = reading->operands[GO_STARTERS];
+	ends_marking = caller == reading->operands[GO_AFTER_MARK_TERMINATION];
 	is_for_gc = true;
-	if (caller == layout->starters[GO_AFTER_SWEEP_TERMINATION])
+	if (caller == reading->operands[GO_AFTER_SWEEP_TERMINATION])
 		reading->kept[GO_KEPT_KIND] = GO_SWEEP_TERMINATION;
-	else if (ends_marking || caller == layout->starters[GO_AFTER_FALSE_END])
+	else if (ends_marking || caller == reading->operands[GO_AFTER_FALSE_END])
 		reading->kept[GO_KEPT_KIND] = GO_MARK_TERMINATION;
 	else
 		is_for_gc = false;
@@ -265,14 +270,10 @@ __noinline int go_start(struct reading *reading, struct go_state *state)
 		end_ns = layout->features & GO_PASSES_TIMES
 				 ? reading->registers[DWARF_RAX]
 				 : read_word(layout->pause_start - GO_WORK_END);
-		if (end_ns <= reading->kept[GO_KEPT_BEGAN_NS] || end_ns > reading->time_ns)
-			end_ns = reading->time_ns;
 		reading->found.live = read_word(layout->heap_marked);
 		reading->found.flags = reading->found.live ? FOUND_LIVE : 0;
 		return go_end(reading, state, end_ns);
 	}
-	if (!(layout->features & GO_HAS_STARTED_SITE))
-		return go_end(reading, state, reading->time_ns);
 	reading->found.flags = FOUND_NOTHING;
 	return 0;
 }
@@ -334,7 +335,7 @@ __noinline int go_read(struct reading *reading, struct go_state *state)
 	case GO_START:
 		return go_start(reading, state);
 	case GO_STARTED:
-		return go_end(reading, state, reading->time_ns);
+		return go_end(reading, state, reading->registers[DWARF_RAX]);
 	case GO_REFILL:
 		return go_refill(reading, state);
 	case GO_LARGE:

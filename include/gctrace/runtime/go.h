@@ -9,11 +9,12 @@
 enum go_point {
 	GO_STOP = 1, /* stopTheWorldWithSema(reason) */
 	GO_STOPPED,  /* on the way out of that */
-	GO_START,    /* startTheWorldWithSema(); the operand is its return address */
-	GO_STARTED,  /* where that reads the clock, having woken the other threads */
-	GO_REFILL,   /* mcache.refill(spanClass) */
-	GO_RELEASE,  /* mcache.releaseAll() */
-	GO_LARGE,    /* mcache.allocLarge(size) */
+	GO_START,   /* startTheWorldWithSema(); the operands are the starters and its return address
+		     */
+	GO_STARTED, /* where that returns the time by which it had woken the other threads */
+	GO_REFILL,  /* mcache.refill(spanClass) */
+	GO_RELEASE, /* mcache.releaseAll() */
+	GO_LARGE,   /* mcache.allocLarge(size) */
 };
 
 enum go_pause_kind {
@@ -67,7 +68,6 @@ enum go_features {
 	GO_REASON_IS_NUMBER = 1 << 1, /* a runtime.stwReason */
 	GO_PASSES_TIMES = 1 << 2,     /* startTheWorldWithSema(now, worldStop), from 1.22 */
 	GO_PASSES_STOPPED = 1 << 3,   /* worldStop.finishedStopping, from 1.23 */
-	GO_HAS_STARTED_SITE = 1 << 4,
 };
 
 /* The addresses that startTheWorldWithSema() returns to in the collector. */
@@ -80,7 +80,6 @@ enum go_starter {
 
 /* All of it is read from the runtime's code. 0 stands for what was not found. */
 struct go_layout {
-	__u64 starters[GO_STARTERS];
 	__u64 total_alloc; /* gcController.totalAlloc */
 	__u64 heap_marked; /* gcController.heapMarked */
 	__u64 pause_start; /* work.pauseStart, up to 1.21 */

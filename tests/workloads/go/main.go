@@ -20,6 +20,8 @@ type account struct {
 	PausedNs uint64 `json:"paused_ns"`
 }
 
+var input = bufio.NewReader(os.Stdin)
+
 func takeAccount() account {
 	var stats runtime.MemStats
 	pauses := []metrics.Sample{{Name: "/gc/pauses:seconds"}}
@@ -43,7 +45,6 @@ func number(index int) int {
 
 func run() {
 	scene, rounds, threads := scenes[os.Args[1]], number(2), number(3)
-	input := bufio.NewReader(os.Stdin)
 	var group sync.WaitGroup
 
 	// Turning the collector off waits for the cycle under way, so that none is cut in two.

@@ -32,40 +32,48 @@ static uint16_t features_of(int minor)
 	       (minor >= 23 ? GO_PASSES_STOPPED : 0);
 }
 
+/* Its callers are told by their distance, since each plugin has its own. */
+static struct probe_site start_site(const struct go_landmarks *marks, uint64_t address,
+				    int32_t frame_size)
+{
+	struct probe_site site = { "startTheWorldWithSema", PAUSE_END, .point = GO_START,
+				   .address = address };
+
+	for (int i = 0; i < GO_STARTERS; i++)
+		site.places[i] = (struct operand){ (int32_t)(marks->starters[i] - address),
+						   OPERAND_REGISTER, REG_IP, sizeof(uint64_t) };
+	site.places[GO_STARTERS] =
+		(struct operand){ frame_size, OPERAND_MEMORY, REG_SP, sizeof(uint64_t) };
+	return site;
+}
+
 /* The sites' kind is always GO_OTHER_STOP, and the reader tells the real one at the end. */
 static bool add_pauses(struct runtime_facts *facts, struct go_landmarks *marks)
 {
 	struct go_layout *layout = &marks->layout;
-	bool passes_times = layout->features & GO_PASSES_TIMES;
-	uint64_t stop = go_landmarks__entry(
-		marks, GO_AT_STOP, layout->features & GO_REASON_IS_NUMBER ? BIT(DWARF_RAX) : 0);
-	uint64_t start =
-		go_landmarks__entry(marks, GO_AT_START, passes_times ? FIRST_FOUR_ARGUMENTS : 0);
+	uint64_t stop = go_landmarks__entry(marks, GO_AT_STOP, BIT(DWARF_RAX));
+	uint64_t start = go_landmarks__entry(marks, GO_AT_START, FIRST_FOUR_ARGUMENTS);
 	uint64_t stopped = layout->features & GO_PASSES_STOPPED ? 0 : go_landmarks__stopped(marks);
 	uint64_t started = go_landmarks__started(marks);
 	struct go_function function;
 	int32_t frame_size;
 
 	for (int i = 0; i < GO_STARTERS; i++) {
-		if (!layout->starters[i])
+		if (!marks->starters[i])
 			return false;
 	}
-	if (!stop || !go_code__function_at(marks->code, start, &function))
+	if (!stop || !started || !go_code__function_at(marks->code, start, &function))
 		return false;
 	frame_size = go_code__frame_size(marks->code, &function, start);
 	if (frame_size < 0)
 		return false;
-	layout->features |= started ? GO_HAS_STARTED_SITE : 0;
 	add_site(facts, marks, GO_AT_STOP,
 		 (struct probe_site){ "stopTheWorldWithSema", PAUSE_BEGIN, .point = GO_STOP,
 				      .address = stop });
 	add_site(facts, marks, GO_AT_STOP,
 		 (struct probe_site){ "stopTheWorldWithSema", PAUSE_STOPPED, .point = GO_STOPPED,
 				      .address = stopped });
-	add_site(facts, marks, GO_AT_START,
-		 (struct probe_site){
-			 "startTheWorldWithSema", PAUSE_END, .point = GO_START, .address = start,
-			 .places = { { frame_size, OPERAND_MEMORY, REG_SP, sizeof(uint64_t) } } });
+	add_site(facts, marks, GO_AT_START, start_site(marks, start, frame_size));
 	add_site(facts, marks, GO_AT_START,
 		 (struct probe_site){ "startTheWorldWithSema", PAUSE_END, .point = GO_STARTED,
 				      .address = started });
@@ -92,7 +100,7 @@ static bool add_allocations(struct runtime_facts *facts, struct go_landmarks *ma
 	return true;
 }
 
-static void plan(struct runtime_facts *facts, struct go_landmarks *marks, int minor)
+static void plan(struct runtime_facts *facts, struct go_landmarks *marks, int minor, bool is_plugin)
 {
 	bool has_pauses, has_allocations;
 
@@ -107,7 +115,7 @@ static void plan(struct runtime_facts *facts, struct go_landmarks *marks, int mi
 			has_pauses ? "" : "its pauses are not timed",
 			has_pauses || has_allocations ? "" : " and ",
 			has_allocations ? "" : "its allocations are not sampled");
-	else if (!go_is_known(minor))
+	else if (!go_is_known(minor) && !is_plugin)
 		runtime_facts__lack(
 			facts,
 			"Go's version is %s, and gctrace knows up to 1.%d: inlined calls are left out of stacks, and stops that are not for GC have no kind.",
@@ -120,12 +128,14 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	struct go_facts own = { 0 };
 	struct go_code code = { file, &own.module };
 	struct go_landmarks marks;
+	uint64_t first_module;
+	bool has_runtime;
 	int minor;
 
 	if (!elf_file__has_section(file, ".noptrdata"))
 		return false;
 	minor = go_read_version(file, facts->version, sizeof(facts->version));
-	if (!go_module__find(&own.module, file, minor)) {
+	if (!go_module__find(&own.module, file)) {
 		runtime_facts__lack(
 			facts,
 			"This Go program is not traced: its table of functions is not that of Go 1.%d to 1.%d.",
@@ -134,11 +144,20 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	}
 	if (!go_landmarks__open(&marks, &code))
 		return false;
-	plan(facts, &marks, minor);
+	first_module = elf_file__symbol_address(file, "runtime.firstmoduledata");
+	own.is_plugin = first_module && first_module != own.module.address;
+	own.knows_version = go_is_known(minor);
+	/* Under -linkshared, a library has it. */
+	has_runtime = marks.has_runtime;
+	if (has_runtime)
+		plan(facts, &marks, minor, own.is_plugin);
 	own.layout = marks.layout;
+	/* A plugin has this counter too, but nothing adds to it. */
+	if (own.is_plugin)
+		own.layout.total_alloc = 0;
 	memcpy(facts->own, &own, sizeof(own));
 	go_landmarks__close(&marks);
-	return true;
+	return has_runtime;
 }
 
 static bool read_allocated(struct runtime_process *process, uint64_t *bytes)
@@ -163,11 +182,8 @@ static void open_process(struct runtime_process *process)
 
 	process->state = go;
 	memcpy(&go->facts, process->facts->own, sizeof(go->facts));
-	go->code = (struct go_code){ process->file, &go->facts.module };
 	state->run = now_ns();
 	state->layout = go->facts.layout;
-	for (int i = 0; i < GO_STARTERS; i++)
-		relocate(&state->layout.starters[i], process->bias);
 	relocate(&state->layout.total_alloc, process->bias);
 	relocate(&state->layout.heap_marked, process->bias);
 	relocate(&state->layout.pause_start, process->bias);
@@ -176,10 +192,26 @@ static void open_process(struct runtime_process *process)
 		state->reported = allocated;
 }
 
+/* Go loads only a plugin of the program's own version, so the program's layout holds for both. */
+static bool join(struct runtime_process *copy, const struct runtime_process *original)
+{
+	const struct go_process *program = original->state;
+	struct go_process *plugin = copy->state;
+
+	if (!plugin->facts.is_plugin || program->facts.is_plugin ||
+	    !has_symbol(original->file, "runtime.firstmoduledata"))
+		return false;
+	plugin->facts.knows_version = program->facts.knows_version;
+	return true;
+}
+
 static void close_process(struct runtime_process *process)
 {
 	struct go_process *go = process->state;
 
+	vec_for_each(known, &go->files)
+		elf_file__put(known->file);
+	vec_free(&go->files);
 	hashmap__clear(&go->steps);
 	free(go);
 }
@@ -187,10 +219,10 @@ static void close_process(struct runtime_process *process)
 static void name_from_tables(void *context, struct elf_file *file, uint64_t address,
 			     struct frame_sink *sink)
 {
-	const struct go_process *go = ((struct runtime_process *)context)->state;
+	struct go_code code;
 
-	if (file == go->code.file)
-		go_code__add_frames(&go->code, address, sink);
+	if (go_process__code(context, file, &code))
+		go_code__add_frames(&code, address, sink);
 }
 
 /* For the stacks that are the runtime's alone. */
@@ -233,6 +265,7 @@ const struct runtime go_runtime = {
 	.reader = READER_go,
 	.refills = true,
 	.open = open_process,
+	.join = join,
 	.close = close_process,
 	.read_allocated = read_allocated,
 	.language = {

@@ -7,6 +7,7 @@
 #include "util/text.h"
 
 #define MAX_CACHED_STEPS 32768
+#define MAX_FILES 1024
 /* How far to look for the program's own code among the runtime's frames. */
 #define MAX_RUNTIME_FRAMES 32
 #define MAX_ALIGNED_FRAME 48
@@ -72,20 +73,52 @@ static bool is_runtime(const char *name)
 	return text_starts_with(name, "runtime.") || text_starts_with(name, "internal/runtime/");
 }
 
-static union step step_at(struct runtime_process *process, uint64_t ip)
+bool go_process__code(struct runtime_process *process, struct elf_file *file, struct go_code *code)
 {
 	struct go_process *go = process->state;
+	struct go_file found = { file, go->facts.module };
+
+	vec_for_each(known, &go->files) {
+		*code = (struct go_code){ file, &known->module };
+		if (known->file == file)
+			return true;
+	}
+	if (go->files.count == MAX_FILES || !elf_file__has_section(file, ".noptrdata"))
+		return false;
+	/* One that is not found is empty, and is not looked for again. */
+	if (file != process->file && !go_module__find(&found.module, file))
+		found.module = (struct go_module){ 0 };
+	/* All modules of a process are of one version. */
+	if (!go->facts.knows_version)
+		found.module.function_data = 0;
+	elf_file__get(file);
+	vec_push(&go->files, found);
+	*code = (struct go_code){ file, &vec_last(&go->files)->module };
+	return true;
+}
+
+static union step step_at(const struct walk *walk, uint64_t ip)
+{
+	struct runtime_process *process = walk->process;
+	struct go_process *go = process->state;
 	const struct hashmap_entry *known = hashmap__find(&go->steps, ip);
-	uint64_t address = ip - process->bias;
+	const struct mapping *mapping;
 	union step step = { .packed = 0 };
 	struct go_function function;
 	char name[GO_MAX_NAME];
+	struct go_code code;
+	uint64_t address;
 
 	if (known)
 		return (union step){ .packed = known->value };
-	if (go_code__function_at(&go->code, address, &function) &&
-	    go_code__name(&go->code, &function, name)) {
-		step.frame_size = go_code__frame_size(&go->code, &function, address);
+	mapping = address_space__find(process->space, ip, walk->snapshot->time_ns);
+	/* Go's own code is never unloaded, but it may come to lie where other code has. */
+	if (!mapping || !mapping->file || !go_process__code(process, mapping->file, &code))
+		return step;
+	if (elf_file__address_of(mapping->file, ip - mapping->start + mapping->offset, &address) &&
+	    go_code__function_at(&code, address, &function) &&
+	    go_code__name(&code, &function, name)) {
+		step.frame_size = go_code__frame_size(&code, &function, address);
 		step.role = role_of(&function, name);
 		step.is_runtime = is_runtime(name);
 	}
@@ -115,7 +148,7 @@ static bool advance(struct walk *walk)
 			return false;
 	}
 	walk->is_interrupted = role == INJECTED;
-	walk->step = step_at(walk->process, walk->ip);
+	walk->step = step_at(walk, walk->ip);
 	return walk->ip;
 }
 
@@ -172,7 +205,7 @@ static bool is_in_go(void *context, const uint64_t *registers)
 
 	walk->ip = registers[REG_IP];
 	walk->sp = registers[REG_SP];
-	walk->step = step_at(walk->process, walk->ip);
+	walk->step = step_at(walk, walk->ip);
 	return walk->step.role != NOT_GO;
 }
 

@@ -71,7 +71,7 @@ static void find_starters(struct go_landmarks *marks, const struct search *searc
 		vec_for_each(at, &listing.instructions) {
 			if (start && at->flow == FLOW_CALL && at->target == start &&
 			    at < vec_last(&listing.instructions))
-				marks->layout.starters[closure->starter] =
+				marks->starters[closure->starter] =
 					calls[closure->starter]++ ? 0 : at[1].site.address;
 		}
 		vec_free(&listing.instructions);
@@ -86,6 +86,7 @@ bool go_landmarks__open(struct go_landmarks *marks, const struct go_code *code)
 	if (!decoder__open(&marks->decoder, code->file))
 		return false;
 	go_code__for_each(code, consider, &search);
+	marks->has_runtime = search.found_count;
 	for (int i = 0; i < GO_LANDMARKS; i++)
 		decoder__list_range(&marks->decoder, search.found[i], &marks->functions[i]);
 	find_starters(marks, &search);
@@ -150,17 +151,24 @@ uint64_t go_landmarks__entry(struct go_landmarks *marks, enum go_landmark which,
 	return at->site.address;
 }
 
-uint64_t go_landmarks__stopped(const struct go_landmarks *marks)
+static const struct instruction *only_exit(const struct listing *listing)
 {
-	const struct listing *listing = &marks->functions[GO_AT_STOP];
-	const struct instruction *exit = NULL, *branch;
+	const struct instruction *exit = NULL;
 
 	vec_for_each(at, &listing->instructions) {
 		if (at->flow == FLOW_RETURN && exit)
-			return 0;
+			return NULL;
 		if (at->flow == FLOW_RETURN)
 			exit = at;
 	}
+	return exit;
+}
+
+uint64_t go_landmarks__stopped(const struct go_landmarks *marks)
+{
+	const struct listing *listing = &marks->functions[GO_AT_STOP];
+	const struct instruction *exit = only_exit(listing), *branch;
+
 	if (!exit || exit == listing->instructions.items)
 		return 0;
 	for (branch = exit - 1; branch > listing->instructions.items && branch->flow == FLOW_ON;)
@@ -173,18 +181,7 @@ uint64_t go_landmarks__stopped(const struct go_landmarks *marks)
 
 uint64_t go_landmarks__started(const struct go_landmarks *marks)
 {
-	uint64_t found = 0;
-	int count = 0;
+	const struct instruction *exit = only_exit(&marks->functions[GO_AT_START]);
 
-	vec_for_each(at, &marks->functions[GO_AT_START].instructions) {
-		struct go_function callee;
-		char name[GO_MAX_NAME];
-
-		if (at->flow == FLOW_CALL &&
-		    go_code__function_at(marks->code, at->target, &callee) &&
-		    go_code__name(marks->code, &callee, name) &&
-		    text_starts_with(name, PACKAGE "nanotime"))
-			found = count++ ? 0 : at->site.address;
-	}
-	return found;
+	return exit ? exit->site.address : 0;
 }

@@ -21,6 +21,8 @@ struct go_landmarks {
 	const struct go_code *code;
 	struct decoder decoder;
 	struct listing functions[GO_LANDMARKS]; /* empty unless found and decoded */
+	bool has_runtime;
+	uint64_t starters[GO_STARTERS]; /* 0 for one that was not found */
 	struct go_layout layout;
 };
 
@@ -36,7 +38,10 @@ void go_landmarks__close(struct go_landmarks *marks);
 uint64_t go_landmarks__entry(struct go_landmarks *marks, enum go_landmark which, uint32_t wanted);
 /* The last branch of stopTheWorldWithSema(). */
 uint64_t go_landmarks__stopped(const struct go_landmarks *marks);
-/* Where startTheWorldWithSema() reads the clock. */
+/*
+ * Where startTheWorldWithSema() returns its own reading of the clock. A probe before that reading
+ * would be early: the threads that it has just woken often take its CPU.
+ */
 uint64_t go_landmarks__started(const struct go_landmarks *marks);
 
 /* Fills in the offsets of `layout`, and the addresses of its counters. */

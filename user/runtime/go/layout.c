@@ -97,12 +97,36 @@ static uint16_t find_heap_marked(struct go_landmarks *marks)
 	return 0;
 }
 
+/* A library of -buildmode=shared gets the address of each global so. */
+static bool loads_from_got(const struct go_landmarks *marks, const cs_insn *insn)
+{
+	struct address_range got;
+	uint64_t slot;
+
+	if (!memory_of(insn, X86_INS_MOV, 1) ||
+	    !elf_file__section_range(marks->code->file, ".got", &got))
+		return false;
+	slot = fixed_address(insn, &insn->detail->x86.operands[1]);
+	return slot >= got.start && slot < got.end;
+}
+
+/* The global that an operand is in, given those that the registers point to; or 0. */
+static uint64_t address_in(const cs_insn *insn, const cs_x86_op *operand, const uint64_t *holds)
+{
+	uint64_t base = operand->type == X86_OP_MEM && !operand->mem.index
+				? holds[dwarf_register(operand->mem.base)]
+				: 0;
+
+	return base ? base + (uint64_t)operand->mem.disp : fixed_address(insn, operand);
+}
+
 /* The one global that refill() adds to is totalAlloc. Then it calls gcController.update(). */
 static void read_counters(struct go_landmarks *marks)
 {
 	uint64_t update = marks->functions[GO_AT_UPDATE].range.start;
 	uint64_t holds[REGISTER_COUNT + 1] = { 0 }, total = 0, controller = 0;
 	uint16_t heap_marked = find_heap_marked(marks);
+	uint64_t exported = elf_file__symbol_address(marks->code->file, "runtime.gcController");
 	int additions = 0;
 
 	for_each_decoded(insn, marks, GO_AT_REFILL)
@@ -118,9 +142,11 @@ static void read_counters(struct go_landmarks *marks)
 			controller = holds[DWARF_RAX];
 		if (at->flow != FLOW_ON)
 			memset(holds, 0, sizeof(holds));
+		else if (loads_from_got(marks, insn))
+			holds[dwarf_register(operands[0].reg)] = exported;
 		else if (insn->id != X86_INS_NOP && operands[0].type == X86_OP_REG)
 			holds[dwarf_register(operands[0].reg)] =
-				insn->id == X86_INS_LEA ? fixed_address(insn, &operands[1]) : 0;
+				insn->id == X86_INS_LEA ? address_in(insn, &operands[1], holds) : 0;
 	}
 	if (additions == 1 && controller && total > controller && total - controller <= INT16_MAX)
 		marks->layout.total_alloc = total;
@@ -131,7 +157,9 @@ static void read_counters(struct go_landmarks *marks)
 /* Up to 1.21, gcStart() goes on with work.pauseNS += now - work.pauseStart. */
 static void read_pause_start(struct go_landmarks *marks)
 {
-	uint64_t at = marks->layout.starters[GO_AFTER_SWEEP_TERMINATION], loaded = 0;
+	uint64_t at = marks->starters[GO_AFTER_SWEEP_TERMINATION], loaded = 0;
+	uint64_t exported = elf_file__symbol_address(marks->code->file, "runtime.work");
+	uint64_t holds[REGISTER_COUNT + 1] = { 0 };
 
 	for (int i = 0; at && i < MAX_PAUSE_SUM_DISTANCE; i++) {
 		const cs_insn *insn = decoder__at(&marks->decoder, at);
@@ -141,10 +169,12 @@ static void read_pause_start(struct go_landmarks *marks)
 			return;
 		operands = insn->detail->x86.operands;
 		if (memory_of(insn, X86_INS_ADD, 0) &&
-		    fixed_address(insn, &operands[0]) + GO_WORK_PAUSE_SUM == loaded)
+		    address_in(insn, &operands[0], holds) + GO_WORK_PAUSE_SUM == loaded)
 			marks->layout.pause_start = loaded;
-		if (!loaded && insn->detail->x86.op_count == 2)
-			loaded = fixed_address(insn, &operands[1]);
+		if (loads_from_got(marks, insn))
+			holds[dwarf_register(operands[0].reg)] = exported;
+		else if (!loaded && insn->detail->x86.op_count == 2)
+			loaded = address_in(insn, &operands[1], holds);
 		at += insn->size;
 	}
 }

@@ -64,31 +64,7 @@ struct build_info {
 #define BUILD_INFO_MAGIC "\xff Go buildinf:"
 #define STRINGS_ARE_INLINE 2
 
-int go_read_version(struct elf_file *file, char *version, size_t size)
-{
-	struct address_range range;
-	struct build_info info;
-	const char *number = info.version + strlen("go");
-	size_t length = 0;
-
-	version[0] = '\0';
-	if (!elf_file__section_range(file, ".go.buildinfo", &range) ||
-	    elf_file__read(file, range.start, &info, sizeof(info)) != sizeof(info) ||
-	    memcmp(info.magic, BUILD_INFO_MAGIC, sizeof(info.magic)) != 0 ||
-	    !(info.flags & STRINGS_ARE_INLINE))
-		return 0;
-	info.version[MIN(info.length, sizeof(info.version) - 1)] = '\0';
-	if (!text_starts_with(info.version, "go1."))
-		return 0;
-	/* The names of experiments may follow. */
-	while (isalnum((unsigned char)number[length]) || number[length] == '.')
-		length++;
-	snprintf(version, size, "%.*s", (int)length, number);
-	return (int)MIN(strtoul(number + strlen("1."), NULL, 10), UINT16_MAX);
-}
-
-static bool take_module(struct go_module *module, struct elf_file *file, const uint64_t *words,
-			int minor)
+static bool take_module(struct go_module *module, struct elf_file *file, const uint64_t *words)
 {
 	uint64_t start = words[WORD_HEADER];
 	struct header header;
@@ -115,14 +91,13 @@ static bool take_module(struct go_module *module, struct elf_file *file, const u
 		.code = { words[WORD_MIN_PC], words[WORD_MAX_PC] },
 		.is_before_1_20 = header.magic == MAGIC_1_18,
 	};
-	if (go_is_known(minor))
-		module->function_data = words[module->is_before_1_20 ? WORD_FUNCTION_DATA_1_18
-								     : WORD_FUNCTION_DATA_1_20];
+	module->function_data =
+		words[module->is_before_1_20 ? WORD_FUNCTION_DATA_1_18 : WORD_FUNCTION_DATA_1_20];
 	return true;
 }
 
 static bool search(struct go_module *module, struct elf_file *file, const uint64_t *words,
-		   size_t count, int minor)
+		   size_t count, uint64_t address)
 {
 	int tried = 0;
 
@@ -133,8 +108,10 @@ static bool search(struct go_module *module, struct elf_file *file, const uint64
 		if (header_size < sizeof(struct header) || header_size > MAX_HEADER_SIZE ||
 		    at[WORD_NAMES + 1] != at[WORD_NAMES + 2] || at[WORD_UNITS] <= at[WORD_NAMES])
 			continue;
-		if (take_module(module, file, at, minor))
+		if (take_module(module, file, at)) {
+			module->address = address + (uint64_t)(at - words) * sizeof(*at);
 			return true;
+		}
 		tried++;
 	}
 	return false;
@@ -164,7 +141,49 @@ static void relocate(struct elf_file *file, uint64_t start, uint64_t *words, siz
 	free(entries);
 }
 
-bool go_module__find(struct go_module *module, struct elf_file *file, int minor)
+static bool read_build_info(struct elf_file *file, struct build_info *info)
+{
+	struct address_range range;
+
+	return elf_file__section_range(file, ".go.buildinfo", &range) &&
+	       elf_file__read(file, range.start, info, sizeof(*info)) == sizeof(*info) &&
+	       !memcmp(info->magic, BUILD_INFO_MAGIC, sizeof(info->magic)) &&
+	       info->flags & STRINGS_ARE_INLINE;
+}
+
+/* Older linkers write no build information into a library of -buildmode=shared. */
+static bool read_version_variable(struct elf_file *file, struct build_info *info)
+{
+	uint64_t address = elf_file__symbol_address(file, "runtime.buildVersion"), text[2];
+
+	if (!address || elf_file__read(file, address, text, sizeof(text)) != sizeof(text))
+		return false;
+	text[0] = elf_file__symbol_address(file, "runtime.buildVersion.str") ?: text[0];
+	info->length = (uint8_t)elf_file__read(file, text[0], info->version,
+					       MIN(text[1], sizeof(info->version)));
+	return true;
+}
+
+int go_read_version(struct elf_file *file, char *version, size_t size)
+{
+	struct build_info info;
+	const char *number = info.version + strlen("go");
+	size_t length = 0;
+
+	version[0] = '\0';
+	if (!read_build_info(file, &info) && !read_version_variable(file, &info))
+		return 0;
+	info.version[MIN(info.length, sizeof(info.version) - 1)] = '\0';
+	if (!text_starts_with(info.version, "go1."))
+		return 0;
+	/* The names of experiments may follow. */
+	while (isalnum((unsigned char)number[length]) || number[length] == '.')
+		length++;
+	snprintf(version, size, "%.*s", (int)length, number);
+	return (int)MIN(strtoul(number + strlen("1."), NULL, 10), UINT16_MAX);
+}
+
+bool go_module__find(struct go_module *module, struct elf_file *file)
 {
 	struct address_range range;
 	size_t size, count;
@@ -177,10 +196,10 @@ bool go_module__find(struct go_module *module, struct elf_file *file, int minor)
 	size = MIN(range.end - range.start, MAX_DATA_SIZE);
 	words = xmalloc(size);
 	count = elf_file__read(file, range.start, words, size) / sizeof(*words);
-	found = search(module, file, words, count, minor);
+	found = search(module, file, words, count, range.start);
 	if (!found) {
 		relocate(file, range.start, words, count);
-		found = search(module, file, words, count, minor);
+		found = search(module, file, words, count, range.start);
 	}
 	free(words);
 	return found;

@@ -10,6 +10,7 @@ struct go_table {
 
 /* From runtime.moduledata. Addresses are as the file numbers them. */
 struct go_module {
+	uint64_t address;
 	struct go_table names;
 	struct go_table units; /* for each compilation unit, its files */
 	struct go_table files;
@@ -19,7 +20,7 @@ struct go_module {
 	uint64_t buckets; /* a coarse index into that index */
 	uint64_t text;
 	struct address_range code;
-	uint64_t function_data; /* 0 unless the version is known */
+	uint64_t function_data; /* its place differs between versions; 0 if it is not known */
 	bool is_before_1_20;
 };
 
@@ -28,7 +29,7 @@ struct go_module {
 
 /* "1.26.3". Returns the 26, or 0 with an empty text. */
 int go_read_version(struct elf_file *file, char *version, size_t size);
-bool go_module__find(struct go_module *module, struct elf_file *file, int minor);
+bool go_module__find(struct go_module *module, struct elf_file *file);
 
 static inline bool go_is_known(int minor)
 {
