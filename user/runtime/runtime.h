@@ -123,6 +123,10 @@ struct runtime {
 	enum reader reader;
 	/* What it allocates with no call of malloc, and so goes unseen: "objects of up to ...". */
 	const char *unseen_by_malloc;
+	/* One that the process was given, by which it copies its file's code as it starts; or NULL. */
+	const char *(*option_that_moves_code)(const struct runtime_process *process);
+	/* Its own count of its collections, to check the probes against. */
+	bool (*read_collections)(struct runtime_process *process, uint64_t *count);
 	/* Before the probes are set; the program may not have started yet. */
 	void (*open)(struct runtime_process *process);
 	void (*close)(struct runtime_process *process);
