@@ -4,16 +4,7 @@ bench: all workloads ## measure overhead, as root; PARTS="jq redis" picks some
 	GCTRACE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:tools $(PYTHON) -m bench \
 		$(if $(BENCH_SECONDS),--seconds $(BENCH_SECONDS)) $(PARTS)
 
-# $(call option,NAME,WORDS). The words are quoted, since rows can be globs.
-option = $(if $(2),--$(1) $(foreach word,$(2),'$(word)'))
-
-calibrate: all $(PLAYERS) ## measure errors against known truths, as root; ROWS="glibc go*" picks some
-	@GCTRACE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:tools $(PYTHON) -m bench.calibrate \
-		$(call option,rows,$(ROWS)) $(call option,patterns,$(PATTERNS)) \
-		$(call option,lengths,$(LENGTHS)) $(call option,runs,$(RUNS)) \
-		$(call option,seed,$(SEED)) $(call option,jobs,$(JOBS)) \
-		$(call option,results,$(RESULTS)) $(call option,from,$(FROM)) \
-		$(call option,keep,$(KEEP)) $(if $(BY_PATTERN),--by-pattern)
+include tools/bench/calibrate/calibrate.mk
 
 soak: all workloads ## run the agent over a churn of runtimes, as root; SOAK_MINUTES=20
 	GCTRACE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:tools $(PYTHON) -m bench.soak \
@@ -26,7 +17,7 @@ BLACK := black --quiet --line-length 100 tests tools
 # One target a file, so that make -j runs them side by side. Headers come in through their users.
 TIDY_TARGETS := $(addprefix tidy/,$(filter-out $(NOT_BUILT),$(filter %.c %.cc,$(C_FILES))))
 
-.PHONY: calibrate soak lint-layers lint-format lint-shell lint-python lint-js format-python $(TIDY_TARGETS)
+.PHONY: soak lint-layers lint-format lint-shell lint-python lint-js format-python $(TIDY_TARGETS)
 
 lint: lint-layers lint-format lint-shell lint-python lint-js $(TIDY_TARGETS) ## check all code and its format
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from harness.child import Argument
-from harness.lab import built
+from harness.lab import built, installations, installed
 
 from .patterns import ALLOCATING
 
+SOURCES = Path(__file__).resolve().parents[3] / "tests/workloads/calibrate"
 # About a microsecond of computing between two calls.
 WORK = 100
 
@@ -18,6 +20,7 @@ class Row:
     heap: str
     library: str = ""  # of which it gets a private copy, beside the C library
     collected: bool = False  # its total is the runtime's count, and its sites count calls
+    is_native: bool = False
     work: int = 0
     launched: bool = False
     live: bool = False
@@ -29,15 +32,41 @@ def player(name: str) -> Callable[[], Sequence[Argument]]:
     return lambda: [built(f"calibrate/{name}")]
 
 
+def newest(program: str) -> Path:
+    return (installations(program) or [installed(program)])[-1]
+
+
+def script(program: str, name: str, *options: str) -> Callable[[], Sequence[Argument]]:
+    return lambda: [newest(program), *options, SOURCES / name]
+
+
+def java() -> Sequence[Argument]:
+    return [newest("java"), "-cp", built("calibrate/Player.class").parent, "Player"]
+
+
 ALLOCATORS = {
-    "glibc": Row(player("glibc"), "glibc"),
-    "musl": Row(player("musl"), "musl"),
-    "jemalloc": Row(player("jemalloc"), "jemalloc", "libjemalloc.so.2"),
-    "tcmalloc": Row(player("tcmalloc"), "tcmalloc", "libtcmalloc_minimal.so.4"),
-    "mimalloc": Row(player("mimalloc"), "mimalloc", "libmimalloc.so.2"),
+    name: Row(player(name), name, library, is_native=True)
+    for name, library in (
+        ("glibc", ""),
+        ("musl", ""),
+        ("jemalloc", "libjemalloc.so.2"),
+        ("tcmalloc", "libtcmalloc_minimal.so.4"),
+        ("mimalloc", "libmimalloc.so.2"),
+    )
 }
 RUNTIMES = {
+    "ocaml4": Row(player("ocaml4"), "ocaml", collected=True),
+    "ocaml5": Row(player("ocaml5"), "ocaml", collected=True),
+    "ghc": Row(player("ghc"), "ghc", collected=True),
+    "julia": Row(
+        script("julia", "player.jl", "--startup-file=no", "--threads=2,0"), "julia", collected=True
+    ),
+    "jvm": Row(java, "jvm", collected=True),
+    "go": Row(player("go"), "go", collected=True),
+    "node": Row(script("node", "player.js"), "v8", collected=True),
     "boehm": Row(player("boehm"), "boehm", "libgc.so.1", collected=True),
+    "cpython": Row(script("python3", "player.py", "-B", "-s"), "glibc"),
+    "ruby": Row(script("ruby", "player.rb", "--disable-gems"), "glibc"),
 }
 
 QUIET = ("quiet-leaking", "quiet-steady")

@@ -134,9 +134,7 @@ def printed_share(summary: str, heap: str, site: str) -> tuple[float, float | No
 
 
 def note_allocations(run: Run, recording: Recording, true_sites: list[float]) -> None:
-    # The sampler library's heap goes by the allocator behind it.
-    heaps = [heap for heap in recording.heaps() if heap["runtime"] == ROWS[run.row].heap]
-    (heap,) = heaps
+    heap = recording.heap_of(ROWS[run.row].heap)
     for name in ("method", "estimated", "bytes", "samples"):
         setattr(run, name, heap[name])
     for name in ("bytes_low", "bytes_high", "effective_samples"):
@@ -158,7 +156,6 @@ def note_allocations(run: Run, recording: Recording, true_sites: list[float]) ->
 
 
 def note_verdict(run: Run, recording: Recording) -> None:
-    row = ROWS[run.row]
     for heap in recording.heaps():
         growth = (heap.get("live") or {}).get("growth", {"stack": []})
         for stack in growth["stack"]:
@@ -166,7 +163,7 @@ def note_verdict(run: Run, recording: Recording) -> None:
             if SITES[LEAK] in sites:
                 run.leak_named = True
             # What a runtime takes for itself may really grow.
-            elif sites or not row.collected:
+            elif sites or ROWS[run.row].is_native:
                 run.false_leak = True
     run.all_clear = bool(ALL_CLEAR.search(recording.report("summary")))
 
