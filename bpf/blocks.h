@@ -6,8 +6,10 @@
 
 #include "maps.h"
 #include "pids.h"
+#include "returns.h"
 
-static __always_inline void send_block(struct hit *hit, enum event_type type, __u64 address)
+static __always_inline void send_block_of(struct hit *hit, __u32 channel, enum event_type type,
+					  __u64 address)
 {
 	struct block_event event = {
 		.header = hit->header,
@@ -16,8 +18,14 @@ static __always_inline void send_block(struct hit *hit, enum event_type type, __
 	};
 
 	event.header.type = type;
+	event.header.channel = channel;
 	if (bpf_ringbuf_output(&sample_ring, &event, sizeof(event), wakeup_flags(&sample_ring)))
 		add(&hit->channel->lost_frees, 1);
+}
+
+static __always_inline void send_block(struct hit *hit, enum event_type type, __u64 address)
+{
+	send_block_of(hit, hit->header.channel, type, address);
 }
 
 static __always_inline void on_free(struct hit *hit)
@@ -32,7 +40,16 @@ static __always_inline void on_free(struct hit *hit)
 		send_block(hit, EVENT_FREE, block);
 }
 
-/* At an entry point that has a return probe. */
+/* Before a new request. The last may have thrown, or have left by a jump to code with no probes. */
+static __always_inline void abandon_return(struct hit *hit)
+{
+	const struct last_request *request = &hit->thread->request;
+
+	if (request->awaits_return && request->reports_return)
+		send_block_of(hit, request->channel, EVENT_RESULT, BLOCK_UNSEEN);
+}
+
+/* At an entry point whose exits are probed. */
 static __always_inline void await_return(struct hit *hit, bool is_sampled)
 {
 	struct last_request *request = &hit->thread->request;
@@ -48,12 +65,13 @@ static __always_inline void await_return(struct hit *hit, bool is_sampled)
 static __always_inline void on_return(struct hit *hit)
 {
 	struct last_request *request = &hit->thread->request;
-	__u64 result = hit->reading->registers[REG_RESULT];
+	__u64 result = hit->reading->operands[OPERAND_RESULT];
 
 	if (!request->awaits_return || request->channel != hit->header.channel ||
-	    request->frame != frame_of(hit))
+	    !is_exit_of(hit, request->frame, request->return_address))
 		return;
 	request->awaits_return = false;
+	request->channel = 0;
 	/* posix_memalign() returns an error number, and stores the block. */
 	if (request->result_at)
 		result = (__u32)result ? 0 : read_word(request->result_at);

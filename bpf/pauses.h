@@ -1,7 +1,14 @@
-/* Timing pauses: each thread keeps those that it is in, and reports one when it ends. */
+/*
+ * Timing pauses: each thread keeps those that it is in, and reports one when it ends.
+ *
+ * A call may be left unseen, by longjmp, an exception or a switch of stacks. A later call then looks
+ * like a recursive one, and would vanish into a pause that never ends. So such calls are held as
+ * doubtful until the outer one returns, and are lost if it does not.
+ */
 #pragma once
 
 #include "maps.h"
+#include "returns.h"
 #include "samples.h"
 
 #define MIN_LENGTH_FOR_TICKS 20000000
@@ -41,14 +48,46 @@ static __always_inline int find_pause(const struct hit *hit)
 	return depth;
 }
 
-/* For pauses that were left unseen, as by an exception. */
-__noinline int abandon_pauses(struct thread *thread, struct channel *channel, int count)
+/* For pauses that were left unseen. What was timed inside them stays out of those around them. */
+__noinline int abandon_pauses(struct thread *thread, int count)
 {
-	if (!thread || !channel)
-		return 0;
-	for (int i = 0; i < MAX_OPEN_PAUSES && i < count; i++) {
-		add(&channel->lost_pauses, !(thread->pauses[0].flags & SITE_TENTATIVE));
+	for (int i = 0; thread && i < MAX_OPEN_PAUSES && i < count; i++) {
+		const struct open_pause *pause = &thread->pauses[0];
+		struct channel *channel = array_at(&channels, CHANNEL_INDEX(pause->channel));
+		/* A call whose exits are not probed is among its own doubtful ones. */
+		__u64 own = !(pause->flags & SITE_TENTATIVE) &&
+			    (!pause->frame || pause->flags & SITE_RETURNS);
+
+		if (channel && channel->id == pause->channel) {
+			add(&channel->lost_pauses, own + pause->doubtful);
+			add(&channel->doubtful_pauses, -pause->doubtful);
+		}
+		thread->pauses[1].inner_ns += pause->inner_ns;
 		pop_pause(thread);
+	}
+	return 0;
+}
+
+static __always_inline void doubt(struct hit *hit, struct open_pause *pause)
+{
+	pause->doubtful++;
+	add(&hit->channel->doubtful_pauses, 1);
+}
+
+/* Only the outermost of the calls inside a pause is kept track of. */
+static __always_inline void enter_again(struct hit *hit, struct open_pause *pause)
+{
+	if (frame_of(hit) < pause->inner_frame)
+		return;
+	pause->inner_frame = frame_of(hit);
+	doubt(hit, pause);
+}
+
+__noinline int leave_inner_call(struct thread *thread, __u64 frame)
+{
+	for (int i = 0; thread && i < MAX_OPEN_PAUSES; i++) {
+		if (thread->pauses[i].inner_frame == frame)
+			thread->pauses[i].inner_frame = 0;
 	}
 	return 0;
 }
@@ -95,12 +134,15 @@ static __always_inline void begin_pause(struct hit *hit)
 
 	if (depth < MAX_OPEN_PAUSES) {
 		struct open_pause *open = &hit->thread->pauses[depth];
+		bool repeats = hit->site->flags & SITE_MAY_REPEAT;
 
-		if (hit->site->flags & SITE_MAY_REPEAT || is_recursion(hit, open)) {
+		if (repeats || is_recursion(hit, open)) {
 			open->flags &= ~SITE_TENTATIVE;
+			if (!repeats && hit->site->action == ACTION_PAUSE_CALL)
+				enter_again(hit, open);
 			return;
 		}
-		abandon_pauses(hit->thread, hit->channel, depth + 1);
+		abandon_pauses(hit->thread, depth + 1);
 	}
 	if (hit->thread->pauses[MAX_OPEN_PAUSES - 1].channel)
 		add(&hit->channel->lost_pauses, 1);
@@ -113,6 +155,8 @@ static __always_inline void begin_pause(struct hit *hit)
 	if (hit->site->action == ACTION_PAUSE_CALL) {
 		pause->frame = frame_of(hit);
 		pause->return_address = return_address_at(hit->reading);
+		if (!(hit->site->flags & SITE_RETURNS))
+			doubt(hit, pause);
 	}
 	pause->start_ns = bpf_ktime_get_ns();
 }
@@ -135,14 +179,26 @@ static __always_inline void end_pause(struct hit *hit)
 	struct open_pause *pause = &hit->thread->pauses[0];
 	const struct findings *found = &hit->reading->found;
 	struct channel *channel = hit->channel;
+	bool is_return = hit->site->action == ACTION_PAUSE_RETURN;
 	int depth = find_pause(hit);
 	struct pause_event *event = &hit->thread->pause;
 	__u64 length, own;
 
 	/* It began before the probes were on, or this end also marks a collection with no work. */
-	if (depth == MAX_OPEN_PAUSES)
+	if (depth == MAX_OPEN_PAUSES) {
+		if (is_return)
+			leave_inner_call(hit->thread, frame_of(hit));
 		return;
-	abandon_pauses(hit->thread, channel, depth);
+	}
+	abandon_pauses(hit->thread, depth);
+	/* If a call that began inside it is still under way, the thread has run on another stack. */
+	if (is_return &&
+	    (pause->inner_frame || !is_exit_of(hit, pause->frame, pause->return_address))) {
+		abandon_pauses(hit->thread, 1);
+		return;
+	}
+	if (pause->doubtful)
+		add(&channel->doubtful_pauses, -pause->doubtful);
 	if (found->kind == NO_PAUSE) {
 		pop_pause(hit->thread);
 		return;

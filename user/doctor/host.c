@@ -7,7 +7,6 @@
 #include "gctrace/sampler_library.h"
 #include "target/arch.h"
 #include "trace/preflight.h"
-#include "trace/return_trial.h"
 #include "trace/tracer.h"
 #include "util/units.h"
 
@@ -52,11 +51,6 @@ static bool probes_work(void)
 				? "use Linux 6.10 or later; or launch the program, or use --inject"
 				: "use Linux 6.10 or later; or launch the program",
 			"no uprobe_multi links: probes come off too slowly for bursts");
-	if (return_probes_are_safe(kernel, tracer__session(tracer)->workers))
-		found_good("return probes do no harm under seccomp");
-	else
-		found_lack("update the kernel; or for --live, launch the program or use --inject",
-			   "no return probes: they could kill a process under seccomp");
 	if (kernel__follow_faults(kernel, &error))
 		found_lack(error.cure, "%s", error.cause);
 	else

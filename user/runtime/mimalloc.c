@@ -34,11 +34,11 @@ static const struct probe_site default_heap_sites[] = {
 	FAMILY(0),
 	NEW("new"),
 	NEW("new_aligned"),
-	NEW_NOTHROW("new_nothrow"),
-	NEW_NOTHROW("new_aligned_nothrow"),
-	{ "new_n", .count = ARG(0), .size = ARG(1), .may_throw = true },
-	{ "new_realloc", .old_block = ARG(0), .size = ARG(1), .may_throw = true },
-	{ "new_reallocn", .old_block = ARG(0), .count = ARG(1), .size = ARG(2), .may_throw = true },
+	NEW("new_nothrow"),
+	NEW("new_aligned_nothrow"),
+	{ "new_n", .count = ARG(0), .size = ARG(1) },
+	{ "new_realloc", .old_block = ARG(0), .size = ARG(1) },
+	{ "new_reallocn", .old_block = ARG(0), .count = ARG(1), .size = ARG(2) },
 	FREE("free_size"),
 	FREE("free_aligned"),
 	FREE("free_size_aligned"),
@@ -49,8 +49,8 @@ static const struct probe_site default_heap_sites[] = {
 
 static const struct probe_site named_heap_sites[] = {
 	FAMILY(1),
-	{ "alloc_new", .size = ARG(1), .may_throw = true },
-	{ "alloc_new_n", .count = ARG(1), .size = ARG(2), .may_throw = true },
+	{ "alloc_new", .size = ARG(1) },
+	{ "alloc_new_n", .count = ARG(1), .size = ARG(2) },
 	{ 0 },
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include "runtime/live_set.h"
 #include "target/arch.h"
 #include "target/code.h"
 #include "target/usdt.h"
@@ -25,12 +26,6 @@ static const uint8_t action_of_role[] = {
 	[OBSERVES] = ACTION_OBSERVE,
 };
 
-static void widen(struct address_range *range, uint64_t start, uint64_t end)
-{
-	range->start = range->end ? MIN(range->start, start) : start;
-	range->end = MAX(range->end, end);
-}
-
 static void add_probe(struct planner *planner, struct code_site site, struct probe probe)
 {
 	bool allocates = probe.spec.action == ACTION_ALLOC;
@@ -55,11 +50,10 @@ static void add_probe(struct planner *planner, struct code_site site, struct pro
 	if (site.stepped)
 		probe.spec.flags |= SITE_STEPPED;
 	vec_for_each(known, &set->probes) {
-		if (known->offset == probe.offset && known->on_return == probe.on_return &&
-		    !memcmp(&known->spec, &probe.spec, sizeof(probe.spec)))
+		if (known->offset == probe.offset && !memcmp(&known->spec, &probe.spec, sizeof(probe.spec)))
 			return;
 	}
-	widen(&set->code, site.address, site.address + 1);
+	range__widen(&set->code, site.address, site.address + 1);
 	vec_push(&set->probes, probe);
 }
 
@@ -161,9 +155,12 @@ static struct operand register_operand(const struct entry_site *entry, uint8_t a
 				 sizeof(uint64_t) };
 }
 
-static void plan_entry(struct planner *planner, const struct probe_site *site, uint64_t function)
+static void plan_entry(struct planner *planner, const struct probe_site *site, uint64_t function,
+		       uint8_t flags)
 {
-	struct probe probe = { .spec = spec_of(site), .is_direct = site->is_direct };
+	struct probe probe = { .function = function,
+			       .spec = spec_of(site),
+			       .is_direct = site->is_direct };
 	struct entry_site entry;
 
 	register_set wanted = 0;
@@ -171,53 +168,54 @@ static void plan_entry(struct planner *planner, const struct probe_site *site, u
 	for (int i = 0; i < MAX_OPERANDS; i++)
 		wanted |= register_bit(argument_for(site, i));
 	code_find_entry(planner->file, function, wanted, &entry);
+	probe.spec.flags |= flags;
 	probe.spec.frame_size = entry.frame_size;
 	for (int i = 0; i < MAX_OPERANDS; i++)
 		probe.spec.operands[i] = register_operand(&entry, argument_for(site, i));
-	/* A return probe takes the word on top of the stack for the return address. */
-	probe.may_return = !site->may_throw && !site->point && !entry.frame_size;
 	if (entry.echo)
 		elf_file__offset_of(planner->file, entry.echo, &probe.echo);
 	add_probe(planner, entry.site, probe);
 }
 
-/* A return probe swaps the return address, and what walks the stack by itself dies of that. */
-static bool tolerates_return_probes(struct elf_file *file)
+/* The calls that leave by a jump end where they come back to. Others are counted as lost. */
+static bool plan_return_sites(struct planner *planner, uint64_t function)
 {
-	return !elf_file__has_section(file, ".gcc_except_table") &&
-	       !elf_file__has_section(file, ".gopclntab") &&
-	       !elf_file__has_section(file, ".note.go.buildid");
+	struct probe probe = { .spec = { .action = ACTION_PAUSE_RETURN,
+					 .flags = SITE_IN_BODY,
+					 .frame_size = -PUSHED_BY_CALL } };
+	code_sites sites = { 0 };
+	bool found = code_find_return_sites(planner->file, function, &sites);
+
+	vec_for_each(site, &sites)
+		add_probe(planner, *site, probe);
+	vec_free(&sites);
+	return found;
 }
 
-static bool plan_exits(struct planner *planner, const struct probe_site *site, uint64_t function)
+static void plan_call(struct planner *planner, const struct probe_site *site, uint64_t function)
 {
 	struct probe probe = { .spec = { .action = ACTION_PAUSE_RETURN,
 					 .point = site->end_point } };
 	code_sites exits = { 0 };
 	enum exits found = code_find_exits(planner->file, function, &exits);
-	/*
-	 * A known runtime only jumps away to tidy up. A stranger's jump may lead to all the
-	 * work.
-	 */
+	/* A known runtime only jumps away to tidy up. A stranger's jump may lead to all the work. */
 	bool is_users = planner->plan->runtime->user_sites;
-	bool planned = true;
 
 	if (found == EXITS_ALL || (found == EXITS_SOME_JUMP && !is_users)) {
 		vec_for_each(exit, &exits)
 			add_probe(planner, *exit, probe);
-	} else if (is_users && tolerates_return_probes(planner->file)) {
-		probe.on_return = true;
-		probe.spec.frame_size = -PUSHED_BY_CALL;
-		add_probe(planner, (struct code_site){ .address = function }, probe);
+		plan_entry(planner, site, function, SITE_RETURNS);
+	} else if (is_users && plan_return_sites(planner, function)) {
+		plan_entry(planner, site, function, 0);
 	} else {
 		runtime_facts__lack(
-			&planner->plan->facts,
-			"The return of %s cannot be probed safely, so its pauses are not timed.%s",
-			site->symbol, is_users ? " Name an end: --pause NAME=BEGIN,END." : "");
-		planned = false;
+			&planner->plan->facts, "The pauses of %s are not timed: %s.%s", site->symbol,
+			found == EXITS_UNKNOWN
+				? "its code cannot be decoded with certainty"
+				: "it may end by a jump to other code, and not all of its callers can be probed",
+			is_users ? " Name an end: --pause NAME=BEGIN,END." : "");
 	}
 	vec_free(&exits);
-	return planned;
 }
 
 static bool is_usdt(const struct probe_site *site)
@@ -295,10 +293,14 @@ static void plan_site(struct planner *planner, const char *prefix, const struct 
 	    hashmap__insert(planner->claimed, symbol.address)->value++)
 		return;
 	if (site->role == ALLOCATES && !site->is_direct)
-		widen(&planner->plan->allocs.code, symbol.address, symbol.address + symbol.size);
+		range__widen(&planner->plan->allocs.code, symbol.address, symbol.address + symbol.size);
 	found = site->is_frequent && plan_detour(planner, site, symbol.address);
-	if (site->role == PAUSE_CALL ? found || plan_exits(planner, site, symbol.address) : !found)
-		plan_entry(planner, site, symbol.address);
+	if (site->role != PAUSE_CALL && !found)
+		plan_entry(planner, site, symbol.address, 0);
+	else if (site->role == PAUSE_CALL && found)
+		plan_entry(planner, site, symbol.address, SITE_RETURNS);
+	else if (site->role == PAUSE_CALL)
+		plan_call(planner, site, symbol.address);
 }
 
 /* Half a pause would never be reported, and silence must not pass for "no pauses". */
@@ -322,25 +324,6 @@ static void check_pairs(struct runtime_plan *plan)
 				begins ? "end" : "beginning", plan->runtime->name,
 				plan->runtime->pause_kinds[kind].name,
 				begins ? "beginning" : "end");
-	}
-}
-
-static void complete_live_set(struct runtime_plan *plan)
-{
-	const struct site_spec at_return = { .action = ACTION_ALLOC_RETURN,
-					     .frame_size = -PUSHED_BY_CALL };
-
-	if (!plan->live.probes.count)
-		return;
-	widen(&plan->live.code, plan->allocs.code.start, plan->allocs.code.end);
-	vec_for_each(probe, &plan->allocs.probes) {
-		vec_push(&plan->live.probes, *probe);
-		if (!probe->may_return)
-			continue;
-		vec_last(&plan->live.probes)->spec.flags |= SITE_RETURNS;
-		vec_push(&plan->live.probes, (struct probe){ .offset = probe->offset,
-							     .on_return = true,
-							     .spec = at_return });
 	}
 }
 
@@ -372,6 +355,9 @@ static void free_probes(struct runtime_plan *plan)
 	vec_free(&plan->allocs.probes);
 	vec_free(&plan->direct.probes);
 	vec_free(&plan->live.probes);
+	vec_for_each(name, &plan->imports)
+		free(*name);
+	vec_free(&plan->imports);
 }
 
 /* The other probes would give part of the truth, which would pass for all of it. */
@@ -410,13 +396,13 @@ static void plan_runtime(file_plan *plans, struct elf_file *file, const struct r
 	for (const struct probe_site *site = plan.facts.found_sites; site->symbol; site++)
 		plan_site(&planner, "", site);
 	check_pairs(&plan);
-	complete_live_set(&plan);
+	plan__complete_live_set(&plan, file);
 	if (planner.is_barred)
 		give_up_barred(&plan, file);
 	if (plan.pauses.probes.count || plan.allocs.probes.count || plan.facts.problem[0])
 		vec_push(plans, plan);
 	else
-		vec_free(&plan.live.probes);
+		free_probes(&plan);
 }
 
 static void free_plans(void *data)

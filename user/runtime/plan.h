@@ -9,9 +9,9 @@ struct probe {
 	uint64_t offset;    /* in the file */
 	uint64_t semaphore; /* its offset, or 0 */
 	uint64_t echo;	    /* the offset of an allocator probe's echo, or 0 */
+	uint64_t function;  /* its address, if this is its entry; else 0 */
 	bool on_return;
 	bool is_direct;
-	bool may_return; /* a return probe can go with it */
 	struct site_spec spec;
 };
 
@@ -19,6 +19,14 @@ struct probe {
 struct probe_set {
 	VEC(struct probe) probes;
 	struct address_range code; /* spans the functions that they are in */
+
+	/* For --live, in one process: blocks may be returned or freed by another file's code. */
+	VEC(struct foreign_probes) elsewhere;
+};
+
+struct foreign_probes {
+	struct elf_file *file;
+	struct probe_set set;
 };
 
 struct runtime_plan {
@@ -27,8 +35,11 @@ struct runtime_plan {
 	struct probe_set pauses;
 	struct probe_set allocs; /* each probe's spec.index is its place here */
 	struct probe_set direct; /* the same, for the sites that are governed apart */
-	struct probe_set
-		live; /* those again, with their returns and the frees; empty without frees */
+	/* The allocs again, with their exits and the frees; empty without frees. */
+	struct probe_set live;
+	/* Whether some of the allocs may end in another file, and in which functions if that is known. */
+	bool escapes;
+	VEC(char *) imports;
 };
 
 typedef VEC(struct runtime_plan) file_plan;

@@ -25,6 +25,13 @@ struct entry_site {
 
 typedef VEC(struct code_site) code_sites;
 
+/* One that ends at 0 is empty. */
+static inline void range__widen(struct address_range *range, uint64_t start, uint64_t end)
+{
+	range->start = range->end ? MIN(range->start, start) : start;
+	range->end = MAX(range->end, end);
+}
+
 /*
  * `wanted` has a bit for each DWARF register that the probe reads. Falls back on the entry
  * itself.
@@ -38,6 +45,23 @@ bool code_site_at(struct elf_file *file, uint64_t address, struct code_site *sit
 bool code_site_within(struct elf_file *file, struct address_range function, uint64_t address,
 		      struct code_site *site);
 
+/* How a function ends, with the parts of it that lie elsewhere and the functions that it jumps to. */
+struct function_exits {
+	code_sites returns;
+	code_sites fills;    /* jumps to memset, which will return its first argument */
+	code_sites jumps;    /* to other code that is not followed */
+	VEC(char *) imports; /* the names of such code, where it is another file's */
+	bool escapes;	     /* by one of those jumps, or by a branch */
+};
+
+/*
+ * Unless `is_exhaustive`, a helper with many callers is not followed, since its returns would trap
+ * all the time. False, with no exits, if the function cannot be decoded with certainty.
+ */
+bool function_exits__find(struct function_exits *exits, struct elf_file *file, uint64_t function,
+			  bool is_exhaustive);
+void function_exits__clear(struct function_exits *exits);
+
 enum exits {
 	EXITS_ALL,	 /* it can only leave by these returns */
 	EXITS_SOME_JUMP, /* some are jumps to code that cannot be followed, and come early */
@@ -46,6 +70,14 @@ enum exits {
 
 /* Appends the returns of a function and of the functions that it ends by jumping to. */
 enum exits code_find_exits(struct elf_file *file, uint64_t function, code_sites *exits);
+
+/*
+ * The instructions that the file's direct calls of a function return to. False, with none, if it is
+ * jumped to, or if one of them is also reached by another way, which may be a hot one.
+ */
+bool code_find_return_sites(struct elf_file *file, uint64_t function, code_sites *sites);
+/* Spans the function, the file's functions that it calls, and those that they call. */
+struct address_range code_span_of_calls(struct elf_file *file, uint64_t function);
 
 /*
  * Where the kernel would have to step over a function's entry or its returns, these find emulated

@@ -1,147 +1,191 @@
-/* The ways out of a function, so that its end can be seen without a return probe. */
+/*
+ * The ways out of a function. Its end is seen by probes on these, never by a return probe: that
+ * swaps the return address, which breaks exceptions and programs that switch stacks, and makes a
+ * system call that a seccomp filter may kill for.
+ */
+#include "target/linkage.h"
 #include "target/listing.h"
 
-#define MAX_FOLLOWED_FUNCTIONS 16
+#define MAX_FUNCTIONS 16
+#define MAX_PARTS 512
 #define MAX_EXITS 64
-#define MAX_EPILOGUE 24
+#define FILL_FUNCTION "memset"
 
 struct exit_search {
 	struct elf_file *file;
-	VEC(struct listing) functions;
-	code_sites exits;
-	bool some_jump;
-	bool some_barred;
+	bool is_exhaustive;
+	struct function_exits *exits;
+
+	VEC(struct listing) parts; /* whole functions, or straight lines where none is known */
+	size_t functions;
+	struct linkage linkage; /* read when it is first needed */
+	bool has_linkage;
+	bool is_uncertain;
 };
 
-/* False where the jump leads out of sight, or to a helper whose returns would trap all the time. */
-static bool follow_jump(struct exit_search *search, uint64_t target)
+static bool read_part(struct exit_search *search, uint64_t address, struct listing *part)
 {
-	struct listing listing;
+	struct address_range range;
 
-	vec_for_each(known, &search->functions) {
-		if (range__holds(known->range, target))
-			return true;
-	}
-	if (search->functions.count && code_has_many_callers(search->file, target))
+	if (!elf_file__function_range(search->file, address, &range))
+		range = (struct address_range){ address, end_of_line(search->file, address) };
+	else if (search->functions++ >= MAX_FUNCTIONS)
 		return false;
-	if (!target || is_in_plt(search->file, target) ||
-	    search->functions.count == MAX_FOLLOWED_FUNCTIONS ||
-	    !listing__read(&listing, search->file, target))
-		return false;
-	vec_push(&search->functions, listing);
-	return true;
+	return listing__read_range(part, search->file, range);
 }
 
-/* The listing comes by value, since following a jump moves it. */
-static void collect_exits(struct exit_search *search, struct listing listing)
+static bool is_followed(struct exit_search *search, uint64_t target)
 {
-	vec_for_each(instruction, &listing.instructions) {
-		bool jumps = instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
-		bool escapes = jumps && !follow_jump(search, instruction->target);
-
-		search->some_jump |= escapes;
-		/* A branch is no exit when it is not taken. */
-		if (instruction->flow == FLOW_RETURN ||
-		    (escapes && instruction->flow == FLOW_JUMP)) {
-			vec_push(&search->exits, instruction->site);
-			search->some_barred |= instruction->site.barred;
+	vec_for_each(known, &search->parts) {
+		if (range__holds(known->range, target)) {
+			search->is_uncertain |= !listing__at(known, target);
+			return true;
 		}
-	}
-}
-
-enum exits code_find_exits(struct elf_file *file, uint64_t function, code_sites *exits)
-{
-	struct exit_search search = { .file = file };
-	enum exits found = EXITS_UNKNOWN;
-
-	follow_jump(&search, function);
-	for (size_t i = 0; i < search.functions.count; i++)
-		collect_exits(&search, search.functions.items[i]);
-	if (search.functions.count && search.exits.count <= MAX_EXITS && !search.some_barred) {
-		found = search.some_jump ? EXITS_SOME_JUMP : EXITS_ALL;
-		vec_for_each(exit, &search.exits)
-			vec_push(exits, *exit);
-	}
-	vec_for_each(listing, &search.functions)
-		vec_free(&listing->instructions);
-	vec_free(&search.functions);
-	vec_free(&search.exits);
-	return found;
-}
-
-static bool is_exit(const struct listing *listing, const struct instruction *at)
-{
-	return at->flow == FLOW_RETURN ||
-	       (at->flow == FLOW_JUMP && !range__holds(listing->range, at->target));
-}
-
-/* Whether nothing is left to do from there on but to tidy up and leave. */
-static bool is_epilogue(const struct listing *listing, const struct instruction *at)
-{
-	const struct instruction *last = vec_last(&listing->instructions);
-
-	for (int steps = 0; at && at <= last && steps < MAX_EPILOGUE; steps++) {
-		/*
-		 * A function ends in a call only if that never returns, as when its stack is
-		 * smashed.
-		 */
-		if (is_exit(listing, at) || (at == last && at->flow == FLOW_CALL))
-			return true;
-		if (at->flow != FLOW_ON && at->flow != FLOW_JUMP)
-			break;
-		at = at->flow == FLOW_JUMP ? listing__at(listing, at->target) : at + 1;
 	}
 	return false;
 }
 
-static bool is_last_branch(const struct listing *listing, const struct instruction *at)
+/* False where the jump leads out of sight. */
+static bool follow(struct exit_search *search, uint64_t target)
 {
-	return !at->site.stepped && is_epilogue(listing, listing__at(listing, at->target)) &&
-	       (at->flow == FLOW_JUMP || (at->flow == FLOW_BRANCH && is_epilogue(listing, at + 1)));
-}
+	struct listing part;
 
-/*
- * Adds the branches that lead into the straight stretch before an exit. False if one is not
- * last.
- */
-static bool cover_exit(const struct listing *listing, const struct instruction *exit,
-		       code_sites *sites)
-{
-	const struct instruction *first = exit;
-
-	while (first > listing->instructions.items && first[-1].flow == FLOW_ON)
-		first--;
-	if (first == listing->instructions.items || first[-1].flow == FLOW_CALL)
+	if (is_followed(search, target))
+		return true;
+	if (!target || search->parts.count == MAX_PARTS || is_in_plt(search->file, target) ||
+	    (search->parts.count && !search->is_exhaustive &&
+	     code_has_many_callers(search->file, target)) ||
+	    !read_part(search, target, &part))
 		return false;
-	vec_for_each(at, &listing->instructions) {
-		bool falls_in = at + 1 == first && at->flow == FLOW_BRANCH;
-		bool jumps_in =
-			at->target >= first->site.address && at->target <= exit->site.address;
-
-		if (at->flow == FLOW_SWITCH ||
-		    ((falls_in || jumps_in) && !is_last_branch(listing, at)))
-			return false;
-		if (falls_in || jumps_in)
-			vec_push(sites, at->site);
-	}
+	search->is_uncertain |= !listing__at(&part, target);
+	vec_push(&search->parts, part);
 	return true;
 }
 
-bool code_find_last_branches(struct elf_file *file, uint64_t function, code_sites *sites)
+static struct slot destination_of(struct exit_search *search, const struct instruction *jump)
 {
-	struct listing listing;
-	bool covered;
+	struct slot slot = { .name = "", .function = jump->target };
+	uint64_t address;
 
-	covered = listing__read(&listing, file, function);
-	vec_for_each(at, &listing.instructions) {
-		/* A direct jump away may be to a part of this function that lies elsewhere. */
-		if (at->flow != FLOW_CALL && at->target && !range__holds(listing.range, at->target))
-			covered = false;
-		else if (is_exit(&listing, at))
-			covered = covered && cover_exit(&listing, at, sites);
+	if (jump->target && !is_in_plt(search->file, jump->target))
+		return slot;
+	address = slot_of_jump(search->file, jump->target ?: jump->site.address);
+	if (address && !search->has_linkage) {
+		linkage__read(&search->linkage, search->file);
+		search->has_linkage = true;
 	}
-	if (!covered)
-		vec_free(sites);
-	vec_free(&listing.instructions);
-	return sites->count > 0;
+	if (!address || !linkage__slot(&search->linkage, address, &slot))
+		slot.function = 0;
+	return slot;
+}
+
+static bool is_fill(struct elf_file *file, const struct slot *to)
+{
+	if (to->resolver)
+		return is_resolver_of(file, to->resolver, FILL_FUNCTION);
+	return !strcmp(to->name, FILL_FUNCTION) ||
+	       (to->function && to->function == elf_file__symbol_address(file, FILL_FUNCTION));
+}
+
+static void take_jump(struct exit_search *search, const struct instruction *jump)
+{
+	struct function_exits *exits = search->exits;
+	struct slot to = destination_of(search, jump);
+	bool fills = is_fill(search->file, &to);
+
+	if (!fills && follow(search, to.function))
+		return;
+	exits->escapes = true;
+	/* A branch is no exit when it is not taken. */
+	if (jump->flow == FLOW_JUMP)
+		vec_push(fills ? &exits->fills : &exits->jumps, jump->site);
+	if (!fills && !to.function && *to.name && exits->imports.count < MAX_FUNCTIONS)
+		vec_push(&exits->imports, xstrdup(to.name));
+}
+
+/* The listing comes by value, since following a jump moves it. */
+static void collect_exits(struct exit_search *search, struct listing part)
+{
+	vec_for_each(at, &part.instructions) {
+		if (at->flow == FLOW_RETURN)
+			vec_push(&search->exits->returns, at->site);
+		else if ((at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH) &&
+			 !is_followed(search, at->target))
+			take_jump(search, at);
+	}
+}
+
+static int compare_sites(const void *a, const void *b)
+{
+	return COMPARE(((const struct code_site *)a)->address,
+		       ((const struct code_site *)b)->address);
+}
+
+/* Lines may overlap. False if a site cannot take a probe, or is inside an instruction of another. */
+static bool settle_sites(const struct exit_search *search, code_sites *sites)
+{
+	size_t kept = 0;
+
+	vec_sort(sites, compare_sites);
+	vec_for_each(site, sites) {
+		if (kept && sites->items[kept - 1].address == site->address)
+			continue;
+		if (site->barred || kept == MAX_EXITS)
+			return false;
+		vec_for_each(part, &search->parts) {
+			if (range__holds(part->range, site->address) &&
+			    !listing__at(part, site->address))
+				return false;
+		}
+		sites->items[kept++] = *site;
+	}
+	sites->count = kept;
+	return true;
+}
+
+bool function_exits__find(struct function_exits *exits, struct elf_file *file, uint64_t function,
+			  bool is_exhaustive)
+{
+	struct exit_search search = { file, is_exhaustive, .exits = exits };
+	bool found;
+
+	*exits = (struct function_exits){ 0 };
+	found = follow(&search, function);
+	for (size_t i = 0; i < search.parts.count; i++)
+		collect_exits(&search, search.parts.items[i]);
+	found = found && !search.is_uncertain && settle_sites(&search, &exits->returns) &&
+		settle_sites(&search, &exits->fills) && settle_sites(&search, &exits->jumps);
+	if (!found)
+		function_exits__clear(exits);
+	vec_for_each(part, &search.parts)
+		vec_free(&part->instructions);
+	vec_free(&search.parts);
+	linkage__clear(&search.linkage);
+	return found;
+}
+
+void function_exits__clear(struct function_exits *exits)
+{
+	vec_free(&exits->returns);
+	vec_free(&exits->fills);
+	vec_free(&exits->jumps);
+	vec_for_each(name, &exits->imports)
+		free(*name);
+	vec_free(&exits->imports);
+}
+
+enum exits code_find_exits(struct elf_file *file, uint64_t function, code_sites *sites)
+{
+	struct function_exits exits;
+
+	if (!function_exits__find(&exits, file, function, false))
+		return EXITS_UNKNOWN;
+	vec_for_each(site, &exits.returns)
+		vec_push(sites, *site);
+	vec_for_each(site, &exits.fills)
+		vec_push(sites, *site);
+	vec_for_each(site, &exits.jumps)
+		vec_push(sites, *site);
+	function_exits__clear(&exits);
+	return exits.escapes ? EXITS_SOME_JUMP : EXITS_ALL;
 }

@@ -8,7 +8,7 @@ bool is_in_plt(struct elf_file *file, uint64_t address)
 {
 	const char *section = elf_file__section_at(file, address);
 
-	return section && text_starts_with(section, ".plt");
+	return section && (text_starts_with(section, ".plt") || !strcmp(section, ".iplt"));
 }
 
 bool is_in_got(struct elf_file *file, uint64_t address)

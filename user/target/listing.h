@@ -5,6 +5,7 @@
 
 /* How many instructions to look past for a cheaper place. */
 #define MAX_SKIPPED 12
+#define MAX_LINE_SIZE 4096
 
 /* What is kept of each instruction of a function. */
 struct instruction {
@@ -39,7 +40,15 @@ const struct instruction *listing__at(const struct listing *listing, uint64_t ad
 /* Whether a loop or a later branch might lead back to just after the entry, up to `last`. */
 bool may_be_reentered(struct elf_file *file, uint64_t function, uint64_t last);
 
-/* These two are the architecture's. */
+/* These four are the architecture's. */
+
+/*
+ * For code that no symbol or unwind table bounds, but that is known to be run from the address on:
+ * where its straight line ends, after a jump, a return or a trap. 0 if that is not in sight.
+ */
+uint64_t end_of_line(struct elf_file *file, uint64_t address);
+/* The slot of the GOT that a PLT stub, or a jump that does without one, goes through; or 0. */
+uint64_t slot_of_jump(struct elf_file *file, uint64_t address);
 
 /* Adds the instructions of its range. False unless they fill it exactly. */
 bool listing__decode(struct listing *listing, struct elf_file *file);

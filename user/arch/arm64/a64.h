@@ -63,6 +63,7 @@ A64_CLASS(msr, 0xfff00000, 0xd5100000)
 A64_CLASS(adr, 0x9f000000, 0x10000000)
 A64_CLASS(adrp, 0x9f000000, 0x90000000)
 A64_CLASS(literal_load, 0x3b000000, 0x18000000)
+A64_CLASS(word_load, 0xffc00000, 0xf9400000) /* ldr xa, [xb, #n] */
 A64_CLASS(exclusive, 0x3f800000, 0x08000000)
 A64_CLASS(exclusive_load, 0x3fc00000, 0x08400000)
 A64_CLASS(memory_copy, 0x3b200c00, 0x19000400) /* or set */

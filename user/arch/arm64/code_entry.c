@@ -1,6 +1,6 @@
 /*
  * The cheapest place to probe at the start of a function, and its echo. It is never past anything
- * that moves the stack or signs the link register: the BPF programs and return probes need both.
+ * that moves the stack or signs the link register: the BPF programs need both.
  */
 #include "arch/arm64/a64.h"
 #include "target/listing.h"

@@ -104,6 +104,27 @@ bool listing__decode(struct listing *listing, struct elf_file *file)
 	return certain;
 }
 
+uint64_t end_of_line(struct elf_file *file, uint64_t address)
+{
+	for (uint64_t at = address; at - address < MAX_LINE_SIZE; at += A64_SIZE) {
+		if (a64_ends_line(a64_at(file, at)))
+			return at + A64_SIZE;
+	}
+	return 0;
+}
+
+/* A stub starts with adrp x16, PAGE; ldr x17, [x16, #OFFSET], perhaps after a landing pad. */
+uint64_t slot_of_jump(struct elf_file *file, uint64_t address)
+{
+	uint64_t at = address + (a64_is_bti(a64_at(file, address)) ? A64_SIZE : 0);
+	uint32_t adrp = a64_at(file, at), load = a64_at(file, at + A64_SIZE);
+	uint64_t pages = (uint64_t)a64_signed_field(adrp, 5, 19) * 4 + a64_field(adrp, 29, 2);
+
+	if (!a64_is_adrp(adrp) || !a64_is_word_load(load) || a64_rn(load) != a64_rd(adrp))
+		return 0;
+	return (((at >> 12) + pages) << 12) + a64_field(load, 10, 12) * sizeof(uint64_t);
+}
+
 void find_transfers_to(uint64_t function, const uint8_t *bytes, size_t size, uint64_t start,
 		       code_sites *places)
 {

@@ -141,6 +141,50 @@ bool listing__decode(struct listing *listing, struct elf_file *file)
 	return at == listing->range.end;
 }
 
+/* Zeroes decode too, but they are padding after a call that does not return. */
+static bool is_trap(const cs_insn *insn)
+{
+	return insn->id == X86_INS_HLT || insn->id == X86_INS_INT3 || insn->id == X86_INS_UD2 ||
+	       (!insn->bytes[0] && !insn->bytes[1]);
+}
+
+uint64_t end_of_line(struct elf_file *file, uint64_t address)
+{
+	struct decoder decoder;
+	const cs_insn *insn;
+	uint64_t end = 0;
+
+	if (!decoder__open(&decoder, file))
+		return 0;
+	for (uint64_t at = address;
+	     !end && at - address < MAX_LINE_SIZE && (insn = decoder__at(&decoder, at));
+	     at += insn->size) {
+		if (insn->id == X86_INS_JMP || in_group(insn, CS_GRP_RET) || is_trap(insn))
+			end = at + insn->size;
+	}
+	decoder__close(&decoder);
+	return end;
+}
+
+uint64_t slot_of_jump(struct elf_file *file, uint64_t address)
+{
+	struct decoder decoder;
+	const cs_insn *insn;
+	uint64_t slot = 0;
+
+	if (!decoder__open(&decoder, file))
+		return 0;
+	insn = decoder__at(&decoder, address);
+	/* A stub may start with a landing pad, and mold's with its own number. */
+	for (int i = 0; i < 2 && insn && (insn->id == X86_INS_ENDBR64 || insn->id == X86_INS_MOV);
+	     i++)
+		insn = decoder__at(&decoder, insn->address + insn->size);
+	if (insn && insn->id == X86_INS_JMP)
+		slot = fixed_address(insn, &insn->detail->x86.operands[0]);
+	decoder__close(&decoder);
+	return slot;
+}
+
 void find_transfers_to(uint64_t function, const uint8_t *bytes, size_t size, uint64_t start,
 		       code_sites *places)
 {
