@@ -40,21 +40,26 @@ static __always_inline void lane_enter(const struct hit *hit, struct lane *lane)
 	bool is_echo = hit->site->action == ACTION_ECHO;
 	__u64 trap_ns = hit->site->flags & SITE_STEPPED ? hit->control->stepped_trap_ns
 							: hit->control->trap_ns;
-	bool is_long = gap > trap_ns * MIN_INTERRUPT_TRAPS;
+	bool is_long = gap > (tally->last_trap_ns ?: trap_ns) * MIN_INTERRUPT_TRAPS;
 
 	lane->running = hit->control->window_pid;
 	if (!tally->hits) {
 		tally->lead_ns = gap;
 	} else if (!is_echo || !tally->awaits_echo) {
 		*(is_long && gap < MAX_INTERRUPT_NS ? &tally->long_gap_ns : &tally->gap_ns) += gap;
-		tally->gaps++;
+		tally->traps += tally->last_trap_ns != 0;
+		tally->gap_traps_ns += tally->last_trap_ns;
 	} else if (!is_long) {
 		tally->echo_ns += gap;
 		tally->echoes++;
+		tally->echo_traps_ns += tally->last_trap_ns;
 	} else if (gap < MAX_INTERRUPT_NS) {
 		tally->long_echo_ns += gap;
 	}
 	tally->hits++;
+	tally->last_trap_ns =
+		!is_echo && hit->channel->is_shared[hit->site->index % MAX_ENTRY_POINTS] ? 0
+											 : trap_ns;
 	tally->awaits_echo = !is_echo;
 	tally->mark_ns = hit->header.time_ns;
 }

@@ -96,6 +96,7 @@ struct channel {
 	__u64 code_end;
 	__u64 stack_above_ns; /* pauses longer than this always get a stack */
 	__u64 pauses_read;
+	__u8 is_shared[MAX_ENTRY_POINTS]; /* someone else has a probe there, so it traps anyway */
 	__u64 reader;
 	__u64 reader_state[READER_STATE_WORDS];
 	struct sampler sampler;
@@ -132,9 +133,13 @@ struct lane_tally {
 	__u64 pending_ns; /* on the CPU since the last hit, up to the mark */
 	__u64 lead_ns;	  /* on the CPU before the first hit */
 	__u64 gap_ns;	  /* between hits: one trap each, and the process's own work */
-	__u64 gaps;
-	__u64 echo_ns; /* between a hit and its echo: one trap each, and nothing else */
+	__u64 traps;	  /* in those gaps, that the process would not have had untraced */
+	__u64 echo_ns;	  /* between a hit and its echo: one trap each, and nothing else */
 	__u64 echoes;
+	/* What the traps in both should have cost, as calibrated; and the last hit's. */
+	__u64 gap_traps_ns;
+	__u64 echo_traps_ns;
+	__u64 last_trap_ns;
 	/* Stretches that are as long as an interrupt, kept apart from both. */
 	__u64 long_gap_ns;
 	__u64 long_echo_ns;

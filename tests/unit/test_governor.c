@@ -1,4 +1,4 @@
-/* The budget and the burst estimator, against simulated processes. */
+/* The budget, against simulated processes. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,7 +6,6 @@
 
 #include <cmocka.h>
 
-#include "trace/estimate.h"
 #include "trace/governor.h"
 #include "util/clock.h"
 
@@ -87,6 +86,7 @@ static void windows_of_any_cost_stay_within_the_budget(void **state)
 			gap = governor__window_gap_ns(&governor);
 			governor__pay_bursts(&governor, cost);
 			governor__earn(&governor, gap, gap / 2);
+			governor__advance(&governor, gap);
 			spent += cost;
 		}
 		/* The target runs half of the time, and the budget is a share of that. */
@@ -94,52 +94,40 @@ static void windows_of_any_cost_stay_within_the_budget(void **state)
 	}
 }
 
-/* A lane of calls that are `work_ns` apart, each with its echo. */
-static struct lane_tally lane_of(uint64_t calls, double work_ns)
+static void a_process_that_is_partly_busy_earns_by_its_cpu_time_alone(void **state)
 {
-	return (struct lane_tally){
-		.hits = 2 * calls,
-		.objects = calls,
-		.bytes = calls * 64,
-		.echoes = calls,
-		.echo_ns = (uint64_t)((double)calls * TRAP_NS),
-		.gaps = calls - 1,
-		.gap_ns = (uint64_t)((double)(calls - 1) * (TRAP_NS + work_ns)),
-	};
-}
-
-static void a_dense_thread_is_not_diluted_by_a_sparse_one(void **state)
-{
-	const struct lane_tally lanes[] = { lane_of(125, 1000), { .pending_ns = 500000 } };
-	struct burst_estimate estimate = { .trap_ns = 2 * TRAP_NS };
-	struct estimated_totals totals;
-	double factors[2];
+	struct governor busy, idle;
+	double first_ns;
 
 	(void)state;
-	for (int window = 0; window < 20; window++) {
-		assert_true(burst_estimate__add(&estimate, lanes, 2, 1e8, factors));
-		assert_int_equal(burst_estimate__totals(&estimate, estimate.cpu_ns, &totals),
-				 window >= 7);
-	}
-	/* One of two threads made a call each microsecond of its one second. */
-	assert_in_range(totals.objects, 900000, 1100000);
-	assert_in_range(totals.bytes / totals.objects, 63, 64);
+	governor__init(&busy, BUDGET);
+	governor__init(&idle, BUDGET);
+	first_ns = busy.credit_ns;
+	governor__earn(&busy, NS_PER_S, NS_PER_S / 5);
+	governor__earn(&idle, NS_PER_S, NS_PER_S / 100);
+	assert_in_range((busy.credit_ns - first_ns) / (NS_PER_S / 5.0) * 1e4, 150, 200);
+	assert_in_range((idle.credit_ns - first_ns) / NS_PER_S * 1e4, 150, 200);
 }
 
-static void windows_that_show_nothing_give_no_total(void **state)
+static void a_short_run_gets_windows_though_the_start_was_costly(void **state)
 {
-	struct lane_tally asleep = { .pending_ns = 1000 }, unechoed = lane_of(200, 30);
-	struct burst_estimate estimate = { .trap_ns = TRAP_NS };
-	struct estimated_totals totals;
-	double factor;
+	struct governor governor;
+	int windows = 0;
 
 	(void)state;
-	unechoed.echoes = unechoed.echo_ns = 0;
-	for (int window = 0; window < 20; window++) {
-		assert_false(burst_estimate__add(&estimate, &asleep, 1, 1e8, &factor));
-		assert_true(burst_estimate__add(&estimate, &unechoed, 1, 1e8, &factor));
+	governor__init(&governor, BUDGET);
+	governor__pay_tracer(&governor, 300 * NS_PER_MS);
+	governor__pay_counting(&governor, governor.credit_ns);
+	for (uint64_t now = 0, gap; now < 2 * NS_PER_S; now += gap) {
+		if (governor__allows_window(&governor)) {
+			governor__pay_bursts(&governor, NS_PER_MS);
+			windows++;
+		}
+		gap = governor__window_gap_ns(&governor);
+		governor__earn(&governor, gap, gap);
+		governor__advance(&governor, gap);
 	}
-	assert_false(burst_estimate__totals(&estimate, estimate.cpu_ns, &totals));
+	assert_in_range(windows, 40, 75);
 }
 
 int main(void)
@@ -149,8 +137,8 @@ int main(void)
 		cmocka_unit_test(slow_paths_ride_out_a_clump_but_not_a_flood),
 		cmocka_unit_test(costly_stacks_come_more_seldom),
 		cmocka_unit_test(windows_of_any_cost_stay_within_the_budget),
-		cmocka_unit_test(a_dense_thread_is_not_diluted_by_a_sparse_one),
-		cmocka_unit_test(windows_that_show_nothing_give_no_total),
+		cmocka_unit_test(a_process_that_is_partly_busy_earns_by_its_cpu_time_alone),
+		cmocka_unit_test(a_short_run_gets_windows_though_the_start_was_costly),
 	};
 
 	return cmocka_run_group_tests_name("governor", tests, NULL, NULL);

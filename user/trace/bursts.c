@@ -1,10 +1,18 @@
 #include "trace/bursts.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #include "trace/sampler.h"
 #include "trace/tracee.h"
+#include "util/clock.h"
 
+#define WINDOW_NS (500.0 * NS_PER_US)
+/* Slow paths are hit far less often, so their windows stay open for about so many hits. */
+#define SLOW_PATH_HITS 48
+#define MAX_WINDOW_NS (3.0 * NS_PER_MS)
+/* Where traps take less of the time than this, their calibrated cost is near enough. */
+#define ECHO_WORTHY_SHARE 0.3
 #define SAMPLES_PER_WINDOW 16.0
 #define MAX_WAITING_SAMPLES 4096
 #define WINDOWS_TO_SCALE_LARGE 8
@@ -19,10 +27,10 @@
 #define FIRST_CALL_RATE 0.01
 #define FIRST_FACTOR 1000
 
-void bursts__init(struct bursts *bursts, const struct kernel *kernel)
+void bursts__init(struct bursts *bursts, struct observations *seen)
 {
 	*bursts = (struct bursts){
-		.estimate.trap_ns = (double)kernel->control->trap_ns,
+		.seen = seen,
 		.seen_bytes = FIRST_SEEN_BYTES,
 		.call_rate = FIRST_CALL_RATE,
 		.last_factor = FIRST_FACTOR,
@@ -33,14 +41,43 @@ void bursts__clear(struct bursts *bursts)
 {
 	vec_free(&bursts->waiting);
 	vec_free(&bursts->held_back);
+	burst_sites__clear(&bursts->sites);
+}
+
+void bursts__renumber(struct bursts *bursts, struct copier *copier)
+{
+	bursts->waiting.count = 0;
+	burst_sites__clear(&bursts->sites);
+	vec_for_each(sample, &bursts->held_back)
+		sample->stack = copier__stack(copier, sample->stack);
 }
 
 double bursts__urgency(const struct bursts *bursts)
 {
 	bool seems_unused = bursts->empty_in_a_row >= EMPTY_WINDOWS_OF_UNUSED_HEAP &&
-			    !(bursts->estimate.objects > 0);
+			    !(bursts->seen->bursts.objects > 0);
 
-	return (bursts->cpu_ns - bursts->tried_at_ns) * (seems_unused ? UNUSED_HEAP_DISCOUNT : 1);
+	return (bursts->seen->spans.off.work_ns - bursts->tried_at_ns) *
+	       (seems_unused ? UNUSED_HEAP_DISCOUNT : 1);
+}
+
+/* Ours are off, so any change to the instruction is another tracer's breakpoint. */
+static bool is_probed_by_another(const struct probes *probes, const struct probe *probe)
+{
+	const struct tracee *tracee = probes->tracee;
+	uint8_t in_file[4], in_memory[4];
+
+	vec_for_each(mapping, &tracee->space.mappings) {
+		uint64_t offset = probe->offset - mapping->offset;
+
+		if (mapping->file == probes->file && offset < mapping->end - mapping->start)
+			return process__read(&tracee->process, mapping->start + offset, in_memory,
+					     sizeof(in_memory)) &&
+			       pread(elf_file__fd(probes->file), in_file, sizeof(in_file),
+				     (off_t)probe->offset) == sizeof(in_file) &&
+			       memcmp(in_file, in_memory, sizeof(in_file)) != 0;
+	}
+	return false;
 }
 
 static void add_echo(const struct probes *probes, struct link_request *request)
@@ -52,7 +89,7 @@ static void add_echo(const struct probes *probes, struct link_request *request)
 		.spec = { .action = ACTION_ECHO, .flags = probe->spec.flags & SITE_STEPPED },
 	};
 
-	if (echo.offset)
+	if (echo.offset && !probes->channel->is_shared[probe->spec.index % MAX_ENTRY_POINTS])
 		probes__add_point(probes, request, &echo);
 }
 
@@ -78,16 +115,24 @@ struct window *bursts__start(struct bursts *bursts, struct probes *probes)
 	bool refills = probes->plan->runtime->refills;
 	bool all = ++bursts->started % FULL_WINDOW_EVERY == 0 || refills ||
 		   !memchr(seen, true, MAX_ENTRY_POINTS);
+	double length_ns = WINDOW_NS;
 
 	vec_for_each(probe, &probes->set->probes) {
 		if (all || seen[probe->spec.index])
 			probes__add_point(probes, &request, probe);
+		if (seen[probe->spec.index])
+			probes->channel->is_shared[probe->spec.index] =
+				is_probed_by_another(probes, probe);
 	}
-	add_echo(probes, &request);
+	if (!refills || bursts->call_rate * bursts->seen->bursts.trap_ns > ECHO_WORTHY_SHARE)
+		add_echo(probes, &request);
+	if (refills)
+		length_ns =
+			fmin(fmax(SLOW_PATH_HITS / bursts->call_rate, WINDOW_NS), MAX_WINDOW_NS);
 	aim_sampler(bursts, probes);
-	bursts->tried_at_ns = bursts->cpu_ns;
+	bursts->tried_at_ns = bursts->seen->spans.off.work_ns;
 	return window__start(session->kernel, session->workers, probes->channel, &request,
-			     probes->tracee->process.pid, refills);
+			     probes->tracee->process.pid, (uint64_t)length_ns);
 }
 
 void bursts__on_sample(struct bursts *bursts, const struct burst_sample *sample)
@@ -98,37 +143,79 @@ void bursts__on_sample(struct bursts *bursts, const struct burst_sample *sample)
 
 static struct weight scaled(struct weight weight, double factor, uint64_t samples)
 {
-	return (struct weight){ weight.amount * factor, weight.objects * factor, samples, 0 };
+	double amount = weight.amount * factor;
+
+	return (struct weight){ amount, weight.objects * factor, samples, amount * amount };
+}
+
+typedef VEC(struct window_site) window_sites;
+
+static void add_to_window(struct bursts *bursts, window_sites *sites,
+			  const struct burst_sample *sample, const struct lane_factor *factor)
+{
+	struct weight weight = scaled(sample->weight, factor->by[BOUND_LIKELY], 1);
+	struct window_site *site = NULL;
+
+	vec_for_each(known, sites) {
+		if (known->stack == sample->stack)
+			site = known;
+	}
+	if (!site) {
+		vec_push(sites, (struct window_site){ .stack = sample->stack });
+		site = vec_last(sites);
+	}
+	site->weight.amount += weight.amount;
+	site->weight.objects += weight.objects;
+	site->weight.variance += weight.variance;
+	site->weight.samples++;
+	/* The bounds are some four standard errors apart. */
+	site->doubt += weight.amount * log(factor->by[BOUND_HIGH] / factor->by[BOUND_LOW]) / 4;
+	observations__add_sample(bursts->seen, weight.amount);
 }
 
 static void add_large(struct bursts *bursts, struct profile *profile, struct heap_profile *heap,
 		      uint32_t stack, struct weight weight)
 {
-	bursts->large.amount += weight.amount;
-	bursts->large.objects += weight.objects;
+	bursts->seen->large.bytes += weight.amount;
+	bursts->seen->large.objects += weight.objects;
+	observations__add_sample(bursts->seen, weight.amount);
 	profile__add_allocation(profile, heap, stack, weight);
 }
 
-static void weigh_samples(struct bursts *bursts, const struct window *window, const double *factors,
-			  struct profile *profile, struct heap_profile *heap)
+/* One rare block, scaled up, would swamp all else. Until then it widens only the errors. */
+static void hold_back(struct bursts *bursts, struct profile *profile, struct heap_profile *heap,
+		      struct burst_sample sample, const struct lane_factor *factor)
 {
+	struct weight as_seen = sample.weight;
+
+	bursts->seen->large_most += sample.weight.amount * factor->by[BOUND_HIGH];
+	sample.weight = scaled(sample.weight, factor->by[BOUND_LIKELY] - 1, 0);
+	as_seen.variance = sample.weight.variance;
+	sample.weight.variance = 0;
+	add_large(bursts, profile, heap, sample.stack, as_seen);
+	vec_push(&bursts->held_back, sample);
+}
+
+static void weigh_samples(struct bursts *bursts, const struct window *window,
+			  const struct lane_factor *factors, struct profile *profile,
+			  struct heap_profile *heap)
+{
+	window_sites sites = { 0 };
 	bool met_large = false;
 
 	vec_for_each(sample, &bursts->waiting) {
-		double factor = factors[sample->cpu];
-
 		if (sample->window != window->id)
 			continue;
-		if (!sample->is_large) {
-			profile__add_allocation(profile, heap, sample->stack,
-						scaled(sample->weight, factor, 1));
-			continue;
-		}
-		met_large = true;
-		add_large(bursts, profile, heap, sample->stack, sample->weight);
-		sample->weight = scaled(sample->weight, factor - 1, 0);
-		vec_push(&bursts->held_back, *sample);
+		met_large |= sample->is_large;
+		if (sample->is_large)
+			hold_back(bursts, profile, heap, *sample, &factors[sample->cpu]);
+		else
+			add_to_window(bursts, &sites, sample, &factors[sample->cpu]);
 	}
+	burst_sites__add(&bursts->sites, sites.items, sites.count);
+	vec_for_each(site, &sites)
+		profile__add_allocation(profile, heap, site->stack, site->weight);
+	vec_free(&sites);
 	bursts->windows_with_large += met_large;
 	if (bursts->windows_with_large < WINDOWS_TO_SCALE_LARGE)
 		return;
@@ -137,8 +224,8 @@ static void weigh_samples(struct bursts *bursts, const struct window *window, co
 	bursts->held_back.count = 0;
 }
 
-static void remember(struct bursts *bursts, const struct window *window, const double *factors,
-		     double cpu_ns)
+static void remember(struct bursts *bursts, const struct window *window,
+		     const struct lane_factor *factors, double cpu_ns)
 {
 	double bytes = 0, hits = 0, calls = 0;
 
@@ -147,7 +234,7 @@ static void remember(struct bursts *bursts, const struct window *window, const d
 
 		bytes += (double)window->lanes[cpu].bytes;
 		hits += own_hits;
-		calls += own_hits * factors[cpu];
+		calls += own_hits * factors[cpu].by[BOUND_LIKELY];
 	}
 	bursts->call_rate = bursts->call_rate * MEMORY + calls / cpu_ns * (1 - MEMORY);
 	bursts->empty_in_a_row = hits ? 0 : bursts->empty_in_a_row + 1;
@@ -161,22 +248,15 @@ void bursts__settle(struct bursts *bursts, const struct window *window, struct p
 		    struct heap_profile *heap)
 {
 	int cpu_count = window->kernel->cpu_count;
-	double *factors = xcalloc((size_t)cpu_count, sizeof(*factors));
-	double cpu_ns = bursts->tried_at_ns - bursts->estimate.cpu_ns;
+	struct burst_estimate *estimate = &bursts->seen->bursts;
+	struct lane_factor *factors = xcalloc((size_t)cpu_count, sizeof(*factors));
+	double cpu_ns = bursts->tried_at_ns - estimate->cpu_ns;
 
-	if (burst_estimate__add(&bursts->estimate, window->lanes, cpu_count, cpu_ns, factors)) {
+	bursts->seen->window_ns += window->length_ns;
+	if (burst_estimate__add(estimate, window->lanes, cpu_count, cpu_ns, factors)) {
 		weigh_samples(bursts, window, factors, profile, heap);
 		remember(bursts, window, factors, cpu_ns);
 	}
 	bursts->waiting.count = 0;
 	free(factors);
-}
-
-bool bursts__totals(const struct bursts *bursts, struct estimated_totals *totals)
-{
-	if (!burst_estimate__totals(&bursts->estimate, bursts->cpu_ns, totals))
-		return false;
-	totals->bytes += bursts->large.amount;
-	totals->objects += bursts->large.objects;
-	return true;
 }

@@ -1,8 +1,10 @@
 /* What a heap keeps between its bursts: the estimate, and the samples that wait for a weight. */
 #pragma once
 
-#include "trace/estimate.h"
+#include "profile/copier.h"
+#include "trace/burst_sites.h"
 #include "trace/probes.h"
+#include "trace/totals.h"
 #include "trace/window.h"
 
 struct burst_sample {
@@ -14,9 +16,9 @@ struct burst_sample {
 };
 
 struct bursts {
-	struct burst_estimate estimate;
-	double cpu_ns;	    /* the process's own, while the heap was left to bursts */
-	double tried_at_ns; /* cpu_ns at the last window */
+	struct observations *seen; /* the heap's */
+	struct burst_sites sites;
+	double tried_at_ns; /* the work that had gone unwatched by the last window */
 	unsigned int started;
 	unsigned int empty_in_a_row;
 	double seen_bytes; /* by a window, of late */
@@ -27,11 +29,12 @@ struct bursts {
 	/* Large blocks count as they were seen until enough windows have met one. */
 	VEC(struct burst_sample) held_back; /* what they stand for beyond that */
 	unsigned int windows_with_large;
-	struct weight large;
 };
 
-void bursts__init(struct bursts *bursts, const struct kernel *kernel);
+void bursts__init(struct bursts *bursts, struct observations *seen);
 void bursts__clear(struct bursts *bursts);
+/* For a profile with new tables. */
+void bursts__renumber(struct bursts *bursts, struct copier *copier);
 
 /* How much of the process's work has gone unseen, discounted for a heap that seems unused. */
 double bursts__urgency(const struct bursts *bursts);
@@ -40,5 +43,3 @@ void bursts__on_sample(struct bursts *bursts, const struct burst_sample *sample)
 /* Once the window is done and its samples are in: weighs them, and adds them to the profile. */
 void bursts__settle(struct bursts *bursts, const struct window *window, struct profile *profile,
 		    struct heap_profile *heap);
-/* False while the windows are too few. */
-bool bursts__totals(const struct bursts *bursts, struct estimated_totals *totals);

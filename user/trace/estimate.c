@@ -3,18 +3,39 @@
 #include <math.h>
 
 #define MIN_ON_CPU_NS 100000.0
-#define MIN_WINDOWS 8
 #define MIN_ECHOES 8
-/* Work after a trap starts cold, which an echo does not show: at half speed, losing up to this. */
-#define AFTERMATH_NS 60.0
-/* No allocator is called more often than this. */
-#define MIN_CALL_NS 10.0
-/* Opening and closing a window interrupts the process for up to this long. */
+/* Opening and closing a window interrupts the process: as a rule, and at most. */
+#define USUAL_EDGE_NS 10000.0
 #define EDGE_NS 25000.0
-/* Interrupts are few, so their expected time is rough; this much more is put down to them too. */
-#define INTERRUPT_MARGIN 1.25
-/* What remains of the distortion, however many windows there are. */
-#define METHOD_SPREAD 2.5
+#define USUAL_INTERRUPT_NS 15000.0
+/* How far off the cost of a trap may be: measured in this window, and taken from another. */
+#define ECHO_ERROR 0.03
+#define CALIBRATION_ERROR 0.3
+#define STANDARD_ERRORS 2.2
+
+/*
+ * After a trap the branch predictor and the caches are cold, and no two misses overlap. Loops of
+ * 13 ns to 2 µs a call lost between nothing and 0.3 of a trap to that, and ran up to 8 times
+ * slower.
+ */
+static const struct assumptions {
+	double aftermath;   /* in traps */
+	double least_share; /* of the time between traps that is work, whatever the aftermath */
+	double least_call_ns;
+	double trap_errors;	 /* by which a trap costs more than was measured */
+	double interrupt_errors; /* by which there were more interrupts than echoes suggest */
+	double edge_work;	 /* scales the work that is thought to hide in a window's edges */
+	double contention;	 /* threads that are slowed down get in each other's way less */
+} assumptions[BOUND_COUNT] = {
+	[BOUND_LOW] = { 0, 1, 20, -1, -2, 2, 1.25 },
+	[BOUND_LIKELY] = { 0.17, 0.25, 12, 0, 0.5, 1, 1 },
+	[BOUND_HIGH] = { 0.4, 0.08, 5, 1, 2, 0.3, 0.85 },
+};
+
+void burst_estimate__init(struct burst_estimate *estimate, double trap_ns)
+{
+	*estimate = (struct burst_estimate){ .trap_ns = trap_ns, .trap_scale = 1 };
+}
 
 /* When the window is closed, `pending_ns` is the time after the last hit. */
 static double on_cpu_ns(const struct lane_tally *lane)
@@ -23,35 +44,76 @@ static double on_cpu_ns(const struct lane_tally *lane)
 			lane->pending_ns);
 }
 
+static double interrupt_share(const struct burst_estimate *estimate)
+{
+	return estimate->echo_ns > 0 ? estimate->long_echo_ns / estimate->echo_ns : 0;
+}
+
 /*
  * One interrupt takes longer than all the work in a dense window, and the traps make it a hundred
  * times as likely. So of the long gaps, only what exceeds the interrupts to be expected is work.
  */
-static double work_in_long_gaps(const struct burst_estimate *estimate)
+static double work_in_long_gaps(const struct burst_estimate *estimate,
+				const struct assumptions *assumed)
 {
-	double interrupts;
+	double error_ns = sqrt((estimate->long_echo_ns + USUAL_INTERRUPT_NS) * USUAL_INTERRUPT_NS);
+	double long_echo_ns =
+		fmax(estimate->long_echo_ns + assumed->interrupt_errors * error_ns, 0);
 
 	if (estimate->echo_ns <= 0 || estimate->long_gap_ns <= 0)
 		return 1;
-	interrupts = estimate->gap_ns * estimate->long_echo_ns / estimate->echo_ns;
-	return fmax(1 - INTERRUPT_MARGIN * interrupts / estimate->long_gap_ns, 0);
+	return fmax(1 - estimate->gap_ns * long_echo_ns / estimate->echo_ns / estimate->long_gap_ns,
+		    0);
 }
 
-static double own_work_ns(const struct burst_estimate *estimate, const struct lane_tally *lane)
+/*
+ * A short stretch at a window's edge is nothing in a steady stream of calls, and most of the work
+ * where they come in brief clumps. There, stretches that are a little longer are as common.
+ */
+static double work_in_edge(const struct burst_estimate *estimate, const struct assumptions *assumed,
+			   double edge_ns)
 {
+	double chance = estimate->longer_edges / 2 / fmax(estimate->short_edges, 1);
+
+	if (edge_ns >= EDGE_NS)
+		return edge_ns - USUAL_EDGE_NS;
+	return fmin(fmin(chance, 1) * assumed->edge_work * EDGE_NS / 2, EDGE_NS);
+}
+
+static double own_work_ns(const struct burst_estimate *estimate, const struct assumptions *assumed,
+			  const struct lane_tally *lane)
+{
+	double error = lane->echoes >= MIN_ECHOES ? ECHO_ERROR : CALIBRATION_ERROR;
+	double traps_ns = (double)lane->gap_traps_ns * estimate->trap_scale *
+			  (1 + assumed->trap_errors * error);
+	double aftermath_ns = (double)lane->traps * assumed->aftermath * estimate->trap_ns;
 	double between = (double)lane->gap_ns +
-			 (double)lane->long_gap_ns * work_in_long_gaps(estimate) -
-			 (double)lane->gaps * estimate->trap_ns;
+			 (double)lane->long_gap_ns * work_in_long_gaps(estimate, assumed) -
+			 traps_ns;
 
-	between = fmax(between / 2, between - (double)lane->gaps * AFTERMATH_NS);
-	return fmax(between, MIN_CALL_NS * (double)(lane->gaps + 1)) +
-	       fmax((double)lane->lead_ns - EDGE_NS, 0) +
-	       fmax((double)lane->pending_ns - EDGE_NS, 0);
+	between = fmax(between * assumed->least_share, between - aftermath_ns);
+	between = fmax(between, assumed->least_call_ns * (double)(lane->traps + 1));
+	/* The process's CPU clock runs on during interrupts. */
+	return between * assumed->contention * (1 + interrupt_share(estimate)) +
+	       work_in_edge(estimate, assumed, (double)lane->lead_ns) +
+	       work_in_edge(estimate, assumed, (double)lane->pending_ns);
 }
 
-static void learn_from_echoes(struct burst_estimate *estimate, const struct lane_tally *lane)
+static void learn_from_edge(struct burst_estimate *estimate, double edge_ns)
 {
-	estimate->trap_ns = (double)lane->echo_ns / (double)lane->echoes;
+	estimate->short_edges += edge_ns < EDGE_NS;
+	estimate->longer_edges += edge_ns >= EDGE_NS && edge_ns < 3 * EDGE_NS;
+}
+
+static void learn(struct burst_estimate *estimate, const struct lane_tally *lane)
+{
+	if (!lane->hits)
+		return;
+	learn_from_edge(estimate, (double)lane->lead_ns);
+	learn_from_edge(estimate, (double)lane->pending_ns);
+	if (lane->echoes < MIN_ECHOES || !lane->echo_traps_ns)
+		return;
+	estimate->trap_scale = (double)lane->echo_ns / (double)lane->echo_traps_ns;
 	estimate->gap_ns += (double)lane->gap_ns;
 	estimate->long_gap_ns += (double)lane->long_gap_ns;
 	estimate->echo_ns += (double)lane->echo_ns;
@@ -59,51 +121,65 @@ static void learn_from_echoes(struct burst_estimate *estimate, const struct lane
 }
 
 bool burst_estimate__add(struct burst_estimate *estimate, const struct lane_tally *lanes,
-			 int lane_count, double cpu_ns, double *factors)
+			 int lane_count, double cpu_ns, struct lane_factor *factors)
 {
 	double on_cpu = 0, bytes = 0;
-	bool blind = false;
 
 	for (int i = 0; i < lane_count; i++)
 		on_cpu += on_cpu_ns(&lanes[i]);
-	if (on_cpu < MIN_ON_CPU_NS)
+	if (on_cpu < MIN_ON_CPU_NS || cpu_ns <= 0)
 		return false;
 	for (int i = 0; i < lane_count; i++) {
 		const struct lane_tally *lane = &lanes[i];
-		double work;
+		double *by = factors[i].by;
 
-		if (lane->echoes >= MIN_ECHOES)
-			learn_from_echoes(estimate, lane);
-		work = own_work_ns(estimate, lane);
-		blind |= lane->echoes < MIN_ECHOES &&
-			 (double)lane->gaps * estimate->trap_ns > 2 * work;
-		factors[i] = fmax(cpu_ns * on_cpu_ns(lane) / on_cpu / work, 1);
-		bytes += factors[i] * (double)lane->bytes;
-		estimate->objects += factors[i] * (double)lane->objects;
+		learn(estimate, lane);
+		for (int bound = 0; bound < BOUND_COUNT; bound++) {
+			by[bound] = fmax(cpu_ns * on_cpu_ns(lane) / on_cpu /
+						 own_work_ns(estimate, &assumptions[bound], lane),
+					 1);
+			estimate->bytes[bound] += by[bound] * (double)lane->bytes;
+		}
+		bytes += by[BOUND_LIKELY] * (double)lane->bytes;
+		estimate->objects += by[BOUND_LIKELY] * (double)lane->objects;
 	}
-	estimate->bytes += bytes;
-	estimate->squares += bytes * bytes;
+	estimate->top_rate = fmax(estimate->top_rate, bytes / cpu_ns);
+	estimate->bytes_squared += bytes * bytes;
+	estimate->bytes_by_cpu += bytes * cpu_ns;
+	estimate->cpu_squared += cpu_ns * cpu_ns;
 	estimate->cpu_ns += cpu_ns;
 	estimate->windows++;
-	estimate->blind_windows += blind;
 	return true;
 }
 
-bool burst_estimate__totals(const struct burst_estimate *estimate, double cpu_ns,
-			    struct estimated_totals *totals)
+/* The errors of the method and of chance are independent, and both are factors. */
+static double widen(double likely, double by_method, double log_of_chance)
 {
-	double stretch, variance;
+	double log_of_method = log(by_method / likely);
 
-	if (estimate->windows < MIN_WINDOWS || estimate->blind_windows * 2 > estimate->windows ||
-	    estimate->cpu_ns <= 0)
-		return false;
-	stretch = fmax(cpu_ns / estimate->cpu_ns, 1);
-	variance = fmax(estimate->squares -
-				estimate->bytes * estimate->bytes / (double)estimate->windows,
-			0);
-	totals->bytes = estimate->bytes * stretch;
-	totals->objects = estimate->objects * stretch;
-	totals->spread =
-		METHOD_SPREAD * exp(estimate->bytes > 0 ? 2 * sqrt(variance) / estimate->bytes : 0);
-	return true;
+	return likely * exp(copysign(hypot(log_of_method, log_of_chance), log_of_chance));
+}
+
+struct estimated_totals burst_estimate__totals(const struct burst_estimate *estimate, double cpu_ns)
+{
+	double likely = estimate->bytes[BOUND_LIKELY], rate = likely / estimate->cpu_ns;
+	double stretch = fmax(cpu_ns / estimate->cpu_ns, 1);
+	double variance = fmax(estimate->bytes_squared - 2 * rate * estimate->bytes_by_cpu +
+				       rate * rate * estimate->cpu_squared,
+			       0);
+	/* Where a few dense windows hold most bytes, the truth may well hold one more of them. */
+	double one_more = estimate->top_rate * estimate->cpu_ns / (double)estimate->windows;
+	struct estimated_totals totals = { .objects = estimate->objects * stretch };
+	double up;
+
+	if (likely <= 0)
+		return totals;
+	up = log1p(one_more / likely) +
+	     STANDARD_ERRORS * sqrt(variance + one_more * one_more) / (likely + one_more);
+	totals.bytes[BOUND_LIKELY] = likely * stretch;
+	totals.bytes[BOUND_HIGH] = widen(likely, estimate->bytes[BOUND_HIGH], up) * stretch;
+	/* No window has seen what came after the last. */
+	totals.bytes[BOUND_LOW] = widen(likely, estimate->bytes[BOUND_LOW],
+					-STANDARD_ERRORS * sqrt(variance) / likely);
+	return totals;
 }

@@ -11,16 +11,22 @@
 #define MIN_ALLOWANCE 0.1
 #define MAX_BURST_CREDIT 0.1
 #define MAX_OVERRUN 2.0
+#define MAX_LOAN 25.0
+#define HEAD_START 2.0
+#define HEAD_START_NS (1.5 * NS_PER_S)
 
 /* The rest is kept for what cannot be measured, such as the target's TLB flushes. */
 #define SPENDABLE 0.85
 /* A process that is nearly idle still gets a window now and then. */
 #define MIN_CPU_SHARE 0.1
+/* Targets that use less of a CPU than this are idle, and may cost the budget's share of one. */
+#define IDLE_SHARE 0.05
 #define INCOME_MEMORY_NS (300.0 * NS_PER_MS)
+/* More than this between two updates is no routine, but reading a file for the first time. */
 #define ONE_OFF_NS (4 * NS_PER_MS)
 #define REPAYMENT_SHARE 0.5
 
-#define MIN_WINDOW_GAP_NS (20.0 * NS_PER_MS)
+#define MIN_WINDOW_GAP_NS (15.0 * NS_PER_MS)
 #define MAX_WINDOW_GAP_NS (300.0 * NS_PER_MS)
 
 #define SAMPLE_RATE_PER_BUDGET 5000.0
@@ -45,16 +51,20 @@ void governor__init(struct governor *governor, double budget)
 		.budget = budget, .burst_income = budget * SPENDABLE, .activity = 1, .sharers = 1
 	};
 	governor->credit_ns = worth_ns(governor, FIRST_CREDIT);
+	governor->head_start_ns = worth_ns(governor, HEAD_START);
 }
 
 void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target_cpu_ns)
 {
 	double wall = (double)wall_ns, cpu = (double)target_cpu_ns;
 	double income = governor->budget * SPENDABLE * fmax(cpu, wall * MIN_CPU_SHARE);
-	double repaid = fmin(governor->loan_ns, income * REPAYMENT_SHARE);
+	double lent =
+		governor->budget ? governor->head_start_ns / worth_ns(governor, HEAD_START) : 0;
+	double repaid = fmin(governor->loan_ns, income * REPAYMENT_SHARE * (1 - lent));
+	double idle = wall * fmin(fmax(2 - cpu / fmax(wall, 1) / IDLE_SHARE, 0), 1);
 
 	governor->credit_ns =
-		fmin(governor->credit_ns + governor->budget * SPENDABLE * fmax(cpu, wall - cpu),
+		fmin(governor->credit_ns + governor->budget * SPENDABLE * fmax(cpu, idle),
 		     worth_ns(governor, MAX_CREDIT));
 	governor->loan_ns -= repaid;
 	income -= repaid;
@@ -75,9 +85,22 @@ void governor__share(struct governor *governor, uint64_t wall_ns, unsigned int p
 			    (INCOME_MEMORY_NS + wall);
 }
 
-static void borrow(struct governor *governor, double ns)
+/* Returns what is over the limit. */
+static double borrow(struct governor *governor, double ns)
 {
-	governor->loan_ns = fmin(governor->loan_ns + ns, worth_ns(governor, MAX_CREDIT));
+	double wanted = governor->loan_ns + ns;
+
+	governor->loan_ns = fmin(wanted, worth_ns(governor, MAX_LOAN));
+	return wanted - governor->loan_ns;
+}
+
+void governor__advance(struct governor *governor, uint64_t wall_ns)
+{
+	double lent = governor->head_start_ns * -expm1(-(double)wall_ns / HEAD_START_NS);
+
+	governor->head_start_ns -= lent;
+	governor->burst_credit_ns += lent;
+	borrow(governor, lent);
 }
 
 void governor__pay_pauses(struct governor *governor, double ns)
@@ -99,10 +122,7 @@ void governor__pay_bursts(struct governor *governor, double ns)
 
 void governor__pay_tracer(struct governor *governor, uint64_t ns)
 {
-	double routine = fmin((double)ns, ONE_OFF_NS);
-
-	governor->burst_credit_ns -= routine;
-	borrow(governor, (double)ns - routine);
+	governor->burst_credit_ns -= fmin(borrow(governor, (double)ns), ONE_OFF_NS);
 }
 
 void governor__rest(struct governor *governor)
@@ -139,7 +159,9 @@ double governor__allowance_ns(const struct governor *governor)
 
 static double time_to_solvency_ns(const struct governor *governor)
 {
-	return governor->budget ? -governor->burst_credit_ns / governor->burst_income : 0;
+	double income = governor->burst_income + governor->head_start_ns / HEAD_START_NS;
+
+	return governor->budget ? -governor->burst_credit_ns / income : 0;
 }
 
 bool governor__allows_window(const struct governor *governor)

@@ -4,7 +4,7 @@
  * `credit` decides who may have probes on every call. It fills while the targets idle too, so a
  * quiet process is counted exactly even if it uses next to no CPU itself, and it is deep, so that
  * rare clumps of calls are too. `burst_credit` paces the windows. It fills with the CPU time that
- * the targets use, and pays for everything: traps, setting probes, and gctrace's own work.
+ * the targets use. All else that tracing costs is a loan, which takes a part of that income.
  */
 #pragma once
 
@@ -15,10 +15,11 @@ struct governor {
 	double budget; /* a share of CPU time; 0 for no limit */
 	double credit_ns;
 	double burst_credit_ns;
-	double burst_income; /* per nanosecond of late */
-	double activity;     /* how many CPUs the targets have used of late */
-	double sharers;	     /* how many processes have shared it of late */
-	double loan_ns;	     /* one-off work, such as reading symbols, that is paid off over time */
+	double burst_income;  /* per nanosecond of late */
+	double activity;      /* how many CPUs the targets have used of late */
+	double sharers;	      /* how many processes have shared it of late */
+	double head_start_ns; /* still to be lent to the first windows */
+	double loan_ns;	      /* what is paid off over time */
 };
 
 void governor__init(struct governor *governor, double budget);
@@ -28,14 +29,17 @@ void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target
 void governor__share(struct governor *governor, uint64_t wall_ns, unsigned int processes);
 /* What pauses cost is not held to the budget, but it can be made to leave less for bursts. */
 void governor__pay_pauses(struct governor *governor, double ns);
-/* Time that probes on allocators took: those that are always on, and those of windows. */
+/* Time that probes on allocators took: those that are always on; and all that windows cost. */
 void governor__pay_counting(struct governor *governor, double ns);
 void governor__pay_bursts(struct governor *governor, double ns);
-/* gctrace's own CPU time, since the last call. */
+/* The rest of gctrace's own CPU time, since the last call. */
 void governor__pay_tracer(struct governor *governor, uint64_t ns);
 
 /* While no heap is left to bursts, no debt builds up against those to come. */
 void governor__rest(struct governor *governor);
+/* For a stretch of time in which one was: lends to the first windows, so that a short run has some.
+ */
+void governor__advance(struct governor *governor, uint64_t wall_ns);
 
 /* Whether there is enough to put one more heap on every call. */
 bool governor__admits(const struct governor *governor);

@@ -15,7 +15,9 @@
 #define QUIET_NS NS_PER_S
 #define EAGER_SAMPLING 8
 #define MIN_PROMINENCE 0.2
-#define EAGER_SAMPLES 2000
+#define EAGER_NS (10.0 * NS_PER_S)
+/* The calls of a stretch are at least this far apart, however much of it traps seem to explain. */
+#define MIN_CALL_NS 30.0
 /*
  * Each hit goes through the probes of all processes on that instruction, so a host has few seats
  * for malloc heaps on every call. They go to processes that run, but too little for a burst to see.
@@ -53,12 +55,14 @@ static double sample_rate(const struct heap *heap)
 {
 	double rate = probes__sample_rate(&heap->probes);
 
-	/* A slow leak needs many samples to show in a short trace. A long one has enough. */
-	bool is_eager = heap__method(heap) == METHOD_PRELOAD
-				? heap->profile->samples < EAGER_SAMPLES
-				: heap->blocks != NULL;
+	double eagerness = EAGER_SAMPLING;
 
-	return is_eager ? rate * EAGER_SAMPLING : rate * prominence(heap);
+	if (!heap->blocks || heap->gave_up_ns)
+		return rate * prominence(heap);
+	/* A slow leak needs many samples to show in a short trace. A long one has enough. */
+	if (heap__method(heap) == METHOD_PRELOAD)
+		eagerness *= fmin(EAGER_NS / fmax(heap->seen.spans.on.work_ns, 1), 1);
+	return rate * fmax(eagerness, 1);
 }
 
 /* Naming refill or preload says nothing of an allocator that has no such method. */
@@ -128,6 +132,7 @@ static int count_every_call(struct heap *heap)
 {
 	struct session *session = heap->probes.session;
 	struct sampler *sampler = &heap->probes.channel->sampler;
+	int err;
 
 	if (session->options->interval)
 		sampler__fix(sampler, (double)session->options->interval);
@@ -137,14 +142,18 @@ static int count_every_call(struct heap *heap)
 	take_seat(heap, needs_seat(heap));
 	session->governor.credit_ns -= PROBE_SETUP_NS * (double)heap->probes.set->probes.count;
 	set_alarm(heap);
-	return probes__attach(&heap->probes);
+	err = probes__attach(&heap->probes);
+	spans__switch(&heap->seen.spans, !err, now_ns());
+	return err;
 }
 
 static void start_bursts(struct heap *heap)
 {
-	int err = kernel__follow_scheduler(heap->probes.session->kernel);
+	int err;
 
+	spans__switch(&heap->seen.spans, false, now_ns());
 	probes__detach(&heap->probes);
+	err = kernel__follow_scheduler(heap->probes.session->kernel);
 	heap__stop_following(heap);
 	take_seat(heap, false);
 	heap->in_bursts = true;
@@ -159,6 +168,18 @@ static void start_bursts(struct heap *heap)
 	}
 }
 
+/* A library that is loaded under our eyes is at work before its probes are on. */
+static void note_lateness(struct heap *heap, const struct instance *allocator)
+{
+	const struct tracee *tracee = allocator->tracee;
+	uint64_t now = now_ns();
+
+	if (tracee->born_ns)
+		heap->seen.late_ns = now - MAX(tracee->born_ns, allocator->loaded_ns);
+	else if (allocator->loaded_ns)
+		heap->seen.missed_ns = now - allocator->loaded_ns;
+}
+
 struct heap *heap__new(const struct instance *allocator, struct instance *source,
 		       const struct probe_set *set)
 {
@@ -170,7 +191,8 @@ struct heap *heap__new(const struct instance *allocator, struct instance *source
 		free(heap);
 		return NULL;
 	}
-	bursts__init(&heap->bursts, session->kernel);
+	burst_estimate__init(&heap->seen.bursts, (double)session->kernel->control->trap_ns);
+	bursts__init(&heap->bursts, &heap->seen);
 	heap->profile =
 		profile__heap(session->profile, tracee->profile, allocator->plan->runtime->name);
 	heap->samples = source->plan->direct.probes.count ? &heap->totals : heap->profile;
@@ -182,6 +204,8 @@ struct heap *heap__new(const struct instance *allocator, struct instance *source
 		heap__free(heap);
 		return NULL;
 	}
+	spans__init(&heap->seen.spans, !heap->in_bursts, now_ns());
+	note_lateness(heap, allocator);
 	return heap;
 }
 
@@ -209,7 +233,10 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 		return;
 	}
 	profile__add_allocation(session->profile, heap->samples, stack, weight);
-	heap->variance += weight.amount * fmax((double)sample->weight - (double)sample->size, 0);
+	observations__add_sample(&heap->seen, weight.amount);
+	if (heap__method(heap) == METHOD_PRELOAD)
+		heap->seen.variance +=
+			weight.amount * fmax((double)sample->weight - (double)sample->size, 0);
 	if (heap__is_following(heap, &sample->header))
 		blocks__on_sample(heap->blocks, sample, stack, weight);
 	if (heap__method(heap) == METHOD_PRELOAD)
@@ -237,19 +264,40 @@ void heap__pay(struct heap *heap)
 	heap->spent_ns += cost;
 }
 
-void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns)
+static void extend_spans(struct heap *heap, double used_ns)
+{
+	const struct tracee *tracee = heap->probes.tracee;
+
+	spans__advance(&heap->seen.spans,
+		       tracee->ended ? tracee->profile->end_ns : tracee->updated_ns);
+	if (!isnan(used_ns))
+		spans__add_cpu(&heap->seen.spans, (uint64_t)used_ns, tracee->work_ns);
+}
+
+void heap__update(struct heap *heap, uint64_t wall_ns, double used_ns)
 {
 	struct probes *probes = &heap->probes;
+	struct observations *seen = &heap->seen;
+	double bytes = (double)probes__take(probes, bytes);
+	double objects = (double)probes__take(probes, objects);
+	double calls = heap__method(heap) == METHOD_REFILL ? 0 : objects;
 	struct weight lost = { .amount = (double)probes__take(probes, lost_bytes),
 			       .objects = (double)probes__take(probes, lost_objects) };
 
-	probes__take(probes, bytes);
-	probes->tracee->has_results |= probes__take(probes, objects) > 0;
+	probes->tracee->has_results |= objects > 0;
 	if (lost.objects)
 		profile__add_allocation(probes->session->profile, heap->samples, STACK_LOST, lost);
-	*(heap->in_bursts ? &heap->bursts.cpu_ns : &heap->counted_cpu_ns) += cpu_ns;
-	if (!heap->in_bursts)
+	seen->counted.bytes += bytes;
+	seen->counted.objects += objects;
+	seen->lost_requests += (double)probes__take(probes, lost_requests);
+	seen->gap_is_typical = heap__method(heap) == METHOD_REFILL
+				       ? !heap->in_bursts
+				       : heap->is_seated && !heap->was_evicted;
+	extend_spans(heap, used_ns);
+	if (!heap->in_bursts) {
+		heap->last_rate = bytes / fmax(probes->tracee->work_ns, (calls + 1) * MIN_CALL_NS);
 		sampler__steer(&probes->channel->sampler, sample_rate(heap), wall_ns);
+	}
 	heap__work_out_totals(heap);
 }
 
@@ -312,10 +360,11 @@ void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned in
 		consider_every_call(heap, wall_ns, cpu_ns);
 	} else if (is_too_costly(heap, spent_ns, wall_ns, spenders)) {
 		heap->was_evicted = true;
+		heap->seen.leaving_rate = heap->last_rate;
 		/* So it can come back after a clump, even if no window is granted. */
 		if (heap__method(heap) == METHOD_REFILL && !heap->bursts.started)
 			heap->bursts.call_rate = (double)heap->probes.collected.traps /
-						 fmax(heap->counted_cpu_ns, 1);
+						 fmax(heap->seen.spans.on.work_ns, 1);
 		start_bursts(heap);
 	} else if (heap->is_seated && !heap->blocks && session->seated >= HOST_SEATS &&
 		   tracee->updated_ns > tracee->active_ns + SEAT_IDLE_NS) {

@@ -14,6 +14,7 @@ struct heap {
 	bool broken;	  /* its probes cannot be set */
 	bool is_seated;	  /* among the host's few that are on every call */
 	bool was_evicted; /* from every call, for its cost */
+	struct observations seen;
 	struct bursts bursts;
 	struct window *window; /* that is being measured, or NULL */
 
@@ -26,9 +27,8 @@ struct heap {
 
 	/* Its part in the profile's entry, which two files with one allocator share. */
 	struct heap_profile totals;
-	double unsampled_bytes;
-	double counted_cpu_ns; /* the process's own, while the probes were on */
-	double variance;       /* of a total that the target has sampled */
+	double unsampled_bytes; /* that are in its stacks */
+	double last_rate; /* in bytes a nanosecond, over the last stretch with the probes on */
 };
 
 /*
@@ -43,8 +43,9 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample);
 void heap__on_block(struct heap *heap, const struct block_event *event);
 /* Pays for the traps since the last call. Comes before the process's CPU time is read. */
 void heap__pay(struct heap *heap);
-/* For a stretch of time in which the process did that much work of its own. */
-void heap__update(struct heap *heap, uint64_t wall_ns, double cpu_ns);
+/* For the stretch of time that its tracee has just measured. `used_ns` is NAN if the clock is gone.
+ */
+void heap__update(struct heap *heap, uint64_t wall_ns, double used_ns);
 bool heap__is_alarmed(const struct heap *heap);
 /* Picks the method. `spenders` is how many heaps have spent anything since the last call. */
 void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned int spenders);

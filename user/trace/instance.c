@@ -29,16 +29,30 @@ static bool poll_counter(struct instance *instance, struct seen_bytes seen)
 	if (!runtime->read_allocated || !runtime->read_allocated(&instance->process, &bytes) ||
 	    bytes < instance->last_poll)
 		return false;
-	/* What came before the counter could first be read is known from the probes alone. */
-	if (!instance->was_polled)
+	/*
+	 * In a runtime that was there before us, what came before the counter could first be read
+	 * is known from the probes alone.
+	 */
+	if (instance->was_polled)
+		instance->last_step = bytes - instance->last_poll;
+	else if (!instance->loaded_ns)
 		instance->first_poll =
 			bytes - MIN((uint64_t)(seen.counted + seen.estimated), bytes);
-	else
-		instance->last_step = bytes - instance->last_poll;
 	instance->was_polled = true;
 	instance->last_poll = bytes;
 	instance->seen_at_last_poll = seen_by_now(instance, seen);
 	return true;
+}
+
+static uint64_t time_of_loading(const struct tracee *tracee, const struct elf_file *file)
+{
+	uint64_t first_ns = UINT64_MAX;
+
+	vec_for_each(mapping, &tracee->space.mappings) {
+		if (mapping->file == file)
+			first_ns = MIN(first_ns, mapping->since_ns);
+	}
+	return first_ns >= tracee->since_ns && first_ns != UINT64_MAX ? first_ns : 0;
 }
 
 struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
@@ -49,6 +63,7 @@ struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uin
 	*instance = (struct instance){
 		.tracee = tracee,
 		.plan = plan,
+		.loaded_ns = time_of_loading(tracee, file),
 		.process = {
 			.process = &tracee->process,
 			.space = &tracee->space,

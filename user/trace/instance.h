@@ -16,6 +16,7 @@ struct instance {
 	const struct runtime_plan *plan;
 	struct runtime_process process;
 	uint64_t mapped_ns; /* when its address was known */
+	uint64_t loaded_ns; /* when its file was mapped, if that was under our eyes; else 0 */
 	bool is_started;
 	bool has_failed;       /* to set some of its probes */
 	bool is_claimed;       /* a sampler that serves an allocator */

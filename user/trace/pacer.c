@@ -61,10 +61,13 @@ static void pay_for_tracer(struct pacer *pacer, double loop_limit_ns)
 	uint64_t loop_ns = shelter__thread_cpu_ns();
 	uint64_t workers_ns = workers__cpu_ns(session->workers);
 	double looped = (double)(loop_ns - MIN(pacer->loop_cpu_ns, loop_ns));
+	double worked = (double)(workers_ns - MIN(pacer->workers_cpu_ns, workers_ns));
 
-	governor__pay_tracer(&session->governor, (uint64_t)fmin(looped, loop_limit_ns) +
-							 workers_ns -
-							 MIN(pacer->workers_cpu_ns, workers_ns));
+	/* What the workers do while there are bursts is nearly all for those. */
+	if (pacer->next_window_ns)
+		governor__pay_bursts(&session->governor, worked);
+	governor__pay_tracer(&session->governor, (uint64_t)(fmin(looped, loop_limit_ns) +
+							    (pacer->next_window_ns ? 0 : worked)));
 	pacer->loop_cpu_ns = loop_ns;
 	pacer->workers_cpu_ns = workers_ns;
 	session->profile->overhead.tracer_ns = shelter__process_cpu_ns();
@@ -111,8 +114,7 @@ static double update_tracees(struct pacer *pacer, uint64_t now, uint64_t wall_ns
 		work_ns += (*tracee)->work_ns;
 		sampled += (*tracee)->work_ns > 0 && tracee__has_breakpoints(*tracee);
 	}
-	if (session->is_host_wide)
-		governor__share(&session->governor, wall_ns, sampled);
+	governor__share(&session->governor, wall_ns, sampled);
 	return work_ns;
 }
 
@@ -160,9 +162,11 @@ void pacer__update(struct pacer *pacer)
 			session->is_host_wide ? heap__urgency(*heap) > 0 : (*heap)->in_bursts;
 	if (!any_in_bursts) {
 		pacer->next_window_ns = 0;
-		governor__rest(&pacer->family->session->governor);
+		governor__rest(&session->governor);
 	} else if (!pacer->next_window_ns) {
 		schedule_window(pacer);
+	} else if (work_ns > 0) {
+		governor__advance(&session->governor, wall_ns);
 	}
 }
 

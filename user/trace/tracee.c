@@ -140,7 +140,7 @@ enum omission tracee__omission(const struct tracee *tracee)
 	vec_for_each(heap, &tracee->heaps) {
 		if ((*heap)->broken)
 			return OMITTED_PROBES_FAILED;
-		if (!tracee->collectors.count && (*heap)->bursts.cpu_ns > 0 &&
+		if (!tracee->collectors.count && (*heap)->totals.estimated &&
 		    isnan((*heap)->totals.bytes))
 			omission = OMITTED_TOO_FEW_BURSTS;
 	}

@@ -36,9 +36,11 @@ void tracee__measure_memory(struct tracee *tracee)
 		note_memory_use(tracee, (double)process__resident_size(&tracee->process));
 }
 
-static void measure_cpu(struct tracee *tracee)
+/* Returns all that it has used since the last call, or NAN if its clock is gone. */
+static double measure_cpu(struct tracee *tracee)
 {
-	uint64_t clock = MAX(process__cpu_ns(&tracee->process), tracee->cpu_clock_ns);
+	uint64_t reading = process__cpu_ns(&tracee->process);
+	uint64_t clock = MAX(reading, tracee->cpu_clock_ns);
 	uint64_t used = clock - tracee->cpu_clock_ns;
 	double in_traps = fmin(tracee->probe_ns, (double)used);
 
@@ -53,6 +55,7 @@ static void measure_cpu(struct tracee *tracee)
 	 * misjudged.
 	 */
 	tracee->probe_ns = fmin(tracee->probe_ns - in_traps, 10.0 * NS_PER_MS);
+	return reading ? (double)used : NAN;
 }
 
 uint64_t tracee__take_reaped_cpu(struct tracee *tracee)
@@ -64,27 +67,70 @@ uint64_t tracee__take_reaped_cpu(struct tracee *tracee)
 	return tracee->reaped_cpu_ns - before;
 }
 
+static double known_bytes(const struct heap_profile *heap)
+{
+	return fmax(isnan(heap->bytes) ? heap->bytes_low : heap->bytes, 0);
+}
+
+/* The sum of the squares of its samples' weights, once they are fitted to its total. */
+static double squared_weights(const struct heap_profile *heap, double bytes)
+{
+	return heap->effective_samples > 0 ? bytes * bytes / heap->effective_samples : 0;
+}
+
+static void add_part(struct heap_profile *entry, const struct heap_profile *part)
+{
+	double before = entry->effective_samples > 0 ? known_bytes(entry) : 0;
+	double more = part->effective_samples > 0 ? known_bytes(part) : 0;
+
+	if (before > 0 && more > 0)
+		entry->effective_samples = pow(before + more, 2) / (squared_weights(entry, before) +
+								    squared_weights(part, more));
+	else if (before <= 0)
+		entry->effective_samples = fmax(entry->effective_samples, part->effective_samples);
+	entry->estimated |= part->estimated;
+	entry->method = MAX(entry->method, part->method);
+	entry->bytes += part->bytes;
+	entry->objects += part->objects;
+	entry->bytes_low += part->bytes_low;
+	entry->bytes_high += part->bytes_high;
+	entry->windows += part->windows;
+	entry->coverage = fmin(entry->coverage, part->coverage);
+}
+
 static void publish_totals(struct tracee *tracee)
 {
 	vec_for_each(heap, &tracee->heaps) {
 		struct heap_profile *entry = (*heap)->profile;
 
 		entry->bytes = entry->objects = entry->bytes_low = entry->bytes_high = 0;
+		entry->effective_samples = 0;
 		entry->windows = 0;
+		entry->coverage = 1;
 		entry->estimated = false;
 		entry->method = METHOD_EVERY_CALL;
 	}
-	vec_for_each(heap, &tracee->heaps) {
-		const struct heap_profile *part = &(*heap)->totals;
-		struct heap_profile *entry = (*heap)->profile;
+	vec_for_each(heap, &tracee->heaps)
+		add_part((*heap)->profile, &(*heap)->totals);
+}
 
-		entry->estimated |= part->estimated;
-		entry->method = MAX(entry->method, part->method);
-		entry->bytes += part->bytes;
-		entry->objects += part->objects;
-		entry->bytes_low += part->bytes_low;
-		entry->bytes_high += part->bytes_high;
-		entry->windows += part->windows;
+/* An interpreter keeps its small objects in memory of its own, which malloc's figures lack. */
+static void note_unseen_objects(struct tracee *tracee)
+{
+	const struct runtime *language = tracee->speaker ? tracee->speaker->plan->runtime : NULL;
+	struct session *session = tracee->session;
+
+	if (!language || !language->unseen_by_malloc)
+		return;
+	vec_for_each(heap, &tracee->heaps) {
+		if ((*heap)->profile->leaves_out || (*heap)->probes.plan->runtime->user_sites)
+			continue;
+		(*heap)->profile->leaves_out =
+			profile__label(session->profile, language->unseen_by_malloc);
+		session__blind_spot(
+			session,
+			"Allocations are those that reach malloc. That leaves out %s, so the code that allocates most may not show.",
+			language->unseen_by_malloc);
 	}
 }
 
@@ -137,6 +183,7 @@ bool tracee__dozes(const struct tracee *tracee, uint64_t now)
 void tracee__update(struct tracee *tracee, uint64_t now)
 {
 	uint64_t wall_ns = tracee->stretch_ns = now - MIN(tracee->updated_ns, now);
+	double used_ns;
 
 	tracee->updated_ns = now;
 	vec_for_each(collector, &tracee->collectors)
@@ -145,10 +192,11 @@ void tracee__update(struct tracee *tracee, uint64_t now)
 		heap__pay(*heap);
 	if (tracee->faults)
 		faults__update(tracee->faults, wall_ns);
-	measure_cpu(tracee);
+	used_ns = measure_cpu(tracee);
 	vec_for_each(heap, &tracee->heaps)
-		heap__update(*heap, wall_ns, tracee->work_ns);
+		heap__update(*heap, wall_ns, used_ns);
 	publish_totals(tracee);
+	note_unseen_objects(tracee);
 	if (is_due_for_point(tracee, now_ns()))
 		extend_series(tracee);
 	else

@@ -142,6 +142,15 @@ int tracer__add(struct tracer *tracer, int pid, struct error *error)
 	return family__add(&tracer->family, pid, error);
 }
 
+/* It takes up to some tenths of a second, which must not count as time that was traced. */
+static void plan_probes(const struct tracee *tracee)
+{
+	vec_for_each(mapping, &tracee->space.mappings) {
+		if (mapping->file)
+			plan_for_file(mapping->file, &tracee->session->options->customs);
+	}
+}
+
 void tracer__start(struct tracer *tracer)
 {
 	struct profile *profile = tracer->session.profile;
@@ -150,10 +159,14 @@ void tracer__start(struct tracer *tracer)
 		family__add_selected(&tracer->family);
 	else
 		family__add_descendants(&tracer->family);
+	vec_for_each(tracee, &tracer->family.tracees)
+		plan_probes(*tracee);
 	tracer->drained_ns = profile->start_ns = now_ns();
 	profile->start_unix_ns = clock_ns(CLOCK_REALTIME);
-	vec_for_each(tracee, &tracer->family.tracees)
-		(*tracee)->profile->start_ns = profile->start_ns;
+	vec_for_each(tracee, &tracer->family.tracees) {
+		(*tracee)->profile->start_ns = (*tracee)->updated_ns = profile->start_ns;
+		(*tracee)->cpu_clock_ns = process__cpu_ns(&(*tracee)->process);
+	}
 	family__advance(&tracer->family);
 	pacer__update(&tracer->pacer);
 }

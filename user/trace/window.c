@@ -2,9 +2,6 @@
 
 #include "util/clock.h"
 
-#define WINDOW_NS (500 * NS_PER_US)
-/* These are hit far less often, and slow the process by far less. */
-#define SLOW_PATH_WINDOW_NS (3 * NS_PER_MS)
 /* A perf event takes far longer than this to come off, so its window may as well see more. */
 #define SLOW_WINDOW_NS (10 * NS_PER_MS)
 
@@ -27,6 +24,7 @@ static void close_window(struct window *window)
 
 	WRITE_ONCE(window->channel->gate, GATE_SHUT);
 	WRITE_ONCE(kernel->control->window_pid, 0);
+	window->length_ns = end_ns - kernel->control->window_start_ns;
 	for (int cpu = 0; cpu < kernel->cpu_count; cpu++) {
 		struct lane lane = kernel->lanes[cpu];
 		uint64_t mark_ns = lane.tally.mark_ns ?: kernel->control->window_start_ns;
@@ -55,9 +53,8 @@ static void run_window(void *argument)
 
 struct window *window__start(struct kernel *kernel, struct workers *workers,
 			     struct channel *channel, const struct link_request *request, int pid,
-			     bool on_slow_paths)
+			     uint64_t length_ns)
 {
-	uint64_t length_ns = on_slow_paths ? SLOW_PATH_WINDOW_NS : WINDOW_NS;
 	struct window *window = xmalloc(sizeof(*window));
 
 	*window = (struct window){

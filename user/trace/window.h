@@ -9,7 +9,7 @@ struct window {
 	struct link_request request;
 	uint32_t id;
 	int pid;
-	uint64_t length_ns;
+	uint64_t length_ns; /* as meant, and then as it was */
 
 	/* The worker's, until it is done. */
 	int err;
@@ -23,6 +23,6 @@ struct window {
  */
 struct window *window__start(struct kernel *kernel, struct workers *workers,
 			     struct channel *channel, const struct link_request *request, int pid,
-			     bool on_slow_paths);
+			     uint64_t length_ns);
 bool window__is_done(const struct window *window);
 void window__free(struct window *window);

@@ -1,0 +1,68 @@
+#include "trace/burst_sites.h"
+
+#include <math.h>
+
+#define MAX_SITES 8192
+
+static struct burst_site *find(struct burst_sites *sites, uint32_t stack)
+{
+	struct hashmap_entry *place = hashmap__insert(&sites->places, stack);
+
+	if (!place->value) {
+		vec_push(&sites->sites, (struct burst_site){ 0 });
+		place->value = sites->sites.count;
+	}
+	return &sites->sites.items[place->value - 1];
+}
+
+/* As one sample where the stack has the window to itself, and as many where it has its usual part.
+ */
+static double clustered_variance(const struct weight *weight, double usual_share, double window)
+{
+	double surprise =
+		usual_share < 1 ? (weight->amount - usual_share * window) / (1 - usual_share) : 0;
+
+	return fmax(fmin(surprise * surprise, weight->amount * weight->amount), weight->variance);
+}
+
+/* What all stacks have in common does not move their shares. */
+static double new_method_variance(struct burst_site *site, const struct burst_site *all)
+{
+	double error = site->doubt - site->bytes * all->doubt / all->bytes;
+	/* The other stacks err the other way, and reports take the two to be independent. */
+	double more = fmax(2 * error * error - site->variance, 0);
+
+	site->variance += more;
+	return more;
+}
+
+void burst_sites__add(struct burst_sites *sites, struct window_site *seen, size_t count)
+{
+	double before, window = 0;
+
+	if (sites->sites.count >= MAX_SITES)
+		burst_sites__clear(sites);
+	before = sites->all.bytes;
+	for (size_t i = 0; i < count; i++) {
+		window += seen[i].weight.amount;
+		sites->all.doubt += seen[i].doubt;
+	}
+	sites->all.bytes += window;
+	for (size_t i = 0; window > 0 && i < count; i++) {
+		struct burst_site *site = find(sites, seen[i].stack);
+		struct weight *weight = &seen[i].weight;
+
+		weight->variance =
+			clustered_variance(weight, before > 0 ? site->bytes / before : 0, window);
+		site->bytes += weight->amount;
+		site->doubt += seen[i].doubt;
+		weight->variance += new_method_variance(site, &sites->all);
+	}
+}
+
+void burst_sites__clear(struct burst_sites *sites)
+{
+	hashmap__clear(&sites->places);
+	vec_free(&sites->sites);
+	sites->all = (struct burst_site){ 0 };
+}

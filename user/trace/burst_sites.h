@@ -1,0 +1,37 @@
+/*
+ * How unsure each stack's share of the bursts is. It does arithmetic only.
+ *
+ * A window's samples are not independent: it may have seen one phase of the program alone. And a
+ * stack that is found in denser windows than the others shares the method's error with none of
+ * them, however many windows there are.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "profile/profile.h"
+#include "util/hashmap.h"
+
+struct burst_site {
+	double bytes;
+	double doubt;	 /* the bytes, each times the relative error of the window that saw it */
+	double variance; /* that this has been charged with */
+};
+
+/* All zeroes is an empty one. */
+struct burst_sites {
+	struct hashmap places; /* by stack */
+	VEC(struct burst_site) sites;
+	struct burst_site all;
+};
+
+/* What one window saw of one stack. The variance is that of independent samples at first. */
+struct window_site {
+	uint32_t stack;
+	struct weight weight;
+	double doubt;
+};
+
+/* Adds a window, each stack of which comes once, and raises their variances to what they are. */
+void burst_sites__add(struct burst_sites *sites, struct window_site *seen, size_t count);
+void burst_sites__clear(struct burst_sites *sites);
