@@ -19,9 +19,6 @@ static __always_inline bool is_passed_on(const struct hit *hit, const struct las
 {
 	const struct last_request *last = &hit->thread->request;
 
-	/* Under a return probe there is no doubt, and no return address to compare. */
-	if (now->channel == last->channel && last->awaits_return && hit->channel->follows_blocks)
-		return last->frame - now->frame < MAX_INNER_FRAMES;
 	if (now->channel != last->channel || now->entry == last->entry || now->size < last->size ||
 	    (now->size > last->size && !(last->flags & SITE_ROUNDS_UP)))
 		return false;
@@ -56,6 +53,7 @@ static __always_inline bool is_new_request(struct hit *hit, __u64 size)
 		hit->thread->request.inner_entry = now->entry;
 		return false;
 	}
+	abandon_return(hit);
 	hit->thread->request = *now;
 	return true;
 }

@@ -14,7 +14,7 @@
 #define MAX_OPERANDS 4
 #define MAX_RUNTIME_STACKS 8
 #define MAX_TAGS 4
-#define READER_STATE_WORDS 24
+#define READER_STATE_WORDS 32
 #define READER_KEPT_WORDS 8
 
 /* A runtime numbers its sites' points from 1. This one asks for its stacks, at any sample. */

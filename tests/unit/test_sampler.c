@@ -1,6 +1,4 @@
 /* The sampler of the BPF programs, run here against seeded streams of events. */
-#include <math.h>
-
 #include "trace/sampler.h"
 #include "unit.h"
 #include "util/clock.h"
@@ -40,9 +38,8 @@ static void feed(struct run *run, uint64_t size, int count)
 	}
 }
 
-static void samples_weigh_about_the_same_wherever_a_run_stops(void **state)
+TEST(samples_weigh_about_the_same_wherever_a_run_stops)
 {
-	(void)state;
 	for (uint64_t size = 8; size <= 1 << 20; size *= 32) {
 		for (int events = 100; events <= 30000; events *= 3) {
 			struct run run = start((unsigned short)events);
@@ -54,11 +51,10 @@ static void samples_weigh_about_the_same_wherever_a_run_stops(void **state)
 	}
 }
 
-static void two_standard_errors_hold_the_truth(void **state)
+TEST(two_standard_errors_hold_the_truth)
 {
 	int held = 0;
 
-	(void)state;
 	for (unsigned short seed = 0; seed < 200; seed++) {
 		struct run run = start(seed);
 
@@ -69,9 +65,8 @@ static void two_standard_errors_hold_the_truth(void **state)
 	assert_in_range(held, 180, 199);
 }
 
-static void a_long_run_settles_at_the_rate(void **state)
+TEST(a_long_run_settles_at_the_rate)
 {
-	(void)state;
 	for (int each_tick = 30; each_tick <= 3000; each_tick *= 10) {
 		struct run run = start(1);
 
@@ -84,11 +79,10 @@ static void a_long_run_settles_at_the_rate(void **state)
 	}
 }
 
-static void a_trickle_is_taken_whole_again_after_a_flood(void **state)
+TEST(a_trickle_is_taken_whole_again_after_a_flood)
 {
 	struct run run = start(1);
 
-	(void)state;
 	feed(&run, 100000, 20000);
 	for (int tick = -2; tick < 20; tick++) {
 		run.samples = tick ? run.samples : 0;
@@ -98,11 +92,10 @@ static void a_trickle_is_taken_whole_again_after_a_flood(void **state)
 	assert_int_equal(run.samples, 100);
 }
 
-static void one_huge_block_does_not_hide_what_follows(void **state)
+TEST(one_huge_block_does_not_hide_what_follows)
 {
 	struct run run = start(1);
 
-	(void)state;
 	feed(&run, 32, 1000);
 	feed(&run, 1 << 30, 1);
 	run.samples = 0;
@@ -110,13 +103,12 @@ static void one_huge_block_does_not_hide_what_follows(void **state)
 	assert_true(run.samples > 50);
 }
 
-static void a_ring_that_nobody_reads_does_not_overflow(void **state)
+TEST(a_ring_that_nobody_reads_does_not_overflow)
 {
 	const uint64_t ring = 16 << 20, sample = 48 << 10;
 	unsigned short random[3] = { 3, 1, 2 };
 	uint64_t used = 0;
 
-	(void)state;
 	assert_int_equal(sampler__backoff(ring, ring / 4), 1);
 	for (int i = 0; i < 5000; i++)
 		used += erand48(random) * (double)sampler__backoff(ring, used) < 1 ? sample : 0;

@@ -1,6 +1,4 @@
 /* From spans, counts and windows to totals: what is exact, what is a range, and what is unknown. */
-#include <math.h>
-
 #include "trace/burst_sites.h"
 #include "trace/totals.h"
 #include "unit.h"
@@ -72,12 +70,11 @@ static bool holds(struct heap_totals totals, double truth)
 	return totals.bytes_low <= truth && truth <= totals.bytes_high;
 }
 
-static void probes_that_were_always_on_are_exact(void **state)
+TEST(probes_that_were_always_on_are_exact)
 {
 	struct observations seen = counted(1000, NS_PER_S);
 	struct heap_totals totals;
 
-	(void)state;
 	/* It ends, and its clock can no longer be read. */
 	spans__advance(&seen.spans, 3 * NS_PER_S);
 	totals = totals__from_probes(&seen);
@@ -85,12 +82,11 @@ static void probes_that_were_always_on_are_exact(void **state)
 	assert_true(totals.bytes == 1000 * BLOCK && totals.objects == 1000 && totals.coverage == 1);
 }
 
-static void a_gap_counts_though_no_cpu_time_is_known_of_it(void **state)
+TEST(a_gap_counts_though_no_cpu_time_is_known_of_it)
 {
 	struct observations gone = evicted(30000, NS_PER_S), all_traps = gone;
 	const struct observations *both[] = { &gone, &all_traps };
 
-	(void)state;
 	spans__advance(&gone.spans, gone.spans.mark_ns + NS_PER_MS);
 	spans__advance(&all_traps.spans, gone.spans.mark_ns);
 	spans__add_cpu(&all_traps.spans, NS_PER_MS, 0);
@@ -102,12 +98,11 @@ static void a_gap_counts_though_no_cpu_time_is_known_of_it(void **state)
 	}
 }
 
-static void a_gap_that_the_process_slept_through_loses_nothing(void **state)
+TEST(a_gap_that_the_process_slept_through_loses_nothing)
 {
 	struct observations seen = evicted(1000, NS_PER_S);
 	struct heap_totals totals;
 
-	(void)state;
 	spans__advance(&seen.spans, seen.spans.mark_ns + 3 * NS_PER_S);
 	spans__add_cpu(&seen.spans, 0, 0);
 	totals = totals__from_probes(&seen);
@@ -115,11 +110,10 @@ static void a_gap_that_the_process_slept_through_loses_nothing(void **state)
 	assert_true(totals.bytes == 1000 * BLOCK && totals.coverage == 0.25);
 }
 
-static void late_probes_and_lost_hits_give_a_range(void **state)
+TEST(late_probes_and_lost_hits_give_a_range)
 {
 	struct observations late = counted(1000, NS_PER_S), lossy = late;
 
-	(void)state;
 	late.missed_ns = 10 * NS_PER_MS;
 	lossy.lost_requests = 10;
 	assert_true(totals__from_probes(&late).estimated && totals__from_probes(&lossy).estimated);
@@ -127,13 +121,12 @@ static void late_probes_and_lost_hits_give_a_range(void **state)
 	assert_true(holds(totals__from_probes(&lossy), 1010 * BLOCK));
 }
 
-static void ranges_hold_whatever_a_trap_leaves_behind(void **state)
+TEST(ranges_hold_whatever_a_trap_leaves_behind)
 {
 	/* Measured: what a loop takes for each call untraced, and between its traps. */
 	static const double loops[][2] = { { 13, 2 },	 { 44, 336 },  { 115, 330 },
 					   { 269, 373 }, { 377, 611 }, { 2260, 2121 } };
 
-	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(loops); i++) {
 		struct observations seen = evicted(0, 1);
 		double truth = 50 * STRETCH_NS / loops[i][0] * BLOCK;
@@ -146,25 +139,23 @@ static void ranges_hold_whatever_a_trap_leaves_behind(void **state)
 	}
 }
 
-static void traps_that_the_process_has_anyway_are_its_own_work(void **state)
+TEST(traps_that_the_process_has_anyway_are_its_own_work)
 {
 	struct lane_tally shared = {
 		.hits = 400, .objects = 400, .bytes = 400ULL * BLOCK, .gap_ns = (uint64_t)WINDOW_NS
 	};
 	struct observations seen = evicted(0, 1);
 
-	(void)state;
 	add_windows(&seen, shared, 50);
 	assert_in_range(totals__from_probes(&seen).objects, 790000, 810000);
 }
 
-static void a_dense_thread_is_not_diluted_by_a_sparse_one(void **state)
+TEST(a_dense_thread_is_not_diluted_by_a_sparse_one)
 {
 	const struct lane_tally lanes[] = { lane_of(3000), empty_lane };
 	struct burst_estimate estimate;
 	struct lane_factor factors[2];
 
-	(void)state;
 	burst_estimate__init(&estimate, 2 * TRAP_NS);
 	for (int window = 0; window < 20; window++)
 		assert_true(burst_estimate__add(&estimate, lanes, 2, 3e8, factors));
@@ -174,34 +165,31 @@ static void a_dense_thread_is_not_diluted_by_a_sparse_one(void **state)
 					 1e8, factors));
 }
 
-static void few_windows_give_no_total(void **state)
+TEST(few_windows_give_no_total)
 {
 	struct observations seen = evicted(30000, 30 * NS_PER_MS);
 
-	(void)state;
 	add_windows(&seen, lane_of(1000), 7);
 	assert_true(isnan(totals__from_probes(&seen).bytes));
 	add_windows(&seen, lane_of(1000), 1);
 	assert_false(isnan(totals__from_probes(&seen).bytes));
 }
 
-static void clumps_that_every_window_missed_are_within_the_range(void **state)
+TEST(clumps_that_every_window_missed_are_within_the_range)
 {
 	/* 10,000 calls every 20 ms, for a tenth of a second and then for a whole one. */
 	struct observations seen = evicted(50000, 100 * NS_PER_MS);
 
-	(void)state;
 	add_windows(&seen, empty_lane, 50);
 	assert_true(holds(totals__from_probes(&seen), 550000.0 * BLOCK));
 }
 
-static void a_count_is_shared_out_only_as_far_as_samples_explain_it(void **state)
+TEST(a_count_is_shared_out_only_as_far_as_samples_explain_it)
 {
 	struct observations always = counted(1e6, NS_PER_S), unseen = evicted(1e6, NS_PER_S);
 	struct observations bursts = unseen;
 	double sampled = 1e6 * BLOCK, count = 10 * sampled;
 
-	(void)state;
 	assert_true(totals__from_count(&always, 1.2 * sampled, 1.2 * sampled).unsampled_bytes == 0);
 	assert_true(totals__from_count(&always, count, count).unsampled_bytes == count - sampled);
 	assert_false(totals__from_count(&always, count, count).estimated);
@@ -213,11 +201,10 @@ static void a_count_is_shared_out_only_as_far_as_samples_explain_it(void **state
 	assert_true(totals__from_count(&bursts, count, count).bytes == count);
 }
 
-static void large_blocks_that_were_all_seen_keep_their_sum(void **state)
+TEST(large_blocks_that_were_all_seen_keep_their_sum)
 {
 	struct observations watched = counted(1000, NS_PER_S), in_bursts = evicted(1000, NS_PER_S);
 
-	(void)state;
 	run_for(&in_bursts, NS_PER_S);
 	assert_true(totals__direct_part(&in_bursts, &watched, 1e9) == 1000 * BLOCK);
 	assert_true(totals__direct_part(&watched, &in_bursts, 1e9) == 1e9 - 1000 * BLOCK);
@@ -243,9 +230,8 @@ static double error_over_windows(int windows, bool in_phases, double second_doub
 	return sqrt(variance) / (8 * windows);
 }
 
-static void a_window_that_sees_one_phase_is_worth_one_sample(void **state)
+TEST(a_window_that_sees_one_phase_is_worth_one_sample)
 {
-	(void)state;
 	assert_in_range(1000 * error_over_windows(200, false, 0), 25, 26);
 	assert_in_range(1000 * error_over_windows(200, true, 0), 99, 101);
 	/* More windows do nothing against an error of the method that hits one phase alone. */

@@ -131,18 +131,55 @@ static void start_heap(struct instance *instance, struct instance *source)
 		instance->direct = heap__new(instance, source, &source->plan->direct);
 }
 
+/* The instance that this is only a copy of, started; or NULL. */
+static struct instance *join_original(struct instance *copy)
+{
+	const struct runtime *runtime = copy->plan->runtime;
+
+	vec_for_each(other, &copy->tracee->instances) {
+		if (!runtime->join || (*other)->plan->runtime != runtime ||
+		    !runtime->join(&copy->process, &(*other)->process))
+			continue;
+		if (!(*other)->is_started)
+			instance__start(*other);
+		return *other;
+	}
+	return NULL;
+}
+
+static void lend_set(struct instance *copy, struct probes *probes, const struct probe_set *set)
+{
+	copy->has_failed |= probes__add_copy(probes, (struct probe_copy){ copy, set }) != 0;
+}
+
+/* A pause may begin in one copy and end in another, so they share its channel too. */
+static void lend_sites(struct instance *copy, struct instance *original)
+{
+	if (original->collector)
+		lend_set(copy, &original->collector->probes, &copy->plan->pauses);
+	if (original->heap)
+		lend_set(copy, &original->heap->probes, &copy->plan->allocs);
+	if (original->direct)
+		lend_set(copy, &original->direct->probes, &copy->plan->direct);
+}
+
 void instance__start(struct instance *instance)
 {
 	const struct runtime_plan *plan = instance->plan;
 	struct tracee *tracee = instance->tracee;
 	struct session *session = tracee->session;
+	struct instance *original = join_original(instance);
 
 	instance->is_started = true;
-	if (!plan->facts.is_wrapper && !instance->is_claimed)
+	if (!plan->facts.is_wrapper && !instance->is_claimed && !original)
 		profile__add_runtime(session->profile, tracee->profile, plan->runtime->name,
 				     plan->facts.version[0] ? plan->facts.version : NULL);
 	if (plan->facts.problem[0])
 		session__note(session, "%s", plan->facts.problem);
+	if (original) {
+		lend_sites(instance, original);
+		return;
+	}
 	if (plan->pauses.probes.count && !session->options->skip_pauses) {
 		session->has_met_collector = true;
 		instance->collector = collector__new(instance);
