@@ -30,9 +30,9 @@ struct run {
 	struct tracer *tracer;
 	struct pause_log log;
 	struct status_line status;
+	struct early_notes notes;
 	struct signals signals;
 	bool interrupted;
-	bool told_of_children;
 };
 
 static bool is_host_wide(const struct run *run)
@@ -120,6 +120,11 @@ static void end_injections(struct run *run)
 	vec_free(&run->injections);
 }
 
+static void say_notes(struct run *run)
+{
+	early_notes__say(&run->notes, run->tracer, &run->status);
+}
+
 static int attach(struct run *run, struct error *error)
 {
 	const struct profile *profile = tracer__profile(run->tracer);
@@ -138,6 +143,7 @@ static int attach(struct run *run, struct error *error)
 	if (tracer__has_probed(run->tracer) || is_host_wide(run) ||
 	    (run->request.trace.follow_children && tracer__running(run->tracer))) {
 		warn_of_live_cost(&run->request, run->tracer);
+		say_notes(run);
 		announce(&run->request, profile);
 		return 0;
 	}
@@ -166,6 +172,7 @@ static int launch(struct run *run, struct error *error)
 	if (!err) {
 		tracer__start(run->tracer);
 		warn_of_live_cost(&run->request, run->tracer);
+		say_notes(run);
 	}
 	launch__release(&run->launch);
 	return err;
@@ -212,11 +219,9 @@ static void trace(struct run *run)
 	while (!run->interrupted && has_work(run) && now_ns() - profile->start_ns < length_ns) {
 		if (tracer__step(run->tracer, profile->start_ns + length_ns, run->signals.fd))
 			take_signals(run);
-		if (!run->told_of_children && tracer__left_out_children(run->tracer)) {
-			status_line__hide(&run->status);
-			say("child processes are left out; --children traces them too");
-			run->told_of_children = true;
-		}
+		/* What is noted at the very end is in the summary, which follows at once. */
+		if (has_work(run))
+			say_notes(run);
 		pause_log__write(&run->log);
 		if (status_line__is_due(&run->status))
 			show_progress(&run->status, profile);
@@ -312,6 +317,7 @@ static int run_trace(void *context)
 	tracer__free(run->tracer);
 	outputs__free(run->outputs);
 	free(run->library);
+	interner__clear(&run->notes.said);
 	if (run->launch.started && !run->launch.ended)
 		signals__wait_for(&run->signals, run->launch.pid);
 	if (run->launch.pid > 0)

@@ -2,9 +2,36 @@
 
 #include <errno.h>
 #include <math.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include "util/clock.h"
 #include "util/units.h"
+
+/* A command that is launched takes a moment to load its runtime. */
+#define STARTING_NS NS_PER_S
+
+void early_notes__say(struct early_notes *notes, struct tracer *tracer, struct status_line *status)
+{
+	const struct profile *profile = tracer__profile(tracer);
+	uint64_t gaps = profile->lost.blind_spots + tracer__left_out_children(tracer);
+	struct pollfd room = { .fd = STDERR_FILENO, .events = POLLOUT };
+
+	if (profile->duration_ns > STARTING_NS && gaps == notes->gaps)
+		return;
+	vec_for_each(note, &profile->notes) {
+		const char *text = profile__text(profile, *note);
+
+		if (interner__find(&notes->said, text, strlen(text)) != INTERNER_ABSENT)
+			continue;
+		if (poll(&room, 1, 0) <= 0)
+			return;
+		interner__add(&notes->said, text, strlen(text), SIZE_MAX);
+		status_line__hide(status);
+		say("%s", text);
+	}
+	notes->gaps = gaps;
+}
 
 void announce(const struct trace_request *request, const struct profile *profile)
 {

@@ -4,6 +4,16 @@
 #include "cli/status_line.h"
 #include "cli/trace_request.h"
 #include "trace/tracer.h"
+#include "util/interner.h"
+
+/* The notes that have been said while tracing. All zeroes is none. */
+struct early_notes {
+	struct interner said;
+	uint64_t gaps; /* in what the trace covers, as last counted */
+};
+
+/* What is known as a trace starts, and later gaps in it. It never waits for the reader. */
+void early_notes__say(struct early_notes *notes, struct tracer *tracer, struct status_line *status);
 
 void announce(const struct trace_request *request, const struct profile *profile);
 void warn_of_live_cost(const struct trace_request *request, const struct tracer *tracer);

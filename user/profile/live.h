@@ -17,6 +17,22 @@ enum live_table {
 	LIVE_TABLE_COUNT,
 };
 
+/* From the most doubtful up. Only the last is an all-clear. */
+enum live_verdict {
+	LIVE_UNJUDGED, /* as in an older recording */
+	LIVE_LEAKS,
+	LIVE_STOPPED,
+	LIVE_GAPS,
+	LIVE_TURNOVER,
+	LIVE_MEMORY_GROWS,
+	LIVE_NEIGHBOUR,
+	LIVE_TOO_SHORT,
+	LIVE_UNSURE,
+	LIVE_TOO_THIN,
+	LIVE_CLEAR,
+	LIVE_VERDICT_COUNT,
+};
+
 struct live_profile {
 	double bytes;
 	double objects;
@@ -25,6 +41,9 @@ struct live_profile {
 	uint64_t peak_ns;
 	uint64_t given_up_ns; /* when following had to stop, and what the figures are as of; or 0 */
 	double unfollowed_bytes;
+	enum live_verdict verdict;
+	double memory_growth; /* of its process, if that is late or beyond the live blocks; else 0
+			       */
 	double freed_bytes[LIFETIME_CLASSES];
 	struct site_table tables[LIVE_TABLE_COUNT];
 	time_series series; /* the highest level in each stretch of time */

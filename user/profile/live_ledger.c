@@ -1,37 +1,20 @@
-/*
- * A leak is a stack whose live bytes keep rising. Churn makes any one reading noisy, so each stack
- * keeps its lowest level in each of up to 16 epochs. Epochs are counted in samples, so that an idle
- * stretch neither hides a leak nor ends one, and they are joined in pairs as the trace goes on.
- */
 #include "profile/live_ledger.h"
 
 #include <math.h>
 
+#include "profile/live_trend.h"
 #include "profile/sites.h"
 #include "util/clock.h"
 #include "util/hashmap.h"
 
-#define MAX_EPOCHS 16
-#define FIRST_EPOCH_SAMPLES 4
 #define FIRST_POINT_NS (10 * NS_PER_MS)
-#define QUARTERS 4
-
-/* What it takes to be suspected. */
-#define MIN_LEAK_SAMPLES 4
-#define MIN_RISING_QUARTERS 3
-#define MIN_LATE_GROWTH 0.15 /* of its level, in the second half */
-#define MAX_SETBACK 0.1
-#define MIN_MEAN_AGE 0.15 /* of its blocks, as a part of the trace */
+/* With fewer, even a leak of some percent of the bytes may have no sample. */
+#define MIN_CLEAR_SAMPLES 200
 
 struct live_site {
 	uint32_t stack;
-	struct weight now;
+	struct live_trend trend;
 	struct weight churn;
-	double serials; /* summed over its live blocks */
-	uint64_t first_ns;
-	uint64_t rose_ns; /* when it last set a record of its own */
-	double record;
-	float floors[MAX_EPOCHS];
 
 	/* Copied only when the site next changes, so that a new peak costs nothing. */
 	struct weight at_peak;
@@ -42,20 +25,16 @@ struct live_ledger {
 	VEC(struct live_site) sites;
 	struct hashmap by_stack;
 	VEC(uint32_t) spare_sites;
-	struct weight now;
-	double variance;
+	struct live_trend whole;  /* a leak may be spread over many stacks */
 	double coarsest_variance; /* of one sample, live or not */
 	double freed_bytes[LIFETIME_CLASSES];
 
-	uint64_t serial;
-	uint64_t epoch_samples;
-	unsigned int epoch;
+	struct live_clock clock;
 
 	double peak_bytes;
 	uint64_t peak_ns;
 	uint64_t peak_number;
 
-	uint64_t first_ns;
 	uint64_t point_ns;
 	time_series series;
 };
@@ -64,7 +43,7 @@ struct live_ledger *live_ledger__new(void)
 {
 	struct live_ledger *ledger = xcalloc(1, sizeof(*ledger));
 
-	ledger->epoch_samples = FIRST_EPOCH_SAMPLES;
+	ledger->clock.epoch_samples = 1;
 	ledger->point_ns = FIRST_POINT_NS;
 	return ledger;
 }
@@ -78,19 +57,17 @@ void live_ledger__free(struct live_ledger *ledger)
 	free(ledger);
 }
 
-static void start_epoch(struct live_ledger *ledger)
+static void count_sample(struct live_ledger *ledger)
 {
-	bool join = ++ledger->epoch == MAX_EPOCHS;
+	struct live_clock *clock = &ledger->clock;
+	bool join = clock->samples == MAX_EPOCHS * clock->epoch_samples;
 
-	if (join) {
-		ledger->epoch /= 2;
-		ledger->epoch_samples *= 2;
-	}
-	vec_for_each(site, &ledger->sites) {
-		for (size_t i = 0; join && i < MAX_EPOCHS / 2; i++)
-			site->floors[i] = fminf(site->floors[2 * i], site->floors[2 * i + 1]);
-		site->floors[ledger->epoch] = (float)site->now.amount;
-	}
+	if (clock->samples++ % clock->epoch_samples)
+		return;
+	clock->epoch_samples *= join ? 2 : 1;
+	live_trend__start_epoch(&ledger->whole, live_clock__epoch(clock), join);
+	vec_for_each(site, &ledger->sites)
+		live_trend__start_epoch(&site->trend, live_clock__epoch(clock), join);
 }
 
 static void thin_series(struct live_ledger *ledger)
@@ -105,7 +82,7 @@ static void thin_series(struct live_ledger *ledger)
 
 static void note_level(struct live_ledger *ledger, uint64_t time_ns)
 {
-	struct point point = { time_ns, ledger->now.amount };
+	struct point point = { time_ns, ledger->whole.now.amount };
 	struct point *last = ledger->series.count ? vec_last(&ledger->series) : NULL;
 
 	if (last && time_ns / ledger->point_ns <= last->time_ns / ledger->point_ns) {
@@ -118,11 +95,17 @@ static void note_level(struct live_ledger *ledger, uint64_t time_ns)
 	vec_push(&ledger->series, point);
 }
 
+static double variance_of(const struct live_block *block)
+{
+	return block->is_exact ? 0 : block->bytes * block->bytes * (1 - 1 / (double)block->objects);
+}
+
 static void shift(struct weight *weight, const struct live_block *block, int sign)
 {
 	weight->amount += sign * block->bytes;
 	weight->objects += (double)sign * block->objects;
 	weight->samples += (uint64_t)sign;
+	weight->variance = fmax(weight->variance + sign * variance_of(block), 0);
 	/* Rounding must not leave a trace of blocks that are all gone. */
 	if (!weight->samples)
 		*weight = (struct weight){ 0 };
@@ -134,23 +117,17 @@ static struct live_site *book(struct live_ledger *ledger, const struct live_bloc
 
 	if (site->peak_number != ledger->peak_number) {
 		site->peak_number = ledger->peak_number;
-		site->at_peak = site->now;
+		site->at_peak = site->trend.now;
 	}
-	shift(&site->now, block, sign);
-	shift(&ledger->now, block, sign);
-	site->serials += sign * (double)block->serial;
-	if (!block->is_exact) {
-		double variance = block->bytes * block->bytes * (1 - 1 / (double)block->objects);
-
-		ledger->variance += sign * variance;
-		ledger->coarsest_variance = fmax(ledger->coarsest_variance, variance);
-	}
+	shift(&site->trend.now, block, sign);
+	shift(&ledger->whole.now, block, sign);
+	ledger->coarsest_variance = fmax(ledger->coarsest_variance, variance_of(block));
 	return site;
 }
 
 static uint32_t add_site(struct live_ledger *ledger, const struct live_block *block)
 {
-	struct live_site site = { .stack = block->site, .first_ns = block->born_ns };
+	struct live_site site = { .stack = block->site };
 	uint32_t place;
 
 	if (!ledger->spare_sites.count) {
@@ -169,7 +146,7 @@ void live_ledger__renumber(struct live_ledger *ledger, struct copier *copier)
 	for (uint32_t place = 0; place < ledger->sites.count; place++) {
 		struct live_site *site = &ledger->sites.items[place];
 
-		if (site->now.samples) {
+		if (site->trend.now.samples) {
 			site->stack = copier__stack(copier, site->stack);
 			hashmap__insert(&ledger->by_stack, site->stack)->value = place + 1;
 		} else {
@@ -186,18 +163,15 @@ void live_ledger__add(struct live_ledger *ledger, struct live_block *block)
 
 	if (!entry->value)
 		entry->value = add_site(ledger, block) + 1;
-	if (ledger->serial == (ledger->epoch + 1) * ledger->epoch_samples)
-		start_epoch(ledger);
-	ledger->first_ns = ledger->first_ns ?: block->born_ns;
+	ledger->clock.first_ns = ledger->clock.first_ns ?: block->born_ns;
 	block->site = (uint32_t)entry->value - 1;
-	block->serial = ledger->serial++;
+	block->serial = ledger->clock.samples;
+	count_sample(ledger);
 	site = book(ledger, block, 1);
-	if (site->now.amount > site->record) {
-		site->record = site->now.amount;
-		site->rose_ns = block->born_ns;
-	}
-	if (ledger->now.amount > ledger->peak_bytes) {
-		ledger->peak_bytes = ledger->now.amount;
+	live_trend__add(&site->trend, &ledger->clock, block->born_ns);
+	live_trend__add(&ledger->whole, &ledger->clock, block->born_ns);
+	if (ledger->whole.now.amount > ledger->peak_bytes) {
+		ledger->peak_bytes = ledger->whole.now.amount;
 		ledger->peak_ns = block->born_ns;
 		ledger->peak_number++;
 	}
@@ -216,65 +190,68 @@ void live_ledger__remove(struct live_ledger *ledger, const struct live_block *bl
 	ledger->freed_bytes[class] += block->bytes;
 	if (class < FIRST_LONG_LIFETIME)
 		shift(&site->churn, block, 1);
-	site->floors[ledger->epoch] = fminf(site->floors[ledger->epoch], (float)site->now.amount);
+	live_trend__remove(&site->trend, &ledger->clock, block->serial);
+	live_trend__remove(&ledger->whole, &ledger->clock, block->serial);
 	note_level(ledger, time_ns);
 }
 
-static bool keeps_rising(const struct live_ledger *ledger, const struct live_site *site)
+/* Per minute. */
+static struct weight growth_of(const struct live_trend *trend, double share, uint64_t now_ns)
 {
-	double levels[QUARTERS + 1] = { 0 };
-	int rises = 0;
+	double minutes =
+		(double)(MAX(now_ns, trend->rose_ns) - trend->first_ns) / (60.0 * NS_PER_S);
 
-	for (unsigned int quarter = 1; quarter <= QUARTERS; quarter++) {
-		levels[quarter] = site->floors[ledger->epoch * quarter / QUARTERS];
-		if (levels[quarter] < levels[quarter - 1] * (1 - MAX_SETBACK))
-			return false;
-		rises += levels[quarter] > levels[quarter - 1];
-	}
-	return rises >= MIN_RISING_QUARTERS &&
-	       levels[QUARTERS] - levels[QUARTERS / 2] >= MIN_LATE_GROWTH * levels[QUARTERS];
+	return (struct weight){ trend->now.amount * share / minutes,
+				trend->now.objects * share / minutes,
+				(uint64_t)ceil((double)trend->now.samples * share),
+				trend->now.variance * share / (minutes * minutes) };
 }
 
-static bool is_suspect(const struct live_ledger *ledger, const struct live_site *site,
-		       uint64_t now_ns)
+static enum trend publish_site(const struct live_ledger *ledger, const struct live_site *site,
+			       uint64_t now_ns, bool is_whole, struct live_profile *live)
 {
-	double blocks = (double)site->now.samples;
-
-	/* What was filled at the start and has stood still for most of the trace is no leak. */
-	return blocks >= MIN_LEAK_SAMPLES &&
-	       site->rose_ns >= ledger->first_ns + (now_ns - ledger->first_ns) / 2 &&
-	       1 - site->serials / blocks / (double)ledger->serial >= MIN_MEAN_AGE &&
-	       keeps_rising(ledger, site);
-}
-
-static void publish_site(const struct live_ledger *ledger, const struct live_site *site,
-			 uint64_t now_ns, bool may_accuse, struct live_profile *live)
-{
-	double minutes = (double)(now_ns - site->first_ns) / (60.0 * NS_PER_S);
+	double share = 0;
+	enum trend trend = live_trend__judge(&site->trend, &ledger->clock, now_ns, &share);
 	struct weight weights[LIVE_TABLE_COUNT] = {
-		[LIVE_NOW] = site->now,
+		[LIVE_NOW] = site->trend.now,
 		[LIVE_AT_PEAK] =
-			site->peak_number == ledger->peak_number ? site->at_peak : site->now,
+			site->peak_number == ledger->peak_number ? site->at_peak : site->trend.now,
 		[LIVE_CHURN] = site->churn,
 	};
 
-	if (may_accuse && minutes > 0 && is_suspect(ledger, site, now_ns))
-		weights[LIVE_GROWTH] =
-			(struct weight){ site->now.amount / minutes, site->now.objects / minutes,
-					 site->now.samples, 0 };
+	if (is_whole && trend == TREND_RISING)
+		weights[LIVE_GROWTH] = growth_of(&site->trend, share, now_ns);
 	for (int table = 0; table < LIVE_TABLE_COUNT; table++) {
 		if (weights[table].samples)
 			site_table__add(&live->tables[table], NULL, site->stack, weights[table]);
 	}
+	return trend;
 }
 
-void live_ledger__publish(const struct live_ledger *ledger, uint64_t now_ns, bool may_accuse,
-			  struct live_profile *live)
+static enum live_verdict verdict_on(const struct live_ledger *ledger, enum trend worst,
+				    uint64_t now_ns)
 {
-	live->bytes = ledger->now.amount;
-	live->objects = ledger->now.objects;
+	double share;
+
+	if (worst == TREND_RISING)
+		return LIVE_LEAKS;
+	if (worst == TREND_UNSURE ||
+	    live_trend__judge(&ledger->whole, &ledger->clock, now_ns, &share) == TREND_RISING)
+		return LIVE_UNSURE;
+	return ledger->coarsest_variance > 0 && ledger->clock.samples < MIN_CLEAR_SAMPLES
+		       ? LIVE_TOO_THIN
+		       : LIVE_CLEAR;
+}
+
+enum live_verdict live_ledger__publish(const struct live_ledger *ledger, uint64_t now_ns,
+				       bool is_whole, struct live_profile *live)
+{
+	enum trend worst = TREND_STEADY;
+
+	live->bytes = ledger->whole.now.amount;
+	live->objects = ledger->whole.now.objects;
 	/* A stretch of sparse sampling may have left no live sample to show how little is known. */
-	live->bytes_error = sqrt(fmax(ledger->variance, 0) + ledger->coarsest_variance);
+	live->bytes_error = sqrt(ledger->whole.now.variance + ledger->coarsest_variance);
 	live->peak_bytes = ledger->peak_bytes;
 	live->peak_ns = ledger->peak_ns;
 	memcpy(live->freed_bytes, ledger->freed_bytes, sizeof(live->freed_bytes));
@@ -284,6 +261,10 @@ void live_ledger__publish(const struct live_ledger *ledger, uint64_t now_ns, boo
 	vec_push(&live->series, (struct point){ now_ns, live->bytes });
 	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
 		site_table__clear(&live->tables[table]);
-	vec_for_each(site, &ledger->sites)
-		publish_site(ledger, site, now_ns, may_accuse, live);
+	vec_for_each(site, &ledger->sites) {
+		enum trend trend = publish_site(ledger, site, now_ns, is_whole, live);
+
+		worst = MAX(worst, trend);
+	}
+	return verdict_on(ledger, worst, now_ns);
 }

@@ -1,4 +1,4 @@
-/* Keeps the books of a live heap as blocks come and go: levels, the peak, lifetimes and leaks. */
+/* A live heap as blocks come and go: levels, the peak, lifetimes and leaks. */
 #pragma once
 
 #include "profile/copier.h"
@@ -27,6 +27,9 @@ void live_ledger__remove(struct live_ledger *ledger, const struct live_block *bl
 /* For a profile with new tables. It forgets the stacks that have nothing live. */
 void live_ledger__renumber(struct live_ledger *ledger, struct copier *copier);
 
-/* Replaces all that the ledger knows of in `live`. With `may_accuse`, it looks for leaks. */
-void live_ledger__publish(const struct live_ledger *ledger, uint64_t now_ns, bool may_accuse,
-			  struct live_profile *live);
+/*
+ * Replaces all that the ledger knows of in `live`, and returns what its blocks alone suggest. Leaks
+ * are named only with `is_whole`: when no free was missed.
+ */
+enum live_verdict live_ledger__publish(const struct live_ledger *ledger, uint64_t now_ns,
+				       bool is_whole, struct live_profile *live);

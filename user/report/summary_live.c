@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "profile/live.h"
+#include "profile/live_verdict.h"
 #include "report/summary.h"
 #include "util/units.h"
 
@@ -68,6 +68,19 @@ static void print_lifetimes(struct page *page, const struct live_profile *live)
 		format_percent(live->bytes / (freed + live->bytes)).text);
 }
 
+static void print_verdict(struct page *page, const struct heap_profile *heap,
+			  const struct process_profile *program)
+{
+	char *verdict = heap_profile__live_verdict(heap, program, page->profile);
+
+	if (!verdict)
+		return;
+	page__print(page, heap->live->verdict == LIVE_CLEAR ? STYLE_PLAIN : STYLE_WARNING, "  %s",
+		    verdict);
+	page__print(page, STYLE_PLAIN, "\n");
+	free(verdict);
+}
+
 static void print_memory(struct page *page, const struct process_profile *program, double tracked)
 {
 	const struct memory_use *memory = &program->memory;
@@ -122,13 +135,7 @@ void summary__live(struct page *page, const struct process_profile *program)
 				       NULL);
 		}
 		print_lifetimes(page, live);
-		if (!live->tables[LIVE_GROWTH].weights.count && !live->given_up_ns &&
-		    !page->profile->lost.frees)
-			page__print(
-				page, STYLE_PLAIN, "  No stack's live bytes keep rising%s\n",
-				live->bytes_error > 0
-					? ", as far as the samples show; a smaller interval finds slower leaks"
-					: "");
+		print_verdict(page, *heap, program);
 	}
 	if (!isnan(tracked))
 		print_memory(page, program, tracked);

@@ -15,11 +15,12 @@ struct call {
 	uint32_t old_record;
 };
 
-struct blocks *blocks__new(void)
+struct blocks *blocks__new(struct blocks *first)
 {
 	struct blocks *blocks = xcalloc(1, sizeof(*blocks));
 
-	blocks->ledger = live_ledger__new();
+	blocks->first = first ?: blocks;
+	blocks->ledger = first ? first->ledger : live_ledger__new();
 	return blocks;
 }
 
@@ -33,7 +34,8 @@ void blocks__free(struct blocks *blocks)
 	hashmap__clear(&blocks->by_address);
 	vec_free(&blocks->records);
 	vec_free(&blocks->spare_records);
-	live_ledger__free(blocks->ledger);
+	if (blocks->first == blocks)
+		live_ledger__free(blocks->ledger);
 	free(blocks);
 }
 
@@ -176,5 +178,6 @@ void blocks__renumber(struct blocks *blocks, struct copier *copier)
 		if (call->is_sampled)
 			call->block.site = copier__stack(copier, call->block.site);
 	}
-	live_ledger__renumber(blocks->ledger, copier);
+	if (blocks->first == blocks)
+		live_ledger__renumber(blocks->ledger, copier);
 }

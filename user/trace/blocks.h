@@ -6,7 +6,10 @@
 #include "util/hashmap.h"
 
 struct blocks {
+	/* Two files may hold one allocator. Their blocks share the ledger of the first. */
+	struct blocks *first;
 	struct live_ledger *ledger;
+	uint64_t stopped_ns;	   /* in the first: when any of them stopped being followed; or 0 */
 	struct hashmap by_address; /* to a place in `records` */
 	struct hashmap calls;	   /* by thread: the request whose result is awaited */
 	VEC(struct live_block) records;
@@ -16,7 +19,8 @@ struct blocks {
 	uint64_t missed_frees; /* told by a new block at a live one's address */
 };
 
-struct blocks *blocks__new(void);
+/* `first` is NULL for the first. */
+struct blocks *blocks__new(struct blocks *first);
 void blocks__free(struct blocks *blocks);
 
 void blocks__on_sample(struct blocks *blocks, const struct sample_event *sample, uint32_t stack,

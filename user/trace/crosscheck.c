@@ -85,6 +85,7 @@ void memory_history__add(struct memory_history *history, uint64_t time_ns,
 						    .step_ns = FIRST_STEP_NS };
 	growth = memory_history__growth(history, footprint);
 	history->last = *footprint;
+	history->last_ns = time_ns;
 	history->most_threads = fmax(history->most_threads, footprint->threads);
 	if (growth > memory_history__growth(history, &history->largest))
 		history->largest = *footprint;

@@ -41,6 +41,7 @@ struct memory_history {
 	struct footprint largest;
 	double most_threads;
 	uint64_t first_ns;
+	uint64_t last_ns;
 	uint64_t step_ns;
 	double highs[HISTORY_POINTS]; /* the most growth so far, at the end of each step */
 };

@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "profile/sites.h"
+#include "trace/collector.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
-#include "util/units.h"
 
 bool heap__is_first_of_entry(const struct heap *heap)
 {
@@ -14,6 +14,34 @@ bool heap__is_first_of_entry(const struct heap *heap)
 			return *other == heap;
 	}
 	return true;
+}
+
+bool evidence__is_blind(const struct probes *probes)
+{
+	const struct evidence *evidence = probes->tracee->evidence;
+
+	for (size_t i = 0; evidence && i < evidence->blind_count; i++) {
+		if (i == MAX_BLIND_SETS || evidence->blind_sets[i] == probes)
+			return true;
+	}
+	return false;
+}
+
+void evidence__mark_blind(const struct probes *probes, const char *why)
+{
+	struct tracee *tracee = probes->tracee;
+	struct evidence *evidence = tracee->evidence;
+	bool of_pauses = probes->set == &probes->plan->pauses;
+
+	if (evidence__is_blind(probes))
+		return;
+	if (evidence->blind_count < MAX_BLIND_SETS)
+		evidence->blind_sets[evidence->blind_count] = probes;
+	evidence->blind_count++;
+	probes->instance->has_failed = tracee->has_results = true;
+	session__blind_spot(probes->session, "The %s of %s in %s cannot all be seen: %s",
+			    of_pauses ? "pauses" : "allocations", probes->plan->runtime->name,
+			    elf_file__path(probes->file), why);
 }
 
 /* A runtime's own count needs no probe, and stands. */
@@ -37,12 +65,48 @@ static void withdraw_blind_totals(const struct tracee *tracee)
 	}
 }
 
+static bool read_collections(const struct tracee *tracee, uint64_t *count)
+{
+	struct instance *instance;
+
+	if (!tracee->collectors.count || tracee->ended)
+		return false;
+	instance = tracee->collectors.items[0]->probes.instance;
+	return instance->plan->runtime->read_collections &&
+	       instance->plan->runtime->read_collections(&instance->process, count);
+}
+
+/* Of its first collector. The kernel's count of pauses is read second, and so is never behind. */
+static void compare_collections(struct tracee *tracee)
+{
+	struct evidence *evidence = tracee->evidence;
+	const struct probes *probes;
+	uint64_t count, pauses;
+
+	if (!read_collections(tracee, &count))
+		return;
+	probes = &tracee->collectors.items[0]->probes;
+	pauses = READ_ONCE(probes->channel->pauses_sent) + READ_ONCE(probes->channel->lost_pauses);
+	if (!evidence->knows_collections || count < evidence->first_collections) {
+		evidence->knows_collections = true;
+		evidence->first_collections = count;
+	} else if (misses_collections(count - evidence->first_collections, pauses) &&
+		   !evidence__is_blind(probes)) {
+		evidence__check_code(tracee, true);
+		evidence__mark_blind(
+			probes,
+			"by its own count, it has collected more than twice as often as the probes saw.");
+	}
+}
+
 void evidence__update(struct tracee *tracee)
 {
 	if (!tracee->evidence)
 		return;
 	evidence__check_code(tracee, false);
 	evidence__measure_memory(tracee);
+	if (tracee->work_ns > 0 || !tracee->evidence->knows_collections)
+		compare_collections(tracee);
 	withdraw_blind_totals(tracee);
 }
 

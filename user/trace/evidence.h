@@ -11,6 +11,7 @@
 
 struct heap;
 struct instance;
+struct live_facts;
 struct probes;
 struct tracee;
 
@@ -24,10 +25,13 @@ struct evidence {
 	uint64_t check_cost_ns;
 	unsigned int checks_owed;
 
+	bool knows_collections;
+	uint64_t first_collections; /* by the runtime's own count */
+
 	struct memory_history memory;
 	double rss; /* when that was last added to */
 	bool told_of_growth;
-	bool told_of_uncovered_growth;
+	bool told_of_unfollowed_growth;
 };
 
 /* After each update, once the totals are in the profile. It takes back those that are unknown. */
@@ -35,6 +39,10 @@ void evidence__update(struct tracee *tracee);
 /* Before its results are read: notes what disagrees with them. */
 void evidence__publish(struct tracee *tracee);
 
+/* Whether some of them cannot fire, or could not for a while. */
+bool evidence__is_blind(const struct probes *probes);
+/* `why` ends a sentence. */
+void evidence__mark_blind(const struct probes *probes, const char *why);
 /* Several heaps may add up to one entry of the profile. */
 bool heap__is_first_of_entry(const struct heap *heap);
 
@@ -42,9 +50,8 @@ bool heap__is_first_of_entry(const struct heap *heap);
 void evidence__find_copied_code(struct tracee *tracee);
 /* With `now`, whether or not it is time to. */
 void evidence__check_code(struct tracee *tracee, bool now);
-/* Whether some of them cannot fire, or could not for a while. */
-bool evidence__is_blind(const struct probes *probes);
 
 /* In evidence_memory.c. */
 void evidence__measure_memory(struct tracee *tracee);
 void evidence__explain_growth(struct tracee *tracee);
+void evidence__describe_memory(const struct tracee *tracee, struct live_facts *facts);

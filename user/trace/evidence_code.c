@@ -168,41 +168,21 @@ static enum probe_state check_probe(const struct probes *probes, const struct pr
 	return state;
 }
 
-bool evidence__is_blind(const struct probes *probes)
+static void note_state(const struct probes *probes, enum probe_state state)
 {
-	const struct evidence *evidence = probes->tracee->evidence;
-
-	for (size_t i = 0; evidence && i < evidence->blind_count; i++) {
-		if (i == MAX_BLIND_SETS || evidence->blind_sets[i] == probes)
-			return true;
-	}
-	return false;
-}
-
-static void note_blindness(struct probes *probes, enum probe_state state)
-{
-	struct tracee *tracee = probes->tracee;
-	struct evidence *evidence = tracee->evidence;
-	bool of_pauses = probes->set == &probes->plan->pauses;
-
+	if (state == PROBE_ABSENT)
+		evidence__mark_blind(
+			probes,
+			"a breakpoint is missing from its code, which the process has made writable or shared, or has discarded and read anew.");
+	else if (state != PROBE_WORKS)
+		evidence__mark_blind(
+			probes,
+			"the process has remapped that code to anonymous memory or huge pages, where no probe fires. Run it without large pages for code.");
 	if (state == PROBE_TRAP_COPIED)
 		session__note(
 			probes->session,
 			"Process %d copied a breakpoint with its code, which could not be taken out: it may die of SIGTRAP. Attach only once it has remapped its code.",
-			tracee->process.pid);
-	if (state == PROBE_WORKS || evidence__is_blind(probes))
-		return;
-	if (evidence->blind_count < MAX_BLIND_SETS)
-		evidence->blind_sets[evidence->blind_count] = probes;
-	evidence->blind_count++;
-	probes->instance->has_failed = tracee->has_results = true;
-	session__blind_spot(
-		probes->session, "The %s of %s in %s cannot all be seen: %s",
-		of_pauses ? "pauses" : "allocations", probes->plan->runtime->name,
-		elf_file__path(probes->file),
-		state == PROBE_ABSENT
-			? "a breakpoint is missing from the code, which the process has made writable or shared, or has discarded and read anew."
-			: "the process has remapped that code to anonymous memory or huge pages, where no probe fires. Run it without large pages for code.");
+			probes->tracee->process.pid);
 }
 
 /* A process that is gone can no longer be looked at, so what it mapped has to tell. */
@@ -236,7 +216,7 @@ static void check_set(struct probes *probes, const struct memory_map *map)
 
 		worst = MAX(worst, state);
 	}
-	note_blindness(probes, worst);
+	note_state(probes, worst);
 }
 
 static bool is_any_mapped_over(const struct tracee *tracee)
@@ -280,7 +260,7 @@ static bool is_due(struct tracee *tracee)
 static void judge_by_mappings(struct probes *probes)
 {
 	if (is_mapped_over(probes))
-		note_blindness(probes, PROBE_CODE_COPIED);
+		note_state(probes, PROBE_CODE_COPIED);
 }
 
 void evidence__check_code(struct tracee *tracee, bool now)

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "gctrace/footprint.h"
+#include "profile/live_verdict.h"
 #include "trace/evidence.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
@@ -13,6 +15,28 @@
 #define NOTABLE_CHANGE (256 << 10)
 /* Past this many blind spots, processes share one note. */
 #define MAX_NAMED_PROCESSES 8
+
+static void await_exit(const struct tracee *tracee)
+{
+	bpf_map_update_elem(tracee->session->kernel->final_footprints_fd, &tracee->process.pid,
+			    &(struct final_footprint){ 0 }, BPF_ANY);
+}
+
+static bool read_final_footprint(const struct tracee *tracee, struct footprint *footprint)
+{
+	int fd = tracee->session->kernel->final_footprints_fd;
+	struct final_footprint final;
+	double page = getpagesize();
+
+	if (bpf_map_lookup_and_delete_elem(fd, &tracee->process.pid, &final) || !final.mapped)
+		return false;
+	*footprint = tracee->evidence->memory.last;
+	footprint->anonymous = fmax((double) final.anonymous, 0) * page;
+	footprint->shared = fmax((double) final.shared, 0) * page;
+	footprint->main_stack = (double) final.main_stack * page;
+	footprint->mapped = (double) final.mapped * page;
+	return true;
+}
 
 static bool has_moved(const struct tracee *tracee)
 {
@@ -28,8 +52,11 @@ static bool has_moved(const struct tracee *tracee)
 static void add_reading(struct tracee *tracee)
 {
 	struct footprint footprint;
+	bool is_known = tracee->ended && read_final_footprint(tracee, &footprint);
 
-	if (process__read_footprint(&tracee->process, &footprint))
+	if (process__has_ended(&tracee->process)
+		    ? is_known
+		    : process__read_footprint(&tracee->process, &footprint))
 		memory_history__add(&tracee->evidence->memory, now_ns(), &footprint);
 }
 
@@ -38,8 +65,9 @@ void evidence__measure_memory(struct tracee *tracee)
 	if (tracee->ended || !tracee->heaps.count)
 		return;
 	if (!tracee->evidence->memory.step_ns) {
+		await_exit(tracee);
 		add_reading(tracee);
-	} else if (has_moved(tracee)) {
+	} else if (has_moved(tracee) || (tracee->session->options->live && tracee->work_ns > 0)) {
 		add_reading(tracee);
 	}
 }
@@ -90,13 +118,79 @@ static const char *likely_cause(const struct tracee *tracee, double growth, char
 	return "It was mapped while tracing: by an allocator that gctrace does not see, by the program itself, or for stacks.";
 }
 
+static struct figure time_traced(const struct process_profile *process)
+{
+	return format_duration((double)((process->end_ns ?: now_ns()) - process->start_ns));
+}
+
+/* Returns whether there is no room for a note of its own. */
+static bool note_among_others(struct session *session)
+{
+	if (session->profile->lost.blind_spots < MAX_NAMED_PROCESSES)
+		return false;
+	session__blind_spot(
+		session,
+		"The memory of some processes grew in ways that were not traced. --faults shows who touches it.");
+	return true;
+}
+
+static void note_unexplained_growth(struct tracee *tracee)
+{
+	struct known_needs needs = needs_of(tracee);
+	double growth = unexplained_growth(&tracee->evidence->memory, &needs);
+	struct session *session = tracee->session;
+	char cause[256];
+
+	if (!growth)
+		return;
+	tracee->evidence->told_of_growth = tracee->has_results = true;
+	if (!note_among_others(session))
+		session__blind_spot(
+			session,
+			"The memory of %s (pid %d) grew by %s in %s, while the traced heaps allocated at most %s. %s --faults shows who touches it.",
+			profile__text(session->profile, tracee->profile->comm), tracee->process.pid,
+			format_rough_size(growth).text, time_traced(tracee->profile).text,
+			format_rough_size(needs.allocated + needs.collected_heap).text,
+			likely_cause(tracee, growth, cause, sizeof(cause)));
+}
+
+void evidence__describe_memory(const struct tracee *tracee, struct live_facts *facts)
+{
+	const struct memory_history *memory = &tracee->evidence->memory;
+
+	facts->knows_memory = memory->last_ns > memory->first_ns;
+	facts->first_size = memory->first.anonymous + memory->first.elsewhere;
+	facts->growth = memory_history__growth(memory, &memory->last);
+	facts->late_growth =
+		memory_history__late_growth(memory, tracee->profile->end_ns ?: now_ns());
+	facts->mapped_growth = memory->last.mapped - memory->first.mapped;
+}
+
+/* Where a followed heap has samples, its verdict says this. */
+static void note_unfollowed_growth(struct tracee *tracee)
+{
+	struct session *session = tracee->session;
+	struct live_facts facts = { 0 };
+
+	vec_for_each(heap, &tracee->heaps) {
+		if ((*heap)->blocks && (*heap)->profile->samples)
+			return;
+	}
+	evidence__describe_memory(tracee, &facts);
+	if (!live_facts__notable_growth(&facts))
+		return;
+	tracee->evidence->told_of_unfollowed_growth = true;
+	if (!note_among_others(session))
+		session__blind_spot(
+			session,
+			"The memory of %s (pid %d) grew by %s in %s, outside any heap that --live follows.",
+			profile__text(session->profile, tracee->profile->comm), tracee->process.pid,
+			format_rough_size(facts.growth).text, time_traced(tracee->profile).text);
+}
+
 void evidence__explain_growth(struct tracee *tracee)
 {
-	struct evidence *evidence = tracee->evidence;
-	struct session *session = tracee->session;
-	struct known_needs needs;
-	char cause[256];
-	double growth;
+	const struct evidence *evidence = tracee->evidence;
 
 	if (!evidence->memory.step_ns)
 		return;
@@ -104,27 +198,9 @@ void evidence__explain_growth(struct tracee *tracee)
 	if (tracee->ended && !tracee->replaced)
 		add_reading(tracee);
 	/* --faults sees all new memory. */
-	if (tracee->faults || evidence->told_of_growth)
-		return;
-	needs = needs_of(tracee);
-	growth = unexplained_growth(&evidence->memory, &needs);
-	if (!growth)
-		return;
-	evidence->told_of_growth = tracee->has_results = true;
-	if (session->profile->lost.blind_spots >= MAX_NAMED_PROCESSES) {
-		session__blind_spot(
-			session,
-			"The memory of more processes grew by more than their traced heaps explain. --faults shows who touches it.");
-		return;
-	}
-	session__blind_spot(
-		session,
-		"The memory of %s (pid %d) grew by %s in %s, while only %s was seen to be allocated. %s --faults shows who touches it.",
-		profile__text(session->profile, tracee->profile->comm), tracee->process.pid,
-		format_rough_size(growth).text,
-		format_duration(
-			(double)((tracee->profile->end_ns ?: now_ns()) - tracee->profile->start_ns))
-			.text,
-		format_rough_size(needs.allocated + needs.collected_heap).text,
-		likely_cause(tracee, growth, cause, sizeof(cause)));
+	if (!tracee->faults && !evidence->told_of_growth)
+		note_unexplained_growth(tracee);
+	if (tracee->session->options->live && !evidence->told_of_growth &&
+	    !evidence->told_of_unfollowed_growth)
+		note_unfollowed_growth(tracee);
 }

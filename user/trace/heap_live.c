@@ -1,7 +1,14 @@
 /* --live for one heap: whether its blocks can be followed, and what to tell the user if not. */
+#include <math.h>
+
+#include "profile/live_verdict.h"
+#include "trace/evidence.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
+
+/* A heap that took less than this while tracing cannot have leaked much. */
+#define NOTABLE_BYTES (1 << 20)
 
 /* Only what would work for this allocator in this process. */
 static void note_with_cure(const struct heap *heap, const char *problem, bool budget_helps)
@@ -10,13 +17,22 @@ static void note_with_cure(const struct heap *heap, const char *problem, bool bu
 	const char *library = probes->session->options->sampler_library;
 	bool can_preload = library && probes->instance->could_be_wrapped;
 
-	session__note(
+	session__blind_spot(
 		probes->session, "%s: %s%s%s%s%s", probes->plan->runtime->name, problem,
 		can_preload
 			? " For a live heap at almost no cost, start the program with LD_PRELOAD="
 			: "",
 		can_preload ? library : "", can_preload ? " and attach again." : "",
 		budget_helps ? " --budget none follows every block, and slows the program." : "");
+}
+
+static struct blocks *first_of_entry(const struct heap *heap)
+{
+	vec_for_each(other, &heap->probes.tracee->heaps) {
+		if ((*other)->profile == heap->profile && (*other)->blocks)
+			return (*other)->blocks;
+	}
+	return NULL;
 }
 
 void heap__start_following(struct heap *heap)
@@ -27,16 +43,17 @@ void heap__start_following(struct heap *heap)
 	if (!probes->session->options->live)
 		return;
 	if (!live->probes.count) {
-		session__note(probes->session,
-			      "--live does not cover %s, whose frees cannot be seen.",
-			      probes->plan->runtime->name);
+		session__blind_spot(
+			probes->session,
+			"--live does not cover the %s heap, whose frees cannot be seen: a leak there will not be found.",
+			probes->plan->runtime->name);
 	} else if (probes__would_endanger(probes, live)) {
 		note_with_cure(
 			heap,
 			"--live needs return probes, which on this kernel could kill a process under seccomp.",
 			false);
 	} else {
-		heap->blocks = blocks__new();
+		heap->blocks = blocks__new(first_of_entry(heap));
 		probes->set = live;
 		probes->channel->follows_blocks = true;
 	}
@@ -49,6 +66,7 @@ void heap__stop_following(struct heap *heap)
 	if (!heap->blocks || heap->gave_up_ns)
 		return;
 	heap->gave_up_ns = now_ns();
+	heap->blocks->first->stopped_ns = heap->blocks->first->stopped_ns ?: heap->gave_up_ns;
 	probes->set = &probes->plan->allocs;
 	WRITE_ONCE(probes->channel->follows_blocks, false);
 	note_with_cure(
@@ -59,39 +77,15 @@ void heap__stop_following(struct heap *heap)
 
 bool heap__is_following(const struct heap *heap, const struct event_header *event)
 {
-	return heap->blocks && (!heap->gave_up_ns || event->time_ns <= heap->gave_up_ns);
+	return heap->blocks && event->time_ns <= (heap->blocks->first->stopped_ns ?: UINT64_MAX);
 }
 
-/* A full table whose entries are being replaced looks like a leak, until all of them have been. */
-static void note_turnover(const struct heap *heap, const struct live_profile *live)
+/* Returns whether any of its frees was ever missed. */
+static bool count_missed_frees(const struct heap *heap)
 {
-	const struct tracee *tracee = heap->probes.tracee;
-	const struct memory_use *memory = &tracee->profile->memory;
-
-	if (live->tables[LIVE_GROWTH].weights.count && live->bytes < memory->first_rss &&
-	    memory->last_rss - memory->first_rss < (live->bytes - live->bytes_error) / 2)
-		session__note(
-			tracee->session,
-			"The suspected leaks of process %d may be none: its RSS grew far less than they did, so they may only replace older blocks, whose frees cannot be seen. A longer trace tells.",
-			tracee->process.pid);
-}
-
-void heap__publish_live(struct heap *heap)
-{
-	const struct process_profile *process = heap->probes.tracee->profile;
 	struct blocks *blocks = heap->blocks;
-	struct live_profile *live;
-	bool is_whole;
 
-	if (!blocks)
-		return;
-	live = heap_profile__live(heap->profile);
 	blocks->has_missed_frees |= blocks->missed_frees || heap->probes.collected.lost_frees;
-	is_whole = !heap->gave_up_ns && !blocks->has_missed_frees;
-	live_ledger__publish(blocks->ledger, heap->gave_up_ns ?: process->end_ns ?: now_ns(), is_whole, live);
-	note_turnover(heap, live);
-	live->given_up_ns = heap->gave_up_ns;
-	live->unfollowed_bytes = blocks->unfollowed_bytes;
 	/* Those that the ring dropped are counted already, and may be the very same. */
 	if (!heap->probes.collected.lost_frees)
 		heap->probes.session->profile->lost.frees += blocks->missed_frees;
@@ -101,4 +95,58 @@ void heap__publish_live(struct heap *heap)
 			heap,
 			"some blocks cannot be followed with probes, such as those of its own operator new.",
 			false);
+	return blocks->has_missed_frees || evidence__is_blind(&heap->probes);
+}
+
+/* A collected heap may grow within memory that the process has long had. */
+static bool has_active_neighbour(const struct tracee *tracee)
+{
+	vec_for_each(heap, &tracee->profile->heaps) {
+		if (!(*heap)->live && !((*heap)->bytes < NOTABLE_BYTES))
+			return true;
+	}
+	return false;
+}
+
+static void add_process_facts(const struct tracee *tracee, struct live_facts *facts)
+{
+	uint64_t end_ns = tracee->profile->end_ns ?: now_ns();
+
+	facts->traced_ns = end_ns - MIN(tracee->profile->start_ns, end_ns);
+	facts->has_active_neighbour = has_active_neighbour(tracee);
+	evidence__describe_memory(tracee, facts);
+	vec_for_each(heap, &tracee->profile->heaps)
+		facts->followed_peak += (*heap)->live ? (*heap)->live->peak_bytes : 0;
+}
+
+void heap__publish_live(struct heap *heap)
+{
+	const struct tracee *tracee = heap->probes.tracee;
+	struct blocks *blocks = heap->blocks;
+	struct live_facts facts = { 0 };
+	struct live_profile *live;
+
+	if (!blocks || blocks->first != blocks)
+		return;
+	/* So that none of them passes for a heap that is not followed. */
+	vec_for_each(other, &tracee->heaps) {
+		if ((*other)->blocks)
+			heap_profile__live((*other)->profile);
+	}
+	live = heap->profile->live;
+	live->given_up_ns = blocks->stopped_ns;
+	live->unfollowed_bytes = 0;
+	vec_for_each(part, &tracee->heaps) {
+		if ((*part)->profile != heap->profile || !(*part)->blocks)
+			continue;
+		facts.has_gaps |= count_missed_frees(*part);
+		live->unfollowed_bytes += (*part)->blocks->unfollowed_bytes;
+	}
+	facts.has_stopped = blocks->stopped_ns;
+	facts.of_ledger = live_ledger__publish(
+		blocks->ledger, blocks->stopped_ns ?: tracee->profile->end_ns ?: now_ns(),
+		!facts.has_stopped && !facts.has_gaps, live);
+	facts.has_gaps |= live->unfollowed_bytes > 0;
+	add_process_facts(tracee, &facts);
+	live_profile__judge(live, &facts);
 }

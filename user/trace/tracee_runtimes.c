@@ -38,6 +38,40 @@ static int start_rank(const struct instance *instance)
 	return instance->plan->runtime->samples_for ? INT_MAX : rank;
 }
 
+/* Breakpoints would be copied with its code, and kill it. */
+static bool leave_unprobed(struct instance *instance)
+{
+	const struct runtime *runtime = instance->plan->runtime;
+	struct tracee *tracee = instance->tracee;
+	struct session *session = tracee->session;
+	const char *option = NULL;
+
+	vec_for_each(other, &tracee->instances) {
+		const struct runtime *mover = (*other)->plan->runtime;
+
+		if (!option && mover->option_that_moves_code &&
+		    (*other)->process.file == instance->process.file)
+			option = mover->option_that_moves_code(&(*other)->process);
+	}
+	if (!option)
+		return false;
+	instance->is_started = instance->has_failed = tracee->has_results = true;
+	profile__add_runtime(session->profile, tracee->profile, runtime->name,
+			     instance->plan->facts.version);
+	if (!session->options->skip_allocs) {
+		struct heap_profile *heap =
+			profile__heap(session->profile, tracee->profile, runtime->name);
+
+		heap->bytes = heap->objects = NAN;
+		heap->coverage = 0;
+	}
+	session__blind_spot(
+		session,
+		"Neither the pauses nor the allocations of %s can be seen: with %s, the process remaps its code to anonymous huge pages, where no probe fires. Run it without that option.",
+		runtime->name, option);
+	return true;
+}
+
 static void start_instances(struct tracee *tracee)
 {
 	for (;;) {
@@ -50,7 +84,8 @@ static void start_instances(struct tracee *tracee)
 		}
 		if (!next)
 			return;
-		instance__start(next);
+		if (!leave_unprobed(next))
+			instance__start(next);
 	}
 }
 

@@ -9,6 +9,7 @@ import {
 
 const SITES_SHOWN = 5;
 const SITE_FRAMES = 3;
+const VERDICTS_SHOWN = 5;
 
 // Stacks that begin with the same few names above the allocator are one site, as in the summary.
 function topSites(stacks, weights) {
@@ -41,6 +42,16 @@ function siteCard(scope, reveal, { id, title, metricName, note }) {
   return rows.length && card(id, title, hint(unsure || note), rows);
 }
 
+// The words of the summary on each live heap. One doubt holds back every all-clear.
+function leakVerdicts({ recording, words, processes }, leaking) {
+  const chosen = new Set(processes);
+  const all = recording.processes.flatMap((process, row) =>
+    (chosen.has(process) && words.liveVerdicts?.[row]) || []);
+  const texts = (list) => [...new Set(list.map(({ text }) => text))].slice(0, VERDICTS_SHOWN);
+  const doubts = all.filter(({ clear }) => !clear);
+  return { clear: leaking || doubts.length ? [] : texts(all), doubts: texts(doubts) };
+}
+
 function caveatsOf(scope) {
   const { recording, words, heaps, lives } = scope;
   const givenUp = lives.map((live) => live.given_up_ns).find(isKnown);
@@ -58,19 +69,19 @@ function caveatsOf(scope) {
 }
 
 function trustNote(scope, leaking) {
-  const { recording, words, lives } = scope;
-  const watchedAll = lives.length && !recording.lost.frees &&
-    !lives.some((live) => isKnown(live.given_up_ns));
+  const { recording, words } = scope;
+  const { clear, doubts } = leakVerdicts(scope, leaking);
   const calm = [
     recording.recordings > 1 && `Merged from ${recording.recordings} recordings.`,
     recording.processes.some((process) => process.census) &&
       "The list of processes at the top has a census too.",
-    watchedAll && !leaking && "No stack's live bytes keep rising.",
+    ...clear,
     words.overhead,
     !words.losses.length && "Nothing lost.",
   ].filter(Boolean);
   return html("div", { id: "caveats" },
-    calm.length && hint(calm.join(" ")), caveatsOf(scope).map((sentence) => warning(sentence)));
+    calm.length && hint(calm.join(" ")),
+    [...doubts, ...caveatsOf(scope)].map((sentence) => warning(sentence)));
 }
 
 // `reveal` shows the callers of a function, by a metric.

@@ -1,0 +1,166 @@
+#include "profile/live_verdict.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "profile/sites.h"
+#include "util/clock.h"
+#include "util/units.h"
+
+#define MIN_TRACE_NS NS_PER_S
+#define NOTABLE_LATE_GROWTH (256 << 10)
+/* Beyond its live blocks, a process needs buffers, stacks, and room that its allocator keeps. */
+#define NOTABLE_GROWTH (8 << 20)
+#define ALLOCATOR_SLACK 2
+
+static const struct {
+	const char *name;
+	const char *reason;
+} verdicts[LIVE_VERDICT_COUNT] = {
+	[LIVE_UNJUDGED] = { "unjudged" },
+	[LIVE_LEAKS] = { "leaks" },
+	[LIVE_STOPPED] = { "stopped", "following its blocks had to stop" },
+	[LIVE_GAPS] = { "gaps", "some of its blocks or frees were not seen" },
+	[LIVE_TURNOVER] = { "turnover",
+			    "live bytes rose, but the process's memory did not, so they may only replace older blocks, whose frees cannot be seen. A longer trace tells" },
+	[LIVE_MEMORY_GROWS] = { "memory-grows" },
+	[LIVE_NEIGHBOUR] = { "other-heap",
+			     "none was found there, but the process also allocates on another heap" },
+	[LIVE_TOO_SHORT] = { "too-short", "the trace was too short to tell" },
+	[LIVE_UNSURE] = { "unsure",
+			  "some live bytes rose, but not steadily enough to name a stack. A longer trace tells" },
+	[LIVE_TOO_THIN] = { "too-few-samples",
+			    "there were too few samples to tell. Trace for longer, or with a smaller interval" },
+	[LIVE_CLEAR] = { "clear" },
+};
+
+const char *live_verdict_name(enum live_verdict verdict)
+{
+	return verdicts[verdict].name;
+}
+
+enum live_verdict live_verdict_from_name(const char *name)
+{
+	for (int verdict = 0; name && verdict < LIVE_VERDICT_COUNT; verdict++) {
+		if (!strcmp(verdicts[verdict].name, name))
+			return verdict;
+	}
+	return LIVE_UNJUDGED;
+}
+
+/* A full table whose entries are being replaced looks like a leak, but needs no new memory. */
+static bool may_replace_older(double bytes, const struct live_facts *facts)
+{
+	return facts->knows_memory && bytes < 2 * facts->first_size &&
+	       fmax(facts->growth, facts->mapped_growth) < bytes / 2;
+}
+
+static void drop_turnover(struct live_profile *live, const struct live_facts *facts)
+{
+	struct site_table *suspects = &live->tables[LIVE_GROWTH], kept = { 0 };
+	struct site_iter sites = site_table__sites(suspects);
+	struct site site;
+	double total = 0;
+
+	while (site_iter__next(&sites, &site)) {
+		const struct weight *now = site_table__find(&live->tables[LIVE_NOW], site.stack);
+		/* The part of it that is growth. */
+		double bytes = now->amount * (double)site.weight.samples / (double)now->samples;
+
+		if (may_replace_older(bytes, facts))
+			continue;
+		site_table__add(&kept, NULL, site.stack, site.weight);
+		total += bytes;
+	}
+	if (may_replace_older(total, facts))
+		site_table__clear(&kept);
+	site_table__clear(suspects);
+	*suspects = kept;
+}
+
+double live_facts__notable_growth(const struct live_facts *facts)
+{
+	if (facts->growth > ALLOCATOR_SLACK * facts->followed_peak + NOTABLE_GROWTH)
+		return facts->growth;
+	return facts->late_growth > NOTABLE_LATE_GROWTH ? facts->growth : 0;
+}
+
+static enum live_verdict verdict_on(const struct live_profile *live, const struct live_facts *facts)
+{
+	if (live->tables[LIVE_GROWTH].weights.count)
+		return LIVE_LEAKS;
+	if (facts->has_stopped || facts->has_gaps)
+		return facts->has_stopped ? LIVE_STOPPED : LIVE_GAPS;
+	if (facts->of_ledger == LIVE_LEAKS)
+		return LIVE_TURNOVER;
+	if (live->memory_growth > 0)
+		return LIVE_MEMORY_GROWS;
+	if (facts->has_active_neighbour)
+		return LIVE_NEIGHBOUR;
+	return facts->traced_ns < MIN_TRACE_NS ? LIVE_TOO_SHORT : facts->of_ledger;
+}
+
+void live_profile__judge(struct live_profile *live, const struct live_facts *facts)
+{
+	drop_turnover(live, facts);
+	live->memory_growth = live_facts__notable_growth(facts);
+	live->verdict = verdict_on(live, facts);
+}
+
+void live_profile__absorb_verdict(struct live_profile *into, const struct live_profile *from,
+				  bool is_first)
+{
+	into->verdict = is_first ? from->verdict : MIN(into->verdict, from->verdict);
+	into->memory_growth += from->memory_growth;
+}
+
+/* " Not covered: A; B." */
+static void put_uncovered(const struct process_profile *process, const struct profile *profile,
+			  FILE *out)
+{
+	const char *before = " Not covered: ";
+
+	vec_for_each(entry, &process->heaps) {
+		const struct heap_profile *heap = *entry;
+
+		if (!heap->live)
+			fprintf(out, "%sthe %s heap", before,
+				profile__text(profile, heap->runtime));
+		else if (heap->leaves_out)
+			fprintf(out, "%s%s", before, profile__text(profile, heap->leaves_out));
+		else
+			continue;
+		before = "; ";
+	}
+	if (*before == ';')
+		fputc('.', out);
+}
+
+char *heap_profile__live_verdict(const struct heap_profile *heap,
+				 const struct process_profile *process,
+				 const struct profile *profile)
+{
+	const char *name = profile__text(profile, heap->runtime);
+	const struct live_profile *live = heap->live;
+	char *text = NULL;
+	size_t size;
+	FILE *out;
+
+	if (!live || live->verdict <= LIVE_LEAKS || !(out = open_memstream(&text, &size)))
+		return NULL;
+	if (live->verdict == LIVE_CLEAR)
+		fprintf(out, "No stack's live bytes keep rising on the %s heap%s.", name,
+			live->bytes_error > 0
+				? ", as far as the samples show; a smaller interval finds slower leaks"
+				: "");
+	else if (live->verdict == LIVE_MEMORY_GROWS)
+		fprintf(out,
+			"No verdict on leaks: the process's memory grew by %s, which no stack on the %s heap accounts for.",
+			format_rough_size(live->memory_growth).text, name);
+	else
+		fprintf(out, "No verdict on leaks on the %s heap: %s.", name,
+			verdicts[live->verdict].reason);
+	put_uncovered(process, profile, out);
+	fclose(out);
+	return text;
+}
