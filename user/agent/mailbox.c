@@ -42,7 +42,7 @@ bool mailbox__ask(struct mailbox *mailbox, struct errand *errand)
 
 bool mailbox__sleep(struct mailbox *mailbox, uint64_t ns)
 {
-	struct timespec until = to_timespec(now_ns() + ns);
+	struct timespec until = deadline_after(ns);
 	int err = 0;
 
 	pthread_mutex_lock(&mailbox->lock);

@@ -97,7 +97,7 @@ static bool parse_number(const char *name, const char *text, long most, long *nu
 
 static bool take_turn(struct routes *routes, struct reply *reply)
 {
-	struct timespec until = to_timespec(now_ns() + WRITER_PATIENCE_NS);
+	struct timespec until = deadline_after(WRITER_PATIENCE_NS);
 
 	if (!sem_clockwait(&routes->writers, CLOCK_MONOTONIC, &until))
 		return true;

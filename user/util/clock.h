@@ -20,11 +20,15 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
-static inline uint64_t now_ns(void)
-{
-	return clock_ns(CLOCK_MONOTONIC);
-}
+/*
+ * The kernel's own CLOCK_MONOTONIC, with which BPF and perf stamp their events. In a time
+ * namespace, clock_gettime() is off from that by a constant.
+ */
+uint64_t now_ns(void);
+/* For a call that waits until a time on CLOCK_MONOTONIC: so long from now. */
+struct timespec deadline_after(uint64_t ns);
 
+/* For a length of time. */
 static inline struct timespec to_timespec(uint64_t ns)
 {
 	return (struct timespec){ (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
