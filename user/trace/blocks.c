@@ -143,7 +143,9 @@ static void end_call(struct blocks *blocks, const struct block_event *event)
 		release(blocks, call->old_record, event->header.time_ns);
 	else if (call->old_address)
 		hashmap__insert(&blocks->by_address, call->old_address)->value = call->old_record;
-	if (call->is_sampled && event->address)
+	if (call->is_sampled && event->address == BLOCK_UNSEEN)
+		blocks->unfollowed_bytes += call->block.bytes;
+	else if (call->is_sampled && event->address)
 		begin_block(blocks, event->address, call->block);
 	hashmap__remove(&blocks->calls, (uint64_t)event->tid);
 	free(call);

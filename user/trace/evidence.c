@@ -134,7 +134,7 @@ void evidence__publish(struct tracee *tracee)
 	if (!tracee->evidence)
 		return;
 	/* A breakpoint that was copied would outlast the trace. */
-	if (tracee->ended && !tracee->replaced)
+	if (tracee->ended ? !tracee->replaced : tracee->is_target)
 		evidence__check_code(tracee, true);
 	withdraw_blind_totals(tracee);
 	evidence__explain_growth(tracee);

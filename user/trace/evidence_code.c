@@ -253,8 +253,12 @@ static bool is_due(struct tracee *tracee)
 	if (evidence->checks_owed && now_ns() >= evidence->checked_ns + SECOND_CHECK_NS &&
 	    (now_ns() >= evidence->checked_ns + rest_ns || is_any_mapped_over(tracee)))
 		return true;
-	return tracee->profile->cpu_ns >
-	       evidence->checked_cpu_ns + evidence->check_cost_ns * CPU_PER_COST;
+	rest_ns = evidence->check_cost_ns * CPU_PER_COST;
+	/* The few that the user named are worth that part of the clock, whenever they have run. */
+	if (tracee->is_target && tracee->profile->cpu_ns > evidence->checked_cpu_ns &&
+	    now_ns() >= evidence->checked_ns + rest_ns)
+		return true;
+	return tracee->profile->cpu_ns > evidence->checked_cpu_ns + rest_ns;
 }
 
 static void judge_by_mappings(struct probes *probes)

@@ -47,11 +47,6 @@ void heap__start_following(struct heap *heap)
 			probes->session,
 			"--live does not cover the %s heap, whose frees cannot be seen: a leak there will not be found.",
 			probes->plan->runtime->name);
-	} else if (probes__would_endanger(probes, live)) {
-		note_with_cure(
-			heap,
-			"--live needs return probes, which on this kernel could kill a process under seccomp.",
-			false);
 	} else {
 		heap->blocks = blocks__new(first_of_entry(heap));
 		probes->set = live;
@@ -93,7 +88,7 @@ static bool count_missed_frees(const struct heap *heap)
 	if (blocks->unfollowed_bytes > 0 && heap__method(heap) == METHOD_EVERY_CALL)
 		note_with_cure(
 			heap,
-			"some blocks cannot be followed with probes, such as those of its own operator new.",
+			"some blocks cannot be followed with probes, since the call that made them was not seen to return.",
 			false);
 	return blocks->has_missed_frees || evidence__is_blind(&heap->probes);
 }
