@@ -8,7 +8,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -18,7 +18,7 @@ PATIENCE_SECONDS = 180.0
 Argument = str | int | Path
 
 
-def wait_until(condition: Callable[[], object], what: str, patience: float = 20) -> None:
+def wait_until(condition: Callable[[], object], what: str, patience: float = 60) -> None:
     """For a state that no message announces."""
     deadline = time.monotonic() + patience
     while not condition():
@@ -44,10 +44,12 @@ class Lines:
         self._unread.put(None)
 
     def next(self, containing: str = "") -> str:
-        while (line := self._unread.get(timeout=PATIENCE_SECONDS)) is not None:
-            if containing in line:
-                return line
-        self._unread.put(None)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        with suppress(queue.Empty):
+            while line := self._unread.get(timeout=max(deadline - time.monotonic(), 0)):
+                if containing in line:
+                    return line
+            self._unread.put(None)
         raise EOFError(f"no line with {containing!r} in:\n{''.join(self.seen)}")
 
     def all(self) -> str:

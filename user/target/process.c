@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,32 +13,120 @@
 
 #include "util/clock.h"
 
+#define STAT_FLAGS 9
 #define STAT_CHILDREN_USER 16
 #define STAT_CHILDREN_SYSTEM 17
 #define STAT_START_TIME 22
+#define STAT_VIRTUAL_SIZE 23
+#define STAT_PENDING_SIGNALS 31
+#define STAT_SIZE 1024
+/* In the kernel's include/linux/sched.h */
+#define PF_EXITING 0x4
+#define PF_SIGNALED 0x400
 
-static bool has_memory(int tid)
+/* The oldest thread is taken, so only a process that keeps none for long needs more than two. */
+#define MAX_THREAD_TRIES 8
+#define EXIT_POLL_US 200
+#define MAX_EXIT_POLLS 100
+
+/* 0 if it is not there. */
+static uint64_t stat_field(const char *stat, int number)
 {
-	char sizes[8];
+	/* The name, field 2, may hold anything. */
+	const char *field = strrchr(stat, ')');
 
-	return read_proc(tid, "statm", sizes, sizeof(sizes))[0] > '0';
+	for (int i = 2; field && i < number; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+/* By this path, a number that has passed to another process's thread gives nothing. */
+static char *read_thread_stat(const struct process *process, int tid, char stat[STAT_SIZE])
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "task/%d/stat", tid);
+	return read_proc(process->pid, name, stat, STAT_SIZE);
+}
+
+bool process__has_live_thread(const struct process *process, int tid)
+{
+	char stat[STAT_SIZE];
+
+	read_thread_stat(process, tid, stat);
+	/* When one thread ends the process, the others get a SIGKILL. */
+	return stat_field(stat, STAT_VIRTUAL_SIZE) &&
+	       !(stat_field(stat, STAT_FLAGS) & (PF_EXITING | PF_SIGNALED)) &&
+	       !(stat_field(stat, STAT_PENDING_SIGNALS) & 1 << (SIGKILL - 1));
+}
+
+void process__await_thread_exit(const struct process *process, int tid)
+{
+	char stat[STAT_SIZE];
+
+	for (int polls = 0; polls < MAX_EXIT_POLLS &&
+			    stat_field(read_thread_stat(process, tid, stat), STAT_VIRTUAL_SIZE);
+	     polls++)
+		usleep(EXIT_POLL_US);
+}
+
+/* 0 if there is none. All that a list has may have exited since, and left newer ones behind. */
+static int oldest_live_thread(const struct process *process)
+{
+	pid_list threads = { 0 };
+	int found = 0, newest = process->pid;
+
+	for (int tries = 0; !found && tries < MAX_THREAD_TRIES; tries++) {
+		threads.count = 0;
+		list_threads(process->pid, &threads);
+		for (size_t i = 0; !found && i < threads.count; i++) {
+			if (process__has_live_thread(process, threads.items[i]))
+				found = threads.items[i];
+		}
+		if (!threads.count || *vec_last(&threads) == newest)
+			break;
+		newest = *vec_last(&threads);
+	}
+	vec_free(&threads);
+	return found;
 }
 
 bool process__find_thread(struct process *process)
 {
-	pid_list threads = { 0 };
-	bool found = has_memory(process->pid);
+	return process__has_live_thread(process, process->tid) ||
+	       process__next_thread(process, process->tid, 0);
+}
 
-	process->tid = process->pid;
-	if (!found)
-		list_threads(process->pid, &threads);
-	for (size_t i = 0; !found && i < threads.count; i++) {
-		found = has_memory(threads.items[i]);
-		if (found)
-			process->tid = threads.items[i];
+int process__next_thread(const struct process *process, int tid, int tries)
+{
+	if (tries >= MAX_THREAD_TRIES || process__has_ended(process) ||
+	    process__has_live_thread(process, tid))
+		return 0;
+	tid = oldest_live_thread(process);
+	/* Only a hint of where to look first, so readers may change it too. */
+	if (tid)
+		((struct process *)process)->tid = tid;
+	return tid;
+}
+
+/* The start of a file that is empty or gone for a thread that has exited; or "". */
+static char *read_entry(const struct process *process, const char *name, char *text, size_t size)
+{
+	text[0] = '\0';
+	for_live_thread(tid, process) {
+		if (read_proc(tid, name, text, size)[0])
+			break;
 	}
-	vec_free(&threads);
-	return found;
+	return text;
+}
+
+static long read_status_number(const struct process *process, const char *label)
+{
+	long number = -1;
+
+	for_live_thread(tid, process)
+		number = thread_status_number(tid, label);
+	return number;
 }
 
 int process__open(struct process *process, int pid)
@@ -50,8 +139,15 @@ int process__open(struct process *process, int pid)
 		process__close(process);
 		return -ESRCH;
 	}
-	process->root_fd = open_proc(O_PATH, "%d/root", process->tid);
-	return 0;
+	for_live_thread(tid, process) {
+		process->root_fd = open_proc(O_PATH, "%d/root", tid);
+		if (process->root_fd >= 0)
+			return 0;
+	}
+	if (process__find_thread(process))
+		return 0;
+	process__close(process);
+	return -ESRCH;
 }
 
 void process__close(struct process *process)
@@ -99,7 +195,7 @@ int process__check(const struct process *process, int open_error, struct error *
 		return error__cure(error, -EPERM,
 				   "run gctrace with sudo; in a container, add CAP_SYS_PTRACE");
 	}
-	if (read_proc(process->tid, "exe", ident, sizeof(ident))[EI_CLASS] == ELFCLASS32) {
+	if (read_entry(process, "exe", ident, sizeof(ident))[EI_CLASS] == ELFCLASS32) {
 		error__set(error, -ENOTSUP,
 			   "process %d is a 32-bit program, which gctrace cannot trace",
 			   process->pid);
@@ -118,13 +214,10 @@ bool process__has_ended(const struct process *process)
 /* A field of /proc/PID/stat that counts clock ticks; 0 if it cannot be read. */
 static uint64_t stat_time_ns(const struct process *process, int number)
 {
-	char stat[1024];
-	/* The name, field 2, may hold anything. */
-	const char *field = strrchr(read_proc(process->pid, "stat", stat, sizeof(stat)), ')');
+	char stat[STAT_SIZE];
 
-	for (int i = 2; field && i < number; i++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+	return stat_field(read_proc(process->pid, "stat", stat, sizeof(stat)), number) *
+	       (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 uint64_t process__cpu_ns(const struct process *process)
@@ -141,10 +234,13 @@ uint64_t process__reaped_cpu_ns(const struct process *process)
 uint64_t process__resident_size(const struct process *process)
 {
 	char sizes[64];
-	const char *second = strchr(read_proc(process->tid, "statm", sizes, sizeof(sizes)), ' ');
 
-	return second && process->pidfd >= 0 ? strtoull(second, NULL, 10) * (uint64_t)getpagesize()
-					     : 0;
+	for_live_thread(tid, process) {
+		/* A thread that has exited shows all zeroes. */
+		if (process->pidfd >= 0 && read_proc(tid, "statm", sizes, sizeof(sizes))[0] > '0')
+			return strtoull(strchrnul(sizes, ' '), NULL, 10) * (uint64_t)getpagesize();
+	}
+	return 0;
 }
 
 bool process__started_after(const struct process *process, uint64_t time_ns)
@@ -159,15 +255,19 @@ bool process__runs(const struct process *process, const struct elf_file *file)
 	struct stat program, other;
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/exe", process->tid);
-	return !stat(path, &program) && !fstat(elf_file__fd(file), &other) &&
-	       program.st_dev == other.st_dev && program.st_ino == other.st_ino;
+	for_live_thread(tid, process) {
+		snprintf(path, sizeof(path), "/proc/%d/exe", tid);
+		if (!stat(path, &program))
+			return !fstat(elf_file__fd(file), &other) &&
+			       program.st_dev == other.st_dev && program.st_ino == other.st_ino;
+	}
+	return false;
 }
 
 bool process__identify(const struct process *process, struct process_identity *identity)
 {
 	long own_pid = thread_status_number(process->pid, "NStgid:");
-	long user = thread_status_number(process->tid, "Uid:");
+	long user = read_status_number(process, "Uid:");
 
 	*identity = (struct process_identity){ 0 };
 	/* Signal 0 is not sent. It tells that the PID is still this process's. */
@@ -181,14 +281,14 @@ bool process__identify(const struct process *process, struct process_identity *i
 
 bool process__has_seccomp(const struct process *process)
 {
-	return thread_status_number(process->tid, "Seccomp:") > 0;
+	return read_status_number(process, "Seccomp:") > 0;
 }
 
 uint64_t process__file_size_limit(const struct process *process)
 {
 	static const char label[] = "Max file size";
 	char limits[512];
-	const char *line = strstr(read_proc(process->tid, "limits", limits, sizeof(limits)), label);
+	const char *line = strstr(read_entry(process, "limits", limits, sizeof(limits)), label);
 	char *end;
 	uint64_t limit;
 
@@ -231,6 +331,13 @@ bool process__read(const struct process *process, uint64_t address, void *buffer
 {
 	struct iovec here = { buffer, size }, there = { (void *)address, size };
 
-	return process->pidfd >= 0 &&
-	       process_vm_readv(process->tid, &here, 1, &there, 1, 0) == (ssize_t)size;
+	if (process->pidfd < 0)
+		return false;
+	for_live_thread(tid, process) {
+		ssize_t length = process_vm_readv(tid, &here, 1, &there, 1, 0);
+
+		if (length >= 0 || errno != ESRCH)
+			return length == (ssize_t)size;
+	}
+	return false;
 }

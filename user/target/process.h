@@ -12,7 +12,7 @@
 
 struct process {
 	int pid;
-	int tid;     /* a live thread: once the first has exited, its /proc entry is empty */
+	int tid;     /* the thread that was last found alive: see for_live_thread() */
 	int pidfd;   /* readable once the process has ended */
 	int root_fd; /* its root directory, which outlives it; or -1 */
 	clockid_t cpu_clock;
@@ -46,10 +46,25 @@ bool process__identify(const struct process *process, struct process_identity *i
 bool process__has_seccomp(const struct process *process);
 /* In bytes. To pass it raises a signal that kills. */
 uint64_t process__file_size_limit(const struct process *process);
-/* Points `tid` at a live thread. False if there is none. */
-bool process__find_thread(struct process *process);
 void process__read_comm(const struct process *process, char comm[COMM_SIZE]);
 void process__list_children(const struct process *process, pid_list *children);
+
+/*
+ * The kernel gives a process's memory, mappings and files only through a live thread, and any
+ * thread may exit at any time, the first one too. This runs its body with one, and again with
+ * another if that one has exited by the body's end. Break out where the result is plainly good.
+ */
+#define for_live_thread(thread, process)                                                           \
+	for (int thread = (process)->tid, tries_ = 0; thread;                                      \
+	     thread = process__next_thread(process, thread, tries_++))
+/* A thread in place of `tid`, if that has exited; else 0. */
+int process__next_thread(const struct process *process, int tid, int tries);
+/* Points `tid` at a live thread. False if there is none. */
+bool process__find_thread(struct process *process);
+/* False from the moment that it begins to exit. */
+bool process__has_live_thread(const struct process *process, int tid);
+/* Gives one that has begun to exit a moment to let go of the memory. */
+void process__await_thread_exit(const struct process *process, int tid);
 
 /* All of it or nothing. It fails once the process has ended or called exec. */
 bool process__read(const struct process *process, uint64_t address, void *buffer, size_t size);

@@ -6,7 +6,8 @@
 #include "util/clock.h"
 
 #define CHORE_DELAY_NS (10 * NS_PER_MS)
-#define MAX_REHOME_TRIES 8
+/* Rehoming leaves perf events to close, which is slow; it waits while more than these do. */
+#define MAX_BACKLOG_FOR_REHOMING 64
 #define CHORE_SPACING_NS (100 * NS_PER_MS)
 
 int family__init(struct family *family, struct session *session, int epoll_fd, struct error *error)
@@ -136,6 +137,13 @@ static void plan_chores(struct family *family)
 			MAX(now_ns() + CHORE_DELAY_NS, family->last_chores_ns + CHORE_SPACING_NS);
 }
 
+static void plan_rehoming(struct family *family, struct tracee *tracee, uint64_t exit_ns)
+{
+	tracee->thread_exit_ns = tracee->thread_exit_ns ?: exit_ns;
+	hashmap__insert(&family->headless, (uint64_t)tracee->process.pid);
+	plan_chores(family);
+}
+
 static void on_fork(struct family *family, struct tracee *parent, const struct process_event *event)
 {
 	if (tracee__has_breakpoints(parent)) {
@@ -155,8 +163,12 @@ static void on_fork(struct family *family, struct tracee *parent, const struct p
 static void on_lost_events(struct family *family, uint64_t count)
 {
 	family->session->profile->lost.process_events += count;
-	hashmap_for_each(entry, &family->by_pid)
-		tracee__read_maps(entry->pointer);
+	hashmap_for_each(entry, &family->by_pid) {
+		struct tracee *tracee = entry->pointer;
+
+		tracee__read_maps(tracee);
+		plan_rehoming(family, tracee, tracee->since_ns);
+	}
 	if (family->session->is_host_wide)
 		family->may_have_missed = true;
 	else
@@ -237,10 +249,8 @@ static void on_event(void *context, const struct process_event *event)
 		tracee__map(tracee, &event->code, event->time_ns);
 		break;
 	default:
-		if (event->tid == tracee->process.tid) {
-			hashmap__insert(&family->headless, (uint64_t)event->pid);
-			plan_chores(family);
-		}
+		if (tracee__relies_on_thread(tracee, event->tid))
+			plan_rehoming(family, tracee, event->time_ns);
 	}
 }
 
@@ -258,35 +268,41 @@ void family__note_exit(struct family *family, int pid)
 	vec_push(&family->gone, pid);
 }
 
+static void rehome(struct family *family)
+{
+	struct hashmap headless = family->headless;
+
+	family->headless = (struct hashmap){ 0 };
+	hashmap_for_each(entry, &headless) {
+		struct tracee *tracee = find(family, (int)entry->key);
+
+		if (!tracee)
+			continue;
+		if (workers__backlog(family->session->workers) <= MAX_BACKLOG_FOR_REHOMING)
+			tracee__rehome(tracee);
+		else
+			plan_rehoming(family, tracee, tracee->thread_exit_ns);
+	}
+	hashmap__clear(&headless);
+}
+
 static void do_chores(struct family *family)
 {
 	struct hashmap parents = { 0 };
 
+	family->chores_due_ns = 0;
+	/* First: a scrub would take the breakpoints out of a process that no link holds them in. */
+	rehome(family);
 	hashmap_for_each(entry, &family->forked)
 		hashmap__insert(&parents, entry->value);
 	hashmap_for_each(entry, &parents) {
 		if (find(family, (int)entry->key))
 			tracee__scrub_children(find(family, (int)entry->key));
 	}
-	hashmap_for_each(entry, &family->headless) {
-		struct tracee *tracee = find(family, (int)entry->key);
-
-		for (int tries = 0; tracee && !tracee__rehome(tracee); tries++) {
-			if (tries < MAX_REHOME_TRIES)
-				continue;
-			session__note(
-				family->session,
-				"The threads of process %d end too fast to tie probes to; some of its events are missing.",
-				tracee->process.pid);
-			break;
-		}
-	}
 	if (parents.count)
 		family->last_chores_ns = now_ns();
-	family->chores_due_ns = 0;
 	hashmap__clear(&parents);
 	hashmap__clear(&family->forked);
-	hashmap__clear(&family->headless);
 }
 
 bool family__advance(struct family *family)

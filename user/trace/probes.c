@@ -92,16 +92,21 @@ void probes__close(struct probes *probes)
 	vec_free(&probes->copies);
 }
 
-struct link_request probes__request(const struct probes *probes)
+static struct link_request request_of_kind(const struct probes *probes, enum link_kind kind)
 {
-	enum link_kind kind = tracee__link_kind(probes->tracee);
+	const struct process *process = &probes->tracee->process;
 
 	return (struct link_request){
 		.kind = kind,
 		.program = kernel__program(probes->session->kernel, kind),
 		.file_fd = elf_file__fd(probes->file),
-		.tid = probes->tracee->process.tid,
+		.tid = kind == LINK_MULTI ? process->pid : process->tid,
 	};
+}
+
+struct link_request probes__request(const struct probes *probes)
+{
+	return request_of_kind(probes, tracee__link_kind(probes->tracee));
 }
 
 static void add_point(const struct probes *probes, struct link_request *request,
@@ -133,11 +138,12 @@ void probes__add_point(const struct probes *probes, struct link_request *request
 }
 
 /* Those of one file: its own for 0, and then each copy. Unless they count, hits are ignored. */
-static struct link_request request_all(const struct probes *probes, size_t which, bool count)
+static struct link_request request_all(const struct probes *probes, size_t which,
+				       enum link_kind kind, bool count)
 {
 	const struct probe_copy *copy = which ? &probes->copies.items[which - 1] : NULL;
 	const struct probe_set *set = copy ? copy->set : probes->set;
-	struct link_request request = probes__request(probes);
+	struct link_request request = request_of_kind(probes, kind);
 
 	if (copy)
 		request.file_fd = elf_file__fd(copy->instance->process.file);
@@ -171,31 +177,68 @@ bool probes__would_endanger(const struct probes *probes, const struct probe_set 
 	return false;
 }
 
-static int attach_file(struct probes *probes, size_t which, bool count)
-{
-	struct link_request request = request_all(probes, which, count);
-	int err = links__attach(&probes->attached, &request);
-
-	vec_free(&request.points);
-	if (err)
-		probes__note_failure(probes, err);
-	return err;
-}
-
-static int attach_all(struct probes *probes, bool count)
+/* Those of the files from `first` on. */
+static int attach_files(struct probes *probes, size_t first, enum link_kind kind, links *to)
 {
 	int err = 0;
 
-	for (size_t which = 0; !err && which <= probes->copies.count; which++)
-		err = attach_file(probes, which, count);
+	for (size_t which = first; !err && which <= probes->copies.count; which++) {
+		struct link_request request =
+			request_all(probes, which, kind, to == &probes->attached);
+
+		err = links__attach(to, &request);
+		vec_free(&request.points);
+	}
+	return err;
+}
+
+static bool counts_by_perf(const struct probes *probes)
+{
+	return probes->session->kernel->link_kind == LINK_PERF;
+}
+
+/*
+ * The kernel puts breakpoints only in the memory of the thread that a link names, and a thread that
+ * has exited has none. A uprobe_multi link can name only the first thread. Once that is gone the
+ * link goes on counting, and perf events on another thread keep its breakpoints in place.
+ */
+static int tie_to_live_thread(struct probes *probes)
+{
+	const struct process *process = &probes->tracee->process;
+	bool counts = counts_by_perf(probes);
+	links *tied = counts ? &probes->attached : &probes->keepers;
+	links stale = { 0 };
+	int err = 0;
+
+	for_live_thread(tid, process) {
+		/* Until then, the old events would count beside the new. */
+		if (counts && tied->count)
+			process__await_thread_exit(process, probes->tid);
+		vec_for_each(link, tied)
+			vec_push(&stale, *link);
+		tied->count = 0;
+		probes->tid = tid;
+		err = counts || tid != process->pid ? attach_files(probes, 0, LINK_PERF, tied) : 0;
+	}
+	/* Last, since closing takes out the breakpoints that no other link holds. */
+	links__close_later(&stale, probes->session->workers);
 	return err;
 }
 
 int probes__add_copy(struct probes *probes, struct probe_copy copy)
 {
+	int err = 0;
+
 	vec_push(&probes->copies, copy);
 	probes__locate_code(probes);
-	return probes->attached.count ? attach_file(probes, probes->copies.count, true) : 0;
+	if (probes->attached.count)
+		err = attach_files(probes, probes->copies.count, probes->session->kernel->link_kind,
+				   &probes->attached);
+	if (!err && probes->keepers.count)
+		err = attach_files(probes, probes->copies.count, LINK_PERF, &probes->keepers);
+	if (err)
+		probes__note_failure(probes, err);
+	return err;
 }
 
 int probes__attach(struct probes *probes)
@@ -209,12 +252,18 @@ int probes__attach(struct probes *probes)
 			probes->plan->runtime->name);
 		return -EPERM;
 	}
-	err = attach_all(probes, true);
+	err = counts_by_perf(probes) ? 0 : attach_files(probes, 0, LINK_MULTI, &probes->attached);
+	err = err ?: tie_to_live_thread(probes);
+	if (err == -ESRCH && process__find_thread(&probes->tracee->process))
+		session__blind_spot(
+			probes->session,
+			"%s in process %d is not traced: its first thread has exited, and the others end too fast to tie probes to.",
+			probes->plan->runtime->name, probes->tracee->process.pid);
 	if (err) {
+		probes__note_failure(probes, err);
 		probes__detach(probes);
 		return err;
 	}
-	probes->attached_kind = tracee__link_kind(probes->tracee);
 	WRITE_ONCE(probes->channel->window, 0);
 	WRITE_ONCE(probes->channel->gate, GATE_OPEN);
 	return 0;
@@ -233,6 +282,7 @@ void probes__detach(struct probes *probes)
 		probes->attached.items[hottest] = first;
 	}
 	links__close_later(&probes->attached, probes->session->workers);
+	links__close_later(&probes->keepers, probes->session->workers);
 }
 
 /* Whenever a probe is closed, the kernel checks each process that has its breakpoint. */
@@ -259,7 +309,8 @@ void probes__scrub_children(struct probes *probes)
 	     workers__backlog(probes->session->workers) > MAX_SLOW_SCRUBS))
 		return;
 	for (size_t which = 0; which <= probes->copies.count; which++) {
-		struct link_request request = request_all(probes, which, false);
+		struct link_request request =
+			request_all(probes, which, tracee__link_kind(probes->tracee), false);
 
 		request.file_fd = fcntl(request.file_fd, F_DUPFD_CLOEXEC, 0);
 		workers__run(probes->session->workers, scrub,
@@ -267,20 +318,45 @@ void probes__scrub_children(struct probes *probes)
 	}
 }
 
-bool probes__rehome(struct probes *probes)
+/* With no thread to hold them, they go as soon as anyone closes a link to the same place. */
+static bool has_lost_breakpoint(const struct probes *probes)
 {
-	/* A uprobe_multi link goes on counting, and only needs its breakpoints kept in place. */
-	bool stopped = probes->attached_kind == LINK_PERF;
+	vec_for_each(probe, &probes->set->probes) {
+		uint32_t in_file, in_memory;
+		uint64_t address;
 
-	if (!probes->attached.count)
-		return true;
-	if (attach_all(probes, stopped) == -ESRCH)
-		return false;
-	if (stopped)
-		session__note(
-			probes->session,
-			"A thread that the probes were tied to exited; events were missed for a moment while they moved to another.");
-	return true;
+		if (elf_file__address_of(probes->file, probe->offset, &address) &&
+		    elf_file__read(probes->file, address, &in_file, sizeof(in_file)) ==
+			    sizeof(in_file) &&
+		    process__read(&probes->tracee->process,
+				  address + probes->instance->process.bias, &in_memory,
+				  sizeof(in_memory)) &&
+		    in_memory == in_file)
+			return true;
+	}
+	return false;
+}
+
+void probes__rehome(struct probes *probes)
+{
+	struct process *process = &probes->tracee->process;
+	bool has_stopped;
+	int err;
+
+	if (!probes->attached.count || process__has_live_thread(process, probes->tid) ||
+	    !process__find_thread(process))
+		return;
+	has_stopped = counts_by_perf(probes) || has_lost_breakpoint(probes);
+	err = tie_to_live_thread(probes);
+	if (err)
+		probes__note_failure(probes, err);
+	if (!has_stopped && !(err && process__find_thread(process)))
+		return;
+	probes->missed_ns += now_ns() - probes->tracee->thread_exit_ns;
+	session__blind_spot(
+		probes->session,
+		"In process %d, a thread that the probes were tied to exited, and events were missed until they had moved to another.",
+		process->pid);
 }
 
 static void note_nonsense(struct session *session, const struct runtime_plan *plan)

@@ -21,7 +21,9 @@ struct probes {
 	VEC(struct probe_copy) copies;
 
 	links attached;
-	enum link_kind attached_kind;
+	links keepers; /* count nothing, and keep the breakpoints of uprobe_multi links in place */
+	int tid;       /* the thread by which the kernel knows the process */
+	uint64_t missed_ns; /* at most so long they were off, though they should have been on */
 	struct channel collected; /* the counters, as far as they are in the profile */
 	double stack_ns;	  /* that it has taken of late to name one of its samples */
 };
@@ -51,11 +53,8 @@ void probes__note_failure(const struct probes *probes, int err);
 
 /* A fork copies the breakpoints. This has the kernel take them out of whoever is not traced. */
 void probes__scrub_children(struct probes *probes);
-/*
- * The thread that the probes named has exited, and they must name another. False if that one has
- * too.
- */
-bool probes__rehome(struct probes *probes);
+/* Ties them to another thread, if theirs has exited. */
+void probes__rehome(struct probes *probes);
 
 /* Moves the losses into the profile. Returns what the traps have cost since the last call. */
 double probes__collect(struct probes *probes);

@@ -40,7 +40,8 @@ struct tracee *tracee__attach(struct session *session, const struct process *pro
 
 	process__read_comm(process, comm);
 	tracee = tracee__new(session, process, comm, since_ns);
-	locate_process(tracee->session->profile, tracee->profile, &tracee->process);
+	for_live_thread(tid, &tracee->process)
+		locate_process(session->profile, tracee->profile, &tracee->process);
 	tracee__read_maps(tracee);
 	tracee->cpu_clock_ns = process__cpu_ns(process);
 	tracee->reaped_cpu_ns = process__reaped_cpu_ns(process);
@@ -263,20 +264,24 @@ void tracee__scrub_children(struct tracee *tracee)
 	tracee__for_each_probes(tracee, probes__scrub_children);
 }
 
-bool tracee__rehome(struct tracee *tracee)
+bool tracee__relies_on_thread(const struct tracee *tracee, int tid)
 {
-	int before = tracee->process.tid;
-	bool done = true;
+	vec_for_each(heap, &tracee->heaps) {
+		if ((*heap)->probes.tid == tid)
+			return true;
+	}
+	vec_for_each(collector, &tracee->collectors) {
+		if ((*collector)->probes.tid == tid)
+			return true;
+	}
+	return tracee->process.tid == tid;
+}
 
-	if (!process__find_thread(&tracee->process))
-		tracee->process.tid = before;
-	if (tracee->process.tid == before)
-		return true;
-	vec_for_each(heap, &tracee->heaps)
-		done &= probes__rehome(&(*heap)->probes);
-	vec_for_each(collector, &tracee->collectors)
-		done &= probes__rehome(&(*collector)->probes);
-	return done;
+void tracee__rehome(struct tracee *tracee)
+{
+	if (process__find_thread(&tracee->process))
+		tracee__for_each_probes(tracee, probes__rehome);
+	tracee->thread_exit_ns = 0;
 }
 
 enum link_kind tracee__link_kind(const struct tracee *tracee)

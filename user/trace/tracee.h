@@ -18,8 +18,9 @@ struct tracee {
 	struct process process;
 	struct process_profile *profile;
 	struct address_space space;
-	uint64_t since_ns; /* what happened before is known already */
-	uint64_t born_ns;  /* when it forked or called exec under our eyes; else 0 */
+	uint64_t since_ns;	 /* what happened before is known already */
+	uint64_t born_ns;	 /* when it forked or called exec under our eyes; else 0 */
+	uint64_t thread_exit_ns; /* of one that it relied on, until it is rehomed; else 0 */
 
 	bool is_target;		 /* the user named it, and it is no descendant */
 	bool has_new_code;	 /* that has not been searched for runtimes */
@@ -93,8 +94,9 @@ uint32_t tracee__resolve_stack(struct tracee *tracee, struct probes *probes,
 			       const struct sample_event *sample);
 
 void tracee__scrub_children(struct tracee *tracee);
-/* False if the thread that it chose exited at once, so that it must be called again. */
-bool tracee__rehome(struct tracee *tracee);
+/* Whether that thread's exit calls for tracee__rehome(), which ties its probes to another. */
+bool tracee__relies_on_thread(const struct tracee *tracee, int tid);
+void tracee__rehome(struct tracee *tracee);
 
 enum link_kind tracee__link_kind(const struct tracee *tracee);
 /* Whether a new heap of its may start out on every call. */
