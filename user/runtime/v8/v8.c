@@ -6,6 +6,7 @@
 
 #include "runtime/runtime.h"
 #include "runtime/v8/js_stack.h"
+#include "runtime/v8/large_pages.h"
 #include "util/text.h"
 
 #define INTERNAL "_ZN2v88internal"
@@ -242,6 +243,7 @@ const struct runtime v8_runtime = {
 	.recognise = recognise,
 	.reader = READER_v8,
 	.refills = true,
+	.option_that_moves_code = node_option_that_moves_code,
 	.open = open_process,
 	.close = close_process,
 	.language = {
