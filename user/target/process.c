@@ -245,9 +245,11 @@ uint64_t process__resident_size(const struct process *process)
 
 bool process__started_after(const struct process *process, uint64_t time_ns)
 {
-	uint64_t suspended_ns = clock_ns(CLOCK_BOOTTIME) - now_ns();
+	uint64_t start_ns = stat_time_ns(process, STAT_START_TIME);
+	/* That is on our time namespace's boot clock, and wraps if it is before that clock's 0. */
+	uint64_t since_boot_ns = time_ns + clock_ns(CLOCK_BOOTTIME) - now_ns();
 
-	return stat_time_ns(process, STAT_START_TIME) > time_ns + suspended_ns + NS_PER_MS;
+	return start_ns && (int64_t)(start_ns - since_boot_ns) > (int64_t)NS_PER_MS;
 }
 
 bool process__runs(const struct process *process, const struct elf_file *file)

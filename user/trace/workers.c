@@ -49,7 +49,7 @@ static void become_punctual(void)
 /* With the lock held. Returns false once the worker is no longer needed. */
 static bool wait_for_job(struct workers *workers)
 {
-	struct timespec deadline = to_timespec(now_ns() + IDLE_NS);
+	struct timespec deadline = deadline_after(IDLE_NS);
 	int err = 0;
 
 	while (!workers->waiting.count && !workers->closing && !err)
