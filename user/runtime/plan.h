@@ -10,7 +10,6 @@ struct probe {
 	uint64_t semaphore; /* its offset, or 0 */
 	uint64_t echo;	    /* the offset of an allocator probe's echo, or 0 */
 	uint64_t function;  /* its address, if this is its entry; else 0 */
-	bool on_return;
 	bool is_direct;
 	struct site_spec spec;
 };

@@ -21,13 +21,12 @@ struct multi_link_attr {
 	uint64_t semaphores;
 	uint64_t cookies;
 	uint32_t count;
-	uint32_t on_return;
+	uint32_t flags;
 	uint32_t pid;
 	uint32_t reserved;
 };
 
-static int attach_multi(links *attached, const struct link_request *request, const char *path,
-			bool on_return)
+static int attach_multi(links *attached, const struct link_request *request, const char *path)
 {
 	size_t room = request->points.count;
 	uint64_t *offsets = xcalloc(3 * room, sizeof(*offsets));
@@ -40,14 +39,11 @@ static int attach_multi(links *attached, const struct link_request *request, con
 		.offsets = (uintptr_t)offsets,
 		.semaphores = (uintptr_t)semaphores,
 		.cookies = (uintptr_t)cookies,
-		.on_return = on_return,
 		.pid = (uint32_t)request->tid,
 	};
 	int err = 0;
 
 	vec_for_each(point, &request->points) {
-		if (point->on_return != on_return)
-			continue;
 		offsets[attr.count] = point->offset;
 		semaphores[attr.count] = point->semaphore;
 		cookies[attr.count++] = point->cookie;
@@ -69,7 +65,7 @@ static int attach_perf(links *attached, const struct link_request *request, cons
 {
 	vec_for_each(point, &request->points) {
 		LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = point->semaphore,
-			    .bpf_cookie = point->cookie, .retprobe = point->on_return);
+			    .bpf_cookie = point->cookie);
 		struct bpf_link *link = bpf_program__attach_uprobe_opts(
 			request->program, request->tid, path, point->offset, &options);
 
@@ -106,8 +102,7 @@ static int attach_in_file(links *attached, const struct link_request *request)
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->file_fd);
 	if (request->kind == LINK_PERF)
 		return attach_perf(attached, request, path);
-	return attach_multi(attached, request, path, true)
-		       ?: attach_multi(attached, request, path, false);
+	return attach_multi(attached, request, path);
 }
 
 static bool is_first_of_its_file(const struct link_request *request, const struct link_point *point)

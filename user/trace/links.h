@@ -22,7 +22,6 @@ struct link_point {
 	uint64_t offset;
 	uint64_t semaphore;
 	uint64_t cookie;
-	bool on_return;
 	int file_fd; /* of another file than the request's; or 0 */
 };
 

@@ -5,7 +5,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "trace/return_trial.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 
@@ -119,8 +118,8 @@ static void add_point(const struct probes *probes, struct link_request *request,
 			probes->session,
 			"There were more than %d kinds of probe; some of %s's were not traced.",
 			MAX_SITE_SPECS, probes->plan->runtime->name);
-	vec_push(&request->points, (struct link_point){ probe->offset, probe->semaphore, cookie,
-							probe->on_return, file_fd });
+	vec_push(&request->points,
+		 (struct link_point){ probe->offset, probe->semaphore, cookie, file_fd });
 }
 
 void probes__add_point(const struct probes *probes, struct link_request *request,
@@ -137,16 +136,34 @@ void probes__add_point(const struct probes *probes, struct link_request *request
 	}
 }
 
-/* Those of one file: its own for 0, and then each copy. Unless they count, hits are ignored. */
+static size_t count_files(const struct probes *probes)
+{
+	return 1 + probes->set->elsewhere.count + probes->copies.count;
+}
+
+/* Its own for 0, then those that its set names, and then each copy. */
+static const struct probe_set *set_in_file(const struct probes *probes, size_t which, int *fd)
+{
+	const struct probe_copy *copy;
+
+	if (!which--)
+		return probes->set;
+	if (which < probes->set->elsewhere.count) {
+		*fd = elf_file__fd(probes->set->elsewhere.items[which].file);
+		return &probes->set->elsewhere.items[which].set;
+	}
+	copy = &probes->copies.items[which - probes->set->elsewhere.count];
+	*fd = elf_file__fd(copy->instance->process.file);
+	return copy->set;
+}
+
+/* Those of one file. Unless they count, hits are ignored. */
 static struct link_request request_all(const struct probes *probes, size_t which,
 				       enum link_kind kind, bool count)
 {
-	const struct probe_copy *copy = which ? &probes->copies.items[which - 1] : NULL;
-	const struct probe_set *set = copy ? copy->set : probes->set;
 	struct link_request request = request_of_kind(probes, kind);
+	const struct probe_set *set = set_in_file(probes, which, &request.file_fd);
 
-	if (copy)
-		request.file_fd = elf_file__fd(copy->instance->process.file);
 	vec_for_each(probe, &set->probes) {
 		add_point(probes, &request, probe, 0);
 		if (!count)
@@ -167,22 +184,12 @@ void probes__note_failure(const struct probes *probes, int err)
 					     : strerror(-err));
 }
 
-bool probes__would_endanger(const struct probes *probes, const struct probe_set *set)
-{
-	vec_for_each(probe, &set->probes) {
-		if (probe->on_return)
-			return !return_probes_are_safe(probes->session->kernel,
-						       probes->session->workers);
-	}
-	return false;
-}
-
 /* Those of the files from `first` on. */
 static int attach_files(struct probes *probes, size_t first, enum link_kind kind, links *to)
 {
 	int err = 0;
 
-	for (size_t which = first; !err && which <= probes->copies.count; which++) {
+	for (size_t which = first; !err && which < count_files(probes); which++) {
 		struct link_request request =
 			request_all(probes, which, kind, to == &probes->attached);
 
@@ -210,7 +217,8 @@ static int tie_to_live_thread(struct probes *probes)
 	links stale = { 0 };
 	int err = 0;
 
-	for_live_thread(tid, process) {
+	for_live_thread(tid, process)
+	{
 		/* Until then, the old events would count beside the new. */
 		if (counts && tied->count)
 			process__await_thread_exit(process, probes->tid);
@@ -232,10 +240,10 @@ int probes__add_copy(struct probes *probes, struct probe_copy copy)
 	vec_push(&probes->copies, copy);
 	probes__locate_code(probes);
 	if (probes->attached.count)
-		err = attach_files(probes, probes->copies.count, probes->session->kernel->link_kind,
-				   &probes->attached);
+		err = attach_files(probes, count_files(probes) - 1,
+				   probes->session->kernel->link_kind, &probes->attached);
 	if (!err && probes->keepers.count)
-		err = attach_files(probes, probes->copies.count, LINK_PERF, &probes->keepers);
+		err = attach_files(probes, count_files(probes) - 1, LINK_PERF, &probes->keepers);
 	if (err)
 		probes__note_failure(probes, err);
 	return err;
@@ -243,16 +251,9 @@ int probes__add_copy(struct probes *probes, struct probe_copy copy)
 
 int probes__attach(struct probes *probes)
 {
-	int err;
+	int err =
+		counts_by_perf(probes) ? 0 : attach_files(probes, 0, LINK_MULTI, &probes->attached);
 
-	if (probes__would_endanger(probes, probes->set)) {
-		session__note(
-			probes->session,
-			"%s is not traced: its function needs a return probe, which on this kernel could kill a process under seccomp. Name an end: --pause NAME=BEGIN,END.",
-			probes->plan->runtime->name);
-		return -EPERM;
-	}
-	err = counts_by_perf(probes) ? 0 : attach_files(probes, 0, LINK_MULTI, &probes->attached);
 	err = err ?: tie_to_live_thread(probes);
 	if (err == -ESRCH && process__find_thread(&probes->tracee->process))
 		session__blind_spot(
@@ -308,7 +309,7 @@ void probes__scrub_children(struct probes *probes)
 	    (tracee__link_kind(probes->tracee) == LINK_PERF &&
 	     workers__backlog(probes->session->workers) > MAX_SLOW_SCRUBS))
 		return;
-	for (size_t which = 0; which <= probes->copies.count; which++) {
+	for (size_t which = 0; which < count_files(probes); which++) {
 		struct link_request request =
 			request_all(probes, which, tracee__link_kind(probes->tracee), false);
 
