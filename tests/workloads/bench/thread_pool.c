@@ -1,4 +1,5 @@
-/* thread_pool THREADS BUSY REQUESTS: BUSY of the threads share the requests, and the others wait. */
+/* thread_pool THREADS BUSY REQUESTS: BUSY of the threads share the requests, and the others wait.
+ */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>

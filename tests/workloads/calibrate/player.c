@@ -29,7 +29,13 @@
 #define TABLE_WORDS 32768
 #define LEAKED_SIZE 4096
 
-enum { SMALL, MEDIUM, LARGE, LEAK, SITES };
+enum {
+	SMALL,
+	MEDIUM,
+	LARGE,
+	LEAK,
+	SITES
+};
 
 struct step {
 	uint64_t site, count, work, pause_ms;
@@ -111,7 +117,8 @@ static void compute(struct player *player, uint64_t rounds)
 	uint32_t word = 0;
 
 	for (uint64_t i = 0; i < rounds; i++) {
-		uint32_t *cell = &player->table[(word + next_random(&player->random)) % TABLE_WORDS];
+		uint32_t *cell =
+			&player->table[(word + next_random(&player->random)) % TABLE_WORDS];
 
 		word = *cell;
 		if (word & 1)

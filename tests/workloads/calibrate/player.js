@@ -1,4 +1,4 @@
-// player.c has the protocol. Each thread but the first is a worker, which counts from its start.
+// player.c has the protocol. Each thread but the first is a worker, with a count of its own.
 'use strict';
 const fs = require('fs');
 const v8 = require('v8');
@@ -27,7 +27,8 @@ const sites = [site_small, site_medium, site_large, site_leak];
 const never = new Int32Array(new SharedArrayBuffer(4));
 const allocated = () => v8.getHeapStatistics().total_allocated_bytes;
 
-function play({ steps, first, deadline }) {
+function play({ steps, first }, deadline) {
+  const before = allocated();
   const calls = [0, 0, 0, 0];
   for (let at = first; Date.now() < deadline; at = (at + 4) % steps.length) {
     const site = steps[at];
@@ -40,7 +41,7 @@ function play({ steps, first, deadline }) {
     calls[site] += steps[at + 1];
     if (steps[at + 3]) Atomics.wait(never, 0, 0, steps[at + 3]);
   }
-  return calls;
+  return { bytes: allocated() - before, sites: calls };
 }
 
 // Blocks, so that nothing is allocated meanwhile. Nothing follows a line until it is answered.
@@ -57,21 +58,23 @@ async function serve(line) {
   const numbers = Int32Array.from(line.split(' '), Number);
   const [threads, length] = numbers;
   const steps = numbers.slice(2);
+  const others = Array.from({ length: threads - 1 }, (_, i) => {
+    const first = 4 * Math.floor(((i + 1) * steps.length) / 4 / threads);
+    return new Worker(__filename, { workerData: { steps, first } });
+  });
+  const nextMessages = () => Promise.all(others.map((other) => once(other, 'message')));
+  await nextMessages();
   fs.writeSync(1, '{"ready": true}\n');
   readLine();
 
-  let bytes = -allocated();
   const deadline = Date.now() + length;
-  const others = Array.from({ length: threads - 1 }, (_, i) => {
-    const first = 4 * Math.floor(((i + 1) * steps.length) / 4 / threads);
-    return once(new Worker(__filename, { workerData: { steps, first, deadline } }), 'message');
-  });
-  const calls = play({ steps, first: 0, deadline });
-  for (const [other] of await Promise.all(others)) {
-    bytes += other.bytes;
-    other.calls.forEach((count, site) => (calls[site] += count));
+  others.forEach((other) => other.postMessage(deadline));
+  const sum = play({ steps, first: 0 }, deadline);
+  for (const [other] of await nextMessages()) {
+    sum.bytes += other.bytes;
+    other.sites.forEach((calls, site) => (sum.sites[site] += calls));
   }
-  fs.writeSync(1, JSON.stringify({ bytes: bytes + allocated(), sites: calls }) + '\n');
+  fs.writeSync(1, JSON.stringify(sum) + '\n');
 }
 
 async function main() {
@@ -79,5 +82,9 @@ async function main() {
   for (let line; (line = readLine()); ) await serve(line);
 }
 
-if (isMainThread) main();
-else parentPort.postMessage({ calls: play(workerData), bytes: allocated() });
+if (isMainThread) {
+  main();
+} else {
+  parentPort.once('message', (deadline) => parentPort.postMessage(play(workerData, deadline)));
+  parentPort.postMessage('ready');
+}

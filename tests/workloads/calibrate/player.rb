@@ -35,10 +35,16 @@ $stdout.sync = true
 while (line = $stdin.gets)
   threads, length, *numbers = line.split.map(&:to_i)
   steps = numbers.each_slice(4).to_a
+  # Threads take their stacks from malloc, so they start before the count does.
+  deadlines = Queue.new
+  others = (1...threads).map do |i|
+    Thread.new { play(steps, i * steps.size / threads, deadlines.pop) }
+  end
+  Thread.pass until deadlines.num_waiting == others.size
   puts '{"ready": true}'
   $stdin.gets
   deadline = now + length / 1000.0
-  others = (1...threads).map { |i| Thread.new { play(steps, i * steps.size / threads, deadline) } }
+  others.each { deadlines << deadline }
   counts = [play(steps, 0, deadline), *others.map(&:value)]
   sites = counts.transpose.zip(SIZES).map { |calls, size| calls.sum * size }
   puts %({"bytes": #{sites.sum}, "sites": #{sites}})

@@ -24,8 +24,13 @@ def is_excused(run: Run) -> bool:
     return ROWS[run.row].collected and run.pattern == "periodic"
 
 
+def error_of(size: float, run: Run) -> float:
+    nearest = min(max(size, run.true_bytes), run.true_bytes + ROWS[run.row].uncounted_bytes)
+    return size / nearest - 1
+
+
 def total_errors(runs: Runs) -> list[float]:
-    return [run.bytes / run.true_bytes - 1 for run in runs if run.bytes is not None]
+    return [error_of(run.bytes, run) for run in runs if run.bytes is not None]
 
 
 def share_errors(runs: Runs) -> list[float]:
@@ -42,8 +47,7 @@ def total_holds(run: Run) -> bool:
     assert run.bytes is not None
     low = run.bytes if run.bytes_low is None else run.bytes_low
     high = run.bytes if run.bytes_high is None else run.bytes_high
-    slack = EXACT_WITHIN * run.true_bytes
-    return low - slack <= run.true_bytes <= high + slack
+    return error_of(low, run) <= EXACT_WITHIN and error_of(high, run) >= -EXACT_WITHIN
 
 
 def share_holds(share: Share) -> bool:

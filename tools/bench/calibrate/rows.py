@@ -20,10 +20,11 @@ class Row:
     heap: str
     library: str = ""  # of which it gets a private copy, beside the C library
     collected: bool = False  # its total is the runtime's count, and its sites count calls
-    is_native: bool = False
+    uncounted_bytes: int = 0  # at most: what its interpreter takes from malloc for itself
     work: int = 0
     launched: bool = False
     live: bool = False
+    sees_leak: bool = True  # if not, the leak may show as the growth of any stack
     beside_tracer: bool = False
     patterns: Sequence[str] = tuple(ALLOCATING)
 
@@ -45,7 +46,7 @@ def java() -> Sequence[Argument]:
 
 
 ALLOCATORS = {
-    name: Row(player(name), name, library, is_native=True)
+    name: Row(player(name), name, library)
     for name, library in (
         ("glibc", ""),
         ("musl", ""),
@@ -65,8 +66,8 @@ RUNTIMES = {
     "go": Row(player("go"), "go", collected=True),
     "node": Row(script("node", "player.js"), "v8", collected=True),
     "boehm": Row(player("boehm"), "boehm", "libgc.so.1", collected=True),
-    "cpython": Row(script("python3", "player.py", "-B", "-s"), "glibc"),
-    "ruby": Row(script("ruby", "player.rb", "--disable-gems"), "glibc"),
+    "cpython": Row(script("python3", "player.py", "-B", "-s"), "glibc", uncounted_bytes=2**18),
+    "ruby": Row(script("ruby", "player.rb", "--disable-gems"), "glibc", uncounted_bytes=2**18),
 }
 
 QUIET = ("quiet-leaking", "quiet-steady")
@@ -83,4 +84,4 @@ for name, row in ALLOCATORS.items():
     patterns = QUIET if name == "musl" else ("leaking", "steady")
     ROWS[f"{name}-launched-live"] = replace(row, live=True, launched=True, patterns=patterns)
 for name, row in RUNTIMES.items():
-    ROWS[f"{name}-live"] = replace(row, live=True, patterns=("leaking",))
+    ROWS[f"{name}-live"] = replace(row, live=True, sees_leak=False, patterns=("leaking",))

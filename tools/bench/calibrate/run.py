@@ -1,25 +1,33 @@
 """One run: a player plays a script under gctrace, and what each of them says is noted."""
 
 import json
+import math
 import os
 import re
 import shutil
+from collections import Counter
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from harness.child import Child
 from harness.lab import Lab, system_library
-from harness.recording import Recording
+from harness.recording import Frame, Recording
 from harness.tracer import EXACT, Tracer, attach
 
 from .patterns import LARGE, LEAK, MEDIUM, PATTERNS, SITES, SMALL, Step, script
 from .rows import ROWS, Row
 
 WARM_UP_SECONDS = 0.1
-SITE_LINE = re.compile(r"\s*<?(\d+)%\s*(?:\(?±\s*([\d.]+))?")
+FILLING_CALLS = 6000
+SITE_LINE = re.compile(
+    r"^ *(?P<share>\d+)% +(± ?(?P<error>[\d.]+)%? +)?(?P<names>.*)", re.MULTILINE
+)
 ALL_CLEAR = re.compile(r"\bno .*keeps? (rising|growing)|\bno (suspected )?leaks?\b", re.IGNORECASE)
+
+Stacks = Counter[tuple[Frame, ...]]
 
 
 @dataclass
@@ -81,6 +89,18 @@ def bytes_per_call(player: Child) -> list[float]:
     return sizes
 
 
+def fill_pool(player: Child, steps: list[Step]) -> None:
+    """With the blocks that it will go on to replace, so that only a leak makes its heap grow."""
+    filling, calls = [], 0
+    for step in cycle(step._replace(pause_ms=0) for step in steps if step.site != LEAK):
+        filling.append(step)
+        if (calls := calls + step.calls) >= FILLING_CALLS:
+            break
+    rest = Step(SMALL, 0, pause_ms=round(1000 * WARM_UP_SECONDS))
+    load(player, script([*filling, rest], WARM_UP_SECONDS))
+    play(player)
+
+
 def private_libraries(lab: Lab, row: Row) -> Path:
     libc = lab.private_copy("libc.so.6")
     if row.library:
@@ -100,6 +120,8 @@ def trace(lab: Lab, run: Run) -> tuple[Recording, list[float]]:
     if row.launched:
         lab.environment["LD_LIBRARY_PATH"] = str(libc.parent)
         tracer = Tracer(lab, *options, "--", *row.command())
+        if row.live:
+            fill_pool(tracer.child, steps)
         load(tracer.child, line)
         answer = play(tracer.child)
         recording = tracer.finish()
@@ -107,9 +129,7 @@ def trace(lab: Lab, run: Run) -> tuple[Recording, list[float]]:
         player = lab.start(row.command(), libc)
         if row.collected:
             sizes = bytes_per_call(player)
-        # So that caches are full, and a heap has its size.
-        load(player, script(list(PATTERNS["random"].steps(Random(0))), WARM_UP_SECONDS))
-        play(player)
+        fill_pool(player, steps)
         load(player, line)
         other = attach(lab, player.pid, *EXACT) if row.beside_tracer else None
         tracer = attach(lab, player.pid, *options)
@@ -121,16 +141,24 @@ def trace(lab: Lab, run: Run) -> tuple[Recording, list[float]]:
     return recording, [size * count for size, count in zip(sizes, answer["sites"])]
 
 
-def printed_share(summary: str, heap: str, site: str) -> tuple[float, float | None]:
+def site_of(names: str, stacks: Stacks) -> str | None:
+    """A line of the summary has the first few names of a stack, which may stop short of its site."""
+    chain = " ".join(names.split()).partition("…")[0]
+    found: Counter[str | None] = Counter()
+    for stack, size in stacks.items():
+        text = " <- ".join(frame.name for frame in stack)
+        if chain in text:
+            found[next((site for site in SITES if site in text), None)] += size
+    return found.most_common(1)[0][0] if found else None
+
+
+def printed_share(summary: str, heap: str, site: str, stacks: Stacks) -> tuple[float, float | None]:
     """A site may have several lines, with different callers or callees."""
     sections = [part for part in summary.split("\n\n") if part.startswith("Allocations")]
-    own = next((part for part in sections if f" {heap} heap" in part), "")
-    lines = [
-        match for line in own.splitlines() if site in line and (match := SITE_LINE.match(line))
-    ]
-    errors = [float(line[2]) for line in lines if line[2]]
-    error = sum(error**2 for error in errors) ** 0.5 if errors else None
-    return sum(int(line[1]) for line in lines if "<" not in line[0]), error
+    own = next(part for part in sections if f" {heap} heap" in part).partition("By type")[0]
+    lines = [line for line in SITE_LINE.finditer(own) if site_of(line["names"], stacks) == site]
+    errors = [float(line["error"]) for line in lines if line["error"]]
+    return sum(int(line["share"]) for line in lines), math.hypot(*errors) if errors else None
 
 
 def note_allocations(run: Run, recording: Recording, true_sites: list[float]) -> None:
@@ -140,7 +168,7 @@ def note_allocations(run: Run, recording: Recording, true_sites: list[float]) ->
     for name in ("bytes_low", "bytes_high", "effective_samples"):
         setattr(run, name, heap.get(name))
 
-    stacks = recording.sites(heap) if "sites" in heap else {}
+    stacks = recording.sites(heap) if "sites" in heap else Counter()
     total = sum(stacks.values())
 
     def percent_under(name: str) -> float:
@@ -151,7 +179,7 @@ def note_allocations(run: Run, recording: Recording, true_sites: list[float]) ->
     run.lost_samples = percent_under("[lost samples]")
     summary = recording.report("summary")
     for site, size in zip(SITES, true_sites if total else []):
-        printed = printed_share(summary, heap["runtime"], site)
+        printed = printed_share(summary, heap["runtime"], site, stacks)
         run.shares.append(Share(100 * size / run.true_bytes, percent_under(site), *printed))
 
 
@@ -159,11 +187,9 @@ def note_verdict(run: Run, recording: Recording) -> None:
     for heap in recording.heaps():
         growth = (heap.get("live") or {}).get("growth", {"stack": []})
         for stack in growth["stack"]:
-            sites = {s for s in SITES for frame in recording.frames(stack) if s in frame.name}
-            if SITES[LEAK] in sites:
+            if any(SITES[LEAK] in frame.name for frame in recording.frames(stack)):
                 run.leak_named = True
-            # What a runtime takes for itself may really grow.
-            elif sites or ROWS[run.row].is_native:
+            elif ROWS[run.row].sees_leak:
                 run.false_leak = True
     run.all_clear = bool(ALL_CLEAR.search(recording.report("summary")))
 
