@@ -20,7 +20,7 @@ FUZZ(input)
 		       &(struct request){ texts[0], *texts[1] ? texts[1] : NULL,
 					  *texts[2] ? texts[2] : NULL, texts[3], .socket = -1 },
 		       &reply);
-	assert(reply.status >= 400 || route_is_public(texts[0]));
+	assert(reply.status >= 400 || route_secrecy(texts[0]) == SHOWS_NOTHING);
 	comm_matches(texts[3], "aaaaaaaaaaaaaaa");
 	mailbox__clear(&mailbox);
 	fclose(reply.body);

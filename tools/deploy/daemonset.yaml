@@ -3,6 +3,7 @@
 #   kubectl label namespace gctrace pod-security.kubernetes.io/enforce=privileged
 #   kubectl -n gctrace create secret generic gctrace --from-literal=token="$(openssl rand -hex 32)"
 #   kubectl apply -f daemonset.yaml
+# Every path but /healthz then takes that token, so give it to Prometheus and to Parca or Alloy.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

@@ -1,3 +1,5 @@
+# The agent serves profiles only to root and its group: sudo usermod -aG gctrace-readers parca
+# From another host or a pod, start the agent with --token-file, and send the token as below.
 object_storage:
   bucket:
     type: FILESYSTEM
@@ -9,6 +11,8 @@ scrape_configs:
     scrape_interval: 60s
     static_configs:
       - targets: ["127.0.0.1:9464"]
+    # authorization:
+    #   credentials_file: /etc/parca/gctrace-token
     profiling_config:
       pprof_config:
         memory:

@@ -12,6 +12,7 @@ $(call $(1),644,$(BUILD)/libgctrace.so,$(PREFIX)/lib/gctrace/libgctrace.so)
 $(call $(1),644,$(BUILD)/gctrace.1,$(PREFIX)/share/man/man1/gctrace.1)
 $(call $(1),644,include/gctrace/otel_memory.h,$(PREFIX)/include/gctrace/otel_memory.h)
 $(call $(1),644,tools/deploy/gctrace.service,$(UNIT_DIR)/gctrace.service)
+$(call $(1),644,$(PACKAGE)/sysusers.conf,$(PREFIX)/lib/sysusers.d/gctrace.conf)
 $(call $(1),644,$(PACKAGE)/completion.bash,$(PREFIX)/share/bash-completion/completions/gctrace)
 $(call $(1),644,$(PACKAGE)/completion.fish,$(PREFIX)/share/fish/vendor_completions.d/gctrace.fish)
 endef

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/peer.h"
 #include "util/alloc.h"
 
 #define MAX_SECRET_SIZE (256 << 10)
@@ -42,8 +43,12 @@ static int resolve(const char *address, struct addrinfo **found, struct error *e
 
 static bool is_loopback(const struct sockaddr *address)
 {
-	if (address->sa_family == AF_INET6)
-		return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+	if (address->sa_family == AF_INET6) {
+		const struct in6_addr *host = &((const struct sockaddr_in6 *)address)->sin6_addr;
+
+		return IN6_IS_ADDR_LOOPBACK(host) ||
+		       (IN6_IS_ADDR_V4MAPPED(host) && host->s6_addr[12] == IN_LOOPBACKNET);
+	}
 	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 ==
 	       IN_LOOPBACKNET;
 }
@@ -54,7 +59,7 @@ static int check_exposure(const struct listener_options *options, const struct a
 	if (is_loopback(address->ai_addr) || options->token_file || options->without_auth)
 		return 0;
 	error__set(error, -EINVAL,
-		   "--listen %s would show the names and stacks of all processes to the network",
+		   "--listen %s would show the names and figures of all processes to the network",
 		   options->address);
 	return error__cure(error, -EINVAL, "add --token-file FILE, or --no-auth if you mean that");
 }
@@ -71,6 +76,15 @@ int listener_options__check(const struct listener_options *options, struct error
 	if (options->token_file && options->without_auth) {
 		error__set(error, -EINVAL, "--token-file and --no-auth cannot go together");
 		return error__cure(error, -EINVAL, "leave out one of them");
+	}
+	if (options->group && (options->token_file || options->without_auth)) {
+		error__set(error, -EINVAL, "--group has no effect with --token-file or --no-auth");
+		return error__cure(error, -EINVAL, "leave out one of them");
+	}
+	if (options->group && !find_group(options->group, &(gid_t){ 0 })) {
+		error__refuse(error, "--group", options->group,
+			      "give the name of a group that exists, or a number");
+		return -EINVAL;
 	}
 	if (resolve(options->address, &address, error))
 		return -EINVAL;
@@ -167,6 +181,8 @@ int listener__open(struct listener *listener, const struct listener_options *opt
 	int err;
 
 	*listener = (struct listener){ .fd = -1 };
+	if (!options->token_file && !options->without_auth)
+		listener->group = options->group ?: DEFAULT_GROUP;
 	if (read_secret("--token-file", options->token_file, &listener->token, error) ||
 	    (listener->token && check_token(listener->token, options->token_file, error)) ||
 	    read_secret("--tls-cert", options->certificate_file, &listener->certificate, error) ||

@@ -6,12 +6,15 @@
 
 #include "util/error.h"
 
+#define DEFAULT_GROUP "gctrace-readers"
+
 struct listener_options {
 	const char *address; /* HOST:PORT */
 	const char *token_file;
 	const char *certificate_file;
 	const char *key_file;
-	bool without_auth; /* even beyond loopback */
+	const char *group; /* or NULL, for the default */
+	bool without_auth; /* everyone may read everything, even beyond loopback */
 };
 
 struct listener {
@@ -19,6 +22,7 @@ struct listener {
 	bool is_loopback;
 	char url[NI_MAXHOST + NI_MAXSERV + 16];
 	/* NULL where there is none. */
+	const char *group; /* whose members may read stacks, as root may */
 	char *token;
 	char *certificate;
 	char *key;

@@ -22,6 +22,7 @@ struct route {
 	const char *format; /* of a view */
 	enum metric metric;
 	bool is_pprof;
+	enum secrecy secrecy;
 };
 
 void routes__init(struct routes *routes, struct mailbox *mailbox, bool has_live)
@@ -129,8 +130,7 @@ static void write_view(struct routes *routes, const struct route *route,
 		       const struct view_query *query, const struct profile *before,
 		       struct reply *reply)
 {
-	struct report_options options = { .metric = routes->has_live ? route->metric
-								     : METRIC_DEFAULT };
+	struct report_options options = { .metric = route->metric };
 	struct profile *view;
 	struct error ignored;
 
@@ -195,7 +195,11 @@ static void answer_view(struct routes *routes, const struct route *route,
 		return;
 	query.pid = (int)pid;
 	query.is_for_difference = seconds;
-	if (!seconds)
+	if (route->metric == METRIC_LIVE_BYTES && !routes->has_live)
+		reply__say(
+			reply, MHD_HTTP_NOT_FOUND,
+			"the live heap is not known: start the agent with --live, or see /debug/pprof/allocs for what was allocated");
+	else if (!seconds)
 		write_view(routes, route, &query, NULL, reply);
 	else if (route->is_pprof)
 		write_difference(routes, route, request, &query, seconds, reply);
@@ -207,26 +211,36 @@ static void answer_view(struct routes *routes, const struct route *route,
 
 static const struct route table[] = {
 	{ "/", answer_view, "text/html; charset=utf-8", .format = "html" },
-	{ "/healthz", .answer = answer_health },
-	{ "/metrics", answer_metrics, .type = EXPOSITION_TYPE },
+	{ "/healthz", .answer = answer_health, .secrecy = SHOWS_NOTHING },
+	{ "/metrics", answer_metrics, .type = EXPOSITION_TYPE, .secrecy = SHOWS_FIGURES },
 	{ "/recording", answer_view, "application/gzip", .format = "json.gz" },
 	{ "/debug/pprof/allocs", answer_view, "application/octet-stream", "pprof",
-	  METRIC_ALLOC_BYTES, true },
+	  METRIC_ALLOC_BYTES, .is_pprof = true },
 	{ "/debug/pprof/heap", answer_view, "application/octet-stream", "pprof", METRIC_LIVE_BYTES,
-	  true },
+	  .is_pprof = true },
 };
 
-/* Those who restart a stuck agent have no token. */
-bool route_is_public(const char *path)
+static const struct route *find_route(const char *path)
 {
-	return !strcmp(path, "/healthz");
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
+		if (!strcmp(table[i].path, path))
+			return &table[i];
+	}
+	return NULL;
+}
+
+enum secrecy route_secrecy(const char *path)
+{
+	const struct route *route = find_route(path);
+
+	return route ? route->secrecy : SHOWS_FIGURES;
 }
 
 void routes__answer(struct routes *routes, const struct request *request, struct reply *reply)
 {
-	for (const struct route *route = table; route < table + ARRAY_SIZE(table); route++) {
-		if (strcmp(route->path, request->path) != 0)
-			continue;
+	const struct route *route = find_route(request->path);
+
+	if (route) {
 		reply->status = MHD_HTTP_OK;
 		reply->type = route->type;
 		route->answer(routes, route, request, reply);

@@ -12,7 +12,7 @@ struct request {
 	const char *pid;
 	const char *comm;
 	bool accepts_gzip;
-	int socket; /* only to tell whether the client has gone */
+	int socket; /* to tell who the client is, and whether it has gone */
 };
 
 struct reply {
@@ -20,6 +20,12 @@ struct reply {
 	const char *type;
 	bool is_gzipped; /* as a content encoding */
 	FILE *body;	 /* a file in memory */
+};
+
+enum secrecy {
+	SHOWS_STACKS,  /* what /proc keeps from other users */
+	SHOWS_FIGURES, /* by the names of programs, units and containers */
+	SHOWS_NOTHING, /* those who restart a stuck agent have no token */
 };
 
 struct routes {
@@ -30,7 +36,8 @@ struct routes {
 };
 
 void routes__init(struct routes *routes, struct mailbox *mailbox, bool has_live);
-bool route_is_public(const char *path);
+/* One that does not exist shows only the list of paths. */
+enum secrecy route_secrecy(const char *path);
 /* `reply` comes with an empty body. */
 void routes__answer(struct routes *routes, const struct request *request, struct reply *reply);
 PRINTF_LIKE(3, 4)

@@ -3,10 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <microhttpd.h>
-#include <strings.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#include "agent/access.h"
 
 #define MAX_CONNECTIONS 64U
 /* Past this, a newcomer takes the place of whoever has been slowest to send a request. */
@@ -17,7 +18,6 @@
 #define REQUEST_PATIENCE_NS (10 * NS_PER_S)
 #define REPLY_PATIENCE_NS (60 * NS_PER_S)
 #define REQUEST_NICENESS 10
-#define BEARER "Bearer "
 
 struct client {
 	int fd;
@@ -108,25 +108,6 @@ static const char *argument(struct MHD_Connection *connection, const char *name)
 	return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-/* In a time that does not tell how much of it was right. */
-static bool is_authorized(const char *token, const char *offered)
-{
-	size_t length, offered_length;
-	unsigned char difference;
-
-	if (!token)
-		return true;
-	if (strncasecmp(offered, BEARER, strlen(BEARER)) != 0)
-		return false;
-	offered += strlen(BEARER);
-	length = strlen(token);
-	offered_length = strlen(offered);
-	difference = length != offered_length;
-	for (size_t i = 0; i < offered_length; i++)
-		difference |= (unsigned char)(offered[i] ^ token[i % length]);
-	return !difference;
-}
-
 static bool has_room(struct server *server, struct client *client)
 {
 	bool has_room;
@@ -152,15 +133,12 @@ static void make_reply(struct server *server, struct MHD_Connection *connection,
 		.accepts_gzip = strstr(header(connection, MHD_HTTP_HEADER_ACCEPT_ENCODING), "gzip"),
 	};
 
-	if (!route_is_public(path) &&
-	    !is_authorized(server->listener->token,
-			   header(connection, MHD_HTTP_HEADER_AUTHORIZATION)))
-		reply__say(reply, MHD_HTTP_UNAUTHORIZED,
-			   "send the header Authorization: Bearer TOKEN");
-	else if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 &&
-		 strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+	if (!access__check(server->listener, &request,
+			   header(connection, MHD_HTTP_HEADER_AUTHORIZATION), reply))
+		return;
+	if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
 		reply__say(reply, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
-	else if (!has_room(server, client) && !route_is_public(path))
+	else if (!has_room(server, client) && route_secrecy(path) != SHOWS_NOTHING)
 		reply__say(reply, MHD_HTTP_TOO_MANY_REQUESTS,
 			   "too many replies are unread; try again");
 	else

@@ -19,7 +19,8 @@ static const char help[] =
 	"Usage: gctrace agent [options]\n"
 	"\n"
 	"Traces the host, and serves what it finds: /metrics for Prometheus, /debug/pprof/allocs\n"
-	"and /debug/pprof/heap for Parca and Alloy, /recording, /healthz, and a report at /.\n"
+	"and, with --live, /debug/pprof/heap for Parca and Alloy, /recording, /healthz, and a report\n"
+	"at /.\n"
 	"\n"
 	"What to trace (by default, -a):\n" TARGET_OPTIONS_HELP
 	"  -p, --children, -d, --only, --live, --pause, --alloc, --budget, --method, --interval,\n"
@@ -27,8 +28,10 @@ static const char help[] =
 	"\n"
 	"Serving:\n"
 	"      --listen ADDR:PORT  by default " DEFAULT_ADDRESS "; port 0 takes a free one\n"
-	"      --token-file FILE   requests must carry the bearer token that is in this file\n"
-	"      --no-auth           listen beyond loopback with no token\n"
+	"      --group GROUP       who besides root may read stacks (" DEFAULT_GROUP "); /metrics\n"
+	"                          and /healthz are open to every local user\n"
+	"      --token-file FILE   instead, requests must carry the bearer token in this file\n"
+	"      --no-auth           instead, serve everything to everyone, also beyond loopback\n"
 	"      --tls-cert FILE     serve HTTPS with this certificate, in PEM\n"
 	"      --tls-key FILE      and this key\n"
 	"\n"
@@ -44,6 +47,7 @@ static const char help[] =
 
 enum {
 	OPTION_LISTEN = FIRST_DIALECT_OPTION,
+	OPTION_GROUP,
 	OPTION_TOKEN_FILE,
 	OPTION_NO_AUTH,
 	OPTION_TLS_CERT,
@@ -78,6 +82,9 @@ static int take_option(void *context, int option, struct error *error)
 	switch (option) {
 	case OPTION_LISTEN:
 		agent->listening.address = optarg;
+		return 0;
+	case OPTION_GROUP:
+		agent->listening.group = optarg;
 		return 0;
 	case OPTION_TOKEN_FILE:
 		agent->listening.token_file = optarg;
@@ -195,6 +202,8 @@ static int start(struct agent *agent, struct error *error)
 	agent->renewed_hour = now_ns() / NS_PER_HOUR;
 	if (agent->listener.token && !agent->listener.key && !agent->listener.is_loopback)
 		say("the token crosses the network in the clear; --tls-cert and --tls-key hide it");
+	if (agent->listener.group)
+		say("stacks are served only to root and the group %s", agent->listener.group);
 	say("tracing %zu processes; serving on %s", tracer__running(agent->endless.tracer),
 	    agent->listener.url);
 	return 0;
@@ -239,6 +248,7 @@ int agent_command(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "listen", required_argument, NULL, OPTION_LISTEN },
+		{ "group", required_argument, NULL, OPTION_GROUP },
 		{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE },
 		{ "no-auth", no_argument, NULL, OPTION_NO_AUTH },
 		{ "tls-cert", required_argument, NULL, OPTION_TLS_CERT },
