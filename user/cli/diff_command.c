@@ -13,7 +13,7 @@ static const char help[] =
 	"Usage: gctrace diff OLD NEW [options]\n"
 	"\n"
 	"Shows what changed between two recordings, per second of tracing: in pauses, in\n"
-	"allocation and in its sites. A ~ marks a change that is within sampling error.\n"
+	"allocation and in its sites. A ~ marks a change that sampling error or chance explains.\n"
 	"Of two censuses, it shows which types grew and shrank, by live-bytes unless told.\n"
 	"\n"
 	"  -o, --output FILE       repeatable; - is standard output. The extension sets the format:\n"
@@ -26,7 +26,7 @@ static const char help[] =
 	"      --top N             show that many sites or types\n"
 	"      --fail-above PERCENT\n"
 	"                          exit with 1 if pause time or allocated bytes, or else the --metric,\n"
-	"                          rose by more than that and by more than the sampling error\n"
+	"                          rose by more than that and by more than its noise\n"
 	"  -h, --help              show this help\n"
 	"\n"
 	"Examples:\n"
@@ -92,25 +92,27 @@ static bool regressed(const struct request *request, const struct profile *profi
 		      enum metric metric)
 {
 	struct change change = comparison__total(&request->comparison, profile, metric);
+	double old = change__value(&change, OLD), new = change__value(&change, NEW);
 	const char *name = metric__info(metric)->name;
+	struct noise noise = noise__of_totals();
+	bool is_measured = !isnan(change.values[OLD]) || !isnan(change.values[NEW]);
 
 	/* A check that cannot fail must not pass for one that passed. */
-	if (isnan(change.values[OLD]) != isnan(change.values[NEW]) || isinf(change.slack) ||
-	    (isnan(change.values[OLD]) && request->outputs.report.metric)) {
+	if ((isnan(old) || isnan(new)) && (is_measured || request->outputs.report.metric)) {
 		say("%s cannot be compared, since its total is not known in both; record them with the same options",
 		    name);
 		return true;
 	}
-	if (change__rose_by(&change, request->limit)) {
+	if (!(new > old *(1 + request->limit)))
+		return false;
+	if (change__is_real(&change, &noise)) {
 		say("%s rose from %s to %s (%s), which is above --fail-above", name,
-		    change__format_value(change.values[OLD], metric).text,
-		    change__format_value(change.values[NEW], metric).text,
+		    change__format_value(old, metric).text, change__format_value(new, metric).text,
 		    change__format(&change).text);
 		return true;
 	}
-	if (change.values[NEW] > change.values[OLD] * (1 + request->limit))
-		say("%s is %s, but that is within sampling error; a longer trace or --budget none would tell",
-		    name, change__format(&change).text);
+	say("%s is %s, but that is within sampling error or chance; longer traces may tell", name,
+	    change__format(&change).text);
 	return false;
 }
 
@@ -147,8 +149,6 @@ static int compare(struct request *request, struct error *error)
 	     !choose_metric(&request->outputs.report, profiles[OLD], error);
 	if (!ok)
 		error__print(error);
-	else if (request->comparison.warning && outputs__take_stdout(outputs))
-		say("%s", request->comparison.warning);
 	ok = ok && !outputs__finish(outputs, profiles[OLD], false) &&
 	     (isnan(request->limit) || !any_regressed(request, profiles[OLD]));
 	profile__free(profiles[OLD]);

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "cli/output_file.h"
+#include "profile/censuses.h"
+#include "report/caveats.h"
 #include "util/clock.h"
 #include "util/hashmap.h"
 #include "util/text.h"
@@ -327,6 +329,31 @@ static int finish_output(const struct outputs *outputs, struct output *output,
 	return err ? err : failure;
 }
 
+/* Unless the summary, which has them all, is on the same screen. */
+static void say_caveats(const struct outputs *outputs, const struct profile *profile)
+{
+	sentences caveats = { 0 };
+	bool is_needed = false;
+
+	vec_for_each(output, &outputs->list)
+		is_needed |= output->format->is_bare;
+	if (!is_needed ||
+	    (outputs->summary && (outputs->summary == stderr || isatty(fileno(outputs->summary)))))
+		return;
+	caveats__all(profile, &caveats);
+	caveats__censuses(profile, outputs->report.comparison, &caveats);
+	if (!outputs->report.comparison)
+		caveats__sampling(profile, metric__choose(outputs->report.metric, profile),
+				  &caveats);
+	else if (!profile__is_census(profile))
+		sentences__add(
+			&caveats,
+			"Folded stacks do not mark which changes are noise; the table and the SVG do.");
+	vec_for_each(caveat, &caveats)
+		say("%s", caveat->text);
+	vec_free(&caveats);
+}
+
 int outputs__finish(struct outputs *outputs, const struct profile *profile, bool rescue)
 {
 	struct output summary = { .format = format__summary(), .standard = outputs->summary };
@@ -347,6 +374,8 @@ int outputs__finish(struct outputs *outputs, const struct profile *profile, bool
 	}
 	if (summary.standard)
 		err = finish_output(outputs, &summary, profile, err);
+	if (!err)
+		say_caveats(outputs, profile);
 	if (err && rescue && !recorded)
 		rescue_recording(outputs, profile);
 	name_saved(outputs,

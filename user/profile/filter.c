@@ -7,7 +7,7 @@
 #include "profile/censuses.h"
 #include "profile/live.h"
 #include "profile/process.h"
-#include "profile/sites.h"
+#include "profile/share.h"
 
 int stack_pattern__compile(struct stack_pattern *pattern, const char *option, const char *text,
 			   struct error *error)
@@ -173,12 +173,25 @@ static void narrow_live(struct live_profile *live, const bool *wanted)
 	vec_free(&live->series);
 }
 
+static struct range share_of_wanted(const struct heap_profile *heap, const bool *wanted)
+{
+	struct site_iter sites = heap_profile__sites(heap);
+	struct site_sum part = { 0 }, whole = { 0 };
+	struct site site;
+
+	while (site_iter__next(&sites, &site)) {
+		site_sum__add_site(&whole, &site, false);
+		if (wanted[site.stack])
+			site_sum__add_site(&part, &site, false);
+	}
+	return site_sum__share(&part, &whole, LIKELY_ERRORS);
+}
+
 /* The counters cover every stack, so the total of some of them is only as good as the samples. */
 static void narrow_heap(struct heap_profile *heap, const bool *wanted)
 {
+	struct range share = share_of_wanted(heap, wanted), total = heap_profile__total(heap);
 	struct remainder kept = keep_sites(&heap->sites, heap_profile__sites(heap), wanted);
-	double error = 2 * sqrt(kept.sum.variance);
-	double share = kept.sum.amount / heap->bytes;
 
 	if (kept.is_all)
 		return;
@@ -191,22 +204,47 @@ static void narrow_heap(struct heap_profile *heap, const bool *wanted)
 			kept.squares > 0 ? pow(kept.sampled, 2) / kept.squares : 0;
 	heap->objects = isnan(heap->objects) ? NAN : kept.sum.objects;
 	heap->bytes = isnan(heap->bytes) ? NAN : kept.sum.amount;
-	heap->bytes_low =
-		isnan(heap->bytes)
-			? NAN
-			: fmax((heap->estimated ? heap->bytes_low * share : heap->bytes) - error,
-			       0);
-	heap->bytes_high = (heap->estimated ? heap->bytes_high * share : heap->bytes) + error;
-	heap->estimated |= error > 0;
+	heap->bytes_low = total.low * share.low;
+	heap->bytes_high = total.high * share.high;
+	heap->estimated |= share.low < share.high;
 }
 
-static void narrow_stacks(struct profile *profile, const struct filter *filter)
-{
-	bool *wanted = match_stacks(profile, &filter->focus);
-	bool *ignored = match_stacks(profile, &filter->ignore);
+/* What the filter does to the stacks that have any weight. */
+struct matches {
+	const bool *wanted;
+	size_t kept;
+	size_t all;
+};
 
-	for (uint32_t id = 0; id < profile->stacks.count; id++)
-		wanted[id] = (wanted[id] || !filter->focus.text) && !ignored[id];
+static void count_matches(struct matches *matches, struct site_iter sites)
+{
+	struct site site;
+
+	while (site_iter__next(&sites, &site)) {
+		matches->kept += matches->wanted[site.stack];
+		matches->all++;
+	}
+}
+
+static struct matches find_matches(const struct profile *profile, const bool *wanted)
+{
+	struct matches matches = { .wanted = wanted };
+
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(heap, &(*process)->heaps)
+			count_matches(&matches, heap_profile__sites(*heap));
+		vec_for_each(kind, &(*process)->pauses)
+			count_matches(&matches, pause_profile__sites(*kind));
+		if ((*process)->faults)
+			count_matches(&matches, heap_profile__sites(&(*process)->faults->touched));
+		if ((*process)->census)
+			count_matches(&matches, site_table__sites(&(*process)->census->sites));
+	}
+	return matches;
+}
+
+static void keep_stacks(struct profile *profile, const bool *wanted)
+{
 	vec_for_each(process, &profile->processes) {
 		vec_for_each(heap, &(*process)->heaps)
 			narrow_heap(*heap, wanted);
@@ -215,14 +253,38 @@ static void narrow_stacks(struct profile *profile, const struct filter *filter)
 			(*process)->faults->rss_growth = NAN;
 		}
 		vec_for_each(kind, &(*process)->pauses)
-			(*kind)->has_some_sites =
+			(*kind)->has_some_sites |=
 				!keep_sites(&(*kind)->sites, pause_profile__sites(*kind), wanted)
 					 .is_all;
 		if ((*process)->census)
 			census__keep_types((*process)->census, profile, wanted);
 	}
+}
+
+static int narrow_stacks(struct profile *profile, const struct filter *filter, struct error *error)
+{
+	bool *wanted = match_stacks(profile, &filter->focus);
+	bool *ignored = match_stacks(profile, &filter->ignore);
+	bool is_focused = !filter->focus.text || find_matches(profile, wanted).kept;
+	struct matches matches;
+
+	for (uint32_t id = 0; id < profile->stacks.count; id++)
+		wanted[id] = (wanted[id] || !filter->focus.text) && !ignored[id];
+	matches = find_matches(profile, wanted);
+	if (filter->ignore.text && !find_matches(profile, ignored).kept)
+		profile__notef(profile, "No stack matches --ignore %s.", filter->ignore.text);
+	keep_stacks(profile, wanted);
+	profile->is_filtered = true;
 	free(wanted);
 	free(ignored);
+	if (is_focused && (matches.kept || !matches.all))
+		return 0;
+	if (is_focused)
+		error__set(error, -ENOENT, "--ignore: '%s' leaves no stack", filter->ignore.text);
+	else
+		error__set(error, -ENOENT, "--focus: no sampled stack matches '%s'",
+			   filter->focus.text);
+	return error__cure(error, -ENOENT, "--format folded lists the stacks that there are");
 }
 
 static void narrow_runtimes(const struct profile *profile, const struct filter *filter,
@@ -256,16 +318,6 @@ static void narrow_runtimes(const struct profile *profile, const struct filter *
 	process->stopped_ns = MIN(process->stopped_ns, paused_ns);
 }
 
-static int by_end(const void *left, const void *right)
-{
-	const struct pause_record *a = left, *b = right;
-
-	return COMPARE(a->start_ns + a->length_ns, b->start_ns + b->length_ns)
-		       ?: COMPARE(b->start_ns, a->start_ns);
-}
-
-typedef VEC(struct pause_record) pause_records;
-
 /*
  * Takes the wanted ones out, and leaves the timeline empty: its records point into the
  * processes.
@@ -279,53 +331,47 @@ static void take_pauses(struct profile *profile, const struct filter *filter,
 		const struct pause_record *record = timeline__at(timeline, i);
 
 		if (wants_process(filter, record->kind->process) &&
-		    wants_runtime(profile, filter, record->kind->runtime) &&
-		    record->start_ns >= filter->since_ns &&
-		    (!filter->until_ns || record->start_ns < filter->until_ns))
+		    wants_runtime(profile, filter, record->kind->runtime))
 			vec_push(records, *record);
 	}
 	timeline->recent.count = timeline->longest.count = timeline->oldest = 0;
 }
 
-/* Histograms know no times, so they are made anew from the single pauses. */
-static void replay_pauses(struct profile *profile, const struct filter *filter,
-			  pause_records *records)
+static int narrow_processes(struct profile *profile, const struct filter *filter,
+			    struct error *error)
 {
-	vec_for_each(entry, &profile->processes) {
-		struct process_profile *process = *entry;
-		uint64_t from = MAX(process->start_ns, filter->since_ns);
-		uint64_t to = MIN(process_profile__end_ns(process, profile),
-				  filter->until_ns ?: UINT64_MAX);
+	for (size_t i = profile->processes.count; i--;) {
+		struct process_profile *process = profile->processes.items[i];
 
-		process_profile__forget_pauses(process);
-		process->pauses_traced_ns = to > from ? to - from : 1;
+		if (filter->runtimes.count)
+			narrow_runtimes(profile, filter, process);
+		if (!wants_process(filter, process) ||
+		    (filter->runtimes.count && !process->runtimes.count))
+			profile__drop_process(profile, process);
 	}
-	vec_sort(records, by_end);
-	vec_for_each(record, records)
-		profile__replay_pause(profile, record);
-	if (profile->timeline.dropped)
-		profile__note(
-			profile,
-			"The recording keeps only its latest and longest pauses one by one, so the figures for this stretch of time may be too low.");
+	if (!filter->runtimes.count)
+		return 0;
+	profile->is_filtered = true;
+	profile__note(profile, "Only the runtimes that --runtime named are kept.");
+	if (profile->processes.count)
+		return 0;
+	error__set(error, -ESRCH, "no process matches both --pid and --runtime");
+	return error__cure(error, -ESRCH, "leave one of them out");
 }
 
 static void describe_traces(struct profile *profile, const struct filter *filter)
 {
-	if (filter->since_ns || filter->until_ns)
-		profile__note(
-			profile,
-			"Pauses are those of a stretch of the trace; allocations are those of all of it.");
 	if (filter->focus.text || filter->ignore.text)
 		profile__notef(
 			profile,
-			"Only stacks%s%s%s%s are kept. Pause counts and histograms are still those of all stacks.",
+			"Only stacks%s%s%s%s are kept, and shares are of those. Pause counts and histograms are still those of all stacks.",
 			filter->focus.text ? " through " : "", filter->focus.text ?: "",
 			filter->ignore.text ? " not through " : "", filter->ignore.text ?: "");
 }
 
 static void describe_censuses(struct profile *profile, const struct filter *filter)
 {
-	if (filter->since_ns || filter->until_ns)
+	if (stretch__is_given(filter->stretch))
 		profile__note(profile, "--since and --until leave a census and its series whole.");
 	if (filter->focus.text || filter->ignore.text)
 		profile__notef(
@@ -345,24 +391,18 @@ int profile__filter(struct profile *profile, const struct filter *filter, struct
 	if (err)
 		return err;
 	take_pauses(profile, filter, &records);
-	for (size_t i = profile->processes.count; i--;) {
-		struct process_profile *process = profile->processes.items[i];
-
-		if (filter->runtimes.count)
-			narrow_runtimes(profile, filter, process);
-		if (!wants_process(filter, process) ||
-		    (filter->runtimes.count && !process->runtimes.count))
-			profile__drop_process(profile, process);
-	}
-	if (filter->since_ns || filter->until_ns) {
-		replay_pauses(profile, filter, &records);
+	err = narrow_processes(profile, filter, error);
+	if (!err && stretch__is_given(filter->stretch) && !profile__is_census(profile)) {
+		err = profile__keep_stretch(profile, filter->stretch, &records, error);
 	} else {
 		vec_for_each(record, &records)
 			timeline__add(&profile->timeline, record);
 	}
 	vec_free(&records);
-	if (filter->focus.text || filter->ignore.text)
-		narrow_stacks(profile, filter);
+	if (!err && (filter->focus.text || filter->ignore.text))
+		err = narrow_stacks(profile, filter, error);
+	if (err)
+		return err;
 	if (!profile__is_census(profile))
 		describe_traces(profile, filter);
 	if (profile__count_censuses(profile))

@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "profile/profile.h"
+#include "profile/stretch.h"
 #include "util/error.h"
 
 struct stack_pattern {
@@ -19,14 +19,13 @@ struct filter {
 	struct stack_pattern
 		focus; /* keeps the stacks with a frame whose name or file it matches */
 	struct stack_pattern ignore; /* drops them */
-	/* Keeps the pauses that start in this stretch. An end of 0 is none. */
-	uint64_t since_ns;
-	uint64_t until_ns;
+	struct stretch stretch;
 };
 
 int stack_pattern__compile(struct stack_pattern *pattern, const char *option, const char *text,
 			   struct error *error);
 void filter__clear(struct filter *filter);
 
-/* Fails if a process or a runtime is named that the profile does not have. */
+/* Fails if it names what the profile does not have, or leaves nothing. The profile is then spoilt.
+ */
 int profile__filter(struct profile *profile, const struct filter *filter, struct error *error);

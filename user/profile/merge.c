@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "profile/census.h"
-#include "profile/live.h"
+#include "profile/live_verdict.h"
 #include "profile/process.h"
-#include "profile/sites.h"
+#include "profile/share.h"
 #include "util/hashmap.h"
 
 static uint32_t renumber(const uint32_t *numbers, uint32_t id)
@@ -50,6 +50,7 @@ static void absorb_live(struct live_profile *into, const struct live_profile *fr
 	struct translation unbounded = *translation;
 	bool is_first = !into->peak_bytes;
 
+	live_profile__absorb_verdict(into, from, is_first);
 	into->bytes += from->bytes;
 	into->objects += from->objects;
 	into->bytes_error = hypot(into->bytes_error, from->bytes_error);
@@ -98,8 +99,7 @@ static double pooled_coverage(double a, uint64_t a_ns, double b, uint64_t b_ns)
 static void absorb_heap(struct heap_profile *into, const struct heap_profile *from,
 			const struct translation *translation)
 {
-	double low = from->estimated || isnan(from->bytes) ? from->bytes_low : from->bytes;
-	double high = from->estimated ? from->bytes_high : from->bytes;
+	struct range total = heap_profile__total(from);
 
 	pool_samples(into, from);
 	into->leaves_out = into->leaves_out ?: renumber(translation->strings, from->leaves_out);
@@ -109,8 +109,8 @@ static void absorb_heap(struct heap_profile *into, const struct heap_profile *fr
 	into->bytes += round(from->bytes);
 	into->objects += round(from->objects);
 	/* What the others allocated is still a lower bound. */
-	into->bytes_low += isnan(low) ? 0 : round(low);
-	into->bytes_high += isnan(from->bytes) ? NAN : round(high);
+	into->bytes_low += round(total.low);
+	into->bytes_high += round(total.high);
 	add_to(&into->windows, from->windows);
 	add_to(&into->samples, from->samples);
 	absorb_sites(&into->sites, heap_profile__sites(from), translation);
@@ -206,7 +206,10 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	into->end_ns = MAX(into->end_ns, end_ns);
 	add_to(&into->instances, from->instances);
 	add_to(&into->traced_ns, traced_ns);
-	add_to(&into->pauses_traced_ns, from->pauses_traced_ns);
+	if (into->pauses_traced_ns || from->pauses_traced_ns)
+		into->pauses_traced_ns = saturating_add(into->pauses_traced_ns ?: earlier_ns,
+							from->pauses_traced_ns ?: traced_ns);
+	into->has_unseen_pauses |= from->has_unseen_pauses;
 	add_to(&into->late_ns, from->late_ns);
 	add_to(&into->cpu_ns, from->cpu_ns);
 	into->memory.first_rss += from->memory.first_rss;
@@ -384,6 +387,8 @@ void profile__merge(struct profile *into, const struct profile *from)
 	add_to(&into->duration_ns, from->duration_ns);
 	add_to(&into->recordings, from->recordings);
 	add_to(&into->timeline.dropped, from->timeline.dropped);
+	into->timeline.complete_from_ns = 0;
+	into->is_filtered |= from->is_filtered;
 	add_counters(&into->lost, &from->lost, loss_fields);
 	add_counters(&into->overhead, &from->overhead, overhead_fields);
 	vec_for_each(note, &from->notes)

@@ -327,6 +327,17 @@ uint64_t process_profile__pauses_traced_ns(const struct process_profile *process
 	return process->pauses_traced_ns ?: process_profile__traced_ns(process, profile);
 }
 
+double profile__pauses_duration_ns(const struct profile *profile)
+{
+	double part = 0, whole = 0;
+
+	vec_for_each(process, &profile->processes) {
+		part += (double)process_profile__pauses_traced_ns(*process, profile);
+		whole += (double)process_profile__traced_ns(*process, profile);
+	}
+	return (double)profile->duration_ns * (part < whole ? part / whole : 1);
+}
+
 struct crowding process_profile__crowding(const struct process_profile *process)
 {
 	return coverage__crowding(&process->coverage);

@@ -186,6 +186,7 @@ struct process_profile {
 	uint64_t instances;	   /* how many processes it stands for */
 	uint64_t traced_ns;	   /* summed over them; 0 means from start_ns to end_ns */
 	uint64_t pauses_traced_ns; /* if its pauses are those of a part of that time; else 0 */
+	bool has_unseen_pauses;	   /* so that the figures of its pauses are lower bounds */
 	uint64_t stopped_ns;	   /* the union of its GC pauses */
 	double heap_after_gc;	   /* after the last pause that told; or NAN */
 	struct coverage coverage;
@@ -268,6 +269,7 @@ struct profile {
 	VEC(struct process_profile *) processes;
 	struct losses lost;
 	struct overhead overhead;
+	bool is_filtered; /* runtimes, stacks or pauses were taken out of it */
 	bool is_rationed; /* while set, a stack that is not in the table overflows */
 	/* The rest is kept by the profile. */
 	uint64_t recordings; /* how many were merged into it */
@@ -382,6 +384,8 @@ uint64_t process_profile__traced_ns(const struct process_profile *process,
 /* The time in which pauses count: less than the above in a report on a part of the trace. */
 uint64_t process_profile__pauses_traced_ns(const struct process_profile *process,
 					   const struct profile *profile);
+/* The same of the profile's duration. */
+double profile__pauses_duration_ns(const struct profile *profile);
 struct crowding process_profile__crowding(const struct process_profile *process);
 
 /* The median and the 99th percentile; NAN if they are not known. */

@@ -8,7 +8,7 @@
 
 #include "profile/censuses.h"
 #include "profile/json_file.h"
-#include "profile/live.h"
+#include "profile/live_verdict.h"
 #include "profile/process.h"
 #include "profile/recording.h"
 #include "profile/recording_reader.h"
@@ -23,6 +23,11 @@
 static uint32_t label(struct reader *reader, const json_t *object, const char *key)
 {
 	return profile__label(reader->profile, required_text(reader, object, key));
+}
+
+static bool flag(struct reader *reader, const json_t *object, const char *key)
+{
+	return json_is_true(optional(reader, object, key, JSON_TRUE));
 }
 
 /* How the samples of a table were taken, for one that does not state its variances. */
@@ -104,6 +109,7 @@ static void read_kind(struct reader *reader, const json_t *object, struct proces
 	kind->stop_ns = figure_or_nan(reader, object, "stop_ns");
 	kind->live_bytes = figure_or_nan(reader, object, "live_bytes");
 	kind->collected_objects = figure_or_nan(reader, object, "collected_objects");
+	kind->has_some_sites = flag(reader, object, "some_sites");
 	kind->stated_p50_ns = figure_or_nan(reader, object, "p50_ns");
 	kind->stated_p99_ns = figure_or_nan(reader, object, "p99_ns");
 	rows = json_check__table(check, table, columns);
@@ -162,6 +168,9 @@ static void read_live(struct reader *reader, const json_t *object, struct heap_p
 	live->objects = figure_or_zero(reader, object, "objects");
 	live->bytes_error = figure_or_zero(reader, object, "bytes_error");
 	live->unfollowed_bytes = figure_or_zero(reader, object, "unfollowed_bytes");
+	live->verdict = live_verdict_from_name(
+		json_string_value(optional(reader, object, "verdict", JSON_STRING)));
+	live->memory_growth = figure_or_zero(reader, object, "memory_growth_bytes");
 	live->peak_bytes = figure_or_zero(reader, object, "peak_bytes");
 	live->peak_ns = time_or_zero(reader, object, "peak_ns");
 	live->given_up_ns = time_or_zero(reader, object, "given_up_ns");
@@ -216,6 +225,9 @@ static void read_faults(struct reader *reader, const json_t *object,
 		return;
 	faults = process_profile__faults(process);
 	faults->touched.bytes = (double)required_count(reader, object, "bytes");
+	faults->touched.bytes_low = figure_or_nan(reader, object, "bytes_low");
+	faults->touched.bytes_high = figure_or_nan(reader, object, "bytes_high");
+	faults->touched.estimated = !isnan(faults->touched.bytes_low);
 	faults->touched.objects = (double)required_count(reader, object, "pages");
 	faults->touched.samples = required_count(reader, object, "samples");
 	faults->rss_growth = json_check__range(
@@ -333,6 +345,7 @@ static void read_process(struct reader *reader, const json_t *object)
 	process->instances = count_or(reader, object, "instances", 1) ?: 1;
 	process->traced_ns = count_or(reader, object, "traced_ns", 0);
 	process->pauses_traced_ns = count_or(reader, object, "pauses_traced_ns", 0);
+	process->has_unseen_pauses = flag(reader, object, "has_unseen_pauses");
 	process->late_ns = count_or(reader, object, "late_ns", 0);
 	/* Some recordings have a sum that wrapped around as the process ended. It is unknown. */
 	if (json_number_value(json_object_get(object, "cpu_ns")) < 0x1p63)
@@ -396,6 +409,7 @@ static void read_profile(struct reader *reader, const json_t *root)
 
 	profile->duration_ns = required_count(reader, root, "duration_ns");
 	profile->recordings = count_or(reader, root, "recordings", 1) ?: 1;
+	profile->is_filtered = flag(reader, root, "filtered");
 	profile->start_ns = read_instant(reader, start, "monotonic");
 	profile->start_unix_ns = read_instant(reader, start, "unix");
 	read_counters(reader, required(reader, root, "lost", JSON_OBJECT), &profile->lost,
@@ -417,6 +431,7 @@ static void read_profile(struct reader *reader, const json_t *root)
 	profile__supersede_censuses(profile);
 	check->section = "the timeline";
 	profile->timeline.dropped = count_or(reader, timeline, "dropped", 0);
+	profile->timeline.complete_from_ns = time_or_zero(reader, timeline, "complete_from_ns");
 	read_records(reader, timeline, NULL);
 }
 

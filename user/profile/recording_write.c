@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "profile/live.h"
+#include "profile/live_verdict.h"
 #include "profile/recording.h"
 #include "profile/recording_writer.h"
 #include "profile/sites.h"
@@ -58,6 +58,8 @@ static void put_kind(struct writer *writer, const struct pause_profile *kind)
 	PUT_COLUMN(writer, "low_ns", lengths->buckets.count, bucket__low(&buckets[i]));
 	PUT_COLUMN(writer, "count", lengths->buckets.count, buckets[i].count);
 	end(writer, "}");
+	if (kind->has_some_sites)
+		put_member(writer, "some_sites", json_true());
 	put_sites(writer, "sites", pause_profile__sites(kind), "total_ns", "count");
 	end(writer, "}");
 }
@@ -82,6 +84,8 @@ static void put_live(struct writer *writer, const struct live_profile *live)
 	put_member(writer, "objects", whole_or_null(live->objects));
 	put_member(writer, "bytes_error", whole_or_null(ceil(live->bytes_error)));
 	put_member(writer, "unfollowed_bytes", whole_or_null(live->unfollowed_bytes));
+	put_member(writer, "verdict", json_string(live_verdict_name(live->verdict)));
+	put_member(writer, "memory_growth_bytes", whole_or_null(live->memory_growth));
 	put_member(writer, "peak_bytes", whole_or_null(live->peak_bytes));
 	put_member(writer, "peak_ns", offset_or_null(writer, live->peak_ns));
 	put_member(writer, "given_up_ns", offset_or_null(writer, live->given_up_ns));
@@ -131,6 +135,10 @@ static void put_faults(struct writer *writer, const struct fault_profile *faults
 {
 	begin(writer, "faults", "{");
 	put_member(writer, "bytes", whole_or_null(faults->touched.bytes));
+	if (faults->touched.estimated) {
+		put_member(writer, "bytes_low", whole_or_null(faults->touched.bytes_low));
+		put_member(writer, "bytes_high", whole_or_null(faults->touched.bytes_high));
+	}
 	put_member(writer, "pages", whole_or_null(faults->touched.objects));
 	put_member(writer, "samples", count_of(faults->touched.samples));
 	put_member(writer, "rss_growth_bytes",
@@ -225,6 +233,8 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	put_member(writer, "traced_ns", count_of(process_profile__traced_ns(process, profile)));
 	if (process->pauses_traced_ns)
 		put_member(writer, "pauses_traced_ns", count_of(process->pauses_traced_ns));
+	if (process->has_unseen_pauses)
+		put_member(writer, "has_unseen_pauses", json_true());
 	put_member(writer, "late_ns", count_of(process->late_ns));
 	put_member(writer, "cpu_ns",
 		   whole_or_null(process->cpu_ns ? (double)process->cpu_ns : NAN));
@@ -300,6 +310,7 @@ static void put_timeline(struct writer *writer)
 
 	begin(writer, "timeline", "{");
 	put_member(writer, "dropped", count_of(timeline->dropped));
+	put_member(writer, "complete_from_ns", offset_or_null(writer, timeline->complete_from_ns));
 	PUT_COLUMN(writer, "process", count, place_of(writer, records[i]->kind->process));
 	put_records(writer, records, count);
 	end(writer, "}");
@@ -321,6 +332,8 @@ static void put_profile(struct writer *writer)
 	put_member(writer, "version", json_integer(RECORDING_VERSION));
 	put_member(writer, "duration_ns", count_of(profile->duration_ns));
 	put_member(writer, "recordings", count_of(profile->recordings));
+	if (profile->is_filtered)
+		put_member(writer, "filtered", json_true());
 	begin(writer, "start", "{");
 	put_member(writer, "monotonic", instant(profile->start_ns));
 	put_member(writer, "unix",

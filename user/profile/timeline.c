@@ -31,6 +31,10 @@ static void keep_if_long(struct timeline *timeline, const struct pause_record *r
 		sift_up(timeline->longest.items, timeline->longest.count - 1, record);
 		return;
 	}
+	if (timeline->complete_from_ns || !timeline->dropped)
+		timeline->complete_from_ns =
+			MAX(timeline->complete_from_ns,
+			    MAX(record->start_ns, timeline->longest.items[0].start_ns) + 1);
 	timeline->dropped = saturating_add(timeline->dropped, 1);
 	if (record->length_ns > timeline->longest.items[0].length_ns)
 		replace_shortest(timeline->longest.items, timeline->longest.count, record);

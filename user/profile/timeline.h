@@ -40,6 +40,7 @@ struct timeline {
 	size_t oldest;
 	VEC(struct pause_record) longest; /* a heap, the shortest first */
 	uint64_t dropped;
+	uint64_t complete_from_ns; /* no dropped pause began this late; 0 if that is not known */
 };
 
 void timeline__add(struct timeline *timeline, const struct pause_record *record);

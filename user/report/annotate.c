@@ -14,6 +14,7 @@
 #define MAX_SOURCE_SIZE (16 << 20)
 #define CONTEXT_LINES 2
 #define BAR_WIDTH 12
+#define RANGE_WIDTH 11
 #define SUGGESTIONS 3
 #define SOURCE_WIDTH 110
 
@@ -21,16 +22,14 @@
 struct place {
 	struct frame frame;
 	uint32_t callee; /* the name of one that it led to */
-	double value;
-	uint64_t samples;
+	struct site_sum sum;
 };
 
 struct annotation {
 	VEC(struct place) places;
-	double value;
-	double total; /* of the whole profile */
-	uint64_t samples;
-	uint64_t misses; /* in no known code */
+	struct site_sum sum;
+	struct site_sum whole; /* of the profile */
+	uint64_t misses;       /* in no known code */
 	bool estimated;
 };
 
@@ -43,11 +42,11 @@ static bool is_miss(const struct profile *profile, uint32_t stack)
 
 /* In a recursion, the innermost call has the sample. */
 static void add_site(const struct profile *profile, const char *function, const struct site *site,
-		     double value, struct interner *places, struct annotation *annotation)
+		     bool of_objects, struct interner *places, struct annotation *annotation)
 {
 	uint32_t callee = STRING_NONE;
 
-	annotation->total += value;
+	site_sum__add_site(&annotation->whole, site, of_objects);
 	annotation->misses += is_miss(profile, site->stack) ? site->weight.samples : 0;
 	for (uint32_t stack = site->stack; stack;
 	     stack = profile__stack_at(profile, stack)->parent) {
@@ -62,10 +61,8 @@ static void add_site(const struct profile *profile, const char *function, const 
 		index = interner__add(places, &id, sizeof(id), SIZE_MAX);
 		if (index >= annotation->places.count)
 			vec_push(&annotation->places, (struct place){ *frame, .callee = callee });
-		annotation->places.items[index].value += value;
-		annotation->places.items[index].samples += site->weight.samples;
-		annotation->value += value;
-		annotation->samples += site->weight.samples;
+		site_sum__add_site(&annotation->places.items[index].sum, site, of_objects);
+		site_sum__add_site(&annotation->sum, site, of_objects);
 		return;
 	}
 }
@@ -90,7 +87,7 @@ static void gather(const struct profile *profile, const struct report_options *o
 	vec_for_each(source, &sources) {
 		annotation->estimated |= source->certainty != CERTAINTY_COUNTED;
 		while (site_iter__next(&source->sites, &site))
-			add_site(profile, options->annotate, &site, site__value(&site, info->unit),
+			add_site(profile, options->annotate, &site, info->unit == UNIT_OBJECTS,
 				 &places, annotation);
 	}
 	vec_sort(&annotation->places, by_position);
@@ -108,7 +105,7 @@ int annotate__check(const struct profile *profile, const struct report_options *
 
 	gather(profile, options, &annotation);
 	vec_free(&annotation.places);
-	if (annotation.value > 0)
+	if (site_sum__value(&annotation.sum) > 0)
 		return 0;
 	for (uint32_t id = 1; id < profile->frames.count && count < SUGGESTIONS; id++) {
 		uint32_t name = profile__frame_at(profile, id)->name;
@@ -163,6 +160,7 @@ struct source_text {
 	uint32_t line; /* the last that was read */
 	char *text;
 	size_t size;
+	int indent;
 };
 
 static const char *source_line(struct source_text *source, uint32_t line, char *clean, size_t size)
@@ -184,12 +182,20 @@ static const char *source_line(struct source_text *source, uint32_t line, char *
 	return text_clean(clean, size, spaced);
 }
 
-static void print_share(struct page *page, double share, uint64_t samples)
+static int range_width(const struct site_sum *function)
 {
-	int filled = (int)ceil(share * BAR_WIDTH);
+	return function->variance > 0 ? RANGE_WIDTH : 0;
+}
 
-	page__right(page, STYLE_STRONG, format_percent(share).text, 7);
-	page__right(page, STYLE_PLAIN, format_count(samples).text, 9);
+static void print_share(struct page *page, const struct site_sum *part,
+			const struct site_sum *function)
+{
+	struct range share = site_sum__likely_share(part, function);
+	int filled = (int)ceil(share.value * BAR_WIDTH);
+
+	page__right(page, STYLE_STRONG, format_percent(share.value).text, 7);
+	page__range(page, share, (size_t)range_width(function));
+	page__right(page, STYLE_PLAIN, format_count(part->samples).text, 9);
 	page__print(page, STYLE_PLAIN, " ");
 	for (int i = 0; i < BAR_WIDTH; i++)
 		page__print(page, STYLE_BAR, "%s", i < filled ? "▇" : " ");
@@ -201,16 +207,17 @@ static void print_context(struct page *page, struct source_text *source, uint32_
 
 	for (uint32_t line = MAX(from, source->line + 1);
 	     line < to && source_line(source, line, clean, sizeof(clean)); line++)
-		page__print(page, STYLE_FAINT, "%*s %6u  %s\n", 17 + BAR_WIDTH, "", line, clean);
+		page__print(page, STYLE_FAINT, "%*s %6u  %s\n", source->indent, "", line, clean);
 }
 
 /* The places of one file, in the order of their lines. */
 static void print_lines(struct page *page, const struct place *place, const struct place *end,
-			double whole)
+			const struct site_sum *whole)
 {
 	const char *path = profile__text(page->profile, place->frame.file);
 	bool is_private = false;
-	struct source_text source = { .file = open_source(path, &is_private) };
+	struct source_text source = { .file = open_source(path, &is_private),
+				      .indent = 17 + range_width(whole) + BAR_WIDTH };
 	char clean[SOURCE_WIDTH];
 
 	page__print(page, STYLE_STRONG, "\n%s%s\n", path,
@@ -218,15 +225,13 @@ static void print_lines(struct page *page, const struct place *place, const stru
 		    : is_private ? " (not shown: it is private; run this as its owner, not as root)"
 				 : " (not found; run this in the source's directory)");
 	while (place < end) {
-		struct place sum = { .frame = place->frame };
-		uint32_t line = sum.frame.line;
+		struct place same = { .frame = place->frame };
+		uint32_t line = same.frame.line;
 
-		for (; place < end && place->frame.line == line; place++) {
-			sum.value += place->value;
-			sum.samples += place->samples;
-		}
+		for (; place < end && place->frame.line == line; place++)
+			site_sum__add(&same.sum, &place->sum);
 		print_context(page, &source, line - MIN(line, CONTEXT_LINES), line);
-		print_share(page, sum.value / whole, sum.samples);
+		print_share(page, &same.sum, whole);
 		page__print(page, STYLE_PLAIN, " %6u  %s\n", line,
 			    source_line(&source, line, clean, sizeof(clean)) ?: "");
 		print_context(page, &source, line + 1,
@@ -238,12 +243,13 @@ static void print_lines(struct page *page, const struct place *place, const stru
 		fclose(source.file);
 }
 
-static void print_address(struct page *page, const struct place *place, double whole)
+static void print_address(struct page *page, const struct place *place,
+			  const struct site_sum *whole)
 {
 	const struct profile *profile = page->profile;
 	const struct frame *frame = &place->frame;
 
-	print_share(page, place->value / whole, place->samples);
+	print_share(page, &place->sum, whole);
 	if (frame->module)
 		page__print(page, STYLE_PLAIN, "  %s+0x%" PRIx64,
 			    lbasename(profile__text(
@@ -263,27 +269,35 @@ int annotate__write(const struct profile *profile, const struct report_options *
 	struct page page = { .profile = profile, .out = out, .color = options->color };
 	struct annotation annotation = { 0 };
 	uint64_t without_line = 0;
+	sentences caveats = { 0 };
+	struct range share;
 	char name[1024];
 
 	gather(profile, options, &annotation);
 	page__print(&page, STYLE_STRONG, "%s", text_clean(name, sizeof(name), options->annotate));
-	page__print(&page, STYLE_PLAIN, ": %s of %s%s, in %s samples, with what it calls\n",
-		    format_percent(annotation.value / annotation.total).text,
+	share = site_sum__likely_share(&annotation.sum, &annotation.whole);
+	page__print(&page, STYLE_PLAIN, ": %s", format_percent(share.value).text);
+	if (share_is_unsure(share))
+		page__print(&page, STYLE_PLAIN, " (%s)",
+			    format_percent_range(share.low, share.high).text);
+	page.has_ranges = share_is_unsure(share);
+	page__print(&page, STYLE_PLAIN, " of %s%s, in %s sample%s, with what it calls\n",
 		    annotation.estimated ? "the estimated " : "",
-		    metric__info(options->metric)->name, format_count(annotation.samples).text);
+		    metric__info(options->metric)->name, format_count(annotation.sum.samples).text,
+		    annotation.sum.samples == 1 ? "" : "s");
 	for (size_t from = 0, to; from < annotation.places.count; from = to) {
 		const struct place *places = annotation.places.items;
 
 		for (to = from; to < annotation.places.count &&
 				places[to].frame.file == places[from].frame.file;
 		     to++)
-			without_line += places[to].frame.file ? 0 : places[to].samples;
+			without_line += places[to].frame.file ? 0 : places[to].sum.samples;
 		if (places[from].frame.file)
-			print_lines(&page, places + from, places + to, annotation.value);
+			print_lines(&page, places + from, places + to, &annotation.sum);
 	}
 	page__print(&page, STYLE_STRONG, "\nBy address:\n");
 	vec_for_each(place, &annotation.places)
-		print_address(&page, place, annotation.value);
+		print_address(&page, place, &annotation.sum);
 	page__print(&page, STYLE_PLAIN,
 		    "\nMisses: %s samples of the profile fall in no known code.\n",
 		    format_count(annotation.misses).text);
@@ -292,6 +306,11 @@ int annotate__write(const struct profile *profile, const struct report_options *
 			&page, STYLE_WARNING,
 			"%s samples have no line. Lines need debug information (-g) at the time of tracing.\n",
 			format_count(without_line).text);
+	if (page.has_ranges)
+		page__print(&page, STYLE_PLAIN, RANGES_LEGEND "\n");
+	caveats__all(profile, &caveats);
+	page__caveats(&page, "", &caveats);
+	vec_free(&page.said);
 	vec_free(&annotation.places);
 	return 0;
 }

@@ -1,5 +1,6 @@
 #include "report/call_tree.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "profile/sites.h"
@@ -18,6 +19,7 @@ struct builder {
 	struct call_tree *tree;
 	const struct report_options *options;
 	source_list sources;
+	struct site_weigher weigher;
 	size_t old_sources; /* in a comparison, they come first */
 	uint32_t base;	    /* the node that the current source's stacks grow from */
 	/*
@@ -39,6 +41,7 @@ static uint32_t child(struct call_tree *tree, uint32_t parent, uint32_t name)
 
 	if (node == tree->values.count) {
 		vec_push(&tree->values, 0);
+		vec_push(&tree->samples, (struct node_samples){ 0 });
 		if (tree->changes.capacity)
 			vec_push(&tree->changes, (struct change){ 0 });
 	}
@@ -67,6 +70,22 @@ static uint32_t node_of(struct builder *builder, uint32_t stack)
 	return node;
 }
 
+static void add_samples(struct node_samples *sum, double deviation, uint64_t count)
+{
+	sum->deviation = (float)fmin(hypot(sum->deviation, deviation), FLT_MAX);
+	sum->count = (uint32_t)MIN(saturating_add(sum->count, count), UINT32_MAX);
+}
+
+static void pass_on(struct call_tree *tree, uint32_t from, uint32_t to)
+{
+	struct node_samples more = tree->samples.items[from];
+
+	tree->values.items[to] += tree->values.items[from];
+	add_samples(&tree->samples.items[to], more.deviation, more.count);
+	if (tree->changes.count)
+		change__add(&tree->changes.items[to], &tree->changes.items[from]);
+}
+
 static void add_source(struct builder *builder, size_t index)
 {
 	const struct comparison *comparison = builder->options->comparison;
@@ -76,8 +95,11 @@ static void add_source(struct builder *builder, size_t index)
 	struct call_tree *tree = builder->tree;
 	struct site site;
 
+	if (comparison)
+		site_weigher__start(&builder->weigher, side, source);
 	while (site_iter__next(&source->sites, &site)) {
 		double value = site__value(&site, unit);
+		struct site_sum one = { 0 };
 		uint32_t node;
 
 		if (value <= 0)
@@ -87,14 +109,17 @@ static void add_source(struct builder *builder, size_t index)
 		if (source->certainty != CERTAINTY_COUNTED && !comparison)
 			builder->base = child(tree, builder->base, MARK_NAME(source->certainty));
 		tree->certainty = MAX(tree->certainty, source->certainty);
+		tree->has_sampled_total |= source->above > 0;
 		node = node_of(builder, site.stack);
 		tree->values.items[node] += value;
+		site_sum__add_site(&one, &site, unit == UNIT_OBJECTS);
+		site_sum__add(&tree->whole, &one);
+		add_samples(&tree->samples.items[node], sqrt(one.variance), one.samples);
 		if (comparison) {
+			struct change more = site_weigher__weigh(&builder->weigher, &site);
 			struct change *change = &tree->changes.items[node];
 
-			change__add_site(
-				change, side, source, &site, unit,
-				comparison__scale(comparison, side, builder->options->metric));
+			change__add(change, &more);
 			tree->values.items[node] = fmax(change->values[OLD], change->values[NEW]);
 		}
 	}
@@ -122,12 +147,11 @@ static void keep_largest(struct call_tree *tree, size_t count)
 	for (size_t i = count; i < nodes.count; i++) {
 		uint32_t rest = child(tree, CALL_TREE_ROOT, REST_NAME), node = nodes.items[i];
 
-		tree->values.items[rest] += tree->values.items[node];
+		pass_on(tree, node, rest);
 		tree->values.items[node] = 0;
-		if (tree->changes.count) {
-			change__add(&tree->changes.items[rest], &tree->changes.items[node]);
+		tree->samples.items[node] = (struct node_samples){ 0 };
+		if (tree->changes.count)
 			tree->changes.items[node] = (struct change){ 0 };
-		}
 	}
 	vec_free(&nodes);
 }
@@ -150,6 +174,16 @@ static int by_parent_and_name(const void *left, const void *right, void *tree)
 		       ?: strcmp(call_tree__name(tree, a), call_tree__name(tree, b));
 }
 
+/* How many different sums its nodes can be: one for each stack, and at most as many forks. */
+static size_t count_sums(const struct call_tree *tree)
+{
+	size_t count = 0;
+
+	vec_for_each(value, &tree->values)
+		count += *value > 0;
+	return 2 * count;
+}
+
 void call_tree__build(struct call_tree *tree, const struct profile *profile,
 		      const struct report_options *options)
 {
@@ -162,8 +196,11 @@ void call_tree__build(struct call_tree *tree, const struct profile *profile,
 	/* Pages that stay untouched cost nothing, whereas growing leaves holes in the heap. */
 	vec_reserve(&tree->nodes.bytes, expected * sizeof(struct node));
 	vec_reserve(&tree->values, expected);
-	if (options->comparison)
+	vec_reserve(&tree->samples, expected);
+	if (options->comparison) {
 		vec_reserve(&tree->changes, expected);
+		site_weigher__init(&builder.weigher, options->comparison, profile, options->metric);
+	}
 	child(tree, UINT32_MAX, STRING_NONE);
 	for (size_t i = 0; i < profile->processes.count; i++) {
 		info->find_sources(profile->processes.items[i], info->unit, &builder.sources);
@@ -177,6 +214,10 @@ void call_tree__build(struct call_tree *tree, const struct profile *profile,
 	builder.nodes = xcalloc(profile->stacks.count, sizeof(*builder.nodes));
 	for (size_t i = 0; i < builder.sources.count; i++)
 		add_source(&builder, order[i]);
+	if (options->comparison) {
+		tree->total = builder.weigher.total;
+		tree->noise = site_weigher__noise(&builder.weigher, count_sums(tree));
+	}
 	if (options->top)
 		keep_largest(tree, options->top);
 	free(order);
@@ -194,6 +235,7 @@ void call_tree__clear(struct call_tree *tree)
 {
 	interner__clear(&tree->nodes);
 	vec_free(&tree->values);
+	vec_free(&tree->samples);
 	vec_free(&tree->changes);
 	free(tree->order);
 	tree->order = NULL;
@@ -201,13 +243,22 @@ void call_tree__clear(struct call_tree *tree)
 
 void call_tree__accumulate(struct call_tree *tree)
 {
-	for (uint32_t node = tree->nodes.count - 1; node != CALL_TREE_ROOT; node--) {
-		uint32_t parent = node_at(tree, node)->parent;
+	for (uint32_t node = tree->nodes.count - 1; node != CALL_TREE_ROOT; node--)
+		pass_on(tree, node, node_at(tree, node)->parent);
+}
 
-		tree->values.items[parent] += tree->values.items[node];
-		if (tree->changes.count)
-			change__add(&tree->changes.items[parent], &tree->changes.items[node]);
-	}
+struct range call_tree__share(const struct call_tree *tree, uint32_t node)
+{
+	const struct node_samples *samples = &tree->samples.items[node];
+	uint32_t parent = node_at(tree, node)->parent;
+	/* The root, a program and a mark hold whole heaps, whose totals do not come from stacks. */
+	bool is_counted = node == CALL_TREE_ROOT || !samples->count ||
+			  (parent == CALL_TREE_ROOT && node_at(tree, node)->name != REST_NAME) ||
+			  call_tree__mark(tree, node) != CERTAINTY_COUNTED;
+	struct site_sum part = { .variance = pow(samples->deviation, 2) };
+
+	*(is_counted ? &part.unattributed : &part.sampled) = tree->values.items[node];
+	return site_sum__likely_share(&part, &tree->whole);
 }
 
 enum certainty call_tree__mark(const struct call_tree *tree, uint32_t node)

@@ -12,13 +12,24 @@
 /* A stack's frames, and above them the root, the program and the mark of an estimate. */
 #define CALL_TREE_DEPTH_MAX (PROFILE_DEPTH_MAX + 3)
 
+/* There may be millions of nodes, and an error needs few digits. */
+struct node_samples {
+	float deviation; /* the standard error of its value */
+	uint32_t count;
+};
+
 struct call_tree {
 	const struct profile *profile;
-	struct interner nodes;	    /* a parent has a lower number than its children */
-	VEC(double) values;	    /* of the stacks that end at each node */
+	struct interner nodes;		  /* a parent has a lower number than its children */
+	VEC(double) values;		  /* of the stacks that end at each node */
+	VEC(struct node_samples) samples; /* of those stacks */
+	struct site_sum whole;
+	struct change total; /* in a comparison */
+	struct noise noise;
 	VEC(struct change) changes; /* in a comparison; each value is then the larger side */
 	uint32_t *order;	    /* every node but the root, by parent and then by name */
 	enum certainty certainty;   /* the least of any part */
+	bool has_sampled_total;
 };
 
 void call_tree__build(struct call_tree *tree, const struct profile *profile,
@@ -27,6 +38,8 @@ void call_tree__clear(struct call_tree *tree);
 /* Makes each value include those of the node's descendants. */
 void call_tree__accumulate(struct call_tree *tree);
 
+/* Of all, once the values are accumulated. A point if no sample is below the node. */
+struct range call_tree__share(const struct call_tree *tree, uint32_t node);
 const char *call_tree__name(const struct call_tree *tree, uint32_t node);
 /* CERTAINTY_COUNTED, unless the node is the mark of an estimate. */
 enum certainty call_tree__mark(const struct call_tree *tree, uint32_t node);

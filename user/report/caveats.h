@@ -1,22 +1,37 @@
 /* What the reader of a report must know to trust it, as sentences that every format can show. */
 #pragma once
 
-#include "profile/profile.h"
+#include "report/metric.h"
 
-#define EXACT_FIGURES_ADVICE "For exact figures, trace with --budget none, which slows the process."
+#define RANGES_LEGEND "A range beside a share holds the true share 19 times in 20."
 
 struct comparison;
 
 struct sentence {
-	char text[256];
+	char text[2 * PROFILE_TEXT_SIZE + 256];
 };
 
 typedef VEC(struct sentence) sentences;
 
-/* How the estimates were made and how good they are: of the live heap, or of all allocations. */
-struct sentence caveats__estimates(const struct profile *profile, bool of_live);
-/* Appends one for each loss that is not zero. */
-void caveats__losses(const struct profile *profile, sentences *losses);
+PRINTF_LIKE(2, 3) void sentences__add(sentences *list, const char *format, ...);
+
+/* Appends what the figures of one heap do not cover. New memory counts as a heap. */
+void caveats__heap(const struct profile *profile, const struct process_profile *process,
+		   const struct heap_profile *heap, sentences *list);
+/* The same for all heaps, added up by runtime. */
+void caveats__gaps(const struct profile *profile, sentences *list);
+/* Appends one for each count of losses that is not zero. */
+void caveats__counted_losses(const struct profile *profile, sentences *list);
+/* Appends the gaps and the counted losses. */
+void caveats__losses(const struct profile *profile, sentences *list);
+/* Appends the notes, and then the losses: what every output must carry. */
+void caveats__all(const struct profile *profile, sentences *list);
+/* Whether a report may say that nothing was lost. */
+bool caveats__nothing_lost(const struct profile *profile);
+/* Appends how good a metric's totals and shares are, unless they are exact. */
+void caveats__sampling(const struct profile *profile, enum metric metric, sentences *list);
+/* How to get exact figures; empty unless the budget is what kept them from being so. */
+const char *caveats__advice(const struct profile *profile);
 /* Appends what one census includes, or could not read or name. */
 void caveats__census(const struct profile *profile, const struct census *census,
 		     sentences *caveats);

@@ -38,10 +38,12 @@ struct graph {
 	const struct profile *profile;
 	struct call_tree tree;
 	enum metric metric;
-	bool is_census; /* so that all is counted, and nothing took time */
+	bool is_census;	 /* so that all is counted, and nothing took time */
+	bool is_partial; /* a filter left only some of the pauses' stacks */
 	double total;
+	struct noise total_noise;
 	box_list boxes;
-	sentences census_caveats;
+	sentences caveats;
 	sentences losses;
 	FILE *out;
 };
@@ -81,18 +83,44 @@ static struct sentence amount_of(const struct graph *graph, double value, enum c
 	return amount;
 }
 
+/* A total can come from samples too: that of some stacks, or of objects that nothing counted. */
+static enum certainty total_certainty(const struct graph *graph)
+{
+	bool is_sampled = graph->tree.has_sampled_total ||
+			  (graph->is_partial && graph->tree.whole.variance > 0);
+
+	return MAX(graph->tree.certainty, is_sampled ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED);
+}
+
 static double pixels(const struct graph *graph, double value)
 {
 	return value / graph->total * (WIDTH - 2 * MARGIN);
 }
 
-/* Deeper with the part of the larger side that the difference is. */
-static void put_change_class(FILE *out, const struct change *change)
+/* A box that holds all stacks has the totals, which are surer than the sum of their parts. */
+static const struct change *change_of(const struct graph *graph, const struct box *box)
 {
+	if (!graph->tree.changes.count || box->slivers)
+		return NULL;
+	if (box->depth < 2 && box->value == graph->total && !graph->is_partial)
+		return &graph->tree.total;
+	return &graph->tree.changes.items[box->node];
+}
+
+static bool is_real(const struct graph *graph, const struct change *change)
+{
+	return change__is_real(change,
+			       change->has_stack ? &graph->tree.noise : &graph->total_noise);
+}
+
+/* Deeper with the part of the larger side that the difference is. */
+static void put_change_class(const struct graph *graph, const struct change *change)
+{
+	FILE *out = graph->out;
 	double rise = (change->values[NEW] - change->values[OLD]) /
 		      fmax(change->values[OLD], change->values[NEW]);
 
-	if (change__is_significant(change))
+	if (is_real(graph, change))
 		fprintf(out, "%s%d", rise > 0 ? "more" : "less",
 			(int)fmin(fabs(rise) * CHANGE_SHADES, CHANGE_SHADES - 1));
 	else
@@ -102,29 +130,52 @@ static void put_change_class(FILE *out, const struct change *change)
 static void put_change(const struct graph *graph, const struct change *change)
 {
 	fprintf(graph->out, "%s → %s, change: %s%s",
-		change__format_value(change->values[OLD], graph->metric).text,
-		change__format_value(change->values[NEW], graph->metric).text,
+		change__format_value(change__value(change, OLD), graph->metric).text,
+		change__format_value(change__value(change, NEW), graph->metric).text,
 		change__format(change).text,
-		graph->is_census || change__is_significant(change) ||
-				change->values[OLD] == change->values[NEW]
+		graph->is_census || is_real(graph, change) ||
+				change__value(change, OLD) == change__value(change, NEW)
 			? ""
-			: " (within sampling error)");
+			: " (within sampling error or chance)");
 }
 
 /* A function has the same shade wherever it is, and in every graph. */
-static void put_class(FILE *out, const struct box *box, const char *name,
+static void put_class(const struct graph *graph, const struct box *box, const char *name,
 		      const struct change *change)
 {
+	FILE *out = graph->out;
+
 	if (box->slivers)
 		fputs("aside slivers", out);
 	else if (change)
-		put_change_class(out, change);
+		put_change_class(graph, change);
 	else if (box->depth < 2)
 		fputs("program", out);
 	else if (*name == '[')
 		fputs("aside", out);
 	else
 		fprintf(out, "s%u", text_checksum(0, name) % SHADES);
+}
+
+static void put_figures(const struct graph *graph, const struct box *box)
+{
+	struct range share = { box->value / graph->total, box->value / graph->total,
+			       box->value / graph->total };
+	enum certainty certainty = box->certainty;
+	uint32_t samples = graph->tree.samples.items[box->node].count;
+	FILE *out = graph->out;
+
+	if (!box->slivers)
+		share = call_tree__share(&graph->tree, box->node);
+	if (share.low < share.high || (box->slivers && graph->tree.whole.variance > 0))
+		certainty = MAX(certainty, CERTAINTY_ESTIMATED);
+	if (box->depth < 2 && graph->tree.certainty == CERTAINTY_COUNTED)
+		certainty = MAX(certainty, total_certainty(graph));
+	if (share_is_unsure(share))
+		fprintf(out, " (%s)", format_percent_range(share.low, share.high).text);
+	fprintf(out, ", %s", amount_of(graph, box->value, certainty).text);
+	if (share.low < share.high)
+		fprintf(out, ", %s sample%s", format_count(samples).text, samples == 1 ? "" : "s");
 }
 
 static void put_box(const struct graph *graph, const struct box *box)
@@ -136,9 +187,7 @@ static void put_box(const struct graph *graph, const struct box *box)
 	bool hidden = width < VISIBLE_MIN || box->depth >= STILL_ROWS_MAX;
 	unsigned int y = box->depth * ROW_HEIGHT;
 	FILE *out = graph->out;
-	const struct change *change = graph->tree.changes.count && !box->slivers
-					      ? &graph->tree.changes.items[box->node]
-					      : NULL;
+	const struct change *change = change_of(graph, box);
 	char merged[80];
 
 	if (box->slivers) {
@@ -147,18 +196,18 @@ static void put_box(const struct graph *graph, const struct box *box)
 		name = merged;
 	}
 	fputs("<g class=\"", out);
-	put_class(out, box, name, change);
+	put_class(graph, box, name, change);
 	fprintf(out, "\" data-box=\"%u %.10g %.8g\"%s><title>", box->depth,
 		box->start / graph->total, box->value / graph->total,
 		hidden ? " display=\"none\"" : "");
 	put_text(out, name, strlen(name));
 	fputc('\n', out);
 	put_text(out, share.text, strlen(share.text));
-	fputs(graph->tree.changes.count && !change ? "" : ", ", out);
+	fputs(change ? ", " : "", out);
 	if (change)
 		put_change(graph, change);
 	else if (!graph->tree.changes.count)
-		fputs(amount_of(graph, box->value, box->certainty).text, out);
+		put_figures(graph, box);
 	fputs("</title>", out);
 	fprintf(out,
 		"<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\"/><text x=\"%.1f\" y=\"%u\">",
@@ -193,21 +242,7 @@ static int put_paragraph(FILE *out, const char *class, int y, const char *text)
 
 static int put_caveats(const struct graph *graph, FILE *out, int y)
 {
-	const struct profile *profile = graph->profile;
-
-	if (graph->tree.certainty == CERTAINTY_ESTIMATED)
-		y = put_paragraph(
-			out, "caveat", y,
-			caveats__estimates(profile, graph->metric == METRIC_LIVE_BYTES ||
-							    graph->metric == METRIC_LIVE_OBJECTS)
-				.text);
-	if (graph->tree.certainty == CERTAINTY_SHARES_ONLY)
-		y = put_paragraph(
-			out, "caveat", y,
-			"Too little was seen for a total: under [estimated: shares only], compare boxes only with each other. " EXACT_FIGURES_ADVICE);
-	vec_for_each(note, &profile->notes)
-		y = put_paragraph(out, "caveat", y, profile__text(profile, *note));
-	vec_for_each(caveat, &graph->census_caveats)
+	vec_for_each(caveat, &graph->caveats)
 		y = put_paragraph(out, "caveat", y, caveat->text);
 	vec_for_each(loss, &graph->losses)
 		y = put_paragraph(out, "detail", y, loss->text);
@@ -229,38 +264,46 @@ static void put_title(const struct graph *graph)
 	fputs(graph->tree.certainty != CERTAINTY_COUNTED ? " (estimated)" : "", graph->out);
 }
 
+/* Of the heaps that the graph is drawn from. */
 static void put_methods(const struct graph *graph)
 {
+	bool of_live = metric__info(graph->metric)->is_level;
 	unsigned int methods = 0;
-	uint64_t samples = 0;
 
 	vec_for_each(process, &graph->profile->processes) {
 		vec_for_each(heap, &(*process)->heaps) {
-			if ((*heap)->bytes != 0 || (*heap)->samples)
+			if (((*heap)->bytes != 0 || (*heap)->samples) &&
+			    (!of_live || (*heap)->live))
 				methods |= 1u << (*heap)->method;
-			samples = saturating_add(samples, (*heap)->samples);
 		}
 	}
 	for (unsigned int method = 0; methods >> method; method++) {
 		if (methods >> method & 1)
 			fprintf(graph->out, " · %s", method_name((enum method)method));
 	}
-	fprintf(graph->out, " · %s sample%s", format_count(samples).text, samples == 1 ? "" : "s");
 }
 
 static void put_trace_detail(const struct graph *graph)
 {
+	bool of_pauses = graph->metric == METRIC_PAUSE_TIME;
+	uint64_t samples = graph->tree.whole.samples;
 	FILE *out = graph->out;
 
 	if (graph->boxes.count && graph->tree.certainty != CERTAINTY_SHARES_ONLY)
-		fprintf(out, "%s in ", amount_of(graph, graph->total, graph->tree.certainty).text);
-	fputs(format_duration((double)graph->profile->duration_ns).text, out);
-	if (graph->metric == METRIC_PAUSE_TIME)
+		fprintf(out, "%s %s ", amount_of(graph, graph->total, total_certainty(graph)).text,
+			metric__info(graph->metric)->is_level ? "left of what was allocated in"
+							      : "in");
+	fputs(format_duration(of_pauses ? profile__pauses_duration_ns(graph->profile)
+					: (double)graph->profile->duration_ns)
+		      .text,
+	      out);
+	if (of_pauses)
 		fputs(" · summed over threads, by the stack that set each pause off", out);
 	else if (graph->metric == METRIC_FAULT_BYTES)
 		fputs(" · anonymous pages, by the stack that first touched them", out);
 	else
 		put_methods(graph);
+	fprintf(out, " · %s sample%s", format_count(samples).text, samples == 1 ? "" : "s");
 }
 
 static void put_census_detail(const struct graph *graph)
@@ -280,10 +323,14 @@ static void put_header(const struct graph *graph)
 	put_title(graph);
 	fprintf(out, "</text>\n<text class=\"detail\" x=\"%d\" y=\"54\">", MARGIN);
 	if (graph->tree.changes.count) {
-		put_change(graph, &graph->tree.changes.items[CALL_TREE_ROOT]);
+		put_change(graph, change_of(graph, &(struct box){ .value = graph->total }));
+		if (!graph->is_census)
+			fprintf(out, " · %s and %s samples",
+				format_count(graph->tree.noise.wholes[OLD].samples).text,
+				format_count(graph->tree.noise.wholes[NEW].samples).text);
 		fprintf(out,
 			" · red is more, blue is less, grey is %s · each %s is as wide as its larger side</text>\n",
-			graph->is_census ? "the same" : "within sampling error",
+			graph->is_census ? "the same" : "within sampling error or chance",
 			graph->is_census ? "type" : "stack");
 		return;
 	}
@@ -333,8 +380,9 @@ static void put_graph(const struct graph *graph)
 			out, "detail still", height - MARGIN,
 			"Some stacks go deeper. Open this file in a browser to see all of them.");
 	fprintf(out,
-		"<g id=\"graph\" transform=\"translate(0 %d)\" data-layout=\"%d %d %d %g %g\">\n",
-		top, top, MARGIN, ROW_HEIGHT, GLYPH_WIDTH, VISIBLE_MIN);
+		"<g id=\"graph\" transform=\"translate(0 %d)\" data-layout=\"%d %d %d %g %g\"%s>\n",
+		top, top, MARGIN, ROW_HEIGHT, GLYPH_WIDTH, VISIBLE_MIN,
+		graph->tree.whole.variance > 0 ? " data-sampled=\"\"" : "");
 	vec_for_each(box, &graph->boxes)
 		put_box(graph, box);
 	fprintf(out, "</g>\n<script><![CDATA[\n%.*s]]></script>\n</svg>\n", (int)sizeof(script),
@@ -365,6 +413,17 @@ static enum metric choose_metric(const struct profile *profile, enum metric aske
 	return paused ? METRIC_PAUSE_TIME : METRIC_ALLOC_BYTES;
 }
 
+static bool has_some_sites(const struct profile *profile)
+{
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(kind, &(*process)->pauses) {
+			if ((*kind)->has_some_sites)
+				return true;
+		}
+	}
+	return false;
+}
+
 int flame_graph__write(const struct profile *profile, const struct report_options *options,
 		       FILE *out)
 {
@@ -382,11 +441,18 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 	call_tree__accumulate(&graph.tree);
 	graph.total = graph.tree.values.items[CALL_TREE_ROOT];
 	flame_layout(&graph.tree, &graph.boxes);
+	graph.is_partial = graph.metric == METRIC_PAUSE_TIME && has_some_sites(profile);
+	graph.total_noise = noise__of_totals();
+	if (!options->comparison)
+		caveats__sampling(profile, graph.metric, &graph.caveats);
+	vec_for_each(note, &profile->notes)
+		sentences__add(&graph.caveats, "%s", profile__text(profile, *note));
 	if (metric__info(graph.metric)->is_level)
-		caveats__censuses(profile, options->comparison, &graph.census_caveats);
-	caveats__losses(profile, &graph.losses);
+		caveats__censuses(profile, options->comparison, &graph.caveats);
+	caveats__gaps(profile, &graph.caveats);
+	caveats__counted_losses(profile, &graph.losses);
 	put_graph(&graph);
-	vec_free(&graph.census_caveats);
+	vec_free(&graph.caveats);
 	vec_free(&graph.losses);
 	vec_free(&graph.boxes);
 	call_tree__clear(&graph.tree);

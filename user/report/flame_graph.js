@@ -118,7 +118,9 @@
         countedUpTo = box.end;
       }
     }
-    const percent = `${unsearched ? "At least " : ""}${Number((share * 100).toPrecision(3))}%`;
+    const sampled = "sampled" in graph.dataset && share > 0;
+    const hedge = sampled ? `${unsearched ? "At least a" : "A"}bout ` : unsearched && "At least ";
+    const percent = `${hedge || ""}${Number((share * 100).toPrecision(sampled ? 2 : 3))}%`;
     matched.textContent = query.value && `${percent} matched`;
     reset.disabled = focus === boxes[0] && !query.value;
   }

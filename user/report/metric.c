@@ -8,54 +8,90 @@
 #include "profile/live.h"
 #include "report/caveats.h"
 
+static void bound(struct source *source, struct range total)
+{
+	if (!(total.value > 0)) {
+		source->unseen = fmax(total.high, 0);
+		return;
+	}
+	source->below = fmin(fmax(1 - total.low / total.value, 0), 1);
+	source->above = isnan(total.high) ? INFINITY : fmax(total.high / total.value - 1, 0);
+}
+
+static struct source source_of(const struct process_profile *process,
+			       const struct heap_profile *heap, enum unit unit)
+{
+	struct source source = { process, heap->runtime,
+				 heap->estimated ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED,
+				 heap_profile__sites(heap), .progress = &heap->allocated };
+	struct range total = heap_profile__total(heap);
+
+	bound(&source, total);
+	if (isnan(unit == UNIT_OBJECTS ? heap->objects : heap->bytes)) {
+		source.certainty = CERTAINTY_SHARES_ONLY;
+		source.below = 1;
+		source.above = INFINITY;
+	} else if (unit == UNIT_OBJECTS && (heap->estimated || heap->method == METHOD_REFILL)) {
+		/* Nothing counted these objects, so they have the error of their samples too. */
+		struct site_sum all = site_iter__sum(source.sites, true);
+		struct source sampled = { 0 };
+
+		bound(&sampled, sum_range(all.sampled, all.variance, all.heaviest, LIKELY_ERRORS));
+		source.below = fmin(hypot(source.below, sampled.below), 1);
+		source.above = hypot(source.above, sampled.above);
+	}
+	return source;
+}
+
+double source__total(const struct source *source, enum unit unit)
+{
+	struct site_sum all = site_iter__sum(source->sites, unit == UNIT_OBJECTS);
+
+	return site_sum__value(&all);
+}
+
 static void find_allocations(const struct process_profile *process, enum unit unit,
 			     source_list *sources)
 {
-	vec_for_each(entry, &process->heaps) {
-		const struct heap_profile *heap = *entry;
-		enum certainty certainty =
-			heap->estimated ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED;
-		bool is_exact = !heap->estimated ||
-				(unit == UNIT_BYTES && heap->bytes_low == heap->bytes_high);
-
-		if (isnan(unit == UNIT_OBJECTS ? heap->objects : heap->bytes))
-			certainty = CERTAINTY_SHARES_ONLY;
-		vec_push(sources,
-			 (struct source){ process, heap->runtime, certainty,
-					  heap_profile__sites(heap), heap->windows && !is_exact,
-					  .has_exact_total = is_exact });
-	}
+	vec_for_each(heap, &process->heaps)
+		vec_push(sources, source_of(process, *heap, unit));
 }
 
-static void find_live(const struct process_profile *process, enum unit unit __attribute__((unused)),
-		      source_list *sources)
+static struct source live_source(const struct process_profile *process,
+				 const struct heap_profile *heap, enum unit unit)
+{
+	const struct live_profile *live = heap->live;
+	double error = 2 * live->bytes_error;
+	struct source source = { process, heap->runtime,
+				 error > 0 ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED,
+				 .sites = site_table__sites(&live->tables[LIVE_NOW]) };
+	struct site_sum all = site_iter__sum(source.sites, true);
+
+	bound(&source,
+	      unit == UNIT_OBJECTS
+		      ? sum_range(all.sampled, all.variance, all.heaviest, LIKELY_ERRORS)
+		      : (struct range){ live->bytes, live->bytes - error, live->bytes + error });
+	return source;
+}
+
+static void find_live(const struct process_profile *process, enum unit unit, source_list *sources)
 {
 	const struct census *census = process_profile__current_census(process);
 
 	if (census)
-		vec_push(sources, (struct source){ process, census->runtime, CERTAINTY_COUNTED,
-						   site_table__sites(&census->sites),
-						   .has_exact_total = true, .is_census = true });
+		vec_push(sources,
+			 (struct source){ process, census->runtime, CERTAINTY_COUNTED,
+					  site_table__sites(&census->sites), .is_census = true });
 	vec_for_each(heap, &process->heaps) {
-		const struct live_profile *live = (*heap)->live;
-
-		if (live)
-			vec_push(sources,
-				 (struct source){
-					 process, (*heap)->runtime,
-					 live->bytes_error > 0 ? CERTAINTY_ESTIMATED
-							       : CERTAINTY_COUNTED,
-					 .sites = site_table__sites(&live->tables[LIVE_NOW]) });
+		if ((*heap)->live)
+			vec_push(sources, live_source(process, *heap, unit));
 	}
 }
 
-static void find_faults(const struct process_profile *process,
-			enum unit unit __attribute__((unused)), source_list *sources)
+static void find_faults(const struct process_profile *process, enum unit unit, source_list *sources)
 {
 	if (process->faults)
-		vec_push(sources, (struct source){ process, STRING_NONE, CERTAINTY_COUNTED,
-						   heap_profile__sites(&process->faults->touched),
-						   .has_exact_total = true });
+		vec_push(sources, source_of(process, &process->faults->touched, unit));
 }
 
 static void find_pauses(const struct process_profile *process,

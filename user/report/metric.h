@@ -1,7 +1,7 @@
 /* What a flame graph or folded stacks measure, and where a process keeps each. */
 #pragma once
 
-#include "profile/sites.h"
+#include "profile/share.h"
 #include "util/error.h"
 
 enum metric {
@@ -32,9 +32,12 @@ struct source {
 	uint32_t runtime;
 	enum certainty certainty;
 	struct site_iter sites;
-	bool is_rough; /* from bursts, with an error that more samples do not lessen */
-	bool has_exact_total;
-	bool is_census; /* its stacks are types, under their modules and kinds */
+	/* How much less and more its total may be, as parts of that total. */
+	double below;
+	double above;
+	double unseen;		     /* how much there may be, where its total is 0 */
+	const time_series *progress; /* its total over time, or NULL */
+	bool is_census;		     /* its stacks are types, under their modules and kinds */
 };
 
 typedef VEC(struct source) source_list;
@@ -54,6 +57,8 @@ const struct metric_info *metric__info(enum metric metric);
 /* What was asked for; or by default, live-bytes for a profile of nothing but censuses. */
 enum metric metric__choose(enum metric asked, const struct profile *profile);
 int parse_metric(const char *text, enum metric *metric, struct error *error);
+
+double source__total(const struct source *source, enum unit unit);
 
 static inline double site__value(const struct site *site, enum unit unit)
 {

@@ -33,7 +33,7 @@ static int write_text(const struct profile *profile, const struct report_options
 /* The first extension that fits wins. A row with no name is kept for a format that is to come. */
 static const struct format formats[] = {
 	{ "summary", ".txt", .can_compare = true, .write = write_text },
-	{ "folded", ".folded", .can_compare = true, .write = folded__write },
+	{ "folded", ".folded", .can_compare = true, .is_bare = true, .write = folded__write },
 	{ "svg", ".svg", .can_compare = true, .write = flame_graph__write },
 	{ "trace", ".trace.json", .write = trace_events__write },
 	{ .extension = ".trace.json.gz" },

@@ -21,6 +21,7 @@ struct format {
 	bool is_recording; /* nothing of the profile is left out */
 	bool is_binary;
 	bool can_compare;
+	bool is_bare; /* it has no room for caveats, so whoever writes it must say them */
 	/* Returns 0 or a negative errno. The caller checks the stream for errors too. */
 	int (*write)(const struct profile *profile, const struct report_options *options,
 		     FILE *out);

@@ -40,7 +40,7 @@ static void measure(struct program *program)
 		program->active = true;
 		program->estimated |= heap->estimated;
 		program->unknown |= isnan(heap->bytes);
-		program->bytes += isnan(heap->bytes) ? heap->bytes_low : heap->bytes;
+		program->bytes += isnan(heap->bytes) ? heap_profile__total(heap).low : heap->bytes;
 	}
 	if (program->sum->faults)
 		program->touched = program->sum->faults->touched.bytes;
@@ -191,6 +191,18 @@ static void print_overview_row(struct page *page, enum style style, const char *
 	page__print(page, STYLE_PLAIN, "\n");
 }
 
+static struct figure format_stopped(const struct process_profile *sum)
+{
+	struct figure figure;
+
+	if (!sum->stopped_ns)
+		return sum->has_unseen_pauses ? (struct figure){ "unknown" }
+					      : (struct figure){ "-" };
+	snprintf(figure.text, sizeof(figure.text), "%s%.40s", sum->has_unseen_pauses ? "≥ " : "",
+		 format_duration((double)sum->stopped_ns).text);
+	return figure;
+}
+
 static void print_overview(struct page *page, const program_list *programs)
 {
 	size_t listed = MIN(programs->count, PROGRAMS_LISTED);
@@ -217,11 +229,8 @@ static void print_overview(struct page *page, const program_list *programs)
 		else if (sum->heaps.count)
 			snprintf(allocated, sizeof(allocated), "%s%s",
 				 sum->late_ns ? "at least " : "", format_size(program->bytes).text);
-		page->estimated |= program->estimated;
 		print_overview_row(page, STYLE_PLAIN, profile__text(page->profile, sum->comm),
-				   format_count(sum->instances).text,
-				   sum->stopped_ns ? format_duration((double)sum->stopped_ns).text
-						   : "-",
+				   format_count(sum->instances).text, format_stopped(sum).text,
 				   allocated);
 	}
 	if (listed < programs->count)
@@ -250,23 +259,22 @@ static void print_caveats(struct page *page)
 			    format_count(profile->recordings).text);
 	vec_for_each(note, &profile->notes)
 		print_line(page, STYLE_WARNING, profile__text(profile, *note));
-	if (page->estimated)
-		print_line(page, STYLE_PLAIN,
-			   "Estimates keep the overhead low. " EXACT_FIGURES_ADVICE);
-	if (profile->timeline.dropped)
+	if (page->has_ranges)
+		print_line(page, STYLE_PLAIN, RANGES_LEGEND);
+	if (*caveats__advice(profile))
+		print_line(page, STYLE_PLAIN, caveats__advice(profile));
+	if (profile->timeline.dropped && !profile->is_filtered)
 		page__print(
 			page, STYLE_PLAIN,
-			"Every pause is counted; the timeline keeps the latest and longest %s, and omits %s.\n",
+			"The timeline keeps the latest and longest %s pauses. The other %s are in every figure above.\n",
 			format_count(timeline__count(&profile->timeline)).text,
 			format_count(profile->timeline.dropped).text);
-	if (!losses.count && is_traced)
+	if (is_traced && caveats__nothing_lost(profile))
 		page__print(page, STYLE_PLAIN, "%s%sNothing lost.\n", overhead.text,
 			    *overhead.text ? " " : "");
 	else if (*overhead.text)
 		print_line(page, STYLE_PLAIN, overhead.text);
-	vec_for_each(loss, &losses)
-		print_line(page, STYLE_WARNING, loss->text);
-	vec_free(&losses);
+	page__caveats(page, "", &losses);
 }
 
 int summary__write(const struct profile *profile, const struct report_options *options, FILE *out)
@@ -296,6 +304,7 @@ int summary__write(const struct profile *profile, const struct report_options *o
 	vec_for_each(program, &programs)
 		process_profile__free(program->sum);
 	vec_free(&programs);
+	vec_free(&page.said);
 	return 0;
 }
 
@@ -309,4 +318,5 @@ void summary__write_brief(const struct profile *profile, const struct process_pr
 	summary__allocations(&page, process, wall_ns(profile, process));
 	summary__pauses(&page, process);
 	summary__live(&page, process);
+	vec_free(&page.said);
 }

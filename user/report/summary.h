@@ -1,6 +1,7 @@
 /* What the files of the summary share: the page being written, and its sections. */
 #pragma once
 
+#include "report/caveats.h"
 #include "report/report.h"
 #include "util/units.h"
 
@@ -21,7 +22,8 @@ struct page {
 	size_t top;	   /* how many sites to list, or 0 */
 	bool brief;	   /* there are several programs, so each gets fewer lines */
 	bool leaf_is_site; /* in the stacks at hand; mostly it is an allocator, and says nothing */
-	bool estimated;	   /* some figure on it is */
+	bool has_ranges;   /* beside some shares */
+	sentences said;	   /* the caveats that its sections gave */
 };
 
 PRINTF_LIKE(3, 4) void page__print(struct page *page, enum style style, const char *format, ...);
@@ -34,6 +36,12 @@ void page__right(struct page *page, enum style style, const char *text, size_t w
 /* A line of three figures and a name, which is cut to fit. */
 void page__columns(struct page *page, enum style style, const char *name, const char *first,
 		   const char *second, const char *third);
+/* The width of a share's range with the space before it; 0 if it is not worth showing. */
+size_t share_range_width(struct range share);
+/* That range, in a column of that width. */
+void page__range(struct page *page, struct range share, size_t width);
+/* Each on a line of its own, but for those that the page has already. Frees the list. */
+void page__caveats(struct page *page, const char *indent, sentences *caveats);
 /* Ends a table with the number of its rows that were past the limit, if any. */
 void page__rest(struct page *page, size_t rows, size_t limit);
 /* Prints " <- name" for each, for as long as they fit in `room`, and returns how many did. */
@@ -61,6 +69,9 @@ uint32_t summary__caller(const struct profile *profile, uint32_t stack);
 void summary__pauses(struct page *page, const struct process_profile *program);
 void summary__allocations(struct page *page, const struct process_profile *program, double wall_ns);
 void summary__faults(struct page *page, const struct process_profile *program, double wall_ns);
+/* The lines under a heap's heading: the range of its total, and what its figures do not cover. */
+void summary__doubts(struct page *page, const struct process_profile *program,
+		     const struct heap_profile *heap);
 void summary__tuning(struct page *page, const struct process_profile *program);
 /* Goes on a line about one pause. */
 void summary__pause_details(struct page *page, const struct pause_record *pause);

@@ -15,11 +15,15 @@
 #define RATE_WIDTH 15
 /* A site with less than this is not worth a line. */
 #define SHARE_MIN 0.005
+/* Samples that are worth less than this part of their number say so. */
+#define NOTABLE_WORTH 0.67
+/* Two digits would blur a range whose ends are closer than this. */
+#define NARROW_RANGE 1.5
 
 /* The stacks that begin with the same few names above the allocator. */
 struct top_site {
 	struct site_names site;
-	double bytes;
+	struct site_sum sum;
 	size_t place;
 };
 
@@ -50,16 +54,16 @@ static int by_bytes(const void *left, const void *right)
 {
 	const struct top_site *a = left, *b = right;
 
-	return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->place, b->place);
+	return COMPARE(site_sum__value(&b->sum), site_sum__value(&a->sum))
+		       ?: COMPARE(a->place, b->place);
 }
 
-/* Returns the sum of their bytes. */
-static double find_sites(const struct page *page, struct site_iter iter, top_sites *sites)
+/* Returns their sum. */
+static struct site_sum find_sites(const struct page *page, struct site_iter iter, top_sites *sites)
 {
 	struct interner places = { .key_size = sizeof(struct site_names) };
-
+	struct site_sum whole = { 0 };
 	struct site site;
-	double total = 0;
 
 	while (site_iter__next(&iter, &site)) {
 		struct top_site top = { .site = summary__site_names(page->profile, site.stack,
@@ -68,57 +72,98 @@ static double find_sites(const struct page *page, struct site_iter iter, top_sit
 		top.place = interner__add(&places, &top.site, sizeof(top.site), SIZE_MAX);
 		if (top.place >= sites->count)
 			vec_push(sites, top);
-		sites->items[top.place].bytes += site.weight.amount;
-		total += site.weight.amount;
+		site_sum__add_site(&sites->items[top.place].sum, &site, false);
+		site_sum__add_site(&whole, &site, false);
 	}
 	interner__clear(&places);
 	vec_sort(sites, by_bytes);
-	return total;
+	return whole;
 }
 
-static void print_share(struct page *page, double bytes, double total, const char *per)
+/* What the lines of one list of sites share. */
+struct site_list {
+	struct site_sum whole;
+	const char *per;
+	size_t range_width;
+};
+
+/* A rate is not a part of a known total, so it has the error of its own samples. */
+static struct figure rate_range(const struct site_sum *part)
 {
+	struct range rate = sum_range(part->sampled, part->variance, part->heaviest, LIKELY_ERRORS);
+	struct figure figure = { "" };
+
+	if (part->variance > 0)
+		snprintf(figure.text, sizeof(figure.text), "%.20s to %.20s",
+			 format_rough_size(rate.low).text, format_rough_size(rate.high).text);
+	return figure;
+}
+
+static void make_room(struct site_list *list, const struct site_sum *part)
+{
+	size_t width = share_range_width(site_sum__likely_share(part, &list->whole));
+
+	if (list->per)
+		width = part->variance > 0 ? 2 + text_width(rate_range(part).text) : 0;
+	list->range_width = MAX(list->range_width, width);
+}
+
+static void print_share(struct page *page, const struct site_list *list,
+			const struct site_sum *part)
+{
+	struct range share = site_sum__likely_share(part, &list->whole);
 	char text[64];
 
-	if (per)
-		snprintf(text, sizeof(text), "+%s%s", format_rough_size(bytes).text, per);
-	else
-		snprintf(text, sizeof(text), bytes < SHARE_MIN * total ? "<1%%" : "%.0f%%",
-			 bytes / total * 100);
-	page__right(page, STYLE_STRONG, text, per ? RATE_WIDTH : SHARE_WIDTH);
+	if (list->per) {
+		snprintf(text, sizeof(text), "+%s%s", format_rough_size(site_sum__value(part)).text,
+			 list->per);
+		page__right(page, STYLE_STRONG, text, RATE_WIDTH);
+		page__right(page, STYLE_FAINT, rate_range(part).text, list->range_width);
+	} else {
+		snprintf(text, sizeof(text), share.value < SHARE_MIN ? "<1%%" : "%.0f%%",
+			 share.value * 100);
+		page__right(page, STYLE_STRONG, text, SHARE_WIDTH);
+		page__range(page, share, list->range_width);
+	}
 	page__print(page, STYLE_PLAIN, "  ");
 }
 
 void summary__sites(struct page *page, struct site_iter iter, size_t limit, const char *per)
 {
-	size_t shown = 0, width = 0;
 	top_sites sites = { 0 };
-	double total = find_sites(page, iter, &sites);
-	double rest = total;
+	struct site_list list = { find_sites(page, iter, &sites), per, 0 };
+	double total = site_sum__value(&list.whole);
+	size_t shown = 0, width = 0;
+	struct site_sum rest = { 0 };
 
 	if (total <= 0)
 		goto out;
 	for (; shown < MIN(limit, sites.count); shown++) {
-		if (shown && !page->top && sites.items[shown].bytes < SHARE_MIN * total)
+		const struct top_site *site = &sites.items[shown];
+
+		if (shown && !page->top && site_sum__value(&site->sum) < SHARE_MIN * total)
 			break;
-		width = MAX(width, text_width(profile__text(page->profile,
-							    sites.items[shown].site.names[0])));
+		width = MAX(width, text_width(profile__text(page->profile, site->site.names[0])));
+		make_room(&list, &site->sum);
 	}
+	for (size_t i = shown; i < sites.count; i++)
+		site_sum__add(&rest, &sites.items[i].sum);
+	make_room(&list, &rest);
 	width = MIN(width, FIRST_NAME_WIDTH_MAX);
 	for (size_t i = 0; i < shown; i++) {
 		const struct top_site *site = &sites.items[i];
 		const char *name = profile__text(page->profile, site->site.names[0]);
+		size_t used = (per ? RATE_WIDTH : SHARE_WIDTH) + list.range_width + 2 + width;
 
-		print_share(page, site->bytes, total, per);
+		print_share(page, &list, &site->sum);
 		page__left(page, STYLE_PLAIN, name,
 			   site->site.count > 1 ? width : MIN(width, text_width(name)));
 		page__callers(page, site->site.names + 1, site->site.count - 1,
-			      SUMMARY_WIDTH - (per ? RATE_WIDTH : SHARE_WIDTH) - 2 - width);
+			      SUMMARY_WIDTH - MIN(used, SUMMARY_WIDTH));
 		page__print(page, STYLE_PLAIN, "\n");
-		rest -= site->bytes;
 	}
 	if (shown < sites.count) {
-		print_share(page, rest, total, per);
+		print_share(page, &list, &rest);
 		page__print(page, STYLE_FAINT, "%s other site%s",
 			    format_count(sites.count - shown).text,
 			    sites.count - shown == 1 ? "" : "s");
@@ -148,29 +193,60 @@ static void print_amount(struct page *page, const struct heap_profile *heap, dou
 
 static void print_estimate(struct page *page, const struct heap_profile *heap)
 {
-	page->estimated = true;
-	if (heap->method == METHOD_PRELOAD && heap->bytes_high > heap->bytes && heap->bytes > 0) {
-		page__print(page, STYLE_PLAIN,
-			    "  Estimated from unbiased samples: within %s, 19 times in 20\n",
-			    format_percent(round_to_digits(heap->bytes_high / heap->bytes - 1, 2))
-				    .text);
+	struct range total = heap_profile__total(heap);
+	double above = total.high - total.value, below = total.value - total.low;
+	struct figure (*format)(double) =
+		total.high < NARROW_RANGE * total.low ? format_size : format_rough_size;
+
+	if (heap->method == METHOD_PRELOAD && fabs(above - below) < 0.1 * above) {
+		page__print(
+			page, STYLE_PLAIN,
+			"  Estimated from unbiased samples: within %s, 19 times in 20\n",
+			format_percent(round_to_digits(fmax(above, below) / total.value, 2)).text);
 		return;
 	}
+	if (!heap->windows && total.low == total.high)
+		return;
 	page__print(page, STYLE_WARNING, "  Estimated");
 	if (heap->windows)
 		page__print(page, STYLE_WARNING, " from %s burst%s",
 			    format_count(heap->windows).text, heap->windows == 1 ? "" : "s");
-	if (isnan(heap->bytes) && heap->bytes_low > 0)
-		page__print(page, STYLE_WARNING,
-			    ": at least %s, but too little was seen for a total",
-			    format_rough_size(heap->bytes_low).text);
-	else if (isnan(heap->bytes))
-		page__print(page, STYLE_WARNING, ": too little was seen for a total");
-	else if (heap->bytes_low < heap->bytes_high)
-		page__print(page, STYLE_WARNING, ": likely %s to %s",
-			    format_rough_size(heap->bytes_low).text,
-			    format_rough_size(heap->bytes_high).text);
+	if (total.low < total.high)
+		page__print(page, STYLE_WARNING, ": likely %s to %s", format(total.low).text,
+			    format(total.high).text);
+	else if (isnan(total.high))
+		page__print(page, STYLE_WARNING, ": at least %s, and maybe far more",
+			    format(total.low).text);
 	page__print(page, STYLE_PLAIN, "\n");
+}
+
+void summary__doubts(struct page *page, const struct process_profile *program,
+		     const struct heap_profile *heap)
+{
+	sentences caveats = { 0 };
+
+	if (heap->estimated && !isnan(heap->bytes)) {
+		print_estimate(page, heap);
+		if (program->late_ns)
+			sentences__add(&caveats,
+				       "That leaves out what came before the probes were on.");
+	}
+	caveats__heap(page->profile, program, heap, &caveats);
+	if (heap->method == METHOD_BURST)
+		sentences__add(&caveats, "Bursts can miss rare large blocks altogether.");
+	page__caveats(page, "  ", &caveats);
+}
+
+/* Samples that stand only for themselves have no error, however unequal they are. */
+static void print_samples(struct page *page, const struct heap_profile *heap)
+{
+	page__print(page, STYLE_PLAIN, "%s sample%s", format_count(heap->samples).text,
+		    heap->samples == 1 ? "" : "s");
+	if (heap->effective_samples > 0 &&
+	    heap->effective_samples < NOTABLE_WORTH * (double)heap->samples &&
+	    site_iter__sampled(heap_profile__sites(heap)).variance > 0)
+		page__print(page, STYLE_PLAIN, ", %s effective",
+			    format_amount(heap->effective_samples).text);
 }
 
 bool heap_profile__saw_anything(const struct heap_profile *heap)
@@ -193,20 +269,13 @@ void summary__allocations(struct page *page, const struct process_profile *progr
 		if (heap->method == METHOD_REFILL && heap->objects < 0x1p62)
 			page__print(page, STYLE_PLAIN, "about %s objects, ",
 				    format_amount(round_to_digits(heap->objects, 2)).text);
-		else if (!heap->estimated && heap->objects < 0x1p63)
+		else if (!heap->estimated && !isnan(heap->bytes) && heap->objects < 0x1p63)
 			page__print(page, STYLE_PLAIN, "%s object%s, ",
 				    format_amount(heap->objects).text,
 				    heap->objects == 1 ? "" : "s");
-		page__print(page, STYLE_PLAIN, "%s sample%s)\n", format_count(heap->samples).text,
-			    heap->samples == 1 ? "" : "s");
-		if (heap->estimated || isnan(heap->bytes))
-			print_estimate(page, heap);
-		if (heap->estimated && !isnan(heap->bytes) && program->late_ns)
-			page__print(page, STYLE_WARNING,
-				    "  That leaves out what came before the probes were on\n");
-		if (heap->method == METHOD_BURST)
-			page__print(page, STYLE_WARNING,
-				    "  Bursts can miss rare large blocks altogether\n");
+		print_samples(page, heap);
+		page__print(page, STYLE_PLAIN, ")\n");
+		summary__doubts(page, program, heap);
 		summary__sites(page, heap_profile__sites(heap),
 			       page->top
 				       ?: page->brief ? 5

@@ -34,19 +34,25 @@ static void print_rss(struct page *page, const struct fault_profile *faults)
 void summary__faults(struct page *page, const struct process_profile *program, double wall_ns)
 {
 	const struct heap_profile *touched;
+	struct figure (*format)(double);
+	const char *about;
 
 	if (!program->faults)
 		return;
 	touched = &program->faults->touched;
+	format = touched->estimated ? format_rough_size : format_size;
+	about = touched->estimated ? "about " : "";
 	page__print(page, STYLE_PLAIN, "\n");
-	page__print(page, STYLE_STRONG, "New memory: %s touched", format_size(touched->bytes).text);
+	page__print(page, STYLE_STRONG, "New memory: %s%s touched", about,
+		    format(touched->bytes).text);
 	if (wall_ns > 0)
 		page__print(page, STYLE_STRONG, ", %s/s",
-			    format_size(touched->bytes / wall_ns * NS_PER_S).text);
-	page__print(page, STYLE_PLAIN, " (%s page%s, %s sample%s)\n",
+			    format(touched->bytes / wall_ns * NS_PER_S).text);
+	page__print(page, STYLE_PLAIN, " (%s%s page%s, %s sample%s)\n", about,
 		    format_amount(touched->objects).text, touched->objects == 1 ? "" : "s",
 		    format_count(touched->samples).text, touched->samples == 1 ? "" : "s");
 	print_rss(page, program->faults);
+	summary__doubts(page, program, touched);
 	page->leaf_is_site = true;
 	summary__sites(page, heap_profile__sites(touched), page->top ?: page->brief ? 5 : 10, NULL);
 	page->leaf_is_site = false;

@@ -64,6 +64,41 @@ void page__columns(struct page *page, enum style style, const char *name, const 
 	page__print(page, STYLE_PLAIN, "\n");
 }
 
+size_t share_range_width(struct range share)
+{
+	return share_is_unsure(share)
+		       ? 2 + text_width(format_percent_range(share.low, share.high).text)
+		       : 0;
+}
+
+void page__range(struct page *page, struct range share, size_t width)
+{
+	bool is_shown = share_is_unsure(share);
+
+	if (width)
+		page__right(page, STYLE_FAINT,
+			    is_shown ? format_percent_range(share.low, share.high).text : "",
+			    width);
+	page->has_ranges |= is_shown;
+}
+
+void page__caveats(struct page *page, const char *indent, sentences *caveats)
+{
+	vec_for_each(caveat, caveats) {
+		bool is_new = true;
+
+		/* A section repeats one, since it is about its own heap. */
+		vec_for_each(said, &page->said)
+			is_new &= *indent || strcmp(said->text, caveat->text) != 0;
+		if (!is_new)
+			continue;
+		page__print(page, STYLE_WARNING, "%s%s", indent, caveat->text);
+		page__print(page, STYLE_PLAIN, "\n");
+		vec_push(&page->said, *caveat);
+	}
+	vec_free(caveats);
+}
+
 void page__rest(struct page *page, size_t rows, size_t limit)
 {
 	if (rows > limit)

@@ -202,18 +202,29 @@ void summary__pauses(struct page *page, const struct process_profile *program)
 	}
 	if (lengths.count) {
 		page__print(page, STYLE_PLAIN, "\n");
-		page__print(page, STYLE_STRONG, "Pauses: %s stopped",
+		page__print(page, STYLE_STRONG, "Pauses: %s%s stopped",
+			    program->has_unseen_pauses || page->profile->lost.pauses ? "at least "
+										     : "",
 			    format_duration((double)program->stopped_ns).text);
 		if (traced_ns >= (double)program->stopped_ns && traced_ns > 0)
 			page__print(page, STYLE_STRONG, ", %s of %s time",
 				    format_percent((double)program->stopped_ns / traced_ns).text,
 				    program->instances > 1 ? "their" : "the");
 		page__print(page, STYLE_PLAIN, "\n");
+		if (program->has_unseen_pauses)
+			page__print(
+				page, STYLE_WARNING,
+				"  Some pauses are missing: counts, totals and maxima are lower bounds\n");
 		print_table(page, program, true);
 		summary__tuning(page, program);
 		print_histogram(page, &lengths);
 		print_longest(page, program);
 	}
+	if (!lengths.count && program->has_unseen_pauses)
+		page__print(page, STYLE_STRONG, "\nPauses: unknown\n");
+	else if (!lengths.count && program->pauses_traced_ns && program->pauses.count)
+		page__print(page, STYLE_PLAIN,
+			    "\nPauses: none seen in this stretch of the trace\n");
 	if (other_stops) {
 		page__print(page, STYLE_PLAIN, "\nOther stops, not for GC:\n");
 		print_table(page, program, false);

@@ -7,6 +7,7 @@
 
 #include "profile/census.h"
 #include "profile/live.h"
+#include "report/caveats.h"
 #include "report/report.h"
 #include "util/clock.h"
 #include "util/hashmap.h"
@@ -184,6 +185,27 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	}
 }
 
+/* As instants at the start, since a viewer shows nothing else of a file's own words. */
+static void put_caveats(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	sentences caveats = { 0 };
+
+	caveats__all(profile, &caveats);
+	caveats__censuses(profile, NULL, &caveats);
+	if (profile->timeline.dropped)
+		sentences__add(&caveats, "Only the latest and the longest pauses are shown.");
+	vec_for_each(caveat, &caveats) {
+		char *name = encode(json_string(caveat->text));
+
+		begin_event(writer, 'i', profile->processes.items[0]);
+		put_time(writer, "ts", profile->start_ns);
+		fprintf(writer->out, ",\"tid\":0,\"s\":\"g\",\"cat\":\"note\",\"name\":%s}", name);
+		free(name);
+	}
+	vec_free(&caveats);
+}
+
 static void free_texts(struct hashmap *texts)
 {
 	hashmap_for_each(entry, texts)
@@ -208,6 +230,8 @@ int trace_events__write(const struct profile *profile,
 			process->pid > 0 ? (uint64_t)process->pid : FIRST_MADE_UP_PID + i;
 		put_process(&writer, process);
 	}
+	if (profile->processes.count)
+		put_caveats(&writer);
 	for (size_t i = 0; i < timeline__count(&profile->timeline) && !ferror(out); i++) {
 		const struct pause_record *pause = pauses[i];
 

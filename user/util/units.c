@@ -272,6 +272,20 @@ struct figure format_percent(double share)
 	return figure("%g%%", percent < 100 ? round(percent * 10) / 10 : round(percent));
 }
 
+static double percent_rounded_by(double (*rounding)(double), double share)
+{
+	double percent = share * 100;
+	double step = pow(10, fmin(fmax(floor(log10(percent)), -2), 0));
+
+	/* 0.07 * 100 is a hair over 7, and must not round up to 8. */
+	return rounding(round(percent / step * 1e9) / 1e9) * step;
+}
+
+struct figure format_percent_range(double low, double high)
+{
+	return figure("%g–%g%%", percent_rounded_by(floor, low), percent_rounded_by(ceil, high));
+}
+
 struct figure format_timestamp(uint64_t unix_ns)
 {
 	time_t seconds = (time_t)(unix_ns / NS_PER_S);

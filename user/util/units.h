@@ -32,6 +32,8 @@ struct figure format_size(double bytes);    /* 4.3 GiB */
 struct figure format_count(uint64_t count); /* 2,210 */
 struct figure format_amount(double count);  /* the same; or 2e+30, which only a file can claim */
 struct figure format_percent(double share); /* 10.6% */
+/* 22–84%, or 0.3–2%: rounded outwards, so that it holds all that it did. */
+struct figure format_percent_range(double low, double high);
 /* RFC 3339 in the local zone, to the microsecond. */
 struct figure format_timestamp(uint64_t unix_ns);
 

@@ -7,9 +7,8 @@
 #include "profile/censuses.h"
 #include "util/clock.h"
 
-#define STANDARD_ERRORS 2
-/* Of each side: together they cover a factor of 2.5 between two estimates from bursts. */
-#define BURST_SLACK 0.43
+/* Two runs of one piece of work may differ in length by this factor. */
+#define LENGTH_JITTER 1.25
 
 static bool is_one_program(const struct profile *profile, size_t from, size_t to)
 {
@@ -31,21 +30,59 @@ static bool includes_garbage(const struct profile *profile)
 	return false;
 }
 
-static int check_alike(struct comparison *comparison, const struct profile *old,
+static int check_alike(const struct comparison *comparison, const struct profile *old,
 		       const struct profile *new, struct error *error)
 {
 	enum side census = profile__is_census(old) ? OLD : NEW;
 
-	if (profile__is_census(old) != profile__is_census(new)) {
-		error__set(error, -EINVAL,
-			   "%s is a census and %s is a trace, so they cannot be compared",
-			   comparison->names[census], comparison->names[!census]);
-		return error__cure(error, -EINVAL, "give two censuses, or two traces");
+	if (profile__is_census(old) == profile__is_census(new))
+		return 0;
+	error__set(error, -EINVAL, "%s is a census and %s is a trace, so they cannot be compared",
+		   comparison->names[census], comparison->names[!census]);
+	return error__cure(error, -EINVAL, "give two censuses, or two traces");
+}
+
+static bool has_pauses(const struct profile *profile)
+{
+	vec_for_each(process, &profile->processes) {
+		if ((*process)->pauses.count)
+			return true;
 	}
+	return false;
+}
+
+static void warn_of_differences(struct profile *old, const struct profile *new)
+{
 	if (includes_garbage(old) != includes_garbage(new))
-		comparison->warning =
-			"Only one of the censuses includes garbage, so a change may be nothing but garbage. Take both without --now.";
-	return 0;
+		profile__note(
+			old,
+			"Only one of the censuses includes garbage, so a change may be nothing but garbage. Take both without --now.");
+	if (has_pauses(old) != has_pauses(new))
+		profile__notef(
+			old,
+			"The %s recording has no pause: none happened, or they were not traced.",
+			has_pauses(old) ? "new" : "old");
+	if (old->is_filtered != new->is_filtered)
+		profile__notef(
+			old, "Only the %s recording was filtered, so a change may be the filter's.",
+			old->is_filtered ? "old" : "new");
+}
+
+static void measure_side(struct comparison *comparison, enum side side, const struct profile *own,
+			 const struct profile *other)
+{
+	const struct timeline *timeline = &own->timeline;
+	double part = (double)own->duration_ns / (double)other->duration_ns;
+
+	comparison->seconds[side] = (double)own->duration_ns / NS_PER_S;
+	comparison->pause_seconds[side] = profile__pauses_duration_ns(own) / NS_PER_S;
+	comparison->time_slack[side] = part < 1 && part * LENGTH_JITTER > 1 ? 1 - part : 0;
+	comparison->lost_pauses[side] = own->lost.pauses;
+	comparison->complete_ns[side] =
+		timeline->dropped && timeline->complete_from_ns
+			? (double)(int64_t)(own->start_ns + own->duration_ns -
+					    timeline->complete_from_ns)
+			: INFINITY;
 }
 
 int comparison__init(struct comparison *comparison, struct profile *old, const struct profile *new,
@@ -56,8 +93,8 @@ int comparison__init(struct comparison *comparison, struct profile *old, const s
 	if (check_alike(comparison, old, new, error))
 		return -EINVAL;
 	comparison->old_processes = first_new;
-	comparison->seconds[OLD] = (double)old->duration_ns / NS_PER_S;
-	comparison->seconds[NEW] = (double)new->duration_ns / NS_PER_S;
+	measure_side(comparison, OLD, old, new);
+	measure_side(comparison, NEW, new, old);
 	for (int side = OLD; side < SIDES; side++) {
 		if (comparison->seconds[side] > 0 || profile__is_census(old))
 			continue;
@@ -70,9 +107,8 @@ int comparison__init(struct comparison *comparison, struct profile *old, const s
 			   old->limits.processes);
 		return error__cure(error, -E2BIG, "narrow them down with `gctrace report --pid`");
 	}
+	warn_of_differences(old, new);
 	profile__merge(old, new);
-	if (comparison->warning)
-		profile__note(old, comparison->warning);
 	/* One program on each side is the same program, even as app-v1 and app-v2. */
 	if (is_one_program(old, 0, first_new) && is_one_program(old, first_new, all)) {
 		for (size_t i = 0; i < first_new; i++)
@@ -86,71 +122,121 @@ enum side comparison__side(const struct comparison *comparison, size_t process)
 	return process < comparison->old_processes ? OLD : NEW;
 }
 
-double comparison__scale(const struct comparison *comparison, enum side side, enum metric metric)
+/* Levels are compared as they are, and the rest as rates. */
+void site_weigher__start(struct site_weigher *weigher, enum side side, const struct source *source)
 {
-	return metric__info(metric)->is_level ? 1 : 1 / comparison->seconds[side];
+	const struct comparison *comparison = weigher->comparison;
+	const struct change *total = &weigher->total;
+	double drift = series__unsteadiness(source->progress);
+
+	weigher->side = side;
+	weigher->scale = 1;
+	weigher->below = source->below;
+	weigher->above = source->above;
+	if (weigher->metric == METRIC_PAUSE_TIME) {
+		weigher->scale = 1 / comparison->pause_seconds[side];
+		weigher->below = total->below[side] / total->values[side];
+		weigher->above = total->above[side] / total->values[side];
+	} else if (!metric__info(weigher->metric)->is_level) {
+		weigher->scale = 1 / comparison->seconds[side];
+		weigher->below = hypot(source->below, drift) + comparison->time_slack[side];
+		weigher->above = hypot(source->above, drift);
+	}
 }
 
-void change__add_site(struct change *change, enum side side, const struct source *source,
-		      const struct site *site, enum unit unit, double scale)
+/* A side that measured nothing may have had any amount of any stack. */
+static void mark_unknown(struct change *change, const struct change *total)
 {
-	double value = site__value(site, unit) * scale;
-	double samples = fmax((double)site->weight.samples, 1);
-	/*
-	 * A block that stands for itself alone is no sample. A pause varies from run to run
-	 * anyway.
-	 */
-	double unseen =
-		unit == UNIT_NANOSECONDS ? 1 : fmax(1 - samples / fmax(site->weight.objects, 1), 0);
-
-	change->values[side] += value;
-	change->variance += value * value / samples * unseen;
-	if (source->certainty == CERTAINTY_SHARES_ONLY)
-		change->slack = INFINITY;
-	else if (source->is_rough)
-		change->slack += value * BURST_SLACK;
+	for (int side = OLD; side < SIDES; side++) {
+		if (isnan(change__value(total, side)))
+			change->above[side] = INFINITY;
+	}
 }
 
-void change__add(struct change *change, const struct change *more)
+struct change site_weigher__weigh(struct site_weigher *weigher, const struct site *site)
 {
-	change->values[OLD] += more->values[OLD];
-	change->values[NEW] += more->values[NEW];
-	change->variance += more->variance;
-	change->slack += more->slack;
+	enum unit unit = metric__info(weigher->metric)->unit;
+	struct change change = { .has_stack = true };
+	enum side side = weigher->side;
+	struct site_sum one = { 0 };
+	double value;
+
+	site_sum__add_site(&one, site, unit == UNIT_OBJECTS);
+	/* Even where each pause has its stack, another run would have a few more or fewer. */
+	if (unit == UNIT_NANOSECONDS && one.sampled > 0) {
+		one.variance += pow(one.sampled, 2) / fmax(site->weight.objects, 1);
+		one.heaviest = fmin(one.variance / one.sampled, one.sampled);
+	}
+	one.sampled *= weigher->scale;
+	one.unattributed *= weigher->scale;
+	one.heaviest *= weigher->scale;
+	one.variance *= pow(weigher->scale, 2);
+	site_sum__add(&weigher->wholes[side], &one);
+	value = change.values[side] = site_sum__value(&one);
+	change.variances[side] = one.variance;
+	/* How much has no stack is gctrace's doing, and not the program's. */
+	change.below[side] = one.unattributed ?: value ? value * weigher->below : 0;
+	change.above[side] = value ? value * weigher->above : 0;
+	mark_unknown(&change, &weigher->total);
+	return change;
 }
 
-static void add_source(struct change *total, enum side side, struct source *source, enum unit unit,
-		       double scale)
+void site_weigher__init(struct site_weigher *weigher, const struct comparison *comparison,
+			const struct profile *profile, enum metric metric)
 {
-	struct change part = { 0 };
-	struct site site;
+	*weigher = (struct site_weigher){ comparison, metric,
+					  .total = comparison__total(comparison, profile, metric) };
+}
 
-	while (site_iter__next(&source->sites, &site))
-		change__add_site(&part, side, source, &site, unit, scale);
-	if (source->has_exact_total)
-		part.variance = part.slack = 0;
-	if (source->certainty == CERTAINTY_SHARES_ONLY)
-		part.values[side] = NAN;
-	change__add(total, &part);
+struct noise site_weigher__noise(const struct site_weigher *weigher, size_t figures)
+{
+	struct noise noise = noise__of_details(figures);
+
+	memcpy(noise.wholes, weigher->wholes, sizeof(noise.wholes));
+	/* A total of 0 can have a range too, all of which may be any stack's. */
+	for (int side = OLD; side < SIDES; side++) {
+		if (!weigher->total.values[side] && isfinite(weigher->total.above[side]))
+			noise.wholes[side].unattributed = weigher->total.above[side];
+	}
+	return noise;
+}
+
+static struct change time_paused(const struct comparison *comparison, const struct profile *profile)
+{
+	struct noise noise = noise__of_totals();
+	struct pause_changes all;
+
+	comparison__pauses(comparison, profile, NULL, &noise, &all);
+	pause_changes__clear(&all);
+	return all.time;
 }
 
 struct change comparison__total(const struct comparison *comparison, const struct profile *profile,
 				enum metric metric)
 {
 	const struct metric_info *info = metric__info(metric);
+	struct site_weigher weigher = { .comparison = comparison, .metric = metric };
 	struct change total = { 0 };
 	bool measured[SIDES] = { 0 };
 
-	if (info->unit == UNIT_NANOSECONDS)
-		return comparison__paused(comparison, profile, NULL);
+	if (metric == METRIC_PAUSE_TIME)
+		return time_paused(comparison, profile);
 	for (size_t i = 0; i < profile->processes.count; i++) {
 		enum side side = comparison__side(comparison, i);
 		source_list sources = { 0 };
 
 		info->find_sources(profile->processes.items[i], info->unit, &sources);
-		vec_for_each(source, &sources)
-			add_source(&total, side, source, info->unit,
-				   comparison__scale(comparison, side, metric));
+		vec_for_each(source, &sources) {
+			double value;
+
+			site_weigher__start(&weigher, side, source);
+			value = source__total(source, info->unit) * weigher.scale;
+			total.values[side] += value;
+			total.below[side] += value * weigher.below;
+			total.above[side] +=
+				isinf(weigher.above) ? INFINITY : value * weigher.above;
+			total.above[side] += source->unseen * weigher.scale;
+		}
 		measured[side] |= sources.count > 0;
 		vec_free(&sources);
 	}
@@ -159,60 +245,17 @@ struct change comparison__total(const struct comparison *comparison, const struc
 	return total;
 }
 
-/* Another run would have had a few pauses more or fewer of each length. */
-static double sum_of_squares(const struct histogram *lengths)
+double change__value(const struct change *change, enum side side)
 {
-	double sum = 0;
-
-	if (histogram__bucketed(lengths) < lengths->count)
-		return (double)lengths->total * (double)lengths->max;
-	vec_for_each(bucket, &lengths->buckets)
-		sum += (double)bucket->count * pow((double)bucket__low(bucket), 2);
-	return sum;
-}
-
-struct change comparison__paused(const struct comparison *comparison, const struct profile *profile,
-				 const struct pause_profile *like)
-{
-	struct change change = { 0 };
-
-	for (size_t i = 0; i < profile->processes.count; i++) {
-		enum side side = comparison__side(comparison, i);
-		double scale = 1 / comparison->seconds[side];
-
-		vec_for_each(entry, &profile->processes.items[i]->pauses) {
-			const struct pause_profile *kind = *entry;
-
-			if (like ? kind->runtime != like->runtime || kind->kind != like->kind
-				 : !kind->is_gc)
-				continue;
-			change.values[side] += (double)kind->lengths.total * scale;
-			change.variance += sum_of_squares(&kind->lengths) * scale * scale;
-		}
-	}
-	return change;
-}
-
-bool change__is_significant(const struct change *change)
-{
-	double difference = fabs(change->values[NEW] - change->values[OLD]);
-
-	return difference > STANDARD_ERRORS * sqrt(change->variance) + change->slack +
-				    1e-9 * change->values[OLD];
-}
-
-bool change__rose_by(const struct change *change, double share)
-{
-	return change->values[NEW] > change->values[OLD] * (1 + share) &&
-	       change__is_significant(change);
+	return isinf(change->above[side]) ? NAN : change->values[side];
 }
 
 struct figure change__format(const struct change *change)
 {
-	double old = change->values[OLD], new = change->values[NEW];
+	double old = change__value(change, OLD), new = change__value(change, NEW);
 	struct figure figure;
 
-	if (isnan(old) || isnan(new) || isinf(change->slack))
+	if (isnan(old) || isnan(new))
 		return (struct figure){ "unknown" };
 	if (old == new)
 		return (struct figure){ "none" };

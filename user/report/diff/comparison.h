@@ -1,14 +1,8 @@
 /* Two traces side by side, per second and with what sampling leaves unsure; or two censuses. */
 #pragma once
 
-#include "report/metric.h"
+#include "report/diff/noise.h"
 #include "util/units.h"
-
-enum side {
-	OLD,
-	NEW,
-	SIDES,
-};
 
 /*
  * The two are merged, so that they number their stacks alike. The old one's processes come
@@ -18,37 +12,56 @@ struct comparison {
 	const char *names[SIDES];
 	size_t old_processes;
 	double seconds[SIDES];
-	const char *warning; /* that they are not alike, which is among the notes too; or NULL */
-};
-
-/* One figure on both sides. */
-struct change {
-	double values[SIDES]; /* NAN if a total is not known */
-	double variance;      /* of their difference, from sampling */
-	double slack;	      /* that bursts may be off by, which does not average out */
+	double pause_seconds[SIDES]; /* fewer, if it has only a stretch of its pauses */
+	double time_slack[SIDES];  /* the part by which its rates may be high for its being short */
+	double complete_ns[SIDES]; /* for how long before its end the timeline has every pause */
+	uint64_t lost_pauses[SIDES];
 };
 
 /* Merges `new` into `old`. */
 int comparison__init(struct comparison *comparison, struct profile *old, const struct profile *new,
 		     struct error *error);
 enum side comparison__side(const struct comparison *comparison, size_t process);
-/* What to multiply a side's amounts by: levels are compared as they are, and the rest as rates. */
-double comparison__scale(const struct comparison *comparison, enum side side, enum metric metric);
 
-/* The metric's totals, from counters where there are any. */
+/* The metric's totals, from counters where there are any. They are held against noise__of_totals().
+ */
 struct change comparison__total(const struct comparison *comparison, const struct profile *profile,
 				enum metric metric);
-/* The time in pauses: of those of that runtime and kind, or of all GC pauses with NULL. */
-struct change comparison__paused(const struct comparison *comparison, const struct profile *profile,
-				 const struct pause_profile *like);
 
-void change__add_site(struct change *change, enum side side, const struct source *source,
-		      const struct site *site, enum unit unit, double scale);
-void change__add(struct change *change, const struct change *more);
-bool change__is_significant(const struct change *change);
-/* Whether it rose by more than that share, and by more than the error. */
-bool change__rose_by(const struct change *change, double share);
+/* Turns sites into changes. */
+struct site_weigher {
+	const struct comparison *comparison;
+	enum metric metric;
+	struct change total;
+	struct site_sum wholes[SIDES]; /* of the sites so far */
+	/* Of the source at hand. */
+	enum side side;
+	double scale;
+	double below;
+	double above;
+};
 
+void site_weigher__init(struct site_weigher *weigher, const struct comparison *comparison,
+			const struct profile *profile, enum metric metric);
+void site_weigher__start(struct site_weigher *weigher, enum side side, const struct source *source);
+struct change site_weigher__weigh(struct site_weigher *weigher, const struct site *site);
+/* Once all sites are weighed: for testing that many sums of them. */
+struct noise site_weigher__noise(const struct site_weigher *weigher, size_t figures);
+
+struct pause_changes {
+	struct change time;
+	struct change count;
+	struct histogram lengths[SIDES];
+};
+
+/* Of those of that runtime and kind, or of all GC pauses with NULL. */
+void comparison__pauses(const struct comparison *comparison, const struct profile *profile,
+			const struct pause_profile *like, const struct noise *noise,
+			struct pause_changes *changes);
+void pause_changes__clear(struct pause_changes *changes);
+
+/* NAN if it is not known. */
+double change__value(const struct change *change, enum side side);
 /* "+12%", "new", "gone" or "unknown". */
 struct figure change__format(const struct change *change);
 /* An amount of the metric, with "/s" unless it is a level. */

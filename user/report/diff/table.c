@@ -10,55 +10,70 @@
 #define VALUE_WIDTH 14
 #define CHANGE_WIDTH 10
 #define SITES_SHOWN 15
+#define ROWS_PER_KIND 4
 
 struct site_change {
 	struct site_names names;
 	struct change change;
+	bool is_real;
 	size_t place;
 };
 
 typedef VEC(struct site_change) site_changes;
+typedef VEC(const struct pause_profile *) kind_list;
 
-static void print_figures(struct page *page, const char *old, const char *new,
-			  const struct change *change, bool is_tested)
+struct table {
+	struct page page;
+	const struct comparison *comparison;
+	struct noise noise; /* of all figures but the totals */
+	bool has_noise;
+};
+
+static void print_figures(struct table *table, const char *old, const char *new,
+			  const struct change *change, bool is_real)
 {
-	bool is_noise = is_tested && !change__is_significant(change) &&
-			change->values[OLD] != change->values[NEW];
-	bool is_worse = is_tested && !is_noise && change->values[NEW] > change->values[OLD];
+	struct page *page = &table->page;
+	double rise = change__value(change, NEW) - change__value(change, OLD);
+	bool is_noise = !is_real && rise != 0;
 
 	page__right(page, STYLE_PLAIN, old, VALUE_WIDTH);
 	page__right(page, STYLE_PLAIN, new, VALUE_WIDTH);
 	page__right(page,
-		    is_worse		     ? STYLE_WARNING
-		    : is_noise || !is_tested ? STYLE_FAINT
-					     : STYLE_STRONG,
+		    !is_real   ? STYLE_FAINT
+		    : rise > 0 ? STYLE_WARNING
+			       : STYLE_STRONG,
 		    change__format(change).text, CHANGE_WIDTH);
 	page__print(page, STYLE_FAINT, "%s", is_noise ? " ~" : "  ");
-	page->estimated |= is_noise;
+	table->has_noise |= is_noise;
 }
 
-static void print_change(struct page *page, const struct change *change, enum metric metric)
+static void print_change(struct table *table, const struct change *change, enum metric metric,
+			 bool is_real)
 {
-	print_figures(page, change__format_value(change->values[OLD], metric).text,
-		      change__format_value(change->values[NEW], metric).text, change, true);
+	print_figures(table, change__format_value(change__value(change, OLD), metric).text,
+		      change__format_value(change__value(change, NEW), metric).text, change,
+		      is_real);
 }
 
-static void print_row(struct page *page, enum style style, const char *label,
-		      const struct change *change, enum metric metric)
+static void print_total(struct table *table, enum metric metric)
 {
-	page__left(page, style, label, LABEL_WIDTH);
-	print_change(page, change, metric);
-	page__print(page, STYLE_PLAIN, "\n");
+	struct change total = comparison__total(table->comparison, table->page.profile, metric);
+	struct noise noise = noise__of_totals();
+
+	page__left(&table->page, STYLE_STRONG, metric__info(metric)->title, LABEL_WIDTH);
+	print_change(table, &total, metric, change__is_real(&total, &noise));
+	page__print(&table->page, STYLE_PLAIN, "\n");
 }
 
-static void print_detail(struct page *page, const char *label, double old, double new,
-			 struct figure (*format)(double))
+static void print_detail(struct table *table, const char *label, const struct change *change,
+			 struct figure (*format)(double), bool is_real)
 {
-	page__left(page, STYLE_FAINT, label, LABEL_WIDTH);
-	print_figures(page, isnan(old) ? "-" : format(old).text,
-		      isnan(new) ? "-" : format(new).text,
-		      &(struct change){ .values = { old, new } }, false);
-	page__print(page, STYLE_PLAIN, "\n");
+	double old = change__value(change, OLD), new = change__value(change, NEW);
+
+	page__left(&table->page, STYLE_FAINT, label, LABEL_WIDTH);
+	print_figures(table, isnan(old) ? "-" : format(old).text,
+		      isnan(new) ? "-" : format(new).text, change, is_real);
+	page__print(&table->page, STYLE_PLAIN, "\n");
 }
 
 static struct figure format_rate(double per_second)
@@ -69,81 +84,82 @@ static struct figure format_rate(double per_second)
 	return figure;
 }
 
-static void print_kind(struct page *page, const struct comparison *comparison,
-		       const struct pause_profile *like)
+static void print_quantile(struct table *table, const char *label,
+			   const struct histogram lengths[SIDES], double quantile)
 {
-	const struct profile *profile = page->profile;
-	struct change change = comparison__paused(comparison, profile, like);
-	struct histogram lengths[SIDES] = { 0 };
-	char label[128];
+	struct change change = { 0 };
 
-	for (size_t i = 0; i < profile->processes.count; i++) {
-		vec_for_each(kind, &profile->processes.items[i]->pauses) {
-			if ((*kind)->runtime == like->runtime && (*kind)->kind == like->kind)
-				histogram__merge(&lengths[comparison__side(comparison, i)],
-						 &(*kind)->lengths);
-		}
-	}
-	snprintf(label, sizeof(label), "  %.60s %.60s", profile__text(profile, like->runtime),
-		 profile__text(profile, like->kind));
-	print_row(page, STYLE_PLAIN, text_clean((char[128]){ 0 }, 128, label), &change,
-		  METRIC_PAUSE_TIME);
-	print_detail(page, "    count", (double)lengths[OLD].count / comparison->seconds[OLD],
-		     (double)lengths[NEW].count / comparison->seconds[NEW], format_rate);
-	print_detail(page, "    p99", histogram__quantile(&lengths[OLD], 0.99),
-		     histogram__quantile(&lengths[NEW], 0.99), format_duration);
-	print_detail(page, "    max", lengths[OLD].count ? (double)lengths[OLD].max : NAN,
-		     lengths[NEW].count ? (double)lengths[NEW].max : NAN, format_duration);
-	vec_free(&lengths[OLD].buckets);
-	vec_free(&lengths[NEW].buckets);
+	for (int side = OLD; side < SIDES; side++)
+		change.values[side] = quantile == 1 && lengths[side].count
+					      ? (double)lengths[side].max
+					      : histogram__quantile(&lengths[side], quantile);
+	print_detail(table, label, &change, format_duration,
+		     quantile_changed(lengths, quantile, &table->noise));
 }
 
-static void print_pauses(struct page *page, const struct comparison *comparison)
+static void print_kind(struct table *table, const struct pause_profile *like)
 {
-	struct change all = comparison__paused(comparison, page->profile, NULL);
+	const struct profile *profile = table->page.profile;
+	struct pause_changes changes;
+	char label[128];
+
+	comparison__pauses(table->comparison, profile, like, &table->noise, &changes);
+	snprintf(label, sizeof(label), "  %.60s %.60s", profile__text(profile, like->runtime),
+		 profile__text(profile, like->kind));
+	page__left(&table->page, STYLE_PLAIN, text_clean((char[128]){ 0 }, 128, label),
+		   LABEL_WIDTH);
+	print_change(table, &changes.time, METRIC_PAUSE_TIME,
+		     change__is_real(&changes.time, &table->noise));
+	page__print(&table->page, STYLE_PLAIN, "\n");
+	print_detail(table, "    count", &changes.count, format_rate,
+		     change__is_real(&changes.count, &table->noise));
+	print_quantile(table, "    p99", changes.lengths, 0.99);
+	print_quantile(table, "    max", changes.lengths, 1);
+	pause_changes__clear(&changes);
+}
+
+/* One of each kind of GC pause that happened. */
+static void find_kinds(const struct profile *profile, kind_list *kinds)
+{
 	struct interner seen = { .key_size = 2 * sizeof(uint32_t) };
 
-	if (all.values[OLD] + all.values[NEW] <= 0)
-		return;
-	print_row(page, STYLE_STRONG, metric__info(METRIC_PAUSE_TIME)->title, &all,
-		  METRIC_PAUSE_TIME);
-	vec_for_each(process, &page->profile->processes) {
+	vec_for_each(process, &profile->processes) {
 		vec_for_each(kind, &(*process)->pauses) {
-			uint32_t key[] = { (*kind)->runtime, (*kind)->kind }, before = seen.count;
+			uint32_t key[] = { (*kind)->runtime, (*kind)->kind };
 
-			if ((*kind)->is_gc &&
-			    interner__add(&seen, key, sizeof(key), SITES_SHOWN) == before)
-				print_kind(page, comparison, *kind);
+			if ((*kind)->is_gc && (*kind)->lengths.count &&
+			    interner__add(&seen, key, sizeof(key), SIZE_MAX) == kinds->count)
+				vec_push(kinds, *kind);
 		}
 	}
 	interner__clear(&seen);
 }
 
-static void find_changes(const struct profile *profile, const struct report_options *options,
+static void find_changes(const struct profile *profile, struct site_weigher *weigher,
 			 site_changes *changes)
 {
-	const struct metric_info *info = metric__info(options->metric);
+	const struct metric_info *info = metric__info(weigher->metric);
 	struct interner places = { .key_size = sizeof(struct site_names) };
 
 	for (size_t i = 0; i < profile->processes.count; i++) {
-		enum side side = comparison__side(options->comparison, i);
-		double scale = comparison__scale(options->comparison, side, options->metric);
 		source_list sources = { 0 };
 		struct site site;
 
 		info->find_sources(profile->processes.items[i], info->unit, &sources);
 		vec_for_each(source, &sources) {
+			site_weigher__start(weigher, comparison__side(weigher->comparison, i),
+					    source);
 			while (site_iter__next(&source->sites, &site)) {
 				struct site_names names =
 					summary__site_names(profile, site.stack, !source->runtime);
+				struct change change = site_weigher__weigh(weigher, &site);
 				size_t place =
 					interner__add(&places, &names, sizeof(names), SIZE_MAX);
 
 				if (place >= changes->count)
 					vec_push(changes,
 						 (struct site_change){ names, .place = place });
-				change__add_site(&changes->items[place].change, side, source, &site,
-						 info->unit, scale);
+				change__add(&changes->items[place].change, &change);
 			}
 		}
 		vec_free(&sources);
@@ -160,65 +176,93 @@ static int by_size(const void *left, const void *right)
 {
 	const struct site_change *a = left, *b = right;
 
-	return COMPARE(change__is_significant(&b->change), change__is_significant(&a->change))
-		       ?: COMPARE(size_of(&b->change), size_of(&a->change)) ?: COMPARE(a->place, b->place);
+	return COMPARE(b->is_real, a->is_real) ?: COMPARE(size_of(&b->change), size_of(&a->change)) ?: COMPARE(a->place, b->place);
 }
 
-static void print_sites(struct page *page, const struct report_options *options)
+static void print_sites(struct table *table, const struct report_options *options,
+			site_changes *changes)
 {
-	site_changes changes = { 0 };
-	size_t shown;
+	size_t shown = MIN(changes->count, options->top ?: SITES_SHOWN);
+	struct page *page = &table->page;
 
-	find_changes(page->profile, options, &changes);
-	vec_sort(&changes, by_size);
-	shown = MIN(changes.count, options->top ?: SITES_SHOWN);
+	vec_for_each(site, changes)
+		site->is_real = change__is_real(&site->change, &table->noise);
+	vec_sort(changes, by_size);
 	if (shown)
 		page__print(page, STYLE_STRONG, "\nSites, by how much their %s changed:\n",
 			    metric__info(options->metric)->name);
-	for (const struct site_change *site = changes.items; shown && site < changes.items + shown;
-	     site++) {
+	for (size_t i = 0; i < shown; i++) {
+		const struct site_change *site = &changes->items[i];
 		const char *name = profile__text(page->profile, site->names.names[0]);
 		size_t room = SUMMARY_WIDTH - 2 * VALUE_WIDTH - CHANGE_WIDTH - 3;
 
-		print_change(page, &site->change, options->metric);
+		print_change(table, &site->change, options->metric, site->is_real);
 		page__print(page, STYLE_PLAIN, " ");
 		page__left(page, STYLE_PLAIN, name, MIN(text_width(name), room));
 		page__callers(page, site->names.names + 1, site->names.count - 1,
 			      room - MIN(text_width(name), room));
 		page__print(page, STYLE_PLAIN, "\n");
 	}
-	page__rest(page, changes.count, shown);
-	vec_free(&changes);
+	page__rest(page, changes->count, shown);
+}
+
+static void print_heading(struct table *table, const struct site_weigher *weigher)
+{
+	char name[256];
+
+	for (int side = OLD; side < SIDES; side++)
+		page__print(&table->page, STYLE_PLAIN, "%s: %s, %s, %s sample%s\n",
+			    side == OLD ? "old" : "new",
+			    text_clean(name, sizeof(name), table->comparison->names[side]),
+			    format_duration(table->comparison->seconds[side] * 1e9).text,
+			    format_count(weigher->wholes[side].samples).text,
+			    weigher->wholes[side].samples == 1 ? "" : "s");
+	page__print(&table->page, STYLE_FAINT, "\n%*s%*s%*s\n", LABEL_WIDTH + VALUE_WIDTH, "old",
+		    VALUE_WIDTH, "new", CHANGE_WIDTH, "change");
+}
+
+static void print_caveats(struct table *table)
+{
+	sentences caveats = { 0 };
+
+	caveats__all(table->page.profile, &caveats);
+	if (table->has_noise)
+		page__print(
+			&table->page, STYLE_FAINT,
+			"\n~ within sampling error, or what chance alone changes from run to run\n");
+	if (caveats.count)
+		page__print(&table->page, STYLE_PLAIN, "\nOf the two together:\n");
+	page__caveats(&table->page, "  ", &caveats);
+	vec_free(&table->page.said);
 }
 
 int diff_table__write(const struct profile *profile, const struct report_options *options,
 		      FILE *out)
 {
-	struct page page = { .profile = profile, .out = out, .color = options->color };
-	const struct comparison *comparison = options->comparison;
-	enum metric metric = options->metric && options->metric != METRIC_PAUSE_TIME
-				     ? options->metric
-				     : METRIC_ALLOC_BYTES;
-	struct change total = comparison__total(comparison, profile, metric);
-	sentences losses = { 0 };
-	char name[256];
+	struct table table = { .page = { .profile = profile, .out = out, .color = options->color },
+			       .comparison = options->comparison };
+	struct site_weigher weigher;
+	site_changes changes = { 0 };
+	kind_list kinds = { 0 };
+	size_t kinds_shown;
 
-	for (int side = OLD; side < SIDES; side++)
-		page__print(&page, STYLE_PLAIN, "%s: %s, %s\n", side == OLD ? "old" : "new",
-			    text_clean(name, sizeof(name), comparison->names[side]),
-			    format_duration(comparison->seconds[side] * 1e9).text);
-	page__print(&page, STYLE_FAINT, "\n%*s%*s%*s\n", LABEL_WIDTH + VALUE_WIDTH, "old",
-		    VALUE_WIDTH, "new", CHANGE_WIDTH, "change");
-	print_pauses(&page, comparison);
-	print_row(&page, STYLE_STRONG, metric__info(metric)->title, &total, metric);
-	print_sites(&page, options);
-	if (page.estimated)
-		page__print(&page, STYLE_FAINT, "\n~ within sampling error%s\n",
-			    total.slack > 0 ? ", which is wide for figures estimated from bursts"
-					    : "");
-	caveats__losses(profile, &losses);
-	vec_for_each(loss, &losses)
-		page__print(&page, STYLE_WARNING, "In the two together, %s\n", loss->text);
-	vec_free(&losses);
+	site_weigher__init(&weigher, table.comparison, profile, options->metric);
+	find_changes(profile, &weigher, &changes);
+	find_kinds(profile, &kinds);
+	kinds_shown = MIN(kinds.count, MAX(options->top, (size_t)SITES_SHOWN));
+	table.noise = site_weigher__noise(&weigher, changes.count + kinds_shown * ROWS_PER_KIND);
+	print_heading(&table, &weigher);
+	if (kinds.count)
+		print_total(&table, METRIC_PAUSE_TIME);
+	for (size_t i = 0; i < kinds_shown; i++)
+		print_kind(&table, kinds.items[i]);
+	page__rest(&table.page, kinds.count, kinds_shown);
+	print_total(&table, options->metric && options->metric != METRIC_PAUSE_TIME
+				    ? options->metric
+				    : METRIC_ALLOC_BYTES);
+	print_sites(&table, options, &changes);
+	print_caveats(&table);
+	vec_free(&changes);
+	vec_free(&kinds);
 	return 0;
 }

@@ -10,6 +10,8 @@ class CallNode extends Tally {
     super();
     Object.assign(this, { parent, name, stack, walk, sites: [], found: null });
     this.level = parent ? parent.level + 1 : 0;
+    // A box that is no frame holds whole heaps, whose totals do not come from their stacks.
+    this.isCounted = !stack;
   }
 
   add(site) {

@@ -3,8 +3,9 @@ import { calleeTree, callerTree } from "./call_tree.js";
 import { card, fill, hint, html, onKeys, switcher, warning } from "./dom.js";
 import { Flame } from "./flame.js";
 import { functionTable, tallyNames, typeTable } from "./functions.js";
-import { METRICS, sourcesOf, weigh } from "./metrics.js";
-import { ESTIMATED, SHARES_ONLY, formatAmount, formatShare, plural, sumOf } from "./units.js";
+import { METRICS, Tally, sourcesOf, weigh } from "./metrics.js";
+import { describeShare } from "./share.js";
+import { ESTIMATED, SHARES_ONLY, formatAmount, plural } from "./units.js";
 
 // Names are full of brackets and stars, so the text itself always matches too.
 export function matcherOf(text) {
@@ -106,11 +107,12 @@ export class Explorer {
   }
 
   drawCaption() {
-    const { metric, value, certainty, samples } = this.weights;
+    const { metric, value, certainty, samples, variance } = this.weights;
     const callers = this.callee === null ? "each site" : this.callee;
     fill(this.caption,
       hint(html("b", {}, `${metric.title}: ${formatAmount(metric.format, value, certainty)}`),
         `, shared out by ${plural(samples, "sample")}. `,
+        variance > 0 && `${this.scope.words.rangesLegend} `,
         this.view === "callers" ? `Below ${callers} are its callers.` : "Click a box to zoom."),
       certainty === ESTIMATED && warning("Figures marked ≈ are estimates."),
       certainty === SHARES_ONLY &&
@@ -127,8 +129,9 @@ export class Explorer {
       card(id, title, hint(`${weights.metric.title}. Click a name for its callers.`), table);
     this.matched.textContent = "";
     if (search) {
-      const value = sumOf(weights.sites, (site) => (search.found[site.stack] ? site.value : 0));
-      this.matched.textContent = `${formatShare(value / weights.value, weights.certainty)} matched`;
+      const found = new Tally();
+      for (const site of weights.sites) if (search.found[site.stack]) found.add(site);
+      this.matched.textContent = `${describeShare(found, weights)} matched`;
     }
     const { functions, types } = this.names;
     fill(this.tables,

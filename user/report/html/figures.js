@@ -2,9 +2,8 @@
 import { html } from "./dom.js";
 import { groupBy, liveCertainty } from "./scope.js";
 import {
-  COUNTED, ESTIMATED, formatAmount, formatDuration, formatPercent, formatSize, isKnown, maxOf,
-  plural,
-  sumOf,
+  COUNTED, ESTIMATED, formatAmount, formatCount, formatDuration, formatPercent, formatSize, isKnown,
+  maxOf, plural, sumOf,
 } from "./units.js";
 
 const HEAP_TILES_MAX = 4;
@@ -28,16 +27,22 @@ function crowding({ processes, wallNs }) {
 
 function pauseTiles(scope) {
   const { gcKinds, stoppedNs, pausesTracedNs: tracedNs } = scope;
-  if (!gcKinds.length) return tile("stopped", "Stopped for GC", "none seen", scope.whyNoPauses);
+  if (!gcKinds.length) {
+    const figure = scope.lacksPauses ? "unknown" : "none seen";
+    return tile("stopped", "Stopped for GC", figure, scope.whyNoPauses);
+  }
   const count = plural(sumOf(gcKinds, (kind) => kind.count), "pause");
   const time = `${formatDuration(stoppedNs)} in ${count}`;
+  const least = scope.lacksPauses ? "≥ " : "";
   const hasShare = tracedNs >= stoppedNs && tracedNs > 0;
   // The record of a pause has those inside it too, which a kind's maximum does not.
   const [worst] = scope.longest;
   const kind = worst ? worst.kind : gcKinds.reduce((a, b) => (b.max_ns > a.max_ns ? b : a));
   return [
-    tile("stopped", "Stopped for GC", hasShare ? formatPercent(stoppedNs / tracedNs) : time,
-      hasShare && time, scope.instances > 1 && `of ${formatDuration(tracedNs)}, over all processes`,
+    tile("stopped", "Stopped for GC",
+      least + (hasShare ? formatPercent(stoppedNs / tracedNs) : time),
+      hasShare && least + time,
+      scope.instances > 1 && `of ${formatDuration(tracedNs)}, over all processes`,
       crowding(scope)),
     tile("worst", "Worst pause", formatDuration(worst ? worst.length_ns : kind.max_ns),
       scope.kindStyles.get(kind).label + (worst ? `, at ${formatDuration(worst.start_ns)}` : "")),
@@ -48,23 +53,34 @@ function roughSize(bytes) {
   return formatSize(bytes, 2);
 }
 
+// Samples that stand only for themselves have no error, however unequal they are.
+function samplesOf(heaps) {
+  const samples = sumOf(heaps, (heap) => heap.samples);
+  const [{ effective_samples: effective, sites }] = heaps;
+  const isNotable = heaps.length === 1 && effective > 0 && effective < 0.67 * samples &&
+    sites.variance.some(Boolean);
+  return plural(samples, "sample") + (isNotable ? `, ${formatCount(effective)} effective` : "");
+}
+
 // Heaps are not added up: one may take its memory from another.
 function heapTile(scope, runtime, heaps) {
   const title = `Allocation rate, ${runtime}`;
   const bytes = sumOf(heaps, (heap) => heap.bytes);
-  const [low, high] = ["bytes_low", "bytes_high"].map((key) =>
-    sumOf(heaps, (heap) => (heap.estimated ? heap[key] : heap.bytes)));
+  const isExact = (heap) => !heap.estimated && isKnown(heap.bytes);
+  const low = sumOf(heaps, (heap) => (isExact(heap) ? heap.bytes : heap.bytes_low || 0));
+  const high = sumOf(heaps, (heap) => (isExact(heap) ? heap.bytes : heap.bytes_high));
   const methods = [...new Set(heaps.map((heap) => heap.method))].join(", ");
-  const method = `${methods}, ${plural(sumOf(heaps, (heap) => heap.samples), "sample")}`;
+  const method = `${methods}, ${samplesOf(heaps)}`;
   if (!isKnown(bytes)) {
     const least = low > 0 ? `at least ${roughSize(low)} in all` : "too little was seen for a total";
     return tile("rate", title, "unknown", least, method);
   }
   const certainty = heaps.some((heap) => heap.estimated) ? ESTIMATED : COUNTED;
-  const perSecond = (value, digits) => `${formatSize(value, digits)}/s`;
+  const perSecond = (value, shown) => `${formatSize(value, shown)}/s`;
+  const digits = high < 1.5 * low ? 3 : 2;
   return tile("rate", title, formatAmount(perSecond, (bytes / scope.wallNs) * 1e9, certainty),
     `${formatAmount(formatSize, bytes, certainty)} in all`,
-    isKnown(low) && low < high && `estimated: likely ${roughSize(low)} to ${roughSize(high)}`,
+    low < high && `estimated: likely ${formatSize(low, digits)} to ${formatSize(high, digits)}`,
     method);
 }
 
@@ -90,7 +106,9 @@ function liveTile({ lives }) {
 
 function faultTile(faults) {
   const growth = sumOf(faults, (each) => each.rss_growth_bytes);
-  return tile("faults", "New memory touched", formatSize(sumOf(faults, (each) => each.bytes)),
+  const certainty = faults.some((each) => isKnown(each.bytes_low)) ? ESTIMATED : COUNTED;
+  return tile("faults", "New memory touched",
+    formatAmount(formatSize, sumOf(faults, (each) => each.bytes), certainty),
     isKnown(growth) &&
       `anonymous RSS ${growth < 0 ? "fell" : "grew"} by ${formatSize(Math.abs(growth))}`);
 }

@@ -1,6 +1,7 @@
 // Draws a call tree as a flame graph, and moves through it by pointer and by keyboard.
 import { fill, hideTooltip, html, onKeys, percentWidth, showTooltip } from "./dom.js";
-import { formatAmount, formatShare, plural } from "./units.js";
+import { describeAmount, describeShare } from "./share.js";
+import { plural } from "./units.js";
 
 const ROW_HEIGHT = 20;
 const FIRST_ROWS = 24;
@@ -82,8 +83,8 @@ export class Flame {
   }
 
   figures(node) {
-    const amount = formatAmount(this.weights.metric.format, node.value, node.certainty);
-    const share = formatShare(node.value / this.weights.value, this.weights.certainty);
+    const amount = describeAmount(node, this.weights);
+    const share = describeShare(node, this.weights);
     return `${amount} · ${share} · ${plural(node.samples, "sample")}`;
   }
 

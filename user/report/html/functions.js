@@ -1,8 +1,9 @@
 // The tables of functions and of types.
 import { html } from "./dom.js";
 import { Tally } from "./metrics.js";
+import { describeAmount, describeShare } from "./share.js";
 import { shareBar, sortableTable } from "./table.js";
-import { formatAmount, formatCount, formatShare } from "./units.js";
+import { formatCount } from "./units.js";
 
 // A function that calls itself counts once for each stack.
 export function tallyNames(stacks, weights) {
@@ -34,14 +35,12 @@ function nameColumn(title, showCallers) {
 }
 
 function amountColumn(title, help, part, weights) {
-  const cell = ({ [part]: { value, certainty } }) => {
-    const share = value / weights.value;
-    return value > 0 && [
-      formatAmount(weights.metric.format, value, certainty),
-      html("span", { class: "share" }, formatShare(share, weights.certainty)),
-      shareBar(share),
-    ];
-  };
+  const cell = ({ [part]: tally }) => tally.value > 0 && [
+    describeAmount(tally, weights),
+    html("span", { class: weights.variance ? "share ranged" : "share" },
+      describeShare(tally, weights)),
+    shareBar(tally.value / weights.value),
+  ];
   return { title, help, key: (row) => row[part].value, cell };
 }
 

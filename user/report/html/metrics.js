@@ -1,5 +1,6 @@
 // What stacks can be weighed by, and where a process keeps each.
 import { heapsOf, liveCertainty, programName } from "./scope.js";
+import { objectsVariance } from "./share.js";
 import {
   COUNTED, ESTIMATED, SHARES_ONLY, formatCount, formatDuration, formatSize, isKnown,
 } from "./units.js";
@@ -24,7 +25,9 @@ function liveSources(key) {
 }
 
 function faultSources({ faults }) {
-  return faults ? [{ label: "new memory", table: faults.sites, certainty: COUNTED }] : [];
+  if (!faults) return [];
+  const certainty = isKnown(faults.bytes_low) ? ESTIMATED : COUNTED;
+  return [{ label: "new memory", table: faults.sites, certainty }];
 }
 
 function pauseSources(process, column, scope) {
@@ -77,10 +80,17 @@ export function sourcesOf(scope, metric) {
     .filter((source) => source.table[metric.column].some((value) => value > 0));
 }
 
+// [lost samples] and [not sampled] have these rows in every recording that gctrace writes.
+const UNATTRIBUTED_STACKS = [2, 3];
+
 // What some sites add up to. It is as certain as the least certain of them.
 export class Tally {
   constructor() {
     this.value = 0;
+    this.sampled = 0;
+    this.variance = 0;
+    this.unattributed = 0;
+    this.heaviest = 0;
     this.samples = 0;
     this.certainty = COUNTED;
   }
@@ -89,6 +99,13 @@ export class Tally {
     this.value += site.value;
     this.samples += site.samples;
     this.certainty = Math.max(this.certainty, site.certainty);
+    if (UNATTRIBUTED_STACKS.includes(site.stack)) {
+      this.unattributed += site.value;
+      return;
+    }
+    this.sampled += site.value;
+    this.variance += site.variance;
+    this.heaviest = Math.max(this.heaviest, Math.min(site.variance / site.value, site.value));
   }
 }
 
@@ -99,9 +116,11 @@ export function weigh(scope, metric, label = "") {
     if (label && source.label !== label) continue;
     table[metric.column].forEach((value, row) => {
       if (!(value > 0)) return;
-      const site = {
-        stack: table.stack[row], value, samples: table.samples[row], program, certainty,
-      };
+      const samples = table.samples[row];
+      const variance = metric.column === "objects"
+        ? objectsVariance(table.bytes[row], value, samples, table.variance[row])
+        : table.variance[row];
+      const site = { stack: table.stack[row], value, samples, variance, program, certainty };
       weights.sites.push(site);
       weights.add(site);
     });

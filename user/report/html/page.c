@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "profile/live_verdict.h"
 #include "profile/recording.h"
 #include "report/caveats.h"
 #include "report/report.h"
@@ -108,6 +109,28 @@ static json_t *census_sentences(const struct profile *profile)
 	return lists;
 }
 
+/* A list for each process. */
+static json_t *live_verdicts(const struct profile *profile)
+{
+	json_t *lists = json_array();
+
+	vec_for_each(process, &profile->processes) {
+		json_t *list = json_array();
+
+		vec_for_each(heap, &(*process)->heaps) {
+			char *text = heap_profile__live_verdict(*heap, *process, profile);
+
+			if (text && (*heap)->samples)
+				json_array_append_new(list,
+						      json_pack("{sssb}", "text", text, "clear",
+								(*heap)->live->verdict == LIVE_CLEAR));
+			free(text);
+		}
+		json_array_append_new(lists, list);
+	}
+	return lists;
+}
+
 /* What the other formats say too, so that it is worded once. */
 static int put_words(const struct profile *profile, const struct report_options *options, FILE *out)
 {
@@ -123,8 +146,11 @@ static int put_words(const struct profile *profile, const struct report_options 
 	}
 	json_object_set_new(words, "losses", loss_sentences(profile));
 	json_object_set_new(words, "censusCaveats", census_sentences(profile));
+	json_object_set_new(words, "liveVerdicts", live_verdicts(profile));
 	json_object_set_new(words, "overhead", json_string(overhead.text));
-	json_object_set_new(words, "exactFigures", json_string(EXACT_FIGURES_ADVICE));
+	json_object_set_new(words, "exactFigures", json_string(caveats__advice(profile)));
+	json_object_set_new(words, "nothingLost", json_boolean(caveats__nothing_lost(profile)));
+	json_object_set_new(words, "rangesLegend", json_string(RANGES_LEGEND));
 	json_object_set_new(words, "whyNoPauses", json_string(caveats__why_no_pauses(profile)));
 	json_object_set_new(words, "whyNoAllocations",
 			    json_string(caveats__why_no_allocations(profile)));

@@ -77,6 +77,8 @@ export class Scope {
     this.tracedNs = sumOf(processes, (process) => process.traced_ns);
     this.pausesTracedNs = sumOf(processes, (each) => each.pauses_traced_ns || each.traced_ns);
     this.stoppedNs = sumOf(processes, (process) => process.stopped_ns);
+    this.lacksPauses = report.recording.lost.pauses > 0 ||
+      processes.some((process) => process.has_unseen_pauses);
     this.startNs = -maxOf(processes, (process) => -process.start_ns);
     this.endNs = maxOf(processes, (process) => process.end_ns);
     this.heaps = processes.flatMap(heapsOf);
@@ -99,7 +101,8 @@ export class Scope {
   }
 
   get whyNoPauses() {
-    return this.isWhole ? this.words.whyNoPauses : "No GC pause was seen in this selection.";
+    if (this.isWhole || this.lacksPauses) return this.words.whyNoPauses;
+    return "No GC pause was seen in this selection.";
   }
 
   get whyNoAllocations() {

@@ -271,6 +271,7 @@ static void put_metric(struct writer *writer, enum metric metric, size_t column)
 	Pprof__ValueType types[] = { value_type(writer, info->pprof_types[0], "count"),
 				     value_type(writer, info->pprof_types[1], amount_unit(info)) };
 	source_list sources = { 0 };
+	sentences caveats = { 0 };
 	bool estimated = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
@@ -285,6 +286,10 @@ static void put_metric(struct writer *writer, enum metric metric, size_t column)
 		put_comment(writer, info->why_empty(writer->profile));
 	if (estimated && !column)
 		put_comment(writer, "Samples with the label \"estimated\" are estimates.");
+	caveats__sampling(writer->profile, metric, &caveats);
+	vec_for_each(caveat, &caveats)
+		put_comment(writer, caveat->text);
+	vec_free(&caveats);
 	vec_free(&sources);
 }
 
@@ -298,15 +303,15 @@ static void put_header(struct writer *writer, const struct metric_info *info, bo
 
 	header.time_nanos = (int64_t)profile->start_unix_ns;
 	header.duration_nanos = profile__is_census(profile) ? 0 : (int64_t)profile->duration_ns;
+	if (info->unit == UNIT_NANOSECONDS)
+		header.duration_nanos = (int64_t)fmin(profile__pauses_duration_ns(profile), 0x1p62);
 	header.period_type = &period;
 	header.period = 1; /* the values are scaled already */
 	header.default_sample_type = string(writer, info->pprof_types[info->unit != UNIT_OBJECTS]);
 	pprof__profile__pack_to_buffer(&header, &writer->buffer);
-	vec_for_each(note, &profile->notes)
-		put_comment(writer, profile__text(profile, *note));
+	caveats__all(profile, &losses);
 	if (is_heap)
 		caveats__censuses(profile, NULL, &losses);
-	caveats__losses(profile, &losses);
 	vec_for_each(loss, &losses)
 		put_comment(writer, loss->text);
 	vec_free(&losses);

@@ -1,0 +1,178 @@
+#include "profile/stretch.h"
+
+#include <errno.h>
+
+#include "profile/process.h"
+#include "util/units.h"
+
+/* Empty where `until_ns` is no later than `since_ns`. */
+static struct stretch part_of(const struct profile *profile, const struct process_profile *process,
+			      struct stretch stretch)
+{
+	return (struct stretch){ MAX(process->start_ns, stretch.since_ns),
+				 MIN(process_profile__end_ns(process, profile),
+				     stretch.until_ns ?: UINT64_MAX) };
+}
+
+/* From the first moment of it in which a process was traced to the last; or all zeroes. */
+static struct stretch traced_part(const struct profile *profile, struct stretch stretch)
+{
+	struct stretch all = { 0 };
+
+	vec_for_each(process, &profile->processes) {
+		struct stretch part = part_of(profile, *process, stretch);
+
+		if (part.until_ns <= part.since_ns)
+			continue;
+		all.since_ns = all.until_ns ? MIN(all.since_ns, part.since_ns) : part.since_ns;
+		all.until_ns = MAX(all.until_ns, part.until_ns);
+	}
+	return all;
+}
+
+static struct figure offset_of(const struct profile *profile, uint64_t time_ns)
+{
+	return format_duration((double)(time_ns - MIN(time_ns, profile->start_ns)));
+}
+
+static int check_stretch(const struct profile *profile, struct stretch stretch, struct error *error)
+{
+	struct stretch whole = traced_part(profile, (struct stretch){ 0 });
+	bool is_late = stretch.since_ns >= whole.until_ns;
+
+	vec_for_each(process, &profile->processes) {
+		if (!(*process)->pauses_traced_ns)
+			continue;
+		error__set(error, -EINVAL,
+			   "the recording has only a stretch of its pauses already");
+		return error__cure(error, -EINVAL,
+				   "give --since and --until the recording that it was made from");
+	}
+	if (traced_part(profile, stretch).until_ns)
+		return 0;
+	error__set(error, -ERANGE, "%s",
+		   is_late ? "--since is past the end of the trace"
+			   : "no process was traced between --since and --until");
+	return error__cure(
+		error, -ERANGE, "times count from its start%s%s, and tracing went from %s to %s",
+		profile->start_unix_ns ? " at " : "",
+		profile->start_unix_ns ? format_timestamp(profile->start_unix_ns).text : "",
+		offset_of(profile, whole.since_ns).text, offset_of(profile, whole.until_ns).text);
+}
+
+static uint64_t count_pauses(const struct process_profile *process)
+{
+	uint64_t count = 0;
+
+	vec_for_each(kind, &process->pauses)
+		count = saturating_add(count, (*kind)->lengths.count);
+	return count;
+}
+
+/* Returns whether any process has pauses with no record, that may have begun in the stretch. */
+static bool find_gaps(struct profile *profile, struct stretch stretch, const pause_records *records)
+{
+	uint64_t complete_from_ns = profile->timeline.complete_from_ns ?: UINT64_MAX;
+	struct hashmap recorded = { 0 };
+	bool any = false;
+
+	vec_for_each(record, records)
+		hashmap__insert(&recorded, (uintptr_t)record->kind->process)->value++;
+	vec_for_each(entry, &profile->processes) {
+		struct process_profile *process = *entry;
+		struct stretch part = part_of(profile, process, stretch);
+
+		if (part.since_ns < MIN(part.until_ns, complete_from_ns) &&
+		    hashmap__insert(&recorded, (uintptr_t)process)->value < count_pauses(process))
+			any = process->has_unseen_pauses = true;
+	}
+	hashmap__clear(&recorded);
+	return any;
+}
+
+static void start_anew(const struct profile *profile, struct process_profile *process,
+		       struct stretch stretch)
+{
+	struct stretch part = part_of(profile, process, stretch);
+	double life_ns = (double)(process_profile__end_ns(process, profile) - process->start_ns);
+	double traced_ns = (double)process_profile__traced_ns(process, profile);
+	double part_ns = (double)(MAX(part.until_ns, part.since_ns) - part.since_ns);
+
+	process_profile__forget_pauses(process);
+	/* The processes of a folded entry are taken to have been spread over its time. */
+	process->pauses_traced_ns =
+		(uint64_t)fmin(fmax(round(part_ns * (traced_ns / life_ns)), 1), 0x1p63);
+}
+
+static int by_end(const void *left, const void *right)
+{
+	const struct pause_record *a = left, *b = right;
+
+	return COMPARE(a->start_ns + a->length_ns, b->start_ns + b->length_ns)
+		       ?: COMPARE(b->start_ns, a->start_ns);
+}
+
+/* The pauses that were kept are the long ones, and would give quantiles that are far too high. */
+static void forget_quantiles(struct process_profile *process)
+{
+	vec_for_each(kind, &process->pauses)
+		vec_free(&(*kind)->lengths.buckets);
+	process->coverage.worst = (struct crowding){ 0 };
+	vec_free(&process->coverage.spans);
+}
+
+static void describe_gaps(struct profile *profile)
+{
+	uint64_t complete_from_ns = profile->timeline.complete_from_ns;
+
+	profile__notef(
+		profile,
+		"The recording does not keep each pause of this stretch, so counts and totals are lower bounds, and quantiles are not known.%s%s%s",
+		complete_from_ns ? " It keeps the longest, and all from " : "",
+		complete_from_ns ? offset_of(profile, complete_from_ns).text : "",
+		complete_from_ns ? " on." : "");
+}
+
+/* Histograms know no times, so they are made anew from the single pauses. */
+int profile__keep_stretch(struct profile *profile, struct stretch stretch, pause_records *records,
+			  struct error *error)
+{
+	struct stretch whole = traced_part(profile, (struct stretch){ 0 });
+	struct stretch part = traced_part(profile, stretch);
+	int err = check_stretch(profile, stretch, error);
+	bool has_gaps;
+
+	if (err)
+		return err;
+	if (part.since_ns == whole.since_ns && part.until_ns == whole.until_ns) {
+		vec_for_each(record, records)
+			timeline__add(&profile->timeline, record);
+		profile__note(profile, "The stretch that was asked for is all of the trace.");
+		return 0;
+	}
+	profile->is_filtered = true;
+	profile__notef(
+		profile,
+		"Pauses are only those from %s to %s into the trace%s. Allocations and memory have no times, and are those of all %s.",
+		offset_of(profile, part.since_ns).text, offset_of(profile, part.until_ns).text,
+		part.until_ns == whole.until_ns ? ", where it ends" : "",
+		format_duration((double)profile->duration_ns).text);
+	has_gaps = find_gaps(profile, stretch, records);
+	if (has_gaps)
+		describe_gaps(profile);
+	else
+		profile->timeline.dropped = 0;
+	vec_for_each(process, &profile->processes)
+		start_anew(profile, *process, stretch);
+	vec_sort(records, by_end);
+	vec_for_each(record, records) {
+		if (record->start_ns >= stretch.since_ns &&
+		    (!stretch.until_ns || record->start_ns < stretch.until_ns))
+			profile__replay_pause(profile, record);
+	}
+	vec_for_each(process, &profile->processes) {
+		if (has_gaps && (*process)->has_unseen_pauses)
+			forget_quantiles(*process);
+	}
+	return 0;
+}

@@ -1,0 +1,24 @@
+/* Keeping only the pauses that began in a stretch of a trace. */
+#pragma once
+
+#include "profile/profile.h"
+
+typedef VEC(struct pause_record) pause_records;
+
+/* On the profile's clock. An end of 0 is none. */
+struct stretch {
+	uint64_t since_ns;
+	uint64_t until_ns;
+};
+
+static inline bool stretch__is_given(struct stretch stretch)
+{
+	return stretch.since_ns || stretch.until_ns;
+}
+
+/*
+ * Makes the pauses anew from those of `records`, the profile's emptied timeline, that are in the
+ * stretch. Fails if no process was traced then.
+ */
+int profile__keep_stretch(struct profile *profile, struct stretch stretch, pause_records *records,
+			  struct error *error);
