@@ -98,10 +98,11 @@ test: test-unit test-e2e ## run the unit and end-to-end tests
 test-unit: $(UNIT_TESTS) ## run the unit tests, under sanitizers
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
+TEST_JOBS ?= auto
 PYTEST = GCTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
 
 test-e2e: all workloads ## run the end-to-end tests; those that need the kernel need root
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m 'not slow' $(if $(filter 1,$(TEST_JOBS)),,-n $(TEST_JOBS) --maxprocesses 8)
 
 test-slow: all workloads ## run those that take long, such as 1,000 rounds of --inject; as root
 	$(PYTEST) -m slow

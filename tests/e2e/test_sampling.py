@@ -9,12 +9,12 @@ from harness.bursts import (
     FREQUENT_BURSTS,
     SHARE_POINTS,
     TOTAL_FACTOR,
-    error_on_pattern,
-    error_on_program,
+    bursts_on_program,
+    share_error_on_pattern,
 )
 from harness.host import require_real_processor, require_uprobe_multi
 from harness.programs import Jq, Sqlite
-from harness.tracer import EVERY_STACK, EXACT, attach
+from harness.tracer import EVERY_STACK, EXACT, attach, launch
 from harness.workload import Workload
 
 
@@ -52,13 +52,40 @@ def test_sampled_shares_are_within_their_statistical_error(lab, pattern):
 @pytest.mark.slow
 @pytest.mark.parametrize(("pattern", "points"), SHARE_POINTS.items())
 def test_shares_from_a_thousand_bursts_are_close(lab, cheap_bursts, pattern, points):
-    assert error_on_pattern(lab, pattern).share_points <= points
+    assert share_error_on_pattern(lab, pattern) <= points
 
 
 @pytest.mark.parametrize("program", [Jq, pytest.param(Sqlite, marks=pytest.mark.slow)])
 def test_totals_from_a_thousand_bursts_are_within_a_factor(lab, cheap_bursts, program):
     require_real_processor("traps and code take other times, which bursts are scaled by")
-    assert error_on_program(lab, program).total_factor <= TOTAL_FACTOR
+    recording, truth = bursts_on_program(lab, program)
+    heap = recording.heap()
+
+    assert 1 / TOTAL_FACTOR <= heap["bytes"] / truth <= TOTAL_FACTOR
+    assert heap["bytes_low"] <= truth <= heap["bytes_high"]
+
+
+@pytest.mark.parametrize("pattern", ["periodic", "shuffled"])
+def test_the_samples_of_a_short_run_weigh_about_the_same(lab, pattern):
+    workload = Workload(lab, "shares", pattern, 2500)
+    tracer = attach(lab, workload.pid)
+    truth = workload.run()
+    recording = tracer.finish()
+
+    effective = recording.heap()["effective_samples"]
+    assert effective > max(200, recording.heap()["samples"] / 2)
+    assert recording.lost["samples"] == 0
+    for function, share in recording.shares(truth.sites).items():
+        true_share = truth.shares[function]
+        assert abs(share - true_share) < 5 * math.sqrt(true_share * (1 - true_share) / effective)
+
+
+def test_a_budget_that_newcomers_break_is_reported(lab):
+    loop = "i=0; while [ $i -lt 4000 ]; do i=$((i + 1)); (:); done"
+    tracer = launch(lab, ["sh", "-c", loop], "--budget", "0.1")
+    tracer.finish()
+
+    assert "broke the budget of 0.1%" in tracer.said()
 
 
 def test_a_quiet_process_is_counted_exactly_and_still_gets_a_graph(lab):

@@ -130,6 +130,16 @@ static void a_short_run_gets_windows_though_the_start_was_costly(void **state)
 	assert_in_range(windows, 40, 75);
 }
 
+static void targets_that_are_costly_to_look_at_are_looked_at_seldom(void **state)
+{
+	struct governor governor;
+
+	(void)state;
+	governor__init(&governor, BUDGET);
+	assert_true(governor__update_gap_ns(&governor, 20000) < 10 * NS_PER_MS);
+	assert_true(5e6 / (double)governor__update_gap_ns(&governor, 5e6) < BUDGET / 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -139,6 +149,7 @@ int main(void)
 		cmocka_unit_test(windows_of_any_cost_stay_within_the_budget),
 		cmocka_unit_test(a_process_that_is_partly_busy_earns_by_its_cpu_time_alone),
 		cmocka_unit_test(a_short_run_gets_windows_though_the_start_was_costly),
+		cmocka_unit_test(targets_that_are_costly_to_look_at_are_looked_at_seldom),
 	};
 
 	return cmocka_run_group_tests_name("governor", tests, NULL, NULL);

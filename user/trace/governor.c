@@ -26,8 +26,15 @@
 #define ONE_OFF_NS (4 * NS_PER_MS)
 #define REPAYMENT_SHARE 0.5
 
-#define MIN_WINDOW_GAP_NS (15.0 * NS_PER_MS)
+/* However cheap windows are, they get no closer than if each cost this. */
+#define MIN_WINDOW_COST_NS (300.0 * NS_PER_US)
+#define MIN_WINDOW_GAP_NS (3.0 * NS_PER_MS)
+#define UNLIMITED_WINDOW_GAP_NS (20.0 * NS_PER_MS)
 #define MAX_WINDOW_GAP_NS (300.0 * NS_PER_MS)
+
+#define UPDATE_SHARE 0.25
+#define MIN_UPDATE_ACTIVITY 0.5
+#define MAX_UPDATE_GAP_NS (3.0 * NS_PER_S)
 
 #define SAMPLE_RATE_PER_BUDGET 5000.0
 /*
@@ -43,6 +50,13 @@
 static double worth_ns(const struct governor *governor, double seconds)
 {
 	return governor->budget * seconds * NS_PER_S;
+}
+
+double budget_base_ns(double wall_ns, double cpu_ns)
+{
+	double idleness = 2 - cpu_ns / fmax(wall_ns, 1) / IDLE_SHARE;
+
+	return fmax(cpu_ns, wall_ns * fmin(fmax(idleness, 0), 1));
 }
 
 void governor__init(struct governor *governor, double budget)
@@ -61,10 +75,9 @@ void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target
 	double lent =
 		governor->budget ? governor->head_start_ns / worth_ns(governor, HEAD_START) : 0;
 	double repaid = fmin(governor->loan_ns, income * REPAYMENT_SHARE * (1 - lent));
-	double idle = wall * fmin(fmax(2 - cpu / fmax(wall, 1) / IDLE_SHARE, 0), 1);
 
 	governor->credit_ns =
-		fmin(governor->credit_ns + governor->budget * SPENDABLE * fmax(cpu, idle),
+		fmin(governor->credit_ns + governor->budget * SPENDABLE * budget_base_ns(wall, cpu),
 		     worth_ns(governor, MAX_CREDIT));
 	governor->loan_ns -= repaid;
 	income -= repaid;
@@ -171,8 +184,19 @@ bool governor__allows_window(const struct governor *governor)
 
 uint64_t governor__window_gap_ns(const struct governor *governor)
 {
-	return (uint64_t)fmin(fmax(time_to_solvency_ns(governor), MIN_WINDOW_GAP_NS),
-			      MAX_WINDOW_GAP_NS);
+	double least = governor->budget
+			       ? fmax(MIN_WINDOW_COST_NS / governor->budget, MIN_WINDOW_GAP_NS)
+			       : UNLIMITED_WINDOW_GAP_NS;
+
+	return (uint64_t)fmin(fmax(time_to_solvency_ns(governor), least), MAX_WINDOW_GAP_NS);
+}
+
+uint64_t governor__update_gap_ns(const struct governor *governor, double update_ns)
+{
+	double share =
+		governor->budget * UPDATE_SHARE * fmax(governor->activity, MIN_UPDATE_ACTIVITY);
+
+	return share ? (uint64_t)fmin(update_ns / share, MAX_UPDATE_GAP_NS) : 0;
 }
 
 double governor__sample_rate(const struct governor *governor, double stack_ns)

@@ -22,6 +22,9 @@ struct governor {
 	double loan_ns;	      /* what is paid off over time */
 };
 
+/* What the budget is a share of, for targets that used so much CPU time in so long. */
+double budget_base_ns(double wall_ns, double cpu_ns);
+
 void governor__init(struct governor *governor, double budget);
 /* For a stretch of time, in which the targets did that much work of their own. */
 void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target_cpu_ns);
@@ -55,5 +58,7 @@ double governor__allowance_ns(const struct governor *governor);
 bool governor__allows_window(const struct governor *governor);
 /* The mean time until the next one. */
 uint64_t governor__window_gap_ns(const struct governor *governor);
+/* The least time between two looks at the targets, if each takes so long. */
+uint64_t governor__update_gap_ns(const struct governor *governor, double update_ns);
 /* How many stacks a second one heap or collector should aim at, if each takes so long to name. */
 double governor__sample_rate(const struct governor *governor, double stack_ns);

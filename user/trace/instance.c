@@ -4,6 +4,7 @@
 
 #include "gctrace/sampler_library.h"
 #include "trace/collector.h"
+#include "trace/faults.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
 
@@ -195,16 +196,42 @@ void instance__start(struct instance *instance)
 		vec_push(&tracee->heaps, instance->direct);
 }
 
+/* Those that consult its reader: its own, and if it is the process's language, those of malloc. */
+static void follow_move(const struct instance *moved, struct probes *probes)
+{
+	bool has_own_reader = probes->plan && probes->plan->runtime->reader;
+
+	if (probes->instance == moved)
+		probes__locate_code(probes);
+	if (has_own_reader ? probes->instance != moved : probes->tracee->speaker != moved)
+		return;
+	WRITE_ONCE(probes->channel->reader, 0);
+	probes__choose_reader(probes);
+}
+
+/* The runtime has started afresh, and all that was known of its memory is void. */
 void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns)
 {
-	instance->process.bias = bias;
-	instance->mapped_ns = time_ns;
-	if (instance->heap)
-		probes__locate_code(&instance->heap->probes);
-	if (instance->direct)
-		probes__locate_code(&instance->direct->probes);
-	if (instance->collector)
-		probes__locate_code(&instance->collector->probes);
+	const struct runtime *runtime = instance->plan->runtime;
+	struct runtime_process *process = &instance->process;
+	struct tracee *tracee = instance->tracee;
+
+	if (runtime->close)
+		runtime->close(process);
+	process->bias = bias;
+	process->state = NULL;
+	memset(process->reader_state, 0, sizeof(process->reader_state));
+	if (runtime->open)
+		runtime->open(process);
+	instance->mapped_ns = instance->loaded_ns = time_ns;
+	instance->earlier_bytes = instance->last_count;
+	instance->first_poll = instance->last_poll = 0;
+	vec_for_each(heap, &tracee->heaps)
+		follow_move(instance, &(*heap)->probes);
+	vec_for_each(collector, &tracee->collectors)
+		follow_move(instance, &(*collector)->probes);
+	if (tracee->faults)
+		follow_move(instance, &tracee->faults->probes);
 }
 
 void instance__free(struct instance *instance)
@@ -246,7 +273,8 @@ static double add_tail(struct instance *instance, double polled, struct seen_byt
 double instance__count_bytes(struct instance *instance, struct seen_bytes seen)
 {
 	bool is_current = poll_counter(instance, seen);
-	double polled = (double)(instance->last_poll - instance->first_poll);
+	double polled =
+		instance->earlier_bytes + (double)(instance->last_poll - instance->first_poll);
 	double reported = NAN;
 
 	if (instance->collector)
@@ -259,5 +287,7 @@ double instance__count_bytes(struct instance *instance, struct seen_bytes seen)
 		instance->counted_at_last_report = seen_by_now(instance, seen).counted;
 	}
 	instance->likely_most = 0;
-	return is_current ? fmax(reported, polled) : add_tail(instance, polled, seen);
+	instance->last_count =
+		is_current ? fmax(reported, polled) : add_tail(instance, polled, seen);
+	return instance->last_count;
 }

@@ -30,6 +30,8 @@ struct instance {
 	uint64_t first_poll;
 	uint64_t last_poll;
 	uint64_t last_step;
+	double last_count;
+	double earlier_bytes; /* from before its library was loaded anew */
 	struct seen_bytes seen_at_last_poll;
 	/* The same counter, as the reader passes it on at each collection. */
 	double last_report;

@@ -16,6 +16,12 @@
 #define HOST_PAUSE_SHARE 0.15
 #define HOST_LOOP_SHARE 0.35
 
+#define TICK_NS (100 * NS_PER_MS)
+#define UPDATE_COST_MEMORY 0.75
+/* What reading symbols, the first credit and the first windows may take, whatever the budget. */
+#define ONE_OFF_COSTS_NS (300.0 * NS_PER_MS)
+#define NOTABLE_OVERRUN 1.25
+
 #define for_each_heap(heap, pacer)                                                                 \
 	vec_for_each(tracee_, &(pacer)->family->tracees)                                           \
 		vec_for_each(heap, &(*tracee_)->heaps)
@@ -46,10 +52,22 @@ bool pacer__is_alarmed(const struct pacer *pacer)
 	return false;
 }
 
+static uint64_t update_gap_ns(const struct pacer *pacer)
+{
+	return governor__update_gap_ns(&pacer->family->session->governor, pacer->update_cost_ns);
+}
+
+uint64_t pacer__next_update_ns(const struct pacer *pacer)
+{
+	return pacer->updated_ns + MAX(TICK_NS, update_gap_ns(pacer));
+}
+
 /* At random, so that windows cannot keep step with the program. */
 static void schedule_window(struct pacer *pacer)
 {
-	double gap = (double)governor__window_gap_ns(&pacer->family->session->governor);
+	/* Each takes an update. */
+	double gap = (double)MAX(governor__window_gap_ns(&pacer->family->session->governor),
+				 update_gap_ns(pacer));
 
 	pacer->next_window_ns = now_ns() + (uint64_t)(gap * (0.5 + erand48(pacer->random)));
 }
@@ -137,7 +155,7 @@ static bool judge_heaps(struct pacer *pacer, bool refilled, unsigned int spender
 void pacer__update(struct pacer *pacer)
 {
 	struct session *session = pacer->family->session;
-	uint64_t now = now_ns();
+	uint64_t now = now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t wall_ns = now - pacer->updated_ns;
 	double work_ns;
 	unsigned int spenders = 0;
@@ -145,11 +163,15 @@ void pacer__update(struct pacer *pacer)
 
 	find_unseen_cpu(pacer);
 	work_ns = pacer->departed_work_ns + update_tracees(pacer, now, wall_ns);
+	pacer->update_cost_ns =
+		pacer->update_cost_ns * UPDATE_COST_MEMORY +
+		(double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * (1 - UPDATE_COST_MEMORY);
 	pacer->departed_work_ns = 0;
 	pacer->updated_ns = now;
 	pay_for_tracer(pacer, session->is_host_wide && work_ns > 0
 				      ? HOST_LOOP_SHARE * session->governor.budget * work_ns
 				      : INFINITY);
+	pacer->start_cpu_ns = pacer->start_cpu_ns ?: session->profile->overhead.tracer_ns;
 	governor__earn(&session->governor, wall_ns, (uint64_t)work_ns);
 	for_each_awake_heap(heap, pacer)
 		spenders += (*heap)->spent_ns > 0;
@@ -195,18 +217,41 @@ void pacer__stand_back(struct pacer *pacer)
 		heap__leave_to_bursts(*heap);
 }
 
-void pacer__finish(struct pacer *pacer)
+static void note_broken_budget(const struct pacer *pacer)
 {
 	struct session *session = pacer->family->session;
 	const struct trace_options *options = session->options;
 	const struct overhead *overhead = &session->profile->overhead;
-	double spent_ns = (double)overhead->alloc_probe_ns;
-	double base_ns;
+	double in_probes = (double)overhead->alloc_probe_ns;
+	double in_tracer = (double)(overhead->tracer_ns - pacer->start_cpu_ns);
+	double untraced =
+		(double)overhead->target_ns - in_probes - (double)overhead->pause_probe_ns;
+	double allowed =
+		options->budget * budget_base_ns((double)session->profile->duration_ns, untraced);
+	struct figure budget = format_percent(options->budget);
+
+	if (!options->budget)
+		return;
+	if (options->force_method &&
+	    in_probes > options->budget * fmax(untraced, (double)session->profile->duration_ns) &&
+	    in_probes > (options->method == METHOD_BURST ? NOTABLE_OVERRUN_NS : 0))
+		session__note(session,
+			      "--method %s broke the budget of %s; --method auto keeps to it.",
+			      method_name(options->method), budget.text);
+	else if (in_probes + in_tracer > allowed * NOTABLE_OVERRUN + ONE_OFF_COSTS_NS)
+		session__note(
+			session,
+			"Tracing broke the budget of %s, which allowed %s of CPU time: the allocation probes took %s, and gctrace itself %s. It cannot refuse to follow new processes, to read their files or to record pauses; to pay less, trace fewer processes.",
+			budget.text, format_duration(allowed).text, format_duration(in_probes).text,
+			format_duration(in_tracer).text);
+}
+
+void pacer__finish(struct pacer *pacer)
+{
+	struct session *session = pacer->family->session;
 
 	find_unseen_cpu(pacer);
 	pay_for_tracer(pacer, INFINITY);
-	base_ns =
-		fmax((double)overhead->target_ns - spent_ns, (double)session->profile->duration_ns);
 	if (pacer->held_back_large)
 		session__note(
 			session,
@@ -216,11 +261,7 @@ void pacer__finish(struct pacer *pacer)
 		session__note(
 			session,
 			"Without uprobe_multi links, probes come off too slowly for bursts to fit the budget. Use Linux 6.10 or later, or raise --budget.");
-	if (options->force_method && options->budget && spent_ns > options->budget * base_ns &&
-	    spent_ns > (options->method == METHOD_BURST ? NOTABLE_OVERRUN_NS : 0))
-		session__note(session,
-			      "--method %s broke the budget of %s; --method auto keeps to it.",
-			      method_name(options->method), format_percent(options->budget).text);
+	note_broken_budget(pacer);
 }
 
 bool pacer__window_is_due(const struct pacer *pacer)

@@ -6,6 +6,8 @@
 struct pacer {
 	struct family *family;
 	uint64_t updated_ns;
+	double update_cost_ns;	    /* of late; it grows with the processes and their threads */
+	uint64_t start_cpu_ns;	    /* all that gctrace had used by the first update */
 	VEC(struct tracee *) awake; /* scratch, within an update */
 	uint64_t loop_cpu_ns;	    /* these two as far as they have been paid for */
 	uint64_t workers_cpu_ns;
@@ -24,6 +26,8 @@ void pacer__clear(struct pacer *pacer);
 
 /* Whether a heap has spent its allowance, and must be judged at once. */
 bool pacer__is_alarmed(const struct pacer *pacer);
+/* When the next update is due, if nothing calls for one sooner. */
+uint64_t pacer__next_update_ns(const struct pacer *pacer);
 /* Updates every process's figures, settles the accounts, and picks each heap's method. */
 void pacer__update(struct pacer *pacer);
 /* The last update of a process that has ended. */

@@ -15,7 +15,7 @@
 
 /* To start, besides one for each CPU. Each file that a target maps takes another. */
 #define MIN_DESCRIPTORS 48
-#define TICK_NS (100 * NS_PER_MS)
+#define MAX_DRAIN_GAP_NS (100 * NS_PER_MS)
 /* After a wakeup for other people's processes, they are not listened to for this long. */
 #define DEAF_NS (20 * NS_PER_MS)
 #define MAX_PUT_OFF_NS (50 * NS_PER_MS)
@@ -194,11 +194,12 @@ bool tracer__left_out_children(const struct tracer *tracer)
 static uint64_t next_duty_ns(const struct tracer *tracer)
 {
 	const struct family *family = &tracer->family;
-	uint64_t due =
-		MIN(tracer->pacer.updated_ns + TICK_NS, tracer->pacer.next_window_ns ?: UINT64_MAX);
+	uint64_t due = MIN(pacer__next_update_ns(&tracer->pacer),
+			   tracer->pacer.next_window_ns ?: UINT64_MAX);
 
 	if (tracer->has_backlog || family->gone.count)
 		return 0;
+	due = MIN(due, tracer->drained_ns + MAX_DRAIN_GAP_NS);
 	/* Newcomers are taken in batches. */
 	due = MIN(due, MAX(scout__due_ns(&family->scout), family->synced_ns + DEAF_NS));
 	return MIN(due, family->chores_due_ns ?: UINT64_MAX);
@@ -303,7 +304,7 @@ bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 	ration_wakeups(tracer, woken_by_processes, concerned_us);
 	/* Before the rings: naming a first stack can take longer than a target should wait. */
 	if (pacer__is_alarmed(pacer) || pacer__window_is_due(pacer) ||
-	    now_ns() >= pacer->updated_ns + TICK_NS)
+	    now_ns() >= pacer__next_update_ns(pacer))
 		pacer__update(pacer);
 	if (!puts_off_draining(tracer))
 		drain_and_bury(tracer);
