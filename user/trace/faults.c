@@ -2,10 +2,8 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "trace/sampler.h"
 #include "trace/tracee.h"
@@ -17,19 +15,14 @@
 static double read_anon_rss(const struct process *process)
 {
 	unsigned long long size, resident, shared;
-	char text[128], *at = text;
-	ssize_t length;
-	int fd;
+	char text[128] = "", *at = text;
 
-	snprintf(text, sizeof(text), "/proc/%d/statm", process->tid);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
+	for_live_thread(tid, process) {
+		if (read_proc(tid, "statm", text, sizeof(text))[0] > '0')
+			break;
+	}
+	if (process__has_ended(process))
 		return NAN;
-	length = read(fd, text, sizeof(text) - 1);
-	close(fd);
-	if (length <= 0 || process->pidfd < 0 || process__has_ended(process))
-		return NAN;
-	text[length] = '\0';
 	size = strtoull(at, &at, 10);
 	resident = strtoull(at, &at, 10);
 	shared = strtoull(at, &at, 10);

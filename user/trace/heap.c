@@ -177,7 +177,7 @@ static void note_lateness(struct heap *heap, const struct instance *allocator)
 	if (tracee->born_ns)
 		heap->seen.late_ns = now - MAX(tracee->born_ns, allocator->loaded_ns);
 	else if (allocator->loaded_ns)
-		heap->seen.missed_ns = now - allocator->loaded_ns;
+		heap->probes.missed_ns += now - allocator->loaded_ns;
 }
 
 struct heap *heap__new(const struct instance *allocator, struct instance *source,
@@ -268,6 +268,7 @@ static void extend_spans(struct heap *heap, double used_ns)
 {
 	const struct tracee *tracee = heap->probes.tracee;
 
+	heap->seen.missed_ns = heap->probes.missed_ns;
 	spans__advance(&heap->seen.spans,
 		       tracee->ended ? tracee->profile->end_ns : tracee->updated_ns);
 	if (!isnan(used_ns))
@@ -289,6 +290,8 @@ void heap__update(struct heap *heap, uint64_t wall_ns, double used_ns)
 		profile__add_allocation(probes->session->profile, heap->samples, STACK_LOST, lost);
 	seen->counted.bytes += bytes;
 	seen->counted.objects += objects;
+	if (heap__method(heap) == METHOD_REFILL && heap != probes->instance->direct)
+		seen->stride = seen->counted.bytes / fmax((double)probes->collected.traps, 1);
 	seen->lost_requests += (double)probes__take(probes, lost_requests);
 	seen->gap_is_typical = heap__method(heap) == METHOD_REFILL
 				       ? !heap->in_bursts

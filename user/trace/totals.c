@@ -16,6 +16,8 @@
 /* How far samples are scaled up to a runtime's own count: those of every hit, and of bursts. */
 #define MAX_SCALE 1.5
 #define MAX_BURST_SCALE 10.0
+/* Slow paths see the memory that is handed out, and miss up to this much of what is allocated. */
+#define SLOW_PATH_SHORTFALL 0.1
 #define UNSAMPLED_SLACK (16 << 20)
 #define MAX_UNSAMPLED_SHARE 0.25
 
@@ -94,17 +96,18 @@ static double effective_samples(const struct observations *seen)
 					 : 0;
 }
 
-/* What may have got past probes that ought to have been on. */
+/* What may have got past the probes while they were on, or ought to have been. */
 static double most_missed(const struct observations *seen)
 {
 	double missed = (double)seen->missed_ns / fmax((double)seen->spans.on.wall_ns, 1);
 
-	return GAP_SPREAD * (seen->counted.bytes * missed + seen->lost_requests * mean_size(seen));
+	return (seen->stride ? seen->stride + seen->counted.bytes * SLOW_PATH_SHORTFALL : 0) +
+	       GAP_SPREAD * (seen->counted.bytes * missed + seen->lost_requests * mean_size(seen));
 }
 
 struct heap_totals totals__from_probes(const struct observations *seen)
 {
-	double counted = seen->counted.bytes, error = 2 * sqrt(seen->variance);
+	double counted = seen->counted.bytes, error = 2 * sqrt(seen->variance) + seen->stride;
 	double gap_share = over_counted(seen, spans__gap_work_ns(&seen->spans));
 	bool has_gap = spans__have_gap(&seen->spans);
 	bool has_windows = seen->bursts.windows >= MIN_WINDOWS;

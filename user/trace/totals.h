@@ -16,6 +16,7 @@ struct observations {
 	uint64_t missed_ns; /* for which these probes were late or out of place, beyond that */
 
 	struct tally counted; /* while the probes were on */
+	double stride;	      /* the bytes that a hit of a slow path stands for; else 0 */
 	double lost_requests; /* that hit them meanwhile, and could not be counted */
 	double variance;      /* of the counted bytes, where the target does the sampling */
 	double leaving_rate;  /* in bytes a nanosecond, when the probes came off for their cost */
