@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pytest
 
+from harness.child import wait_until
+from harness.host import patched_files
 from harness.lab import built, installations
 from harness.tracer import EVERY_STACK, EXACT, attach, launch
 from harness.workload import Workload
 
 VERSIONS = ["1.19", "1.26"]
-BUILDS = [f"{version}-{way}" for version in VERSIONS for way in ("plain", "stripped", "cgo-pie")]
+WAYS = ["plain", "stripped", "cgo-pie", "shared"]
+BUILDS = [f"{version}-{way}" for version in VERSIONS for way in WAYS]
 STRIPPED = [f"{version}-stripped" for version in VERSIONS]
 SCENES = Path(__file__).parents[1] / "workloads" / "go" / "scenes.go"
 MANY_STACKS = (*EXACT, "--interval", "32K")
@@ -74,16 +77,53 @@ def test_pauses_bytes_and_sites_equal_the_runtimes_own(lab, build):
 
 @pytest.mark.parametrize("build", STRIPPED)
 def test_pause_times_equal_the_runtimes_own(lab, build):
-    # A sweep's stop ends at a probe just before the runtime's clock, and the thread may be put off.
-    for _ in range(3):
-        recording, account = trace(lab, build, "shares", 6000, 2, options=("--only", "pauses"))
-        rows = recording.pauses("go").values()
-        total_ns = sum(row["total_ns"] for row in rows)
-        if total_ns == pytest.approx(account["paused_ns"], rel=0.15):
-            break
+    recording, account = trace(lab, build, "shares", 3000, 2, options=("--only", "pauses"))
+    rows = recording.pauses("go").values()
 
-    assert total_ns == pytest.approx(account["paused_ns"], rel=0.15)
+    assert sum(row["total_ns"] for row in rows) == account["paused_ns"]
     assert all(0 < row["stop_ns"] < row["total_ns"] for row in rows)
+
+
+def trace_plugins(lab, version, rounds, *options):
+    workload = Workload(lab, f"go_sites-{version}-host", "plugins", rounds, 1)
+    tracer = attach(lab, workload.pid, *options)
+    workload.go()
+    workload.message("loaded")
+    wait_until(lambda: "-late.so" in str(patched_files(workload.pid)), "the plugin is probed")
+    tracer.checkpoint()
+    workload.go()
+    account = workload.message("bytes")
+    recording = tracer.stop()
+
+    assert workload.child.finish() == 0
+    return recording, account
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_plugins_share_the_programs_heap_and_pauses(lab, version):
+    recording, account = trace_plugins(lab, version, 600, *MANY_STACKS)
+    early, late = (f"sites/plugins/{name}.Fill" for name in ("early", "late"))
+    sites = recording.under([early, late, "main.buffers"])
+    heaviest, _ = recording.stacks().most_common(1)[0]
+    (process,) = recording.processes()
+
+    assert_counts_agree(recording, account)
+    assert sum(row["total_ns"] for row in recording.pauses("go").values()) == account["paused_ns"]
+    assert [sites[name] / account["bytes"] for name in (early, late, "main.buffers")] == (
+        pytest.approx([0.5, 0.25, 0.25], abs=0.04)
+    )
+    assert heaviest[0] == "runtime.goexit"
+    assert heaviest[-4:-1] == ("main.plugins", early, "sites/plugins/early.fresh")
+    assert [runtime["name"] for runtime in process["runtimes"]].count("go") == 1
+    assert "Go's version is" not in recording.report("txt")
+
+
+def test_bursts_reach_into_plugins(lab):
+    recording, account = trace_plugins(lab, "1.26", 12000, "--method", "burst")
+    early = "sites/plugins/early.Fill"
+
+    assert_counts_agree(recording, account)
+    assert recording.under([early])[early] > account["bytes"] / 4
 
 
 @pytest.mark.parametrize("build", STRIPPED)
