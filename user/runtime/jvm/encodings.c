@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "runtime/jvm/generated_names.h"
+
 /* UNSIGNED5, in utilities/unsigned5.hpp: a byte below 192 ends a number, as does its fifth. */
 #define FIRST_HIGH_BYTE 192
 #define BITS_PER_BYTE 6
@@ -100,6 +102,9 @@ void jvm_spell_class(const char *internal, char *name, size_t size)
 	length = MIN(length, size - 1);
 	for (size_t i = 0; i < length; i++)
 		name[i] = (char)(element[i] == '/' ? '.' : element[i]);
+	name[length] = '\0';
+	jvm_stabilize_name(name);
+	length = strlen(name);
 	for (; dimensions && length + 2 < size; dimensions--) {
 		name[length++] = '[';
 		name[length++] = ']';

@@ -27,5 +27,5 @@ void jvm_stream__lines(struct jvm_stream *stream, jvm_lines *lines);
 /* 0 if it is not known. */
 uint32_t jvm_lines__find(const jvm_lines *lines, uint32_t bci);
 
-/* "[[Ljava/lang/String;" becomes "java.lang.String[][]". */
+/* "[[Ljava/lang/String;" becomes "java.lang.String[][]". It is the same in every run. */
 void jvm_spell_class(const char *internal, char *name, size_t size);

@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 
+#include "runtime/jvm/generated_names.h"
 #include "stack/stack.h"
 #include "util/clock.h"
 
@@ -86,6 +87,7 @@ static bool read_method(const struct jvm_vm *vm, uint64_t address, struct jvm_na
 	    !read_constant(vm, pool_address, &pool, jvm_struct__get(&body, BODY_NAME, 2), text))
 		return false;
 	jvm_spell_class(internal, class, sizeof(class));
+	jvm_stabilize_name(text);
 	method->name = concat(class, ".", text, NULL);
 	if (read_constant(vm, pool_address, &pool, jvm_struct__get(&pool, POOL_SOURCE_FILE, 2),
 			  text))
