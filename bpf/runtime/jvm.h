@@ -1,23 +1,24 @@
 /*
  * HotSpot's reader. Every stop of the world is a safepoint, which the JVM times and names itself.
  * A thread allocates from a buffer of its own, its TLAB, and calls the runtime for each object that
- * does not fit. That object then stands for what the thread has put in the buffer.
+ * does not fit. Such objects stand for what the thread has put in the buffer.
  */
 #pragma once
 
-#include "gctrace/runtime/jvm.h"
+#include "gctrace/runtime/jvm_weight.h"
 #include "maps.h"
+#include "runtime/jvm_chunks.h"
 
 #define JVM_MAX_TLAB (1ULL << 34)
 #define JVM_MAX_STACK (1ULL << 30)
 
+/* For the VM thread, which allocates no objects. The others keep their struct jvm_marks. */
 enum {
-	JVM_KEPT_ALLOCATED, /* by the thread, up to its last hit */
-	JVM_KEPT_ROOM,	    /* in its TLAB then */
-	JVM_KEPT_UNCLAIMED, /* bytes that no hit has stood for yet */
 	JVM_KEPT_COLLECTIONS,
 	JVM_KEPT_FULL_COLLECTIONS,
 };
+
+_Static_assert(sizeof(struct jvm_marks) <= READER_KEPT_WORDS * 8, "marks too large");
 
 #define jvm_load(object, address)                                                                  \
 	(!bpf_probe_read_user(object, sizeof(*(object)), (const void *)(address)))
@@ -32,37 +33,14 @@ static __always_inline __u64 jvm_word(const struct jvm_state *state, enum jvm_gl
 	return read_word(jvm_address(state, global));
 }
 
-/*
- * The object that crosses the end of the buffer is a fair draw from the bytes in it, unless it is
- * larger than the room that there was: it would have crossed whatever came before it. It then
- * stands for itself alone, and the rest waits for the next hit. So does an object that would
- * have fitted, had a collection not taken the buffer away: it is merely the thread's next.
- */
-static __always_inline void jvm_weigh(struct reading *reading, __u64 allocated, __u64 room)
+/* Global, so that it is verified once. */
+__noinline int jvm_weigh(struct reading *reading, const struct jvm_request *request)
 {
-	struct findings *found = &reading->found;
-	__u64 *kept = reading->kept;
-	__u64 between = allocated - kept[JVM_KEPT_ALLOCATED] - found->size;
-	__u64 unclaimed = kept[JVM_KEPT_UNCLAIMED] + between;
-	bool had_room =
-		between <= kept[JVM_KEPT_ROOM] && found->size <= kept[JVM_KEPT_ROOM] - between;
-
-	found->weight = found->size;
-	if (reading->in_burst) {
-		if (reading->point == JVM_NEW_TLAB && !had_room)
-			found->weight = reading->operands[3];
-		unclaimed = 0;
-	} else if (between > kept[JVM_KEPT_ROOM]) {
-		/* The thread has had other buffers, which were not seen. */
-		unclaimed = 0;
-	} else if (!had_room && kept[JVM_KEPT_ROOM] &&
-		   found->size <= kept[JVM_KEPT_UNCLAIMED] + kept[JVM_KEPT_ROOM]) {
-		found->weight += unclaimed;
-		unclaimed = 0;
-	}
-	kept[JVM_KEPT_ALLOCATED] = allocated;
-	kept[JVM_KEPT_ROOM] = room;
-	kept[JVM_KEPT_UNCLAIMED] = unclaimed;
+	if (!reading || !request)
+		return 0;
+	reading->found.weight = jvm_marks__weigh((struct jvm_marks *)reading->kept, request);
+	reading->found.flags |= reading->found.weight ? 0 : FOUND_NOTHING;
+	return 0;
 }
 
 static __always_inline void jvm_allocation(struct reading *reading, const struct jvm_state *state)
@@ -80,7 +58,15 @@ static __always_inline void jvm_allocation(struct reading *reading, const struct
 		found->flags |= FOUND_NONSENSE | FOUND_NOTHING;
 		return;
 	}
-	jvm_weigh(reading, retired + tlab.top - tlab.start, tlab.allocation_end - tlab.top);
+	jvm_weigh(reading, &(struct jvm_request){
+				   .size = found->size,
+				   .allocated = retired + tlab.top - tlab.start,
+				   .start = tlab.start,
+				   .used = tlab.top - tlab.start,
+				   .room = tlab.allocation_end - tlab.top,
+				   .has_refilled = reading->point == JVM_NEW_TLAB,
+				   .in_burst = reading->in_burst,
+			   });
 	found->tags[JVM_TAG_SUBJECT] = reading->operands[0];
 	found->tags[JVM_TAG_THREAD] = thread;
 }
@@ -167,7 +153,7 @@ static __always_inline void jvm_find_stack(struct reading *reading, const struct
 	struct jvm_code_moment *code = (struct jvm_code_moment *)&found->tags[JVM_TAG_CODE];
 	__u64 thread = found->tags[JVM_TAG_THREAD];
 	struct jvm_anchor anchor;
-	__u64 base;
+	__u64 base, entry;
 
 	found->tags[JVM_TAG_THREAD] = 0;
 	if (!state->globals[JVM_OFFSET_OF_ANCHOR])
@@ -183,7 +169,10 @@ static __always_inline void jvm_find_stack(struct reading *reading, const struct
 	reading->registers[REG_SP] = anchor.sp;
 	reading->registers[REG_FP] = anchor.fp;
 	reading->registers[REG_IP] = anchor.pc ?: read_word(anchor.sp - sizeof(__u64));
-	found->stacks[0] = (struct memory_range){ anchor.sp, base - 1 };
+	entry = jvm_find_chunks(reading, state, thread);
+	found->stacks[0] =
+		(struct memory_range){ anchor.sp,
+				       (entry > anchor.sp && entry < base ? entry : base) - 1 };
 	found->tags[JVM_TAG_THREAD] = thread;
 	found->flags |= FOUND_WHOLE_STACK;
 }

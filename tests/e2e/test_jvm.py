@@ -13,6 +13,7 @@ VERSIONS = [17, 25]
 # A stack for most TLABs, of which there are some 16,000 for each GB.
 THOROUGH = ("--method", "refill", "--interval", "128K")
 SMALL_TLABS = ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TLABSize=64k", "-XX:-ResizeTLAB"]
+HIDDEN_FRAMES = r"\$\$Lambda|Thread.runWith|Continuation.enter|VThreadContinuation"
 
 each_version = pytest.mark.parametrize("version", VERSIONS)
 
@@ -82,7 +83,7 @@ def stacks_like_own(recording, counters):
     stacks = [s[1:] for s in recording.heap_sites("jvm") if s[0].name == "Sites$Three"]
     assert stacks
     for stack in stacks:
-        shown = [f for f in stack if not re.search(r"\$\$Lambda|Thread.runWith", f.name)]
+        shown = [frame for frame in stack if not re.search(HIDDEN_FRAMES, frame.name)]
         assert [[frame.name, frame.line] for frame in shown] == counters["stack"]
     return stacks
 
@@ -211,6 +212,43 @@ def test_a_virtual_thread_has_a_stack_of_its_own(lab):
     assert recording.lost["truncated_stacks"] == 0
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-XX:+UseSerialGC -Xint",
+        "-XX:+UseG1GC -XX:HeapBaseMinAddress=64g",
+        "-XX:+UseParallelGC -XX:-UseCompressedOops -XX:-TieredCompilation",
+        # It leaves stale pointers to the chunks that it moves.
+        "-XX:+UseZGC -XX:+DisableExplicitGC",
+        "-XX:+UseShenandoahGC -XX:TieredStopAtLevel=1",
+    ],
+    ids=lambda options: options.split()[0].removeprefix("-XX:+Use"),
+)
+def test_a_virtual_threads_frozen_frames_are_in_its_stack(lab, options):
+    options = ["-Xmx1g", "-Xbatch", *options.split(), *SMALL_TLABS[2:]]
+    words = command(25, "Sites", "frozen", 48, options=options)
+    recording, counters = trace(lab, words, "--method", "refill", "--interval", "256K")
+
+    for stack in stacks_like_own(recording, counters):
+        assert stack[-1].name == "jdk.internal.vm.Continuation.enter"
+    assert [name for name, _ in counters["stack"]].count("Sites.descend") == 121
+
+
+@each_version
+def test_generated_classes_have_the_same_names_in_every_run(lab, version):
+    def names(*options):
+        options = [*SMALL_TLABS, "-Xint", "-Dsun.reflect.noInflation=true", *options]
+        words = command(version, "Sites", "generated", 8, options=options)
+        stacks = stacks_under(trace(lab, words, *THOROUGH)[0], "Sites.makeGenerated")
+        return [frame.name for frame in max(stacks, key=stacks.get)]
+
+    plain = names()
+
+    assert plain[0] == "Sites$$Lambda"
+    assert {"jdk.proxy.$Proxy.run", "Sites$$Lambda.invoke"} < set(plain)
+    assert names("-Ddetour=true") == plain
+
+
 @each_version
 @pytest.mark.parametrize("mode", ["initializer", "deoptimized"])
 def test_stacks_pass_through_the_runtime_and_deoptimized_frames(lab, version, mode):
@@ -230,9 +268,8 @@ def test_objects_of_any_size_get_their_shares(lab):
     )
 
     assert recording.heap_of("jvm")["bytes"] == pytest.approx(counters["bytes"], rel=0.01)
-    # With so small a TLAB, the medium ones are overstated by 4 points.
     assert shares(recording, "Sites.round", "Sites.medium", "Sites.huge") == pytest.approx(
-        [0.5, 0.25, 0.25], abs=0.07
+        [0.5, 0.25, 0.25], abs=0.03
     )
     assert classes_under(recording, "Sites.medium") == {"java.lang.String[]"}
     assert classes_under(recording, "Sites.huge") == {"byte[]"}

@@ -116,8 +116,40 @@ enum jvm_global {
 	JVM_GLOBAL_COUNT,
 };
 
+/* More of libjvm's variables, for stack chunks. The first hold the offsets of Java fields. */
+enum jvm_chunk_global {
+	JVM_CHUNK_TAIL, /* in a Continuation */
+	JVM_CHUNK_PARENT,
+	JVM_CHUNK_SP,
+	JVM_CHUNK_SIZE,
+	JVM_CHUNK_STACK,
+	JVM_USES_NARROW_OOPS,
+	JVM_NARROW_OOP_BASE, /* words of gHotSpotVMStructs, with the addresses of these two */
+	JVM_NARROW_OOP_SHIFT,
+
+	/* Only some versions have these. */
+	JVM_CHUNK_BOTTOM,
+	JVM_CHUNK_ARGUMENTS, /* the distance from the bottom to the end */
+	JVM_COLOR_SHIFT,     /* 0 unless generational ZGC is in use */
+	JVM_CHUNK_GLOBAL_COUNT,
+};
+
+/*
+ * A sample that starts at the last Java frame has no use for r8 to r15. They list its chunks,
+ * innermost first: the address of the top frame, and below that the number of words of frames.
+ */
+#define JVM_CHUNK_REGISTERS DWARF_R8
+#define JVM_MAX_CHUNKS (MAX_RUNTIME_STACKS - 1)
+#define JVM_CHUNK_LENGTH_BITS 16
+#define JVM_MAX_CHUNK_WORDS ((1U << JVM_CHUNK_LENGTH_BITS) - 1)
+#define JVM_NO_MORE_CHUNKS 1
+#define JVM_UNKNOWN_CHUNK 0
+
 struct jvm_state {
 	__u64 bias;
 	__u32 globals[JVM_GLOBAL_COUNT]; /* as libjvm numbers them; 0 if it is not known */
+	__u32 chunk_globals[JVM_CHUNK_GLOBAL_COUNT];
+	__u16 thread_entry;	  /* JavaThread::_cont_entry; 0 if chunks cannot be read */
+	__u16 entry_continuation; /* ContinuationEntry::_cont */
 	__u8 operations[JVM_MAX_OPERATIONS];
 };

@@ -1,7 +1,15 @@
+import java.io.Closeable;
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.Method;
+import java.lang.reflect.Proxy;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.util.StringJoiner;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.IntSupplier;
 import java.util.zip.Deflater;
 
 /** Sites MODE MEGABYTES: allocations whose shares, classes and stacks are known. */
@@ -175,12 +183,71 @@ public final class Sites extends Protocol {
         sink = new Shape();
     }
 
-    static void virtualThread(int megabytes) throws Exception {
-        var pool = (ExecutorService)
+    static ExecutorService virtualThreads() throws Exception {
+        return (ExecutorService)
                 Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+    }
+
+    static void virtualThread(int megabytes) throws Exception {
+        var pool = virtualThreads();
 
         pool.submit(() -> mixed(megabytes)).get();
         pool.shutdown();
+    }
+
+    /**
+     * It blocks on the way down, so its callers are frozen when it allocates. After a collection,
+     * the next frames go to a new chunk. Some arguments are passed on the stack.
+     */
+    static long descend(int depth, boolean collects, long a, long b, long c, long d, long e) {
+        if (depth % 40 == 0) {
+            LockSupport.parkNanos(100_000);
+            if (collects)
+                collect();
+        }
+        if (depth == 0)
+            mixed(1);
+        return depth == 0 ? a + b + c + d + e : a + descend(depth - 1, collects, b, c, d, e, a);
+    }
+
+    static void frozen(int megabytes) throws Exception {
+        var pool = virtualThreads();
+
+        for (int left = megabytes; left > 0; left--) {
+            boolean collects = left % 16 == 1;
+
+            pool.submit(() -> descend(120, collects, 1, 2, 3, 4, 5)).get();
+        }
+        pool.shutdown();
+    }
+
+    /** Lambdas, made through a proxy and reflection. A detour gives all three other numbers. */
+    static void generated(int megabytes) throws Exception {
+        if (Boolean.getBoolean("detour")) {
+            Method other = Sites.class.getDeclaredMethod("head");
+
+            ((Closeable) proxy(new URLClassLoader(new URL[0]), Closeable.class, other)).close();
+        }
+        Method one = Sites.class.getDeclaredMethod("makeGenerated");
+
+        for (int left = megabytes; left > 0; left--)
+            ((Runnable) proxy(Sites.class.getClassLoader(), Runnable.class, one)).run();
+    }
+
+    static Object proxy(ClassLoader loader, Class<?> type, Method target) {
+        InvocationHandler handler = type == Runnable.class
+                ? (proxy, method, arguments) -> target.invoke(null)
+                : (proxy, method, arguments) -> target.invoke(null, new Object[0]);
+
+        return Proxy.newProxyInstance(loader, new Class<?>[] {type}, handler);
+    }
+
+    static void makeGenerated() {
+        for (int i = 0; i < PER_MEGABYTE; i++) {
+            int captured = i;
+
+            sink = (IntSupplier) () -> captured;
+        }
     }
 
     /** The JVM's own code calls a class's initializer. */
@@ -230,6 +297,8 @@ public final class Sites extends Protocol {
             case "threads" -> threads(megabytes);
             case "pool" -> pool(megabytes);
             case "virtual" -> virtualThread(megabytes);
+            case "frozen" -> frozen(megabytes);
+            case "generated" -> generated(megabytes);
             case "initializer" -> Initialized.touch();
             case "deoptimized" -> deoptimized(megabytes);
             case "malloc" -> compressors(megabytes);

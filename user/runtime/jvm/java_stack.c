@@ -1,7 +1,8 @@
 /*
  * As frame::sender() does it, in cpu/x86/frame_x86.cpp: interpreted frames are chained by the frame
  * pointer, and compiled ones have a fixed size. Where native code has called Java, an anchor leads
- * past the native frames to the Java frame before them.
+ * past the native frames to the Java frame before them. A virtual thread's outer frames may be
+ * frozen in stack chunks, where the pointers between frames are distances in words.
  */
 #include "runtime/jvm/java_stack.h"
 
@@ -15,6 +16,7 @@ enum {
 	SLOT_SENDER_SP = -1,
 	SLOT_METHOD = -3,
 	SLOT_POOL_CACHE = -6,
+	SLOT_LOCALS = -7,
 	SLOT_BYTECODE = -8,
 
 	SLOT_CALL_WRAPPER = -6, /* in the frame of the call stub */
@@ -36,6 +38,8 @@ struct walk {
 	bool is_interrupted;
 	/* Code that calls a leaf routine, or is interrupted, has left no record of the place. */
 	bool may_be_anywhere;
+	unsigned int chunks_entered;
+	uint64_t chunk_end; /* 0 while on the thread's stack */
 };
 
 /* 0 if it is not in the copy. */
@@ -85,6 +89,46 @@ static enum outcome follow_anchor(struct walk *walk, uint64_t address)
 	return sp ? move_to(walk, anchor) : AT_ROOT;
 }
 
+static uint64_t load_distance(const struct walk *walk, uint64_t base, int64_t slot)
+{
+	return base + load(walk, base, slot) * WORD;
+}
+
+/* The frame pointer is of use only if the frame is interpreted. */
+static struct jvm_anchor frozen_frame(const struct walk *walk, uint64_t sp)
+{
+	return (struct jvm_anchor){ sp, load(walk, sp, -1), load_distance(walk, sp - 2 * WORD, 0) };
+}
+
+static enum outcome enter_next_chunk(struct walk *walk)
+{
+	uint64_t chunk, start;
+
+	if (!walk->snapshot->tags[JVM_TAG_THREAD] || walk->chunks_entered > JVM_MAX_CHUNKS)
+		return IS_LOST;
+	chunk = walk->snapshot->registers[JVM_CHUNK_REGISTERS + walk->chunks_entered];
+	if (chunk == JVM_NO_MORE_CHUNKS && walk->chunks_entered)
+		return AT_ROOT;
+	if (chunk == JVM_NO_MORE_CHUNKS || chunk == JVM_UNKNOWN_CHUNK)
+		return IS_LOST;
+	start = chunk >> JVM_CHUNK_LENGTH_BITS;
+	walk->chunks_entered++;
+	walk->chunk_end = start + (chunk & JVM_MAX_CHUNK_WORDS) * WORD;
+	walk->at = frozen_frame(walk, start);
+	return walk->at.pc ? GOES_ON : IS_LOST;
+}
+
+static enum outcome leave_frozen_interpreted(struct walk *walk)
+{
+	uint64_t fp = walk->at.fp;
+	struct jvm_anchor caller = frozen_frame(walk, fp + 2 * WORD);
+
+	if (load_distance(walk, fp, SLOT_LOCALS) + WORD >= walk->chunk_end)
+		return enter_next_chunk(walk);
+	caller.sp = load_distance(walk, fp, SLOT_SENDER_SP);
+	return move_to(walk, caller);
+}
+
 static enum outcome follow_link(struct walk *walk, uint64_t caller_sp)
 {
 	return move_to(walk,
@@ -96,6 +140,9 @@ static enum outcome leave_frame(struct walk *walk, uint64_t frame_size)
 {
 	uint64_t sp = walk->at.sp + frame_size;
 
+	if (walk->chunk_end)
+		return sp >= walk->chunk_end ? enter_next_chunk(walk)
+					     : move_to(walk, frozen_frame(walk, sp));
 	return move_to(walk, (struct jvm_anchor){ sp, load(walk, sp, -1), load(walk, sp, -2) });
 }
 
@@ -117,6 +164,8 @@ static enum outcome step_interpreted(struct walk *walk)
 		bci = (uint32_t)(bytecode - method->bytecode.start);
 	if (!add_method(walk, method, bci, false))
 		return IS_LOST;
+	if (walk->chunk_end)
+		return leave_frozen_interpreted(walk);
 	return follow_link(walk, load(walk, fp, SLOT_SENDER_SP));
 }
 
@@ -176,6 +225,8 @@ static enum outcome step(struct walk *walk)
 
 	if (walk->at.pc >= vm->interpreter.start && walk->at.pc < vm->interpreter.end)
 		return step_interpreted(walk);
+	if (walk->at.pc == vm->thaw_pc && !walk->chunk_end)
+		return enter_next_chunk(walk);
 	if (walk->at.pc == vm->call_stub_return)
 		return follow_anchor(walk, load(walk, walk->at.fp, SLOT_CALL_WRAPPER) +
 						   vm->layout.values[CALL_WRAPPER_ANCHOR]);

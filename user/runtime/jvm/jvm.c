@@ -1,6 +1,7 @@
 /* HotSpot, in libjvm. The symbols are in its .symtab, which JDKs ship with. */
 #include <stdio.h>
 
+#include "runtime/jvm/continuations.h"
 #include "runtime/jvm/counter.h"
 #include "runtime/jvm/java_stack.h"
 #include "runtime/jvm/operations.h"
@@ -131,8 +132,7 @@ static enum support describe(struct elf_file *file, struct jvm_vm *vm)
 	globals[JVM_OFFSET_OF_ALLOCATED] = (uint32_t)entries[THREAD_ALLOCATED];
 	vm->exited_threads_bytes =
 		elf_file__symbol_address(file, "_ZN13ThreadService23_exited_allocated_bytesE");
-	vm->continuation_return =
-		elf_file__symbol_address(file, "_ZN17ContinuationEntry10_return_pcE");
+	jvm_find_continuations(file, vm);
 	return SUPPORTS_ALL;
 }
 

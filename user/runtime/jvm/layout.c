@@ -101,6 +101,10 @@ static const struct wanted {
 	{ "PcDesc", "_scope_decode_offset", PC_DESC_SCOPE, false },
 	{ "UpcallStub", "_frame_data_offset", UPCALL_FRAME_DATA, false },
 	{ "UpcallStub::FrameData", "jfa", UPCALL_ANCHOR, false },
+	{ "CompressedOops", "_narrow_oop._base", NARROW_OOP_BASE, true },
+	{ "CompressedOops", "_narrow_oop._shift", NARROW_OOP_SHIFT, true },
+	{ "CompressedOops", "_base", NARROW_OOP_BASE, true },
+	{ "CompressedOops", "_shift", NARROW_OOP_SHIFT, true },
 };
 
 void jvm_file_text(const struct elf_file *file, uint64_t address, char *text, size_t size)

@@ -101,6 +101,8 @@ static void catch_up(struct jvm_vm *vm)
 
 	if (vm->continuation_return && !vm->continuation_pc)
 		vm->continuation_pc = jvm_vm__word(vm, reader->bias + vm->continuation_return);
+	if (vm->thaw_return && !vm->thaw_pc)
+		vm->thaw_pc = jvm_vm__word(vm, reader->bias + vm->thaw_return);
 	if (vm->unloaded_classes)
 		return;
 	counter = jvm_vm__word(vm, reader->bias + reader->globals[JVM_UNLOADED_CLASSES]);

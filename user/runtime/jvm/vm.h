@@ -22,6 +22,7 @@ struct jvm_vm {
 	/* As libjvm numbers them; 0 in versions that have none. */
 	uint64_t exited_threads_bytes;
 	uint64_t continuation_return;
+	uint64_t thaw_return;
 
 	/* Known once it has started. */
 	bool has_started;
@@ -29,6 +30,7 @@ struct jvm_vm {
 	uint64_t call_stub_return;
 	uint64_t unloaded_classes; /* where the count is, unless there is none */
 	uint64_t continuation_pc;  /* in the code that calls a virtual thread's first frame; or 0 */
+	uint64_t thaw_pc;	   /* what a frame returns to while its caller is frozen; or 0 */
 	struct jvm_code_heap code_heaps[JVM_MAX_CODE_HEAPS];
 	size_t code_heap_count;
 };
