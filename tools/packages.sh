@@ -10,7 +10,7 @@ run_packages=(libbpf1 libdw1 libcapstone4 libjansson4 libprotobuf-c1 libmicrohtt
 # redis-tools has the server too, and unlike redis-server it starts no service.
 test_packages=(
 	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
-	chromium chromium-driver fonts-dejavu-core xz-utils dwz llvm lld
+	chromium chromium-driver fonts-dejavu-core xz-utils dwz elfutils llvm lld
 	g++ gcc-multilib musl-tools ocaml systemtap-sdt-dev libc6-dbg
 	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
 	golang-go jq sqlite3 redis-tools util-linux mount time

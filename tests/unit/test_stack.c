@@ -47,13 +47,6 @@ static void shows_lines_and_inlined_frames(void **state)
 	expect_from_library(*state, CHAIN_WITH_LINES);
 }
 
-static void does_not_open_split_dwarf(void **state)
-{
-	build_library("lib.so", "-g -gsplit-dwarf", CHAIN_SOURCE);
-	run("for dwo in *.dwo; do rm $dwo && mkfifo $dwo; done");
-	expect_from_library(*state, "take_snapshot leaf:5 middle:* run:10 * _start");
-}
-
 static void says_when_dwarf_is_over_the_limit(void **state)
 {
 	struct bench *bench;
@@ -279,7 +272,6 @@ int main(void)
 		fixture_test(unwinds_by_debug_frame),
 		fixture_test(unwinds_code_without_any_table),
 		fixture_test(shows_lines_and_inlined_frames),
-		fixture_test(does_not_open_split_dwarf),
 		fixture_test(says_when_dwarf_is_over_the_limit),
 		fixture_test(names_stripped_functions_by_their_start),
 		fixture_test(corrects_the_table_of_a_moved_slow_path),

@@ -6,6 +6,7 @@
 #include "stack/code_pattern.h"
 #include "stack/notes.h"
 #include "target/eh_frame.h"
+#include "target/elf_contents.h"
 
 /* Each is read when it is first needed. */
 struct table {
@@ -68,11 +69,12 @@ static int open_eh_frame(struct table *table, struct elf_file *file)
 static int open_debug_frame(struct table *table, struct elf_file *file)
 {
 	static const char *const names[] = { ".debug_frame", NULL };
-	const struct elf_image *image = elf_file__part(file, ELF_PART_DEBUG);
+	const struct elf_image *image = NULL;
 	int err;
 
-	if (!image || !elf_image__section(image, names[0]))
-		image = elf_file__part(file, ELF_PART_MAIN);
+	for (int part = 0; part < ELF_PART_COUNT && !elf_image__has_contents(image, names[0]);
+	     part++)
+		image = elf_file__part(file, part);
 	err = open_view(table, file, image, names);
 	if (!err) {
 		table->dwarf = dwarf_begin_elf(table->view.elf, DWARF_C_READ, NULL);

@@ -12,19 +12,9 @@
 #define MAX_ATTRIBUTES 64
 /* In abbreviations. One reference can make libdw keep every unit that comes before its target. */
 #define UNIT_WEIGHT 128
+/* They are counted at their worst, which real programs are far from. */
+#define ROOM_PER_ABBREVIATION 4
 #define BYTES_PER_PATH 64
-#define LONG_LENGTH 0xffffffff
-
-static struct dwarf_cursor cursor_at(const struct dwarf_view *view, const char *name,
-				     uint64_t offset)
-{
-	const Elf64_Shdr *section = dwarf_view__header(view, name);
-	const uint8_t *start = (const uint8_t *)view->bytes + (section ? section->sh_offset : 0);
-	struct dwarf_cursor cursor = { start, .end = start + (section ? section->sh_size : 0) };
-
-	dwarf_cursor__skip(&cursor, offset);
-	return cursor;
-}
 
 static bool skip_attributes(struct dwarf_cursor *cursor)
 {
@@ -58,7 +48,7 @@ static int64_t count_abbreviations(struct dwarf_cursor *cursor)
 
 int dwarf_check_abbreviations(const struct dwarf_view *view, Dwarf *dwarf, uint64_t most)
 {
-	struct dwarf_cursor all = cursor_at(view, ".debug_abbrev", 0);
+	struct dwarf_cursor all = dwarf_view__cursor(view, ".debug_abbrev", 0);
 	struct hashmap counts = { 0 }; /* plus 1, by offset */
 	uint64_t total = 0;
 	Dwarf_Off table;
@@ -69,7 +59,8 @@ int dwarf_check_abbreviations(const struct dwarf_view *view, Dwarf *dwarf, uint6
 		struct hashmap_entry *count = hashmap__insert(&counts, table);
 
 		if (!count->value) {
-			struct dwarf_cursor cursor = cursor_at(view, ".debug_abbrev", table);
+			struct dwarf_cursor cursor =
+				dwarf_view__cursor(view, ".debug_abbrev", table);
 			const uint8_t *start = cursor.at;
 
 			count->value = (uint64_t)(count_abbreviations(&cursor) + 1);
@@ -83,6 +74,13 @@ int dwarf_check_abbreviations(const struct dwarf_view *view, Dwarf *dwarf, uint6
 	}
 	hashmap__clear(&counts);
 	return err;
+}
+
+int dwarf_open_checked(const struct dwarf_view *view, uint64_t room, Dwarf **dwarf)
+{
+	*dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
+	return *dwarf ? dwarf_check_abbreviations(view, *dwarf, room / ROOM_PER_ABBREVIATION)
+		      : -EINVAL;
 }
 
 struct line_header {
@@ -107,7 +105,7 @@ static void add_path(struct paths *paths, uint64_t length)
 
 static uint64_t length_elsewhere(struct line_header *header, const char *section)
 {
-	struct dwarf_cursor text = cursor_at(
+	struct dwarf_cursor text = dwarf_view__cursor(
 		header->view, section, dwarf_cursor__fixed(&header->cursor, header->offset_size));
 	size_t length = strnlen((const char *)text.at, MIN(text.end - text.at, PATH_MAX));
 
@@ -190,13 +188,13 @@ static uint64_t count_defined_files(const uint8_t *at, const uint8_t *end)
 bool dwarf_measure_lines(const struct dwarf_view *view, uint64_t offset, const char *directory,
 			 struct line_table_size *size)
 {
-	struct line_header header = { view, cursor_at(view, ".debug_line", offset), 4 };
+	struct line_header header = { view, dwarf_view__cursor(view, ".debug_line", offset), 4 };
 	struct dwarf_cursor *cursor = &header.cursor;
 	struct paths directories = { 0 }, files = { 0 };
 	uint64_t version;
 
 	size->bytes = dwarf_cursor__fixed(cursor, 4);
-	if (size->bytes == LONG_LENGTH)
+	if (size->bytes == DWARF3_LENGTH_64_BIT)
 		size->bytes = dwarf_cursor__fixed(cursor, header.offset_size = 8);
 	if (size->bytes > (uint64_t)(cursor->end - cursor->at))
 		return false;

@@ -8,8 +8,15 @@
 
 #include "stack/dwarf_view.h"
 
+/* What libdw keeps of a unit. */
+#define DWARF_BYTES_PER_UNIT 512
+
 /* 0, -EINVAL, or -E2BIG if all units have more than `most`. A unit itself counts as many. */
 int dwarf_check_abbreviations(const struct dwarf_view *view, Dwarf *dwarf, uint64_t most);
+
+/* libdw's handle on a view, and that check by the room for DWARF. The caller ends it in any case.
+ */
+int dwarf_open_checked(const struct dwarf_view *view, uint64_t room, Dwarf **dwarf);
 
 struct line_table_size {
 	uint64_t bytes; /* in the file */

@@ -40,6 +40,13 @@ static inline uint64_t dwarf_cursor__fixed(struct dwarf_cursor *cursor, size_t s
 	return value;
 }
 
+/* Steps over the length that a unit starts with, whose form tells the size of its offsets. */
+static inline size_t dwarf_cursor__offset_size(struct dwarf_cursor *cursor)
+{
+	return dwarf_cursor__fixed(cursor, 4) == UINT32_MAX && dwarf_cursor__skip(cursor, 8) ? 8
+											     : 4;
+}
+
 /* It also steps over a signed one. */
 static inline uint64_t dwarf_cursor__leb128(struct dwarf_cursor *cursor)
 {

@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <string.h>
-#include <zlib.h>
 
+#include "target/elf_contents.h"
 #include "util/alloc.h"
 
 #define MAX_SECTIONS 15
 #define NAME_SIZE 32
-/* Keeps sums of sizes from overflowing. */
-#define HUGE_SIZE (UINT64_C(1) << 40)
 
 /* How a view begins. Section 0 is empty, and section 1 is `names`. */
 struct view_header {
@@ -18,32 +16,8 @@ struct view_header {
 	char names[2 + MAX_SECTIONS][NAME_SIZE];
 };
 
-struct source {
-	const Elf64_Shdr *section;
-	uint64_t size;	      /* once inflated */
-	uint32_t compression; /* or 0 */
-};
-
-static bool find_source(const struct elf_image *image, const char *name, struct source *source)
-{
-	const Elf64_Shdr *section = elf_image__section(image, name);
-	Elf64_Chdr header;
-
-	if (!elf_image__holds(image, section))
-		return false;
-	*source = (struct source){ section, MIN(section->sh_size, HUGE_SIZE), 0 };
-	if (!(section->sh_flags & SHF_COMPRESSED))
-		return true;
-	if (section->sh_size <= sizeof(header) ||
-	    !elf_image__read(image, section->sh_offset, &header, sizeof(header)))
-		return false;
-	source->size = MIN(header.ch_size, HUGE_SIZE);
-	source->compression = header.ch_type;
-	return source->size && source->compression;
-}
-
 /* At least one NUL follows each section, which ends a string that the file did not. */
-static uint64_t room_for(const struct source *source)
+static uint64_t room_for(const struct elf_contents *source)
 {
 	return roundup(source->size + 1, 16);
 }
@@ -51,34 +25,14 @@ static uint64_t room_for(const struct source *source)
 void dwarf_view__measure(const struct elf_image *image, const char *const *names,
 			 struct dwarf_cost *cost)
 {
-	struct source source;
+	struct elf_contents source;
 
 	for (; *names; names++) {
-		if (!find_source(image, *names, &source))
+		if (!elf_contents__find(&source, image, *names))
 			continue;
 		cost->bytes += room_for(&source);
 		cost->inflated += source.compression ? source.size : 0;
 	}
-}
-
-static int copy_section(const struct elf_image *image, const struct source *source, char *to)
-{
-	const Elf64_Shdr *section = source->section;
-	uLongf size = source->size;
-	Bytef *packed;
-	bool is_whole;
-
-	if (!source->compression)
-		return elf_image__read(image, section->sh_offset, to, size) ? 0 : -EINVAL;
-	if (source->compression != ELFCOMPRESS_ZLIB)
-		return -ENOTSUP;
-	packed = elf_image__load(image, section, sizeof(Elf64_Chdr) + compressBound(size));
-	is_whole = packed &&
-		   uncompress((Bytef *)to, &size, packed + sizeof(Elf64_Chdr),
-			      section->sh_size - sizeof(Elf64_Chdr)) == Z_OK &&
-		   size == source->size;
-	free(packed);
-	return is_whole ? 0 : -EINVAL;
 }
 
 static void start_header(struct view_header *header, const Elf64_Ehdr *original)
@@ -107,7 +61,7 @@ int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
 	struct dwarf_cost cost = { 0 };
 	uint64_t at = sizeof(struct view_header), end;
 	struct view_header *header;
-	struct source source;
+	struct elf_contents source;
 	int err = 0;
 
 	dwarf_view__measure(image, names, &cost);
@@ -120,12 +74,15 @@ int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
 	for (; *names && !err && header->file.e_shnum < ARRAY_SIZE(header->sections); names++) {
 		size_t index = header->file.e_shnum;
 
-		if (!find_source(image, *names, &source))
+		if (!elf_contents__find(&source, image, *names))
 			continue;
 		/* The file may have changed since it was measured. */
 		err = room_for(&source) > end - at ? -EINVAL
-						   : copy_section(image, &source, view->bytes + at);
-		strncpy(header->names[index], *names, NAME_SIZE - 1);
+						   : elf_contents__copy(&source, view->bytes + at);
+		/* libdw is not to look for the skeleton of a split unit: it gets it as a plain one.
+		 */
+		memcpy(header->names[index], *names,
+		       MIN(1 + strcspn(*names + 1, "."), NAME_SIZE - 1));
 		header->sections[header->file.e_shnum++] = (Elf64_Shdr){
 			.sh_name = index * NAME_SIZE,
 			.sh_type = SHT_PROGBITS,
@@ -136,6 +93,7 @@ int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
 		};
 		at += room_for(&source);
 	}
+	elf_version(EV_CURRENT);
 	view->elf = err ? NULL : elf_memory(view->bytes, end);
 	if (view->elf)
 		return 0;
@@ -159,4 +117,15 @@ const Elf64_Shdr *dwarf_view__header(const struct dwarf_view *view, const char *
 			return &header->sections[i];
 	}
 	return NULL;
+}
+
+struct dwarf_cursor dwarf_view__cursor(const struct dwarf_view *view, const char *name,
+				       uint64_t offset)
+{
+	const Elf64_Shdr *section = dwarf_view__header(view, name);
+	const uint8_t *start = (const uint8_t *)view->bytes + (section ? section->sh_offset : 0);
+	struct dwarf_cursor cursor = { start, .end = start + (section ? section->sh_size : 0) };
+
+	dwarf_cursor__skip(&cursor, offset);
+	return cursor;
 }

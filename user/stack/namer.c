@@ -69,9 +69,9 @@ static struct named_file *named_file_of(struct namer *namer, struct elf_file *fi
 	named->module =
 		profile__module(namer->profile, elf_file__path(file), elf_file__build_id(file));
 	elf_file__set_annex(file, ELF_ANNEX_NAMES, named, named_file__free);
-	if (elf_file__lacks_symbols(file))
+	if (elf_file__symbols_error(file))
 		note_about(namer->profile, file, "Names are missing in", "its symbol table",
-			   -E2BIG);
+			   elf_file__symbols_error(file));
 	return named;
 }
 
@@ -111,6 +111,10 @@ static size_t find_places(struct namer *namer, struct elf_file *file, struct nam
 
 		result = source_map__find(named->sources, address, dwarf_room(namer), places);
 		namer->dwarf_size += source_map__size(named->sources) - before;
+		if (source_map__split_error(named->sources))
+			note_about(namer->profile, file, "Inlined frames are left out of",
+				   "its split DWARF (.dwo or .dwp)",
+				   source_map__split_error(named->sources));
 	}
 	if (result < 0)
 		note_about(namer->profile, file, "Lines and inlined frames are left out of",

@@ -11,7 +11,7 @@ static inline void note_about(struct profile *profile, const struct elf_file *fi
 			      const char *effect, const char *subject, int err)
 {
 	const char *reason = err == -E2BIG     ? "is over the size limit"
-			     : err == -ENOTSUP ? "is compressed, but not with zlib"
+			     : err == -ENOTSUP ? "is compressed with neither zlib nor zstd"
 			     : err == -ENOENT  ? "is partly in a file that was not found"
 					       : "is damaged";
 

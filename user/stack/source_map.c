@@ -10,20 +10,21 @@
 #include <errno.h>
 
 #include "stack/dwarf_check.h"
+#include "stack/split_dwarf.h"
+#include "target/debug_file.h"
 #include "util/clock.h"
 #include "util/hashmap.h"
 #include "util/search.h"
 #include "util/vec.h"
 
 #define MAX_NESTING 128
+#define MAX_ORIGINS 16
 /* Entries and ranges that one lookup may visit. */
 #define MAX_STEPS (1 << 20)
 #define MAX_SPANS (1 << 17)
-/* What libdw keeps of a unit, and of each byte of a line program. */
-#define BYTES_PER_UNIT 512
+/* What libdw keeps of each byte of a line program. */
 #define BYTES_PER_LINE_BYTE 12
-/* These two are counted at their worst, which real programs are far from. */
-#define LIMIT_PER_ABBREVIATION 4
+/* They are counted at their worst, which real programs are far from. */
 #define PATHS_DISCOUNT 4
 /* One step can make libdw skip a whole unit. Slow lookups may take so long for each byte allowed.
  */
@@ -48,6 +49,13 @@ struct span {
 
 typedef VEC(struct span) spans;
 
+/* One that has been looked into. */
+struct unit {
+	spans functions;
+	bool is_split;
+	struct split_unit split;
+};
+
 struct source_map {
 	struct dwarf_view view;
 	struct dwarf_view shared_view;
@@ -55,21 +63,17 @@ struct source_map {
 	Dwarf *shared;
 	uint64_t size;
 	spans units;
-	struct hashmap functions; /* a unit's DIE -> its spans */
-	size_t steps;		  /* that the present lookup has left */
+	struct hashmap known_units; /* by DIE */
+	struct split_files splits;
+	int split_error;
+
+	size_t steps;			/* that the present lookup has left */
+	const struct split_unit *split; /* that it is in, or NULL */
 
 	int64_t patience_ns; /* the CPU time that is left for slow lookups */
 	uint64_t look_at_ns; /* when the present one counts as slow, or is to be charged again */
 	uint64_t cpu_ns;     /* up to which it has been charged */
 };
-
-static const struct elf_image *image_with_dwarf(const struct elf_file *file)
-{
-	const struct elf_image *image =
-		elf_file__part(file, ELF_PART_DEBUG) ?: elf_file__part(file, ELF_PART_MAIN);
-
-	return elf_image__holds(image, elf_image__section(image, ".debug_info")) ? image : NULL;
-}
 
 static struct dwarf_cost cost_of(const struct elf_image *image, const struct elf_image *shared)
 {
@@ -84,12 +88,13 @@ static struct dwarf_cost cost_of(const struct elf_image *image, const struct elf
 
 struct dwarf_cost source_map__cost(const struct elf_file *file)
 {
-	return cost_of(image_with_dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG));
+	return cost_of(elf_file__dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG));
 }
 
 static void begin_lookup(struct source_map *map)
 {
 	map->steps = MAX_STEPS;
+	map->split = NULL;
 	map->look_at_ns = now_ns() + SLOW_LOOKUP_NS;
 	map->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
@@ -111,8 +116,12 @@ static bool take_step(struct source_map *map)
 static bool next_range(struct source_map *map, Dwarf_Die *die, ptrdiff_t *position,
 		       Dwarf_Addr *base, struct span *span)
 {
-	return take_step(map) &&
-	       (*position = dwarf_ranges(die, *position, base, &span->start, &span->end)) > 0;
+	if (!take_step(map))
+		return false;
+	*position = map->split ? split_unit__ranges(map->split, die, *position, base, &span->start,
+						    &span->end)
+			       : dwarf_ranges(die, *position, base, &span->start, &span->end);
+	return *position > 0;
 }
 
 static void add_spans(struct source_map *map, Dwarf_Die *die, spans *list)
@@ -139,10 +148,11 @@ static int compare_spans(const void *left, const void *right)
 
 static bool find_die(struct source_map *map, const spans *list, uint64_t address, Dwarf_Die *die)
 {
+	Dwarf *dwarf = map->split ? dwarf_cu_getdwarf(map->split->die.cu) : map->dwarf;
 	size_t after = count_up_to(list, start, address);
 
 	return after && address < list->items[after - 1].end &&
-	       dwarf_offdie(map->dwarf, list->items[after - 1].die, die);
+	       dwarf_offdie(dwarf, list->items[after - 1].die, die);
 }
 
 static int index_units(struct source_map *map, uint64_t limit)
@@ -157,7 +167,7 @@ static int index_units(struct source_map *map, uint64_t limit)
 	 * names.
 	 */
 	while (!dwarf_get_units(map->dwarf, unit, &unit, NULL, &type, &die, NULL)) {
-		map->size += BYTES_PER_UNIT;
+		map->size += DWARF_BYTES_PER_UNIT;
 		if (map->size > limit || !take_step(map))
 			return -E2BIG;
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
@@ -174,9 +184,8 @@ static int open_dwarf(const struct elf_image *image, uint64_t limit, struct dwar
 
 	if (err)
 		return err;
-	*dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
-	return *dwarf ? dwarf_check_abbreviations(view, *dwarf, limit / LIMIT_PER_ABBREVIATION)
-		      : -EINVAL;
+	split_dwarf_hide_ids(view);
+	return dwarf_open_checked(view, limit, dwarf);
 }
 
 static int open_images(const struct elf_image *image, const struct elf_image *shared,
@@ -187,7 +196,7 @@ static int open_images(const struct elf_image *image, const struct elf_image *sh
 
 	map->size = cost_of(image, shared).bytes;
 	map->patience_ns = (int64_t)(MAX(limit, MIN_PATIENT_SIZE) * SLOW_NS_PER_BYTE);
-	if (image && elf_image__section(image, ".gnu_debugaltlink"))
+	if (image && debug_file_shares(image))
 		err = open_dwarf(shared, limit, &map->shared_view, &map->shared);
 	err = err ?: open_dwarf(image, limit, &map->view, &map->dwarf);
 	if (!err && map->shared)
@@ -202,8 +211,12 @@ static int open_images(const struct elf_image *image, const struct elf_image *sh
 
 int source_map__open(const struct elf_file *file, uint64_t limit, struct source_map **map)
 {
-	return open_images(image_with_dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG),
-			   limit, map);
+	int err = open_images(elf_file__dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG),
+			      limit, map);
+
+	if (!err)
+		(*map)->splits.file = file;
+	return err;
 }
 
 int source_map__open_image(const struct elf_image *image, uint64_t limit, struct source_map **map)
@@ -215,11 +228,12 @@ void source_map__free(struct source_map *map)
 {
 	if (!map)
 		return;
-	hashmap_for_each(entry, &map->functions) {
-		vec_free((spans *)entry->pointer);
+	hashmap_for_each(entry, &map->known_units) {
+		vec_free(&((struct unit *)entry->pointer)->functions);
 		free(entry->pointer);
 	}
-	hashmap__clear(&map->functions);
+	hashmap__clear(&map->known_units);
+	split_files__clear(&map->splits);
 	vec_free(&map->units);
 	dwarf_end(map->dwarf);
 	dwarf_end(map->shared);
@@ -230,7 +244,12 @@ void source_map__free(struct source_map *map)
 
 uint64_t source_map__size(const struct source_map *map)
 {
-	return map->size;
+	return map->size + map->splits.size;
+}
+
+int source_map__split_error(const struct source_map *map)
+{
+	return map->split_error;
 }
 
 static bool may_hold_functions(int tag)
@@ -265,11 +284,34 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned int name)
+/* To the DIE that this one is an instance or the definition of. */
+static bool move_to_origin(const struct source_map *map, Dwarf_Die *die)
+{
+	Dwarf_Attribute link;
+	Dwarf_Word offset;
+
+	if (!dwarf_attr(die, DW_AT_abstract_origin, &link) &&
+	    !dwarf_attr(die, DW_AT_specification, &link))
+		return false;
+	if (link.form != DW_FORM_ref_sup4 && link.form != DW_FORM_ref_sup8)
+		return dwarf_formref_die(&link, die);
+	/* libdw 0.188 would look for it in the same file. */
+	link.form = link.form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+	return !dwarf_formudata(&link, &offset) && dwarf_offdie(map->shared, offset, die);
+}
+
+static const char *string_of(const struct source_map *map, const Dwarf_Die *start,
+			     unsigned int name)
 {
 	Dwarf_Attribute attribute;
+	Dwarf_Die die = *start;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+	for (int i = 0; !dwarf_attr(&die, name, &attribute); i++) {
+		if (i == MAX_ORIGINS || !move_to_origin(map, &die))
+			return NULL;
+	}
+	return map->split ? split_unit__string(map->split, &attribute)
+			  : dwarf_formstring(&attribute);
 }
 
 /* What libdw will allocate for the unit's lines, going by their header; or an error. */
@@ -280,26 +322,45 @@ static int64_t line_table_cost(struct source_map *map, Dwarf_Die *unit)
 	if (!dwarf_hasattr(unit, DW_AT_stmt_list))
 		return 0;
 	if (!dwarf_measure_lines(&map->view, number_of(unit, DW_AT_stmt_list),
-				 string_of(unit, DW_AT_comp_dir), &size))
+				 string_of(map, unit, DW_AT_comp_dir), &size))
 		return -EINVAL;
 	return (int64_t)MAX(size.bytes * BYTES_PER_LINE_BYTE, size.paths / PATHS_DISCOUNT);
 }
 
-static int find_functions(struct source_map *map, Dwarf_Die *unit, uint64_t room, spans **list)
+static void find_split(struct source_map *map, Dwarf_Die *skeleton, uint64_t room,
+		       struct unit *unit)
 {
-	int64_t cost;
+	int err = split_files__find(&map->splits, &map->view, skeleton, room, &unit->split);
 
-	*list = hashmap__pointer(&map->functions, dwarf_dieoffset(unit));
-	if (*list)
-		return 0;
-	cost = line_table_cost(map, unit);
-	if (cost < 0 || (uint64_t)cost >= room)
-		return cost < 0 ? (int)cost : -E2BIG;
-	map->size += (uint64_t)cost;
-	*list = xcalloc(1, sizeof(**list));
-	index_functions(map, unit, 0, *list);
-	vec_sort(*list, compare_spans);
-	hashmap__insert(&map->functions, dwarf_dieoffset(unit))->pointer = *list;
+	unit->is_split = !err;
+	/* With -fsplit-dwarf-inlining, the skeleton has the inlined calls too. */
+	if (err && !dwarf_haschildren(skeleton))
+		map->split_error = err;
+}
+
+/* The lookup goes on in the unit's split part, if it has one. */
+static int enter_unit(struct source_map *map, Dwarf_Die *die, uint64_t room, spans **functions)
+{
+	struct unit *unit = hashmap__pointer(&map->known_units, dwarf_dieoffset(die));
+	bool is_new = !unit;
+
+	if (is_new) {
+		int64_t cost = line_table_cost(map, die);
+
+		if (cost < 0 || (uint64_t)cost >= room)
+			return cost < 0 ? (int)cost : -E2BIG;
+		map->size += (uint64_t)cost + sizeof(*unit);
+		unit = xcalloc(1, sizeof(*unit));
+		hashmap__insert(&map->known_units, dwarf_dieoffset(die))->pointer = unit;
+		if (is_skeleton(die))
+			find_split(map, die, room - (uint64_t)cost, unit);
+	}
+	map->split = unit->is_split ? &unit->split : NULL;
+	*functions = &unit->functions;
+	if (is_new) {
+		index_functions(map, unit->is_split ? &unit->split.die : die, 0, *functions);
+		vec_sort(*functions, compare_spans);
+	}
 	return 0;
 }
 
@@ -340,14 +401,14 @@ static bool find_inlined(struct source_map *map, Dwarf_Die *scope, uint64_t addr
 }
 
 /* A mangled name brings its namespace along. Other linkage names are just private aliases. */
-static const char *function_name(Dwarf_Die *die)
+static const char *function_name(const struct source_map *map, Dwarf_Die *die)
 {
-	const char *linkage = string_of(die, DW_AT_linkage_name);
+	const char *linkage = string_of(map, die, DW_AT_linkage_name);
 
-	linkage = linkage ?: string_of(die, DW_AT_MIPS_linkage_name);
+	linkage = linkage ?: string_of(map, die, DW_AT_MIPS_linkage_name);
 	if (linkage && linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R'))
 		return linkage;
-	return string_of(die, DW_AT_name) ?: linkage;
+	return string_of(map, die, DW_AT_name) ?: linkage;
 }
 
 static struct source_place place_of_address(Dwarf_Die *unit, uint64_t address)
@@ -374,12 +435,12 @@ static int find_places(struct source_map *map, uint64_t address, uint64_t room,
 		       struct source_place places[MAX_INLINE_DEPTH])
 {
 	Dwarf_Die unit, scopes[MAX_INLINE_DEPTH + 1];
-	spans *functions;
+	spans *functions = NULL;
 	int count = 1, err;
 
 	if (!find_die(map, &map->units, address, &unit))
 		return 0;
-	err = find_functions(map, &unit, room, &functions);
+	err = enter_unit(map, &unit, room, &functions);
 	if (err)
 		return err;
 	places[0] = place_of_address(&unit, address);
@@ -394,7 +455,7 @@ static int find_places(struct source_map *map, uint64_t address, uint64_t room,
 	for (int i = 0; i < count; i++) {
 		if (i)
 			places[i] = place_of_call(&unit, &scopes[count - i]);
-		places[i].function = function_name(&scopes[count - 1 - i]);
+		places[i].function = function_name(map, &scopes[count - 1 - i]);
 	}
 	return count;
 }

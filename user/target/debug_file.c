@@ -2,29 +2,36 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "target/elf_contents.h"
 #include "target/user_file.h"
 #include "util/alloc.h"
 #include "util/error.h"
+#include "util/text.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_LINK_SIZE (PATH_MAX + BUILD_ID_MAX)
+#define MAX_SKIPPED_DIRECTORIES 8
 /* A checksum takes reading the whole file. */
-#define MAX_CHECKSUMMED_SIZE (128 << 20)
+#define MAX_CHECKSUMMED_SIZE (UINT64_C(128) << 20)
 
 /* How to tell the right file. */
 struct wanted {
-	const char *build_id; /* if it is empty, the checksum decides */
-	uint32_t checksum;
+	bool (*matches)(const struct elf_image *image, struct wanted *wanted);
+	const struct debug_origin *origin;
 	/*
 	 * Anyone can forge a build ID, and the symbols say where probes go in every process that
 	 * maps the file. So believe only those who could have changed the file itself.
 	 */
 	uid_t owner;
+	const char *id; /* in hex; if either file has none, the checksum decides */
+	bool has_checksum;
+	uint32_t checksum;
 	uint64_t checksummed; /* bytes so far */
 };
 
@@ -34,7 +41,7 @@ static bool has_checksum(const struct elf_image *image, struct wanted *wanted)
 	uint8_t block[32 << 10];
 	uLong sum = 0;
 
-	if (size > MAX_CHECKSUMMED_SIZE)
+	if (size > MAX_CHECKSUMMED_SIZE || wanted->checksummed > 2 * MAX_CHECKSUMMED_SIZE)
 		return false;
 	wanted->checksummed += size;
 	for (size_t at = 0; at < size; at += sizeof(block)) {
@@ -47,11 +54,59 @@ static bool has_checksum(const struct elf_image *image, struct wanted *wanted)
 	return sum == wanted->checksum;
 }
 
-static bool is_wanted(const struct elf_image *image, struct wanted *wanted)
+static bool is_debug_file(const struct elf_image *image, struct wanted *wanted)
 {
-	if (wanted->build_id[0])
-		return !strcmp(image->build_id, wanted->build_id);
-	return has_checksum(image, wanted);
+	const struct stat *own = &wanted->origin->image->status;
+
+	/* A debug file may have the program's own name, which then matches by build ID. */
+	if (image->status.st_dev == own->st_dev && image->status.st_ino == own->st_ino)
+		return false;
+	if (!elf_image__section_of_type(image, SHT_SYMTAB) &&
+	    !elf_image__has_contents(image, ".debug_info"))
+		return false;
+	if (wanted->id[0] && image->build_id[0])
+		return !strcmp(image->build_id, wanted->id);
+	return wanted->has_checksum && has_checksum(image, wanted);
+}
+
+struct shared_link {
+	char path[MAX_LINK_SIZE + 1];
+	char id[2 * BUILD_ID_MAX + 1];
+};
+
+/*
+ * .gnu_debugaltlink holds a path and a build ID. DWARF 5's .debug_sup has a version and a flag
+ * before the path, and the ID's size after it; the shared file has one too, with the same ID.
+ */
+static bool read_shared_link(const struct elf_image *image, struct shared_link *link)
+{
+	bool is_standard = elf_image__has_contents(image, ".debug_sup");
+	size_t path_at = is_standard ? 3 : 0, id_at;
+	char bytes[sizeof(link->path)] = "";
+	struct elf_contents contents;
+
+	if (!elf_contents__find(&contents, image,
+				is_standard ? ".debug_sup" : ".gnu_debugaltlink") ||
+	    contents.size > MAX_LINK_SIZE || elf_contents__copy(&contents, bytes))
+		return false;
+	id_at = path_at + (size_t)(stpcpy(link->path, bytes + path_at) - link->path) + 1 +
+		is_standard;
+	return id_at < contents.size &&
+	       build_id_format(link->id, bytes + id_at, contents.size - id_at);
+}
+
+static bool is_shared_file(const struct elf_image *image, struct wanted *wanted)
+{
+	struct shared_link own;
+
+	return !strcmp(image->build_id, wanted->id) ||
+	       (read_shared_link(image, &own) && !own.path[0] && !strcmp(own.id, wanted->id));
+}
+
+static bool has_split_units(const struct elf_image *image, struct wanted *wanted)
+{
+	(void)wanted;
+	return elf_image__has_contents(image, ".debug_info.dwo");
 }
 
 PRINTF_LIKE(3, 4)
@@ -66,11 +121,11 @@ static struct elf_image *try_path(struct wanted *wanted, int root_fd, const char
 	va_start(args, format);
 	length = vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
-	if (root_fd == -1 || length < 0 || (size_t)length >= sizeof(path))
+	if (root_fd < 0 || length < 0 || (size_t)length >= sizeof(path))
 		return NULL;
 	fd = user_file_open(root_fd, path, 0, wanted->owner, &status);
 	image = fd < 0 ? NULL : elf_image__open(fd);
-	if (image && is_wanted(image, wanted))
+	if (image && wanted->matches(image, wanted))
 		return image;
 	elf_image__close(image);
 	return NULL;
@@ -78,95 +133,162 @@ static struct elf_image *try_path(struct wanted *wanted, int root_fd, const char
 
 static struct elf_image *try_build_id(struct wanted *wanted, int root_fd)
 {
-	if (!wanted->build_id[0])
+	if (!wanted->id[0])
 		return NULL;
-	return try_path(wanted, root_fd, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
-			wanted->build_id, wanted->build_id + 2);
+	return try_path(wanted, root_fd, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", wanted->id,
+			wanted->id + 2);
+}
+
+/* A cache is its user's, who runs gctrace and is believed. */
+static struct elf_image *try_cache(struct wanted wanted, int root_fd, uid_t user, const char *base,
+				   const char *cache)
+{
+	wanted.owner = user;
+	return base ? try_path(&wanted, root_fd, "%s/%s/%s/debuginfo", base, cache, wanted.id)
+		    : NULL;
+}
+
+static struct elf_image *try_home(const struct wanted *wanted, int root_fd, uid_t user,
+				  const char *home)
+{
+	return try_cache(*wanted, root_fd, user, home, ".cache/debuginfod_client")
+		       ?: try_cache(*wanted, root_fd, user, home, ".debuginfod_client_cache");
+}
+
+/* What gdb or debuginfod-find has downloaded. gctrace itself asks no server. */
+static struct elf_image *try_debuginfod_caches(const struct wanted *wanted, int root_fd)
+{
+	const char *name = getenv("SUDO_USER");
+	const struct passwd *invoker = name && !geteuid() ? getpwnam(name) : NULL;
+	uid_t user = invoker ? invoker->pw_uid : geteuid();
+	struct elf_image *found;
+
+	found = try_cache(*wanted, root_fd, user, getenv("DEBUGINFOD_CACHE_PATH"), ".");
+	found = found
+			?: try_cache(*wanted, root_fd, user, getenv("XDG_CACHE_HOME"),
+				     "debuginfod_client");
+	found = found ?: try_home(wanted, root_fd, geteuid(), getenv("HOME"));
+	return found ?: try_home(wanted, root_fd, user, invoker ? invoker->pw_dir : NULL);
 }
 
 static struct elf_image *try_own_root(struct wanted *wanted)
 {
-	int root_fd = open("/", O_PATH | O_CLOEXEC);
-	struct elf_image *found = try_build_id(wanted, root_fd);
+	int root_fd = wanted->id[0] ? open("/", O_PATH | O_CLOEXEC) : -1;
+	struct elf_image *found;
 
-	if (root_fd >= 0)
-		close(root_fd);
+	if (root_fd < 0)
+		return NULL;
+	found = try_build_id(wanted, root_fd) ?: try_debuginfod_caches(wanted, root_fd);
+	close(root_fd);
 	return found;
 }
 
-/* With its final slash. */
-static int directory_length(const char *path)
+/* Its directory within the root, with a final slash. /proc tells a chroot's paths from outside. */
+static void find_directory(int root_fd, const char *path, char directory[PATH_MAX])
 {
-	return (int)(lbasename(path) - path);
+	char root[PATH_MAX];
+
+	if (path_of_descriptor(root_fd, root) && text_starts_with(path, root) &&
+	    path[strlen(root)] == '/')
+		path += strlen(root);
+	snprintf(directory, PATH_MAX, "%.*s", (int)(lbasename(path) - path), path);
+}
+
+/* Beside the origin, and under the debug directory: /usr/lib/x may be packaged as /lib/x. */
+static struct elf_image *try_name(struct wanted *wanted, const struct debug_origin *origin,
+				  const char *name, const char *suffix)
+{
+	int root_fd = origin->root_fd, skipped = 0;
+	char directory[PATH_MAX];
+	struct elf_image *found;
+
+	find_directory(root_fd, origin->path, directory);
+	found = try_path(wanted, root_fd, "%s%s%s", directory, name, suffix);
+	found = found ?: try_path(wanted, root_fd, "%s.debug/%s%s", directory, name, suffix);
+	for (const char *rest = strchr(directory, '/');
+	     rest && !found && skipped++ <= MAX_SKIPPED_DIRECTORIES; rest = strchr(rest + 1, '/'))
+		found = try_path(wanted, root_fd, DEBUG_DIRECTORY "%s%s%s", rest, name, suffix);
+	return found;
 }
 
 /* The section holds a file name, padding to four bytes, and that file's CRC-32. */
-static struct elf_image *try_debuglink(const struct elf_image *image, struct wanted *wanted,
-				       const char *path, int root_fd)
+static struct elf_image *try_debuglink(struct wanted *wanted, const struct debug_origin *origin)
 {
-	static const struct {
-		const char *prefix;
-		const char *subdirectory;
-	} places[] = { { "", "" }, { "", ".debug/" }, { DEBUG_DIRECTORY, "" } };
-	const Elf64_Shdr *section = elf_image__section(image, ".gnu_debuglink");
-	char *name = elf_image__load(image, section, MAX_LINK_SIZE);
+	const Elf64_Shdr *section = elf_image__section(origin->image, ".gnu_debuglink");
+	char *name = elf_image__load(origin->image, section, MAX_LINK_SIZE);
 	struct elf_image *found = NULL;
 	size_t checksum_at;
 
 	if (!name)
 		return NULL;
 	checksum_at = roundup(strlen(name) + 1, 4);
-	if (checksum_at + sizeof(wanted->checksum) > section->sh_size || strchr(name, '/'))
-		goto out;
-	memcpy(&wanted->checksum, name + checksum_at, sizeof(wanted->checksum));
-	for (size_t i = 0; i < ARRAY_SIZE(places) && !found; i++) {
-		found = try_path(wanted, root_fd, "%s%.*s%s%s", places[i].prefix,
-				 directory_length(path), path, places[i].subdirectory, name);
-		/* A debug file may have the program's own name, which then matches by build ID. */
-		if (found && !elf_image__section_of_type(found, SHT_SYMTAB) &&
-		    !elf_image__section(found, ".debug_info")) {
-			elf_image__close(found);
-			found = NULL;
-		}
+	if (checksum_at + sizeof(wanted->checksum) <= section->sh_size && !strchr(name, '/')) {
+		memcpy(&wanted->checksum, name + checksum_at, sizeof(wanted->checksum));
+		wanted->has_checksum = true;
+		found = try_name(wanted, origin, name, "");
 	}
-out:
 	free(name);
 	return found;
 }
 
-struct elf_image *debug_file_find(const struct elf_image *image, const char *path, int root_fd,
-				  uint64_t *checksummed)
+struct elf_image *debug_file_find(const struct debug_origin *origin, uint64_t *checksummed)
 {
-	struct wanted wanted = { .build_id = image->build_id, .owner = image->status.st_uid };
-	struct elf_image *found = try_build_id(&wanted, root_fd);
+	struct wanted wanted = { is_debug_file, origin, origin->image->status.st_uid,
+				 .id = origin->image->build_id };
+	struct elf_image *found = try_build_id(&wanted, origin->root_fd);
 
-	found = found ?: try_debuglink(image, &wanted, path, root_fd);
+	found = found ?: try_debuglink(&wanted, origin);
+	if (!found && wanted.id[0])
+		found = try_name(&wanted, origin, lbasename(origin->path), ".debug");
 	*checksummed = wanted.checksummed;
 	return found ?: try_own_root(&wanted);
 }
 
-/* The section holds a path and that file's build ID. */
-struct elf_image *debug_file_find_shared(const struct elf_image *image, const char *path,
-					 int root_fd)
+bool debug_file_shares(const struct elf_image *holder)
 {
-	const Elf64_Shdr *section = elf_image__section(image, ".gnu_debugaltlink");
-	char *name = elf_image__load(image, section, MAX_LINK_SIZE);
-	char build_id[2 * BUILD_ID_MAX + 1];
-	struct wanted wanted = { .build_id = build_id, .owner = image->status.st_uid };
-	struct elf_image *found = NULL;
-	size_t id_at;
+	return elf_image__has_contents(holder, ".gnu_debugaltlink") ||
+	       elf_image__has_contents(holder, ".debug_sup");
+}
 
-	if (!name)
+struct elf_image *debug_file_find_shared(const struct debug_origin *origin,
+					 const struct elf_image *holder)
+{
+	char holder_path[PATH_MAX], directory[PATH_MAX] = "";
+	struct shared_link link;
+	struct wanted wanted = { is_shared_file, origin, origin->image->status.st_uid,
+				 .id = link.id };
+	struct elf_image *found;
+
+	if (!read_shared_link(holder, &link))
 		return NULL;
-	id_at = strlen(name) + 1;
-	if (id_at < section->sh_size &&
-	    build_id_format(build_id, name + id_at, section->sh_size - id_at)) {
-		int prefix = name[0] == '/' ? 0 : directory_length(path);
+	/* A relative path starts where the holder really is, which a build ID's link hides. */
+	if (link.path[0] != '/' && path_of_descriptor(holder->fd, holder_path))
+		find_directory(origin->root_fd, holder_path, directory);
+	found = try_path(&wanted, origin->root_fd, "%s%s", directory, link.path);
+	found = found ?: try_build_id(&wanted, origin->root_fd);
+	return found ?: try_own_root(&wanted);
+}
 
-		found = try_path(&wanted, root_fd, "%.*s%s", prefix, path, name);
-		found = found ?: try_build_id(&wanted, root_fd);
-		found = found ?: try_own_root(&wanted);
-	}
-	free(name);
-	return found;
+struct elf_image *debug_file_find_package(const struct debug_origin *origin)
+{
+	struct wanted wanted = { has_split_units, origin, .owner = origin->image->status.st_uid };
+	const char *name = lbasename(origin->path);
+
+	return try_name(&wanted, origin, name, ".dwp")
+		       ?: try_name(&wanted, origin, name, ".debug.dwp");
+}
+
+struct elf_image *debug_file_find_split(const struct debug_origin *origin, const char *directory,
+					const char *name)
+{
+	struct wanted wanted = { has_split_units, origin, .owner = origin->image->status.st_uid };
+	struct elf_image *found = NULL;
+
+	if (name[0] == '/')
+		found = try_path(&wanted, origin->root_fd, "%s", name);
+	else if (directory && directory[0] == '/')
+		found = try_path(&wanted, origin->root_fd, "%s/%s", directory, name);
+	else
+		found = try_name(&wanted, origin, name, "");
+	return found ?: try_name(&wanted, origin, lbasename(name), "");
 }

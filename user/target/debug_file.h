@@ -1,19 +1,30 @@
 /*
  * Finds the files into which a program's symbols and DWARF were split off: first in the target's
- * root directory (`root_fd`, or -1), then by build ID in our own /usr/lib/debug. Every path comes
- * from the target, so none may leave its root or reach anything but a regular file that the
- * program's owner could read.
+ * root directory, then by build ID in our own /usr/lib/debug and in debuginfod's caches. Every path
+ * from the target stays within its root, and reaches nothing but a regular file that the program's
+ * owner could read.
  */
 #pragma once
 
 #include "target/elf_image.h"
 
-/*
- * By build ID or .gnu_debuglink; or NULL. `path` is the target's name for `image`. `checksummed`
- * gets how many bytes had to be read to tell.
+/* A program or library, as the target knows it. */
+struct debug_origin {
+	const struct elf_image *image;
+	const char *path;
+	int root_fd; /* or -1 */
+};
+
+/* By build ID or .gnu_debuglink; or NULL. `checksummed` gets how many bytes were read to tell. */
+struct elf_image *debug_file_find(const struct debug_origin *origin, uint64_t *checksummed);
+/* Whether `holder` shares some of its DWARF with other files, by .gnu_debugaltlink or .debug_sup.
  */
-struct elf_image *debug_file_find(const struct elf_image *image, const char *path, int root_fd,
-				  uint64_t *checksummed);
-/* The DWARF that `image` shares with other files, by .gnu_debugaltlink; or NULL. */
-struct elf_image *debug_file_find_shared(const struct elf_image *image, const char *path,
-					 int root_fd);
+bool debug_file_shares(const struct elf_image *holder);
+/* The file with that DWARF, or NULL. `holder` is the origin's image or its debug file. */
+struct elf_image *debug_file_find_shared(const struct debug_origin *origin,
+					 const struct elf_image *holder);
+/* The origin's package of split DWARF, or NULL. Only its units' IDs tell if it is the right one. */
+struct elf_image *debug_file_find_package(const struct debug_origin *origin);
+/* The same for the .dwo file that a unit names. `directory` is that of its compilation, or NULL. */
+struct elf_image *debug_file_find_split(const struct debug_origin *origin, const char *directory,
+					const char *name);

@@ -1,11 +1,15 @@
 #include "target/elf_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "target/arch.h"
 #include "target/debug_file.h"
 #include "target/eh_frame.h"
+#include "target/elf_contents.h"
 #include "target/elf_private.h"
+#include "target/mini_debug.h"
 #include "target/symbol_table.h"
 #include "util/search.h"
 
@@ -16,13 +20,14 @@
 struct elf_file {
 	size_t references;
 	char *path;
+	int root_fd; /* the target's, if split DWARF may have to be looked for in it; or -1 */
 	struct elf_image *parts[ELF_PART_COUNT];
 	struct elf_budget *budget;
 	uint64_t charged;
 
 	struct symbol_table *tables[2]; /* .dynsym and then .symtab, of those that it has */
 	size_t table_count;
-	bool lacks_symbols;
+	int symbols_error;
 
 	bool has_functions;
 	address_ranges functions;
@@ -66,17 +71,48 @@ static bool add_table(struct elf_file *file, enum elf_part part, uint32_t type)
 
 	if (file->parts[part])
 		err = symbol_table__new(file->parts[part], type, &file->tables[file->table_count]);
-	file->lacks_symbols |= err == -E2BIG;
+	if (err && err != -ENOENT)
+		file->symbols_error = err;
 	if (!err)
 		charge(file, symbol_table__size(file->tables[file->table_count++]));
 	return !err;
 }
 
+static void add_mini_debug(struct elf_file *file)
+{
+	struct elf_image *mini = NULL;
+	uint64_t inflated = 0;
+	int err = mini_debug_open(file->parts[ELF_PART_MAIN], &mini, &inflated);
+
+	if (err && err != -ENOENT)
+		file->symbols_error = err;
+	charge(file, inflated);
+	add_part(file, ELF_PART_MINI_DEBUG, mini);
+	add_table(file, ELF_PART_MINI_DEBUG, SHT_SYMTAB);
+}
+
+/* Now or never: the target's root is gone with the target. */
+static void add_debug_files(struct elf_file *file, int root_fd)
+{
+	struct debug_origin origin = { file->parts[ELF_PART_MAIN], file->path, root_fd };
+	const struct elf_image *holder;
+	uint64_t checksummed = 0;
+
+	if (!elf_file__dwarf(file) || !elf_image__section_of_type(origin.image, SHT_SYMTAB))
+		add_part(file, ELF_PART_DEBUG, debug_file_find(&origin, &checksummed));
+	/* That takes no memory, but it takes time, and must end too. */
+	charge(file, checksummed);
+	holder = elf_file__dwarf(file);
+	if (holder)
+		add_part(file, ELF_PART_SHARED_DEBUG, debug_file_find_shared(&origin, holder));
+	/* Split units keep their addresses here. Which files they are in, only the DWARF tells. */
+	if (elf_image__has_contents(holder, ".debug_addr"))
+		file->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+}
+
 struct elf_file *elf_file__new(int fd, const char *path, int root_fd, struct elf_budget *budget)
 {
 	struct elf_image *image = elf_image__open(fd);
-	struct elf_image *debug = NULL;
-	uint64_t checksummed = 0;
 	struct elf_file *file;
 
 	if (!image || elf_budget__spent(budget, image->status.st_uid) >= 1) {
@@ -84,24 +120,17 @@ struct elf_file *elf_file__new(int fd, const char *path, int root_fd, struct elf
 		errno = image ? EDQUOT : ENOEXEC;
 		return NULL;
 	}
-	/* Now or never: the target's root is gone with the target. */
-	root_fd = MAX(root_fd, -1);
-	if (!elf_image__section(image, ".debug_info"))
-		debug = debug_file_find(image, path, root_fd, &checksummed);
-
 	file = xcalloc(1, sizeof(*file));
 	file->references = 1;
 	file->path = xstrdup(path);
+	file->root_fd = -1;
 	file->budget = elf_budget__get(budget);
 	add_part(file, ELF_PART_MAIN, image);
-	add_part(file, ELF_PART_DEBUG, debug);
-	add_part(file, ELF_PART_SHARED_DEBUG,
-		 debug_file_find_shared(debug ?: image, path, root_fd));
+	add_debug_files(file, root_fd);
 	add_table(file, ELF_PART_MAIN, SHT_DYNSYM);
-	if (!add_table(file, ELF_PART_DEBUG, SHT_SYMTAB))
-		add_table(file, ELF_PART_MAIN, SHT_SYMTAB);
-	/* That takes no memory, but it takes time, and must end too. */
-	charge(file, checksummed);
+	if (!add_table(file, ELF_PART_DEBUG, SHT_SYMTAB) &&
+	    !add_table(file, ELF_PART_MAIN, SHT_SYMTAB))
+		add_mini_debug(file);
 	return file;
 }
 
@@ -124,6 +153,8 @@ void elf_file__put(struct elf_file *file)
 	elf_budget__put(file->budget);
 	for (int part = 0; part < ELF_PART_COUNT; part++)
 		elf_image__close(file->parts[part]);
+	if (file->root_fd >= 0)
+		close(file->root_fd);
 	vec_free(&file->functions);
 	free(file->path);
 	free(file);
@@ -142,6 +173,20 @@ bool elf_file__is_shared(const struct elf_file *file)
 const struct elf_image *elf_file__part(const struct elf_file *file, enum elf_part part)
 {
 	return file->parts[part];
+}
+
+const struct elf_image *elf_file__dwarf(const struct elf_file *file)
+{
+	for (int part = ELF_PART_MAIN; part <= ELF_PART_MINI_DEBUG; part++) {
+		if (elf_image__has_contents(file->parts[part], ".debug_info"))
+			return file->parts[part];
+	}
+	return NULL;
+}
+
+struct debug_origin elf_file__origin(const struct elf_file *file)
+{
+	return (struct debug_origin){ file->parts[ELF_PART_MAIN], file->path, file->root_fd };
 }
 
 bool elf_file__same_inode(const struct elf_file *a, const struct elf_file *b)
@@ -192,9 +237,9 @@ bool elf_file__symbol(struct elf_file *file, const char *name, struct elf_symbol
 	return false;
 }
 
-bool elf_file__lacks_symbols(const struct elf_file *file)
+int elf_file__symbols_error(const struct elf_file *file)
 {
-	return file->lacks_symbols;
+	return file->symbols_error;
 }
 
 static bool range_by_eh_frame(struct elf_file *file, uint64_t address, struct address_range *range)
@@ -251,10 +296,13 @@ bool elf_file__function_name(struct elf_file *file, uint64_t address, char *name
 bool elf_file__functions_around(struct elf_file *file, uint64_t address, char *before, char *after,
 				size_t size)
 {
-	/* The last table is the fullest. */
-	return file->table_count &&
-	       symbol_table__functions_around(file->tables[file->table_count - 1], address, before,
-					      after, size);
+	struct address_range gap = { 0, UINT64_MAX }, range;
+
+	/* .gnu_debugdata leaves out what .dynsym has. */
+	for (size_t i = 0; i < file->table_count; i++)
+		symbol_table__narrow(file->tables[i], address, &gap);
+	return gap.start && function_by_symbol(file, gap.start, &range, before, size) &&
+	       function_by_symbol(file, gap.end, &range, after, size);
 }
 
 bool elf_file__has_section(struct elf_file *file, const char *name)
@@ -387,19 +435,10 @@ size_t elf_file__read(const struct elf_file *file, uint64_t address, void *buffe
 	return size && elf_image__read(file->parts[ELF_PART_MAIN], offset, buffer, size) ? size : 0;
 }
 
-static const Elf64_Phdr *segment_of_type(const struct elf_image *image, uint32_t type)
-{
-	for (size_t i = 0; i < image->segment_count; i++) {
-		if (image->segments[i].p_type == type)
-			return &image->segments[i];
-	}
-	return NULL;
-}
-
 /* An interpreter does not tell: libc has one, and a static PIE has none. */
 static bool is_executable(const struct elf_image *image)
 {
-	const Elf64_Phdr *segment = segment_of_type(image, PT_DYNAMIC);
+	const Elf64_Phdr *segment = elf_image__segment_of_type(image, PT_DYNAMIC);
 	Elf64_Dyn tags[256];
 	size_t count;
 
@@ -420,7 +459,7 @@ bool elf_file__tls_offset(const struct elf_file *file, const struct elf_symbol *
 			  int64_t *offset)
 {
 	const struct elf_image *image = file->parts[ELF_PART_MAIN];
-	const Elf64_Phdr *tls = segment_of_type(image, PT_TLS);
+	const Elf64_Phdr *tls = elf_image__segment_of_type(image, PT_TLS);
 
 	if (!symbol->is_thread_local || !tls || symbol->address >= tls->p_memsz ||
 	    !is_executable(image))

@@ -12,6 +12,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+struct debug_origin;
 struct elf_file;
 struct elf_cache;
 struct elf_image;
@@ -77,14 +78,19 @@ bool elf_file__afford(struct elf_file *file, uint64_t bytes);
 enum elf_part {
 	ELF_PART_MAIN,
 	ELF_PART_DEBUG,	       /* its separate debug file */
+	ELF_PART_MINI_DEBUG,   /* its .gnu_debugdata, if nothing else has a .symtab */
 	ELF_PART_SHARED_DEBUG, /* DWARF that dwz moved out of either */
 	ELF_PART_COUNT,
 };
 
 const struct elf_image *elf_file__part(const struct elf_file *file, enum elf_part part);
+/* The part that has its .debug_info, or NULL. */
+const struct elf_image *elf_file__dwarf(const struct elf_file *file);
+/* For finding its split DWARF. It is valid as long as the file. */
+struct debug_origin elf_file__origin(const struct elf_file *file);
 
 /*
- * A defined symbol, from .dynsym, .symtab or the separate debug file's .symtab. `name` has no
+ * A defined symbol, from .dynsym or from the .symtab of one of its parts. `name` has no
  * version suffix; a global definition of the default version is preferred. An IFUNC is never found,
  * since its address is that of its resolver.
  */
@@ -100,8 +106,8 @@ bool elf_file__function_name(struct elf_file *file, uint64_t address, char *name
 /* The last function that starts at or before the address, and the next. Both names get `size`. */
 bool elf_file__functions_around(struct elf_file *file, uint64_t address, char *before, char *after,
 				size_t size);
-/* Whether a symbol table was left out for its size. */
-bool elf_file__lacks_symbols(const struct elf_file *file);
+/* Why a symbol table was left out: -E2BIG, -ENOTSUP or -EINVAL. 0 if none was. */
+int elf_file__symbols_error(const struct elf_file *file);
 bool elf_file__has_section(struct elf_file *file, const char *name);
 /* The section that holds the address, or NULL. */
 const char *elf_file__section_at(struct elf_file *file, uint64_t address);

@@ -1,12 +1,12 @@
 #include "target/elf_image.h"
 
 #include <errno.h>
-#include <libelf.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "target/arch.h"
+#include "target/derived_sections.h"
 #include "util/alloc.h"
 
 #define MAX_SEGMENTS 256
@@ -82,6 +82,15 @@ const Elf64_Shdr *elf_image__section_of_type(const struct elf_image *image, uint
 	return NULL;
 }
 
+const Elf64_Phdr *elf_image__segment_of_type(const struct elf_image *image, uint32_t type)
+{
+	for (size_t i = 0; i < image->segment_count; i++) {
+		if (image->segments[i].p_type == type)
+			return &image->segments[i];
+	}
+	return NULL;
+}
+
 bool elf_note__next(struct elf_note *note, const char *owner, const char *bytes, size_t size,
 		    size_t *position)
 {
@@ -133,72 +142,63 @@ static void read_build_id(struct elf_image *image)
 	}
 }
 
-/* libelf allocates by the header's counts, so they are checked before it sees them. */
 static bool is_acceptable(const Elf64_Ehdr *header)
 {
-	bool has_extended_count = !header->e_shnum && header->e_shoff;
-
 	return !memcmp(header->e_ident, ELFMAG, SELFMAG) &&
 	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
-	       header->e_machine == arch.elf_machine && header->e_phnum <= MAX_SEGMENTS &&
-	       header->e_shnum <= MAX_SECTIONS && !has_extended_count;
+	       header->e_machine == arch.elf_machine && header->e_phnum <= MAX_SEGMENTS;
 }
 
-static void read_segments(struct elf_image *image, Elf *elf)
+/* NULL unless all of it is in the file. */
+static void *read_table(const struct elf_image *image, uint64_t offset, size_t size)
 {
-	const Elf64_Phdr *segments;
-	size_t count, size;
-
-	if (elf_getphdrnum(elf, &count) || !count || count > MAX_SEGMENTS)
-		return;
-	segments = elf64_getphdr(elf);
-	if (!segments)
-		return;
-	size = count * sizeof(*segments);
-	image->segments = xmemdup(segments, size, size);
-	image->segment_count = count;
+	return elf_image__load(image, &(Elf64_Shdr){ .sh_offset = offset, .sh_size = size }, size);
 }
 
-static void read_sections(struct elf_image *image, Elf *elf)
+static void read_segments(struct elf_image *image)
 {
-	const Elf64_Shdr *names;
-	size_t count;
+	const Elf64_Ehdr *header = &image->header;
 
-	if (elf_getshdrnum(elf, &count) || count > MAX_SECTIONS)
-		return;
-	image->sections = xcalloc(count, sizeof(*image->sections));
-	for (; image->section_count < count; image->section_count++) {
-		const Elf64_Shdr *section = elf64_getshdr(elf_getscn(elf, image->section_count));
+	image->segments = read_table(image, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
+	image->segment_count = image->segments ? header->e_phnum : 0;
+}
 
-		if (!section)
-			break;
-		image->sections[image->section_count] = *section;
+static bool read_sections(struct elf_image *image)
+{
+	const Elf64_Ehdr *header = &image->header;
+	Elf64_Shdr *sections;
+
+	if (!header->e_shoff || header->e_shnum > MAX_SECTIONS ||
+	    header->e_shstrndx >= header->e_shnum)
+		return false;
+	sections = read_table(image, header->e_shoff, header->e_shnum * sizeof(*sections));
+	if (sections)
+		image->section_names = elf_image__load(image, &sections[header->e_shstrndx],
+						       MAX_SECTION_NAMES_SIZE);
+	if (!image->section_names) {
+		free(sections);
+		return false;
 	}
-	if (image->header.e_shstrndx >= image->section_count)
-		return;
-	names = &image->sections[image->header.e_shstrndx];
-	image->section_names = elf_image__load(image, names, MAX_SECTION_NAMES_SIZE);
-	image->section_names_size = image->section_names ? names->sh_size : 0;
+	image->sections = sections;
+	image->section_count = header->e_shnum;
+	image->section_names_size = sections[header->e_shstrndx].sh_size;
+	return true;
 }
 
 struct elf_image *elf_image__open(int fd)
 {
 	struct elf_image *image = xcalloc(1, sizeof(*image));
-	Elf *elf = NULL;
 
 	image->fd = fd;
-	elf_version(EV_CURRENT);
-	if (!fstat(fd, &image->status) && S_ISREG(image->status.st_mode) &&
-	    elf_image__read(image, 0, &image->header, sizeof(image->header)) &&
-	    is_acceptable(&image->header))
-		elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (!elf) {
+	if (fstat(fd, &image->status) || !S_ISREG(image->status.st_mode) ||
+	    !elf_image__read(image, 0, &image->header, sizeof(image->header)) ||
+	    !is_acceptable(&image->header)) {
 		elf_image__close(image);
 		return NULL;
 	}
-	read_segments(image, elf);
-	read_sections(image, elf);
-	elf_end(elf);
+	read_segments(image);
+	if (!read_sections(image))
+		elf_image__derive_sections(image);
 	read_build_id(image);
 	return image;
 }

@@ -18,7 +18,7 @@ struct elf_image {
 	Elf64_Ehdr header;
 	Elf64_Phdr *segments;
 	size_t segment_count;
-	Elf64_Shdr *sections;
+	Elf64_Shdr *sections; /* derived from the segments, if the file has none that can be used */
 	size_t section_count;
 	char *section_names;
 	size_t section_names_size;
@@ -32,6 +32,7 @@ void elf_image__close(struct elf_image *image);
 /* All or nothing. Nothing once the file has been written to, as the headers no longer hold. */
 bool elf_image__read(const struct elf_image *image, uint64_t offset, void *buffer, size_t size);
 
+const Elf64_Phdr *elf_image__segment_of_type(const struct elf_image *image, uint32_t type);
 const Elf64_Shdr *elf_image__section(const struct elf_image *image, const char *name);
 const Elf64_Shdr *elf_image__section_of_type(const struct elf_image *image, uint32_t type);
 const char *elf_image__section_name(const struct elf_image *image, const Elf64_Shdr *section);
@@ -39,6 +40,11 @@ const char *elf_image__section_name(const struct elf_image *image, const Elf64_S
 bool elf_image__holds(const struct elf_image *image, const Elf64_Shdr *section);
 /* A copy of the section as it is stored, followed by a NUL. NULL if it is larger than `limit`. */
 void *elf_image__load(const struct elf_image *image, const Elf64_Shdr *section, size_t limit);
+
+/* A Bloom filter, the buckets and the chains follow it. */
+struct gnu_hash_header {
+	uint32_t buckets, first_symbol, bloom_words, bloom_shift;
+};
 
 struct elf_note {
 	uint32_t type;

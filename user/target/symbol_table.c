@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <wchar.h>
 
+#include "target/elf_contents.h"
 #include "util/hashmap.h"
 #include "util/search.h"
 #include "util/vec.h"
 
 #define MAX_NAME_SIZE 4096
+#define MAX_INFLATED_SIZE (64 << 20)
 /* How much of a name is hashed where the file brings no hashes. */
 #define HASHED_LENGTH 64
 #define MAX_CANDIDATES 4096
@@ -24,10 +26,16 @@ struct function {
 	uint32_t index;
 };
 
+/* The symbols or their names. They stay on disk, unless they are compressed. */
+struct table_part {
+	struct elf_contents contents;
+	char *inflated;
+};
+
 struct symbol_table {
 	const struct elf_image *image;
-	const Elf64_Shdr *symbols;
-	const Elf64_Shdr *strings;
+	struct table_part symbols;
+	struct table_part strings;
 	const Elf64_Shdr *versions; /* or NULL */
 	size_t count;
 
@@ -46,28 +54,51 @@ struct entry {
 	char name[MAX_NAME_SIZE];
 };
 
-int symbol_table__new(const struct elf_image *image, uint32_t type, struct symbol_table **table)
+static int table_part__open(struct table_part *part)
 {
-	const Elf64_Shdr *symbols = elf_image__section_of_type(image, type);
-	const Elf64_Shdr *strings;
-
-	if (!elf_image__holds(image, symbols) || symbols->sh_link >= image->section_count)
-		return -ENOENT;
-	strings = &image->sections[symbols->sh_link];
-	if (!elf_image__holds(image, strings) ||
-	    (symbols->sh_flags | strings->sh_flags) & SHF_COMPRESSED)
-		return -ENOENT;
-	if (symbols->sh_size / sizeof(Elf64_Sym) > MAX_SYMBOLS ||
-	    strings->sh_size > MAX_SYMBOL_STRINGS_SIZE)
+	if (!part->contents.compression)
+		return 0;
+	if (part->contents.size > MAX_INFLATED_SIZE)
 		return -E2BIG;
-	*table = xcalloc(1, sizeof(**table));
-	(*table)->image = image;
-	(*table)->symbols = symbols;
-	(*table)->strings = strings;
-	(*table)->count = symbols->sh_size / sizeof(Elf64_Sym);
+	part->inflated = xmalloc(part->contents.size);
+	return elf_contents__copy(&part->contents, part->inflated);
+}
+
+/* The caller keeps within its size. */
+static bool table_part__read(const struct table_part *part, uint64_t at, void *buffer, size_t size)
+{
+	if (part->inflated)
+		return memcpy(buffer, part->inflated + at, size);
+	return elf_image__read(part->contents.image, part->contents.section->sh_offset + at, buffer,
+			       size);
+}
+
+int symbol_table__new(const struct elf_image *image, uint32_t type, struct symbol_table **made)
+{
+	struct elf_contents symbols, strings;
+	struct symbol_table *table;
+	int err;
+
+	if (!elf_contents__of(&symbols, image, elf_image__section_of_type(image, type)) ||
+	    symbols.section->sh_link >= image->section_count ||
+	    !elf_contents__of(&strings, image, &image->sections[symbols.section->sh_link]))
+		return -ENOENT;
+	if (symbols.size / sizeof(Elf64_Sym) > MAX_SYMBOLS ||
+	    strings.size > MAX_SYMBOL_STRINGS_SIZE)
+		return -E2BIG;
+	table = xcalloc(1, sizeof(*table));
+	table->image = image;
+	table->symbols.contents = symbols;
+	table->strings.contents = strings;
+	table->count = symbols.size / sizeof(Elf64_Sym);
 	if (type == SHT_DYNSYM)
-		(*table)->versions = elf_image__section_of_type(image, SHT_GNU_versym);
-	return 0;
+		table->versions = elf_image__section_of_type(image, SHT_GNU_versym);
+	err = table_part__open(&table->symbols) ?: table_part__open(&table->strings);
+	if (err)
+		symbol_table__free(table);
+	else
+		*made = table;
+	return err;
 }
 
 void symbol_table__free(struct symbol_table *table)
@@ -79,23 +110,27 @@ void symbol_table__free(struct symbol_table *table)
 	hashmap__clear(&table->found_names);
 	vec_free(&table->functions);
 	free(table->hashes);
+	free(table->symbols.inflated);
+	free(table->strings.inflated);
 	free(table);
 }
 
 uint64_t symbol_table__size(const struct symbol_table *table)
 {
 	return table->count * (sizeof(*table->hashes) + sizeof(struct function)) +
-	       table->strings->sh_size / WINDOWS;
+	       table->strings.contents.size / (table->strings.inflated ? 1 : WINDOWS) +
+	       (table->symbols.inflated ? table->symbols.contents.size : 0);
 }
 
 /* Returns how many it read, from `first` on: 0 at the end. */
 static size_t read_symbols(const struct symbol_table *table, size_t first, Elf64_Sym *symbols,
 			   size_t count)
 {
-	uint64_t offset = table->symbols->sh_offset + first * sizeof(*symbols);
+	uint64_t offset = first * sizeof(*symbols);
 
 	count = MIN(count, table->count - first);
-	return elf_image__read(table->image, offset, symbols, count * sizeof(*symbols)) ? count : 0;
+	return table_part__read(&table->symbols, offset, symbols, count * sizeof(*symbols)) ? count
+											    : 0;
 }
 
 static bool read_entry(const struct symbol_table *table, size_t index, struct entry *entry)
@@ -105,11 +140,10 @@ static bool read_entry(const struct symbol_table *table, size_t index, struct en
 	char *suffix;
 
 	if (!read_symbols(table, index, &entry->symbol, 1) ||
-	    entry->symbol.st_name >= table->strings->sh_size)
+	    entry->symbol.st_name >= table->strings.contents.size)
 		return false;
-	length = MIN(sizeof(entry->name) - 1, table->strings->sh_size - entry->symbol.st_name);
-	if (!elf_image__read(table->image, table->strings->sh_offset + entry->symbol.st_name,
-			     entry->name, length))
+	length = MIN(sizeof(entry->name) - 1, table->strings.contents.size - entry->symbol.st_name);
+	if (!table_part__read(&table->strings, entry->symbol.st_name, entry->name, length))
 		return false;
 	entry->name[length] = '\0';
 
@@ -154,12 +188,11 @@ static uint32_t hash_name(const char *name, size_t limit)
 static bool borrow_hashes(struct symbol_table *table)
 {
 	const Elf64_Shdr *section = elf_image__section_of_type(table->image, SHT_GNU_HASH);
-	struct {
-		uint32_t buckets, first_symbol, bloom_words, bloom_shift;
-	} header;
+	struct gnu_hash_header header;
 	uint64_t chains_at, size;
 
-	if (table->symbols->sh_type != SHT_DYNSYM || !elf_image__holds(table->image, section) ||
+	if (table->symbols.contents.section->sh_type != SHT_DYNSYM ||
+	    !elf_image__holds(table->image, section) ||
 	    !elf_image__read(table->image, section->sh_offset, &header, sizeof(header)) ||
 	    header.first_symbol > table->count)
 		return false;
@@ -192,7 +225,7 @@ static uint32_t *read_name_offsets(const struct symbol_table *table)
 /* The strings can be many megabytes, so they pass through a window. */
 static void compute_hashes(struct symbol_table *table)
 {
-	size_t total = table->strings->sh_size;
+	size_t total = table->strings.contents.size;
 	size_t step = MAX(total / WINDOWS, 256 << 10);
 	char *window = xmalloc(step + HASHED_LENGTH + 1);
 	uint32_t *offsets = read_name_offsets(table);
@@ -202,8 +235,7 @@ static void compute_hashes(struct symbol_table *table)
 		size_t length = MIN(step + HASHED_LENGTH, total - start);
 		size_t span = MIN(step, length);
 
-		if (!elf_image__read(table->image, table->strings->sh_offset + start, window,
-				     length))
+		if (!table_part__read(&table->strings, start, window, length))
 			break;
 		window[length] = '\0';
 		for (size_t i = 0; i < table->count; i++) {
@@ -346,17 +378,15 @@ bool symbol_table__function_at(struct symbol_table *table, uint64_t address,
 	return false;
 }
 
-bool symbol_table__functions_around(struct symbol_table *table, uint64_t address, char *before,
-				    char *after, size_t name_size)
+void symbol_table__narrow(struct symbol_table *table, uint64_t address, struct address_range *gap)
 {
-	const struct function *functions;
 	size_t next;
 
 	if (!table->has_functions)
 		index_functions(table);
-	functions = table->functions.items;
 	next = count_up_to(&table->functions, address, address);
-	return next && next < table->functions.count &&
-	       choose_name(table, next - 1, functions[next - 1].address, before, name_size) &&
-	       choose_name(table, next, functions[next].address, after, name_size);
+	if (next)
+		gap->start = MAX(gap->start, table->functions.items[next - 1].address);
+	if (next < table->functions.count)
+		gap->end = MIN(gap->end, table->functions.items[next].address);
 }

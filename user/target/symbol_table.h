@@ -16,7 +16,7 @@
 
 struct symbol_table;
 
-/* `type` is SHT_DYNSYM or SHT_SYMTAB. Returns 0, -ENOENT or -E2BIG. Reads nothing yet. */
+/* `type` is SHT_DYNSYM or SHT_SYMTAB. Returns 0, -ENOENT, -E2BIG, -ENOTSUP or -EINVAL. */
 int symbol_table__new(const struct elf_image *image, uint32_t type, struct symbol_table **table);
 void symbol_table__free(struct symbol_table *table);
 /* The memory that it takes to search it in both ways. */
@@ -29,5 +29,6 @@ bool symbol_table__find(struct symbol_table *table, const char *name, struct elf
  */
 bool symbol_table__function_at(struct symbol_table *table, uint64_t address,
 			       struct address_range *range, char *name, size_t name_size);
-bool symbol_table__functions_around(struct symbol_table *table, uint64_t address, char *before,
-				    char *after, size_t name_size);
+/* To the starts of the last function at or before the address and of the next, if they are nearer.
+ */
+void symbol_table__narrow(struct symbol_table *table, uint64_t address, struct address_range *gap);

@@ -5,7 +5,6 @@
 #include "target/user_file.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -14,7 +13,7 @@
 #include "util/reopen.h"
 #include "util/text.h"
 
-static bool find_path(int fd, char path[PATH_MAX])
+bool path_of_descriptor(int fd, char path[PATH_MAX])
 {
 	char link[32];
 	ssize_t length;
@@ -40,7 +39,8 @@ static bool is_within_reach(int root_fd, int handle, const struct stat *file, ui
 	bool is_open = true;
 	int at;
 
-	if (!find_path(root_fd, root) || !find_path(handle, path) || !text_starts_with(path, root))
+	if (!path_of_descriptor(root_fd, root) || !path_of_descriptor(handle, path) ||
+	    !text_starts_with(path, root))
 		return false;
 	at = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
 	for (char *name = strtok_r(path + strlen(root), "/", &rest); name && at >= 0 && is_open;

@@ -1,6 +1,8 @@
 /* Opens a file that a user has pointed to, with no more rights than that user has. */
 #pragma once
 
+#include <limits.h>
+#include <stdbool.h>
 #include <sys/stat.h>
 
 /*
@@ -9,3 +11,5 @@
  * it is root's and closed to the user, and -ENOENT for the rest.
  */
 int user_file_open(int root_fd, const char *path, int flags, uid_t user, struct stat *status);
+/* Where an open file really is, whatever links led to it. */
+bool path_of_descriptor(int fd, char path[PATH_MAX]);
