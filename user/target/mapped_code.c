@@ -32,11 +32,11 @@ static bool parse_code(char *line, struct mapped_code *code)
 	return true;
 }
 
-int process__for_each_code(const struct process *process,
-			   void (*visit)(void *context, const struct mapped_code *code),
-			   void *context)
+/* Visits those that end above `*done`, and moves that along. */
+static int visit_code(int tid, uint64_t *done,
+		      void (*visit)(void *context, const struct mapped_code *code), void *context)
 {
-	FILE *maps = open_proc_stream(open_proc(O_RDONLY, "%d/maps", process->tid));
+	FILE *maps = open_proc_stream(open_proc(O_RDONLY, "%d/maps", tid));
 	struct mapped_code code;
 	char *line = NULL;
 	size_t size = 0;
@@ -44,12 +44,42 @@ int process__for_each_code(const struct process *process,
 	if (!maps)
 		return -errno;
 	while (getline(&line, &size, maps) > 0) {
-		if (parse_code(line, &code))
+		if (parse_code(line, &code) && code.end > *done) {
+			*done = code.end;
 			visit(context, &code);
+		}
 	}
 	free(line);
 	fclose(maps);
 	return 0;
+}
+
+int process__for_each_code(const struct process *process,
+			   void (*visit)(void *context, const struct mapped_code *code),
+			   void *context)
+{
+	uint64_t done = 0;
+	int err = 0;
+
+	for_live_thread(tid, process)
+		err = visit_code(tid, &done, visit, context);
+	return err;
+}
+
+/* As O_PATH; or -1, with errno set. */
+static int open_map_file(const struct process *process, const struct mapped_code *code)
+{
+	int fd = -1, err = 0;
+
+	for_live_thread(tid, process) {
+		fd = open_proc(O_PATH, "%d/map_files/%" PRIx64 "-%" PRIx64, tid, code->start,
+			       code->end);
+		if (fd >= 0)
+			return fd;
+		err = errno;
+	}
+	errno = err;
+	return -1;
 }
 
 /* Takes an O_PATH descriptor, since merely opening a device or a FIFO can block or act. */
@@ -86,9 +116,7 @@ struct elf_file *process__open_code(const struct process *process, struct elf_ca
 	file = elf_cache__find(files, code->device, code->inode);
 	if (file)
 		return file;
-	fd = reopen_if_mapped(open_proc(O_PATH, "%d/map_files/%" PRIx64 "-%" PRIx64, process->tid,
-					code->start, code->end),
-			      code);
+	fd = reopen_if_mapped(open_map_file(process, code), code);
 	is_forbidden = fd < 0 && (errno == EACCES || errno == EPERM);
 	if (fd < 0)
 		fd = reopen_if_mapped((int)syscall(SYS_openat2, process->root_fd, code->path,
