@@ -1,9 +1,9 @@
 /*
  * Timing pauses: each thread keeps those that it is in, and reports one when it ends.
  *
- * A call may be left unseen, by longjmp, an exception or a switch of stacks. A later call then looks
- * like a recursive one, and would vanish into a pause that never ends. So such calls are held as
- * doubtful until the outer one returns, and are lost if it does not.
+ * A call may be left unseen, by longjmp, an exception or a switch of stacks. A later call then
+ * looks like a recursive one, and would vanish into a pause that never ends. So such calls are held
+ * as doubtful until the outer one returns, and are lost if it does not.
  */
 #pragma once
 
@@ -54,12 +54,10 @@ __noinline int abandon_pauses(struct thread *thread, int count)
 	for (int i = 0; thread && i < MAX_OPEN_PAUSES && i < count; i++) {
 		const struct open_pause *pause = &thread->pauses[0];
 		struct channel *channel = array_at(&channels, CHANNEL_INDEX(pause->channel));
-		/* A call whose exits are not probed is among its own doubtful ones. */
-		__u64 own = !(pause->flags & SITE_TENTATIVE) &&
-			    (!pause->frame || pause->flags & SITE_RETURNS);
 
 		if (channel && channel->id == pause->channel) {
-			add(&channel->lost_pauses, own + pause->doubtful);
+			add(&channel->lost_pauses,
+			    pause->doubtful ?: !(pause->flags & SITE_TENTATIVE));
 			add(&channel->doubtful_pauses, -pause->doubtful);
 		}
 		thread->pauses[1].inner_ns += pause->inner_ns;
@@ -80,6 +78,9 @@ static __always_inline void enter_again(struct hit *hit, struct open_pause *paus
 	if (frame_of(hit) < pause->inner_frame)
 		return;
 	pause->inner_frame = frame_of(hit);
+	/* The outer call is in doubt too. */
+	if (!pause->doubtful)
+		doubt(hit, pause);
 	doubt(hit, pause);
 }
 
@@ -191,7 +192,8 @@ static __always_inline void end_pause(struct hit *hit)
 		return;
 	}
 	abandon_pauses(hit->thread, depth);
-	/* If a call that began inside it is still under way, the thread has run on another stack. */
+	/* If a call that began inside it is still under way, the thread has run on another stack.
+	 */
 	if (is_return &&
 	    (pause->inner_frame || !is_exit_of(hit, pause->frame, pause->return_address))) {
 		abandon_pauses(hit->thread, 1);

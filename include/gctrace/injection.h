@@ -6,9 +6,20 @@
 
 #include <stdint.h>
 
-#define INJECTION_VERSION 1
+#define INJECTION_VERSION 2
 #define INJECTION_STATE_SYMBOL "gctrace_injection"
 #define INJECTION_MISSED_NAMES 4
+#define INJECTION_FREE_PROBE "otel_memory:free"
+
+/* A table among the library's code, which gctrace fills in before the first redirection. */
+#define INJECTION_DETOURS_SYMBOL "gctrace_detours"
+#define INJECTION_DETOURS 14
+
+/* What to call in place of one of the allocator's functions, to pass by a probe at its entry. */
+struct injection_detour {
+	uint8_t code[184];
+	uint64_t function; /* 0 if it is unused */
+};
 
 enum injection_command {
 	INJECTION_SET_UP,

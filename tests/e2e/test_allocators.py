@@ -79,3 +79,15 @@ def test_a_users_own_arena_is_counted_like_any_allocator(lab, point):
     assert recording.heap()["runtime"] == "arena"
     assert recording.allocated() == truth.total
     assert {stack[-3:] for stack in recording.stacks()} == {("main", "fill_arena", "arena_take")}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_entry_point_is_followed_to_its_return(lab, variant):
+    workload = Workload(lab, variant, 2, 4)
+    tracer = attach(lab, workload.pid, *EVERY_STACK, "--live")
+    truth = workload.run()
+    recording = tracer.finish()
+    live = recording.heap()["live"]
+
+    assert recording.allocated() == truth.total and recording.lost["frees"] == 0
+    assert sum(live["freed"]["bytes"]) == truth.total.bytes

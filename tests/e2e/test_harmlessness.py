@@ -49,9 +49,10 @@ def test_a_launched_commands_input_output_and_status_are_its_own(lab):
     assert traced.stdout.all() == untraced.stdout.all()
 
 
-def test_exceptions_pass_through_a_probed_operator_new(lab):
+@pytest.mark.parametrize("options", [[], ["--live"]], ids=["plain", "live"])
+def test_exceptions_pass_through_a_probed_operator_new(lab, options):
     workload = Workload(lab, "bad_alloc")
-    tracer = attach(lab, workload.pid, *EXACT)
+    tracer = attach(lab, workload.pid, *EXACT, *options)
     workload.go()
 
     assert workload.message("caught") == {"caught": 10}
@@ -97,7 +98,7 @@ def test_a_launched_command_outlives_a_killed_gctrace(lab):
     assert tracer.stdout.all().endswith('"objects": 100}}}\nstatus 0\n')
 
 
-def test_a_pending_return_probe_is_harmless_when_gctrace_is_killed(lab, each_link_kind):
+def test_a_pause_that_is_under_way_is_unharmed_when_gctrace_is_killed(lab, each_link_kind):
     workload = Workload(lab, "collector", 0, 10)
     tracer = attach(lab, workload.pid, "--pause", "toy=collect")
     workload.go()

@@ -107,8 +107,10 @@ static void read_objects(struct host *host, uint64_t debug_address)
 		if (!mapping)
 			continue;
 		file = mapping->file;
-		if (!host->allocator && has_symbol(file, "malloc"))
+		if (!host->allocator && has_symbol(file, "malloc")) {
 			host->allocator = file;
+			host->allocator_bias = object.l_addr;
+		}
 		if (!has_symbol(file, "__vdso_clock_gettime"))
 			find_room_for_stub(host, mapping, object.l_addr);
 		if (!has_symbol(file, "gnu_get_libc_version"))
@@ -163,11 +165,14 @@ static void find_lock_functions(struct host *host)
 /* The name of a malloc-like allocator in the file, or NULL. */
 static const char *allocator_in(struct elf_file *file)
 {
-	vec_for_each(plan, builtin_plan_for_file(file)) {
-		if (plan->live.probes.count && !plan->runtime->samples_for)
-			return plan->runtime->name;
-	}
-	return NULL;
+	builtin_plan_for_file(file);
+	return allocator_plan_of(file) ? allocator_plan_of(file)->runtime->name : NULL;
+}
+
+static bool can_stand_before(struct elf_file *file)
+{
+	return allocator_in(file) && has_symbol(file, "realloc") && has_symbol(file, "free") &&
+	       !plan__reenters_wrapper(allocator_plan_of(file));
 }
 
 static struct elf_file *program_of(const struct host *host)
@@ -210,10 +215,10 @@ static int check_files(struct host *host, struct error *error)
 			"its allocator (%s) is linked into the executable, and is called directly",
 			allocator_in(program) ?: "its own");
 	host->is_preloaded = has_symbol(host->allocator, SAMPLER_WRAPS_SYMBOL);
-	if (!host->is_preloaded && !allocator_in(host->allocator))
+	if (!host->is_preloaded && !can_stand_before(host->allocator))
 		return refuse_injection(
 			process, false, error,
-			"its malloc is that of %s, which is no allocator that gctrace knows",
+			"its malloc is that of %s, which lacks realloc or free, or calls its own functions as the program does",
 			elf_file__path(host->allocator));
 	return 0;
 }

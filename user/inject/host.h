@@ -11,7 +11,8 @@ struct host {
 	struct elf_file *libc;
 	struct elf_file *linker;
 	struct elf_file *allocator; /* may be the C library */
-	bool is_preloaded;	    /* with the sampler library, so that there is nothing to do */
+	uint64_t allocator_bias;
+	bool is_preloaded; /* with the sampler library, so that there is nothing to do */
 
 	uint64_t stub; /* unused bytes at the end of a page of code */
 	uint64_t iterate_objects;

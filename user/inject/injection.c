@@ -6,6 +6,7 @@
 
 #include "gctrace/sampler_library.h"
 #include "inject/borrow.h"
+#include "inject/detours.h"
 #include "runtime/runtime.h"
 #include "target/elf_image.h"
 #include "util/clock.h"
@@ -31,6 +32,7 @@ struct injection {
 
 	/* The library in the process; its base is 0 until it is there. */
 	uint64_t base;
+	struct elf_file *library; /* the address space's */
 	uint64_t entry;
 	uint64_t state_address;
 	struct injection_state state;
@@ -41,11 +43,15 @@ struct injection {
 	uint64_t longest_loan_ns;
 };
 
-static int read_code(struct injection *injection)
+/* The host's files must stay open meanwhile. */
+static void read_code(struct injection *injection)
 {
-	address_space__clear(&injection->space);
+	struct address_space before = injection->space;
+
+	injection->space = (struct address_space){ 0 };
 	process__find_thread(&injection->process);
-	return address_space__read(&injection->space, &injection->process, injection->files);
+	address_space__read(&injection->space, &injection->process, injection->files);
+	address_space__clear(&before);
 }
 
 /* Again before each loan, since the process may have called exec. */
@@ -100,6 +106,7 @@ static bool find_library(struct injection *injection)
 		    !state.version || (injection->base && !state.is_redirected))
 			continue;
 		injection->base = base;
+		injection->library = mapping->file;
 		injection->entry = elf_file__part(mapping->file, ELF_PART_MAIN)->header.e_entry;
 		injection->state_address = base + address;
 		injection->state = state;
@@ -243,6 +250,7 @@ int injection__begin(struct injection *injection, uint64_t interval, struct erro
 		return refuse_injection(&injection->process, true, error,
 					"it has the library of another release of gctrace");
 	injection->has_begun = true;
+	write_detours(&injection->host, injection->library, injection->base);
 	err = switch_entries(injection, INJECTION_REDIRECT, error);
 	injection->at_start = injection->state;
 	return err;
@@ -267,9 +275,7 @@ static void note_coverage(const struct injection *injection, bool is_live, struc
 		fprintf(text, " and %u more", state->missed_objects - INJECTION_MISSED_NAMES);
 	if (state->misses_later_objects)
 		fputs("; nor are those that are bound or loaded later", text);
-	fputs(is_live ? ". A block that is freed in one of these ways wrongly seems live, and may be named as a leak."
-		      : ".",
-	      text);
+	fputs(is_live ? ". Their frees are seen all the same." : ".", text);
 	fclose(text);
 	profile__note(profile, note);
 }

@@ -58,10 +58,9 @@ static void plan_exits(struct runtime_plan *plan, struct elf_file *file, uint64_
 
 void plan__complete_live_set(struct runtime_plan *plan, struct elf_file *file)
 {
-	if (!plan->live.probes.count)
-		return;
 	range__widen(&plan->live.code, plan->allocs.code.start, plan->allocs.code.end);
-	/* The exits first: where one is the entry too, the probe that was set last is served first. */
+	/* The exits first: where one is the entry too, the probe that was set last is served first.
+	 */
 	vec_for_each(probe, &plan->allocs.probes) {
 		if (probe->function && !probe->spec.point)
 			plan_exits(plan, file, probe->function);
@@ -71,4 +70,9 @@ void plan__complete_live_set(struct runtime_plan *plan, struct elf_file *file)
 		if (probe->function && !probe->spec.point)
 			vec_last(&plan->live.probes)->spec.flags |= SITE_RETURNS;
 	}
+}
+
+bool probe__ends_block(const struct probe *probe)
+{
+	return probe->spec.operands[OPERAND_OLD_BLOCK].kind != OPERAND_NONE;
 }

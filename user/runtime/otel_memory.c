@@ -3,7 +3,7 @@
  * library, or an allocator that carries them.
  */
 #include "gctrace/sampler_library.h"
-#include "runtime/runtime.h"
+#include "runtime/custom_malloc.h"
 #include "target/usdt.h"
 
 static const struct probe_site sites[] = {
@@ -34,6 +34,8 @@ bool could_be_wrapped(const struct runtime_process *allocator)
 		    process__runs(allocator->process, mapping->file))
 			return false;
 	}
+	if (plan__reenters_wrapper(allocator_plan_of(allocator->file)))
+		return false;
 	/* The library is built for the C library that gctrace is. */
 	return has_symbol(allocator->file, "malloc") && !has_symbol(allocator->file, "_dlstart");
 }
@@ -67,9 +69,10 @@ static uint64_t mapped_at_ns(const struct runtime_process *code)
 static bool will_wrap(const struct runtime_process *sampler,
 		      const struct runtime_process *allocator)
 {
+	struct elf_file *custom = custom_malloc__find_bound(allocator);
 	uint64_t allocator_ns = mapped_at_ns(allocator);
 
-	return could_be_wrapped(allocator) &&
+	return could_be_wrapped(allocator) && (!custom || custom == allocator->file) &&
 	       (!allocator_ns || mapped_at_ns(sampler) <= allocator_ns);
 }
 
@@ -87,7 +90,8 @@ static bool samples_for(const struct runtime_process *sampler,
 	    !wrapped)
 		return will_wrap(sampler, allocator);
 	mapping = address_space__find(sampler->space, wrapped, UINT64_MAX);
-	return mapping && mapping->file == allocator->file;
+	return mapping && mapping->file == allocator->file &&
+	       !plan__reenters_wrapper(allocator_plan_of(allocator->file));
 }
 
 const struct runtime otel_memory_runtime = {

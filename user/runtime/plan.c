@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include "runtime/custom_malloc.h"
 #include "runtime/live_set.h"
 #include "target/arch.h"
 #include "target/code.h"
@@ -50,7 +51,8 @@ static void add_probe(struct planner *planner, struct code_site site, struct pro
 	if (site.stepped)
 		probe.spec.flags |= SITE_STEPPED;
 	vec_for_each(known, &set->probes) {
-		if (known->offset == probe.offset && !memcmp(&known->spec, &probe.spec, sizeof(probe.spec)))
+		if (known->offset == probe.offset &&
+		    !memcmp(&known->spec, &probe.spec, sizeof(probe.spec)))
 			return;
 	}
 	range__widen(&set->code, site.address, site.address + 1);
@@ -198,7 +200,8 @@ static void plan_call(struct planner *planner, const struct probe_site *site, ui
 					 .point = site->end_point } };
 	code_sites exits = { 0 };
 	enum exits found = code_find_exits(planner->file, function, &exits);
-	/* A known runtime only jumps away to tidy up. A stranger's jump may lead to all the work. */
+	/* A known runtime only jumps away to tidy up. A stranger's jump may lead to all the work.
+	 */
 	bool is_users = planner->plan->runtime->user_sites;
 
 	if (found == EXITS_ALL || (found == EXITS_SOME_JUMP && !is_users)) {
@@ -209,7 +212,8 @@ static void plan_call(struct planner *planner, const struct probe_site *site, ui
 		plan_entry(planner, site, function, 0);
 	} else {
 		runtime_facts__lack(
-			&planner->plan->facts, "The pauses of %s are not timed: %s.%s", site->symbol,
+			&planner->plan->facts, "The pauses of %s are not timed: %s.%s",
+			site->symbol,
 			found == EXITS_UNKNOWN
 				? "its code cannot be decoded with certainty"
 				: "it may end by a jump to other code, and not all of its callers can be probed",
@@ -293,7 +297,8 @@ static void plan_site(struct planner *planner, const char *prefix, const struct 
 	    hashmap__insert(planner->claimed, symbol.address)->value++)
 		return;
 	if (site->role == ALLOCATES && !site->is_direct)
-		range__widen(&planner->plan->allocs.code, symbol.address, symbol.address + symbol.size);
+		range__widen(&planner->plan->allocs.code, symbol.address,
+			     symbol.address + symbol.size);
 	found = site->is_frequent && plan_detour(planner, site, symbol.address);
 	if (site->role != PAUSE_CALL && !found)
 		plan_entry(planner, site, symbol.address, 0);
@@ -396,7 +401,11 @@ static void plan_runtime(file_plan *plans, struct elf_file *file, const struct r
 	for (const struct probe_site *site = plan.facts.found_sites; site->symbol; site++)
 		plan_site(&planner, "", site);
 	check_pairs(&plan);
-	plan__complete_live_set(&plan, file);
+	if (runtime == &custom_malloc_runtime)
+		custom_malloc__widen_plan(&plan, file);
+	/* That one may leave free to the allocator behind it. */
+	if (plan.live.probes.count || runtime == &custom_malloc_runtime)
+		plan__complete_live_set(&plan, file);
 	if (planner.is_barred)
 		give_up_barred(&plan, file);
 	if (plan.pauses.probes.count || plan.allocs.probes.count || plan.facts.problem[0])
@@ -423,6 +432,8 @@ const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *cus
 	if (plans)
 		return plans;
 	plans = xcalloc(1, sizeof(*plans));
+	/* Already, so that a runtime can see what those before it have found. */
+	elf_file__set_annex(file, ELF_ANNEX_RUNTIMES, plans, free_plans);
 	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++)
 		plan_runtime(plans, file, *runtime, &claimed);
 	vec_for_each(custom, customs) {
@@ -433,7 +444,6 @@ const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *cus
 		(*custom)->matched |= plans->count > before;
 	}
 	hashmap__clear(&claimed);
-	elf_file__set_annex(file, ELF_ANNEX_RUNTIMES, plans, free_plans);
 	return plans;
 }
 
@@ -442,4 +452,15 @@ const file_plan *builtin_plan_for_file(struct elf_file *file)
 	static const custom_runtimes none;
 
 	return plan_for_file(file, &none);
+}
+
+const struct runtime_plan *allocator_plan_of(const struct elf_file *file)
+{
+	const file_plan *plans = file ? elf_file__annex(file, ELF_ANNEX_RUNTIMES) : NULL;
+
+	for (size_t i = 0; plans && i < plans->count; i++) {
+		if (plans->items[i].live.probes.count && !plans->items[i].runtime->samples_for)
+			return &plans->items[i];
+	}
+	return NULL;
 }

@@ -36,7 +36,8 @@ struct runtime_plan {
 	struct probe_set direct; /* the same, for the sites that are governed apart */
 	/* The allocs again, with their exits and the frees; empty without frees. */
 	struct probe_set live;
-	/* Whether some of the allocs may end in another file, and in which functions if that is known. */
+	/* Whether some of the allocs may end in another file, and in which functions if that is
+	 * known. */
 	bool escapes;
 	VEC(char *) imports;
 };
@@ -47,3 +48,25 @@ typedef VEC(struct runtime_plan) file_plan;
 const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *customs);
 /* For a command that has no --pause or --alloc. */
 const file_plan *builtin_plan_for_file(struct elf_file *file);
+/* Of an allocator with malloc and free, if the file has been planned and holds one; or NULL. */
+const struct runtime_plan *allocator_plan_of(const struct elf_file *file);
+
+/* Whether it is at the entry of a function that frees or resizes a block. */
+bool probe__ends_block(const struct probe *probe);
+/* Whether the allocator's calls of its own functions would be counted again by the sampler library.
+ */
+bool plan__reenters_wrapper(const struct runtime_plan *plan);
+
+/*
+ * In binding.c. Each returns the plan for one process, or NULL if the file's own will do. Every
+ * file of the process must have been planned.
+ */
+
+/* So that a request counts once, though the process's malloc passes it on to another file's. */
+struct runtime_plan *plan__fit(const struct runtime_plan *plan,
+			       const struct runtime_process *process, bool wants_sampler);
+/* So that --live sees the frees that go round an injected sampler, as through a copied pointer. */
+struct runtime_plan *plan__fit_sampler(const struct runtime_plan *plan,
+				       const struct runtime_process *sampler,
+				       const struct runtime_process *allocator);
+void fitted_plan__free(struct runtime_plan *plan);

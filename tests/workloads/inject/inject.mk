@@ -8,3 +8,6 @@ $(call workload,plugin-no-plt.so,inject/plugin.c,-shared -fPIC -fno-plt -z relro
 $(call workload,plugin_user,inject/plugin_user.c,,always)
 $(call workload,leaky-no-pie,leaky.c,-fno-pie -no-pie,always)
 $(call workload,last_ptrace.so,inject/last_ptrace.c,-shared -fPIC,always)
+$(foreach variant,glibc jemalloc tcmalloc mimalloc, \
+	$(call workload,copier-$(variant),inject/copier.c,-Xlinker --no-as-needed $(link.$(variant)), \
+		$(call found,$(variant))))

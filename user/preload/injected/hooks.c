@@ -50,6 +50,19 @@ void get_ready(void)
 {
 }
 
+/* Volatile, or the compiler would take its zeroes for good. */
+__attribute__((section(".detours")))
+const volatile struct injection_detour gctrace_detours[INJECTION_DETOURS] = { 0 };
+
+static void *way_to(uintptr_t function)
+{
+	for (int i = 0; i < INJECTION_DETOURS; i++) {
+		if (gctrace_detours[i].function == function)
+			return (void *)gctrace_detours[i].code;
+	}
+	return (void *)function;
+}
+
 void *add_hook(const struct provider *provider, const char *name, void *wrapper)
 {
 	const Elf64_Sym *symbol = find_symbol(provider->dynamic, provider->bias, name);
@@ -58,7 +71,7 @@ void *add_hook(const struct provider *provider, const char *name, void *wrapper)
 		return NULL;
 	hooks[hook_count] = (struct hook){ provider->bias + symbol->st_value, (uintptr_t)wrapper,
 					   (Elf64_Sym *)symbol };
-	return (void *)hooks[hook_count++].real;
+	return way_to(hooks[hook_count++].real);
 }
 
 #define HOOK_NEXT(name) next.name = add_hook(&allocator, #name, name);

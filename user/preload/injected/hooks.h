@@ -14,7 +14,7 @@ struct provider {
 	Elf64_Addr bias;
 };
 
-/* Returns the provider's function, or NULL, and then there is no hook. */
+/* Returns the provider's function or its detour; or NULL, and then there is no hook. */
 void *add_hook(const struct provider *provider, const char *name, void *wrapper);
 void add_operator_hooks(const struct provider *provider);
 

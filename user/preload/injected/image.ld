@@ -13,6 +13,7 @@ PHDRS {
 SECTIONS {
 	. = SIZEOF_HEADERS;
 	.text : { *(.text .text.*) } :code
+	.detours : { *(.detours) }
 	.rodata : { *(.rodata .rodata.*) }
 	.stapsdt.base : { *(.stapsdt.base) }
 	.eh_frame_hdr : { *(.eh_frame_hdr) } :code :unwind

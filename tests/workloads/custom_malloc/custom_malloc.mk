@@ -1,0 +1,13 @@
+# Files that define malloc, and that gctrace does not know. They end in jumps where they can.
+
+CUSTOM_FLAGS := -foptimize-sibling-calls
+CUSTOM_LIBRARY := $(CUSTOM_FLAGS) -shared -fPIC
+
+$(call workload,malloc-pool.so,custom_malloc/pool.c,$(CUSTOM_LIBRARY) -Xlinker -Bsymbolic,always)
+$(call workload,malloc-reentrant.so,custom_malloc/pool.c,$(CUSTOM_LIBRARY),always)
+$(call workload,malloc-backend.so,custom_malloc/pool.c,$(CUSTOM_LIBRARY) -DPREFIX -s,always)
+$(call workload,malloc-proxy.so,custom_malloc/proxy.c,$(CUSTOM_LIBRARY),always)
+$(call workload,malloc-wrapper.so,custom_malloc/wrapper.c,$(CUSTOM_LIBRARY) -DPADDING=16,always)
+$(call workload,malloc-only.so,custom_malloc/wrapper.c,$(CUSTOM_LIBRARY) -DMALLOC_ONLY,always)
+$(call workload,entry_points-own,entry_points.c entry_points_c.c custom_malloc/pool.c,,always)
+$(call workload,leaky-own,leaky.c custom_malloc/pool.c,,always)

@@ -1,0 +1,130 @@
+#include "inject/detours.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "arch/x86_64/relocate.h"
+#include "gctrace/injection.h"
+#include "runtime/plan.h"
+#include "target/linkage.h"
+#include "target/usdt.h"
+#include "util/text.h"
+
+#define MAX_HOPS 4
+
+struct builder {
+	const struct host *host;
+	const struct probe_set *probes;
+	struct linkage linkage;
+	uint64_t semaphore; /* of the library's probe for frees */
+};
+
+/* The address of the probe at the function's entry, or 0. */
+static uint64_t probed_site(const struct builder *builder, uint64_t function)
+{
+	uint64_t site;
+
+	vec_for_each(probe, &builder->probes->probes) {
+		if (function && probe->function == function && probe__ends_block(probe) &&
+		    elf_file__address_of(builder->host->allocator, probe->offset, &site))
+			return site;
+	}
+	return 0;
+}
+
+/* Through the PLT, only where that leads to the allocator's own function, or is sure to. */
+static uint64_t destination_of(const struct builder *builder, uint64_t target)
+{
+	const struct host *host = builder->host;
+	uint64_t address, bound;
+	struct slot slot;
+
+	if (!is_in_plt(host->allocator, target))
+		return target;
+	address = slot_of_jump(host->allocator, target);
+	if (!linkage__slot(&builder->linkage, address, &slot) ||
+	    !process__read(host->process, host->allocator_bias + address, &bound, sizeof(bound)))
+		return target;
+	bound -= host->allocator_bias;
+	/* A program may replace an operator, and leave the rest to the allocator. */
+	if (bound == slot.function ||
+	    (is_in_plt(host->allocator, bound) && !text_starts_with(slot.name, "_Z")))
+		return slot.function ?: target;
+	return target;
+}
+
+/* One function often ends in another, as operator delete does in free. */
+static bool build(const struct builder *builder, uint64_t function, struct code_buffer *code)
+{
+	struct elf_file *file = builder->host->allocator;
+	uint64_t bias = builder->host->allocator_bias, next = function, site;
+
+	code_buffer__jump_if_zero(code, builder->semaphore, bias + function);
+	for (int hops = 0; hops < MAX_HOPS && (site = probed_site(builder, next)); hops++) {
+		if (!code_buffer__relocate(code, file, bias, next, site, &next))
+			return false;
+		next = destination_of(builder, next);
+	}
+	code_buffer__jump(code, bias + next);
+	return !code->has_overflowed;
+}
+
+static bool is_wrapped(const char *name)
+{
+	return !strcmp(name, "free") || !strcmp(name, "realloc") ||
+	       text_starts_with(name, "_ZdlPv") || text_starts_with(name, "_ZdaPv");
+}
+
+static void fill_table(const struct builder *builder, struct injection_detour *table,
+		       uint64_t address)
+{
+	size_t count = 0;
+
+	vec_for_each(symbol, &builder->linkage.symbols) {
+		uint64_t function = builder->host->allocator_bias + symbol->st_value;
+		bool is_wanted = count < INJECTION_DETOURS && symbol->st_shndx != SHN_UNDEF &&
+				 is_wrapped(linkage__name(&builder->linkage, symbol));
+		struct code_buffer code = { table[count % INJECTION_DETOURS].code,
+					    sizeof(table->code),
+					    .address = address + count * sizeof(*table) };
+
+		for (size_t i = 0; i < count; i++)
+			is_wanted &= table[i].function != function;
+		if (is_wanted && build(builder, symbol->st_value, &code))
+			table[count++].function = function;
+	}
+}
+
+static uint64_t find_semaphore(struct elf_file *library)
+{
+	usdt_sites sites = { 0 };
+	uint64_t semaphore;
+
+	usdt_find(library, INJECTION_FREE_PROBE, &sites);
+	semaphore = sites.count ? sites.items[0].semaphore : 0;
+	vec_free(&sites);
+	return semaphore;
+}
+
+void write_detours(const struct host *host, struct elf_file *library, uint64_t base)
+{
+	uint64_t address = elf_file__symbol_address(library, INJECTION_DETOURS_SYMBOL);
+	struct builder builder = { host, &allocator_plan_of(host->allocator)->live,
+				   .semaphore = base + find_semaphore(library) };
+	struct injection_detour table[INJECTION_DETOURS];
+	int fd;
+
+	if (!address || builder.semaphore == base ||
+	    !process__read(host->process, base + address, table, sizeof(table)) ||
+	    table[0].function)
+		return;
+	fd = open_proc(O_WRONLY, "%d/mem", host->process->tid);
+	if (fd < 0)
+		return;
+	linkage__read(&builder.linkage, host->allocator);
+	fill_table(&builder, table, base + address);
+	/* Each has its function last, so none is used unless it is whole. */
+	(void)!pwrite(fd, table, sizeof(table), (off_t)(base + address));
+	linkage__clear(&builder.linkage);
+	close(fd);
+}
