@@ -232,11 +232,11 @@ static enum live_verdict verdict_on(const struct live_ledger *ledger, enum trend
 				    uint64_t now_ns)
 {
 	double share;
+	enum trend whole = live_trend__judge(&ledger->whole, &ledger->clock, now_ns, &share);
 
 	if (worst == TREND_RISING)
 		return LIVE_LEAKS;
-	if (worst == TREND_UNSURE ||
-	    live_trend__judge(&ledger->whole, &ledger->clock, now_ns, &share) == TREND_RISING)
+	if (worst == TREND_UNSURE || whole != TREND_STEADY)
 		return LIVE_UNSURE;
 	return ledger->coarsest_variance > 0 && ledger->clock.samples < MIN_CLEAR_SAMPLES
 		       ? LIVE_TOO_THIN

@@ -97,11 +97,12 @@ static struct survivors find_survivors(const struct live_trend *trend,
 	return found;
 }
 
-/* Whether so long a rest would hardly come by chance, had they gone on as before. */
-static bool have_stopped(const struct survivors *found, double epochs)
+/* Of so long a rest, had they gone on as before. */
+static double chance_of_rest(const struct survivors *found, double epochs)
 {
-	return found->rest >= MIN_FINAL_REST * epochs && found->rest > 2 * found->longest_gap &&
-	       pow(found->span / (found->span + found->rest), found->count - 1) < UNLIKELY;
+	if (found->rest < MIN_FINAL_REST * epochs || found->rest <= 2 * found->longest_gap)
+		return 1;
+	return pow(found->span / (found->span + found->rest), found->count - 1);
 }
 
 static bool are_slowing(const struct survivors *found)
@@ -116,8 +117,13 @@ static enum trend judge_survivors(const struct live_trend *trend, const struct l
 	double epochs = (double)clock->samples / (double)clock->epoch_samples;
 	struct survivors found = find_survivors(trend, clock);
 
-	if (found.count < 2 || have_stopped(&found, epochs))
+	if (found.count < 2)
 		return TREND_STEADY;
+	if (chance_of_rest(&found, epochs) < UNLIKELY)
+		return found.rest > found.span ||
+				       chance_of_rest(&found, epochs) < UNLIKELY * UNLIKELY
+			       ? TREND_STEADY
+			       : TREND_UNSURE;
 	/* A few samples may stand for many blocks. */
 	if (found.count < MIN_LEAK_SAMPLES)
 		return trend->now.variance > 0 && found.span > 1 ? TREND_UNSURE : TREND_STEADY;
