@@ -111,8 +111,16 @@ static bool are_slowing(const struct survivors *found)
 	       found->count - 2 * found->late_count > SIGNIFICANT * sqrt(found->count);
 }
 
+/* A program's start may take most of the samples, and leave few epochs for all that follows. */
+static bool has_risen_for_long(const struct live_trend *trend, double traced_ns)
+{
+	uint64_t rise_ns = trend->rose_ns - trend->first_ns;
+
+	return (double)rise_ns >= MIN_SPAN * traced_ns && trend->longest_rest_ns <= rise_ns / 2;
+}
+
 static enum trend judge_survivors(const struct live_trend *trend, const struct live_clock *clock,
-				  double *share)
+				  double traced_ns, double *share)
 {
 	double epochs = (double)clock->samples / (double)clock->epoch_samples;
 	struct survivors found = find_survivors(trend, clock);
@@ -127,7 +135,8 @@ static enum trend judge_survivors(const struct live_trend *trend, const struct l
 	/* A few samples may stand for many blocks. */
 	if (found.count < MIN_LEAK_SAMPLES)
 		return trend->now.variance > 0 && found.span > 1 ? TREND_UNSURE : TREND_STEADY;
-	if (found.span < MIN_SPAN * epochs || found.rest > MAX_REST * epochs || are_slowing(&found))
+	if ((found.span < MIN_SPAN * epochs && !has_risen_for_long(trend, traced_ns)) ||
+	    found.rest > MAX_REST * epochs || are_slowing(&found))
 		return TREND_UNSURE;
 	*share = fmin(found.count * (epochs - found.start) / (found.span + found.rest) /
 			      (double)trend->now.samples,
@@ -166,7 +175,7 @@ enum trend live_trend__judge(const struct live_trend *trend, const struct live_c
 	double traced_ns = (double)(now_ns - MIN(clock->first_ns, now_ns));
 	double rest_ns = (double)(now_ns - MIN(trend->rose_ns, now_ns));
 	enum trend result =
-		trend->now.samples ? judge_survivors(trend, clock, share) : TREND_STEADY;
+		trend->now.samples ? judge_survivors(trend, clock, traced_ns, share) : TREND_STEADY;
 
 	if (result != TREND_RISING && trend->now.samples && trend->longest_life) {
 		enum trend by_levels = judge_levels(trend, clock, share);

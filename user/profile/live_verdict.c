@@ -22,7 +22,7 @@ static const struct {
 	[LIVE_STOPPED] = { "stopped", "following its blocks had to stop" },
 	[LIVE_GAPS] = { "gaps", "some of its blocks or frees were not seen" },
 	[LIVE_TURNOVER] = { "turnover",
-			    "live bytes rose, but the process's memory did not, so they may only replace older blocks, whose frees cannot be seen. A longer trace tells" },
+			    "live bytes rose, but the process's memory did so far less, so they may only replace older blocks, whose frees cannot be seen. A longer trace tells" },
 	[LIVE_MEMORY_GROWS] = { "memory-grows" },
 	[LIVE_NEIGHBOUR] = { "other-heap",
 			     "none was found there, but the process also allocates on another heap" },
@@ -78,11 +78,16 @@ static void drop_turnover(struct live_profile *live, const struct live_facts *fa
 	*suspects = kept;
 }
 
+static bool has_outgrown_blocks(const struct live_facts *facts)
+{
+	return facts->growth > ALLOCATOR_SLACK * facts->followed_peak + NOTABLE_GROWTH;
+}
+
 double live_facts__notable_growth(const struct live_facts *facts)
 {
-	if (facts->growth > ALLOCATOR_SLACK * facts->followed_peak + NOTABLE_GROWTH)
-		return facts->growth;
-	return facts->late_growth > NOTABLE_LATE_GROWTH ? facts->growth : 0;
+	return has_outgrown_blocks(facts) || facts->late_growth > NOTABLE_LATE_GROWTH
+		       ? facts->growth
+		       : 0;
 }
 
 static enum live_verdict verdict_on(const struct live_profile *live, const struct live_facts *facts)
@@ -91,7 +96,7 @@ static enum live_verdict verdict_on(const struct live_profile *live, const struc
 		return LIVE_LEAKS;
 	if (facts->has_stopped || facts->has_gaps)
 		return facts->has_stopped ? LIVE_STOPPED : LIVE_GAPS;
-	if (facts->of_ledger == LIVE_LEAKS)
+	if (facts->of_ledger == LIVE_LEAKS && !has_outgrown_blocks(facts))
 		return LIVE_TURNOVER;
 	if (live->memory_growth > 0)
 		return LIVE_MEMORY_GROWS;
@@ -105,6 +110,9 @@ void live_profile__judge(struct live_profile *live, const struct live_facts *fac
 	drop_turnover(live, facts);
 	live->memory_growth = live_facts__notable_growth(facts);
 	live->verdict = verdict_on(live, facts);
+	/* A leak that is named explains why memory grows late. */
+	if (live->verdict == LIVE_LEAKS && !has_outgrown_blocks(facts))
+		live->memory_growth = 0;
 }
 
 void live_profile__absorb_verdict(struct live_profile *into, const struct live_profile *from,
@@ -146,13 +154,21 @@ char *heap_profile__live_verdict(const struct heap_profile *heap,
 	size_t size;
 	FILE *out;
 
-	if (!live || live->verdict <= LIVE_LEAKS || !(out = open_memstream(&text, &size)))
+	if (!live || live->verdict == LIVE_UNJUDGED ||
+	    (live->verdict == LIVE_LEAKS && !live->memory_growth))
+		return NULL;
+	out = open_memstream(&text, &size);
+	if (!out)
 		return NULL;
 	if (live->verdict == LIVE_CLEAR)
 		fprintf(out, "No stack's live bytes keep rising on the %s heap%s.", name,
 			live->bytes_error > 0
 				? ", as far as the samples show; a smaller interval finds slower leaks"
 				: "");
+	else if (live->verdict == LIVE_LEAKS)
+		fprintf(out,
+			"The process's memory grew by %s, far more than the suspects on the %s heap account for.",
+			format_rough_size(live->memory_growth).text, name);
 	else if (live->verdict == LIVE_MEMORY_GROWS)
 		fprintf(out,
 			"No verdict on leaks: the process's memory grew by %s, which no stack on the %s heap accounts for.",
@@ -160,6 +176,10 @@ char *heap_profile__live_verdict(const struct heap_profile *heap,
 	else
 		fprintf(out, "No verdict on leaks on the %s heap: %s.", name,
 			verdicts[live->verdict].reason);
+	if (live->verdict > LIVE_LEAKS && live->verdict < LIVE_MEMORY_GROWS &&
+	    live->memory_growth > 0)
+		fprintf(out, " The process's memory grew by %s.",
+			format_rough_size(live->memory_growth).text);
 	put_uncovered(process, profile, out);
 	fclose(out);
 	return text;

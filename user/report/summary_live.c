@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "profile/live_verdict.h"
+#include "profile/share.h"
 #include "report/summary.h"
 #include "util/units.h"
 
@@ -17,6 +18,26 @@ static struct figure live_size(const struct live_profile *live, double bytes)
 	return live->bytes_error > 0 ? format_rough_size(bytes) : format_size(bytes);
 }
 
+static void print_samples(struct page *page, const struct live_profile *live, enum live_table table)
+{
+	uint64_t samples = site_iter__sum(site_table__sites(&live->tables[table]), false).samples;
+
+	page__print(page, STYLE_PLAIN, "%s sample%s", format_count(samples).text,
+		    samples == 1 ? "" : "s");
+}
+
+static void print_peak(struct page *page, const struct live_profile *live, bool of_each)
+{
+	page__print(page, STYLE_PLAIN, "  At the peak%s: %s%s", of_each ? " of each process" : "",
+		    live->bytes_error > 0 ? "about " : "", live_size(live, live->peak_bytes).text);
+	if (live->bytes_error > 0) {
+		page__print(page, STYLE_PLAIN, ", from ");
+		print_samples(page, live, LIVE_AT_PEAK);
+	}
+	page__print(page, STYLE_PLAIN, "\n");
+	summary__sites(page, site_table__sites(&live->tables[LIVE_AT_PEAK]), 3, NULL);
+}
+
 static void print_level(struct page *page, const struct heap_profile *heap)
 {
 	const struct live_profile *live = heap->live;
@@ -24,11 +45,14 @@ static void print_level(struct page *page, const struct heap_profile *heap)
 	page__print(page, STYLE_PLAIN, "\n");
 	page__print(page, STYLE_STRONG, "Still allocated: %s%s",
 		    live->bytes_error > 0 ? "about " : "", live_size(live, live->bytes).text);
-	if (live->bytes_error > 0)
-		page__print(page, STYLE_PLAIN, " (± %s)",
+	if (live->bytes_error > 0) {
+		page__print(page, STYLE_PLAIN, " (± %s, ",
 			    format_rough_size(ERRORS_IN_RANGE * live->bytes_error).text);
-	else
+		print_samples(page, live, LIVE_NOW);
+		page__print(page, STYLE_PLAIN, ")");
+	} else {
 		page__print(page, STYLE_PLAIN, " in %s blocks", format_amount(live->objects).text);
+	}
 	page__print(page, STYLE_PLAIN, " on the %s heap, of what was allocated while tracing\n",
 		    profile__text(page->profile, heap->runtime));
 	if (live->given_up_ns)
@@ -61,7 +85,8 @@ static void print_lifetimes(struct page *page, const struct live_profile *live)
 		return;
 	page__print(
 		page, STYLE_PLAIN,
-		"  Lifetimes: %s of the bytes were freed within %s, %s later, and %s are live\n",
+		"  Lifetimes: %s%s of the bytes were freed within %s, %s later, and %s are live\n",
+		live->bytes_error > 0 ? "about " : "",
 		format_percent(churn / (freed + live->bytes)).text,
 		format_duration(live_lifetime_bound_ns(FIRST_LONG_LIFETIME - 1)).text,
 		format_percent((freed - churn) / (freed + live->bytes)).text,
@@ -127,13 +152,8 @@ void summary__live(struct page *page, const struct process_profile *program)
 			continue;
 		tracked = fmax(tracked, 0) + live->bytes;
 		print_level(page, *heap);
-		if (live->peak_bytes > NOTABLE_PEAK * live->bytes && !page->brief) {
-			page__print(page, STYLE_PLAIN, "  At the peak%s: %s\n",
-				    program->instances > 1 ? " of each process" : "",
-				    live_size(live, live->peak_bytes).text);
-			summary__sites(page, site_table__sites(&live->tables[LIVE_AT_PEAK]), 3,
-				       NULL);
-		}
+		if (live->peak_bytes > NOTABLE_PEAK * live->bytes && !page->brief)
+			print_peak(page, live, program->instances > 1);
 		print_lifetimes(page, live);
 		print_verdict(page, *heap, program);
 	}

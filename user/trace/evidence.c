@@ -38,6 +38,7 @@ void evidence__mark_blind(const struct probes *probes, const char *why)
 	if (evidence->blind_count < MAX_BLIND_SETS)
 		evidence->blind_sets[evidence->blind_count] = probes;
 	evidence->blind_count++;
+	tracee->profile->has_unseen_pauses |= of_pauses;
 	probes->instance->has_failed = tracee->has_results = true;
 	session__blind_spot(probes->session, "The %s of %s in %s cannot all be seen: %s",
 			    of_pauses ? "pauses" : "allocations", probes->plan->runtime->name,
@@ -112,7 +113,7 @@ void evidence__update(struct tracee *tracee)
 
 static void compare_bytes(const struct heap *heap)
 {
-	const struct heap_profile *entry = heap->profile;
+	const struct heap_profile *entry = heap->samples;
 	struct site_iter sites = heap_profile__sites(entry);
 	struct site site;
 
@@ -138,6 +139,9 @@ void evidence__publish(struct tracee *tracee)
 		evidence__check_code(tracee, true);
 	withdraw_blind_totals(tracee);
 	evidence__explain_growth(tracee);
-	vec_for_each(heap, &tracee->heaps)
-		compare_bytes(*heap);
+	/* Until then, samples may still be in the ring. */
+	vec_for_each(heap, &tracee->heaps) {
+		if (tracee->ended)
+			compare_bytes(*heap);
+	}
 }

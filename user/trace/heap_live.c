@@ -9,6 +9,8 @@
 
 /* A heap that took less than this while tracing cannot have leaked much. */
 #define NOTABLE_BYTES (1 << 20)
+/* Of its samples. */
+#define NOTABLE_LOSS 0.1
 
 /* Only what would work for this allocator in this process. */
 static void note_with_cure(const struct heap *heap, const char *problem, bool budget_helps)
@@ -120,6 +122,7 @@ void heap__publish_live(struct heap *heap)
 	struct blocks *blocks = heap->blocks;
 	struct live_facts facts = { 0 };
 	struct live_profile *live;
+	double lost_samples = 0;
 
 	if (!blocks || blocks->first != blocks)
 		return;
@@ -135,13 +138,15 @@ void heap__publish_live(struct heap *heap)
 		if ((*part)->profile != heap->profile || !(*part)->blocks)
 			continue;
 		facts.has_gaps |= count_missed_frees(*part);
+		lost_samples += (double)(*part)->probes.collected.lost_samples;
 		live->unfollowed_bytes += (*part)->blocks->unfollowed_bytes;
 	}
 	facts.has_stopped = blocks->stopped_ns;
 	facts.of_ledger = live_ledger__publish(
 		blocks->ledger, blocks->stopped_ns ?: tracee->profile->end_ns ?: now_ns(),
 		!facts.has_stopped && !facts.has_gaps, live);
-	facts.has_gaps |= live->unfollowed_bytes > 0;
+	facts.has_gaps |= live->unfollowed_bytes > 0 ||
+			  lost_samples > NOTABLE_LOSS * (double)heap->profile->samples;
 	add_process_facts(tracee, &facts);
 	live_profile__judge(live, &facts);
 }

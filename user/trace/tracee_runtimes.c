@@ -56,6 +56,8 @@ static bool leave_unprobed(struct instance *instance)
 	if (!option)
 		return false;
 	instance->is_started = instance->has_failed = tracee->has_results = true;
+	tracee->profile->has_unseen_pauses |=
+		instance->plan->pauses.probes.count && !session->options->skip_pauses;
 	profile__add_runtime(session->profile, tracee->profile, runtime->name,
 			     instance->plan->facts.version);
 	if (!session->options->skip_allocs) {

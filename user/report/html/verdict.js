@@ -3,9 +3,8 @@ import { card, hint, html, percentWidth, warning } from "./dom.js";
 import { figureTiles } from "./figures.js";
 import { METRICS, Tally, weigh } from "./metrics.js";
 import { liveCertainty } from "./scope.js";
-import {
-  ESTIMATED, SHARES_ONLY, formatAmount, formatDuration, formatShare, formatSize, isKnown, sumOf,
-} from "./units.js";
+import { describeAmount, describeShare } from "./share.js";
+import { ESTIMATED, SHARES_ONLY, formatDuration, formatSize, isKnown, sumOf } from "./units.js";
 
 const SITES_SHOWN = 5;
 const SITE_FRAMES = 3;
@@ -29,12 +28,12 @@ function siteCard(scope, reveal, { id, title, metricName, note }) {
   const rows = topSites(stacks, weights).map((site) => {
     const [name = "[unnamed]", ...callers] = site.path.map((stack) => stacks.name(stack));
     const share = site.value / weights.value;
-    const amount = formatAmount(weights.metric.format, site.value, site.certainty);
-    const figure = metricName === "growth" ? amount : formatShare(share, weights.certainty);
+    const amount = describeAmount(site, weights);
+    const figure = metricName === "growth" ? amount : describeShare(site, weights);
     const help = `${[name, ...callers].join(" ← ")}\n${amount}`;
     return html("button", { class: "site", title: help, onclick: () => reveal(name, metricName) },
       html("i", { style: { width: percentWidth(share) } }),
-      html("b", {}, figure),
+      html("b", { class: weights.variance > 0 && "ranged" }, figure),
       html("span", { class: "name" }, name,
         html("span", { class: "faint" }, callers.map((caller) => ` ← ${caller}`))));
   });
@@ -59,7 +58,7 @@ function caveatsOf(scope) {
   return [
     ...recording.notes,
     heaps.some((heap) => heap.estimated) &&
-      `Figures marked ≈ are estimates, which keep the overhead low. ${words.exactFigures}`,
+      `Figures marked ≈ are estimates. ${words.exactFigures}`,
     lives.some((live) => liveCertainty(live) === ESTIMATED) &&
       "Live bytes are estimated from samples.",
     isKnown(givenUp) && `Live bytes are as of ${formatDuration(givenUp)}, when following stopped.`,
@@ -77,7 +76,7 @@ function trustNote(scope, leaking) {
       "The list of processes at the top has a census too.",
     ...clear,
     words.overhead,
-    !words.losses.length && "Nothing lost.",
+    words.nothingLost && "Nothing lost.",
   ].filter(Boolean);
   return html("div", { id: "caveats" },
     calm.length && hint(calm.join(" ")),
