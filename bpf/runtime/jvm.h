@@ -33,6 +33,36 @@ static __always_inline __u64 jvm_word(const struct jvm_state *state, enum jvm_gl
 	return read_word(jvm_address(state, global));
 }
 
+static __always_inline struct jvm_collections jvm_count_collections(const struct jvm_state *state)
+{
+	struct jvm_collections counts;
+
+	bpf_probe_read_user(&counts, sizeof(counts),
+			    (const void *)(jvm_word(state, JVM_HEAP) +
+					   jvm_word(state, JVM_OFFSET_OF_COLLECTIONS)));
+	return counts;
+}
+
+static __always_inline bool jvm_flag(const struct jvm_state *state, __u32 address)
+{
+	return (__u8)read_word(state->bias + address);
+}
+
+static __always_inline bool jvm_shares_eden(const struct jvm_state *state)
+{
+	return state->uses_tlab && !jvm_flag(state, state->uses_tlab) &&
+	       (jvm_flag(state, state->uses_serial) || jvm_flag(state, state->uses_parallel));
+}
+
+/* The first object after a collection is one that found eden full. */
+static __always_inline bool jvm_has_filled_eden(struct jvm_state *state)
+{
+	__u32 before = state->collections;
+
+	state->collections = jvm_count_collections(state).all;
+	return state->collections != before;
+}
+
 /* Global, so that it is verified once. */
 __noinline int jvm_weigh(struct reading *reading, const struct jvm_request *request)
 {
@@ -43,11 +73,12 @@ __noinline int jvm_weigh(struct reading *reading, const struct jvm_request *requ
 	return 0;
 }
 
-static __always_inline void jvm_allocation(struct reading *reading, const struct jvm_state *state)
+static __always_inline void jvm_allocation(struct reading *reading, struct jvm_state *state)
 {
 	struct findings *found = &reading->found;
 	__u64 thread = reading->operands[2];
 	__u64 retired = read_word(thread + jvm_word(state, JVM_OFFSET_OF_ALLOCATED));
+	bool shares_eden = !reading->in_burst && jvm_shares_eden(state);
 	struct jvm_tlab tlab;
 
 	found->size = reading->operands[1];
@@ -66,19 +97,11 @@ static __always_inline void jvm_allocation(struct reading *reading, const struct
 				   .room = tlab.allocation_end - tlab.top,
 				   .has_refilled = reading->point == JVM_NEW_TLAB,
 				   .in_burst = reading->in_burst,
+				   .shares_eden = shares_eden,
+				   .has_filled_eden = shares_eden && jvm_has_filled_eden(state),
 			   });
 	found->tags[JVM_TAG_SUBJECT] = reading->operands[0];
 	found->tags[JVM_TAG_THREAD] = thread;
-}
-
-static __always_inline struct jvm_collections jvm_count_collections(const struct jvm_state *state)
-{
-	struct jvm_collections counts;
-
-	bpf_probe_read_user(&counts, sizeof(counts),
-			    (const void *)(jvm_word(state, JVM_HEAP) +
-					   jvm_word(state, JVM_OFFSET_OF_COLLECTIONS)));
-	return counts;
 }
 
 static __always_inline void jvm_safepoint_begin(struct reading *reading,

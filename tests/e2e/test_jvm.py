@@ -275,6 +275,21 @@ def test_objects_of_any_size_get_their_shares(lab):
     assert classes_under(recording, "Sites.huge") == {"byte[]"}
 
 
+@pytest.mark.parametrize(
+    "version, collector, megabytes",
+    # Before 20, Serial and Parallel need no call for an object either, until eden is full.
+    [(25, "G1", 400), (17, "Shenandoah", 400), (17, "Serial", 800), (17, "Parallel", 800)],
+)
+def test_a_jvm_with_no_tlabs_is_sampled(lab, version, collector, megabytes):
+    options = ["-Xmx64m", f"-XX:+Use{collector}GC", "-XX:-UseTLAB"]
+    options += ["-Xmn4m"] if collector in ("Serial", "Parallel") else []
+    recording, counters = trace(lab, command(version, "Sites", "mixed", megabytes, options=options))
+    three, one = shares(recording, "Sites.three", "Sites.one")
+
+    assert recording.heap_of("jvm")["bytes"] == pytest.approx(counters["bytes"], rel=0.01)
+    assert three + one > 0.9 and three > one > 0
+
+
 @pytest.mark.parametrize("version, counters", [(17, "+"), (25, "+"), (25, "-")])
 def test_an_unloaded_class_is_never_taken_for_its_successor(lab, version, counters):
     options = [*SMALL_TLABS, "-Xbatch", f"-XX:{counters}UsePerfData"]

@@ -117,6 +117,21 @@ TEST(with_no_tlab_each_object_stands_for_itself)
 	}
 }
 
+TEST(the_object_that_fills_a_shared_eden_stands_for_it_unless_it_is_always_seen)
+{
+	struct jvm_request request = { .size = 64, .allocated = 5000, .shares_eden = true };
+	struct jvm_marks marks = { 0 };
+
+	assert_int_equal(jvm_marks__weigh(&marks, &request), 64);
+	request.has_filled_eden = true;
+	request.size = 4000 * KIB;
+	request.allocated += 1000 + request.size;
+	assert_int_equal(jvm_marks__weigh(&marks, &request), request.size);
+	request.size = 64;
+	request.allocated += 2000 + request.size;
+	assert_int_equal(jvm_marks__weigh(&marks, &request), 3064);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -125,6 +140,8 @@ int main(void)
 		cmocka_unit_test(few_small_objects_among_arrays_get_their_share),
 		cmocka_unit_test(objects_larger_than_a_tlab_get_their_share),
 		cmocka_unit_test(with_no_tlab_each_object_stands_for_itself),
+		cmocka_unit_test(
+			the_object_that_fills_a_shared_eden_stands_for_it_unless_it_is_always_seen),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -151,5 +151,9 @@ struct jvm_state {
 	__u32 chunk_globals[JVM_CHUNK_GLOBAL_COUNT];
 	__u16 thread_entry;	  /* JavaThread::_cont_entry; 0 if chunks cannot be read */
 	__u16 entry_continuation; /* ContinuationEntry::_cont */
+	/* UseTLAB, UseSerialGC and UseParallelGC, in a JVM that can allocate in eden inline; or 0.
+	 */
+	__u32 uses_tlab, uses_serial, uses_parallel;
+	__u32 collections; /* at the last allocation that was seen */
 	__u8 operations[JVM_MAX_OPERATIONS];
 };

@@ -16,6 +16,9 @@
 
 #include "gctrace/runtime/jvm.h"
 
+/* FastAllocateSizeLimit: compiled code leaves each such array to the runtime. */
+#define JVM_ALWAYS_SLOW_SIZE (1 << 20)
+
 struct jvm_request {
 	__u64 size;
 	__u64 allocated; /* by the thread, with this object */
@@ -24,6 +27,8 @@ struct jvm_request {
 	__u64 room;
 	bool has_refilled;
 	bool in_burst;
+	bool shares_eden; /* the threads have no TLABs, and use eden as one */
+	bool has_filled_eden;
 };
 
 /* Of one thread, after its last hit. */
@@ -70,6 +75,22 @@ static inline __u64 jvm_marks__pass_object(struct jvm_marks *marks, __u64 size)
 	return weight;
 }
 
+/* The end of eden is the only mark. Other hits are objects that the runtime itself makes. */
+static inline __u64 jvm_marks__weigh_in_eden(struct jvm_marks *marks,
+					     const struct jvm_request *request)
+{
+	__u64 weight = request->size;
+
+	if (marks->allocated)
+		marks->behind += request->allocated - marks->allocated - request->size;
+	if (request->has_filled_eden && request->size < JVM_ALWAYS_SLOW_SIZE) {
+		weight += marks->behind;
+		marks->behind = 0;
+	}
+	marks->allocated = request->allocated;
+	return weight;
+}
+
 /* 0 if the object stands for nothing. */
 static inline __u64 jvm_marks__weigh(struct jvm_marks *marks, const struct jvm_request *request)
 {
@@ -77,6 +98,8 @@ static inline __u64 jvm_marks__weigh(struct jvm_marks *marks, const struct jvm_r
 	__u64 length = request->used + request->room, weight = request->size;
 	bool has_missed_hits = between > marks->room;
 
+	if (request->shares_eden)
+		return jvm_marks__weigh_in_eden(marks, request);
 	if (has_missed_hits) {
 		marks->behind = marks->owed = 0;
 		marks->ahead = marks->stride;

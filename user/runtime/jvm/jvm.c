@@ -17,6 +17,8 @@
 	"_ZN11AllocTracer27send_allocation_in_new_tlabEP5KlassPP12HeapWordImplmmP10JavaThread"
 #define OUTSIDE_TLAB                                                                               \
 	"_ZN11AllocTracer28send_allocation_outside_tlabEP5KlassPP12HeapWordImplmP10JavaThread"
+/* Up to 19, it lets generated code allocate in eden by itself. */
+#define EDEN_TOP "_ZNK16GenCollectedHeap8top_addrEv"
 
 static const struct probe_site pause_sites[] = {
 	{ SAFEPOINT_BEGIN, PAUSE_BEGIN, .point = JVM_SAFEPOINT_BEGIN },
@@ -133,6 +135,12 @@ static enum support describe(struct elf_file *file, struct jvm_vm *vm)
 	vm->exited_threads_bytes =
 		elf_file__symbol_address(file, "_ZN13ThreadService23_exited_allocated_bytesE");
 	jvm_find_continuations(file, vm);
+	if (has_symbol(file, EDEN_TOP)) {
+		vm->reader.uses_tlab = (uint32_t)elf_file__symbol_address(file, "UseTLAB");
+		vm->reader.uses_serial = (uint32_t)elf_file__symbol_address(file, "UseSerialGC");
+		vm->reader.uses_parallel =
+			(uint32_t)elf_file__symbol_address(file, "UseParallelGC");
+	}
 	return SUPPORTS_ALL;
 }
 
