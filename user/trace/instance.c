@@ -84,6 +84,13 @@ static bool wants_samplers(const struct trace_options *options)
 	return options->force_method ? options->method > METHOD_BURST : options->budget > 0;
 }
 
+static const struct runtime_plan *adopt(struct instance *instance, struct runtime_plan *fitted)
+{
+	if (fitted)
+		instance->plan = instance->fitted = fitted;
+	return instance->plan;
+}
+
 static struct instance *claim_sampler(struct instance *allocator)
 {
 	struct session *session = allocator->tracee->session;
@@ -111,6 +118,8 @@ static struct instance *claim_sampler(struct instance *allocator)
 				session,
 				"--interval has no effect on a process that samples for itself. The sampler library takes it from " SAMPLER_INTERVAL_VARIABLE
 				" when the process starts.");
+		adopt(sampler,
+		      plan__fit_sampler(sampler->plan, &sampler->process, &allocator->process));
 		return sampler;
 	}
 	return NULL;
@@ -166,9 +175,11 @@ static void lend_sites(struct instance *copy, struct instance *original)
 
 void instance__start(struct instance *instance)
 {
-	const struct runtime_plan *plan = instance->plan;
 	struct tracee *tracee = instance->tracee;
 	struct session *session = tracee->session;
+	const struct runtime_plan *plan =
+		adopt(instance, plan__fit(instance->plan, &instance->process,
+					  wants_samplers(session->options)));
 	struct instance *original = join_original(instance);
 
 	instance->is_started = true;
@@ -244,6 +255,7 @@ void instance__free(struct instance *instance)
 		collector__free(instance->collector);
 	if (instance->plan->runtime->close)
 		instance->plan->runtime->close(&instance->process);
+	fitted_plan__free(instance->fitted);
 	elf_file__put(instance->process.file);
 	free(instance);
 }

@@ -14,6 +14,7 @@ struct seen_bytes {
 struct instance {
 	struct tracee *tracee;
 	const struct runtime_plan *plan;
+	struct runtime_plan *fitted; /* that plan, where it is this process's own; or NULL */
 	struct runtime_process process;
 	uint64_t mapped_ns; /* when its address was known */
 	uint64_t loaded_ns; /* when its file was mapped, if that was under our eyes; else 0 */
