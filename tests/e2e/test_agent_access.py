@@ -1,5 +1,6 @@
 """With no token, stacks are for root and the operator's group alone."""
 
+import re
 import socket
 
 import pytest
@@ -54,7 +55,7 @@ def test_other_users_get_figures_but_no_stack_function_or_path(island):
     samples = "".join(line for line in metrics.splitlines() if not line.startswith("#"))
     places = agent.recording().places()
     assert "fill_arena" in {name for name, _, _ in places}
-    assert not [name for name, _, _ in places if "_" in name and name in samples]
+    assert not {name for name, _, _ in places} & set(re.findall(r"\w+", samples))
     assert "/" not in samples
 
 

@@ -1,6 +1,7 @@
 /* gctrace agent: one thread traces and keeps the books, and the server's ask it for copies. */
 #include <errno.h>
 #include <malloc.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "agent/exposition.h"
@@ -72,7 +73,6 @@ struct agent {
 
 	uint64_t updated_ns;
 	uint64_t renewed_hour;
-	size_t notes_told;
 };
 
 static int take_option(void *context, int option, struct error *error)
@@ -155,13 +155,26 @@ static void run_errand(void *context, struct errand *errand)
 		if (errand->query.is_for_difference)
 			books__settle(&agent->books);
 		errand->view = books__view(&agent->books, &errand->query);
+		recent_notes__copy_to(&agent->endless.notes, errand->view);
 	}
 	tracer__exempt(agent->endless.tracer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 }
 
+/* Tracing must not wait for whoever reads them. */
+static void tell_notes(struct recent_notes *notes)
+{
+	vec_for_each(note, &notes->list) {
+		if (note->was_shown)
+			continue;
+		if (poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) <= 0)
+			return;
+		say("%s", note->text);
+		note->was_shown = true;
+	}
+}
+
 static void keep_house(struct agent *agent)
 {
-	const struct profile *traced = tracer__profile(agent->endless.tracer);
 	uint64_t now = now_ns();
 
 	/* Hourly, so that an hour's worst pauses get stacks however long earlier ones were. */
@@ -176,8 +189,7 @@ static void keep_house(struct agent *agent)
 	}
 	server__sweep(agent->server);
 	pause_log__write(&agent->log);
-	while (agent->notes_told < traced->notes.count)
-		say("%s", profile__text(traced, traced->notes.items[agent->notes_told++]));
+	tell_notes(&agent->endless.notes);
 }
 
 static int start(struct agent *agent, struct error *error)

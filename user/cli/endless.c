@@ -1,6 +1,7 @@
 #include "cli/endless.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "util/clock.h"
 
 #define FULLNESS_TO_RENEW 0.5
+#define SWEEP_EVERY_NS NS_PER_S
 
 int endless__open(struct endless *endless, const struct trace_request *request, struct error *error)
 {
@@ -28,6 +30,7 @@ int endless__open(struct endless *endless, const struct trace_request *request, 
 void endless__close(struct endless *endless)
 {
 	tracer__free(endless->tracer);
+	recent_notes__clear(&endless->notes);
 	signals__close(&endless->signals);
 	if (endless->epoll_fd > 0)
 		close(endless->epoll_fd);
@@ -53,6 +56,15 @@ static void take_signals(struct endless *endless)
 	}
 }
 
+static void release_files(struct endless *endless, uint64_t now)
+{
+	if (now < endless->swept_ns + SWEEP_EVERY_NS)
+		return;
+	endless->swept_ns = now;
+	if (elf_cache__sweep(tracer__session(endless->tracer)->files, now))
+		malloc_trim(0);
+}
+
 bool endless__step(struct endless *endless, uint64_t deadline_ns)
 {
 	const struct trace_request *request = endless->request;
@@ -62,6 +74,8 @@ bool endless__step(struct endless *endless, uint64_t deadline_ns)
 
 	if (was_woken)
 		take_signals(endless);
+	recent_notes__take(&endless->notes, tracer__profile(endless->tracer), now_ns());
+	release_files(endless, now_ns());
 	endless->is_over |=
 		now_ns() >= end_ns || (request->pids.count && !tracer__running(endless->tracer));
 	return was_woken;

@@ -1,18 +1,28 @@
 /* Keeps one elf_file for each file on disk, and a few that nothing maps any more. */
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "target/elf_image.h"
 #include "target/elf_private.h"
+#include "util/clock.h"
 #include "util/vec.h"
 
 /* Enough for the programs and libraries of a build. */
 #define MAX_IDLE_FILES 64
+#define MAX_IDLE_BYTES (UINT64_C(64) << 20)
 #define MAX_SPENT_WITH_IDLE 0.5
+/* Longer than a minutely job's rest. An open file keeps its file system from being unmounted. */
+#define MAX_IDLE_NS (90 * NS_PER_S)
+
+struct cached_file {
+	struct elf_file *file; /* a reference */
+	uint64_t used_ns;
+};
 
 struct elf_cache {
-	VEC(struct elf_file *) files; /* a reference to each, the most recently used last */
+	VEC(struct cached_file) files; /* the most recently opened last */
 	struct elf_file *vdso;
 	struct elf_budget *budget;
 };
@@ -29,8 +39,8 @@ void elf_cache__free(struct elf_cache *cache)
 {
 	if (!cache)
 		return;
-	vec_for_each(file, &cache->files)
-		elf_file__put(*file);
+	vec_for_each(cached, &cache->files)
+		elf_file__put(cached->file);
 	vec_free(&cache->files);
 	elf_file__put(cache->vdso);
 	elf_budget__put(cache->budget);
@@ -42,7 +52,7 @@ static struct elf_file *look_up(struct elf_cache *cache, dev_t device, ino_t ino
 				const struct timespec *changed)
 {
 	for (size_t i = cache->files.count; i--;) {
-		struct elf_file *file = cache->files.items[i];
+		struct elf_file *file = cache->files.items[i].file;
 		const struct stat *status = &elf_file__part(file, ELF_PART_MAIN)->status;
 		struct stat now;
 
@@ -53,28 +63,49 @@ static struct elf_file *look_up(struct elf_cache *cache, dev_t device, ino_t ino
 		if (memcmp(&status->st_ctim, changed ?: &now.st_ctim, sizeof(*changed)) != 0)
 			continue;
 		vec_remove(&cache->files, i);
-		vec_push(&cache->files, file);
+		vec_push(&cache->files, (struct cached_file){ file, now_ns() });
 		return elf_file__get(file);
 	}
 	return NULL;
 }
 
-static void evict_idle(struct elf_cache *cache)
+/* Deleted or written to. A file system that has stalled is not asked. */
+static bool is_outdated(const struct elf_file *file)
 {
-	size_t idle = 0;
+	const struct timespec *changed = &elf_file__part(file, ELF_PART_MAIN)->status.st_ctim;
+	struct statx now;
+
+	return statx(elf_file__fd(file), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+		     STATX_NLINK | STATX_CTIME, &now) ||
+	       !now.stx_nlink || now.stx_ctime.tv_sec != changed->tv_sec ||
+	       now.stx_ctime.tv_nsec != changed->tv_nsec;
+}
+
+size_t elf_cache__sweep(struct elf_cache *cache, uint64_t now_ns)
+{
+	size_t before = cache->files.count, idle = 0;
+	uint64_t idle_bytes = 0;
 
 	for (size_t i = cache->files.count; i--;) {
-		struct elf_file *file = cache->files.items[i];
+		struct cached_file *cached = &cache->files.items[i];
+		struct elf_file *file = cached->file;
 		uid_t owner = elf_file__part(file, ELF_PART_MAIN)->status.st_uid;
 
-		if (elf_file__is_shared(file))
-			continue;
-		if (++idle > MAX_IDLE_FILES ||
-		    elf_budget__spent(cache->budget, owner) > MAX_SPENT_WITH_IDLE) {
+		if (elf_file__is_shared(file)) {
+			cached->used_ns = now_ns;
+		} else if (idle < MAX_IDLE_FILES &&
+			   idle_bytes + elf_file__cost(file) <= MAX_IDLE_BYTES &&
+			   now_ns < cached->used_ns + MAX_IDLE_NS &&
+			   elf_budget__spent(cache->budget, owner) <= MAX_SPENT_WITH_IDLE &&
+			   !is_outdated(file)) {
+			idle++;
+			idle_bytes += elf_file__cost(file);
+		} else {
 			vec_remove(&cache->files, i);
 			elf_file__put(file);
 		}
 	}
+	return before - cache->files.count;
 }
 
 struct elf_file *elf_cache__open(struct elf_cache *cache, int fd, const char *path, int root_fd)
@@ -90,10 +121,10 @@ struct elf_file *elf_cache__open(struct elf_cache *cache, int fd, const char *pa
 		close(fd);
 		return file;
 	}
-	evict_idle(cache);
+	elf_cache__sweep(cache, now_ns());
 	file = elf_file__new(fd, path, root_fd, cache->budget);
 	if (file)
-		vec_push(&cache->files, elf_file__get(file));
+		vec_push(&cache->files, (struct cached_file){ elf_file__get(file), now_ns() });
 	return file;
 }
 
