@@ -1,6 +1,8 @@
 """Fixtures, and the rule for skips: they name their reason, and in CI they are failures."""
 
+import fcntl
 import os
+import signal
 import subprocess
 
 import pytest
@@ -17,12 +19,33 @@ collect_ignore = [] if IS_ARM64 else ["test_arm64.py"]
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: run by `make test-slow`, and not by `make test`")
+    config.addinivalue_line("markers", "alone: disturbs other tests, so none runs beside it")
+    # A shell or nohup has these ignored in the background. Unlike that, a handler ends at an exec.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if reason := why_not_here(item.nodeid):
             item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(autouse=True)
+def turn(request, tmp_path_factory):
+    """Every gctrace hears of every process on the machine, so a storm can cost it its own."""
+    if not hasattr(request.config, "workerinput"):
+        yield
+        return
+    shared = tmp_path_factory.getbasetemp().parent
+    with open(shared / "running", "a") as running:
+        # One that waits to be alone holds this, and so is not overtaken.
+        with open(shared / "queue", "a") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            is_alone = request.node.get_closest_marker("alone")
+            fcntl.flock(running, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import time
 from collections import Counter
 
 import pytest
@@ -40,9 +39,7 @@ def keeper(lab, mode, options=()):
 def at_collection(lab, child, *options, request="go"):
     """Returns the census, and Julia's live bytes after the same collection."""
     taker = Taker(lab, child.pid, *options)
-    taker.wait_until_seized()
-    # There is just one collection, so the trigger must be armed by then.
-    time.sleep(0.3)
+    taker.wait_until_armed()
     child.send(request)
     census = taker.finish()
     census.assert_sound()

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -161,21 +159,15 @@ def test_a_process_is_judged_anew_at_each_exec(island):
     assert recording.allocated() == in_child.total + in_parent.total
 
 
-def is_quiet(island):
-    first = int(island.run("sh", "-c", "echo $$"))
-    time.sleep(0.3)
-    return int(island.run("sh", "-c", "echo $$")) == first + 1
-
-
 def test_a_reused_pid_is_another_process(island):
     tracer = trace(island, "--comm", "shares", "--comm", "collector", *EXACT, *TOY)
     truths = []
     for name, arguments in [("shares", ["periodic", 9]), ("collector", [7, 0])] * 3:
-        # To close the probes of the last one, gctrace takes numbers too.
-        wait_until(lambda: is_quiet(island), "nothing else starts")
-        # The shell that writes this has the number before.
-        island.run("sh", "-c", "echo 499 >/proc/sys/kernel/ns_last_pid")
-        workload = Workload(island, name, *arguments)
+        # Its workers take numbers too.
+        with tracer.stopped():
+            # The shell that writes this has the number before.
+            island.run("sh", "-c", "echo 499 >/proc/sys/kernel/ns_last_pid")
+            workload = Workload(island, name, *arguments)
         assert inner_pid(workload.pid) == 500
         wait_until_probed(workload, name if name == "collector" else "libc.so.6")
         tracer.checkpoint()
@@ -189,7 +181,10 @@ def test_a_reused_pid_is_another_process(island):
 
 
 def test_a_child_that_it_inherits_is_traced_and_its_own_workers_are_not(island):
-    script = 'tail -f /dev/null >/dev/null 2>&1 & sleep 0.3; exec "$@"'
+    script = """tail -f /dev/null >/dev/null 2>&1 &
+        until read -r name </proc/$!/comm && [ "$name" = tail ]; do :; done
+        exec "$@"
+    """
     tracer = Tracer(island, "-a", *EXACT, wrapper=["sh", "-c", script, "sh"])
     tracer.wait_until_tracing()
     wait_until(lambda: tracer.checkpoint().processes(comm="tail"), "its child is traced")
@@ -221,10 +216,9 @@ def test_a_wild_process_does_not_cost_the_others_their_pauses(island):
     quiet = Workload(island, "collector", 100, 0)
     pids = inner_pid(wild.pid), inner_pid(quiet.pid)
     tracer = trace(island, "--comm", "collector", *TOY)
-    tracer.child.signal(signal.SIGSTOP)
-    wild.run()
-    quiet.run()
-    tracer.child.signal(signal.SIGCONT)
+    with tracer.stopped():
+        wild.run()
+        quiet.run()
     recording = tracer.stop()
     counts = [recording.processes(pid=pid)[0]["pauses"][0]["count"] for pid in pids]
 
@@ -232,14 +226,19 @@ def test_a_wild_process_does_not_cost_the_others_their_pauses(island):
     assert counts == [60_000 - recording.lost["pauses"], 100]
 
 
+def count_windows(tracer):
+    return sum(heap["windows"] for heap in tracer.checkpoint().heaps())
+
+
 def test_bursts_take_turns_among_the_busy(island):
     require_uprobe_multi()
     busy = [Workload(island, "shares", "periodic") for _ in range(3)]
     idle = Workload(island, "shares", "periodic")
-    tracer = trace(island, "--comm", "shares", "--budget", "10", "-d", "6s")
+    tracer = trace(island, "--comm", "shares", "--budget", "10")
     for workload in busy:
         workload.go()
-    recording = tracer.finish()
+    wait_until(lambda: count_windows(tracer) >= 60, "there have been many bursts", pause=0.5)
+    recording = tracer.stop()
     heaps = [recording.heap(pid=inner_pid(workload.pid)) for workload in busy]
     windows = [heap["windows"] for heap in heaps]
 
@@ -248,6 +247,7 @@ def test_bursts_take_turns_among_the_busy(island):
     assert not recording.heaps(pid=inner_pid(idle.pid))
 
 
+@pytest.mark.alone
 def test_a_storm_of_short_processes_is_counted_and_costs_no_pause(island):
     require_real_processor("no process is short enough to be missed")
     steady = Workload(island, "collector", 500, 0)
@@ -283,6 +283,7 @@ def test_wrong_usage_names_its_cure(island, options, cause):
     assert cause in child.stderr.all()
 
 
+@pytest.mark.alone
 def test_another_program_goes_past_a_storm_that_waits_its_turn(island):
     require_real_processor("processes start too slowly to queue")
     agent = Agent(island)

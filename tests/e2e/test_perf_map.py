@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import time
 
 import pytest
@@ -68,11 +67,10 @@ def test_a_map_is_followed_as_it_appears_grows_and_is_written_anew(jit):
 
 def test_a_sample_is_not_named_by_a_line_that_was_written_after_it(jit):
     jit.map.write_text(jit.entry("ran"))
-    jit.tracer.child.signal(signal.SIGSTOP)
-    jit.allocate()
-    with jit.map.open("a") as more:
-        more.write(jit.entry("never ran"))
-    jit.tracer.child.signal(signal.SIGCONT)
+    with jit.tracer.stopped():
+        jit.allocate()
+        with jit.map.open("a") as more:
+            more.write(jit.entry("never ran"))
 
     assert jit.names_so_far() == {"[unknown]"}
 

@@ -127,6 +127,7 @@ def test_a_command_that_lives_for_a_moment_is_traced_from_its_start(lab, each_li
     assert recording.under(CALL_CHAIN) == dict.fromkeys(CALL_CHAIN, truth.total.bytes)
 
 
+@pytest.mark.alone
 def test_a_make_that_runs_200_compilers(lab):
     outputs = [f"unit{number}.s" for number in range(200)]
     (lab.directory / "unit.c").write_text("#include <stdio.h>\nint main(void) { puts(NAME); }\n")

@@ -36,4 +36,4 @@ def open_report(browser: Any, path: Path) -> None:
     """Returns once the page's script has taken the place of its plain summary."""
     browser.get(path.as_uri())
     script = "return !document.getElementById('fallback')"
-    wait_until(lambda: browser.execute_script(script), "the page is drawn", patience=10)
+    wait_until(lambda: browser.execute_script(script), "the page is drawn")

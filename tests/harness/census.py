@@ -43,8 +43,13 @@ class Taker:
         self.child = lab.start([GCTRACE, "census", "-p", pid, "-o", self.path, *options], env=env)
 
     def wait_until_seized(self) -> None:
-        """The trigger is armed a moment later."""
         wait_until(lambda: status_field(self.pid, "TracerPid") != "0", "the census has begun")
+
+    def wait_until_armed(self) -> None:
+        """The thread that has seized the process first sleeps when it waits for the trigger."""
+        self.wait_until_seized()
+        holder = int(status_field(self.pid, "TracerPid"))
+        wait_until(lambda: status_field(holder, "State") == "S", "the trigger is armed")
 
     def finish(self) -> Census:
         assert self.child.finish() == 0, self.child.stderr.all()

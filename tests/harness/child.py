@@ -18,13 +18,15 @@ PATIENCE_SECONDS = 180.0
 Argument = str | int | Path
 
 
-def wait_until(condition: Callable[[], object], what: str, patience: float = 60) -> None:
+def wait_until(
+    condition: Callable[[], object], what: str, patience: float = 60, pause: float = 0.01
+) -> None:
     """For a state that no message announces."""
     deadline = time.monotonic() + patience
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting until {what}")
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 class Lines:

@@ -70,3 +70,13 @@ def children_of(pid: int) -> list[int]:
         with suppress(OSError):
             children += map(int, (thread / "children").read_text().split())
     return children
+
+
+def workers_of(pid: int) -> list[int]:
+    """Those of its children by which a gctrace makes and closes links."""
+    workers = []
+    for child in children_of(pid):
+        with suppress(OSError):
+            if Path(f"/proc/{child}/comm").read_bytes() == b"uprobe-worker\n":
+                workers.append(child)
+    return workers

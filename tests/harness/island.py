@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from .child import Argument, wait_until
-from .host import children_of
+from .host import children_of, workers_of
 from .lab import Lab, Unavailable, installed
 
 CLONE_NEWPID = 0x20000000
@@ -50,6 +50,8 @@ class Island(Lab):
         (self.init,) = children_of(keeper.pid)
         comm = Path(f"/proc/{self.init}/comm")
         wait_until(lambda: comm.read_text().strip() == INIT, "the namespace has its /proc")
+        # The namespace's end would kill them, perhaps halfway through taking a probe off.
+        self.callback(wait_until, lambda: not workers_of(self.init), "gctrace's workers end")
 
     def entrance(self) -> list[Argument]:
         # From within, our /proc is still the one that is mounted.

@@ -1,7 +1,9 @@
 """A running gctrace."""
 
+import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from .child import Argument, wait_until
 from .host import patched_files
@@ -30,8 +32,15 @@ class Tracer:
     def checkpoint(self) -> Recording:
         self.path.unlink(missing_ok=True)
         self.child.signal(signal.SIGUSR1)
-        wait_until(self.path.exists, "SIGUSR1 has the recording written", patience=60)
+        wait_until(self.path.exists, "SIGUSR1 has the recording written")
         return Recording(self.path)
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        self.child.signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.child.pid, os.WSTOPPED)
+        yield
+        self.child.signal(signal.SIGCONT)
 
     def finish(self, status: int = 0) -> Recording:
         """Waits for it to end by itself."""
