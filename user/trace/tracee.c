@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "trace/collector.h"
+#include "trace/evidence.h"
 #include "trace/faults.h"
 #include "trace/heap.h"
 #include "trace/locate.h"
@@ -102,6 +103,8 @@ void tracee__for_each_probes(struct tracee *tracee, void (*act)(struct probes *p
 
 void tracee__end(struct tracee *tracee, uint64_t time_ns)
 {
+	if (!tracee->replaced)
+		evidence__check_code(tracee, true);
 	tracee->ended = true;
 	tracee->profile->end_ns = time_ns;
 	tracee__for_each_probes(tracee, probes__detach);

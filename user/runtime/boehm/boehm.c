@@ -217,6 +217,13 @@ static bool read_allocated(struct runtime_process *process, uint64_t *bytes)
 	return true;
 }
 
+static bool read_collections(struct runtime_process *process, uint64_t *count)
+{
+	uint64_t address = runtime_process__address(process, "GC_gc_no");
+
+	return address && process__read(process->process, address, count, sizeof(*count));
+}
+
 static void relocate(struct boehm_global *global, uint64_t bias)
 {
 	if (global->slot)
@@ -278,5 +285,6 @@ const struct runtime boehm_runtime = {
 	.refills = true,
 	.open = open_process,
 	.read_allocated = read_allocated,
+	.read_collections = read_collections,
 	.language = { .is_internal = is_internal, .name_type = name_type },
 };
