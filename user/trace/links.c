@@ -55,7 +55,8 @@ static int attach_multi(links *attached, const struct link_request *request, con
 		if (fd < 0)
 			err = fd;
 		else
-			vec_push(attached, (struct link){ .multi_fd = fd });
+			vec_push(attached,
+				 (struct link){ .multi_fd = fd, .file_fd = request->file_fd });
 	}
 	free(offsets);
 	return err;
@@ -71,7 +72,7 @@ static int attach_perf(links *attached, const struct link_request *request, cons
 
 		if (!link)
 			return -errno;
-		vec_push(attached, (struct link){ .perf = link });
+		vec_push(attached, (struct link){ .perf = link, .file_fd = request->file_fd });
 	}
 	return 0;
 }

@@ -36,6 +36,7 @@ struct link_request {
 struct link {
 	int multi_fd;
 	struct bpf_link *perf; /* or NULL */
+	int file_fd;	       /* that it was set with */
 };
 
 typedef VEC(struct link) links;
