@@ -9,9 +9,8 @@ from typing import Any
 from .child import Argument, Lines
 from .lab import Lab, built
 
-# For `leaky`: 2 GB, of which 20 MB leak. Past that, samples are thinned out, and the second half of
-# a run of a few seconds may have none of the leak.
-SLOW_LEAK = ("slow", 200_000)
+# For `leaky`: 20 GB, of which 200 MB leak.
+SLOW_LEAK = ("slow", 2_000_000)
 
 
 @dataclass(frozen=True)
