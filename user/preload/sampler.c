@@ -2,10 +2,12 @@
 
 #include "gctrace/otel_memory.h"
 
-/* From 256 bytes to 512 KiB over the first 16 MiB, so that a small program gets a graph too. */
-#define FIRST_INTERVAL 256
-#define DOUBLINGS 11
-#define GAPS_PER_DOUBLING 32
+/*
+ * The nth gap's mean is n steps, up to 512 KiB after the first GiB. So a small program gets a graph
+ * too, and wherever a run stops, its samples are worth three quarters as many equal ones.
+ */
+#define INTERVAL_STEP UINT64_C(128)
+#define MAX_STEPS 4096
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
 OTEL_MEMORY_DEFINE_SEMAPHORES;
@@ -32,11 +34,11 @@ static uint64_t mix(uint64_t bits)
 static uint64_t next_interval(void)
 {
 	uint64_t fixed = __atomic_load_n(&fixed_interval, __ATOMIC_RELAXED);
-	unsigned int doublings = __atomic_load_n(&gaps, __ATOMIC_RELAXED) / GAPS_PER_DOUBLING;
+	unsigned int steps = __atomic_load_n(&gaps, __ATOMIC_RELAXED) + 1;
 
 	if (fixed)
 		return fixed;
-	return FIRST_INTERVAL << (doublings < DOUBLINGS ? doublings : DOUBLINGS);
+	return INTERVAL_STEP * (steps < MAX_STEPS ? steps : MAX_STEPS);
 }
 
 static void draw(struct sampler_thread *thread)
@@ -73,7 +75,7 @@ void sampler__on_block(const void *block, size_t size)
 			return;
 	}
 	interval = thread->drawn_with;
-	if (__atomic_load_n(&gaps, __ATOMIC_RELAXED) < DOUBLINGS * GAPS_PER_DOUBLING)
+	if (__atomic_load_n(&gaps, __ATOMIC_RELAXED) < MAX_STEPS)
 		__atomic_add_fetch(&gaps, 1, __ATOMIC_RELAXED);
 	draw(thread);
 	if (!block || !otel_memory_is_traced())
