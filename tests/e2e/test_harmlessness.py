@@ -1,11 +1,11 @@
 """Tracing changes nothing for the target, and touches no one else."""
 
+import math
 import os
 import select
 import signal
 import sys
 import threading
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,14 +24,27 @@ def wait_until_unpatched(pid):
     wait_until(lambda: not patched_files(pid), f"the code of {pid} is as on disk")
 
 
+def cpu_ns(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+
 def moments_of_a_start(lab):
-    """Delays that spread over gctrace's start on this machine, and somewhat past it."""
-    workload = Workload(lab, "call_chain")
-    started = time.monotonic()
-    tracer = attach(lab, workload.pid, *EXACT)
-    start_seconds = time.monotonic() - started
+    """gctrace's CPU time at steps through its start, which other load does not shift."""
+    tracer = attach(lab, Workload(lab, "call_chain").pid, *EXACT)
+    start_ns = cpu_ns(tracer.child.pid)
     tracer.stop()
-    return [start_seconds * step / 8 for step in range(1, 13)]
+    return [*(start_ns * step // 11 for step in range(1, 12)), math.inf]
+
+
+def kill_at(tracer, moment):
+    """Or once it is tracing, and so has next to nothing to do."""
+
+    def has_come():
+        is_tracing = any("gctrace: tracing " in line for line in tracer.stderr.seen)
+        return is_tracing or cpu_ns(tracer.pid) >= moment
+
+    wait_until(has_come, "the moment has come")
+    tracer.signal(signal.SIGKILL)
 
 
 def test_a_launched_commands_input_output_and_status_are_its_own(lab):
@@ -63,9 +76,9 @@ def test_exceptions_pass_through_a_probed_operator_new(lab, options):
 def test_a_target_is_unharmed_whenever_gctrace_is_killed(lab, each_link_kind, options):
     program = Jq(lab, batches=1)
     untraced_answer = program.work()
-    for delay in moments_of_a_start(lab)[::2]:
+    for moment in moments_of_a_start(lab)[1::2]:
         tracer = Tracer(lab, "-p", program.pid, *options).child
-        threading.Timer(delay, tracer.signal, [signal.SIGKILL]).start()
+        threading.Thread(target=kill_at, args=(tracer, moment)).start()
         while not tracer.has_ended():
             assert program.work() == untraced_answer
         assert tracer.finish() == -signal.SIGKILL
@@ -80,11 +93,10 @@ def test_a_launched_command_runs_whole_or_not_at_all_whenever_gctrace_is_killed(
     untraced = lab.start(command)
     untraced.finish()
 
-    for delay in moments_of_a_start(lab):
+    for moment in moments_of_a_start(lab):
         # The command then waits for its input, so gctrace is still there to be killed.
         tracer = launch(lab, command, *EXACT).child
-        time.sleep(delay)
-        tracer.signal(signal.SIGKILL)
+        kill_at(tracer, moment)
         assert tracer.finish() == -signal.SIGKILL
         assert tracer.stdout.all() in ("", untraced.stdout.all())
 
@@ -138,10 +150,11 @@ def slow_to_probe(lab, each_link_kind):
 
 
 def children_named(tracer, name):
+    """One that has yet to run, and to leave its parent's session, still has its parent's name."""
     found = []
     for pid in children_of(tracer.pid):
         with suppress(OSError):
-            if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n":
+            if os.getsid(pid) == pid and Path(f"/proc/{pid}/comm").read_text() == f"{name}\n":
                 found.append(pid)
     return found
 
@@ -173,8 +186,16 @@ def worker_of_a_busy_trace(lab):
     workload = Workload(lab, "leaky-glibc", "slow", 0)
     workload.go()
     tracer = attach(lab, workload.pid, *FREQUENT_BURSTS).child
-    wait_until(lambda: children_named(tracer, "uprobe-worker"), "there is a worker")
-    return workload, tracer, os.pidfd_open(children_named(tracer, "uprobe-worker")[0])
+    workers = []
+
+    def holds_one():
+        """A worker that has been idle for a while ends."""
+        with suppress(IndexError, ProcessLookupError):
+            workers.append(os.pidfd_open(children_named(tracer, "uprobe-worker")[0]))
+        return workers
+
+    wait_until(holds_one, "there is a worker")
+    return workload, tracer, workers[0]
 
 
 def test_a_stopped_worker_ends_with_gctrace(lab):
