@@ -115,6 +115,7 @@ struct channel {
 	__u64 lost_bytes; /* what those stood for */
 	__u64 lost_objects;
 	__u64 lost_frees;
+	__u64 entry_free_ns; /* what the traps at the entries of frees have cost */
 	__u64 lost_requests; /* that are not in `bytes` and `objects` */
 	__u64 nonsense;	     /* hits at which the reader's checks failed */
 	__u64 allocated;     /* by the runtime's own counter */

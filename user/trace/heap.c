@@ -357,6 +357,7 @@ void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned in
 	double spent_ns = heap->spent_ns;
 
 	heap->spent_ns = 0;
+	heap__judge_bypass(heap, wall_ns, spenders);
 	if (!is_free_to_choose(heap))
 		return;
 	if (heap->in_bursts) {

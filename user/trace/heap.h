@@ -76,3 +76,7 @@ double heap__urgency(const struct heap *heap);
 void heap__start_window(struct heap *heap);
 /* Once the window is done, and the sample ring has been drained. */
 void heap__end_window(struct heap *heap);
+
+/* In heap_bypass.c: stops --live where the frees that go round an injected library cost too much.
+ */
+void heap__judge_bypass(struct heap *heap, uint64_t wall_ns, unsigned int spenders);
