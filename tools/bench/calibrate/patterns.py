@@ -15,40 +15,44 @@ class Step(NamedTuple):
     pause_ms: int = 0
 
 
+# Takes how many times longer than a bare malloc a call is.
+Steps = Callable[[Random, int], Iterator[Step]]
+
+
 def mixed(random: Random, steps: int) -> Iterator[Step]:
     """Short runs of some 15 calls. Each site has about a third of the bytes."""
     for site in random.choices((SMALL, MEDIUM, LARGE), (60, 38.5, 1.5), k=steps):
         yield Step(site, random.randint(1, {SMALL: 45, MEDIUM: 3, LARGE: 1}[site]))
 
 
-def shuffled(random: Random) -> Iterator[Step]:
+def shuffled(random: Random, _slowness: int) -> Iterator[Step]:
     return mixed(random, 30_000)
 
 
-def periodic(random: Random) -> Iterator[Step]:
+def periodic(random: Random, _slowness: int) -> Iterator[Step]:
     yield Step(SMALL, 128 * random.randint(4, 8))
     yield Step(MEDIUM, 32)
     yield Step(LARGE, 1)
 
 
-def phased(random: Random) -> Iterator[Step]:
-    """Tens of milliseconds or more at one site, and the larger its blocks, the more work between."""
+def phased(random: Random, slowness: int) -> Iterator[Step]:
+    """Some tens of milliseconds at one site. The larger its blocks, the more work between them."""
     for _ in range(20):
         for step in (Step(SMALL, 2000), Step(MEDIUM, 100, 100), Step(LARGE, 2, 5000)):
-            yield from [step] * random.randint(100, 1000)
+            yield from [step] * (random.randint(100, 1000) // slowness)
 
 
-def clumped(random: Random) -> Iterator[Step]:
+def clumped(random: Random, _slowness: int) -> Iterator[Step]:
     """Idle, but for 15,000 to 100,000 calls at once, a few times a second."""
     for _ in range(12):
         yield from mixed(random, random.randint(1000, 7000))
         yield Step(SMALL, 0, pause_ms=random.randint(100, 700))
 
 
-def serving(leaks: bool, steps: int) -> Callable[[Random], Iterator[Step]]:
+def serving(leaks: bool, steps: int) -> Steps:
     """Some steps every other millisecond or so. A leak is of about 4 MB a second."""
 
-    def script(random: Random) -> Iterator[Step]:
+    def script(random: Random, _slowness: int) -> Iterator[Step]:
         for _ in range(200):
             if steps:
                 yield from mixed(random, steps)
@@ -60,7 +64,7 @@ def serving(leaks: bool, steps: int) -> Callable[[Random], Iterator[Step]]:
 
 
 class Pattern(NamedTuple):
-    steps: Callable[[Random], Iterator[Step]]
+    steps: Steps
     threads: int = 1
     leaks: bool = False
 

@@ -78,7 +78,7 @@ def ratio(held: Sequence[bool]) -> str:
 def typical_and_worst(errors: Sequence[float], unit: str = "") -> str:
     if not errors:
         return "–"
-    return f"{median(map(abs, errors)):.1f}{unit} ({max(errors, key=abs):.1f}{unit})"
+    return f"{median(abs(error) for error in errors):.1f}{unit} ({max(errors, key=abs):.1f}{unit})"
 
 
 def percent_unattributed(runs: Runs) -> str:

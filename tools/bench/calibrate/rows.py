@@ -22,6 +22,7 @@ class Row:
     collected: bool = False  # its total is the runtime's count, and its sites count calls
     uncounted_bytes: int = 0  # at most: what its interpreter takes from malloc for itself
     work: int = 0
+    slowness: int = 1
     launched: bool = False
     live: bool = False
     sees_leak: bool = True  # if not, the leak may show as the growth of any stack
@@ -45,6 +46,10 @@ def java() -> Sequence[Argument]:
     return [newest("java"), "-cp", built("calibrate/Player.class").parent, "Player"]
 
 
+def interpreter(command: Callable[[], Sequence[Argument]]) -> Row:
+    return Row(command, "glibc", uncounted_bytes=256 << 10, slowness=10)
+
+
 ALLOCATORS = {
     name: Row(player(name), name, library)
     for name, library in (
@@ -66,17 +71,19 @@ RUNTIMES = {
     "go": Row(player("go"), "go", collected=True),
     "node": Row(script("node", "player.js"), "v8", collected=True),
     "boehm": Row(player("boehm"), "boehm", "libgc.so.1", collected=True),
-    "cpython": Row(script("python3", "player.py", "-B", "-s"), "glibc", uncounted_bytes=2**18),
-    "ruby": Row(script("ruby", "player.rb", "--disable-gems"), "glibc", uncounted_bytes=2**18),
+    "cpython": interpreter(script("python3", "player.py", "-B", "-s")),
+    "ruby": interpreter(script("ruby", "player.rb", "--disable-gems")),
 }
 
 QUIET = ("quiet-leaking", "quiet-steady")
 ROWS: dict[str, Row] = {}
 for name, row in ALLOCATORS.items():
     ROWS[name] = row
-    ROWS[f"{name}-work"] = replace(row, work=WORK)
+    ROWS[f"{name}-work"] = replace(row, work=WORK, slowness=20)
     ROWS[f"{name}-launched"] = replace(row, launched=True)
-ROWS["glibc-beside-tracer"] = replace(ALLOCATORS["glibc"], work=WORK, beside_tracer=True)
+ROWS["glibc-beside-tracer"] = replace(
+    ALLOCATORS["glibc"], work=WORK, slowness=20, beside_tracer=True
+)
 ROWS |= RUNTIMES
 ROWS["glibc-live"] = replace(ALLOCATORS["glibc"], live=True, patterns=QUIET)
 for name, row in ALLOCATORS.items():

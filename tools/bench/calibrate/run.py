@@ -111,7 +111,8 @@ def private_libraries(lab: Lab, row: Row) -> Path:
 def trace(lab: Lab, run: Run) -> tuple[Recording, list[float]]:
     """Sets the true total, and returns the true bytes of the sites that do not leak."""
     row, pattern = ROWS[run.row], PATTERNS[run.pattern]
-    steps = [step._replace(work=step.work + row.work) for step in pattern.steps(Random(run.seed))]
+    steps = list(pattern.steps(Random(run.seed), row.slowness))
+    steps = [step._replace(work=step.work + row.work) for step in steps]
     line = script(steps, run.seconds, pattern.threads)
     options = ["--live"] if row.live else []
     libc = private_libraries(lab, row)
