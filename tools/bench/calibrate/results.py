@@ -13,9 +13,6 @@ EXACT_WITHIN = 0.001
 HOLD_AT_LEAST = 0.9
 # One row has too few runs to be held to the rate. It misses if chance would seldom do so badly.
 SELDOM = 0.02
-ROUNDING_POINTS = 0.5
-# The summary leaves out an error that is smaller.
-UNPRINTED_POINTS = 2
 
 Runs = Sequence[Run]
 
@@ -38,21 +35,28 @@ def share_errors(runs: Runs) -> list[float]:
     return [max(abs(s.found - s.true) for s in run.shares) for run in runs if run.shares]
 
 
+def total_range(run: Run) -> tuple[float, float]:
+    assert run.bytes is not None
+    if not run.estimated:
+        return run.bytes, run.bytes
+    return run.bytes_low or 0, math.inf if run.bytes_high is None else run.bytes_high
+
+
+def has_range(run: Run) -> bool:
+    return run.bytes is not None and len(set(total_range(run))) > 1
+
+
 def is_shown_as_exact(run: Run) -> bool:
-    return run.bytes is not None and not run.estimated
+    return run.bytes is not None and not has_range(run)
 
 
 def total_holds(run: Run) -> bool:
-    """A total with no range stands for itself."""
-    assert run.bytes is not None
-    low = run.bytes if run.bytes_low is None else run.bytes_low
-    high = run.bytes if run.bytes_high is None else run.bytes_high
+    low, high = total_range(run)
     return error_of(low, run) <= EXACT_WITHIN and error_of(high, run) >= -EXACT_WITHIN
 
 
 def share_holds(share: Share) -> bool:
-    error = UNPRINTED_POINTS if share.printed_error is None else share.printed_error
-    return abs(share.printed - share.true) <= error + ROUNDING_POINTS
+    return share.low <= share.true <= share.high
 
 
 def totals_held(runs: Runs) -> list[bool]:
@@ -60,7 +64,7 @@ def totals_held(runs: Runs) -> list[bool]:
 
 
 def ranges_held(runs: Runs) -> list[bool]:
-    return totals_held([run for run in runs if run.estimated])
+    return totals_held(list(filter(has_range, runs)))
 
 
 def shares_held(runs: Runs) -> list[bool]:
@@ -81,6 +85,12 @@ def typical_and_worst(errors: Sequence[float], unit: str = "") -> str:
     return f"{median(abs(error) for error in errors):.1f}{unit} ({max(errors, key=abs):.1f}{unit})"
 
 
+def typical_span(runs: Runs) -> str:
+    """A range holds all too easily if it is wide."""
+    ranges = [total_range(run) for run in runs if has_range(run)]
+    return f"{median(high / max(low, 1) for low, high in ranges):.3g}×" if ranges else "–"
+
+
 def percent_unattributed(runs: Runs) -> str:
     if not runs:
         return "–"
@@ -95,6 +105,7 @@ Columns = dict[str, Callable[[Runs], str]]
 ALLOCATION_COLUMNS: Columns = {
     "total off by": lambda runs: typical_and_worst([100 * e for e in total_errors(runs)], "%"),
     "held": lambda runs: ratio(totals_held(runs)),
+    "its range spans": typical_span,
     "absent": lambda runs: str(sum(run.bytes is None for run in runs)),
     "shares off by, in points": lambda runs: typical_and_worst(share_errors(runs)),
     "shares held": lambda runs: ratio(shares_held(runs)),
@@ -213,12 +224,11 @@ def one_line(run: Run) -> str:
     if not all(totals_held([run])):
         total += " MISS"
     shares = " ".join(
-        f"{s.printed:g}{'' if s.printed_error is None else f'±{s.printed_error:.0f}'}/{s.true:.0f}"
-        + ("" if share_holds(s) else " MISS")
+        f"{s.found:.0f}[{s.low:.0f},{s.high:.0f}]/{s.true:.0f}{'' if share_holds(s) else ' MISS'}"
         for s in run.shares
     )
     return head + (
-        f"{run.method}, {total} of {run.true_bytes / 1e6:,.0f} MB; printed/true {shares}; "
+        f"{run.method}, {total} of {run.true_bytes / 1e6:,.0f} MB; shown/true {shares}; "
         f"{run.samples} samples, {run.effective_samples or 0:.0f} effective; "
         f"not sampled, lost {percent_unattributed([run])}"
     )

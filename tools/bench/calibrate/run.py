@@ -1,9 +1,7 @@
 """One run: a player plays a script under gctrace, and what each of them says is noted."""
 
 import json
-import math
 import os
-import re
 import shutil
 from collections import Counter
 from dataclasses import dataclass, field
@@ -14,20 +12,15 @@ from typing import Any
 
 from harness.child import Child
 from harness.lab import Lab, system_library
-from harness.recording import Frame, Recording
+from harness.recording import Recording
 from harness.tracer import EXACT, Tracer, attach
 
 from .patterns import LARGE, LEAK, MEDIUM, PATTERNS, SITES, SMALL, Step, script
 from .rows import ROWS, Row
+from .summary import gives_all_clear, printed_range
 
 WARM_UP_SECONDS = 0.1
 FILLING_CALLS = 6000
-SITE_LINE = re.compile(
-    r"^ *(?P<share>\d+)% +(± ?(?P<error>[\d.]+)%? +)?(?P<names>.*)", re.MULTILINE
-)
-ALL_CLEAR = re.compile(r"\bno .*keeps? (rising|growing)|\bno (suspected )?leaks?\b", re.IGNORECASE)
-
-Stacks = Counter[tuple[Frame, ...]]
 
 
 @dataclass
@@ -36,8 +29,8 @@ class Share:
 
     true: float
     found: float
-    printed: float
-    printed_error: float | None
+    low: float  # of what the summary prints
+    high: float
 
 
 @dataclass
@@ -142,26 +135,6 @@ def trace(lab: Lab, run: Run) -> tuple[Recording, list[float]]:
     return recording, [size * count for size, count in zip(sizes, answer["sites"])]
 
 
-def site_of(names: str, stacks: Stacks) -> str | None:
-    """A line of the summary has the first few names of a stack, which may stop short of its site."""
-    chain = " ".join(names.split()).partition("…")[0]
-    found: Counter[str | None] = Counter()
-    for stack, size in stacks.items():
-        text = " <- ".join(frame.name for frame in stack)
-        if chain in text:
-            found[next((site for site in SITES if site in text), None)] += size
-    return found.most_common(1)[0][0] if found else None
-
-
-def printed_share(summary: str, heap: str, site: str, stacks: Stacks) -> tuple[float, float | None]:
-    """A site may have several lines, with different callers or callees."""
-    sections = [part for part in summary.split("\n\n") if part.startswith("Allocations")]
-    own = next(part for part in sections if f" {heap} heap" in part).partition("By type")[0]
-    lines = [line for line in SITE_LINE.finditer(own) if site_of(line["names"], stacks) == site]
-    errors = [float(line["error"]) for line in lines if line["error"]]
-    return sum(int(line["share"]) for line in lines), math.hypot(*errors) if errors else None
-
-
 def note_allocations(run: Run, recording: Recording, true_sites: list[float]) -> None:
     heap = recording.heap_of(ROWS[run.row].heap)
     for name in ("method", "estimated", "bytes", "samples"):
@@ -180,7 +153,7 @@ def note_allocations(run: Run, recording: Recording, true_sites: list[float]) ->
     run.lost_samples = percent_under("[lost samples]")
     summary = recording.report("summary")
     for site, size in zip(SITES, true_sites if total else []):
-        printed = printed_share(summary, heap["runtime"], site, stacks)
+        printed = printed_range(summary, heap["runtime"], site, stacks)
         run.shares.append(Share(100 * size / run.true_bytes, percent_under(site), *printed))
 
 
@@ -192,7 +165,7 @@ def note_verdict(run: Run, recording: Recording) -> None:
                 run.leak_named = True
             elif ROWS[run.row].sees_leak:
                 run.false_leak = True
-    run.all_clear = bool(ALL_CLEAR.search(recording.report("summary")))
+    run.all_clear = gives_all_clear(recording.report("summary"))
 
 
 def perform(run: Run, keep: Path | None) -> Run:
