@@ -95,9 +95,16 @@ def test_each_way_to_allocate_counts_once(lab, way, as_in_7_6):
     if as_in_7_6:
         library = libc.with_name("libgc.so.1")
         lab.changed_copy(library, b"GC_get_size_map_at", b"GC_got_size_map_at").replace(library)
-    # Every call is sampled, and few enough that the ring holds them all.
-    options = (*EXACT, "--interval", "1")
-    recording, account, _ = trace(lab, way, "sizes", 10, 1, options=options, libc=libc)
+    workload = Workload(lab, f"boehm_sites-{way}", "sizes", 200, 1, libc=libc)
+    tracer = attach(lab, workload.pid, *EXACT, "--interval", "1")
+    # No ring holds the stacks of 39,000 calls, so each tenth is read before the next is made.
+    for _ in range(9):
+        workload.go()
+        workload.ready()
+        tracer.checkpoint()
+    workload.go()
+    account = workload.message("sites")
+    recording = tracer.stop()
     sizes = {stack[-2:]: size for stack, size in recording.stacks().items() if "sizes" in stack}
     leaves = [
         ("medium", "atomic, 1-2 KiB"),

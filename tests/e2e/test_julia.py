@@ -1,5 +1,7 @@
 """Julia's pauses and heap, against Base.gc_num() and Profile.Allocs."""
 
+import math
+
 import pytest
 
 from harness.julia import (
@@ -116,13 +118,22 @@ def test_rare_huge_blocks_keep_their_share_while_pools_are_in_bursts(lab):
     assert shares(recording, "huge!") == pytest.approx([0.25], abs=0.01)
 
 
+def test_a_short_dense_run_has_its_sites_under_default_options(lab):
+    recording, counters = trace(lab, command("sites.jl", "mixed", 1_500_000))
+    three, one = shares(recording, "three!", "one!")
+    error = math.sqrt(0.75 * 0.25 / recording.heap_of("julia")["effective_samples"])
+
+    assert_agrees(recording, counters)
+    assert three + one > 0.9
+    assert three / (three + one) == pytest.approx(0.75, abs=4 * error)
+
+
 def test_the_top_sites_are_those_of_julias_own_profiler(lab):
-    sites = compare_with_profiler(lab, rounds=600, rate=0.003)
+    sites = compare_with_profiler(lab, rounds=2000)
 
     assert len(sites) <= 14
-    # The profiler samples by object, so its own share for a site of few, large ones is rough.
     for site in sites:
-        assert site.traced == pytest.approx(site.profiled, abs=0.03, rel=0.25), sites
+        assert site.traced == pytest.approx(site.profiled, abs=0.03), sites
 
 
 def test_a_launched_program_is_traced_from_its_start(lab):

@@ -84,28 +84,21 @@ def test_pauses_are_those_of_gc_stat_with_their_causes(lab, ruby):
 
 @each_ruby
 def test_pauses_last_as_long_as_ruby_says(lab, ruby):
-    """Ruby counts CPU time, so what the thread spent waiting for a CPU is allowed for."""
+    """Ruby counts CPU time, so the time for which the thread did not run is allowed for."""
     script = Script(lab, sites(ruby, "collections"))
     tracer = attach(lab, script.pid, "--only", "pauses")
 
     def traced_ns():
         return sum(row["total_ns"] for row in tracer.checkpoint().pauses("ruby").values())
 
-    def waited_ns():
-        return int(Path(f"/proc/{script.pid}/schedstat").read_text().split()[1])
-
-    def shares_of_own_time():
-        before_ns, waited_before_ns = traced_ns(), waited_ns()
-        own_ns = script.work()["pauses"]["cpu_ns"]
-        total_ns = traced_ns() - before_ns
-        return total_ns / own_ns, (total_ns - waited_ns() + waited_before_ns) / own_ns
-
     # The first pauses all get stacks, and Ruby's clock runs while those are copied.
     script.work()
-    # Time that a hypervisor takes away is in no count, and only ever adds.
-    whole, running = zip(*(shares_of_own_time() for _ in range(3)))
+    before_ns = traced_ns()
+    own = script.work()["pauses"]
 
-    assert min(whole) >= 0.95 and min(running) <= 1.05
+    assert (
+        0.95 * own["cpu_ns"] <= traced_ns() - before_ns <= 1.05 * own["cpu_ns"] + own["off_cpu_ns"]
+    )
 
 
 @each_ruby

@@ -96,13 +96,7 @@ def test_functions_get_their_shares_and_lines(lab, major, flags, rounds):
 @each_node
 def test_large_objects_builtins_and_buffers_have_their_functions(lab, major):
     rounds = 100
-    script = Script(lab, command(node(major), "sites.js", "spaces", rounds // 4))
-    tracer = attach(lab, script.pid, *EXACT, "--interval", "64K")
-    # In parts that fit in the ring, which is not drained while Node's symbols are read.
-    for _ in range(4):
-        script.work()
-        tracer.checkpoint()
-    recording = tracer.stop()
+    recording, _ = trace(lab, major, "spaces", rounds, *EXACT, "--interval", "32K")
     large = stacks_under(recording, "large")
 
     assert large.total() == pytest.approx(rounds << 20, rel=0.05)

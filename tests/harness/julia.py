@@ -74,9 +74,9 @@ class Comparison(NamedTuple):
     traced: float
 
 
-def compare_with_profiler(lab: Lab, rounds: int, rate: float) -> list[Comparison]:
-    """Both watch one run. Returns the ten largest sites of either, by the profiler's order."""
-    script = Script(lab, command("documents.jl", rounds, str(rate), "sites"))
+def compare_with_profiler(lab: Lab, rounds: int) -> list[Comparison]:
+    """Both see the same work. Returns the ten largest sites of either, by the profiler's order."""
+    script = Script(lab, command("documents.jl", rounds, "sites"))
     tracer = attach(lab, script.pid, "--budget", "none", "--interval", "32K")
     script.work()
     traced: Counter[str] = Counter()

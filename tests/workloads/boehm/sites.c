@@ -12,6 +12,7 @@
 
 #include "../workload.h"
 
+#define ROUNDS_PER_PART 20
 #define MAX_THREADS 8
 #define KEPT_OBJECTS 200000
 #define LONG_RUN 20 /* of neighbours that live or die together */
@@ -112,11 +113,14 @@ NAMED static void own_kind(int kind)
 		last = tally(OWN_KIND, GC_generic_malloc(1023, kind));
 }
 
+/* Waits after each ROUNDS_PER_PART, for a reader that wants the stack of every call. */
 static void *sizes(void *unused)
 {
 	int kind = (int)GC_new_kind(GC_new_free_list(), GC_DS_LENGTH, 0, 0);
 
 	for (uint64_t i = 0; i < rounds; i++) {
+		if (i && i % ROUNDS_PER_PART == 0)
+			wait_for_go();
 		medium();
 		large();
 		off_page();

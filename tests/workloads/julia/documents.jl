@@ -1,6 +1,7 @@
 # A real program, by way of the standard library: it writes, parses and renders TOML and Markdown.
-# Usage: documents.jl ROUNDS [SAMPLE_RATE [sites]]
-# With a rate it runs under Profile.Allocs; with `sites` it ends by saying what that found.
+# Usage: documents.jl ROUNDS [SAMPLE_RATE | sites]
+# With a rate it runs under Profile.Allocs. With `sites` it repeats one round, and ends by saying
+# where Profile.Allocs finds that round's bytes, with no sampling.
 using Markdown, Profile, Random, TOML
 include("protocol.jl")
 
@@ -18,11 +19,17 @@ function documents(rounds)
 end
 
 const ROUNDS = parse(Int, ARGS[1])
-const RATE = length(ARGS) > 1 ? parse(Float64, ARGS[2]) : 0.0
+const WANTS_SITES = "sites" in ARGS
+const RATE = length(ARGS) > 1 && !WANTS_SITES ? parse(Float64, ARGS[2]) : 0.0
+
+function same_round()
+    Random.seed!(1)
+    documents(1)
+end
 
 function work(rounds)
     RATE > 0 && Profile.Allocs.start(sample_rate = RATE)
-    documents(rounds)
+    WANTS_SITES ? foreach(_ -> same_round(), 1:rounds) : documents(rounds)
     Profile.Allocs.stop()
 end
 
@@ -48,6 +55,9 @@ end
 
 "Profile.Allocs.fetch() would name every frame of every stack, and take ten times as long."
 function say_sites()
+    Profile.Allocs.start(sample_rate = 1.0)
+    same_round()
+    Profile.Allocs.stop()
     results = ccall(:jl_fetch_alloc_profile, Profile.Allocs.RawResults, ())
     bytes = Dict{String,Int}()
     for i in 1:results.num_allocs
@@ -56,5 +66,5 @@ function say_sites()
     say(sites = [Any[site, sum] for (site, sum) in bytes])
 end
 
-serve(() -> work(ROUNDS), () -> (work(20); Profile.Allocs.clear()))
-"sites" in ARGS && say_sites()
+serve(() -> work(ROUNDS), () -> (work(WANTS_SITES ? 2 : 20); Profile.Allocs.clear()))
+WANTS_SITES && say_sites()
