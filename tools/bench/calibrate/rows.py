@@ -75,6 +75,7 @@ RUNTIMES = {
     "ruby": interpreter(script("ruby", "player.rb", "--disable-gems")),
 }
 
+BUSY = ("leaking", "steady")
 QUIET = ("quiet-leaking", "quiet-steady")
 ROWS: dict[str, Row] = {}
 for name, row in ALLOCATORS.items():
@@ -85,10 +86,10 @@ ROWS["glibc-beside-tracer"] = replace(
     ALLOCATORS["glibc"], work=WORK, slowness=20, beside_tracer=True
 )
 ROWS |= RUNTIMES
-ROWS["glibc-live"] = replace(ALLOCATORS["glibc"], live=True, patterns=QUIET)
-for name, row in ALLOCATORS.items():
-    # The sampler library is not for musl.
-    patterns = QUIET if name == "musl" else ("leaking", "steady")
-    ROWS[f"{name}-launched-live"] = replace(row, live=True, launched=True, patterns=patterns)
+for name in ("glibc", "musl"):
+    ROWS[f"{name}-live"] = replace(ALLOCATORS[name], live=True, patterns=QUIET)
+# The sampler library is not for musl.
+for name in ("glibc", "jemalloc", "tcmalloc", "mimalloc"):
+    ROWS[f"{name}-launched-live"] = replace(ROWS[f"{name}-launched"], live=True, patterns=BUSY)
 for name, row in RUNTIMES.items():
-    ROWS[f"{name}-live"] = replace(row, live=True, sees_leak=False, patterns=("leaking",))
+    ROWS[f"{name}-live"] = replace(row, live=True, sees_leak=False, patterns=("quiet-leaking",))

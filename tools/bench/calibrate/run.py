@@ -17,7 +17,7 @@ from harness.tracer import EXACT, Tracer, attach
 
 from .patterns import LARGE, LEAK, MEDIUM, PATTERNS, SITES, SMALL, Step, script
 from .rows import ROWS, Row
-from .summary import gives_all_clear, printed_range
+from .summary import printed_range
 
 WARM_UP_SECONDS = 0.1
 FILLING_CALLS = 6000
@@ -158,14 +158,14 @@ def note_allocations(run: Run, recording: Recording, true_sites: list[float]) ->
 
 
 def note_verdict(run: Run, recording: Recording) -> None:
-    for heap in recording.heaps():
-        growth = (heap.get("live") or {}).get("growth", {"stack": []})
-        for stack in growth["stack"]:
+    (process,) = recording.processes()
+    for live in filter(None, (heap.get("live") for heap in process["allocations"])):
+        run.all_clear |= live["verdict"] == "clear"
+        for stack in live.get("growth", {"stack": []})["stack"]:
             if any(SITES[LEAK] in frame.name for frame in recording.frames(stack)):
                 run.leak_named = True
             elif ROWS[run.row].sees_leak:
                 run.false_leak = True
-    run.all_clear = gives_all_clear(recording.report("summary"))
 
 
 def perform(run: Run, keep: Path | None) -> Run:

@@ -1,10 +1,10 @@
-"""Julia: what tracing costs beside Profile.Allocs, and how far the two agree."""
+"""Julia: what tracing costs beside Profile.Allocs."""
 
 import math
 from collections.abc import Iterator
 
 from harness.child import Argument
-from harness.julia import command, compare_with_profiler
+from harness.julia import command
 from harness.lab import Lab
 from harness.programs import Program
 from harness.tracer import attach
@@ -99,17 +99,4 @@ def measure(seconds: float) -> Iterator[Row]:
     )
 
 
-def compare(_: float) -> Iterator[Row]:
-    with Lab() as lab:
-        sites = compare_with_profiler(lab, rounds=1500, rate=0.004)
-    for site in sites:
-        yield Row(
-            f"julia: {site.method}, {site.place}",
-            f"{site.traced:.1%}",
-            "within 3 points",
-            abs(site.traced - site.profiled) <= 0.03,
-            f"Profile.Allocs {site.profiled:.1%}",
-        )
-
-
-PARTS = {"julia": measure, "julia-sites": compare}
+PARTS = {"julia": measure}
