@@ -77,6 +77,18 @@ class Recording:
         self.fields["processes"].append(process)
         return self
 
+    @property
+    def heap(self):
+        return self.fields["processes"][-1]["allocations"][0]
+
+    def timeline(self, starts_ns, **fields):
+        """Lists a pause of the first process for each start."""
+        zeroes, lengths = [0] * len(starts_ns), [1000] * len(starts_ns)
+        columns = dict.fromkeys(("process", "kind", "tid", "stack"), zeroes)
+        columns.update(start_ns=starts_ns, length_ns=lengths, own_ns=lengths)
+        self.fields["timeline"] = {**columns, **fields}
+        return self
+
     def document(self):
         count = len(self.strings)
         frames = {key: [0] * count for key in ("module", "file", "line", "inlined")}
@@ -102,6 +114,20 @@ def typical(**heap_fields):
     }
     paused = {("main", "parse", "collect"): 22_000_000, ("main", "render", "collect"): 300_000}
     return Recording().process("app", allocated, paused, **heap_fields)
+
+
+def sampled(counts, interval=1 << 20, **heap_fields):
+    """`counts` maps stacks to samples, each of which stands for `interval` bytes of small blocks."""
+    recording = Recording()
+    recording.process("app", {stack: n * interval for stack, n in counts.items()}, **heap_fields)
+    samples = [*counts.values()]
+    recording.heap.update(samples=sum(samples), objects=sum(samples) * interval // 16)
+    recording.heap["sites"].update(
+        samples=samples,
+        objects=[n * interval / 16 for n in samples],
+        variance=[n * interval * (interval - 16) for n in samples],
+    )
+    return recording
 
 
 def hostile():

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from made_up import Recording, gctrace, hostile
+from made_up import Recording, gctrace, hostile, sampled, shown
 
 PARSE, RENDER = ("main", "parse", "malloc"), ("main", "render", "malloc")
 
@@ -50,6 +50,67 @@ def test_changes_within_sampling_error_are_marked(save):
     assert "+10% ~" in row(table, "parse")
     assert "+200%" in row(table, "render") and "~" not in row(table, "render")
     assert table.index("render") < table.index("parse")
+
+
+def compare(tmp_path, old, new, *options):
+    paths = old.save(tmp_path / "old.json"), new.save(tmp_path / "new.json")
+    return gctrace("diff", *paths, *options).stdout
+
+
+def test_one_light_sample_against_one_heavy_one_is_noise(tmp_path):
+    old, new = sampled({PARSE: 400, RENDER: 1}), sampled({PARSE: 400, RENDER: 1})
+    sites = old.heap["sites"]
+    sites["bytes"][1], sites["objects"][1], sites["variance"][1] = 1024, 1, 0
+
+    assert re.search(r"\+\d{5,}% ~", row(compare(tmp_path, old, new), "render"))
+    assert not re.search('class="(more|less)', compare(tmp_path, old, new, "--format", "svg"))
+
+
+def test_bytes_with_no_stack_may_belong_to_any_site(save):
+    old = save("old.json", {PARSE: 1000, ("[not sampled]",): 9000})
+    table = gctrace("diff", old, save("new.json", {PARSE: 10000})).stdout
+
+    assert "+900% ~" in row(table, "parse") and "gone ~" in row(table, "B/s      gone")
+
+
+@pytest.mark.parametrize("count, length, marks", [(12, 1300, 4), (300, 5000, 0)])
+def test_counts_and_quantiles_of_pauses_are_marked_too(save, count, length, marks):
+    old = save("old.json", {}, paused={(f"f{i}", "gc"): 1000 for i in range(count // 2)})
+    new = save("new.json", {}, paused={(f"f{i}", "gc"): length for i in range(count)})
+    table = gctrace("diff", old, new).stdout
+
+    assert sum("~" in row(table, name) for name in ("minor", "  count", "p99", "max")) == marks
+
+
+def test_a_busy_process_that_got_more_cpu_has_not_changed(tmp_path):
+    def busy(amount, cpu_seconds):
+        recording = Recording().process("app", {PARSE: amount})
+        recording.fields["processes"][0]["cpu_ns"] = int(cpu_seconds * 1e9)
+        return recording
+
+    table = compare(tmp_path, busy(1000, 1), busy(1900, 2))
+
+    assert "+90% ~" in row(table, "parse") and "from 50% to 100% of a core" in table
+    assert "~" not in compare(tmp_path, busy(1000, 2), busy(1900, 2))
+
+
+def test_sites_are_compared_by_share_where_a_total_is_unknown(tmp_path):
+    old = sampled({PARSE: 900, RENDER: 100}, bytes=None)
+    new = sampled({PARSE: 19999, RENDER: 20000, ("main", "log", "malloc"): 1})
+    graph = ElementTree.fromstring(compare(tmp_path, old, new, "--format", "svg"))
+
+    assert re.search(r"10% +50% +\+400%   render", compare(tmp_path, old, new))
+    assert [box for box in graph.iter() if box.get("class") == "more3"]
+
+
+def test_pauses_of_a_stretch_are_per_second_of_that_stretch(tmp_path):
+    recording = Recording().process("app", {}, {(f"f{i}", "gc"): 1000 for i in range(10)})
+    whole = recording.timeline([*range(10**8, 2 * 10**9, 2 * 10**8)]).save(
+        tmp_path / "all.json"
+    )
+    shown(whole, "--since", "1s", "-o", tmp_path / "half.json")
+
+    assert "none" in row(gctrace("diff", whole, tmp_path / "half.json").stdout, "  count")
 
 
 @pytest.mark.parametrize("limit, status", [("49", 1), ("51%", 0)])

@@ -9,7 +9,7 @@ import pytest
 
 from harness.lab import built
 from harness.tracer import EXACT, launch
-from made_up import Recording, report, shown
+from made_up import Recording, report, sampled, shown
 
 PARSE, RENDER, LOG = (("main", name, "malloc") for name in ("parse", "render", "log"))
 REPOSITORY = Path(__file__).parents[2]
@@ -70,6 +70,48 @@ def test_since_and_until_cut_pauses_by_offset_or_by_date(lab):
         assert process["pauses"][0]["max_ns"] == max(lengths[10:30])
 
 
+def ten_pauses(path, starts_ms, **fields):
+    """The timeline lists only those that have a start."""
+    recording = Recording().process("app", {PARSE: 10}, {(f"f{i}", "gc"): 1000 for i in range(10)})
+    return recording.timeline([ms * 10**6 for ms in starts_ms], **fields).save(path)
+
+
+def test_a_stretch_that_passes_the_end_is_cut_to_the_trace(tmp_path):
+    path = ten_pauses(tmp_path / "in.json", range(100, 2000, 200))
+    summary = shown(path, "--since", "1s", "--until", "10m")
+
+    assert "from 1 s to 2 s into the trace" in summary and "those of all 2 s" in summary
+    assert re.search(r"minor +5 ", summary) and "Nothing lost" not in summary
+    assert "none seen in this stretch" in shown(path, "--until", "50ms")
+    assert re.search(r"minor +10 ", shown(path, "--until", "10m"))
+
+
+def test_a_stretch_whose_pauses_were_dropped_has_only_lower_bounds(tmp_path):
+    starts = [100, *range(1100, 2000, 200)]
+    path = ten_pauses(tmp_path / "in.json", starts, dropped=4, complete_from_ns=10**9)
+    early, late = shown(path, "--until", "1s"), shown(path, "--since", "1s")
+
+    assert "Pauses: at least 1 µs" in early and re.search(r"minor +1 +1 µs +\? +\?", early)
+    assert "Pauses: unknown" in shown(path, "--since", "200ms", "--until", "1s")
+    assert "Pauses: 5 µs" in late and "lower bounds" not in late
+
+
+def test_a_filtered_recording_gives_the_report_of_its_filter(path, tmp_path):
+    shown(path, "--focus", "parse", "-o", tmp_path / "part.json")
+
+    assert shown(tmp_path / "part.json") == shown(path, "--focus", "parse")
+    assert folded(tmp_path / "part.json", "--metric", "pause-time") == {"app;main;parse;gc": "1000"}
+
+
+def test_the_total_of_some_stacks_has_the_range_of_their_share(tmp_path):
+    path = sampled({PARSE: 1, RENDER: 99}).save(tmp_path / "in.json")
+    heap = filtered(path, "--focus", "parse")["processes"][0]["allocations"][0]
+
+    assert heap["estimated"] and 0 < heap["bytes_low"] < 0.03 * heap["bytes"]
+    assert heap["bytes_high"] == pytest.approx(5.45 * heap["bytes"], rel=0.05)
+    assert "--budget" not in shown(path, "--focus", "parse")
+
+
 @pytest.mark.parametrize(
     "options, status, cause",
     [
@@ -79,6 +121,12 @@ def test_since_and_until_cut_pauses_by_offset_or_by_date(lab):
         (("--top", "0"), 2, "--top cannot be"),
         (("--since", "yesterday"), 2, "2026-12-25T14:03:00Z"),
         (("--since", "2s", "--until", "1s"), 1, "no later than --since"),
+        (("--since", "10m"), 1, "past the end of the trace"),
+        (("--since", "2030-01-01T00:00:00Z"), 1, "past the end of the trace"),
+        (("--until", "2001-01-01T00:00:00Z"), 1, "no later than the start"),
+        (("--focus", "nowhere"), 1, "no sampled stack matches 'nowhere'"),
+        (("--ignore", "main"), 1, "leaves no stack"),
+        (("--pid", "100", "--runtime", "other"), 1, "no process matches both"),
         (("--annotate", "PARS"), 1, "perhaps parse"),
     ],
 )

@@ -99,7 +99,7 @@ TEST(a_recording_gives_the_same_reports_as_its_trace)
 						    .own_ns = 9 });
 		profile__note(profile, "A \"note\"\n\xff");
 		profile->lost.samples = 3;
-		profile->overhead = (struct overhead){ 1000, 2000, 3000, 900000000 };
+		profile->overhead = (struct overhead){ 1000, 2000, 3000, 500, 2000, 900000000 };
 		add_new_memory(profile, profile->processes.items[0]);
 		add_live_heap(profile->processes.items[0]->heaps.items[0]);
 		recording = render(profile, seed % 2 ? "json" : "json.gz", METRIC_DEFAULT);

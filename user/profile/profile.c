@@ -67,6 +67,8 @@ const struct counter_field overhead_fields[] = {
 	{ "tracer_ns", offsetof(struct overhead, tracer_ns) },
 	{ "alloc_probe_ns", offsetof(struct overhead, alloc_probe_ns) },
 	{ "pause_probe_ns", offsetof(struct overhead, pause_probe_ns) },
+	{ "start_ns", offsetof(struct overhead, start_ns) },
+	{ "budget_ns", offsetof(struct overhead, budget_ns) },
 	{ "target_ns", offsetof(struct overhead, target_ns) },
 	{ 0 },
 };

@@ -99,9 +99,10 @@ struct heap_profile {
 	uint64_t windows;	  /* bursts that saw the process run */
 	uint64_t samples;	  /* counted by profile__add_allocation() */
 	double effective_samples; /* (sum of weights)^2 / sum of their squares; 0 if not known */
-	double coverage;     /* the share of the process's traced life with the probes on; or NAN */
-	uint32_t leaves_out; /* a string: what no figure of this heap includes */
-	double pooled_bytes; /* in a sum of heaps: what their samples stand for */
+	double coverage; /* the share of the process's traced life with the probes on; or NAN */
+	double unwatched_cpu_ns; /* while tracing: the process's own work with the probes off */
+	uint32_t leaves_out;	 /* a string: what no figure of this heap includes */
+	double pooled_bytes;	 /* in a sum of heaps: what their samples stand for */
 	struct site_table sites;
 	time_series allocated;	   /* its bytes so far, while no bursts had a part in them */
 	struct live_profile *live; /* NULL unless its blocks were followed */
@@ -244,6 +245,9 @@ struct overhead {
 	uint64_t tracer_ns;	 /* measured */
 	uint64_t alloc_probe_ns; /* in the targets: hits times the measured cost of one */
 	uint64_t pause_probe_ns;
+	uint64_t start_ns;  /* the part of tracer_ns that went before the trace began */
+	uint64_t budget_ns; /* what the budget allowed tracer_ns and alloc_probe_ns; 0 for no limit
+			     */
 	uint64_t target_ns; /* all that the targets used, the probes included */
 };
 

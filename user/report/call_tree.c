@@ -19,7 +19,6 @@ struct builder {
 	struct call_tree *tree;
 	const struct report_options *options;
 	source_list sources;
-	struct site_weigher weigher;
 	size_t old_sources; /* in a comparison, they come first */
 	uint32_t base;	    /* the node that the current source's stacks grow from */
 	/*
@@ -96,7 +95,7 @@ static void add_source(struct builder *builder, size_t index)
 	struct site site;
 
 	if (comparison)
-		site_weigher__start(&builder->weigher, side, source);
+		site_weigher__start(&tree->weigher, side, source);
 	while (site_iter__next(&source->sites, &site)) {
 		double value = site__value(&site, unit);
 		struct site_sum one = { 0 };
@@ -116,7 +115,7 @@ static void add_source(struct builder *builder, size_t index)
 		site_sum__add(&tree->whole, &one);
 		add_samples(&tree->samples.items[node], sqrt(one.variance), one.samples);
 		if (comparison) {
-			struct change more = site_weigher__weigh(&builder->weigher, &site);
+			struct change more = site_weigher__weigh(&tree->weigher, &site);
 			struct change *change = &tree->changes.items[node];
 
 			change__add(change, &more);
@@ -185,7 +184,7 @@ static size_t count_sums(const struct call_tree *tree)
 }
 
 void call_tree__build(struct call_tree *tree, const struct profile *profile,
-		      const struct report_options *options)
+		      const struct report_options *options, bool may_share)
 {
 	size_t expected = profile->stacks.count + 3 * profile->processes.count;
 	const struct metric_info *info = metric__info(options->metric);
@@ -199,7 +198,9 @@ void call_tree__build(struct call_tree *tree, const struct profile *profile,
 	vec_reserve(&tree->samples, expected);
 	if (options->comparison) {
 		vec_reserve(&tree->changes, expected);
-		site_weigher__init(&builder.weigher, options->comparison, profile, options->metric);
+		site_weigher__init(&tree->weigher, options->comparison, profile, options->metric);
+		if (may_share)
+			site_weigher__allow_shares(&tree->weigher, profile);
 	}
 	child(tree, UINT32_MAX, STRING_NONE);
 	for (size_t i = 0; i < profile->processes.count; i++) {
@@ -214,10 +215,8 @@ void call_tree__build(struct call_tree *tree, const struct profile *profile,
 	builder.nodes = xcalloc(profile->stacks.count, sizeof(*builder.nodes));
 	for (size_t i = 0; i < builder.sources.count; i++)
 		add_source(&builder, order[i]);
-	if (options->comparison) {
-		tree->total = builder.weigher.total;
-		tree->noise = site_weigher__noise(&builder.weigher, count_sums(tree));
-	}
+	if (options->comparison)
+		tree->noise = site_weigher__noise(&tree->weigher, count_sums(tree));
 	if (options->top)
 		keep_largest(tree, options->top);
 	free(order);

@@ -24,7 +24,7 @@ struct call_tree {
 	VEC(double) values;		  /* of the stacks that end at each node */
 	VEC(struct node_samples) samples; /* of those stacks */
 	struct site_sum whole;
-	struct change total; /* in a comparison */
+	struct site_weigher weigher; /* in a comparison */
 	struct noise noise;
 	VEC(struct change) changes; /* in a comparison; each value is then the larger side */
 	uint32_t *order;	    /* every node but the root, by parent and then by name */
@@ -32,8 +32,9 @@ struct call_tree {
 	bool has_sampled_total;
 };
 
+/* With `may_share`, a comparison of rough totals is one of shares. */
 void call_tree__build(struct call_tree *tree, const struct profile *profile,
-		      const struct report_options *options);
+		      const struct report_options *options, bool may_share);
 void call_tree__clear(struct call_tree *tree);
 /* Makes each value include those of the node's descendants. */
 void call_tree__accumulate(struct call_tree *tree);

@@ -11,8 +11,9 @@
 
 /* Below this share of one core, a cost relative to the target's own CPU only misleads. */
 #define NEARLY_IDLE 0.05
-/* A short trace passes this by gctrace's start alone, so the two costs are told apart. */
-#define COSTLY 0.25
+#define OVER_BUDGET 1.25
+/* Of the whole cost, as in a short trace. */
+#define NOTABLE_START 0.25
 #define ONLY_A_CENSUS "This is a census, which knows only live bytes and live objects."
 
 static const struct {
@@ -115,25 +116,25 @@ struct sentence caveats__overhead(const struct profile *profile)
 	bool idle = untraced < NEARLY_IDLE * duration;
 	double base = idle ? duration : untraced;
 	struct sentence sentence = { 0 };
-	char pauses[80] = "";
+	char pauses[80] = "", budget[80] = "", start[160] = "";
 
 	if (!cost || base <= 0)
 		return sentence;
-	if (cost > COSTLY * base && (double)overhead->tracer_ns > probes) {
-		snprintf(
-			sentence.text, sizeof(sentence.text),
-			"Overhead about %s%s in the probes. gctrace itself used %s of CPU time, its start included.",
-			format_percent(round_to_digits(probes / base, 2)).text,
-			idle ? " of one core" : "",
-			format_duration((double)overhead->tracer_ns).text);
-		return sentence;
-	}
 	if (overhead->pause_probe_ns)
 		snprintf(pauses, sizeof(pauses), " (%s for timing pauses)",
 			 format_percent((double)overhead->pause_probe_ns / base).text);
-	snprintf(sentence.text, sizeof(sentence.text), "Overhead about %s%s%s.",
+	if (overhead->budget_ns &&
+	    cost - (double)overhead->pause_probe_ns > OVER_BUDGET * (double)overhead->budget_ns)
+		snprintf(budget, sizeof(budget), ", over the budget of %s",
+			 format_percent(round_to_digits((double)overhead->budget_ns / base, 2))
+				 .text);
+	if ((double)overhead->start_ns > NOTABLE_START * cost)
+		snprintf(start, sizeof(start), "; of its %s of CPU time, gctrace took %s to start",
+			 format_duration(cost).text,
+			 format_duration((double)overhead->start_ns).text);
+	snprintf(sentence.text, sizeof(sentence.text), "Overhead about %s%s%s%s%s.",
 		 format_percent(round_to_digits(cost / base, 2)).text, idle ? " of one core" : "",
-		 pauses);
+		 pauses, budget, start);
 	return sentence;
 }
 

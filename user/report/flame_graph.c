@@ -103,7 +103,7 @@ static const struct change *change_of(const struct graph *graph, const struct bo
 	if (!graph->tree.changes.count || box->slivers)
 		return NULL;
 	if (box->depth < 2 && box->value == graph->total && !graph->is_partial)
-		return &graph->tree.total;
+		return &graph->tree.weigher.total;
 	return &graph->tree.changes.items[box->node];
 }
 
@@ -127,16 +127,25 @@ static void put_change_class(const struct graph *graph, const struct change *cha
 		fputs("aside", out);
 }
 
+static struct figure format_side(const struct graph *graph, const struct change *change,
+				 enum side side)
+{
+	double value = change__value(change, side);
+
+	return change->has_stack ? site_weigher__format(&graph->tree.weigher, value)
+				 : change__format_value(value, graph->metric);
+}
+
 static void put_change(const struct graph *graph, const struct change *change)
 {
-	fprintf(graph->out, "%s → %s, change: %s%s",
-		change__format_value(change__value(change, OLD), graph->metric).text,
-		change__format_value(change__value(change, NEW), graph->metric).text,
-		change__format(change).text,
-		graph->is_census || is_real(graph, change) ||
-				change__value(change, OLD) == change__value(change, NEW)
-			? ""
-			: " (within sampling error or chance)");
+	bool is_noise = !graph->is_census && !is_real(graph, change) &&
+			change__value(change, OLD) != change__value(change, NEW);
+	struct sentence words;
+
+	snprintf(words.text, sizeof(words.text), "%s → %s, change: %s%s",
+		 format_side(graph, change, OLD).text, format_side(graph, change, NEW).text,
+		 change__format(change).text, is_noise ? " (within sampling error or chance)" : "");
+	put_text(graph->out, words.text, strlen(words.text));
 }
 
 /* A function has the same shade wherever it is, and in every graph. */
@@ -437,7 +446,7 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 	struct report_options chosen = *options;
 
 	chosen.metric = graph.metric;
-	call_tree__build(&graph.tree, profile, &chosen);
+	call_tree__build(&graph.tree, profile, &chosen, true);
 	call_tree__accumulate(&graph.tree);
 	graph.total = graph.tree.values.items[CALL_TREE_ROOT];
 	flame_layout(&graph.tree, &graph.boxes);
@@ -445,6 +454,10 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 	graph.total_noise = noise__of_totals();
 	if (!options->comparison)
 		caveats__sampling(profile, graph.metric, &graph.caveats);
+	else if (graph.tree.weigher.shared[OLD])
+		sentences__add(
+			&graph.caveats,
+			"The totals are too rough for rates, so stacks are compared by their shares.");
 	vec_for_each(note, &profile->notes)
 		sentences__add(&graph.caveats, "%s", profile__text(profile, *note));
 	if (metric__info(graph.metric)->is_level)

@@ -52,7 +52,7 @@ int folded__write(const struct profile *profile, const struct report_options *op
 {
 	struct folder folder = { .out = out };
 
-	call_tree__build(&folder.tree, profile, options);
+	call_tree__build(&folder.tree, profile, options, false);
 	fold(&folder, CALL_TREE_ROOT);
 	call_tree__clear(&folder.tree);
 	vec_free(&folder.line);

@@ -9,6 +9,13 @@
 
 /* Two runs of one piece of work may differ in length by this factor. */
 #define LENGTH_JITTER 1.25
+/* A process that uses this much of a core may well have wanted more than it got. */
+#define BUSY_CORES 0.25
+#define NOTABLE_CPU_CHANGE 1.25
+/* A total that may be this much higher is too rough to compare the rates of its sites. */
+#define ROUGH_TOTAL 0.5
+/* Shares need no total where one heap has nearly all. */
+#define NEARLY_ALL 0.95
 
 static bool is_one_program(const struct profile *profile, size_t from, size_t to)
 {
@@ -51,8 +58,18 @@ static bool has_pauses(const struct profile *profile)
 	return false;
 }
 
-static void warn_of_differences(struct profile *old, const struct profile *new)
+static void warn_of_differences(const struct comparison *comparison, struct profile *old,
+				const struct profile *new)
 {
+	const double *cores = comparison->cores;
+
+	if (cores[OLD] && cores[NEW] &&
+	    fmax(cores[OLD], cores[NEW]) > NOTABLE_CPU_CHANGE * fmin(cores[OLD], cores[NEW]))
+		profile__notef(
+			old,
+			"CPU use went from %s to %s of a core, so rates may differ only because more or less work was done.",
+			format_percent(round_to_digits(cores[OLD], 2)).text,
+			format_percent(round_to_digits(cores[NEW], 2)).text);
 	if (includes_garbage(old) != includes_garbage(new))
 		profile__note(
 			old,
@@ -68,15 +85,34 @@ static void warn_of_differences(struct profile *old, const struct profile *new)
 			old->is_filtered ? "old" : "new");
 }
 
+static double cores_of(const struct profile *profile)
+{
+	double cpu_ns = 0;
+
+	vec_for_each(process, &profile->processes)
+		cpu_ns += (double)(*process)->cpu_ns;
+	return profile->duration_ns ? cpu_ns / (double)profile->duration_ns : 0;
+}
+
+/* The same work may have been done in less time, or more of it with more of the CPU. */
+static double time_slack(const struct profile *own, const struct profile *other)
+{
+	double time = (double)own->duration_ns / (double)other->duration_ns;
+	double cores = cores_of(own), other_cores = cores_of(other);
+
+	return fmax(time < 1 && time * LENGTH_JITTER > 1 ? 1 - time : 0,
+		    cores >= BUSY_CORES && other_cores ? 1 - other_cores / cores : 0);
+}
+
 static void measure_side(struct comparison *comparison, enum side side, const struct profile *own,
 			 const struct profile *other)
 {
 	const struct timeline *timeline = &own->timeline;
-	double part = (double)own->duration_ns / (double)other->duration_ns;
 
 	comparison->seconds[side] = (double)own->duration_ns / NS_PER_S;
 	comparison->pause_seconds[side] = profile__pauses_duration_ns(own) / NS_PER_S;
-	comparison->time_slack[side] = part < 1 && part * LENGTH_JITTER > 1 ? 1 - part : 0;
+	comparison->time_slack[side] = time_slack(own, other);
+	comparison->cores[side] = cores_of(own);
 	comparison->lost_pauses[side] = own->lost.pauses;
 	comparison->complete_ns[side] =
 		timeline->dropped && timeline->complete_from_ns
@@ -107,7 +143,7 @@ int comparison__init(struct comparison *comparison, struct profile *old, const s
 			   old->limits.processes);
 		return error__cure(error, -E2BIG, "narrow them down with `gctrace report --pid`");
 	}
-	warn_of_differences(old, new);
+	warn_of_differences(comparison, old, new);
 	profile__merge(old, new);
 	/* One program on each side is the same program, even as app-v1 and app-v2. */
 	if (is_one_program(old, 0, first_new) && is_one_program(old, first_new, all)) {
@@ -133,7 +169,10 @@ void site_weigher__start(struct site_weigher *weigher, enum side side, const str
 	weigher->scale = 1;
 	weigher->below = source->below;
 	weigher->above = source->above;
-	if (weigher->metric == METRIC_PAUSE_TIME) {
+	if (weigher->shared[side]) {
+		weigher->scale = 1 / weigher->shared[side];
+		weigher->below = weigher->above = 0;
+	} else if (weigher->metric == METRIC_PAUSE_TIME) {
 		weigher->scale = 1 / comparison->pause_seconds[side];
 		weigher->below = total->below[side] / total->values[side];
 		weigher->above = total->above[side] / total->values[side];
@@ -177,7 +216,8 @@ struct change site_weigher__weigh(struct site_weigher *weigher, const struct sit
 	/* How much has no stack is gctrace's doing, and not the program's. */
 	change.below[side] = one.unattributed ?: value ? value * weigher->below : 0;
 	change.above[side] = value ? value * weigher->above : 0;
-	mark_unknown(&change, &weigher->total);
+	if (!weigher->shared[side])
+		mark_unknown(&change, &weigher->total);
 	return change;
 }
 
@@ -186,6 +226,36 @@ void site_weigher__init(struct site_weigher *weigher, const struct comparison *c
 {
 	*weigher = (struct site_weigher){ comparison, metric,
 					  .total = comparison__total(comparison, profile, metric) };
+}
+
+void site_weigher__allow_shares(struct site_weigher *weigher, const struct profile *profile)
+{
+	const struct metric_info *info = metric__info(weigher->metric);
+	double totals[SIDES] = { 0 }, largest[SIDES] = { 0 }, above[SIDES] = { 0 };
+
+	for (size_t i = 0; i < profile->processes.count; i++) {
+		enum side side = comparison__side(weigher->comparison, i);
+		source_list sources = { 0 };
+
+		info->find_sources(profile->processes.items[i], info->unit, &sources);
+		vec_for_each(source, &sources) {
+			double total = source__total(source, info->unit);
+
+			totals[side] += total;
+			above[side] = total > largest[side] ? source->above : above[side];
+			largest[side] = fmax(largest[side], total);
+		}
+		vec_free(&sources);
+	}
+	if (!info->is_level && fmax(above[OLD], above[NEW]) > ROUGH_TOTAL &&
+	    largest[OLD] > NEARLY_ALL * totals[OLD] && largest[NEW] > NEARLY_ALL * totals[NEW])
+		memcpy(weigher->shared, totals, sizeof(totals));
+}
+
+struct figure site_weigher__format(const struct site_weigher *weigher, double value)
+{
+	return weigher->shared[OLD] ? format_percent(value)
+				    : change__format_value(value, weigher->metric);
 }
 
 struct noise site_weigher__noise(const struct site_weigher *weigher, size_t figures)

@@ -13,8 +13,9 @@ struct comparison {
 	size_t old_processes;
 	double seconds[SIDES];
 	double pause_seconds[SIDES]; /* fewer, if it has only a stretch of its pauses */
-	double time_slack[SIDES];  /* the part by which its rates may be high for its being short */
-	double complete_ns[SIDES]; /* for how long before its end the timeline has every pause */
+	double time_slack[SIDES];    /* the part of its rates that may be the machine's doing */
+	double cores[SIDES];	     /* that its processes kept busy; 0 if that is not known */
+	double complete_ns[SIDES];   /* for how long before its end the timeline has every pause */
 	uint64_t lost_pauses[SIDES];
 };
 
@@ -33,6 +34,7 @@ struct site_weigher {
 	const struct comparison *comparison;
 	enum metric metric;
 	struct change total;
+	double shared[SIDES];	       /* the totals that sites are given as shares of; else 0 */
 	struct site_sum wholes[SIDES]; /* of the sites so far */
 	/* Of the source at hand. */
 	enum side side;
@@ -43,6 +45,8 @@ struct site_weigher {
 
 void site_weigher__init(struct site_weigher *weigher, const struct comparison *comparison,
 			const struct profile *profile, enum metric metric);
+/* Where a total is too rough for rates to show anything, it goes on to weigh shares. */
+void site_weigher__allow_shares(struct site_weigher *weigher, const struct profile *profile);
 void site_weigher__start(struct site_weigher *weigher, enum side side, const struct source *source);
 struct change site_weigher__weigh(struct site_weigher *weigher, const struct site *site);
 /* Once all sites are weighed: for testing that many sums of them. */
@@ -64,5 +68,7 @@ void pause_changes__clear(struct pause_changes *changes);
 double change__value(const struct change *change, enum side side);
 /* "+12%", "new", "gone" or "unknown". */
 struct figure change__format(const struct change *change);
+/* That of a site, or of a sum of sites. */
+struct figure site_weigher__format(const struct site_weigher *weigher, double value);
 /* An amount of the metric, with "/s" unless it is a level. */
 struct figure change__format_value(double value, enum metric metric);

@@ -179,24 +179,30 @@ static int by_size(const void *left, const void *right)
 	return COMPARE(b->is_real, a->is_real) ?: COMPARE(size_of(&b->change), size_of(&a->change)) ?: COMPARE(a->place, b->place);
 }
 
-static void print_sites(struct table *table, const struct report_options *options,
-			site_changes *changes)
+static void print_sites(struct table *table, const struct site_weigher *weigher,
+			site_changes *changes, size_t limit)
 {
-	size_t shown = MIN(changes->count, options->top ?: SITES_SHOWN);
+	size_t shown = MIN(changes->count, limit);
 	struct page *page = &table->page;
 
 	vec_for_each(site, changes)
 		site->is_real = change__is_real(&site->change, &table->noise);
 	vec_sort(changes, by_size);
 	if (shown)
-		page__print(page, STYLE_STRONG, "\nSites, by how much their %s changed:\n",
-			    metric__info(options->metric)->name);
+		page__print(page, STYLE_STRONG, "\nSites, by how much their %s%s changed%s:\n",
+			    weigher->shared[OLD] ? "share of " : "",
+			    metric__info(weigher->metric)->name,
+			    weigher->shared[OLD] ? ", since the totals are too rough for rates"
+						 : "");
 	for (size_t i = 0; i < shown; i++) {
 		const struct site_change *site = &changes->items[i];
 		const char *name = profile__text(page->profile, site->names.names[0]);
 		size_t room = SUMMARY_WIDTH - 2 * VALUE_WIDTH - CHANGE_WIDTH - 3;
 
-		print_change(table, &site->change, options->metric, site->is_real);
+		print_figures(table,
+			      site_weigher__format(weigher, change__value(&site->change, OLD)).text,
+			      site_weigher__format(weigher, change__value(&site->change, NEW)).text,
+			      &site->change, site->is_real);
 		page__print(page, STYLE_PLAIN, " ");
 		page__left(page, STYLE_PLAIN, name, MIN(text_width(name), room));
 		page__callers(page, site->names.names + 1, site->names.count - 1,
@@ -247,6 +253,7 @@ int diff_table__write(const struct profile *profile, const struct report_options
 	size_t kinds_shown;
 
 	site_weigher__init(&weigher, table.comparison, profile, options->metric);
+	site_weigher__allow_shares(&weigher, profile);
 	find_changes(profile, &weigher, &changes);
 	find_kinds(profile, &kinds);
 	kinds_shown = MIN(kinds.count, MAX(options->top, (size_t)SITES_SHOWN));
@@ -260,7 +267,7 @@ int diff_table__write(const struct profile *profile, const struct report_options
 	print_total(&table, options->metric && options->metric != METRIC_PAUSE_TIME
 				    ? options->metric
 				    : METRIC_ALLOC_BYTES);
-	print_sites(&table, options, &changes);
+	print_sites(&table, &weigher, &changes, options->top ?: SITES_SHOWN);
 	print_caveats(&table);
 	vec_free(&changes);
 	vec_free(&kinds);
