@@ -264,7 +264,7 @@ def test_stacks_pass_through_the_runtime_and_deoptimized_frames(lab, version, mo
 def test_objects_of_any_size_get_their_shares(lab):
     options = [*SMALL_TLABS, "-XX:TLABSize=256k"]
     recording, counters = trace(
-        lab, command(17, "Sites", "sizes", 1200, options=options), *THOROUGH
+        lab, command(17, "Sites", "sizes", 2000, options=options), *THOROUGH
     )
 
     assert recording.heap_of("jvm")["bytes"] == pytest.approx(counters["bytes"], rel=0.01)

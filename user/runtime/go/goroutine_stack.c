@@ -232,5 +232,7 @@ bool go_walk(void *context, const struct snapshot *snapshot, struct stack_builde
 		    !stack_builder__add_code(builder, walk.ip - !walk.is_interrupted))
 			return false;
 	}
-	return walk.step.role == ROOT;
+	/* After a preemption, the scheduler runs on top of morestack() with no goroutine. */
+	return walk.step.role == ROOT || (walk.step.role == ON_SYSTEM_STACK &&
+					  snapshot->tags[GO_TAG_G] && !snapshot->tags[GO_TAG_SP]);
 }
