@@ -32,6 +32,7 @@ static void assign(struct heap *heap, struct heap_totals found)
 	totals->bytes_high = found.bytes_high;
 	totals->coverage = found.coverage;
 	totals->effective_samples = found.effective_samples;
+	totals->unwatched_cpu_ns = spans__gap_work_ns(&heap->seen.spans);
 	totals->windows = heap->seen.bursts.windows;
 	set_aside(heap, found.unsampled_bytes);
 }

@@ -95,6 +95,7 @@ static void add_part(struct heap_profile *entry, const struct heap_profile *part
 	entry->bytes_low += part->bytes_low;
 	entry->bytes_high += part->bytes_high;
 	entry->windows += part->windows;
+	entry->unwatched_cpu_ns += part->unwatched_cpu_ns;
 	entry->coverage = fmin(entry->coverage, part->coverage);
 }
 
@@ -104,7 +105,7 @@ static void publish_totals(struct tracee *tracee)
 		struct heap_profile *entry = (*heap)->profile;
 
 		entry->bytes = entry->objects = entry->bytes_low = entry->bytes_high = 0;
-		entry->effective_samples = 0;
+		entry->effective_samples = entry->unwatched_cpu_ns = 0;
 		entry->windows = 0;
 		entry->coverage = 1;
 		entry->estimated = false;
@@ -206,9 +207,9 @@ void tracee__update(struct tracee *tracee, uint64_t now)
 
 void tracee__publish_stacks(struct tracee *tracee)
 {
-	evidence__publish(tracee);
-	vec_for_each(heap, &tracee->heaps) {
+	vec_for_each(heap, &tracee->heaps)
 		heap__publish_parts(*heap);
+	evidence__publish(tracee);
+	vec_for_each(heap, &tracee->heaps)
 		heap__publish_live(*heap);
-	}
 }
