@@ -238,6 +238,26 @@ TEST(a_window_that_sees_one_phase_is_worth_one_sample)
 	assert_in_range(1000 * error_over_windows(5000, true, 0.4), 250, 300);
 }
 
+TEST(rare_blocks_that_no_window_met_widen_their_stack)
+{
+	struct window_site small = { 10, { 3e9, 5e7, 1000, 9e15 }, 0 };
+	struct burst_sites sites = { 0 };
+	struct counted_site *counted_sites;
+
+	burst_sites__add_counted(&sites, 10, 3e6, BLOCK);
+	burst_sites__add_counted(&sites, 11, 1e5, 1e5);
+	for (int i = 0; i < 4; i++)
+		burst_sites__add_counted(&sites, 12, 250e3, 250e3);
+	counted_sites = sites.counted.items;
+	burst_sites__add(&sites, &small, 1);
+	/* One block may have been the only one. The others had a quarter of the bytes. */
+	assert_true(burst_sites__new_unseen_variance(&sites, &counted_sites[1], 5000) == 0);
+	assert_close(2 * sqrt(burst_sites__new_unseen_variance(&sites, &counted_sites[2], 5000)),
+		     1e9, 0.05);
+	assert_true(burst_sites__new_unseen_variance(&sites, &counted_sites[2], 5000) == 0);
+	burst_sites__clear(&sites);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -253,6 +273,7 @@ int main(void)
 		cmocka_unit_test(a_count_is_shared_out_only_as_far_as_samples_explain_it),
 		cmocka_unit_test(large_blocks_that_were_all_seen_keep_their_sum),
 		cmocka_unit_test(a_window_that_sees_one_phase_is_worth_one_sample),
+		cmocka_unit_test(rare_blocks_that_no_window_met_widen_their_stack),
 	};
 
 	return cmocka_run_group_tests_name("totals", tests, NULL, NULL);

@@ -3,6 +3,11 @@
 #include <math.h>
 
 #define MAX_SITES 8192
+#define MAX_COUNTED_SITES 512
+/* Fewer than this may have been the only ones. */
+#define ROUTINE_SAMPLES 3
+/* Windows that should meet more blocks than this do not miss them all, 19 times in 20. */
+#define UNSEEN_BLOCKS 3
 
 static struct burst_site *find(struct burst_sites *sites, uint32_t stack)
 {
@@ -60,9 +65,46 @@ void burst_sites__add(struct burst_sites *sites, struct window_site *seen, size_
 	}
 }
 
+void burst_sites__add_counted(struct burst_sites *sites, uint32_t stack, double bytes, double size)
+{
+	struct hashmap_entry *place = hashmap__find(&sites->counted_places, stack);
+	struct counted_site *site;
+
+	sites->counted_bytes += bytes;
+	if (!place && sites->counted.count == MAX_COUNTED_SITES)
+		return;
+	if (!place) {
+		place = hashmap__insert(&sites->counted_places, stack);
+		place->value = sites->counted.count;
+		vec_push(&sites->counted, (struct counted_site){ .stack = stack });
+	}
+	site = &sites->counted.items[place->value];
+	site->samples++;
+	site->bytes += bytes;
+	site->bytes_by_size += bytes * size;
+}
+
+double burst_sites__new_unseen_variance(const struct burst_sites *sites, struct counted_site *site,
+					double factor)
+{
+	double others = fmax(sites->counted_bytes - site->bytes, site->bytes / UNSEEN_BLOCKS);
+	double unseen, more;
+
+	if (site->samples < ROUTINE_SAMPLES || site->bytes <= 0)
+		return 0;
+	unseen = fmin(sites->all.bytes * site->bytes / others,
+		      UNSEEN_BLOCKS * factor * site->bytes_by_size / site->bytes);
+	/* That is two standard errors. */
+	more = fmax(unseen * unseen / 4 - site->variance, 0);
+	site->variance += more;
+	return more;
+}
+
 void burst_sites__clear(struct burst_sites *sites)
 {
 	hashmap__clear(&sites->places);
 	vec_free(&sites->sites);
-	sites->all = (struct burst_site){ 0 };
+	hashmap__clear(&sites->counted_places);
+	vec_free(&sites->counted);
+	*sites = (struct burst_sites){ 0 };
 }

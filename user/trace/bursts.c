@@ -15,7 +15,7 @@
 #define ECHO_WORTHY_SHARE 0.3
 #define SAMPLES_PER_WINDOW 16.0
 #define MAX_WAITING_SAMPLES 4096
-#define WINDOWS_TO_SCALE_LARGE 8
+#define SIGHTINGS_TO_SCALE_LARGE 8
 /* Each probe costs a walk over the file's mappers, so most windows skip the unused entry points. */
 #define FULL_WINDOW_EVERY 8
 #define EMPTY_WINDOWS_OF_UNUSED_HEAP 4
@@ -135,6 +135,13 @@ struct window *bursts__start(struct bursts *bursts, struct probes *probes)
 			     probes->tracee->process.pid, (uint64_t)length_ns);
 }
 
+void bursts__on_counted_sample(struct bursts *bursts, uint32_t stack, double bytes, uint64_t size)
+{
+	burst_sites__add_counted(&bursts->sites, stack, bytes, (double)size);
+	if (size >= LARGE_BLOCK && bursts->large_sightings < SIGHTINGS_TO_SCALE_LARGE)
+		bursts->large_sightings++;
+}
+
 void bursts__on_sample(struct bursts *bursts, const struct burst_sample *sample)
 {
 	if (bursts->waiting.count < MAX_WAITING_SAMPLES)
@@ -216,8 +223,8 @@ static void weigh_samples(struct bursts *bursts, const struct window *window,
 	vec_for_each(site, &sites)
 		profile__add_allocation(profile, heap, site->stack, site->weight);
 	vec_free(&sites);
-	bursts->windows_with_large += met_large;
-	if (bursts->windows_with_large < WINDOWS_TO_SCALE_LARGE)
+	bursts->large_sightings += met_large;
+	if (bursts->large_sightings < SIGHTINGS_TO_SCALE_LARGE)
 		return;
 	vec_for_each(sample, &bursts->held_back)
 		add_large(bursts, profile, heap, sample->stack, sample->weight);
@@ -237,10 +244,26 @@ static void remember(struct bursts *bursts, const struct window *window,
 		calls += own_hits * factors[cpu].by[BOUND_LIKELY];
 	}
 	bursts->call_rate = bursts->call_rate * MEMORY + calls / cpu_ns * (1 - MEMORY);
+	bursts->calls += calls;
+	bursts->hits += hits;
 	bursts->empty_in_a_row = hits ? 0 : bursts->empty_in_a_row + 1;
 	if (hits) {
 		bursts->seen_bytes = bursts->seen_bytes * MEMORY + bytes * (1 - MEMORY);
 		bursts->last_factor = calls / hits;
+	}
+}
+
+static void allow_for_unseen(struct bursts *bursts, struct profile *profile,
+			     struct heap_profile *heap)
+{
+	vec_for_each(site, &bursts->sites.counted) {
+		double more = burst_sites__new_unseen_variance(
+			&bursts->sites, site, bursts->calls / fmax(bursts->hits, 1));
+
+		bursts->seen->unseen_variance += more;
+		if (more > 0)
+			profile__add_allocation(profile, heap, site->stack,
+						(struct weight){ .variance = more });
 	}
 }
 
@@ -256,6 +279,7 @@ void bursts__settle(struct bursts *bursts, const struct window *window, struct p
 	if (burst_estimate__add(estimate, window->lanes, cpu_count, cpu_ns, factors)) {
 		weigh_samples(bursts, window, factors, profile, heap);
 		remember(bursts, window, factors, cpu_ns);
+		allow_for_unseen(bursts, profile, heap);
 	}
 	bursts->waiting.count = 0;
 	free(factors);

@@ -24,11 +24,13 @@ struct bursts {
 	double seen_bytes; /* by a window, of late */
 	double call_rate;  /* per nanosecond of CPU, of late */
 	double last_factor;
+	double calls; /* in all: as estimated, and as windows saw them */
+	double hits;
 	VEC(struct burst_sample) waiting;
 
-	/* Large blocks count as they were seen until enough windows have met one. */
+	/* Large blocks count as they were seen until enough have been met to call them routine. */
 	VEC(struct burst_sample) held_back; /* what they stand for beyond that */
-	unsigned int windows_with_large;
+	unsigned int large_sightings; /* windows with one, and samples from before the bursts */
 };
 
 void bursts__init(struct bursts *bursts, struct observations *seen);
@@ -39,6 +41,8 @@ void bursts__renumber(struct bursts *bursts, struct copier *copier);
 /* How much of the process's work has gone unseen, discounted for a heap that seems unused. */
 double bursts__urgency(const struct bursts *bursts);
 struct window *bursts__start(struct bursts *bursts, struct probes *probes);
+/* Of a hit that stood for `size` bytes, while the probes were always on. */
+void bursts__on_counted_sample(struct bursts *bursts, uint32_t stack, double bytes, uint64_t size);
 void bursts__on_sample(struct bursts *bursts, const struct burst_sample *sample);
 /* Once the window is done and its samples are in: weighs them, and adds them to the profile. */
 void bursts__settle(struct bursts *bursts, const struct window *window, struct profile *profile,

@@ -234,6 +234,8 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 	}
 	profile__add_allocation(session->profile, heap->samples, stack, weight);
 	observations__add_sample(&heap->seen, weight.amount);
+	if (is_free_to_choose(heap))
+		bursts__on_counted_sample(&heap->bursts, stack, weight.amount, sample->weight);
 	if (heap__method(heap) == METHOD_PRELOAD)
 		heap->seen.variance +=
 			weight.amount * fmax((double)sample->weight - (double)sample->size, 0);

@@ -72,6 +72,23 @@ static void schedule_window(struct pacer *pacer)
 	pacer->next_window_ns = now_ns() + (uint64_t)(gap * (0.5 + erand48(pacer->random)));
 }
 
+static double untraced_ns(const struct overhead *overhead)
+{
+	return (double)overhead->target_ns - (double)overhead->alloc_probe_ns -
+	       (double)overhead->pause_probe_ns;
+}
+
+static void publish_overhead(const struct session *session)
+{
+	struct overhead *overhead = &session->profile->overhead;
+
+	overhead->tracer_ns = shelter__process_cpu_ns();
+	overhead->start_ns = overhead->start_ns ?: overhead->tracer_ns;
+	overhead->budget_ns = (uint64_t)(session->options->budget *
+					 budget_base_ns((double)session->profile->duration_ns,
+							untraced_ns(overhead)));
+}
+
 /* Of the loop's own CPU time, at most `loop_limit_ns` is charged. */
 static void pay_for_tracer(struct pacer *pacer, double loop_limit_ns)
 {
@@ -88,7 +105,7 @@ static void pay_for_tracer(struct pacer *pacer, double loop_limit_ns)
 							    (pacer->next_window_ns ? 0 : worked)));
 	pacer->loop_cpu_ns = loop_ns;
 	pacer->workers_cpu_ns = workers_ns;
-	session->profile->overhead.tracer_ns = shelter__process_cpu_ns();
+	publish_overhead(session);
 }
 
 /* A short-lived process is often gone before its clock can be read, but its parent has the sum. */
@@ -171,7 +188,6 @@ void pacer__update(struct pacer *pacer)
 	pay_for_tracer(pacer, session->is_host_wide && work_ns > 0
 				      ? HOST_LOOP_SHARE * session->governor.budget * work_ns
 				      : INFINITY);
-	pacer->start_cpu_ns = pacer->start_cpu_ns ?: session->profile->overhead.tracer_ns;
 	governor__earn(&session->governor, wall_ns, (uint64_t)work_ns);
 	for_each_awake_heap(heap, pacer)
 		spenders += (*heap)->spent_ns > 0;
@@ -223,17 +239,15 @@ static void note_broken_budget(const struct pacer *pacer)
 	const struct trace_options *options = session->options;
 	const struct overhead *overhead = &session->profile->overhead;
 	double in_probes = (double)overhead->alloc_probe_ns;
-	double in_tracer = (double)(overhead->tracer_ns - pacer->start_cpu_ns);
-	double untraced =
-		(double)overhead->target_ns - in_probes - (double)overhead->pause_probe_ns;
-	double allowed =
-		options->budget * budget_base_ns((double)session->profile->duration_ns, untraced);
+	double in_tracer = (double)(overhead->tracer_ns - overhead->start_ns);
+	double allowed = (double)overhead->budget_ns;
 	struct figure budget = format_percent(options->budget);
 
 	if (!options->budget)
 		return;
 	if (options->force_method &&
-	    in_probes > options->budget * fmax(untraced, (double)session->profile->duration_ns) &&
+	    in_probes > options->budget * fmax(untraced_ns(overhead),
+					       (double)session->profile->duration_ns) &&
 	    in_probes > (options->method == METHOD_BURST ? NOTABLE_OVERRUN_NS : 0))
 		session__note(session,
 			      "--method %s broke the budget of %s; --method auto keeps to it.",

@@ -7,7 +7,6 @@ struct pacer {
 	struct family *family;
 	uint64_t updated_ns;
 	double update_cost_ns;	    /* of late; it grows with the processes and their threads */
-	uint64_t start_cpu_ns;	    /* all that gctrace had used by the first update */
 	VEC(struct tracee *) awake; /* scratch, within an update */
 	uint64_t loop_cpu_ns;	    /* these two as far as they have been paid for */
 	uint64_t workers_cpu_ns;

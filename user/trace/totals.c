@@ -73,7 +73,7 @@ struct estimated_totals totals__of_gap(const struct observations *seen)
 	gap = burst_estimate__totals(&seen->bursts, spans__gap_work_ns(&seen->spans));
 	bytes[BOUND_HIGH] = burst_estimate__totals(&seen->bursts, most_ns).bytes[BOUND_HIGH];
 	bytes[BOUND_HIGH] += unseen_clumps(seen, most_ns, bytes[BOUND_HIGH]);
-	bytes[BOUND_HIGH] += seen->large_most;
+	bytes[BOUND_HIGH] += seen->large_most + 2 * sqrt(seen->unseen_variance);
 	bytes[BOUND_LIKELY] += seen->large.bytes;
 	bytes[BOUND_LOW] += seen->large.bytes * (bytes[BOUND_LOW] + 1) / (bytes[BOUND_LIKELY] + 1);
 	gap.objects += seen->large.objects;

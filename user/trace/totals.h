@@ -22,9 +22,10 @@ struct observations {
 	double leaving_rate;  /* in bytes a nanosecond, when the probes came off for their cost */
 
 	struct burst_estimate bursts;
-	uint64_t window_ns; /* in all */
-	struct tally large; /* blocks, which windows count apart */
-	double large_most;  /* bytes, if they were scaled as the rest are */
+	uint64_t window_ns;	/* in all */
+	struct tally large;	/* blocks, which windows count apart */
+	double large_most;	/* bytes, if they were scaled as the rest are */
+	double unseen_variance; /* from the rare blocks that windows may have missed */
 	/* The probes came off for no reason of this heap's, or only for a passing clump. */
 	bool gap_is_typical;
 

@@ -128,10 +128,8 @@ static void note_unseen_objects(struct tracee *tracee)
 			continue;
 		(*heap)->profile->leaves_out =
 			profile__label(session->profile, language->unseen_by_malloc);
-		session__blind_spot(
-			session,
-			"Allocations are those that reach malloc. That leaves out %s, so the code that allocates most may not show.",
-			language->unseen_by_malloc);
+		session__note(session, "Only what reaches malloc is traced, and not %s.",
+			      language->unseen_by_malloc);
 	}
 }
 
