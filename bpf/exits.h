@@ -13,6 +13,14 @@ struct mm_struct___sizes {
 	unsigned long stack_vm;
 } __attribute__((preserve_access_index));
 
+struct signal_struct___count {
+	int nr_threads;
+} __attribute__((preserve_access_index));
+
+struct task_struct___group {
+	struct signal_struct___count *signal;
+} __attribute__((preserve_access_index));
+
 /* By PID, as gctrace sees it. User space adds those that it wants. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -29,7 +37,7 @@ int on_thread_exit(const __u64 *args)
 	struct mm_struct___sizes *mm = (void *)BPF_CORE_READ(task, mm);
 	struct control *control = array_at(&controls, 0);
 	struct final_footprint *footprint;
-	int pid;
+	int pid, threads;
 
 	if (!mm || !control || !bpf_core_field_exists(mm->rss_stat[0].count))
 		return 0;
@@ -37,6 +45,9 @@ int on_thread_exit(const __u64 *args)
 	footprint = bpf_map_lookup_elem(&final_footprints, &pid);
 	if (!footprint)
 		return 0;
+	threads = BPF_CORE_READ((struct task_struct___group *)task, signal, nr_threads);
+	if (threads > footprint->most_threads)
+		footprint->most_threads = threads;
 	footprint->anonymous = BPF_CORE_READ(mm, rss_stat[MM_ANONPAGES].count);
 	footprint->shared = BPF_CORE_READ(mm, rss_stat[MM_SHMEMPAGES].count);
 	footprint->main_stack = BPF_CORE_READ(mm, stack_vm);

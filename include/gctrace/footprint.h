@@ -6,4 +6,5 @@ struct final_footprint {
 	__s64 anonymous;
 	__s64 shared;
 	__u64 main_stack;
+	__s64 most_threads; /* as any of them ended */
 };

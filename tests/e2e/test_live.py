@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from harness.architecture import IS_EMULATED
-from harness.lab import GCTRACE, SAMPLER_LIBRARY, built
+from harness.lab import GCTRACE, SAMPLER_LIBRARY, built, installed
 from harness.tracer import EXACT, Tracer, attach, launch
 from harness.workload import SLOW_LEAK, Truth, Workload
 
 SHARED = ["glibc", "jemalloc", "tcmalloc", "mimalloc"]
 EVERY_BLOCK = ("--live", "--interval", "1")
+ALL_CLEAR = "No stack's live bytes keep rising"
 BY_PROBES = ("every-call", "burst") if IS_EMULATED else ("every-call",)
 
 
@@ -234,10 +235,82 @@ def test_turnover_after_an_attach_is_not_passed_off_as_a_leak(lab):
     tracer = attach(lab, workload.pid, "--live", *EXACT, "--interval", "64K")
     workload.go()
     workload.ready()
-    tracer.stop()
+    live = tracer.stop().heap()["live"]
 
-    assert "Suspected leaks" in tracer.said()
-    assert "may only replace older blocks" in tracer.said()
+    assert live["bytes"] > 20_000_000 and not live["growth"]["stack"]
+    assert "No verdict on leaks on the glibc heap" in tracer.said()
+
+
+@pytest.mark.parametrize("shape", ["steady", "cache", "table", "sawtooth"])
+def test_no_leak_is_named_where_there_is_none(lab, shape):
+    tracer = launch(lab, [built("trends"), shape], "--live")
+    live = tracer.finish().heap()["live"]
+
+    assert not live["growth"]["stack"]
+    assert live["verdict"] == "clear" or shape != "steady"
+    assert (f"{ALL_CLEAR} on the glibc heap" in tracer.said()) == (live["verdict"] == "clear")
+
+
+def test_one_block_that_grows_for_ever_is_a_leak(lab):
+    tracer = launch(lab, [built("trends"), "buffer"], "--live")
+    tracer.finish()
+
+    assert "replace" in tracer.said().split("Suspected leaks")[1].splitlines()[1]
+
+
+def test_a_leak_outside_the_heap_holds_back_the_all_clear_in_every_output(lab):
+    tracer = launch(lab, [built("trends"), "mmap"], "--live")
+    recording = tracer.finish()
+
+    assert recording.heap()["live"]["verdict"] == "memory-grows"
+    for text in (tracer.said(), recording.report("summary"), recording.report("html")):
+        assert "the process's memory grew by" in text and ALL_CLEAR not in text
+
+
+def test_a_leak_on_a_collected_heap_gets_no_all_clear_and_a_warning_at_the_start(lab):
+    script = """
+        console.log("ready");
+        require("fs").readSync(0, Buffer.alloc(1));
+        const kept = [];
+        const timer = setInterval(() => {
+            if (kept.push(new Array(30000).fill(0.5)) === 300) clearInterval(timer);
+        }, 4);"""
+    node = shutil.copy(installed("node"), lab.new_directory())
+    target = lab.start([node, "-e", script], lab.private_copy("libc.so.6"))
+    target.stdout.next("ready")
+    tracer = attach(lab, target.pid, "--live", *EXACT)
+    target.send("go")
+    tracer.finish()
+
+    assert "does not cover the v8 heap" in tracer.child.stderr.all().split("gctrace: tracing ")[0]
+    assert "memory grew by" in tracer.said() and "Not covered: the v8 heap" in tracer.said()
+    assert ALL_CLEAR not in tracer.said() and "Nothing lost" not in tracer.said()
+
+
+def test_small_objects_that_leak_until_the_interpreter_ends_get_no_all_clear(lab):
+    script = """if True:
+        import time
+        kept = None
+        for _ in range(120):
+            for i in range(3000):
+                kept = (kept, i)
+            bytearray(100_000)
+            time.sleep(0.01)"""
+    tracer = launch(lab, ["/usr/bin/python3", "-c", script], "--live")
+    tracer.finish()
+
+    assert "memory grew by" in tracer.said() and "Not covered: Python objects" in tracer.said()
+    assert ALL_CLEAR not in tracer.said()
+
+
+def test_two_files_with_one_allocator_add_up(lab):
+    workload = Workload(lab, "twin_heaps", lab.private_copy("libc.so.6"))
+    tracer = attach(lab, workload.pid, *EXACT, *EVERY_BLOCK)
+    truth = workload.run()
+    recording = tracer.finish()
+
+    assert_live_is_exact(recording, truth)
+    assert recording.heap()["live"]["bytes"] == truth.total.bytes
 
 
 def test_an_interval_that_cannot_reach_the_library_is_pointed_out(lab):

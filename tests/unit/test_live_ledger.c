@@ -50,6 +50,7 @@ TEST(exact_blocks_leave_no_range)
 
 enum {
 	CHURN_STACK = STACK_UNSAMPLED + 1,
+	LEAK_STACK,
 	KEPT_STACK,
 };
 
@@ -63,7 +64,8 @@ struct shape {
 	int kept_per_cent;
 	bool shares_stack; /* with the churn */
 	bool has_many_stacks;
-	int start_samples; /* of the churn, at the first step */
+	bool has_leak_beside; /* of 1,000 samples */
+	int start_samples;    /* of the churn, at the first step */
 };
 
 struct pending {
@@ -89,12 +91,10 @@ static bool allocates_at(const struct shape *shape, int step, uint64_t *seed)
 	       (int)random_below(seed, 1000) < shape->per_mille;
 }
 
-static enum live_verdict simulate(const struct shape *shape, uint64_t seed,
-				  struct live_profile *live)
+static struct live_ledger *run(const struct shape *shape, uint64_t seed)
 {
 	struct live_ledger *ledger = live_ledger__new();
 	VEC(struct pending) kept = { 0 };
-	enum live_verdict verdict;
 
 	for (int step = 0; step < STEPS; step++) {
 		uint64_t now = 1 + (uint64_t)step * (TRACE_NS / STEPS);
@@ -112,6 +112,10 @@ static enum live_verdict simulate(const struct shape *shape, uint64_t seed,
 			live_ledger__add(ledger, &churn);
 			live_ledger__remove(ledger, &churn, now);
 		}
+		if (shape->has_leak_beside && step % 4 == 0) {
+			churn.site = LEAK_STACK;
+			live_ledger__add(ledger, &churn);
+		}
 		if (!allocates_at(shape, step, &seed))
 			continue;
 		if (!shape->shares_stack)
@@ -119,8 +123,16 @@ static enum live_verdict simulate(const struct shape *shape, uint64_t seed,
 		live_ledger__add(ledger, &block);
 		vec_push(&kept, (struct pending){ block, death_of(shape, step, &seed) });
 	}
-	verdict = live_ledger__publish(ledger, TRACE_NS, true, live);
 	vec_free(&kept);
+	return ledger;
+}
+
+static enum live_verdict simulate(const struct shape *shape, uint64_t seed,
+				  struct live_profile *live)
+{
+	struct live_ledger *ledger = run(shape, seed);
+	enum live_verdict verdict = live_ledger__publish(ledger, TRACE_NS, true, live);
+
 	live_ledger__free(ledger);
 	return verdict;
 }
@@ -209,13 +221,15 @@ TEST(a_leaks_rate_leaves_out_the_steady_blocks_of_its_stack_and_has_an_error)
 static enum live_verdict judged(struct shape shape, struct live_facts facts)
 {
 	struct live_profile *live = xcalloc(1, sizeof(*live));
+	struct live_ledger *ledger = run(&shape, 1);
 	enum live_verdict verdict;
 
-	facts.of_ledger = simulate(&shape, 1, live);
+	facts.of_ledger = live_ledger__publish(ledger, TRACE_NS, true, live);
 	facts.traced_ns = facts.traced_ns ?: TRACE_NS;
 	facts.knows_memory = true;
 	facts.first_size = 1000 * MIB;
-	live_profile__judge(live, &facts);
+	live_profile__judge(live, ledger, &facts);
+	live_ledger__free(ledger);
 	verdict = live->verdict;
 	assert_int_equal(live->tables[LIVE_GROWTH].weights.count, verdict == LIVE_LEAKS);
 	live_profile__free(live);
@@ -248,6 +262,17 @@ TEST(a_rise_that_took_no_new_memory_is_not_called_a_leak)
 			 LIVE_LEAKS);
 }
 
+TEST(a_table_is_not_named_for_the_memory_that_a_leak_beside_it_took)
+{
+	struct shape both = { .per_mille = 200, .mean_life = 6000, .has_leak_beside = true };
+	struct live_profile *live = xcalloc(1, sizeof(*live));
+
+	simulate(&both, 1, live);
+	assert_int_equal(live->tables[LIVE_GROWTH].weights.count, 2);
+	live_profile__free(live);
+	assert_int_equal(judged(both, (struct live_facts){ .growth = 1050 * MIB }), LIVE_LEAKS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -264,6 +289,7 @@ int main(void)
 			a_leaks_rate_leaves_out_the_steady_blocks_of_its_stack_and_has_an_error),
 		cmocka_unit_test(each_doubt_holds_back_the_all_clear),
 		cmocka_unit_test(a_rise_that_took_no_new_memory_is_not_called_a_leak),
+		cmocka_unit_test(a_table_is_not_named_for_the_memory_that_a_leak_beside_it_took),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

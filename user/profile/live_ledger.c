@@ -10,6 +10,7 @@
 #define FIRST_POINT_NS (10 * NS_PER_MS)
 /* With fewer, even a leak of some percent of the bytes may have no sample. */
 #define MIN_CLEAR_SAMPLES 200
+#define OLD_AGE 0.25 /* as a part of the trace */
 
 struct live_site {
 	uint32_t stack;
@@ -193,6 +194,14 @@ void live_ledger__remove(struct live_ledger *ledger, const struct live_block *bl
 	live_trend__remove(&site->trend, &ledger->clock, block->serial);
 	live_trend__remove(&ledger->whole, &ledger->clock, block->serial);
 	note_level(ledger, time_ns);
+}
+
+bool live_ledger__frees_old_blocks(const struct live_ledger *ledger, uint32_t stack)
+{
+	const struct hashmap_entry *entry = hashmap__find(&ledger->by_stack, stack);
+
+	return entry && (double)ledger->sites.items[entry->value - 1].trend.longest_life >
+				OLD_AGE * (double)ledger->clock.samples;
 }
 
 /* Per minute. */

@@ -24,6 +24,9 @@ void live_ledger__add(struct live_ledger *ledger, struct live_block *block);
 void live_ledger__remove(struct live_ledger *ledger, const struct live_block *block,
 			 uint64_t time_ns);
 
+/* Whether the stack has freed a block that had lived through a good part of the trace. */
+bool live_ledger__frees_old_blocks(const struct live_ledger *ledger, uint32_t stack);
+
 /* For a profile with new tables. It forgets the stacks that have nothing live. */
 void live_ledger__renumber(struct live_ledger *ledger, struct copier *copier);
 

@@ -162,7 +162,9 @@ static enum trend judge_levels(const struct live_trend *trend, const struct live
 	if (epochs < 2 * QUARTERS || level < NEAR_RECORD * trend->record ||
 	    late <= fmax(MIN_FINAL_GROWTH * level, SIGNIFICANT * error))
 		return TREND_STEADY;
-	if (lows[2] <= highs[0] || lows[3] <= highs[1] || late < MIN_LATE_GROWTH * level ||
+	/* The earlier level has an error too. */
+	if (lows[2] <= highs[0] || lows[3] <= highs[1] ||
+	    late < fmax(MIN_LATE_GROWTH * level, SIGNIFICANT * M_SQRT2 * error) ||
 	    level - highs[2] < fmax(MIN_FINAL_GROWTH * level, error))
 		return TREND_UNSURE;
 	*share = fmin(2 * late / level, 1);

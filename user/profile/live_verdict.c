@@ -12,6 +12,7 @@
 /* Beyond its live blocks, a process needs buffers, stacks, and room that its allocator keeps. */
 #define NOTABLE_GROWTH (8 << 20)
 #define ALLOCATOR_SLACK 2
+#define BLOCK_OVERHEAD 1.25
 
 static const struct {
 	const char *name;
@@ -49,30 +50,42 @@ enum live_verdict live_verdict_from_name(const char *name)
 }
 
 /* A full table whose entries are being replaced looks like a leak, but needs no new memory. */
-static bool may_replace_older(double bytes, const struct live_facts *facts)
+static bool may_replace_older(double bytes, double taken, const struct live_facts *facts)
 {
 	return facts->knows_memory && bytes < 2 * facts->first_size &&
-	       fmax(facts->growth, facts->mapped_growth) < bytes / 2;
+	       fmax(facts->growth, facts->mapped_growth) - taken < bytes / 2;
 }
 
-static void drop_turnover(struct live_profile *live, const struct live_facts *facts)
+/* The part of a suspect's live bytes that is growth. */
+static struct weight grown_by(const struct live_profile *live, const struct site *suspect)
+{
+	const struct weight *now = site_table__find(&live->tables[LIVE_NOW], suspect->stack);
+	double share = (double)suspect->weight.samples / (double)now->samples;
+
+	return (struct weight){ .amount = now->amount * share, .variance = now->variance * share };
+}
+
+/* A stack that frees old blocks is likelier to be a table, and gets only what the others leave. */
+static void drop_turnover(struct live_profile *live, const struct live_ledger *ledger,
+			  const struct live_facts *facts)
 {
 	struct site_table *suspects = &live->tables[LIVE_GROWTH], kept = { 0 };
-	struct site_iter sites = site_table__sites(suspects);
+	struct weight total = { 0 };
 	struct site site;
-	double total = 0;
 
-	while (site_iter__next(&sites, &site)) {
-		const struct weight *now = site_table__find(&live->tables[LIVE_NOW], site.stack);
-		/* The part of it that is growth. */
-		double bytes = now->amount * (double)site.weight.samples / (double)now->samples;
+	for (int frees = false; frees <= true; frees++) {
+		struct site_iter sites = site_table__sites(suspects);
+		double taken = total.amount * BLOCK_OVERHEAD + 2 * sqrt(total.variance);
 
-		if (may_replace_older(bytes, facts))
-			continue;
-		site_table__add(&kept, NULL, site.stack, site.weight);
-		total += bytes;
+		while (site_iter__next(&sites, &site)) {
+			if (live_ledger__frees_old_blocks(ledger, site.stack) != frees ||
+			    may_replace_older(grown_by(live, &site).amount, taken, facts))
+				continue;
+			site_table__add(&kept, NULL, site.stack, site.weight);
+			weight__add(&total, grown_by(live, &site));
+		}
 	}
-	if (may_replace_older(total, facts))
+	if (may_replace_older(total.amount, 0, facts))
 		site_table__clear(&kept);
 	site_table__clear(suspects);
 	*suspects = kept;
@@ -105,9 +118,10 @@ static enum live_verdict verdict_on(const struct live_profile *live, const struc
 	return facts->traced_ns < MIN_TRACE_NS ? LIVE_TOO_SHORT : facts->of_ledger;
 }
 
-void live_profile__judge(struct live_profile *live, const struct live_facts *facts)
+void live_profile__judge(struct live_profile *live, const struct live_ledger *ledger,
+			 const struct live_facts *facts)
 {
-	drop_turnover(live, facts);
+	drop_turnover(live, ledger, facts);
 	live->memory_growth = live_facts__notable_growth(facts);
 	live->verdict = verdict_on(live, facts);
 	/* A leak that is named explains why memory grows late. */

@@ -1,7 +1,7 @@
 /* Whether a heap is clear of leaks: decided once, from plain facts, and worded once. */
 #pragma once
 
-#include "profile/live.h"
+#include "profile/live_ledger.h"
 
 /* What is known of a heap besides its ledger. Sizes are in bytes. */
 struct live_facts {
@@ -22,7 +22,8 @@ struct live_facts {
 /* The growth of the memory, if it is late or far beyond the followed blocks; else 0. */
 double live_facts__notable_growth(const struct live_facts *facts);
 /* Sets the verdict, and takes back the suspects that the facts do not bear out. */
-void live_profile__judge(struct live_profile *live, const struct live_facts *facts);
+void live_profile__judge(struct live_profile *live, const struct live_ledger *ledger,
+			 const struct live_facts *facts);
 /* Of two processes or recordings, the more doubtful. */
 void live_profile__absorb_verdict(struct live_profile *into, const struct live_profile *from,
 				  bool is_first);

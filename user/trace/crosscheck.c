@@ -104,7 +104,7 @@ double memory_history__late_growth(const struct memory_history *history, uint64_
 	if (!history->step_ns)
 		return 0;
 	middle = MIN(step_at(history, end_ns) / 2, HISTORY_POINTS - 1);
-	return fmax(memory_history__growth(history, &history->last) - history->highs[middle], 0);
+	return history->highs[HISTORY_POINTS - 1] - history->highs[middle];
 }
 
 double unexplained_growth(const struct memory_history *history, const struct known_needs *needs)

@@ -51,7 +51,7 @@ void memory_history__add(struct memory_history *history, uint64_t time_ns,
 /* From the first reading. Shared memory that was mapped by then may be another's, and is left out.
  */
 double memory_history__growth(const struct memory_history *history, const struct footprint *now);
-/* By how much it ends above all of the first half of the trace. */
+/* By how much it rose above all of the first half of the trace. */
 double memory_history__late_growth(const struct memory_history *history, uint64_t end_ns);
 
 /* All that was seen to need memory. */

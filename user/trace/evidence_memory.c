@@ -34,6 +34,7 @@ static bool read_final_footprint(const struct tracee *tracee, struct footprint *
 	footprint->anonymous = fmax((double) final.anonymous, 0) * page;
 	footprint->shared = fmax((double) final.shared, 0) * page;
 	footprint->main_stack = (double) final.main_stack * page;
+	footprint->threads = (double) final.most_threads;
 	footprint->mapped = (double) final.mapped * page;
 	return true;
 }
@@ -160,10 +161,12 @@ void evidence__describe_memory(const struct tracee *tracee, struct live_facts *f
 
 	facts->knows_memory = memory->last_ns > memory->first_ns;
 	facts->first_size = memory->first.anonymous + memory->first.elsewhere;
-	facts->growth = memory_history__growth(memory, &memory->last);
+	/* At the largest: a runtime gives back even a heap that leaked, as it ends. */
+	facts->growth = memory_history__growth(memory, &memory->largest);
 	facts->late_growth =
 		memory_history__late_growth(memory, tracee->profile->end_ns ?: now_ns());
-	facts->mapped_growth = memory->last.mapped - memory->first.mapped;
+	facts->mapped_growth =
+		fmax(memory->largest.mapped, memory->last.mapped) - memory->first.mapped;
 }
 
 /* Where a followed heap has samples, its verdict says this. */

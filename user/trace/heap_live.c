@@ -148,5 +148,5 @@ void heap__publish_live(struct heap *heap)
 	facts.has_gaps |= live->unfollowed_bytes > 0 ||
 			  lost_samples > NOTABLE_LOSS * (double)heap->profile->samples;
 	add_process_facts(tracee, &facts);
-	live_profile__judge(live, &facts);
+	live_profile__judge(live, blocks->ledger, &facts);
 }
