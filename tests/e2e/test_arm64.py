@@ -62,11 +62,14 @@ def test_an_awkward_function_is_counted_and_timed_unharmed(lab, protection, func
     mappings = Path(f"/proc/{workload.pid}/smaps").read_text()
     assert re.search(r"r-xp.*libshapes.so\n(.*:.*\n)*?VmFlags:.* bt ", mappings)
     options = ("--alloc", f"arena={function},arg0", "--pause", f"toy={function}")
-    _, recording, truth = trace(lab, workload, *options)
+    tracer, recording, truth = trace(lab, workload, *options)
 
     assert heap_of(recording, "arena") == truth.total
     assert {stack[-3:] for stack in recording.stacks()} == {("main", "call", function)}
-    assert recording.pauses("toy")["pause"]["count"] == CALLS
+    if function == "signed_return":
+        assert not recording.pauses("toy") and "NAME=BEGIN,END" in tracer.said()
+    else:
+        assert recording.pauses("toy")["pause"]["count"] == CALLS
 
 
 def test_a_function_that_cannot_take_a_probe_is_named_and_left_alone(lab):

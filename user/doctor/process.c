@@ -81,29 +81,41 @@ static void describe_allocations(const struct patient *patient, const struct map
 			probes);
 }
 
-/* Returns whether there is anything to trace. */
+/* Returns whether there is anything of it to trace. */
+static bool describe_runtime(const struct patient *patient, const struct mapping *mapping,
+			     const struct runtime_plan *plan)
+{
+	const struct runtime_facts *facts = &plan->facts;
+
+	if (plan->runtime->is_unported)
+		found_lack("", "%s", facts->problem);
+	if (facts->is_wrapper || plan->runtime->is_unported)
+		return false;
+	found_good("%s%s%s in %s", plan->runtime->name, *facts->version ? " " : "", facts->version,
+		   elf_file__path(mapping->file));
+	if (plan->pauses.probes.count)
+		describe_pauses(plan);
+	if (plan->allocs.probes.count)
+		describe_allocations(patient, mapping, plan);
+	if (*facts->problem)
+		found_lack("", "  %s", facts->problem);
+	return plan->pauses.probes.count || plan->allocs.probes.count || facts->counts_bytes;
+}
+
 static bool describe_runtimes(const struct patient *patient)
 {
 	bool any = false;
 
+	/* All first, since one file's malloc may hide another's. */
+	vec_for_each(mapping, &patient->code)
+		builtin_plan_for_file((*mapping)->file);
 	vec_for_each(mapping, &patient->code) {
 		vec_for_each(plan, builtin_plan_for_file((*mapping)->file)) {
-			const struct runtime_facts *facts = &plan->facts;
+			struct runtime_process placed = place(patient, *mapping, plan);
+			struct runtime_plan *fitted = plan__fit(plan, &placed, true);
 
-			if (plan->runtime->is_unported)
-				found_lack("", "%s", facts->problem);
-			if (facts->is_wrapper || plan->runtime->is_unported)
-				continue;
-			found_good("%s%s%s in %s", plan->runtime->name, *facts->version ? " " : "",
-				   facts->version, elf_file__path((*mapping)->file));
-			if (plan->pauses.probes.count)
-				describe_pauses(plan);
-			if (plan->allocs.probes.count)
-				describe_allocations(patient, *mapping, plan);
-			if (*facts->problem)
-				found_lack("", "  %s", facts->problem);
-			any |= plan->pauses.probes.count || plan->allocs.probes.count ||
-			       facts->counts_bytes;
+			any |= describe_runtime(patient, *mapping, fitted ?: plan);
+			fitted_plan__free(fitted);
 		}
 	}
 	return any;

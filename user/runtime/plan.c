@@ -215,7 +215,7 @@ static void plan_call(struct planner *planner, const struct probe_site *site, ui
 			&planner->plan->facts, "The pauses of %s are not timed: %s.%s",
 			site->symbol,
 			found == EXITS_UNKNOWN
-				? "its code cannot be decoded with certainty"
+				? "it cannot be decoded with certainty, or one of its returns cannot take a probe"
 				: "it may end by a jump to other code, and not all of its callers can be probed",
 			is_users ? " Name an end: --pause NAME=BEGIN,END." : "");
 	}
