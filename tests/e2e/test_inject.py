@@ -14,7 +14,7 @@ from harness.host import children_of
 from harness.injection import entries, inject, is_idle, library_copies, refusal
 from harness.lab import GCTRACE, SAMPLER_LIBRARY, built, installed
 from harness.programs import Interpreter, Jq, Redis, Sqlite
-from harness.tracer import attach, launch, wait_until_joined
+from harness.tracer import EXACT, attach, launch, wait_until_joined
 from harness.workload import SLOW_LEAK, Workload
 
 ALLOCATORS = ["glibc", "jemalloc", "tcmalloc", "mimalloc"]
@@ -67,6 +67,39 @@ def test_each_standard_request_is_counted_once_under_its_caller(lab, name, alloc
     assert ("by names of its own" in tracer.said()) == (len(standard) < len(sites))
 
 
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_a_free_through_a_copied_pointer_is_seen(lab, allocator):
+    workload = Workload(lab, f"copier-{allocator}")
+    tracer = inject(lab, workload.pid, *EVERY_BLOCK, *EXACT, "--method", "preload")
+    truth = workload.run()
+    recording = tracer.finish()
+
+    assert all(recording.under(truth.sites).values()) and recording.lost["frees"] == 0
+    assert_live_is_exact(recording, truth)
+
+
+def test_too_many_such_frees_stop_the_search_for_leaks_and_not_the_count(lab):
+    workload = Workload(lab, "copier-glibc", 5000)
+    tracer = inject(lab, workload.pid, "--live")
+    workload.run()
+    heap = tracer.finish().heap()
+    said = " ".join(tracer.said().split())
+
+    assert heap["live"]["given_up_ns"] and not heap["live"]["growth"]["stack"]
+    assert heap["method"] == "preload" and heap["bytes"] > 10_000 * 6 * 200 * 2488
+    assert "a pointer to free that it had copied" in said and "LD_PRELOAD=" in said
+
+
+@pytest.mark.parametrize("name", ["entry_points-glibc", *(f"operator_new-{a}" for a in ALLOCATORS)])
+def test_the_librarys_own_frees_pass_by_those_probes(lab, name):
+    workload = Workload(lab, name, 1, 20_000)
+    tracer = inject(lab, workload.pid, "--live", "--interval", "1G")
+    calls = workload.run().total.objects
+
+    # The figure is the number of traps times the cost of one, which is hundreds of nanoseconds.
+    assert tracer.finish().json["overhead"]["alloc_probe_ns"] < 10 * calls
+
+
 def test_a_failed_operator_new_still_throws(lab):
     workload = Workload(lab, "bad_alloc")
     tracer = inject(lab, workload.pid, *EVERY_BLOCK)
@@ -92,7 +125,6 @@ def test_libraries_are_redirected_whenever_loaded_and_all_is_put_back(lab, bindi
     assert recording.under(truth.sites) == {n: 2 * site.bytes for n, site in truth.sites.items()}
     assert not entries(workload.pid).redirected and rights <= entries(workload.pid).rights
     assert "Its entries are restored" in tracer.said() and "Not covered" in tracer.said()
-    assert "wrongly seems live" in " ".join(tracer.said().split())
     assert workload.child.finish() == 0
 
 
@@ -126,9 +158,11 @@ def test_redis_under_load(lab):
     load = [installed("redis-benchmark"), "-s", server.socket, "-l", "-t", "set,lpush,lpop"]
     client = lab.start(load)
     client.stdout.next("requests completed")
-    heap = busiest_heap(inject(lab, server.pid, "--live", "-d", "1s").finish())
+    tracer = inject(lab, server.pid, "--live")
+    wait_until(lambda: sum(h["samples"] for h in tracer.checkpoint().heaps()) > 50, "it is sampled")
+    heap = busiest_heap(tracer.stop())
 
-    assert (heap["runtime"], heap["method"]) == ("jemalloc", "preload") and heap["samples"] > 50
+    assert (heap["runtime"], heap["method"]) == ("jemalloc", "preload")
     assert not client.has_ended() and not entries(server.pid).redirected
     assert server.finish() == 0
 

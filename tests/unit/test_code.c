@@ -106,10 +106,52 @@ static void exits_follow_tail_calls_as_far_as_they_can_be_seen(void **state)
 	assert_int_equal(code_find_exits(file, address_of(file, "leaves"), &exits),
 			 EXITS_SOME_JUMP);
 	assert_int_equal(exits.count, 3);
-	assert_int_equal(exits.items[0].address, address_of(file, "forks_exit"));
-	assert_int_equal(exits.items[1].address, address_of(file, "helper_exit"));
+	assert_int_equal(exits.items[0].address, address_of(file, "helper_exit"));
+	assert_int_equal(exits.items[1].address, address_of(file, "forks_exit"));
 	assert_int_equal(exits.items[2].address, address_of(file, "leaves_exit"));
 	vec_free(&exits);
+	elf_file__put(file);
+}
+
+static void exits_are_found_through_the_plt_cold_parts_and_code_with_no_bounds(void **state)
+{
+	struct function_exits exits;
+	struct elf_file *file;
+
+	build_library(
+		"exits.so", "",
+		"void *memset(void *, int, unsigned long); void *open_to_all(void *p) { return p; }\n" FUNCTION(
+			"varied",
+			"test %edi, %edi; js .Lbare; jz cold; jp 1f; jmp open_to_all@plt; 1: jo 2f; " LABEL(
+				"varied_fill") "jmp memset@plt; 2: jmp *getpid@GOTPCREL(%rip)")
+			FUNCTION("cold", "ud2; ret") "__asm__(\".Lbare: jz 1f; ret; 1: ret\");");
+	file = fixture__open(*state, "exits.so");
+	assert_true(function_exits__find(&exits, file, address_of(file, "varied"), true));
+	assert_int_equal(exits.returns.count, 4);
+	assert_int_equal(exits.fills.count, 1);
+	assert_int_equal(exits.fills.items[0].address, address_of(file, "varied_fill"));
+	assert_int_equal(exits.imports.count, 1);
+	assert_string_equal(exits.imports.items[0], "getpid");
+	function_exits__clear(&exits);
+	elf_file__put(file);
+}
+
+static void a_return_site_that_other_paths_pass_is_not_used(void **state)
+{
+	struct elf_file *file;
+	code_sites sites = { 0 };
+
+	build_library("sites.so", "",
+		      FUNCTION("always", "ret") FUNCTION("seldom", "ret") FUNCTION(
+			      "caller",
+			      "call always; " LABEL(
+				      "resumes") "test %eax, %eax; jz 1f; call seldom; 1: ret"));
+	file = fixture__open(*state, "sites.so");
+	assert_false(code_find_return_sites(file, address_of(file, "seldom"), &sites));
+	assert_true(code_find_return_sites(file, address_of(file, "always"), &sites));
+	assert_int_equal(sites.count, 1);
+	assert_int_equal(sites.items[0].address, address_of(file, "resumes"));
+	vec_free(&sites);
 	elf_file__put(file);
 }
 
@@ -160,6 +202,9 @@ int main(void)
 		cmocka_unit_test(it_stays_where_moving_would_lose_the_size_or_count_twice),
 		cmocka_unit_test(exits_follow_tail_calls_as_far_as_they_can_be_seen),
 		cmocka_unit_test(detours_avoid_stepping_only_where_they_see_every_call),
+		cmocka_unit_test(
+			exits_are_found_through_the_plt_cold_parts_and_code_with_no_bounds),
+		cmocka_unit_test(a_return_site_that_other_paths_pass_is_not_used),
 		cmocka_unit_test(code_that_jumps_into_an_instruction_gets_no_probe_inside),
 	};
 

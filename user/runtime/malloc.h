@@ -6,7 +6,7 @@
 /* operator new may ask for 1 byte in place of 0. */
 #define NEW(name)                                                                                  \
 	{                                                                                          \
-		name, .size = ARG(0), .flags = SITE_ROUNDS_UP                   \
+		name, .size = ARG(0), .flags = SITE_ROUNDS_UP                                      \
 	}
 #define FREE(name)                                                                                 \
 	{                                                                                          \

@@ -45,7 +45,8 @@ bool code_site_at(struct elf_file *file, uint64_t address, struct code_site *sit
 bool code_site_within(struct elf_file *file, struct address_range function, uint64_t address,
 		      struct code_site *site);
 
-/* How a function ends, with the parts of it that lie elsewhere and the functions that it jumps to. */
+/* How a function ends, with the parts of it that lie elsewhere and the functions that it jumps to.
+ */
 struct function_exits {
 	code_sites returns;
 	code_sites fills;    /* jumps to memset, which will return its first argument */

@@ -83,8 +83,10 @@ static bool is_fill(struct elf_file *file, const struct slot *to)
 {
 	if (to->resolver)
 		return is_resolver_of(file, to->resolver, FILL_FUNCTION);
-	return !strcmp(to->name, FILL_FUNCTION) ||
-	       (to->function && to->function == elf_file__symbol_address(file, FILL_FUNCTION));
+	if (!to->function)
+		return !strcmp(to->name, FILL_FUNCTION);
+	return to->function == elf_file__symbol_address(file, FILL_FUNCTION) ||
+	       starts_like_memset(file, to->function);
 }
 
 static void take_jump(struct exit_search *search, const struct instruction *jump)
@@ -121,7 +123,8 @@ static int compare_sites(const void *a, const void *b)
 		       ((const struct code_site *)b)->address);
 }
 
-/* Lines may overlap. False if a site cannot take a probe, or is inside an instruction of another. */
+/* Lines may overlap. False if a site cannot take a probe, or is inside an instruction of another.
+ */
 static bool settle_sites(const struct exit_search *search, code_sites *sites)
 {
 	size_t kept = 0;

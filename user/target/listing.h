@@ -40,7 +40,7 @@ const struct instruction *listing__at(const struct listing *listing, uint64_t ad
 /* Whether a loop or a later branch might lead back to just after the entry, up to `last`. */
 bool may_be_reentered(struct elf_file *file, uint64_t function, uint64_t last);
 
-/* These four are the architecture's. */
+/* These five are the architecture's. */
 
 /*
  * For code that no symbol or unwind table bounds, but that is known to be run from the address on:
@@ -49,6 +49,8 @@ bool may_be_reentered(struct elf_file *file, uint64_t function, uint64_t last);
 uint64_t end_of_line(struct elf_file *file, uint64_t address);
 /* The slot of the GOT that a PLT stub, or a jump that does without one, goes through; or 0. */
 uint64_t slot_of_jump(struct elf_file *file, uint64_t address);
+/* For a C library that jumps straight to its memset, which has no name once it is stripped. */
+bool starts_like_memset(struct elf_file *file, uint64_t function);
 
 /* Adds the instructions of its range. False unless they fill it exactly. */
 bool listing__decode(struct listing *listing, struct elf_file *file);

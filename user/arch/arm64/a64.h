@@ -70,6 +70,7 @@ A64_CLASS(memory_copy, 0x3b200c00, 0x19000400) /* or set */
 A64_CLASS(compare_immediate, 0x3f80001f, 0x3100001f)
 A64_CLASS(compare, 0x3f00001f, 0x2b00001f)
 A64_CLASS(add_register, 0xff000000, 0x8b000000)
+A64_CLASS(byte_spread, 0xffffffff, 0x4e010c20) /* dup v0.16b, w1 */
 A64_CLASS(record_push, 0xffc07fff, 0xa9807bfd) /* stp x29, x30, [sp, #n]! */
 A64_CLASS(record_link, 0xffffffff, 0x910003fd) /* mov x29, sp */
 A64_CLASS(pair_save, 0xffc003e0, 0xa90003e0)   /* stp xa, xb, [sp, #n] */

@@ -125,6 +125,13 @@ uint64_t slot_of_jump(struct elf_file *file, uint64_t address)
 	return (((at >> 12) + pages) << 12) + a64_field(load, 10, 12) * sizeof(uint64_t);
 }
 
+bool starts_like_memset(struct elf_file *file, uint64_t function)
+{
+	uint32_t first = a64_at(file, function);
+
+	return a64_is_byte_spread(a64_is_hint(first) ? a64_at(file, function + A64_SIZE) : first);
+}
+
 void find_transfers_to(uint64_t function, const uint8_t *bytes, size_t size, uint64_t start,
 		       code_sites *places)
 {

@@ -185,6 +185,13 @@ uint64_t slot_of_jump(struct elf_file *file, uint64_t address)
 	return slot;
 }
 
+/* Here it goes through the PLT, or has its name. */
+bool starts_like_memset(struct elf_file *file __attribute__((unused)),
+			uint64_t function __attribute__((unused)))
+{
+	return false;
+}
+
 void find_transfers_to(uint64_t function, const uint8_t *bytes, size_t size, uint64_t start,
 		       code_sites *places)
 {
