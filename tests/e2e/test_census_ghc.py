@@ -70,6 +70,23 @@ def test_what_is_kept_is_counted_exactly(lab, way, options):
     assert census.objects("pinned block") >= 99
 
 
+@pytest.mark.parametrize("way, options", [("plain", ("-c",)), ("stripped", ("-N2",)), ("8.10", ())])
+def test_dead_pinned_arrays_are_told_from_those_that_keep_their_blocks(lab, way, options):
+    usual = take_census(lab, keeper(lab, way, "collect", *options).pid)
+    taker = Taker(lab, keeper(lab, way, "scatter", *options).pid, "--pages")
+    census = taker.finish()
+    kept = census.types["pinned block"]["bytes"] - usual.types["pinned block"]["bytes"]
+    dead = census.types["dead pinned ARR_WORDS"]["bytes"]
+
+    assert_exact(census)
+    # The block that is being filled is on none of the runtime's lists.
+    assert kept == pytest.approx(COUNT * 64, abs=4096)
+    assert dead >= 0.99 * COUNT * 64 * 49
+    assert dead <= census.totals["fragmented_bytes"] <= census.totals["heap_bytes"] - kept
+    assert census.totals["sparse_pages"] >= 0.99 * dead / 4096
+    assert "is reachable. The runtime also counts as live" in taker.child.stdout.all()
+
+
 def closures(census, kind):
     return {name: row["objects"] for name, row in census.types.items() if row.get("kind") == kind}
 

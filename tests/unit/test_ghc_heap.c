@@ -169,10 +169,17 @@ static void assert_ends(struct fixture *fixture, enum walk_status status, const 
 	heap_walk__free(walk);
 }
 
+static uint64_t put_array(struct fixture *fixture, uint64_t address, uint64_t bytes)
+{
+	made_up_heap__put(&fixture->memory, address, info(fixture, GHC_ARR_WORDS, 0, 0));
+	made_up_heap__put(&fixture->memory, address + GHC_WORD, bytes - 2UL * GHC_WORD);
+	return address;
+}
+
 static void fill_every_list(struct fixture *fixture)
 {
 	struct ghc_generation *old = fixture->generations[1];
-	uint64_t array = info(fixture, GHC_ARR_WORDS, 0, 0), region, extension;
+	uint64_t region, extension;
 
 	for (int i = 0; i < GENERATIONS; i++) {
 		struct ghc_workspace *workspace = &fixture->workspaces[THREADS - 1][i];
@@ -182,8 +189,8 @@ static void fill_every_list(struct fixture *fixture)
 		add_constructor(fixture, &workspace->scavenged_list);
 		add_constructor(fixture, &workspace->part_list);
 	}
-	made_up_heap__put(&fixture->memory,
-			  add_group(fixture, &old->large_objects, LARGE_BYTES, 0)->start, array);
+	put_array(fixture, add_group(fixture, &old->large_objects, LARGE_BYTES, 0)->start,
+		  LARGE_BYTES);
 	add_group(fixture, &old->large_objects, LARGE_BYTES, GHC_BLOCK_PINNED);
 	add_group(fixture, &old->large_objects, PINNED_BYTES, GHC_BLOCK_PINNED);
 	region = add_group(fixture, &old->compact_objects, GHC_BLOCK_SIZE, 0)->start;
@@ -206,6 +213,60 @@ static void every_list_is_counted(void **state)
 	assert_tally(walk, ghc_key(GHC_COMPACT_EXTENSION, 0), 1, 2UL * GHC_BLOCK_SIZE);
 	assert_int_equal(walk->census->pages.count, 9);
 	assert_int_equal(walk->census->totals.heap_bytes, 18 * GHC_BLOCK_SIZE);
+	heap_walk__free(walk);
+}
+
+/* Each array has a size of its own, so the sum tells which were taken for reachable. */
+static void fill_with_pinned_arrays(struct fixture *fixture)
+{
+	struct ghc_generation *old = fixture->generations[1];
+	uint64_t block =
+		add_group(fixture, &old->large_objects, GHC_BLOCK_SIZE, GHC_BLOCK_PINNED)->start;
+	uint64_t large =
+		add_group(fixture, &fixture->generations[0]->large_objects, LARGE_BYTES, 0)->start;
+	uint64_t *elements = at(fixture, large), arrays[6];
+	struct ghc_descriptor *stack;
+
+	for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
+		arrays[i] = put_array(fixture, block + (32UL << i), 32UL << i);
+	add_block(fixture, &old->blocks, WORDS(fixture->constructor, arrays[0], arrays[1]));
+	elements[0] = info(fixture, GHC_SMALL_MUT_ARR_PTRS_CLEAN, 0, 0);
+	elements[1] = LARGE_BYTES / GHC_WORD - 2;
+	elements[500] = elements[501] = arrays[2];
+	stack = add_block(
+		fixture, &old->blocks,
+		WORDS(info(fixture, GHC_STACK, 0, 0), 3, 0, arrays[3], arrays[4], arrays[5] + 16));
+	made_up_heap__put(&fixture->memory, stack->start + 2UL * GHC_WORD,
+			  stack->start + 4UL * GHC_WORD);
+}
+
+static void a_pinned_array_is_live_only_if_a_pointer_leads_to_it(void **state)
+{
+	const uint64_t live = 32 + 128 + 512;
+	struct heap_walk *walk;
+
+	fill_with_pinned_arrays(*state);
+	walk = walked_soundly(*state);
+	assert_tally(walk, ghc_key(GHC_PINNED_BLOCK, 0), 1, live);
+	assert_tally(walk, ghc_key(GHC_PINNED_DEAD, 0), 1, GHC_BLOCK_SIZE - live);
+	assert_int_equal(walk->census->totals.fragmented_bytes,
+			 6 * GHC_BLOCK_SIZE - live - LARGE_BYTES - 9UL * GHC_WORD);
+	heap_walk__free(walk);
+}
+
+static void what_a_large_array_leaves_of_its_blocks_is_waste(void **state)
+{
+	struct fixture *fixture = *state;
+	struct heap_walk *walk;
+
+	put_array(
+		fixture,
+		add_group(fixture, &fixture->generations[1]->large_objects, LARGE_BYTES, 0)->start,
+		96);
+	walk = walked_soundly(fixture);
+	assert_tally(walk, ghc_key(GHC_ARR_WORDS, 96), 1, 96);
+	assert_tally(walk, ghc_key(GHC_SHRUNK_PART, 0), 1, LARGE_BYTES - 96);
+	assert_int_equal(walk->census->totals.fragmented_bytes, 3 * GHC_BLOCK_SIZE - 96);
 	heap_walk__free(walk);
 }
 
@@ -346,6 +407,7 @@ static void a_damaged_heap_ends_the_walk(void **state)
 
 	fill_every_list(fixture);
 	fill_with_every_size(fixture);
+	fill_with_pinned_arrays(fixture);
 	made_up_heap__fuzz(&fixture->memory, 1000, walk_heap, fixture);
 }
 
@@ -355,6 +417,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		HEAP_TEST(every_list_is_counted),
+		HEAP_TEST(a_pinned_array_is_live_only_if_a_pointer_leads_to_it),
+		HEAP_TEST(what_a_large_array_leaves_of_its_blocks_is_waste),
 		HEAP_TEST(each_closure_type_has_its_size),
 		HEAP_TEST(a_thread_is_a_word_longer_where_its_capability_comes_later),
 		HEAP_TEST(slop_is_no_closure),

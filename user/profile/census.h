@@ -22,6 +22,8 @@
 /* Types that stand for others. */
 #define CENSUS_UNNAMED_TYPE "[unknown]"
 #define CENSUS_OVERFLOW_TYPE "[too many types]"
+/* The kind of what the runtime counts as live, though nothing can reach it. */
+#define CENSUS_DEAD_KIND "dead"
 
 /* A slot is one of these, or an index into the types. */
 #define CENSUS_EMPTY UINT32_MAX

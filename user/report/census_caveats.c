@@ -39,6 +39,21 @@ static void add_unseen(const struct profile *profile, const struct census *censu
 			     profile__text(profile, census->uncounted));
 }
 
+static void add_dead(const struct profile *profile, const struct census *census, sentences *caveats)
+{
+	double all = (double)census->totals.bytes, dead = 0;
+
+	vec_for_each(type, &census->types) {
+		if (!strcmp(profile__text(profile, type->kind), CENSUS_DEAD_KIND))
+			dead += (double)type->bytes;
+	}
+	if (dead > all * NOTABLE_GAP)
+		ADD_SENTENCE(
+			caveats,
+			"Only %s is reachable. The runtime also counts as live %s that is dead, but that live objects keep from being freed.",
+			format_size(MAX(all - dead, 0)).text, format_size(dead).text);
+}
+
 void caveats__census(const struct profile *profile, const struct census *census, sentences *caveats)
 {
 	uint64_t unlisted = census->totals.bytes;
@@ -46,9 +61,10 @@ void caveats__census(const struct profile *profile, const struct census *census,
 	if (census->includes_garbage)
 		ADD_SENTENCE(
 			caveats,
-			"Garbage is included: this census did not wait for a collection, so dead objects count too.");
+			"Garbage is included: this census did not wait for a collection, so dead objects count too, and the room that they waste is not counted as fragmentation.");
 	add_unreadable(&census->totals, caveats);
 	add_unseen(profile, census, caveats);
+	add_dead(profile, census, caveats);
 	vec_for_each(type, &census->types) {
 		const char *name = profile__text(profile, type->name);
 		bool is_unnamed = !strcmp(name, CENSUS_UNNAMED_TYPE);

@@ -215,10 +215,18 @@ void heap_walk__end_page(struct heap_walk *walk, uint64_t address, uint64_t byte
 	walk->page_slots.count = 0;
 }
 
+static void add_to_tally(struct heap_walk *walk, uint64_t key, uint64_t bytes, uint64_t objects)
+{
+	uint32_t tally = heap_walk__find_tally(walk, key);
+
+	walk->tallies.items[tally].bytes += bytes;
+	walk->tallies.items[tally].objects += objects;
+	walk->census->totals.bytes += bytes;
+}
+
 static void count_apart(struct heap_walk *walk, uint64_t key, uint64_t address, uint64_t bytes,
 			uint64_t objects)
 {
-	uint32_t tally;
 	uint8_t last;
 
 	if (bytes > MAX_UNCHECKED_SIZE &&
@@ -227,12 +235,8 @@ static void count_apart(struct heap_walk *walk, uint64_t key, uint64_t address, 
 		heap_walk__lose(walk, 0);
 		return;
 	}
-	if (!take_room(walk, bytes))
-		return;
-	tally = heap_walk__find_tally(walk, key);
-	walk->tallies.items[tally].bytes += bytes;
-	walk->tallies.items[tally].objects += objects;
-	walk->census->totals.bytes += bytes;
+	if (take_room(walk, bytes))
+		add_to_tally(walk, key, bytes, objects);
 }
 
 void heap_walk__count_large(struct heap_walk *walk, uint64_t key, uint64_t address, uint64_t bytes)
@@ -255,6 +259,18 @@ void heap_walk__large_garbage(struct heap_walk *walk, uint64_t bytes)
 void heap_walk__spare(struct heap_walk *walk, uint64_t bytes)
 {
 	take_room(walk, bytes);
+}
+
+void heap_walk__waste(struct heap_walk *walk, uint64_t bytes)
+{
+	if (take_room(walk, bytes))
+		walk->census->totals.fragmented_bytes += bytes;
+}
+
+void heap_walk__count_dead(struct heap_walk *walk, uint64_t key, uint64_t bytes)
+{
+	if (bytes && walk->status == WALK_GOES_ON)
+		add_to_tally(walk, key, bytes, 1);
 }
 
 void heap_walk__lose(struct heap_walk *walk, uint64_t bytes)

@@ -133,6 +133,13 @@ void heap_walk__count_storage(struct heap_walk *walk, uint64_t key, uint64_t add
 void heap_walk__large_garbage(struct heap_walk *walk, uint64_t bytes);
 /* Room that the heap has taken, and that holds nothing. */
 void heap_walk__spare(struct heap_walk *walk, uint64_t bytes);
+/* The same, where something live keeps it from being freed. */
+void heap_walk__waste(struct heap_walk *walk, uint64_t bytes);
+/*
+ * Dead objects that the runtime counts as live, and so the total too. Their room has been counted
+ * already, with their page or as waste. The key's kind is to be CENSUS_DEAD_KIND.
+ */
+void heap_walk__count_dead(struct heap_walk *walk, uint64_t key, uint64_t bytes);
 /* A part that cannot be read or makes no sense. It is no part of any page. */
 void heap_walk__lose(struct heap_walk *walk, uint64_t bytes);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "arch/x86_64/references.h"
+#include "profile/census.h"
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/names.h"
 #include "stack/source_map.h"
@@ -47,6 +48,8 @@ static const struct {
 	[GHC_CONTINUATION] = { "CONTINUATION", "stack" },
 	[GHC_SLOP] = { "slop", "runtime" },
 	[GHC_PINNED_BLOCK] = { "pinned block", "pinned" },
+	[GHC_PINNED_DEAD] = { "dead pinned ARR_WORDS", CENSUS_DEAD_KIND },
+	[GHC_SHRUNK_PART] = { "dead end of a shrunk array", CENSUS_DEAD_KIND },
 	[GHC_PINNED_ARRAY] = { "pinned ARR_WORDS", "pinned" },
 	[GHC_COMPACT_REGION] = { "compact region", "compact" },
 	[GHC_COMPACT_EXTENSION] = { "compact region, added blocks", "compact" },

@@ -43,25 +43,26 @@ static struct ghc_info read_info(struct ghc_closures *closures, uint64_t address
 	shared = ghc_key(table.type, 0);
 	switch (table.type) {
 	case GHC_CONSTR ... GHC_FUN_0_2:
-		return (struct ghc_info){ address, own, 1 + payload };
+		return (struct ghc_info){ address, own, 1 + payload, 1, table.pointers };
 	case GHC_THUNK ... GHC_THUNK_0_2:
-		return (struct ghc_info){ address, own, 2 + payload };
+		return (struct ghc_info){ address, own, 2 + payload, 2, table.pointers };
 	case GHC_THUNK_SELECTOR:
-		return (struct ghc_info){ address, shared, 3 };
+		return (struct ghc_info){ address, shared, 3, 2, 1 };
 	case GHC_IND:
 	case GHC_BLOCKING_QUEUE ... GHC_TVAR:
 	case GHC_MUT_VAR_CLEAN ... GHC_MUT_PRIM:
-		return (struct ghc_info){ address, shared, 1 + payload };
+		/* Their tables leave out pointers that the collector treats specially. */
+		return (struct ghc_info){ address, shared, 1 + payload, 1, (uint32_t)payload };
 	case GHC_TREC_CHUNK:
-		return (struct ghc_info){ address, shared,
-					  closures->sizes.transaction_chunk_words };
+		return (struct ghc_info){ address, shared, closures->sizes.transaction_chunk_words,
+					  0, closures->sizes.transaction_chunk_words };
 	case GHC_BCO ... GHC_AP_STACK:
 	case GHC_ARR_WORDS ... GHC_MUT_ARR_PTRS_FROZEN_CLEAN:
 	case GHC_TSO:
 	case GHC_STACK:
 	case GHC_SMALL_MUT_ARR_PTRS_CLEAN ... GHC_SMALL_MUT_ARR_PTRS_FROZEN_CLEAN:
 	case GHC_CONTINUATION:
-		return (struct ghc_info){ address, shared, 0 };
+		return (struct ghc_info){ .address = address, .key = shared };
 	default:
 		return none;
 	}
@@ -121,6 +122,16 @@ static uint64_t own_words(struct ghc_closures *closures, unsigned int type, cons
 	}
 }
 
+/* Of a closure with its own size: from which word on it may have pointers. */
+static uint64_t first_pointer(unsigned int type, const uint64_t *closure, uint64_t address,
+			      uint64_t words)
+{
+	/* What lies below a stack's top is stale. */
+	if (type == GHC_STACK)
+		return MIN((closure[2] - address) / GHC_WORD, words);
+	return type == GHC_ARR_WORDS ? words : 1;
+}
+
 static uint64_t own_key(unsigned int type, uint64_t bytes)
 {
 	return type < GHC_ARR_WORDS || type == GHC_TSO ? ghc_key(type, 0)
@@ -146,13 +157,14 @@ static uint64_t slop_words(struct ghc_closures *closures, const uint64_t *words,
 	return at;
 }
 
-uint64_t ghc_closures__count(struct ghc_closures *closures, const uint64_t *words, uint64_t count)
+uint64_t ghc_closures__count(struct ghc_closures *closures, uint64_t address, const uint64_t *words,
+			     uint64_t count)
 {
 	uint64_t at = 0, key = 0;
 
 	while (at < count) {
 		const struct ghc_info *info = info_at(closures, words[at]);
-		uint64_t size = info->words;
+		uint64_t size = info->words, first = info->first_pointer, pointers = info->pointers;
 
 		if (size) {
 			key = info->key;
@@ -161,6 +173,8 @@ uint64_t ghc_closures__count(struct ghc_closures *closures, const uint64_t *word
 
 			size = own_words(closures, type, words + at);
 			key = own_key(type, size * GHC_WORD);
+			first = first_pointer(type, words + at, address + at * GHC_WORD, size);
+			pointers = size - first;
 		} else {
 			size = slop_words(closures, words + at, count - at, key);
 			key = ghc_key(GHC_SLOP, 0);
@@ -168,14 +182,52 @@ uint64_t ghc_closures__count(struct ghc_closures *closures, const uint64_t *word
 		if (!size || size > count - at)
 			break;
 		heap_walk__count(closures->walk, key, size * GHC_WORD);
+		ghc_pinned__mark(&closures->pinned, words + at + first, pointers);
 		at += size;
 	}
 	return at;
 }
 
-uint64_t ghc_closures__large_key(struct ghc_closures *closures, uint64_t address, uint64_t bytes)
+uint64_t ghc_closures__marked_bytes(struct ghc_closures *closures,
+				    const struct ghc_pinned_block *block, const uint64_t *words,
+				    uint64_t count)
 {
-	const struct ghc_info *info = info_at(closures, heap_walk__word(closures->walk, address));
+	uint64_t marked = 0;
 
-	return info->words || !info->key ? info->key : own_key(ghc_key_type(info->key), bytes);
+	for (uint64_t at = 0; at < count;) {
+		/* An Addr# on a stack marks a word within an array. */
+		bool is_array = ghc_pinned_block__is_marked(block, at) &&
+				ghc_key_type(info_at(closures, words[at])->key) == GHC_ARR_WORDS;
+		uint64_t size =
+			is_array ? MIN(own_words(closures, GHC_ARR_WORDS, words + at), count - at)
+				 : 0;
+
+		marked += size;
+		at += size ?: 1;
+	}
+	return marked * GHC_WORD;
+}
+
+struct ghc_large ghc_closures__large(struct ghc_closures *closures, uint64_t address,
+				     uint64_t bytes)
+{
+	struct ghc_large large = { .bytes = bytes };
+	uint64_t head[GHC_HEAD_WORDS], words;
+	struct ghc_info info;
+	unsigned int type;
+
+	if (!heap_walk__read(closures->walk, address, head, sizeof(head)))
+		return large;
+	info = *info_at(closures, head[0]);
+	type = ghc_key_type(info.key);
+	if (!info.key)
+		return large;
+	words = MIN(info.words ?: own_words(closures, type, head), bytes / GHC_WORD);
+	large.bytes = words * GHC_WORD;
+	large.key = info.words ? info.key : own_key(type, large.bytes);
+	large.pointers =
+		(struct address_range){ address + first_pointer(type, head, address, words) *
+							  GHC_WORD,
+					address + words * GHC_WORD };
+	return large;
 }

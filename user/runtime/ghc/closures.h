@@ -1,7 +1,8 @@
 /* Tells GHC's closures apart, and gives each the key that it is counted under. */
 #pragma once
 
-#include "runtime/ghc/heap_layout.h"
+#include "runtime/ghc/pinned.h"
+#include "target/elf_file.h"
 #include "walk/walk.h"
 
 #define GHC_INFO_CACHE_BITS 14
@@ -13,6 +14,8 @@
 enum ghc_other_type {
 	GHC_SLOP = 128,
 	GHC_PINNED_BLOCK,
+	GHC_PINNED_DEAD,
+	GHC_SHRUNK_PART,
 	GHC_PINNED_ARRAY,
 	GHC_COMPACT_REGION,
 	GHC_COMPACT_EXTENSION,
@@ -28,10 +31,12 @@ struct ghc_sizes {
 struct ghc_closures {
 	struct heap_walk *walk;
 	struct ghc_sizes sizes;
+	struct ghc_pinned pinned;
 	struct ghc_info {
 		uint64_t address;
-		uint64_t key;	/* 0 if it is no closure's */
-		uint64_t words; /* 0 if each closure has its own size */
+		uint64_t key;			  /* 0 if it is no closure's */
+		uint64_t words;			  /* 0 if each closure has its own size */
+		uint32_t first_pointer, pointers; /* in words; of a closure of that size */
 	} infos[1 << GHC_INFO_CACHE_BITS];
 };
 
@@ -54,9 +59,22 @@ static inline uint64_t ghc_key_detail(uint64_t key)
 uint64_t ghc_sized_key(unsigned int type, uint64_t bytes);
 
 /*
- * Counts the closures of one block, for the page in hand. GHC_HEAD_WORDS past the end must be
- * readable. Returns how many words made sense.
+ * Counts the closures of one block, for the page in hand, and marks the pinned arrays that they
+ * point to. GHC_HEAD_WORDS past the end must be readable. Returns how many words made sense.
  */
-uint64_t ghc_closures__count(struct ghc_closures *closures, const uint64_t *words, uint64_t count);
-/* Of the closure that has this many bytes to itself; 0 if there is none. */
-uint64_t ghc_closures__large_key(struct ghc_closures *closures, uint64_t address, uint64_t bytes);
+uint64_t ghc_closures__count(struct ghc_closures *closures, uint64_t address, const uint64_t *words,
+			     uint64_t count);
+/* The bytes of the marked arrays among the words of a pinned block. */
+uint64_t ghc_closures__marked_bytes(struct ghc_closures *closures,
+				    const struct ghc_pinned_block *block, const uint64_t *words,
+				    uint64_t count);
+
+/* A closure that has blocks to itself. */
+struct ghc_large {
+	uint64_t key;		       /* 0 if there is none */
+	uint64_t bytes;		       /* fewer than it was given, if it has shrunk */
+	struct address_range pointers; /* where it may have any */
+};
+
+struct ghc_large ghc_closures__large(struct ghc_closures *closures, uint64_t address,
+				     uint64_t bytes);

@@ -161,6 +161,7 @@ const struct runtime ghc_runtime = {
 		.walk = ghc_walk,
 		.is_internal = ghc_is_internal,
 		.name_type = ghc_name_type,
+		.caveat = ghc_caveat,
 	},
 	.walker = &ghc_walker,
 };

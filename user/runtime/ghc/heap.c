@@ -8,6 +8,7 @@
 #include "runtime/ghc/heap.h"
 
 #include "runtime/ghc/collector.h"
+#include "util/search.h"
 
 #define PAGE_DESCRIPTORS (WALK_PAGE_SIZE / sizeof(struct ghc_descriptor))
 #define MEGABLOCK_DESCRIPTOR_PAGES (GHC_MEGABLOCK_SIZE / GHC_BLOCK_SIZE / PAGE_DESCRIPTORS)
@@ -24,6 +25,8 @@ struct queued_block {
 	uint32_t size;
 };
 
+typedef VEC(struct queued_block) block_queue;
+
 struct descriptor_page {
 	uint64_t address; /* plus 1, if it could be read */
 	struct ghc_descriptor descriptors[PAGE_DESCRIPTORS];
@@ -32,10 +35,15 @@ struct descriptor_page {
 struct block_walk {
 	struct heap_walk *walk;
 	struct ghc_closures closures;
-	VEC(struct queued_block) queue;
+	block_queue queue;
+	VEC(struct address_range) large_pointers; /* read once all pinned blocks are known */
+	block_queue pinned_queue;		  /* read once all pointers have been */
 	uint64_t run[GHC_MEGABLOCK_SIZE / GHC_WORD + GHC_HEAD_WORDS];
 	struct descriptor_page *cache[CACHED_DESCRIPTOR_PAGES];
 };
+
+typedef void block_counter(struct block_walk *blocks, const struct queued_block *block,
+			   const uint64_t *words);
 
 static uint64_t size_of(const struct ghc_descriptor *group)
 {
@@ -73,7 +81,8 @@ static bool read_descriptor(struct block_walk *blocks, uint64_t address,
 static void count_block(struct block_walk *blocks, const struct queued_block *block,
 			const uint64_t *words)
 {
-	uint64_t counted = ghc_closures__count(&blocks->closures, words, block->used / GHC_WORD);
+	uint64_t counted =
+		ghc_closures__count(&blocks->closures, block->start, words, block->used / GHC_WORD);
 	uint64_t lost = block->used - counted * GHC_WORD;
 
 	heap_walk__end_page(blocks->walk, block->start, block->size - lost, 0);
@@ -81,8 +90,24 @@ static void count_block(struct block_walk *blocks, const struct queued_block *bl
 		heap_walk__lose(blocks->walk, lost);
 }
 
+/* If no pointer to it was seen, one from outside the heap keeps it, and any part may be live. */
+static void count_pinned_block(struct block_walk *blocks, const struct queued_block *block,
+			       const uint64_t *words)
+{
+	struct ghc_closures *closures = &blocks->closures;
+	uint64_t live = ghc_closures__marked_bytes(
+				closures, ghc_pinned__find(&closures->pinned, block->start), words,
+				block->used / GHC_WORD)
+				?: block->used;
+
+	heap_walk__count(blocks->walk, ghc_key(GHC_PINNED_BLOCK, 0), live);
+	heap_walk__end_page(blocks->walk, block->start, block->size, 0);
+	heap_walk__count_dead(blocks->walk, ghc_key(GHC_PINNED_DEAD, 0), block->used - live);
+}
+
 /* Takes the first block and those that can be read with it. Returns how many. */
-static size_t count_run(struct block_walk *blocks, const struct queued_block *queued, size_t left)
+static size_t count_run(struct block_walk *blocks, const struct queued_block *queued, size_t left,
+			block_counter *counter)
 {
 	uint64_t start = queued->start, size = queued->used;
 	size_t count = 1;
@@ -98,26 +123,26 @@ static size_t count_run(struct block_walk *blocks, const struct queued_block *qu
 	is_read = heap_walk__read(blocks->walk, start, blocks->run, size);
 	for (size_t i = 0; i < count; i++) {
 		if (is_read)
-			count_block(blocks, &queued[i],
-				    blocks->run + (queued[i].start - start) / GHC_WORD);
+			counter(blocks, &queued[i],
+				blocks->run + (queued[i].start - start) / GHC_WORD);
 		else
 			heap_walk__lose(blocks->walk, queued[i].used);
 	}
 	return count;
 }
 
-static int by_start(const void *a, const void *b)
+static void count_queued(struct block_walk *blocks, block_queue *queue, block_counter *counter)
 {
-	return COMPARE(((const struct queued_block *)a)->start,
-		       ((const struct queued_block *)b)->start);
+	vec_sort_by(queue, start);
+	for (size_t at = 0; at < queue->count && blocks->walk->status == WALK_GOES_ON;)
+		at += count_run(blocks, &queue->items[at], queue->count - at, counter);
+	queue->count = 0;
 }
 
-static void count_queued(struct block_walk *blocks)
+static void enqueue(block_queue *queue, const struct ghc_descriptor *group)
 {
-	vec_sort(&blocks->queue, by_start);
-	for (size_t at = 0; at < blocks->queue.count && blocks->walk->status == WALK_GOES_ON;)
-		at += count_run(blocks, &blocks->queue.items[at], blocks->queue.count - at);
-	blocks->queue.count = 0;
+	vec_push(queue, (struct queued_block){ group->start, (uint32_t)used_of(group),
+					       (uint32_t)size_of(group) });
 }
 
 static void visit_block(struct block_walk *blocks, const struct ghc_descriptor *group)
@@ -129,39 +154,49 @@ static void visit_block(struct block_walk *blocks, const struct ghc_descriptor *
 	else if (size_of(group) > GHC_MEGABLOCK_SIZE)
 		heap_walk__lose(blocks->walk, 0);
 	else
-		vec_push(&blocks->queue,
-			 (struct queued_block){ group->start, (uint32_t)used_of(group),
-						(uint32_t)size_of(group) });
+		enqueue(&blocks->queue, group);
 	if (blocks->queue.count == MAX_QUEUED_BLOCKS)
-		count_queued(blocks);
-}
-
-/* Its arrays live and die together, and the gaps that align them hold anything. */
-static void count_pinned_block(struct heap_walk *walk, const struct ghc_descriptor *group)
-{
-	heap_walk__count(walk, ghc_key(GHC_PINNED_BLOCK, 0), used_of(group));
-	heap_walk__end_page(walk, group->start, size_of(group), 0);
+		count_queued(blocks, &blocks->queue, count_block);
 }
 
 static void visit_large(struct block_walk *blocks, const struct ghc_descriptor *group)
 {
 	bool is_pinned = group->flags & GHC_BLOCK_PINNED;
-	uint64_t used = used_of(group), key;
+	uint64_t used = used_of(group);
+	struct ghc_large large;
 
 	/* The runtime made it after it had counted, such as for the finalizers to run. */
 	if (!(group->flags & GHC_BLOCK_EVACUATED))
 		return;
 	if (is_pinned && group->blocks == 1) {
-		count_pinned_block(blocks->walk, group);
+		ghc_pinned__add(&blocks->closures.pinned, group->start);
+		enqueue(&blocks->pinned_queue, group);
 		return;
 	}
-	key = is_pinned ? ghc_sized_key(GHC_PINNED_ARRAY, used)
-			: ghc_closures__large_key(&blocks->closures, group->start, used);
-	if (key)
-		heap_walk__count_large(blocks->walk, key, group->start, used);
+	/* A pinned one may start with a gap that aligns it, and holds anything. */
+	large = is_pinned ? (struct ghc_large){ .key = ghc_sized_key(GHC_PINNED_ARRAY, used),
+						.bytes = used }
+			  : ghc_closures__large(&blocks->closures, group->start, used);
+	if (large.pointers.start < large.pointers.end)
+		vec_push(&blocks->large_pointers, large.pointers);
+	if (large.key)
+		heap_walk__count_large(blocks->walk, large.key, group->start, large.bytes);
 	else
 		heap_walk__lose(blocks->walk, used);
-	heap_walk__spare(blocks->walk, size_of(group) - used);
+	heap_walk__waste(blocks->walk, size_of(group) - large.bytes);
+	heap_walk__count_dead(blocks->walk, ghc_key(GHC_SHRUNK_PART, 0), used - large.bytes);
+}
+
+static void mark_from_large(struct block_walk *blocks, struct address_range range)
+{
+	for (uint64_t size; range.start < range.end; range.start += size) {
+		size = MIN(range.end - range.start, MAX_RUN);
+		if (!heap_walk__read(blocks->walk, range.start, blocks->run, size)) {
+			heap_walk__lose(blocks->walk, 0);
+			return;
+		}
+		ghc_pinned__mark(&blocks->closures.pinned, blocks->run, size / GHC_WORD);
+	}
 }
 
 /* All of a region's blocks count as live, however full. */
@@ -192,20 +227,28 @@ static void walk_list(struct block_walk *blocks, uint64_t address,
 		visit(blocks, &group);
 }
 
+/* All zeroes, and a loss, if it cannot be read. */
+static struct ghc_generation read_generation(struct heap_walk *walk,
+					     const struct ghc_collector *collector, uint32_t number)
+{
+	struct ghc_generation generation;
+	struct ghc_workspace workspace;
+
+	if (ghc_collector__workspace(collector, walk, 0, number, &workspace) &&
+	    heap_walk__read(walk, workspace.generation, &generation, sizeof(generation)))
+		return generation;
+	heap_walk__lose(walk, 0);
+	return (struct ghc_generation){ 0 };
+}
+
 static void walk_generation(struct block_walk *blocks, const struct ghc_collector *collector,
 			    uint32_t number)
 {
 	struct heap_walk *walk = blocks->walk;
-	struct ghc_generation generation;
+	struct ghc_generation generation = read_generation(walk, collector, number);
 	struct ghc_workspace workspace;
 
-	if (!ghc_collector__workspace(collector, walk, 0, number, &workspace) ||
-	    !heap_walk__read(walk, workspace.generation, &generation, sizeof(generation))) {
-		heap_walk__lose(walk, 0);
-		return;
-	}
 	walk_list(blocks, generation.blocks, visit_block);
-	walk_list(blocks, generation.large_objects, visit_large);
 	walk_list(blocks, generation.compact_objects, visit_compact);
 	for (uint32_t thread = 0;
 	     ghc_collector__workspace(collector, walk, thread, number, &workspace); thread++) {
@@ -231,10 +274,19 @@ void ghc_heap__walk(const struct ghc_heap *heap, struct heap_walk *walk)
 	blocks->walk = blocks->closures.walk = walk;
 	blocks->closures.sizes = heap->sizes;
 	for (uint32_t number = 0; number <= collector.oldest; number++)
+		walk_list(blocks, read_generation(walk, &collector, number).large_objects,
+			  visit_large);
+	for (uint32_t number = 0; number <= collector.oldest; number++)
 		walk_generation(blocks, &collector, number);
-	count_queued(blocks);
+	count_queued(blocks, &blocks->queue, count_block);
+	vec_for_each(range, &blocks->large_pointers)
+		mark_from_large(blocks, *range);
+	count_queued(blocks, &blocks->pinned_queue, count_pinned_block);
 	heap_walk__expect(walk, (double)walk->arguments[GHC_END_LIVE_WORDS] * GHC_WORD, 0);
 	vec_free(&blocks->queue);
+	vec_free(&blocks->large_pointers);
+	vec_free(&blocks->pinned_queue);
+	ghc_pinned__clear(&blocks->closures.pinned);
 	for (size_t i = 0; i < CACHED_DESCRIPTOR_PAGES; i++)
 		free(blocks->cache[i]);
 	free(blocks);

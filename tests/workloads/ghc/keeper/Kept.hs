@@ -27,8 +27,10 @@ chain link = go End
   where
     go rest n = if n == 0 then rest else (go $! link n rest) (n - 1)
 
-bytes, array, small :: Int -> IO Box
+bytes, pinned, array, small :: Int -> IO Box
 bytes (I# n) = IO (\s -> case newByteArray# n s of (# s', a #) -> (# s', Bytes a #))
+pinned (I# n) = IO (\s -> case newPinnedByteArray# n s of (# s', a #) -> (# s', Bytes a #))
+{-# NOINLINE pinned #-}
 array (I# n) = IO (\s -> case newArray# n () s of (# s', a #) -> (# s', Array a #))
 small (I# n) = IO (\s -> case newSmallArray# n () s of (# s', a #) -> (# s', Small a #))
 
@@ -42,6 +44,10 @@ postponed n = pure (product [1 .. toInteger n])
 
 keep :: IO a -> IO ()
 keep make = make >>= void . newStablePtr
+
+-- Each array takes 64 bytes of a pinned block, and one in 50 is kept.
+scatter :: Int -> IO ()
+scatter count = keep $ replicateM count (replicateM_ 49 (pinned 48) >> pinned 48)
 
 -- 64 bytes for each of the count, and some 3 MiB besides.
 build :: Int -> IO ()

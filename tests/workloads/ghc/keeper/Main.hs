@@ -20,6 +20,7 @@ abandon = do
 
 step :: String -> IO ()
 step "collect" = replicateM_ 5 performMinorGC >> performMajorGC
+step "scatter" = performMajorGC
 step "abandon" = abandon >> performMajorGC
 step _ = pure ()
 
@@ -34,6 +35,7 @@ main :: IO ()
 main = do
   [count, mode] <- getArgs
   build (read count)
+  when (mode == "scatter") $ scatter (read count)
   threadDelay 10000
   seconds <- timeCollection
   putStrLn ("{\"ready\": null, \"collection_seconds\": " ++ show seconds ++ "}") >> hFlush stdout
