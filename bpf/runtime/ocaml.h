@@ -9,31 +9,15 @@
 #include "maps.h"
 
 #define OCAML_WORD 8
-#define OCAML_YOUNG_PTR 8 /* caml_domain_state, 4.13 to 5.3 */
-#define OCAML_MAX_YOUNG_WORDS 257
 #define OCAML_MAX_COMBINED 128
 #define OCAML_MAX_NURSERY (1ULL << 40)
 #define OCAML_MAX_DOMAINS 2048
 /* In nurseries. A longer stretch with no hit was not watched, or tells nothing of this block. */
 #define OCAML_MAX_STRETCH 4
 
-/* In words from stat_minor_words, in caml_domain_state. The last two are OCaml 4's. */
-enum {
-	OCAML_STAT_MINOR,
-	OCAML_STAT_PROMOTED,
-	OCAML_STAT_MAJOR,
-	OCAML_STAT_CYCLES = 4,
-	OCAML_STAT_HEAP_WORDS,
-};
-
 #define OCAML_PHASE_IDLE 3	 /* runtime/caml/major_gc.h, 4.13 and 4.14 */
 #define OCAML_UNIQUE_ID 16	 /* from shared_heap, in caml_domain_state, 5.0 to 5.3 */
 #define OCAML_INTERNED_BLOCKS 16 /* struct caml_intern_state, in runtime/intern.c, 5.0 to 5.3 */
-
-/* struct caml_heap_state, in runtime/shared_heap.c, 5.0 to 5.3 */
-#define OCAML_HEAP_OWNER 1048
-#define OCAML_HEAP_POOLED_WORDS 1072
-#define OCAML_HEAP_LARGE_WORDS 1096
 
 /* struct stack_info and struct stack_handler, in runtime/caml/fiber.h, 5.0 to 5.3 */
 #define FIBER_SP 0
@@ -54,12 +38,6 @@ struct ocaml_domain_key {
 	__u64 run;
 	__u64 domain;
 	__u64 unique_id; /* a new domain takes over the state of one that has ended */
-};
-
-/* In bytes, by the domain's counters. Threads share a domain, but take turns. */
-struct ocaml_marks {
-	__u64 reported;
-	__u64 attributed; /* of the minor heap */
 };
 
 struct {
@@ -185,6 +163,8 @@ static __always_inline struct ocaml_marks *ocaml_catch_up(struct reading *readin
 		/* A domain that began under our eyes counts from 0. */
 		if (!counters->collected && (state->is_fresh || key->unique_id))
 			first = (struct ocaml_marks){ 0 };
+		if (!key->unique_id && state->at_attach.reported)
+			first = state->at_attach;
 		bpf_map_update_elem(&ocaml_domains, key, &first, BPF_NOEXIST);
 		marks = bpf_map_lookup_elem(&ocaml_domains, key);
 		if (!marks)
@@ -342,6 +322,8 @@ __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 		return 0;
 	}
 	marks = ocaml_catch_up(reading, state, &key, &counters);
+	if (reading->point == OCAML_EXIT)
+		return 0;
 	if (reading->point == OCAML_MINOR_BEGIN) {
 		reading->kept[OCAML_KEPT_MAJOR] = counters.major + 1;
 	} else if (reading->point >= OCAML_MAJOR_BEGIN) {

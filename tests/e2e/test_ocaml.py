@@ -1,6 +1,7 @@
 """OCaml's heap, against the runtime's own counters, events and profiler."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -12,7 +13,7 @@ from harness.tracer import EVERY_STACK, EXACT, attach, launch
 from harness.workload import Workload
 
 OLDEST, NEWEST = versions(4)[0], versions(5)[-1]
-NURSERY = 2 << 20  # counting starts at the first slow path, so up to this much is missed
+PROTOCOL_BYTES = 4096  # what a workload allocates to say that it is ready, and to print its counts
 every_version = pytest.mark.parametrize("version", versions(4) + versions(5))
 both_majors = pytest.mark.parametrize("version", [OLDEST, NEWEST])
 
@@ -41,7 +42,7 @@ class Run:
         return self.under(function) / (self.under(function) + self.under(beside))
 
     def assert_whole_total(self):
-        assert -NURSERY * 1.01 <= self.heap["bytes"] - self.counters["bytes"] <= NURSERY / 10
+        assert self.heap["bytes"] == pytest.approx(self.counters["bytes"], abs=PROTOCOL_BYTES)
 
     def through(self, function):
         stacks = [stack for stack in self.stacks if function in stack]
@@ -87,6 +88,23 @@ def test_totals_equal_the_runtimes_own(lab, command):
     run.assert_whole_total()
     assert run.pauses["minor"]["copied_bytes"] == pytest.approx(run.counters["promoted"], rel=0.01)
     assert run.pauses["minor"]["count"] == run.counters["minor"]
+
+
+@every_version
+@pytest.mark.parametrize("prepare", ["true", "strip"])
+def test_a_program_without_sys_is_known_and_counted_up_to_its_exit(lab, version, prepare):
+    path = lab.new_directory() / "bare"
+    shutil.copy(built(f"ocaml_bare-{version}"), path)
+    subprocess.run([prepare, path], check=True)
+    assert f"{version}.".encode() not in re.sub(rb"/[^\0]*", b"", path.read_bytes())
+    workload = Workload(lab, path)
+    tracer = attach(lab, workload.pid)
+    workload.go()
+    recording = tracer.finish()
+
+    assert recording.processes()[0]["runtimes"][0] == {"name": "ocaml", "version": version}
+    assert ocaml_heap(recording)["bytes"] == pytest.approx(24_000_000, abs=PROTOCOL_BYTES)
+    assert any("Bare.pairs" in stack for stack in own_stacks(recording))
 
 
 @both_majors

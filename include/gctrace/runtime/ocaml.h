@@ -3,6 +3,23 @@
 
 #include "gctrace/reading.h"
 
+#define OCAML_YOUNG_PTR 8 /* caml_domain_state, 4.13 to 5.3 */
+#define OCAML_MAX_YOUNG_WORDS 257
+
+/* struct caml_heap_state, in runtime/shared_heap.c, 5.0 to 5.3 */
+#define OCAML_HEAP_OWNER 1048
+#define OCAML_HEAP_POOLED_WORDS 1072
+#define OCAML_HEAP_LARGE_WORDS 1096
+
+/* In words from stat_minor_words, in caml_domain_state. The last two are OCaml 4's. */
+enum {
+	OCAML_STAT_MINOR,
+	OCAML_STAT_PROMOTED,
+	OCAML_STAT_MAJOR,
+	OCAML_STAT_CYCLES = 4,
+	OCAML_STAT_HEAP_WORDS,
+};
+
 enum ocaml_point {
 	OCAML_REFILL = 1, /* operands: words less one, flags, blocks, their encoded lengths */
 	OCAML_DIRECT,	  /* operand: words, without the header */
@@ -10,6 +27,7 @@ enum ocaml_point {
 	OCAML_UNMARSHAL_END, /* operand: its struct caml_intern_state */
 	OCAML_MINOR_BEGIN,
 	OCAML_MINOR_END,
+	OCAML_EXIT,
 	OCAML_MAJOR_BEGIN, /* of a slice or a full cycle */
 	OCAML_MAJOR_END,
 };
@@ -30,8 +48,15 @@ struct ocaml_layout {
 	__u16 current_stack;
 	__u16 last_return_address;
 	__u16 allocated_words;
-	__u16 stats;	   /* stat_minor_words, stat_promoted_words and stat_major_words */
-	__u16 shared_heap; /* then id and unique_id */
+	__u16 stats;	     /* stat_minor_words, stat_promoted_words and stat_major_words */
+	__u16 shared_heap;   /* then id and unique_id */
+	__u16 is_collecting; /* in_minor_collection, or inside_stw_handler */
+};
+
+/* In bytes, by the domain's counters. Threads share a domain, but take turns. */
+struct ocaml_marks {
+	__u64 reported;
+	__u64 attributed; /* of the minor heap */
 };
 
 /* The reader's own, for the live heap. */
@@ -53,6 +78,8 @@ struct ocaml_state {
 	__u64 phase;	       /* OCaml 4: the address of caml_gc_phase */
 	__u64 cycles;	       /* OCaml 5: the address of caml_major_cycles_completed */
 	__u64 is_fresh;	       /* the program had not started, so all that it has counted is new */
+	__u64 last_read;       /* user space's own: the bytes of all domains */
+	struct ocaml_marks at_attach; /* of the first domain; 0 if they could not be read */
 	struct ocaml_layout layout;
 	struct ocaml_history history;
 };

@@ -9,7 +9,7 @@ ocaml_version = $(basename $(shell $(1)ocamlopt -version 2>/dev/null))
 # they work on copies.
 define ocaml_rule
 WORKLOADS += $(WORKLOAD_OUT)/$(1)
-$(WORKLOAD_OUT)/$(1): $(addprefix $(WORKLOAD_SRC)/ocaml/,protocol.ml $(3))
+$(WORKLOAD_OUT)/$(1): $(addprefix $(WORKLOAD_SRC)/ocaml/,$(if $(filter bare.ml,$(3)),,protocol.ml) $(3))
 	mkdir -p $$@.tmp && cp $$^ $$@.tmp
 	cd $$@.tmp && $(2) -g -warn-error +a -o ../$$(@F) $$(^F)
 	$(RM) -r $$@.tmp
@@ -23,6 +23,7 @@ OCAML_EVENTS_LIBS := -I +runtime_events runtime_events.cmxa
 # $(call ocaml_workloads,VERSION,WHAT GOES BEFORE A TOOL'S NAME)
 ocaml_workloads = \
 	$(call ocaml_workload,one_domain-$(1),$(2)ocamlopt,churn.ml one_domain.ml) \
+	$(call ocaml_workload,ocaml_bare-$(1),$(2)ocamlopt,bare.ml) \
 	$(call ocaml_workload,ocaml_bytecode-$(1),$(2)ocamlc,churn.ml one_domain.ml) \
 	$(call ocaml_workload,ocaml_sites-$(1),$(2)ocamlopt,call_back.c sites.ml patterns.ml) \
 	$(call ocaml_workload,ocaml_compiler-$(1),$(2)ocamlopt $(OCAML_COMPILER_LIBS),compiler.ml) \

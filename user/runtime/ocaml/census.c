@@ -55,8 +55,7 @@ static void *prepare(const struct runtime_process *process, struct hold_point *p
 	struct ocaml_heap *heap;
 
 	if (!release) {
-		error__set(error, 0, "OCaml's version is %s",
-			   *version ? version : "not in the file");
+		error__set(error, 0, "OCaml's version is %s", version);
 		error__cure(error, 0, "a census knows the heaps of 4.13 to 5.3");
 		return NULL;
 	}

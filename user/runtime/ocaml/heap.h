@@ -4,6 +4,8 @@
 #include "walk/walker.h"
 
 #define OCAML_CUSTOM_CACHE 64
+#define MAX_DOMAINS 4096
+#define DOMAIN_STATE 8 /* in dom_internal */
 
 /* Where things are in the process. */
 struct ocaml_heap {

@@ -7,8 +7,6 @@
 #define POOL_WORDS 4096
 #define POOL_HEAD_WORDS 4
 #define SIZE_CLASSES 32
-#define MAX_DOMAINS 4096
-#define DOMAIN_STATE 8 /* in dom_internal */
 
 struct heap_stats {
 	int64_t pool_words, pool_max_words, pool_live_words, pool_live_blocks, pool_frag_words;

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "gctrace/runtime/ocaml.h"
+#include "runtime/ocaml/counter.h"
 #include "runtime/ocaml/frame_table.h"
 #include "runtime/ocaml/heap.h"
 #include "runtime/ocaml/names.h"
@@ -31,6 +32,9 @@ static const struct probe_site common_sites[] = {
 	{ "caml_finish_major_cycle", PAUSE_CALL, .kind = FULL, .point = OCAML_MAJOR_BEGIN,
 	  .end_point = OCAML_MAJOR_END },
 	{ "caml_compact_heap", PAUSE_CALL, .kind = COMPACTION },
+	/* For what is still in the nursery then. */
+	{ "caml_do_exit", OBSERVES, .point = OCAML_EXIT },
+	{ "caml_fatal_uncaught_exception", OBSERVES, .point = OCAML_EXIT },
 	{ 0 },
 };
 
@@ -71,12 +75,12 @@ static const struct probe_site direct_sites[] = {
 
 /* The columns are those of struct ocaml_layout. 5.0 has no trigger but the nursery's start. */
 static const struct ocaml_release releases[] = {
-	{ "4.13.", { 48, 56, 72, 0, 216, 0, 296, 0 }, false },
-	{ "4.14.", { 48, 56, 72, 0, 216, 0, 296, 0 }, false },
-	{ "5.0.", { 16, 24, 16, 32, 0, 120, 376, 272 }, false },
-	{ "5.1.", { 16, 24, 32, 40, 0, 128, 376, 272 }, false },
-	{ "5.2.", { 16, 24, 32, 40, 0, 128, 376, 272 }, true },
-	{ "5.3.", { 16, 24, 32, 40, 0, 128, 384, 280 }, true },
+	{ "4.13", "caml_do_exit", { 48, 56, 72, 0, 216, 0, 296, 0, 88 }, false },
+	{ "4.14", "caml_ephe_list_pure", { 48, 56, 72, 0, 216, 0, 296, 0, 88 }, false },
+	{ "5.0", "caml_accum_alloc_stats", { 16, 24, 16, 32, 0, 120, 376, 272, 424 }, false },
+	{ "5.1", "caml_minor_collections_count", { 16, 24, 32, 40, 0, 128, 376, 272, 416 }, false },
+	{ "5.2", "caml_compactions_count", { 16, 24, 32, 40, 0, 128, 376, 272, 416 }, true },
+	{ "5.3", "caml_init_gc_stats", { 16, 24, 32, 40, 0, 128, 384, 280, 424 }, true },
 };
 
 static bool is_version(const char *text, char major)
@@ -108,6 +112,18 @@ static void find_version(struct elf_file *file, struct address_range range, char
 	free(bytes);
 }
 
+/* Only Sys has the version, and a small program may not link that. */
+static const char *release_by_symbols(struct elf_file *file)
+{
+	if (has_symbol(file, "caml_stop_all_domains"))
+		return "above 5.3";
+	for (size_t i = ARRAY_SIZE(releases); i--;) {
+		if (has_symbol(file, releases[i].new_symbol))
+			return releases[i].name;
+	}
+	return "below 4.13";
+}
+
 static void read_version(struct elf_file *file, char major, struct runtime_facts *facts)
 {
 	struct address_range range;
@@ -123,12 +139,15 @@ static void read_version(struct elf_file *file, char major, struct runtime_facts
 		   elf_file__section_range(file, ".rodata", &range)) {
 		find_version(file, range, major, 1, '\0', facts);
 	}
+	if (!facts->version[0])
+		snprintf(facts->version, sizeof(facts->version), "%s", release_by_symbols(file));
 }
 
 const struct ocaml_release *ocaml_release_of(const struct runtime_facts *facts)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
-		if (text_starts_with(facts->version, releases[i].prefix))
+		if (text_starts_with(facts->version, releases[i].name) &&
+		    strchr(".", facts->version[strlen(releases[i].name)]))
 			return &releases[i];
 	}
 	return NULL;
@@ -182,6 +201,7 @@ static void open_process(struct runtime_process *process)
 	state->run = now_ns();
 	state->is_fresh = is_yet_to_start(process, state);
 	state->layout = release->layout;
+	ocaml_start_counting(process);
 	if (has_symbol(process->file, "caml_start_code")) {
 		state->layout.current_stack = 0;
 		return;
@@ -214,7 +234,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 		runtime_facts__lack(
 			facts,
 			"OCaml's version is %s, and gctrace knows 4.13 to 5.3: pauses are timed, but allocations on its heap are not traced.",
-			facts->version[0] ? facts->version : "not in the file");
+			facts->version);
 	} else if (!find_globals(file, 0, &state)) {
 		runtime_facts__lack(
 			facts,
@@ -244,6 +264,8 @@ const struct runtime ocaml_runtime = {
 	.refills = true,
 	.open = open_process,
 	.close = close_process,
+	.read_allocated = ocaml_read_allocated,
+	.collects_at_exit = true,
 	.walker = &ocaml_walker,
 	.language = {
 		.name_code = ocaml_name_code,

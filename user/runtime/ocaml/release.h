@@ -5,7 +5,8 @@
 #include "runtime/runtime.h"
 
 struct ocaml_release {
-	const char *prefix;
+	const char *name;
+	const char *new_symbol; /* that every program exports from this release on */
 	struct ocaml_layout layout;
 	bool has_packed_places;
 };
