@@ -36,10 +36,14 @@ struct census_taker {
 
 static int open_memory(const struct process *process)
 {
-	char path[32];
+	int fd = -1;
 
-	snprintf(path, sizeof(path), "/proc/%d/mem", process->tid);
-	return open(path, O_RDONLY | O_CLOEXEC);
+	for_live_thread(tid, process) {
+		if (fd >= 0)
+			close(fd);
+		fd = open_proc(O_RDONLY, "%d/mem", tid);
+	}
+	return fd;
 }
 
 /* The descriptor stays with the old memory at an exec, and reads as empty from then on. */
