@@ -12,7 +12,7 @@
 #define LINKED SPLIT_OFF " && objcopy --add-gnu-debuglink=lib.debug lib.so"
 #define MOVED(to) " && mkdir -p $(dirname " to ") && mv lib.debug " to
 #define BY_ID "usr/lib/debug/.build-id/ab/cdef0123456789.debug"
-#define DWZ(flags) " && cp lib.so twin.so && dwz -m shared.debug " flags " lib.so twin.so"
+#define DWZ(flags) " && cp lib.so twin.so && dwz -qm shared.debug " flags " lib.so twin.so"
 #define PACKED(tool) " && " tool " -o lib.so.dwp *.dwo && rm *.dwo"
 #define MINI                                                                                       \
 	" && objcopy -S -R .comment -K leaf -K middle lib.debug && xz lib.debug"                   \
@@ -177,8 +177,9 @@ static void reads_what_dwz_has_shared(void **state)
 					 ") && ln -s /a/b/lib.debug " BY_ID),
 		/* These have only strings in common. */
 		FORM(GCC
-		     "-g && echo 'long inner, middle;' >twin.c && gcc -g -shared -gdwarf-4 twin.c -o twin.so"
-		     " && dwz -m shared.debug lib.so twin.so"),
+		     "-g && echo 'long inner, middle;' >twin.c && gcc -g -shared twin.c -o twin.so"
+		     " && dwz -qm shared.debug lib.so twin.so && ! readelf -S shared.debug | grep -q debug_info"
+		     " && readelf -S lib.so | grep -q debugaltlink"),
 		FORM(GCC "-g" DWZ("-5") " && rm shared.debug", CHAIN,
 		     "*a file that was not found."));
 }

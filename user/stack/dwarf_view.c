@@ -55,6 +55,20 @@ static void start_header(struct view_header *header, const Elf64_Ehdr *original)
 	};
 }
 
+/* libdw refuses a file with nothing but strings, which dwz makes. It gets a byte of lines. */
+static void add_stand_in(struct view_header *header)
+{
+	if (header->file.e_shnum != 3 || strcmp(header->names[2], ".debug_str") != 0)
+		return;
+	strcpy(header->names[3], ".debug_line");
+	header->sections[header->file.e_shnum++] = (Elf64_Shdr){
+		.sh_name = 3 * NAME_SIZE,
+		.sh_type = SHT_PROGBITS,
+		.sh_offset = offsetof(struct view_header, names),
+		.sh_size = 1,
+	};
+}
+
 int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
 		     const char *const *names, uint64_t limit)
 {
@@ -93,6 +107,7 @@ int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
 		};
 		at += room_for(&source);
 	}
+	add_stand_in(header);
 	elf_version(EV_CURRENT);
 	view->elf = err ? NULL : elf_memory(view->bytes, end);
 	if (view->elf)
