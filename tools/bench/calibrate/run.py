@@ -159,7 +159,7 @@ def note_allocations(run: Run, recording: Recording, true_sites: list[float]) ->
 
 def note_verdict(run: Run, recording: Recording) -> None:
     (process,) = recording.processes()
-    for live in filter(None, (heap.get("live") for heap in process["allocations"])):
+    for live in [heap["live"] for heap in process["allocations"] if heap.get("live")]:
         run.all_clear |= live["verdict"] == "clear"
         for stack in live.get("growth", {"stack": []})["stack"]:
             if any(SITES[LEAK] in frame.name for frame in recording.frames(stack)):
