@@ -11,7 +11,7 @@ soak: all workloads ## run the agent over a churn of runtimes, as root; SOAK_MIN
 		$(if $(SOAK_MINUTES),--minutes $(SOAK_MINUTES))
 
 C_FILES := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cc')
-SHELL_SCRIPTS := .ci/run tools/packages.sh tools/quickstart tools/test tools/package/manual \
+SHELL_SCRIPTS := .ci/run tools/packages.sh tools/runtimes.sh tools/quickstart tools/test tools/package/manual \
 	$(filter-out %.mk,$(wildcard tools/arm64/*)) tools/package/completion.bash tools/vm/run tools/vm/init $(wildcard tools/vm/guests/*)
 BLACK := black --quiet --line-length 100 tests tools
 # One target a file, so that make -j runs them side by side. Headers come in through their users.
