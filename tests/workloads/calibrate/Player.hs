@@ -42,7 +42,8 @@ play !steps kept !deadline first = do
   before <- getAllocationCounter
   sink <- newIORef Empty
   calls <- newArray (0, 3) 0 :: IO (IOUArray Int Int)
-  let from !at = do
+  let !size = rangeSize (bounds steps)
+      from !laps !at = do
         now <- getMonotonicTimeNSec
         when (now < deadline) $ do
           let !site = steps ! at
@@ -60,8 +61,10 @@ play !steps kept !deadline first = do
           call count
           readArray calls site >>= writeArray calls site . (+ count)
           when (pause > 0) $ threadDelay (1000 * pause)
-          from ((at + 4) `rem` rangeSize (bounds steps))
-  from first
+          if at + 4 < size
+            then from laps (at + 4)
+            else from (laps + 1) (4 * ((laps + 1) * 997 `rem` (1 + size `quot` 16)))
+  from (0 :: Int) first
   after <- getAllocationCounter
   (fromIntegral (before - after) :) <$> getElems calls
 

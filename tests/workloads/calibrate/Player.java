@@ -53,11 +53,14 @@ final class Player {
     void play(int[] steps, int at, long deadline, AtomicLong bytes, AtomicLongArray calls) {
         long before = THREADS.getCurrentThreadAllocatedBytes();
 
-        for (; System.nanoTime() < deadline; at = (at + 4) % steps.length) {
+        for (long laps = 0; System.nanoTime() < deadline; ) {
             step(steps[at], steps[at + 1], steps[at + 2]);
             calls.addAndGet(steps[at], steps[at + 1]);
             if (steps[at + 3] > 0) {
                 LockSupport.parkNanos(steps[at + 3] * 1_000_000L);
+            }
+            if ((at += 4) == steps.length) {
+                at = 4 * (int) (++laps * 997 % (1 + steps.length / 16));
             }
         }
         bytes.addAndGet(THREADS.getCurrentThreadAllocatedBytes() - before);

@@ -9,6 +9,9 @@
  * round the steps, from a place of its own, until the time is up. The answer is
  * {"bytes": TOTAL, "sites": [...]}, and another script may follow. A site's figure is its bytes
  * or, where the total is a runtime's own count, how often it allocated.
+ *
+ * Lap N begins at step N * 997 modulo (1 + a quarter of the steps). If all laps were alike, a long
+ * random script would be periodic too, and a nursery would end at the same few steps in each.
  */
 #ifdef WITH_BOEHM
 #define GC_THREADS
@@ -142,7 +145,7 @@ static void *play(void *argument)
 							  site_leak };
 	struct player *player = argument;
 
-	for (size_t at = player->first_step; now_ms() < deadline_ms; at = (at + 1) % step_count) {
+	for (size_t at = player->first_step, laps = 0; now_ms() < deadline_ms;) {
 		const struct step *step = &steps[at];
 
 		for (uint64_t i = 0; i < step->count; i++) {
@@ -151,6 +154,8 @@ static void *play(void *argument)
 		}
 		if (step->pause_ms)
 			usleep(step->pause_ms * 1000);
+		if (++at == step_count)
+			at = ++laps * 997 % (1 + step_count / 4);
 	}
 	return NULL;
 }

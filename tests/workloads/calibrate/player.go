@@ -44,7 +44,7 @@ func site_leak(*player) {
 var sites = []func(*player){site_small, site_medium, site_large, site_leak}
 
 func (p *player) play(steps []int, at int, deadline time.Time) {
-	for ; time.Until(deadline) > 0; at = (at + 4) % len(steps) {
+	for laps := 0; time.Until(deadline) > 0; {
 		site, count, work, pause := steps[at], steps[at+1], steps[at+2], steps[at+3]
 		for i := 0; i < count; i++ {
 			for round := 0; round < work; round++ {
@@ -54,6 +54,10 @@ func (p *player) play(steps []int, at int, deadline time.Time) {
 		}
 		p.calls[site] += count
 		time.Sleep(time.Duration(pause) * time.Millisecond)
+		if at += 4; at == len(steps) {
+			laps++
+			at = 4 * (laps * 997 % (1 + len(steps)/16))
+		}
 	}
 }
 

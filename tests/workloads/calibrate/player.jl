@@ -13,7 +13,7 @@ const KEPT = Ref{Union{Cell,Nothing}}(nothing)
 @noinline site_leak(n) = for _ in 1:64; KEPT[] = Cell(ntuple(_ -> n, Val(6)), KEPT[]); end
 
 function play(steps, at, deadline)
-    sink, calls, state = Ref{Any}(), zeros(Int, 4), 0
+    sink, calls, state, laps = Ref{Any}(), zeros(Int, 4), 0, 0
     while time_ns() < deadline
         site, count, work, pause = steps[at+1], steps[at+2], steps[at+3], steps[at+4]
         for _ in 1:count
@@ -25,7 +25,9 @@ function play(steps, at, deadline)
         end
         calls[site+1] += count
         pause > 0 && Libc.systemsleep(pause / 1000)
-        at = (at + 4) % length(steps)
+        if (at += 4) == length(steps)
+            at = 4 * ((laps += 1) * 997 % (1 + length(steps) ÷ 16))
+        end
     end
     calls
 end

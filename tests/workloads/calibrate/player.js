@@ -30,7 +30,7 @@ const allocated = () => v8.getHeapStatistics().total_allocated_bytes;
 function play({ steps, first }, deadline) {
   const before = allocated();
   const calls = [0, 0, 0, 0];
-  for (let at = first; Date.now() < deadline; at = (at + 4) % steps.length) {
+  for (let at = first, laps = 0; Date.now() < deadline; ) {
     const site = steps[at];
     for (let i = 0; i < steps[at + 1]; i++) {
       for (let round = 0; round < steps[at + 2]; round++) {
@@ -40,6 +40,7 @@ function play({ steps, first }, deadline) {
     }
     calls[site] += steps[at + 1];
     if (steps[at + 3]) Atomics.wait(never, 0, 0, steps[at + 3]);
+    if ((at += 4) === steps.length) at = 4 * ((++laps * 997) % (1 + (steps.length >> 4)));
   }
   return { bytes: allocated() - before, sites: calls };
 }

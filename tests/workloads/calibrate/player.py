@@ -28,7 +28,7 @@ def site_leak():
 
 
 def play(steps, at, deadline):
-    sites, calls = (site_small, site_medium, site_large, site_leak), [0] * 4
+    sites, calls, laps = (site_small, site_medium, site_large, site_leak), [0] * 4, 0
     while time.monotonic() < deadline:
         site, count, work, pause = steps[at]
         for _ in range(count):
@@ -39,7 +39,9 @@ def play(steps, at, deadline):
         calls[site] += count
         if pause:
             time.sleep(pause / 1000)
-        at = (at + 1) % len(steps)
+        if (at := at + 1) == len(steps):
+            laps += 1
+            at = laps * 997 % (1 + len(steps) // 4)
     return calls
 
 

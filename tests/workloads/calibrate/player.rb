@@ -12,6 +12,7 @@ def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 
 def play(steps, at, deadline)
   calls = [0] * 4
+  laps = 0
   while now < deadline
     site, count, work, pause = steps[at]
     count.times do
@@ -26,7 +27,7 @@ def play(steps, at, deadline)
     end
     calls[site] += count
     sleep(pause / 1000.0) if pause > 0
-    at = (at + 1) % steps.size
+    at = (laps += 1) * 997 % (1 + steps.size / 4) if (at += 1) == steps.size
   end
   calls
 end

@@ -13,7 +13,7 @@ let rec compute rounds state =
   if rounds = 0 then state else compute (rounds - 1) ((state * 25214903917) + 11)
 
 let play steps first deadline calls =
-  let at = ref first in
+  let at = ref first and laps = ref 0 in
   while Unix.gettimeofday () < deadline do
     let site = steps.(!at) and count = steps.(!at + 1) and pause = steps.(!at + 3) in
     for i = 1 to count do
@@ -21,7 +21,10 @@ let play steps first deadline calls =
     done;
     calls.(site) <- calls.(site) + count;
     if pause > 0 then Unix.sleepf (float pause /. 1000.);
-    at := (!at + 4) mod Array.length steps
+    at := !at + 4;
+    if !at = Array.length steps then (
+      incr laps;
+      at := 4 * (!laps * 997 mod (1 + (!at / 16))))
   done
 
 let serve line =
