@@ -7,12 +7,14 @@ import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
 from harness.agent import Agent, Metrics, fetch
 from harness.browser import open_report
-from harness.child import wait_until
+from harness.child import PATIENCE_SECONDS, wait_until
 from harness.host import patched_files
 from harness.island import Cgroups, inner_pid
 from harness.lab import built, installed
@@ -92,17 +94,23 @@ def test_those_not_traced_are_counted_by_reason(island):
     agent.metrics_when(lambda m: untraced(m) == {"32-bit": 1, "excluded": 1, "no-runtime": 1})
 
 
-def test_series_are_capped_and_expire_and_the_worst_pauses_stay(island):
-    agent = Agent(island, *TOY, "--comm", "toy*", "--max-services", "2", "--expire", "2s")
-    workloads = [traced(agent, os.fsdecode(renamed(island, b"toy%d" % i)), 9, 1) for i in range(4)]
-    for count, workload in enumerate(workloads, 1):
-        workload.run()
-        metrics = agent.metrics_when(lambda m: pause_count(m) == 10 * count)
+def test_series_are_capped(island):
+    agent = Agent(island, *TOY, "--comm", "toy*", "--max-services", "2")
+    for count in range(4):
+        traced(agent, os.fsdecode(renamed(island, b"toy%d" % count)), 9, 1).run()
+        metrics = agent.metrics_when(lambda m: pause_count(m) == 10 * (count + 1))
     counts = {labels["comm"]: value for labels, value in metrics.series("gc_pause_seconds_count")}
 
     assert counts == {"toy0": 10, "toy1": 10, "[other]": 20}
     assert metrics.sum("lost_total", what="crowded_out_processes") == 2
-    agent.metrics_when(lambda m: not m.series("gc_pause_seconds_count"))
+
+
+def test_series_expire_and_the_worst_pauses_stay(island):
+    agent = Agent(island, *TOY, "--comm", "toy*", "--expire", "1s")
+    traced(agent, os.fsdecode(renamed(island, b"toy1")), 9, 1).run()
+    agent.metrics_when(lambda m: not m.sum("traced_processes") and not m.sum("services"))
+
+    assert not agent.metrics().series("gc_pause_seconds_count")
     recording = agent.recording("?comm=toy1")
     (process,) = recording.processes()
     assert process["longest"]["length_ns"][0] >= 50e6
@@ -139,9 +147,13 @@ def test_heap_has_what_is_live_now(island):
     agent.wait_until_tracing(pid)
     jq.send("100000")
     jq.stdout.next()
-    # Each number takes 16 bytes.
-    live = agent.metrics_when(lambda m: m.sum("live_bytes") > 1_600_000).sum("live_bytes")
 
+    def has_caught_up(metrics):
+        """Each number takes 16 bytes, and a profile brings the gauge up to date."""
+        found = pprof_total(f"{agent.url}/debug/pprof/heap", "inuse_space")
+        return found > 1_600_000 and found == pytest.approx(metrics.sum("live_bytes"), rel=1e-4)
+
+    live = agent.metrics_when(has_caught_up).sum("live_bytes", runtime="glibc")
     for query in "", f"?pid={pid}":
         found = pprof_total(f"{agent.url}/debug/pprof/heap{query}", "inuse_space")
         assert found == pytest.approx(live, rel=0.02)
@@ -154,19 +166,24 @@ def test_no_sample_ever_falls_and_a_difference_is_the_growth(island):
     traced(agent, "shares", "phases").go()
     url = f"{agent.url}/debug/pprof/allocs"
     before = {}
-    for _ in range(5):
-        ocaml = traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**9)
-        ocaml.go()
-        for is_running in True, False:
-            time.sleep(0.3)
-            now = pprof_samples(url)
-            for key, values in before.items():
-                assert now[key][0] >= values[0] and now[key][1] >= values[1]
-            before = now
-            if is_running:
-                ocaml.child.signal(signal.SIGKILL)
 
-    assert {"runtime:[ocaml]", "runtime:[glibc]"} <= {word for key in before for word in key}
+    def total_of(runtime):
+        now = pprof_samples(url)
+        for key, values in before.items():
+            assert now[key][0] >= values[0] and now[key][1] >= values[1]
+        before.update(now)
+        return sum(values[1] for key, values in now.items() if f"runtime:[{runtime}]" in key)
+
+    for _ in range(5):
+        earlier = total_of("ocaml")
+        ocaml = traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**11)
+        ocaml.go()
+        wait_until(lambda: total_of("ocaml") > earlier, "its samples show", PATIENCE_SECONDS)
+        ocaml.child.signal(signal.SIGKILL)
+        agent.metrics_when(lambda m: not m.series("heap_after_gc_bytes"))
+    wait_until(lambda: total_of("glibc"), "bursts have seen malloc", PATIENCE_SECONDS)
+
+    traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**11).go()
     first = pprof_total(url, "alloc_space")
     difference = pprof_total(f"{url}?seconds=2", "alloc_space")
     assert 0 < difference <= pprof_total(url, "alloc_space") - first
@@ -189,13 +206,14 @@ def test_the_report_the_recording_and_the_log(island, browser):
 
 
 def test_killing_and_restarting_it_disturbs_no_process(island):
-    ocaml = Workload(island, f"ocaml_sites-{versions(4)[0]}", "random", 10**9)
+    ocaml = Workload(island, f"ocaml_sites-{versions(4)[0]}", "random", 10**11)
     loop = Workload(island, "shares", "shuffled")
     for workload in ocaml, loop:
         workload.go()
     for round_number in range(5):
         agent = Agent(island)
-        time.sleep(0.07 * round_number)
+        # So that it dies at another point of its work each time.
+        agent.metrics_when(lambda m: m.sum("target_cpu_seconds_total") >= 0.07 * round_number)
         assert patched_files(ocaml.pid)
         agent.child.signal(signal.SIGKILL)
         agent.child.finish()
@@ -224,14 +242,55 @@ def test_more_stacks_than_any_table_holds_leave_a_small_profile_with_true_totals
 @pytest.mark.parametrize("query", ["comm=ocaml*", "pid={pid}"])
 def test_a_difference_has_the_bytes_of_its_own_seconds(island, query):
     agent = Agent(island)
-    workload = traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**9)
+    workload = traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**11)
     workload.go()
     agent.metrics_when(lambda m: m.sum("allocated_bytes_total") > 10e9)
     path = island.directory / "difference.pb.gz"
-
-    before = agent.metrics().sum("allocated_bytes_total")
     query = query.format(pid=inner_pid(workload.pid))
-    path.write_bytes(agent.get(f"/debug/pprof/allocs?{query}&seconds=2"))
-    grown = agent.metrics().sum("allocated_bytes_total") - before
 
-    assert pprof_total(path, "alloc_space") == pytest.approx(grown, rel=0.25)
+    def scrape():
+        return time.time(), agent.metrics().sum("allocated_bytes_total"), time.time()
+
+    scrapes = [scrape()]
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(agent.get, f"/debug/pprof/allocs?{query}&seconds=2")
+        wait_until(lambda: scrapes.append(scrape()) or reply.done(), "it ends", PATIENCE_SECONDS)
+    scrapes.append(scrape())
+    path.write_bytes(reply.result())
+    day, hour, zone = re.search(r"Time: (\S+) (\S+) (\S+)", pprof(path, "-raw")).groups()
+    start = datetime.fromisoformat(f"{day}T{hour}{zone}").timestamp()
+    inside = [total for asked, total, answered in scrapes if start < asked and answered < start + 2]
+
+    found = pprof_total(path, "alloc_space")
+    assert 0 < inside[-1] - inside[0] <= found * 1.001
+    assert found <= (scrapes[-1][1] - scrapes[0][1]) * 1.001
+
+
+def test_a_total_that_is_not_known_is_absent_with_its_reason(island):
+    # With so small a budget, there will never be enough bursts.
+    agent = Agent(island, "--budget", "0.001", "--method", "burst")
+    workload = traced(agent, "shares", "periodic", 4_000_000)
+    truth = workload.run().total.bytes
+    metrics = agent.metrics_when(lambda m: m.series("unknown") and not m.sum("traced_processes"))
+
+    assert not metrics.series("allocated_bytes_total", comm="shares")
+    assert metrics.sum("unknown", metric="allocated_bytes_total", reason="too-few-bursts") == 1
+    assert metrics.sum("allocated_low_bytes_total") <= truth
+    recording = agent.recording("?comm=shares")
+    assert recording.heap()["bytes"] is None and "total unknown" in recording.report("txt")
+    assert "is not known" in pprof(f"{agent.url}/debug/pprof/allocs", "-comments")
+
+
+def test_a_deleted_program_is_closed_once_it_has_ended(island):
+    agent = Agent(island, *TOY)
+    program = os.fsdecode(renamed(island, b"redeployed"))
+    workload = traced(agent, program, 5, 0)
+    os.unlink(program)
+
+    def is_held():
+        links = subprocess.run(["ls", "-l", f"/proc/{agent.child.pid}/fd"], capture_output=True)
+        return b"redeployed" in links.stdout
+
+    assert is_held()
+    workload.run()
+    wait_until(lambda: not is_held(), "the file is closed")

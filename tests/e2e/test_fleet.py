@@ -4,7 +4,6 @@ import json
 import math
 import re
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 from urllib.parse import urlencode
@@ -27,6 +26,11 @@ def unit_setting(name):
     return re.search(f"^{name}=(.*)", (DEPLOY / "gctrace.service").read_text(), re.M)[1].split()
 
 
+def latest(selector):
+    """Plain, it would have no value after a scrape that took too long."""
+    return f"(last_over_time({selector}[5m]))"
+
+
 class Prometheus:
     def __init__(self, lab, agents):
         config = yaml.safe_load((DEPLOY / "prometheus.yml").read_text())
@@ -34,11 +38,12 @@ class Prometheus:
         config["rule_files"] = [str(DEPLOY / name) for name in config["rule_files"]]
         config["scrape_configs"][0]["static_configs"] = [{"targets": [a.address for a in agents]}]
         (lab.directory / "prometheus.yml").write_text(yaml.dump(config))
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.address = f"127.0.0.1:{free.getsockname()[1]}"
-        options = [f"--web.listen-address={self.address}", "--storage.tsdb.path=data"]
+        options = ["--web.listen-address=127.0.0.1:0", "--storage.tsdb.path=data"]
         server = lab.start([installed("prometheus"), "--config.file=prometheus.yml", *options])
         server.stderr.next("ready to receive")
+        if not any('"Listening on"' in line for line in server.stderr.seen):
+            server.stderr.next('"Listening on"')
+        self.address = re.search(r'"Listening on" address=(\S+)', "".join(server.stderr.seen))[1]
 
     def query(self, expression):
         reply = fetch(f"http://{self.address}/api/v1/query?{urlencode({'query': expression})}")
@@ -62,17 +67,18 @@ def test_prometheus_scrapes_three_agents_and_answers_the_dashboard(lab, containe
         ocaml.go()
         minors += ocaml.message("minor")["minor"]
     pauses = [json.loads(line) for toy in toys for line in toy.child.stdout.seen if "at_" in line]
-    counts = 'sort(sum by (kind) (gctrace_gc_pause_seconds_count{kind=~"minor|pause"}))'
+    kinds = latest('gctrace_gc_pause_seconds_count{kind=~"minor|pause"}')
+    counts = f"sort(sum by (kind) ({kinds}))"
     wait_until(lambda: prometheus.query(counts) == sorted([612, minors]), "all is scraped", 60)
 
-    buckets = 'sum by (le) (gctrace_gc_pause_seconds_bucket{runtime="toy"})'
+    buckets = "sum by (le) " + latest('gctrace_gc_pause_seconds_bucket{runtime="toy"}')
     least, most = (sorted(p[end] / 1e9 for p in pauses) for end in ("at_least_ns", "at_most_ns"))
     for quantile in 0.5, 0.9, 0.99:
         (found,) = prometheus.query(f"histogram_quantile({quantile}, {buckets})")
         rank = math.ceil(quantile * len(pauses)) - 1
         # It lies in the right bucket, and none is wider than this.
         assert least[rank] / 2.5 <= found <= most[rank] * 2.5
-    (total,) = prometheus.query('sum(gctrace_gc_pause_seconds_sum{runtime="toy"})')
+    (total,) = prometheus.query("sum" + latest('gctrace_gc_pause_seconds_sum{runtime="toy"}'))
     assert sum(least) <= total <= sum(most)
 
     for panel in json.loads((DEPLOY / "dashboard.json").read_text())["panels"]:
@@ -80,7 +86,7 @@ def test_prometheus_scrapes_three_agents_and_answers_the_dashboard(lab, containe
         expression = re.sub(r"\$\w+", ".*", expression)
         wait_until(lambda: prometheus.query(expression), f"{panel['title']} has data")
     for name in set(re.findall(r"gctrace_\w+", (DEPLOY / "alerts.yml").read_text())):
-        assert prometheus.query(name), name
+        assert prometheus.query(latest(name)), name
 
 
 @pytest.mark.parametrize("command", ["check config prometheus.yml", "test rules alerts.test.yml"])

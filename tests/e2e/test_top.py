@@ -1,9 +1,10 @@
 """gctrace top, in a pipe and on a terminal."""
 
 import shlex
+import signal
 import subprocess
 
-from harness.child import wait_until
+from harness.child import PATIENCE_SECONDS, wait_until
 from harness.lab import GCTRACE, installed
 from harness.ocaml import versions
 from harness.workload import Workload
@@ -25,15 +26,27 @@ def programs_in(table):
 
 def test_plain_lines_in_a_pipe(island):
     start_busy_pair(island)
-    output = island.run(GCTRACE, "top", "--every", "500ms", "-d", "3s")
-    tables = output.strip().split("\n\n")
+    top = island.start([GCTRACE, "top", "--every", "500ms"])
+    for _ in range(3):
+        top.stdout.next("shares")
+    top.signal(signal.SIGINT)
+    assert top.finish() == 0
+    tables = top.stdout.all().strip().split("\n\n")
 
-    assert "\033" not in output
+    assert "\033" not in top.stdout.all()
     assert len(tables) >= 3
     assert programs_in(tables[-1]) == ["ocaml_sites", "shares"]
     heading, first = (line.split() for line in tables[-1].splitlines()[1:3])
     assert {"*STOPPED", "P99", "WORST", "ALLOC/S", "HEAP"} <= set(heading)
     assert 1 < float(next(cell for cell in first if cell.endswith("%"))[:-1]) < 100
+
+
+def test_a_rate_that_is_not_known_says_why(island):
+    Workload(island, "shares", "periodic").go()
+    top = island.start([GCTRACE, "top", "--budget", "0.001", "--method", "burst"])
+    row = top.stdout.next("shares")
+
+    assert " ? " in row and "(alloc: too-few-bursts)" in row
 
 
 class Terminal:
@@ -54,7 +67,7 @@ class Terminal:
         return self.run("capture-pane", "-p")
 
     def wait_for(self, text):
-        wait_until(lambda: text in self.screen(), f"the screen has {text!r}")
+        wait_until(lambda: text in self.screen(), f"the screen has {text!r}", PATIENCE_SECONDS)
 
 
 def test_keys_sort_show_stacks_and_restore_the_terminal(island):
@@ -68,6 +81,9 @@ def test_keys_sort_show_stacks_and_restore_the_terminal(island):
 
     terminal.press("Enter", "Down", "Enter")
     terminal.wait_for("large_blocks")
+
+    terminal.press("n")
+    terminal.wait_for("Back: n")
 
     terminal.press("q")
     terminal.wait_for("icanon")

@@ -1,5 +1,7 @@
 """A running agent, and what its clients see."""
 
+import gzip
+import json
 import re
 import signal
 import ssl
@@ -9,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from email.message import Message
 
-from .child import Argument, wait_until
+from .child import PATIENCE_SECONDS, Argument, wait_until
 from .island import Island
 from .lab import GCTRACE
 from .recording import Recording
@@ -98,16 +100,24 @@ class Agent:
             return condition(seen[0])
 
         try:
-            wait_until(holds, "the metrics are as expected", patience=30)
+            wait_until(holds, "the metrics are as expected", PATIENCE_SECONDS)
         except TimeoutError as timeout:
             lines = [line for line in seen[0].text.splitlines() if not re.match("#|.*le=", line)]
             raise TimeoutError("\n".join(lines)) from timeout
         return seen[0]
 
     def wait_until_tracing(self, pid: int) -> None:
-        """By its number on the island."""
-        url = f"{self.url}/recording?pid={pid}"
-        wait_until(lambda: fetch(url).status == 200, f"process {pid} is traced")
+        """By its number on the island. It must have loaded all its code."""
+
+        def has_runtime() -> object:
+            reply = fetch(f"{self.url}/recording?pid={pid}")
+            if reply.status != 200:
+                return False
+            return json.loads(gzip.decompress(reply.body))["processes"][0]["runtimes"]
+
+        # Between two replies it reads all events, so the next is not of an earlier program.
+        self.metrics()
+        wait_until(has_runtime, f"process {pid} is traced", PATIENCE_SECONDS)
 
     def recording(self, query: str = "") -> Recording:
         path = self.island.new_directory() / "recording.json.gz"

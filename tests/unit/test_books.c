@@ -1,4 +1,5 @@
 /* The agent's books, over stretches of time that an end-to-end test cannot wait for. */
+#include "agent/exposition.h"
 #include "agent/views.h"
 #include "profiles.h"
 
@@ -77,6 +78,118 @@ TEST(an_estimate_that_is_revised_down_does_not_fall_or_count_twice)
 	}
 	end(&host, process);
 	assert_close(served(&host).amount, 1500000, 0);
+	host__clear(&host);
+}
+
+static bool shows(struct host *host, const char *text)
+{
+	char *metrics = NULL;
+	size_t size;
+	FILE *out = open_memstream(&metrics, &size);
+	bool is_there;
+
+	books__update(&host->books, true);
+	exposition__write(&host->books, (uint64_t[OMISSION_COUNT]){ 0 }, out);
+	fclose(out);
+	is_there = strstr(metrics, text);
+	free(metrics);
+	return is_there;
+}
+
+static struct heap_reading recorded(struct host *host)
+{
+	struct heap_reading reading;
+	struct profile *view;
+
+	books__update(&host->books, true);
+	view = books__view(&host->books, &(struct view_query){ .kind = VIEW_RECORDING });
+	reading = heap_profile__reading(view->processes.items[0]->heaps.items[0]);
+	profile__free(view);
+	return reading;
+}
+
+/* It has run on with its probes off. */
+static void estimate(struct process_profile *process, double low, double bytes, double high)
+{
+	struct heap_profile *heap = process->heaps.items[0];
+
+	process->cpu_ns += NS_PER_S;
+	heap->unwatched_cpu_ns += NS_PER_S;
+	heap->method = METHOD_BURST;
+	heap->estimated = true;
+	heap->coverage = 0.01;
+	heap->bytes_low = low;
+	heap->bytes = bytes;
+	heap->bytes_high = high;
+}
+
+#define COUNTER "\ngctrace_allocated_bytes_total{"
+
+TEST(a_counter_is_absent_while_its_growth_is_not_known)
+{
+	struct process_profile *process;
+	struct host host;
+
+	host__init(&host);
+	process = start(&host, 1, "app");
+	assert_true(shows(&host, COUNTER));
+	estimate(process, 1e6, NAN, NAN);
+	assert_false(shows(&host, COUNTER));
+	assert_true(shows(&host, "reason=\"too-few-bursts\"} 1"));
+	assert_true(isnan(recorded(&host).bytes));
+	assert_close(recorded(&host).bytes_low, 1e6, 0);
+
+	estimate(process, 2e6, 5e6, 9e6);
+	assert_true(shows(&host, "estimated=\"true\"} 4000000\n"));
+	assert_true(shows(&host, COUNTER));
+	assert_close(recorded(&host).bytes_high, 9e6, 0);
+
+	estimate(process, 2e6, 3e6, 4e6);
+	assert_false(shows(&host, COUNTER));
+	assert_true(shows(&host, "reason=\"revised\""));
+	assert_close(recorded(&host).bytes, 3e6, 0);
+	end(&host, process);
+	assert_true(shows(&host, COUNTER));
+	assert_close(recorded(&host).bytes, 3e6, 0);
+	host__clear(&host);
+}
+
+TEST(a_process_that_ends_unknown_leaves_a_gap_in_the_counter_and_no_total)
+{
+	struct process_profile *process;
+	struct host host;
+
+	host__init(&host);
+	start(&host, 1, "app");
+	process = start(&host, 2, "app");
+	estimate(process, 1e6, NAN, NAN);
+	end(&host, process);
+	assert_false(shows(&host, COUNTER));
+	host.books.services.items[0]->allocators.items[0].left_behind[FIGURE_BYTES].until_ns = 0;
+	books__prune(&host.books);
+	assert_true(shows(&host, COUNTER));
+	assert_true(isnan(recorded(&host).bytes));
+	assert_close(recorded(&host).bytes_low, 2e6, 0);
+	host__clear(&host);
+}
+
+TEST(what_is_counted_after_a_gap_is_exact_again)
+{
+	struct process_profile *process;
+	struct host host;
+
+	host__init(&host);
+	process = start(&host, 1, "app");
+	estimate(process, 1e6, NAN, NAN);
+	assert_false(shows(&host, COUNTER));
+	((struct account *)hashmap__pointer(&host.books.accounts, (uintptr_t)process))
+		->taps.items[0]
+		.gaps[FIGURE_BYTES]
+		.until_ns = 0;
+	process->cpu_ns += NS_PER_S;
+	process->heaps.items[0]->bytes_low += 777;
+	assert_true(shows(&host, "method=\"every-call\",estimated=\"false\"} 777\n"));
+	assert_true(shows(&host, COUNTER));
 	host__clear(&host);
 }
 
@@ -161,6 +274,7 @@ TEST(what_came_before_a_rename_stays_with_the_old_name)
 	end(&host, process);
 	assert_close(served_for(&host, "old").amount, 1000000, 0);
 	assert_close(served_for(&host, "new").amount, 5, 0);
+	assert_close(recorded(&host).bytes, 1000000, 0);
 	host__clear(&host);
 }
 
@@ -207,6 +321,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_estimate_that_is_revised_down_does_not_fall_or_count_twice),
+		cmocka_unit_test(a_counter_is_absent_while_its_growth_is_not_known),
+		cmocka_unit_test(a_process_that_ends_unknown_leaves_a_gap_in_the_counter_and_no_total),
+		cmocka_unit_test(what_is_counted_after_a_gap_is_exact_again),
 		cmocka_unit_test(pruning_keeps_everything_while_there_is_room),
 		cmocka_unit_test(pruning_makes_room_and_leaves_the_totals),
 		cmocka_unit_test(a_stack_that_was_pruned_goes_on_from_its_last_value),

@@ -62,8 +62,10 @@ static void join_service(struct books *books, struct account *account)
 	service->running++;
 	service->entry->instances++;
 	service->entry->end_ns = 0;
-	vec_for_each(tap, &account->taps)
+	vec_for_each(tap, &account->taps) {
 		tap->meter = NULL;
+		tap->owed = (struct weight){ 0 };
+	}
 }
 
 static struct account *find_account(const struct books *books,
@@ -79,7 +81,9 @@ static struct account *account_of(struct books *books, const struct process_prof
 
 	if (!account) {
 		account = xmalloc(sizeof(*account));
-		*account = (struct account){ .process = process, .until_ns = process->start_ns };
+		*account = (struct account){ .process = process,
+					     .joined_ns = process->start_ns,
+					     .until_ns = process->start_ns };
 		hashmap__insert(&books->accounts, (uintptr_t)process)->pointer = account;
 	}
 	if (!account->service || account->comm != copier__string(&books->copier, process->comm))
@@ -96,7 +100,7 @@ void books__on_pause(struct books *books, const struct pause_report *report)
 static bool has_allocated(const struct process_profile *process)
 {
 	vec_for_each(heap, &process->heaps) {
-		if (fmax((*heap)->bytes, (*heap)->bytes_low) > 0)
+		if ((*heap)->bytes > 0 || (isnan((*heap)->bytes) && process->cpu_ns))
 			return true;
 	}
 	return false;
@@ -119,6 +123,7 @@ static void carry_times(struct books *books, struct account *account)
 
 	service->entry->traced_ns += growth(&account->until_ns, process->end_ns ?: now_ns());
 	service->entry->cpu_ns += growth(&account->cpu_ns, process->cpu_ns);
+	service->entry->late_ns += growth(&account->late_ns, process->late_ns);
 	service->stopped_ns += stopped_ns;
 	if (stopped_ns)
 		crowding__widen(&service->crowding, process_profile__crowding(process));
@@ -129,32 +134,65 @@ static void carry_times(struct books *books, struct account *account)
 						  copier__string(copier, runtime->version) });
 }
 
-static void carry_over(struct books *books, const struct process_profile *process, bool with_stacks,
-		       bool is_last)
+static struct allocator *allocator_of(struct books *books, const struct account *account, size_t tap)
+{
+	const struct heap_profile *heap = account->process->heaps.items[tap];
+	struct allocator *allocator =
+		service__allocator(account->service, copier__string(&books->copier, heap->runtime));
+
+	if (heap->leaves_out)
+		allocator->leaves_out = copier__string(&books->copier, heap->leaves_out);
+	return allocator;
+}
+
+/* NULL if it has nothing to account for. */
+static struct account *carry_over(struct books *books, const struct process_profile *process,
+				  bool with_stacks, bool is_last)
 {
 	struct account *account;
+	bool has_run;
 
 	if (!find_account(books, process) && !has_allocated(process))
-		return;
+		return NULL;
 	account = account_of(books, process);
+	has_run = process->cpu_ns > account->cpu_ns;
 	carry_times(books, account);
 	for (size_t i = 0; i < process->heaps.count; i++) {
+		struct tap *tap;
+
 		if (i >= account->taps.count)
 			vec_push(&account->taps, (struct tap){ .paid_ns = now_ns() });
-		tap__count(&account->taps.items[i], books, account->service,
-			   process->heaps.items[i]);
+		tap = &account->taps.items[i];
+		tap__count(tap, books, account->service, process->heaps.items[i], has_run);
 		if (with_stacks)
-			tap__share_out(&account->taps.items[i], books, process->heaps.items[i],
+			tap__share_out(tap, books, account->service, process->heaps.items[i],
 				       is_last);
 	}
+	return account;
+}
+
+/* All that it has done so far stays with its present service. */
+static struct account *close_period(struct books *books, const struct process_profile *process)
+{
+	struct account *account = carry_over(books, process, true, true);
+
+	if (!account)
+		return NULL;
+	account__add_totals(account, &books->copier, account->service->departed, false);
+	account->joined_ns = account->until_ns;
+	for (size_t i = 0; i < account->taps.count; i++) {
+		struct tap *tap = &account->taps.items[i];
+
+		tap->at_joining = tap->last;
+		allocator__take_over_gaps(allocator_of(books, account, i), tap);
+	}
+	return account;
 }
 
 void books__on_leave(struct books *books, const struct process_profile *process)
 {
-	struct account *account;
+	struct account *account = close_period(books, process);
 
-	carry_over(books, process, true, true);
-	account = find_account(books, process);
 	if (!account)
 		return;
 	leave_service(account);
@@ -164,7 +202,7 @@ void books__on_leave(struct books *books, const struct process_profile *process)
 
 void books__on_rename(struct books *books, const struct process_profile *process)
 {
-	carry_over(books, process, true, true);
+	close_period(books, process);
 }
 
 void books__settle(struct books *books)
@@ -173,12 +211,29 @@ void books__settle(struct books *books)
 		carry_over(books, *process, true, true);
 }
 
+static void update_allocators(struct books *books)
+{
+	vec_for_each(service, &books->services) {
+		vec_for_each(allocator, &(*service)->allocators)
+			allocator__begin_update(allocator);
+	}
+	hashmap_for_each(entry, &books->accounts) {
+		const struct account *account = entry->pointer;
+
+		for (size_t i = 0; i < account->taps.count; i++)
+			allocator__add_running(allocator_of(books, account, i),
+					       &account->taps.items[i],
+					       account->process->heaps.items[i]);
+	}
+}
+
 void books__update(struct books *books, bool with_stacks)
 {
 	uint64_t unpruned_ns = now_ns() - books->pruned_ns;
 
 	vec_for_each(process, &books->copier.from->processes)
 		carry_over(books, *process, with_stacks, false);
+	update_allocators(books);
 	books__drop_expired(books);
 	if (with_stacks && unpruned_ns > (books__fullness(books) > CROWDED ? CROWDED_PRUNE_EVERY_NS
 									   : PRUNE_EVERY_NS))

@@ -7,6 +7,7 @@
 
 #include "agent/attic.h"
 #include "profile/copier.h"
+#include "profile/growth.h"
 #include "trace/session.h"
 #include "util/clock.h"
 #include "util/hashmap.h"
@@ -24,15 +25,43 @@ struct book_options {
 struct meter {
 	/* Its sites are whole numbers, and add up to a little less than its totals. */
 	struct heap_profile heap;
-	bool knows_objects;
+	bool has_only_shares; /* of totals that were not known; it then counts nothing */
 	VEC(double) at_pruning; /* each site's bytes, when they were last pruned */
 	struct attic attic;
+};
+
+enum allocator_figure {
+	FIGURE_BYTES,
+	FIGURE_OBJECTS,
+	FIGURE_LIVE,
+	FIGURE_COUNT,
+};
+
+/* A counter has missed something, and is not shown for a while. */
+struct gap {
+	uint64_t until_ns;
+	const char *reason;
+};
+
+/* One allocator, in all the processes of a service. */
+struct allocator {
+	uint32_t runtime;
+	uint32_t leaves_out;
+	uint64_t risen_ns;		      /* when its bytes last grew */
+	struct gap left_behind[FIGURE_COUNT]; /* by processes that have gone */
+
+	/* As of the last update. */
+	const char *why_absent[FIGURE_COUNT]; /* NULL for a figure that can be shown */
+	double live_bytes;		      /* or NAN */
+	double live_variance;
 };
 
 struct service {
 	char *labels; /* as Prometheus reads them, which also tells it from the others */
 	struct process_profile *entry; /* its names, times and pauses */
+	struct process_profile *departed; /* the heaps' totals of the processes that have gone */
 	VEC(struct meter *) meters;
+	VEC(struct allocator) allocators;
 	size_t running;
 
 	/* The entry's own take all processes for threads of one. */
@@ -51,8 +80,15 @@ struct service {
 
 /* How far one heap of a running process has been carried over. */
 struct tap {
+	struct heap_reading at_joining; /* its service, after a rename */
+	struct heap_reading last;
 	struct weight counted; /* the highest totals so far */
-	struct weight owed;    /* of those, what no stack has been given yet */
+	double exact_bytes;    /* the part of those that is no estimate */
+	uint64_t behind_ns;    /* since when the estimate has been lower than that; or 0 */
+	struct gap gaps[FIGURE_COUNT];
+	bool is_unknown; /* what it last grew by */
+
+	struct weight owed; /* what no stack has been given yet; negative if they got it early */
 	uint64_t paid_ns;
 	struct site_table seen;
 	struct meter *meter; /* or NULL */
@@ -62,7 +98,9 @@ struct account {
 	const struct process_profile *process;
 	struct service *service;
 	uint32_t comm; /* in the books' profile */
+	uint64_t joined_ns;
 	uint64_t until_ns;
+	uint64_t late_ns;
 	uint64_t cpu_ns;
 	uint64_t stopped_ns;
 	VEC(struct tap) taps; /* one for each of its heaps */
@@ -110,12 +148,25 @@ uint64_t service__recent_max_ns(const struct service *service);
 void books__drop_expired(struct books *books);
 void service__free(struct service *service);
 
+/* In allocator.c. The first finds it or adds it. */
+struct allocator *service__allocator(struct service *service, uint32_t runtime);
+void allocator__begin_update(struct allocator *allocator);
+void allocator__add_running(struct allocator *allocator, const struct tap *tap,
+			    const struct heap_profile *heap);
+/* When the process leaves the service. */
+void allocator__take_over_gaps(struct allocator *allocator, struct tap *tap);
+void tap__note_gaps(struct tap *tap, const struct heap_profile *heap, bool has_run, bool is_counted);
+
+/* In totals.c: adds what the process has allocated in its service, without the stacks. */
+void account__add_totals(const struct account *account, struct copier *from_tracer,
+			 struct process_profile *sum, bool with_live);
+
 /* In meter.c. */
 #define FOLDED_FRAME_NAME "[smaller stacks]"
 void tap__count(struct tap *tap, struct books *books, struct service *service,
-		const struct heap_profile *heap);
+		const struct heap_profile *heap, bool has_run);
 /* With `is_last`, what is owed is settled even if there is no new sample. */
-void tap__share_out(struct tap *tap, struct books *books, const struct heap_profile *heap,
+void tap__share_out(struct tap *tap, struct books *books, struct service *service, const struct heap_profile *heap,
 		    bool is_last);
 /* How full the books are of stacks: 1 is the limit, and above CROWDED small ones are folded. */
 #define CROWDED 0.75

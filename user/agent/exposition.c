@@ -5,7 +5,6 @@
 #include <stdio_ext.h>
 #include <unistd.h>
 
-#include "profile/live.h"
 #include "target/process.h"
 #include "util/shelter.h"
 
@@ -155,44 +154,122 @@ static void put_traced(struct page *page, const struct service *service)
 	put(page, service->labels, seconds(service->entry->traced_ns));
 }
 
-static void put_meters(struct page *page, const struct service *service, bool objects)
-{
-	vec_for_each(meter, &service->meters) {
-		const struct heap_profile *heap = &(*meter)->heap;
-		char *labels = labels_with_runtime(page, service, heap->runtime);
+static const char *const figure_names[FIGURE_COUNT] = {
+	[FIGURE_BYTES] = "allocated_bytes_total",
+	[FIGURE_OBJECTS] = "allocated_objects_total",
+	[FIGURE_LIVE] = "live_bytes",
+};
 
-		labels = add_label(labels, "method", method_name(heap->method));
-		labels = add_label(labels, "estimated", heap->estimated ? "true" : "false");
-		if (!objects || (*meter)->knows_objects)
-			put(page, labels, objects ? heap->objects : heap->bytes);
-		free(labels);
+/* `value_of` returns NAN for no sample. */
+static void put_meters(struct page *page, double (*value_of)(const struct allocator *allocator,
+							     const struct heap_profile *sum))
+{
+	vec_for_each(service, &page->books->services) {
+		if (!service__is_current(*service, page->books))
+			continue;
+		vec_for_each(meter, &(*service)->meters) {
+			const struct heap_profile *sum = &(*meter)->heap;
+			char *labels;
+
+			if ((*meter)->has_only_shares)
+				continue;
+			labels = labels_with_runtime(page, *service, sum->runtime);
+			labels = add_label(labels, "method", method_name(sum->method));
+			labels = add_label(labels, "estimated", sum->estimated ? "true" : "false");
+			put(page, labels,
+			    round(value_of(service__allocator(*service, sum->runtime), sum)));
+			free(labels);
+		}
 	}
 }
 
-static void put_bytes(struct page *page, const struct service *service)
+static double bytes_of(const struct allocator *allocator, const struct heap_profile *sum)
 {
-	put_meters(page, service, false);
+	return allocator->why_absent[FIGURE_BYTES] ? NAN : sum->bytes;
 }
 
-static void put_objects(struct page *page, const struct service *service)
+/* It holds whatever else is not known. */
+static double least_bytes_of(const struct allocator *allocator __attribute__((unused)),
+			     const struct heap_profile *sum)
 {
-	put_meters(page, service, true);
+	return sum->estimated ? sum->bytes_low : sum->bytes;
 }
 
-static double heap_after_gc(const struct process_profile *process)
+static double most_bytes_of(const struct allocator *allocator, const struct heap_profile *sum)
 {
-	return process->heap_after_gc;
+	if (allocator->why_absent[FIGURE_BYTES])
+		return NAN;
+	return sum->estimated ? sum->bytes_high : sum->bytes;
+}
+
+static double objects_of(const struct allocator *allocator, const struct heap_profile *sum)
+{
+	return allocator->why_absent[FIGURE_OBJECTS] || !sum->objects ? NAN : sum->objects;
+}
+
+static void put_allocators(struct page *page,
+			   void (*put_one)(struct page *page, const char *labels,
+					   const struct allocator *allocator))
+{
+	vec_for_each(service, &page->books->services) {
+		if (!service__is_current(*service, page->books))
+			continue;
+		vec_for_each(allocator, &(*service)->allocators) {
+			char *labels = labels_with_runtime(page, *service, allocator->runtime);
+
+			put_one(page, labels, allocator);
+			free(labels);
+		}
+	}
+}
+
+static void put_live(struct page *page, const char *labels, const struct allocator *allocator)
+{
+	if (!allocator->why_absent[FIGURE_LIVE])
+		put(page, labels, round(allocator->live_bytes));
+}
+
+static void put_live_error(struct page *page, const char *labels, const struct allocator *allocator)
+{
+	if (!allocator->why_absent[FIGURE_LIVE] && !isnan(allocator->live_bytes))
+		put(page, labels, round(2 * sqrt(allocator->live_variance)));
+}
+
+static void put_absences(struct page *page, const char *labels, const struct allocator *allocator)
+{
+	for (int figure = 0; figure < FIGURE_COUNT; figure++) {
+		char *more;
+
+		if (!allocator->why_absent[figure])
+			continue;
+		more = add_label(xstrdup(labels), "metric", figure_names[figure]);
+		more = add_label(more, "reason", allocator->why_absent[figure]);
+		put(page, more, 1);
+		free(more);
+	}
+}
+
+static void put_left_out(struct page *page, const char *labels, const struct allocator *allocator)
+{
+	char *more;
+
+	if (!allocator->leaves_out)
+		return;
+	more = add_label(xstrdup(labels), "what",
+			 profile__text(page->books->profile, allocator->leaves_out));
+	put(page, more, 1);
+	free(more);
 }
 
 /* Summed over each service's running processes. */
-static void put_levels(struct page *page, double (*level_of)(const struct process_profile *process))
+static void put_heaps_after_gc(struct page *page)
 {
 	struct interner places = { .key_size = sizeof(void *) };
 	VEC(double) sums = { 0 };
 
 	hashmap_for_each(entry, &page->books->accounts) {
 		const struct account *account = entry->pointer;
-		double level = level_of(account->process);
+		double level = account->process->heap_after_gc;
 		uint32_t place;
 
 		if (isnan(level))
@@ -224,16 +301,30 @@ static void write_services(struct page *page)
 	put_services(page, put_stopped);
 	begin(page, "traced_seconds_total", "counter", "Time traced, summed over processes.");
 	put_services(page, put_traced);
-	begin(page, "allocated_bytes_total", "counter", "Bytes allocated.");
-	put_services(page, put_bytes);
-	begin(page, "allocated_objects_total", "counter", "Objects allocated.");
-	put_services(page, put_objects);
 	begin(page, "heap_after_gc_bytes", "gauge",
 	      "Live bytes after the last collection, summed over running processes.");
-	put_levels(page, heap_after_gc);
-	begin(page, "live_bytes", "gauge",
+	put_heaps_after_gc(page);
+}
+
+static void write_allocators(struct page *page)
+{
+	begin(page, figure_names[FIGURE_BYTES], "counter", "Bytes allocated.");
+	put_meters(page, bytes_of);
+	begin(page, "allocated_low_bytes_total", "counter", "The low end of their likely range.");
+	put_meters(page, least_bytes_of);
+	begin(page, "allocated_high_bytes_total", "counter", "The high end of their likely range.");
+	put_meters(page, most_bytes_of);
+	begin(page, figure_names[FIGURE_OBJECTS], "counter", "Objects allocated.");
+	put_meters(page, objects_of);
+	begin(page, figure_names[FIGURE_LIVE], "gauge",
 	      "With --live: bytes allocated while traced and not yet freed.");
-	put_levels(page, process_profile__live_bytes);
+	put_allocators(page, put_live);
+	begin(page, "live_error_bytes", "gauge", "How far off those may be, 19 times in 20.");
+	put_allocators(page, put_live_error);
+	begin(page, "unknown", "gauge", "1 for a metric that has no sample just now, and why.");
+	put_allocators(page, put_absences);
+	begin(page, "left_out", "gauge", "1 for what no figure of an allocator includes.");
+	put_allocators(page, put_left_out);
 }
 
 static void write_health(struct page *page, const uint64_t omissions[OMISSION_COUNT])
@@ -289,6 +380,7 @@ void exposition__write(const struct books *books, const uint64_t omissions[OMISS
 
 	__fsetlocking(out, FSETLOCKING_BYCALLER);
 	write_services(&page);
+	write_allocators(&page);
 	write_health(&page, omissions);
 	write_cost(&page);
 }

@@ -17,26 +17,33 @@
 /* Of one sharing-out: such a stack gets in even when the books are crowded. */
 #define NOTABLE_SHARE 0.02
 #define SAMPLE_PATIENCE_NS (60 * NS_PER_S)
+#define REVISION_PATIENCE_NS (60 * NS_PER_S)
 
-static struct meter *meter_for(struct books *books, struct service *service,
-			       const struct heap_profile *heap, bool estimated)
+/* Finds the one with the same runtime, method and certainty, or adds it. */
+static struct meter *meter_like(struct service *service, const struct meter *wanted)
 {
-	uint32_t runtime = copier__string(&books->copier, heap->runtime);
 	struct meter *meter;
 
 	vec_for_each(known, &service->meters) {
 		const struct heap_profile *its = &(*known)->heap;
 
-		if (its->runtime == runtime && its->method == heap->method &&
-		    its->estimated == estimated)
+		if (its->runtime == wanted->heap.runtime && its->method == wanted->heap.method &&
+		    its->estimated == wanted->heap.estimated &&
+		    (*known)->has_only_shares == wanted->has_only_shares)
 			return *known;
 	}
-	meter = xcalloc(1, sizeof(*meter));
-	meter->heap = (struct heap_profile){ .runtime = runtime,
-					     .method = heap->method,
-					     .estimated = estimated };
+	meter = xmalloc(sizeof(*meter));
+	*meter = *wanted;
 	vec_push(&service->meters, meter);
 	return meter;
+}
+
+static struct meter meter_for(struct books *books, const struct heap_profile *heap)
+{
+	return (struct meter){ .heap = { .runtime = copier__string(&books->copier, heap->runtime),
+					 .method = heap->method,
+					 .coverage = NAN,
+					 .estimated = heap->estimated || isnan(heap->bytes) } };
 }
 
 static double rise(double *highest, double now)
@@ -47,33 +54,74 @@ static double rise(double *highest, double now)
 	return more;
 }
 
-void tap__count(struct tap *tap, struct books *books, struct service *service,
-		const struct heap_profile *heap)
+/* The counter waits for an estimate that has fallen to catch up, but not for long. */
+static void allow_for_revision(struct tap *tap, const struct heap_profile *heap, bool has_run)
 {
-	bool is_known = !isnan(heap->bytes);
-	double bytes = rise(&tap->counted.amount, is_known ? heap->bytes : heap->bytes_low);
-	double objects = rise(&tap->counted.objects, heap->objects);
-	struct meter *meter;
+	if (isnan(heap->bytes) || floor(heap->bytes) >= tap->counted.amount) {
+		tap->behind_ns = 0;
+	} else if (!tap->behind_ns) {
+		tap->behind_ns = has_run ? now_ns() : 0;
+	} else if (now_ns() - tap->behind_ns > REVISION_PATIENCE_NS) {
+		tap->counted.amount = floor(heap->bytes);
+		tap->counted.objects = fmin(tap->counted.objects, floor(heap->objects));
+		tap->behind_ns = 0;
+	}
+}
 
-	if (!bytes && !objects)
+/* New bytes are as unsure as all that was estimated before. */
+static void widen_range(struct heap_profile *sum, const struct tap *tap, double bytes)
+{
+	const struct heap_reading *now = &tap->last;
+	double estimate = fmax(now->bytes - tap->exact_bytes, 1);
+
+	if (isnan(now->bytes)) {
+		sum->bytes_low += bytes;
+		sum->bytes_high += bytes;
 		return;
-	meter = meter_for(books, service, heap, heap->estimated || !is_known);
+	}
+	sum->bytes_low += bytes * fmin(fmax(now->bytes_low - tap->exact_bytes, 0) / estimate, 1);
+	sum->bytes_high += bytes * fmax((now->bytes_high - tap->exact_bytes) / estimate, 1);
+}
+
+void tap__count(struct tap *tap, struct books *books, struct service *service,
+		const struct heap_profile *heap, bool has_run)
+{
+	double bytes = heap_profile__counted_since(heap, &tap->last), objects;
+	struct meter wanted = meter_for(books, heap), *meter;
+	bool is_counted_again = heap->method == METHOD_BURST && !isnan(bytes);
+
+	tap__note_gaps(tap, heap, has_run, is_counted_again);
+	tap->last = heap_profile__reading(heap);
+	if (is_counted_again) {
+		wanted.heap.method = METHOD_EVERY_CALL;
+		wanted.heap.estimated = false;
+		tap->counted.amount += bytes;
+	} else {
+		bytes = rise(&tap->counted.amount, fmax(heap->bytes, tap->last.bytes_low));
+	}
+	objects = rise(&tap->counted.objects, heap->objects);
+	allow_for_revision(tap, heap, has_run);
+	meter = bytes || objects ? meter_like(service, &wanted) : NULL;
 	/* What was counted one way is not shown under another. */
-	if (tap->meter && tap->meter != meter)
-		tap__share_out(tap, books, heap, true);
+	if (meter && tap->meter && tap->meter != meter)
+		tap__share_out(tap, books, service, heap, true);
+	if (meter || !is_counted_again)
+		tap->is_unknown = isnan(heap->bytes) && !is_counted_again;
+	if (!meter)
+		return;
+	if (!meter->heap.estimated)
+		tap->owed.amount = fmax(tap->owed.amount, 0);
 	tap->meter = meter;
 	meter->heap.bytes += bytes;
 	meter->heap.objects += objects;
-	meter->knows_objects |= !isnan(heap->objects);
-	if (meter->heap.estimated && is_known) {
-		meter->heap.bytes_low += bytes * heap->bytes_low / fmax(heap->bytes, 1);
-		meter->heap.bytes_high += bytes * heap->bytes_high / fmax(heap->bytes, 1);
-	} else if (meter->heap.estimated) {
-		meter->heap.bytes_low += bytes;
-		meter->heap.bytes_high += bytes;
-	}
+	if (meter->heap.estimated)
+		widen_range(&meter->heap, tap, bytes);
+	else
+		tap->exact_bytes += bytes;
 	tap->owed.amount += bytes;
 	tap->owed.objects += objects;
+	if (bytes > 0)
+		service__allocator(service, meter->heap.runtime)->risen_ns = now_ns();
 }
 
 double books__fullness(const struct books *books)
@@ -147,6 +195,7 @@ static struct weight take_news(struct tap *tap, const struct heap_profile *heap,
 		if (seen) {
 			site.weight.amount -= seen->amount;
 			site.weight.objects = fmax(site.weight.objects - seen->objects, 0);
+			site.weight.variance = fmax(site.weight.variance - seen->variance, 0);
 			site.weight.samples -= MIN(seen->samples, site.weight.samples);
 		}
 		/* A heap of two parts is fitted afresh each time, which is no news. */
@@ -174,15 +223,41 @@ static double take_part(double *owed, double *unshared, double weight, bool is_l
 	return part;
 }
 
-void tap__share_out(struct tap *tap, struct books *books, const struct heap_profile *heap,
-		    bool is_last)
+/* With no total to fit them to, samples keep their weights, which a later total then includes. */
+static void credit_shares(struct tap *tap, struct books *books, struct service *service,
+			  const struct heap_profile *heap)
 {
-	double notable = tap->owed.amount * NOTABLE_SHARE;
+	struct meter wanted = meter_for(books, heap), *meter;
+	site_list news = { 0 };
+	struct weight sum = take_news(tap, heap, &news);
+
+	wanted.has_only_shares = true;
+	meter = meter_like(service, &wanted);
+	vec_for_each(site, &news) {
+		site->weight.amount = round(site->weight.amount);
+		site->weight.objects = round(site->weight.objects);
+		tap->owed.amount -= site->weight.amount;
+		tap->owed.objects -= site->weight.objects;
+		credit(books, meter, site,
+		       site->weight.amount >= sum.amount * NOTABLE_SHARE);
+		tap->paid_ns = now_ns();
+	}
+	vec_free(&news);
+}
+
+void tap__share_out(struct tap *tap, struct books *books, struct service *service,
+		    const struct heap_profile *heap, bool is_last)
+{
 	site_list news = { 0 };
 	struct weight sum;
+	double notable;
 
+	if (tap->is_unknown)
+		credit_shares(tap, books, service, heap);
 	if (!tap->meter || tap->owed.amount <= 0)
 		return;
+	notable = tap->owed.amount * NOTABLE_SHARE;
+	tap->owed.objects = fmax(tap->owed.objects, 0);
 	sum = take_news(tap, heap, &news);
 	if (!news.count &&
 	    (is_last || !heap->samples || now_ns() - tap->paid_ns > SAMPLE_PATIENCE_NS))
@@ -190,8 +265,10 @@ void tap__share_out(struct tap *tap, struct books *books, const struct heap_prof
 	vec_for_each(site, &news) {
 		struct weight *weight = &site->weight;
 		bool is_end = site == vec_last(&news);
+		double sampled = fmax(weight->amount, 1);
 
 		weight->amount = take_part(&tap->owed.amount, &sum.amount, weight->amount, is_end);
+		weight->variance *= pow(weight->amount / sampled, 2);
 		weight->objects =
 			take_part(&tap->owed.objects, &sum.objects, weight->objects, is_end);
 		credit(books, tap->meter, site, weight->amount >= notable);

@@ -95,6 +95,11 @@ static void prune_service(struct pruner *pruner, struct service *service, bool i
 	struct books *books = pruner->books;
 
 	copier__relabel(copier, service->entry);
+	copier__relabel(copier, service->departed);
+	vec_for_each(allocator, &service->allocators) {
+		allocator->runtime = copier__string(copier, allocator->runtime);
+		allocator->leaves_out = copier__string(copier, allocator->leaves_out);
+	}
 	service->entry->longest.count = 0;
 	vec_for_each(record, &service->worst)
 		record->stack = copier__stack(copier, record->stack);

@@ -22,6 +22,7 @@
 struct client {
 	int fd;
 	bool has_asked;
+	bool was_cut; /* and its thread has yet to notice */
 	uint64_t deadline_ns; /* 0 while its reply is being made, and once it has been cut */
 	size_t reply_size;
 };
@@ -39,6 +40,7 @@ static void cut(struct client *client)
 {
 	shutdown(client->fd, SHUT_RDWR);
 	client->deadline_ns = 0;
+	client->was_cut = true;
 }
 
 void server__sweep(struct server *server)
@@ -58,13 +60,16 @@ void server__sweep(struct server *server)
 static struct client *admit(struct server *server, struct MHD_Connection *connection)
 {
 	struct client *client = xcalloc(1, sizeof(*client));
+	size_t crowd = 0;
 
 	/* A descriptor of our own, since the library closes its one before it tells us. */
 	client->fd = fcntl(
 		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
 		F_DUPFD_CLOEXEC, 0);
 	client->deadline_ns = now_ns() + REQUEST_PATIENCE_NS;
-	for (size_t i = 0; server->clients.count >= CROWD && i < server->clients.count; i++) {
+	vec_for_each(other, &server->clients)
+		crowd += !(*other)->was_cut;
+	for (size_t i = 0; crowd >= CROWD && i < server->clients.count; i++) {
 		if (!server->clients.items[i]->has_asked && server->clients.items[i]->deadline_ns) {
 			cut(server->clients.items[i]);
 			break;

@@ -49,9 +49,11 @@ void service__free(struct service *service)
 		free(*meter);
 	}
 	vec_free(&service->meters);
+	vec_free(&service->allocators);
 	vec_free(&service->worst);
 	timeline__clear(&service->latest);
 	process_profile__free(service->entry);
+	process_profile__free(service->departed);
 	free(service->labels);
 	free(service);
 }
@@ -115,6 +117,7 @@ static struct service *add_service(struct books *books, const struct identity *i
 
 	service->labels = labels_of(identity);
 	service->entry = process_profile__new(profile__label(books->profile, identity->comm));
+	service->departed = process_profile__new(STRING_NONE);
 	service->entry->pid = identity->pid;
 	service->entry->start_ns = start_ns;
 	for (int i = 0; i < WHERE_COUNT; i++)

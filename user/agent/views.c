@@ -36,10 +36,18 @@ static double sum_of(const struct site_table *table, bool objects)
 	return sum;
 }
 
+/* For a part of the total, whose range is in proportion. */
+static void set_bytes(struct heap_profile *heap, double bytes)
+{
+	heap->bytes_low *= bytes / fmax(heap->bytes, 1);
+	heap->bytes_high *= bytes / fmax(heap->bytes, 1);
+	heap->bytes = bytes;
+}
+
 /* Readers fit the sites to the totals, which must then leave them as they are. */
 static void take_totals_from_sites(struct heap_profile *heap)
 {
-	heap->bytes = sum_of(&heap->sites, false);
+	set_bytes(heap, sum_of(&heap->sites, false));
 	heap->objects = sum_of(&heap->sites, true);
 }
 
@@ -85,23 +93,25 @@ static void view_meter(struct viewer *viewer, const struct service *service,
 	if (has_past)
 		heap.sites = with_earlier_values(viewer, meter);
 	take_totals_from_sites(&heap);
+	if (meter->has_only_shares)
+		heap.bytes = heap.objects = NAN;
 	copier__process(&viewer->from_books, &shell);
 	if (has_past)
 		site_table__clear(&heap.sites);
 }
 
 static void add_live_sites(struct viewer *viewer, struct live_profile *into,
-			   const struct live_profile *from, enum live_table table)
+			   const struct live_profile *from)
 {
-	struct site_iter sites = site_table__sites(&from->tables[table]);
+	struct site_iter sites = site_table__sites(&from->tables[LIVE_NOW]);
 	struct frame rest = { .name = profile__label(viewer->view, FOLDED_FRAME_NAME) };
 	uint32_t folded =
 		profile__push_frame(viewer->view, STACK_NONE, profile__frame(viewer->view, &rest));
 	struct site site;
 
 	while (site_iter__next(&sites, &site))
-		site_table__add(&into->tables[table], NULL,
-				table == LIVE_NOW && site.weight.amount < viewer->least_live_bytes
+		site_table__add(&into->tables[LIVE_NOW], NULL,
+				site.weight.amount < viewer->least_live_bytes
 					? folded
 					: copier__stack(&viewer->from_tracer, site.stack),
 				site.weight);
@@ -116,19 +126,13 @@ static void add_live(struct viewer *viewer, struct process_profile *entry,
 	live->bytes += heap->live->bytes;
 	live->objects += heap->live->objects;
 	live->bytes_error = hypot(live->bytes_error, heap->live->bytes_error);
-	live->peak_bytes += heap->live->peak_bytes;
-	live->unfollowed_bytes += heap->live->unfollowed_bytes;
-	for (int class = 0; class < LIFETIME_CLASSES; class ++)
-		live->freed_bytes[class] += heap->live->freed_bytes[class];
-	add_live_sites(viewer, live, heap->live, LIVE_NOW);
-	add_live_sites(viewer, live, heap->live, LIVE_GROWTH);
+	add_live_sites(viewer, live, heap->live);
 }
 
-/* Of the service's running processes. With no entry, it makes one if there is a need. */
-static void view_live(struct viewer *viewer, const struct service *service,
-		      struct process_profile *entry)
+/* Of the service's running processes. */
+static void view_live(struct viewer *viewer, const struct service *service)
 {
-	struct process_profile shell = shell_of(service, NULL);
+	struct process_profile shell = shell_of(service, NULL), *entry = NULL;
 
 	hashmap_for_each(item, &viewer->books->accounts) {
 		const struct account *account = item->pointer;
@@ -144,6 +148,26 @@ static void view_live(struct viewer *viewer, const struct service *service,
 	}
 }
 
+/* A profile has no way to leave a value out, so its comments say which are not to be believed. */
+static void note_absences(struct viewer *viewer, const struct service *service,
+			  const struct allocator *allocator)
+{
+	const struct profile *names = viewer->books->profile;
+	const char *runtime = profile__text(names, allocator->runtime);
+	const char *comm = profile__text(names, service->entry->comm);
+
+	if (allocator->why_absent[FIGURE_BYTES])
+		profile__blind_spot(
+			viewer->view,
+			"How much %s has allocated on the %s heap of late is not known (%s): its values here may be far too low.",
+			comm, runtime, allocator->why_absent[FIGURE_BYTES]);
+	if (allocator->why_absent[FIGURE_LIVE])
+		profile__blind_spot(
+			viewer->view,
+			"The live bytes of %s on the %s heap lack the processes in which --live has stopped.",
+			comm, runtime);
+}
+
 static void view_samples(struct viewer *viewer, const struct service *service)
 {
 	if (!service__is_current(service, viewer->books))
@@ -151,7 +175,9 @@ static void view_samples(struct viewer *viewer, const struct service *service)
 	vec_for_each(meter, &service->meters)
 		view_meter(viewer, service, *meter);
 	if (viewer->least_live_bytes > 0)
-		view_live(viewer, service, NULL);
+		view_live(viewer, service);
+	vec_for_each(allocator, &service->allocators)
+		note_absences(viewer, service, allocator);
 }
 
 static bool is_among_worst(const struct service *service, const struct pause_record *record)
@@ -189,6 +215,56 @@ static void view_single_pauses(struct viewer *viewer, const struct service *serv
 	timeline->dropped += all - kept;
 }
 
+/* The bytes of the stacks that were dropped must not be put down to those that are left. */
+static void add_stacks(struct viewer *viewer, struct heap_profile *heap, const struct meter *meter)
+{
+	struct site_table all = with_earlier_values(viewer, meter);
+	struct site_iter sites = site_table__sites(&all);
+	struct weight dropped = { .amount = sum_of(&meter->heap.sites, false) - sum_of(&all, false),
+				  .objects = sum_of(&meter->heap.sites, true) - sum_of(&all, true) };
+	struct site site;
+
+	while (site_iter__next(&sites, &site))
+		site_table__add(&heap->sites, viewer->view,
+				copier__stack(&viewer->from_books, site.stack), site.weight);
+	vec_for_each(weight, &meter->attic.weights) {
+		dropped.amount += weight->amount;
+		dropped.objects += weight->objects;
+	}
+	if (dropped.amount >= 1)
+		site_table__add(&heap->sites, viewer->view, STACK_OVERFLOW, dropped);
+	site_table__clear(&all);
+}
+
+/* The totals are the processes' own, and the stacks are the meters'. */
+static void view_heaps(struct viewer *viewer, const struct service *service,
+		       struct process_profile *entry)
+{
+	struct process_profile *sum = process_profile__new(STRING_NONE);
+
+	if (service->departed->instances)
+		copier__absorb(&viewer->from_books, sum, service->departed);
+	sum->memory = (struct memory_use){ 0 };
+	hashmap_for_each(item, &viewer->books->accounts) {
+		const struct account *account = item->pointer;
+
+		if (account->service == service)
+			account__add_totals(account, &viewer->from_tracer, sum, true);
+	}
+	vec_for_each(heap, &sum->heaps) {
+		site_table__clear(&(*heap)->sites);
+		vec_push(&entry->heaps, *heap);
+	}
+	sum->heaps.count = 0;
+	entry->memory = sum->memory;
+	process_profile__free(sum);
+	vec_for_each(meter, &service->meters) {
+		uint32_t runtime = copier__string(&viewer->from_books, (*meter)->heap.runtime);
+
+		add_stacks(viewer, process_profile__heap(entry, runtime), *meter);
+	}
+}
+
 static void view_service(struct viewer *viewer, const struct service *service)
 {
 	struct process_profile *entry = copier__process(&viewer->from_books, service->entry);
@@ -196,18 +272,7 @@ static void view_service(struct viewer *viewer, const struct service *service)
 	entry->stopped_ns = service->stopped_ns;
 	entry->coverage.worst = service->crowding;
 	view_single_pauses(viewer, service, entry);
-	vec_for_each(meter, &service->meters) {
-		struct heap_profile heap = (*meter)->heap, *pointer = &heap;
-		struct process_profile shell = shell_of(service, &pointer), before = *entry;
-
-		if (!(*meter)->knows_objects)
-			heap.objects = NAN;
-		copier__absorb(&viewer->from_books, entry, &shell);
-		entry->instances = before.instances;
-		entry->traced_ns = before.traced_ns;
-	}
-	if (viewer->least_live_bytes > 0)
-		view_live(viewer, service, entry);
+	view_heaps(viewer, service, entry);
 }
 
 static void view_process(struct viewer *viewer)
@@ -292,16 +357,23 @@ static void subtract_heap(struct copier *copier, struct heap_profile *heap,
 			continue;
 		weight->amount = fmax(weight->amount - site.weight.amount, 0);
 		weight->objects = fmax(weight->objects - site.weight.objects, 0);
+		weight->variance = fmax(weight->variance - site.weight.variance, 0);
 		weight->samples -= MIN(weight->samples, site.weight.samples);
 	}
+	heap->samples -= MIN(heap->samples, before->samples);
+	heap->windows -= MIN(heap->windows, before->windows);
+	heap->effective_samples = 0;
+	heap->coverage = NAN;
 	/* A meter's sites may have been pruned meanwhile, and a process's fitted afresh. */
 	if (is_meter && !isnan(heap->bytes)) {
 		take_totals_from_sites(heap);
-	} else {
-		heap->bytes -= fmin(before->bytes, heap->bytes);
+	} else if (heap->bytes >= before->bytes) {
+		set_bytes(heap, heap->bytes - before->bytes);
 		heap->objects -= fmin(before->objects, heap->objects);
-		if (isnan(before->bytes))
-			heap->bytes = heap->objects = NAN;
+	} else {
+		/* Either was not known, or the estimate fell. */
+		heap->bytes = heap->objects = heap->bytes_high = NAN;
+		heap->bytes_low = 0;
 	}
 }
 
@@ -313,7 +385,8 @@ static void subtract_entry(struct copier *copier, struct process_profile *entry,
 			/* A process's own heap may change its method; a meter's is its identity. */
 			bool is_other_meter =
 				!entry->runtimes.count && ((*heap)->method != (*old)->method ||
-							   (*heap)->estimated != (*old)->estimated);
+							   (*heap)->estimated != (*old)->estimated ||
+							   !isnan((*heap)->bytes) != !isnan((*old)->bytes));
 
 			if (!is_other_meter &&
 			    is_same_text(copier, (*old)->runtime, (*heap)->runtime))

@@ -1,7 +1,6 @@
 /* gctrace agent: one thread traces and keeps the books, and the server's ask it for copies. */
 #include <errno.h>
 #include <malloc.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "agent/exposition.h"
@@ -160,19 +159,6 @@ static void run_errand(void *context, struct errand *errand)
 	tracer__exempt(agent->endless.tracer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 }
 
-/* Tracing must not wait for whoever reads them. */
-static void tell_notes(struct recent_notes *notes)
-{
-	vec_for_each(note, &notes->list) {
-		if (note->was_shown)
-			continue;
-		if (poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) <= 0)
-			return;
-		say("%s", note->text);
-		note->was_shown = true;
-	}
-}
-
 static void keep_house(struct agent *agent)
 {
 	uint64_t now = now_ns();
@@ -189,7 +175,7 @@ static void keep_house(struct agent *agent)
 	}
 	server__sweep(agent->server);
 	pause_log__write(&agent->log);
-	tell_notes(&agent->endless.notes);
+	endless__tell_notes(&agent->endless);
 }
 
 static int start(struct agent *agent, struct error *error)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -79,6 +80,18 @@ bool endless__step(struct endless *endless, uint64_t deadline_ns)
 	endless->is_over |=
 		now_ns() >= end_ns || (request->pids.count && !tracer__running(endless->tracer));
 	return was_woken;
+}
+
+void endless__tell_notes(struct endless *endless)
+{
+	vec_for_each(note, &endless->notes.list) {
+		if (note->was_shown)
+			continue;
+		if (poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) <= 0)
+			return;
+		say("%s", note->text);
+		note->was_shown = true;
+	}
 }
 
 bool endless__wants_renewal(const struct endless *endless, bool is_due)

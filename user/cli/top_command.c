@@ -1,19 +1,22 @@
-/* gctrace top: its options, its keys and its two pages. */
+/* gctrace top: its options, its keys and its pages. */
 #include <errno.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/endless.h"
 #include "cli/usage.h"
+#include "target/process.h"
 #include "top/rows.h"
 #include "top/terminal.h"
 #include "util/clock.h"
+#include "util/text.h"
 #include "util/units.h"
 
 #define DEFAULT_EVERY_NS (2 * NS_PER_S)
 #define MIN_EVERY_NS (100 * NS_PER_MS)
 #define HEADING_LINES 3
 #define STACKS_SHOWN 8
+#define NOTE_WIDTH 79
 #define REVERSE "\033[7m"
 #define PLAIN "\033[0m"
 
@@ -23,7 +26,7 @@ static const char help[] =
 	"A live table of the processes that pause or allocate. STOPPED and ALLOC/S are since the\n"
 	"last refresh, and P99 and WORST since the start. HEAP is what the last collection left, or\n"
 	"with --live what is not yet freed. ~ marks an estimate, > a part, and ? a figure that is\n"
-	"not known yet. When not on a terminal, it prints plain lines.\n"
+	"not known; the end of the row says more. When not on a terminal, it prints plain lines.\n"
 	"\n"
 	"What to trace (by default, -a):\n" TARGET_OPTIONS_HELP
 	"  -p, --children, -d, --only, --live, --pause, --alloc, --budget, --method and --interval\n"
@@ -33,7 +36,7 @@ static const char help[] =
 	"      --sort COLUMN       stopped (the default), p99, worst, alloc, heap or rss\n"
 	"\n"
 	"Keys: s, p, w, a, h and r sort; the arrows, j and k choose a process; Enter shows its pauses\n"
-	"and top stacks, and goes back; q ends.\n";
+	"and top stacks, and goes back; n shows the notes; q ends.\n";
 
 enum {
 	OPTION_EVERY = FIRST_DIALECT_OPTION,
@@ -48,6 +51,7 @@ struct top {
 	struct rows rows;
 	const struct process_profile *chosen; /* or NULL */
 	bool shows_chosen;
+	bool shows_notes;
 	bool is_stale; /* the screen is */
 };
 
@@ -122,6 +126,7 @@ static void take_key(struct top *top, int key)
 		choose(top, 1);
 	else if (key == '\n')
 		choose(top, 0);
+	top->shows_notes = key == 'n' && !top->shows_notes;
 	if (key == '\n' || key == KEY_ESCAPE)
 		top->shows_chosen = key == '\n' && top->chosen && !top->shows_chosen;
 	top->endless.is_over |= key == 'q' || key == KEY_HANGUP;
@@ -145,6 +150,10 @@ static void print_status(const struct top *top, FILE *out)
 			format_count(profile->lost.missed_processes).text);
 	if (profile->lost.pauses)
 		fprintf(out, "; %s pauses lost", format_count(profile->lost.pauses).text);
+	if (profile->lost.frees)
+		fprintf(out, "; %s frees lost", format_count(profile->lost.frees).text);
+	if (profile->lost.blind_spots)
+		fputs("; blind spots: see the notes", out);
 	fputc('\n', out);
 }
 
@@ -157,7 +166,7 @@ static void print_table(const struct top *top, FILE *out)
 
 	print_status(top, out);
 	if (is_screen)
-		fputs("Sort: s p w a h r   Choose: arrows   Stacks: Enter   End: q\n", out);
+		fputs("Sort: s p w a h r   Choose: arrows   Stacks: Enter   Notes: n   End: q\n", out);
 	rows__print_heading(&top->rows, out);
 	fputc('\n', out);
 	for (size_t i = first; i < top->rows.shown.count && i - first < room; i++) {
@@ -176,6 +185,25 @@ static void print_chosen(const struct top *top, FILE *out)
 	summary__write_brief(tracer__snapshot(top->endless.tracer), top->chosen, STACKS_SHOWN, out);
 }
 
+/* The latest first, since the screen may not hold them all. */
+static void print_notes(const struct top *top, FILE *out)
+{
+	const struct recent_notes *notes = &top->endless.notes;
+
+	fprintf(out, "Back: n   End: q\n%s", notes->list.count ? "" : "\nThere are no notes.\n");
+	for (size_t i = notes->list.count; i--;) {
+		fputc('\n', out);
+		for (const char *rest = notes->list.items[i].text; *rest;) {
+			size_t size = text_prefix(rest, NOTE_WIDTH);
+			const char *blank = rest[size] ? memrchr(rest, ' ', size) : NULL;
+
+			size = blank ? (size_t)(blank + 1 - rest) : size;
+			fprintf(out, "%.*s\n", (int)size, rest);
+			rest += size;
+		}
+	}
+}
+
 static void show(struct top *top)
 {
 	char *lines = NULL;
@@ -184,7 +212,9 @@ static void show(struct top *top)
 
 	if (!out)
 		return;
-	if (top->shows_chosen)
+	if (top->shows_notes)
+		print_notes(top, out);
+	else if (top->shows_chosen)
 		print_chosen(top, out);
 	else
 		print_table(top, out);
@@ -223,10 +253,17 @@ static void watch(struct top *top)
 		if (top->is_stale)
 			show(top);
 		endless->is_over |= !terminal__flush(&top->terminal);
+		if (!has_keys)
+			endless__tell_notes(endless);
 		if (endless__wants_renewal(endless, false))
 			tracer__renew_stacks(endless->tracer);
 	}
 	terminal__leave(&top->terminal);
+}
+
+static uint64_t read_rss(int pid)
+{
+	return process__resident_size(&(struct process){ .pid = pid, .tid = pid });
 }
 
 static int run_top(void *context)
@@ -257,7 +294,7 @@ int top_command(int argc, char **argv)
 		{ "sort", required_argument, NULL, OPTION_SORT },
 		{ 0 },
 	};
-	struct top top = { .every_ns = DEFAULT_EVERY_NS };
+	struct top top = { .every_ns = DEFAULT_EVERY_NS, .rows.read_rss = read_rss };
 	struct dialect dialect = { .command = "gctrace top",
 				   .help = help,
 				   .is_endless = true,

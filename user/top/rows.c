@@ -20,7 +20,7 @@ const struct column_info columns[COLUMN_COUNT] = {
 static void row__free(struct row *row)
 {
 	if (row)
-		vec_free(&row->bytes);
+		vec_free(&row->heaps);
 	free(row);
 }
 
@@ -68,31 +68,56 @@ static void measure_pauses(struct row *row, double wall_ns)
 static bool measure_allocations(struct row *row, double wall_ns)
 {
 	const struct process_profile *process = row->process;
-	double cpu_share =
-		(double)(process->cpu_ns - row->cpu_ns) / fmax((double)process->cpu_ns, 1);
-	double bytes = NAN;
+	struct allocated *rate = &row->rate;
 	bool any = false;
 
-	row->estimated = row->unknown = false;
+	*rate = (struct allocated){ .bytes = NAN };
 	for (size_t i = 0; i < process->heaps.count; i++) {
 		const struct heap_profile *heap = process->heaps.items[i];
-		double more;
 
-		if (i >= row->bytes.count)
-			vec_push(&row->bytes, 0);
-		/* An estimate from bursts is revised as a whole, so its growth says little. */
-		more = heap->method == METHOD_BURST ? heap->bytes * cpu_share
-						    : heap->bytes - row->bytes.items[i];
-		row->bytes.items[i] = fmax(heap->bytes, 0);
-		row->unknown |= isnan(more) && cpu_share > 0;
-		row->estimated |= heap->estimated && more > 0;
-		if (!isnan(more))
-			bytes = fmax(bytes, 0) + fmax(more, 0);
+		if (i >= row->heaps.count)
+			vec_push(&row->heaps, (struct heap_history){ 0 });
+		heap_history__advance(&row->heaps.items[i], heap, process->cpu_ns, rate);
 		any |= heap->bytes > 0 || heap->samples;
 	}
-	row->figures[COLUMN_ALLOC] = bytes / wall_ns * NS_PER_S;
-	row->cpu_ns = process->cpu_ns;
-	return any || row->unknown;
+	rate->bytes *= NS_PER_S / wall_ns;
+	rate->low *= NS_PER_S / wall_ns;
+	rate->high *= NS_PER_S / wall_ns;
+	row->figures[COLUMN_ALLOC] = rate->bytes;
+	return any || rate->why_unknown;
+}
+
+static void measure_heap(struct row *row)
+{
+	const struct process_profile *process = row->process;
+	bool is_part = false, is_estimate = false, has_stopped = false;
+
+	row->heap_mark = "";
+	row->figures[COLUMN_HEAP] = process->heap_after_gc;
+	if (!isnan(process->heap_after_gc))
+		return;
+	row->figures[COLUMN_HEAP] = process_profile__live_bytes(process);
+	vec_for_each(heap, &process->heaps) {
+		const struct live_profile *live = (*heap)->live;
+
+		has_stopped |= live && live->given_up_ns;
+		is_part |= live ? live->unfollowed_bytes > 0 : (*heap)->bytes != 0;
+		is_part |= (*heap)->leaves_out != STRING_NONE;
+		is_estimate |= live && live->bytes_error > 0;
+	}
+	if (isnan(row->figures[COLUMN_HEAP]))
+		row->heap_mark = has_stopped ? "?" : "";
+	else
+		row->heap_mark = is_part || has_stopped ? ">" : is_estimate ? "~" : "";
+}
+
+static double rss_of(const struct rows *rows, const struct process_profile *process)
+{
+	uint64_t bytes = rows->read_rss(process->pid);
+
+	if (bytes)
+		return (double)bytes;
+	return process->rss.count ? vec_last(&process->rss)->bytes : NAN;
 }
 
 /* What is not known comes last. */
@@ -142,13 +167,11 @@ void rows__refresh(struct rows *rows, const struct profile *profile)
 
 		row->time_ns = now;
 		measure_pauses(row, wall_ns);
-		row->figures[COLUMN_HEAP] = isnan(process->heap_after_gc)
-						    ? process_profile__live_bytes(process)
-						    : process->heap_after_gc;
-		row->figures[COLUMN_RSS] =
-			process->rss.count ? vec_last(&process->rss)->bytes : NAN;
-		if (measure_allocations(row, wall_ns) || process->pauses.count)
-			vec_push(&rows->shown, row);
+		if (!measure_allocations(row, wall_ns) && !process->pauses.count)
+			continue;
+		measure_heap(row);
+		row->figures[COLUMN_RSS] = rss_of(rows, process);
+		vec_push(&rows->shown, row);
 	}
 	rows__sort(rows);
 }
@@ -190,24 +213,66 @@ static uint32_t main_runtime(const struct process_profile *process)
 	return largest ? largest->runtime : 0;
 }
 
+static uint32_t left_out_of(const struct process_profile *process)
+{
+	vec_for_each(heap, &process->heaps) {
+		if ((*heap)->leaves_out)
+			return (*heap)->leaves_out;
+	}
+	return STRING_NONE;
+}
+
+static bool is_rough(const struct allocated *rate)
+{
+	return rate->bytes > 0 && rate->low < rate->high;
+}
+
 static void print_rate(const struct row *row, FILE *out)
 {
-	double rate = row->figures[COLUMN_ALLOC];
+	const struct allocated *rate = &row->rate;
 
-	if (isnan(rate) || (row->unknown && !rate))
-		print_figure(out, "", row->unknown ? "?" : "-");
-	else if (row->estimated || row->unknown)
-		print_figure(out, row->unknown ? ">" : "~", format_rough_size(rate).text);
+	if (isnan(rate->bytes) || (rate->why_unknown && !rate->bytes))
+		print_figure(out, "", rate->why_unknown ? "?" : "-");
+	else if (rate->why_unknown || left_out_of(row->process))
+		print_figure(out, ">", format_rough_size(rate->bytes).text);
+	else if (is_rough(rate))
+		print_figure(out, "~", format_rough_size(rate->bytes).text);
 	else
-		print_figure(out, "", format_size(round(rate)).text);
+		print_figure(out, "", format_size(round(rate->bytes)).text);
+}
+
+static void print_heap(const struct row *row, FILE *out)
+{
+	double bytes = row->figures[COLUMN_HEAP];
+
+	if (isnan(bytes))
+		print_figure(out, "", *row->heap_mark ? row->heap_mark : "-");
+	else
+		print_figure(out, row->heap_mark,
+			     (*row->heap_mark ? format_rough_size : format_size)(bytes).text);
+}
+
+/* What the marks stand for. */
+static void print_remarks(const struct row *row, const struct profile *profile, FILE *out)
+{
+	const struct allocated *rate = &row->rate;
+
+	if (rate->why_unknown)
+		fprintf(out, "  (alloc: %s)", rate->why_unknown);
+	else if (is_rough(rate))
+		fprintf(out, "  (alloc: %s to %s)", format_rough_size(rate->low).text,
+			format_rough_size(rate->high).text);
+	if (*row->heap_mark == '?')
+		fputs("  (--live has stopped)", out);
+	if (left_out_of(row->process))
+		fprintf(out, "  (without %s)", profile__text(profile, left_out_of(row->process)));
 }
 
 void row__print(const struct row *row, const struct profile *profile, FILE *out)
 {
 	static struct figure (*const formats[COLUMN_COUNT])(double) = {
 		[COLUMN_STOPPED] = format_percent, [COLUMN_P99] = format_duration,
-		[COLUMN_WORST] = format_duration,  [COLUMN_HEAP] = format_size,
-		[COLUMN_RSS] = format_size,
+		[COLUMN_WORST] = format_duration,  [COLUMN_RSS] = format_size,
 	};
 	const struct process_profile *process = row->process;
 	const char *home = whereabouts__home(&process->where, profile);
@@ -220,8 +285,11 @@ void row__print(const struct row *row, const struct profile *profile, FILE *out)
 
 		if (column == COLUMN_ALLOC)
 			print_rate(row, out);
+		else if (column == COLUMN_HEAP)
+			print_heap(row, out);
 		else
 			print_figure(out, "", isnan(figure) ? "-" : formats[column](figure).text);
 	}
 	fprintf(out, "%s%s", *home ? "  " : "", home);
+	print_remarks(row, profile, out);
 }

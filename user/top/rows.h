@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "top/rate.h"
 #include "util/hashmap.h"
 
 enum column {
@@ -26,20 +26,21 @@ extern const struct column_info columns[COLUMN_COUNT];
 struct row {
 	const struct process_profile *process;
 	double figures[COLUMN_COUNT]; /* NAN where one is not known */
-	bool estimated;		      /* its allocation rate is */
-	bool unknown;		      /* part of that is missing */
+	struct allocated rate;	      /* a second */
+	const char *heap_mark;
 
 	/* At the last refresh. */
 	uint64_t time_ns;
 	uint64_t stopped_ns;
-	uint64_t cpu_ns;
-	VEC(double) bytes; /* of each heap */
+	VEC(struct heap_history) heaps;
 };
 
 struct rows {
 	struct hashmap by_process;
 	VEC(struct row *) shown; /* those that have ever paused or allocated, in order */
 	enum column order;
+	/* In bytes, or 0. A long trace's profile has it only for some time ago. */
+	uint64_t (*read_rss)(int pid);
 };
 
 void rows__clear(struct rows *rows);

@@ -9,9 +9,7 @@
 static void renew_heap(struct copier *copier, struct heap *heap)
 {
 	site_table__clear(&heap->totals.sites);
-	heap->bursts.waiting.count = 0;
-	vec_for_each(sample, &heap->bursts.held_back)
-		sample->stack = copier__stack(copier, sample->stack);
+	bursts__renumber(&heap->bursts, copier);
 	if (heap->blocks)
 		blocks__renumber(heap->blocks, copier);
 }
