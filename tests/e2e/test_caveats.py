@@ -144,6 +144,19 @@ def test_an_unknown_total_keeps_its_lower_bound(path):
     assert process["allocations"][0]["bytes_low"] == 2 << 20
 
 
+@pytest.mark.parametrize("output", ["svg", "pprof"])
+def test_a_live_graph_says_what_was_not_followed(path, output):
+    recording = typical()
+    recording.heap["live"] = {"bytes": 4e6, "given_up_ns": 1e9, "sites": recording.heap["sites"]}
+    recording.process("other", {PARSE: 1}, runtime="collected").save(path)
+    shown(path, "--metric", "live-bytes", "--format", output, "-o", path.with_suffix(""))
+    data = path.with_suffix("").read_bytes()
+    text = gzip.decompress(data) if output == "pprof" else data
+
+    assert b"had to stop early" in text and b"such as the collected heap" in text
+    assert "Nothing lost" not in shown(path)
+
+
 def test_a_graph_states_the_samples_that_it_is_drawn_from(path):
     recording = sampled({PARSE: 3000, RENDER: 680})
     live = sampled({PARSE: 37}).heap["sites"]

@@ -94,6 +94,18 @@ def test_a_busy_process_that_got_more_cpu_has_not_changed(tmp_path):
     assert "~" not in compare(tmp_path, busy(1000, 2), busy(1900, 2))
 
 
+def test_a_new_site_stands_out_however_the_rate_wavers(tmp_path):
+    old, new = sampled({PARSE: 400}), sampled({PARSE: 300, RENDER: 100})
+    for recording in old, new:
+        recording.heap["series"] = {
+            "time_ns": [i * 10**8 for i in range(17)],
+            "bytes": [i // 2 * (50 << 20) + i % 2 * (10 << 20) for i in range(17)],
+        }
+    table = compare(tmp_path, old, new)
+
+    assert "~" in row(table, "parse") and "~" not in row(table, "render")
+
+
 def test_sites_are_compared_by_share_where_a_total_is_unknown(tmp_path):
     old = sampled({PARSE: 900, RENDER: 100}, bytes=None)
     new = sampled({PARSE: 19999, RENDER: 20000, ("main", "log", "malloc"): 1})

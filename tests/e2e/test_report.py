@@ -102,6 +102,16 @@ def test_overhead_is_relative_to_the_target_unless_that_is_idle(path, target_ns,
     assert f"Overhead about {words}" in shown(recording.save(path))
 
 
+def test_overhead_says_when_it_was_over_the_budget_and_what_starting_took(path):
+    recording = typical()
+    costs = {"tracer_ns": 80e6, "alloc_probe_ns": 10e6, "start_ns": 60e6, "target_ns": 1010e6}
+    recording.fields["overhead"] = {**costs, "budget_ns": 20e6}
+    assert "9%, over the budget of 2%" in shown(recording.save(path))
+    assert "took 60 ms to start" in shown(path)
+    recording.fields["overhead"]["budget_ns"] = 80e6
+    assert "budget" not in shown(recording.save(path))
+
+
 def test_many_processes_are_grouped_and_the_list_is_bounded(path):
     recording = Recording()
     for i in range(600):

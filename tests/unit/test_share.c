@@ -88,6 +88,11 @@ TEST(exact_samples_have_no_range_unless_some_bytes_have_no_stack)
 	assert_true(share.low == 0.15 && share.high == 0.65);
 }
 
+TEST(a_tiny_sum_with_a_huge_error_has_a_high_limit)
+{
+	assert_true(sum_range(1, 1e12, 1, LIKELY_ERRORS).high > 1e6);
+}
+
 #define SITES 40
 
 /* Sites of falling size, of which the fifth grows by `factor`. Returns a bit for each real change.
@@ -175,6 +180,7 @@ int main(void)
 		cmocka_unit_test(a_range_holds_the_true_share_19_times_in_20),
 		cmocka_unit_test(with_many_samples_a_range_is_two_standard_errors),
 		cmocka_unit_test(exact_samples_have_no_range_unless_some_bytes_have_no_stack),
+		cmocka_unit_test(a_tiny_sum_with_a_huge_error_has_a_high_limit),
 		cmocka_unit_test(few_comparisons_show_a_change_by_chance_and_most_show_a_real_one),
 		cmocka_unit_test(a_quantile_changes_with_the_lengths_and_not_with_their_number),
 		cmocka_unit_test(a_phase_is_no_unsteadiness_and_a_wavering_rate_is),

@@ -80,10 +80,11 @@ static double gamma_quantile(double mean, double variance, double errors)
 
 struct range sum_range(double sum, double variance, double missed, double errors)
 {
-	return (struct range){
-		sum, gamma_quantile(sum, variance, -errors),
-		fmax(gamma_quantile(sum + missed, variance + missed * missed, errors), sum)
-	};
+	double high = gamma_quantile(sum + missed, variance + missed * missed, errors);
+
+	/* The approximation collapses where the error is many times the sum. */
+	return (struct range){ sum, gamma_quantile(sum, variance, -errors),
+			       fmax(high, sum + errors * sqrt(fmax(variance, 0))) };
 }
 
 /* Solves (1-p) A - p B = hypot((1-p) a, p b), where A may be lower by a and B higher by b. */

@@ -54,10 +54,10 @@ static int check_stretch(const struct profile *profile, struct stretch stretch, 
 		   is_late ? "--since is past the end of the trace"
 			   : "no process was traced between --since and --until");
 	return error__cure(
-		error, -ERANGE, "times count from its start%s%s, and tracing went from %s to %s",
+		error, -ERANGE, "times count from its start%s%s, and tracing ended after %s",
 		profile->start_unix_ns ? " at " : "",
 		profile->start_unix_ns ? format_timestamp(profile->start_unix_ns).text : "",
-		offset_of(profile, whole.since_ns).text, offset_of(profile, whole.until_ns).text);
+		offset_of(profile, whole.until_ns).text);
 }
 
 static uint64_t count_pauses(const struct process_profile *process)

@@ -308,6 +308,8 @@ int annotate__write(const struct profile *profile, const struct report_options *
 			format_count(without_line).text);
 	if (page.has_ranges)
 		page__print(&page, STYLE_PLAIN, RANGES_LEGEND "\n");
+	if (metric__info(options->metric)->is_level)
+		caveats__live(profile, &caveats);
 	caveats__all(profile, &caveats);
 	page__caveats(&page, "", &caveats);
 	vec_free(&page.said);

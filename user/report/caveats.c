@@ -100,6 +100,7 @@ bool caveats__nothing_lost(const struct profile *profile)
 	bool none;
 
 	caveats__losses(profile, &losses);
+	caveats__live(profile, &losses);
 	none = !losses.count;
 	vec_free(&losses);
 	return none && !profile->is_filtered && !has_unseen_pauses(profile) &&
@@ -196,6 +197,8 @@ void caveats__sampling(const struct profile *profile, enum metric metric, senten
 
 	vec_for_each(process, &profile->processes)
 		info->find_sources(*process, info->unit, &sources);
+	if (info->is_level)
+		caveats__live(profile, list);
 	describe_estimates(info, &sources, list);
 	if (list->count > before && !info->is_level && *caveats__advice(profile))
 		sentences__add(list, "%s", caveats__advice(profile));
@@ -298,12 +301,8 @@ const char *caveats__why_nothing_live(const struct profile *profile)
 		return "The census has no objects.";
 	vec_for_each(process, &profile->processes) {
 		vec_for_each(heap, &(*process)->heaps) {
-			const struct live_profile *live = (*heap)->live;
-
-			followed |= live != NULL;
-			if (live ? live->bytes_error || live->given_up_ns || live->unfollowed_bytes
-				 : (*heap)->bytes != 0)
-				is_sure = false;
+			followed |= (*heap)->live != NULL;
+			is_sure &= !(*heap)->live || !(*heap)->live->bytes_error;
 		}
 	}
 	if (!followed)

@@ -20,6 +20,8 @@ void caveats__heap(const struct profile *profile, const struct process_profile *
 		   const struct heap_profile *heap, sentences *list);
 /* The same for all heaps, added up by runtime. */
 void caveats__gaps(const struct profile *profile, sentences *list);
+/* Appends what the live figures of a trace do not cover. */
+void caveats__live(const struct profile *profile, sentences *list);
 /* Appends one for each count of losses that is not zero. */
 void caveats__counted_losses(const struct profile *profile, sentences *list);
 /* Appends the gaps and the counted losses. */

@@ -454,6 +454,8 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 	graph.total_noise = noise__of_totals();
 	if (!options->comparison)
 		caveats__sampling(profile, graph.metric, &graph.caveats);
+	else if (metric__info(graph.metric)->is_level)
+		caveats__live(profile, &graph.caveats);
 	else if (graph.tree.weigher.shared[OLD])
 		sentences__add(
 			&graph.caveats,

@@ -1,6 +1,7 @@
 /* What the figures of a heap do not cover: kinds of objects, stretches of time, and stacks. */
 #include <math.h>
 
+#include "profile/live.h"
 #include "profile/share.h"
 #include "report/caveats.h"
 #include "util/units.h"
@@ -75,6 +76,38 @@ void caveats__heap(const struct profile *profile, const struct process_profile *
 
 	gaps__add(&gaps, heap, fmax((double)process_profile__traced_ns(process, profile), 1));
 	describe(profile, &gaps, list);
+}
+
+void caveats__live(const struct profile *profile, sentences *list)
+{
+	bool is_followed = false, has_stopped = false;
+	uint32_t other_heap = STRING_NONE;
+	double unfollowed = 0;
+
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(entry, &(*process)->heaps) {
+			const struct heap_profile *heap = *entry;
+
+			if (!heap->live) {
+				other_heap = heap->bytes != 0 ? heap->runtime : other_heap;
+				continue;
+			}
+			is_followed = true;
+			has_stopped |= heap->live->given_up_ns != 0;
+			unfollowed += heap->live->unfollowed_bytes;
+		}
+	}
+	if (has_stopped)
+		sentences__add(list, "Following had to stop early: live figures are as of then.");
+	if (unfollowed > 0)
+		sentences__add(list,
+			       "Live figures leave out blocks of %s that could not be followed.",
+			       format_rough_size(unfollowed).text);
+	if (is_followed && other_heap)
+		sentences__add(
+			list,
+			"Live figures leave out heaps that were not followed, such as the %s heap.",
+			profile__text(profile, other_heap));
 }
 
 /* The last entry takes all that find no room. */

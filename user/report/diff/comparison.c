@@ -11,6 +11,9 @@
 #define LENGTH_JITTER 1.25
 /* A process that uses this much of a core may well have wanted more than it got. */
 #define BUSY_CORES 0.25
+/* From here up, a site has changed only if it did by more than the CPU time. Its total still has.
+ */
+#define WORKING_CORES 0.1
 #define NOTABLE_CPU_CHANGE 1.25
 /* A total that may be this much higher is too rough to compare the rates of its sites. */
 #define ROUGH_TOTAL 0.5
@@ -94,14 +97,18 @@ static double cores_of(const struct profile *profile)
 	return profile->duration_ns ? cpu_ns / (double)profile->duration_ns : 0;
 }
 
+static double cpu_slack(double cores, double other_cores, double least)
+{
+	return cores >= least && other_cores ? 1 - other_cores / cores : 0;
+}
+
 /* The same work may have been done in less time, or more of it with more of the CPU. */
 static double time_slack(const struct profile *own, const struct profile *other)
 {
 	double time = (double)own->duration_ns / (double)other->duration_ns;
-	double cores = cores_of(own), other_cores = cores_of(other);
 
 	return fmax(time < 1 && time * LENGTH_JITTER > 1 ? 1 - time : 0,
-		    cores >= BUSY_CORES && other_cores ? 1 - other_cores / cores : 0);
+		    cpu_slack(cores_of(own), cores_of(other), BUSY_CORES));
 }
 
 static void measure_side(struct comparison *comparison, enum side side, const struct profile *own,
@@ -178,7 +185,9 @@ void site_weigher__start(struct site_weigher *weigher, enum side side, const str
 		weigher->above = total->above[side] / total->values[side];
 	} else if (!metric__info(weigher->metric)->is_level) {
 		weigher->scale = 1 / comparison->seconds[side];
-		weigher->below = hypot(source->below, drift) + comparison->time_slack[side];
+		weigher->below =
+			1 - (1 - combine_below(source->below, drift / (1 + drift))) *
+				    (1 - fmax(comparison->time_slack[side], weigher->slack[side]));
 		weigher->above = hypot(source->above, drift);
 	}
 }
@@ -226,6 +235,9 @@ void site_weigher__init(struct site_weigher *weigher, const struct comparison *c
 {
 	*weigher = (struct site_weigher){ comparison, metric,
 					  .total = comparison__total(comparison, profile, metric) };
+	for (int side = OLD; side < SIDES; side++)
+		weigher->slack[side] =
+			cpu_slack(comparison->cores[side], comparison->cores[!side], WORKING_CORES);
 }
 
 void site_weigher__allow_shares(struct site_weigher *weigher, const struct profile *profile)

@@ -34,7 +34,8 @@ struct site_weigher {
 	const struct comparison *comparison;
 	enum metric metric;
 	struct change total;
-	double shared[SIDES];	       /* the totals that sites are given as shares of; else 0 */
+	double slack[SIDES];  /* the part of its sites' rates that more CPU time explains */
+	double shared[SIDES]; /* the totals that sites are given as shares of; else 0 */
 	struct site_sum wholes[SIDES]; /* of the sites so far */
 	/* Of the source at hand. */
 	enum side side;

@@ -46,6 +46,11 @@ void change__add(struct change *change, const struct change *more)
 	change->has_stack |= more->has_stack;
 }
 
+double combine_below(double a, double b)
+{
+	return a >= 1 || b >= 1 ? 1 : -expm1(-hypot(log1p(-fmax(a, 0)), log1p(-fmax(b, 0))));
+}
+
 static struct range range_of(const struct change *change, enum side side, const struct noise *noise)
 {
 	const struct site_sum *whole = &noise->wholes[side];
@@ -56,7 +61,9 @@ static struct range range_of(const struct change *change, enum side side, const 
 		struct site_sum part = { .sampled = value, .variance = change->variances[side] };
 		struct range share = site_sum__share(&part, whole, noise->errors);
 
-		below = hypot(below, value - share.low * total);
+		below = value > 0 ? value * combine_below(below / value,
+							  1 - share.low * total / value)
+				  : 0;
 		above = hypot(above, share.high * total - value);
 	}
 	return (struct range){ value, value - fmin(below, value), value + above };

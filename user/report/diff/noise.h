@@ -32,6 +32,9 @@ struct noise noise__of_totals(void);
 /* For each of that many other figures, so that seldom even one of them passes by chance. */
 struct noise noise__of_details(size_t figures);
 
+/* Of two independent errors, each the part by which a figure may be lower. They act as factors. */
+double combine_below(double a, double b);
+
 void change__add(struct change *change, const struct change *more);
 bool change__is_real(const struct change *change, const struct noise *noise);
 /* Whether that quantile of the lengths changed. 1 is the maximum. */
@@ -41,7 +44,7 @@ bool quantile_changed(const struct histogram lengths[SIDES], double quantile,
 /* Time is cut into this many slices to see how steady a rate is. */
 #define SLICES 16
 
-/* By what part of itself the sum of the slices might differ in another run. */
+/* In another run, the sum of the slices might be higher or lower by a factor of 1 plus this. */
 double unsteadiness(const double slices[SLICES]);
 /* The same for the growth of a running total. 0 if it has too few points to tell. */
 double series__unsteadiness(const time_series *totals);

@@ -58,11 +58,10 @@ static void set_side(struct change *change, enum side side, struct range sum, do
 		     const struct comparison *comparison)
 {
 	double scale = 1 / comparison->pause_seconds[side];
+	double low = fmin(sum.low, sum.value / (1 + drift));
 
 	change->values[side] = sum.value * scale;
-	change->below[side] = (fmax(sum.value - sum.low, sum.value * drift) +
-			       sum.value * comparison->time_slack[side]) *
-			      scale;
+	change->below[side] = (sum.value - low * (1 - comparison->time_slack[side])) * scale;
 	change->above[side] = fmax(sum.high - sum.value, sum.value * drift) * scale;
 }
 

@@ -227,11 +227,13 @@ static void print_heading(struct table *table, const struct site_weigher *weighe
 		    VALUE_WIDTH, "new", CHANGE_WIDTH, "change");
 }
 
-static void print_caveats(struct table *table)
+static void print_caveats(struct table *table, enum metric metric)
 {
 	sentences caveats = { 0 };
 
 	caveats__all(table->page.profile, &caveats);
+	if (metric__info(metric)->is_level)
+		caveats__live(table->page.profile, &caveats);
 	if (table->has_noise)
 		page__print(
 			&table->page, STYLE_FAINT,
@@ -268,7 +270,7 @@ int diff_table__write(const struct profile *profile, const struct report_options
 				    ? options->metric
 				    : METRIC_ALLOC_BYTES);
 	print_sites(&table, &weigher, &changes, options->top ?: SITES_SHOWN);
-	print_caveats(&table);
+	print_caveats(&table, options->metric);
 	vec_free(&changes);
 	vec_free(&kinds);
 	return 0;
