@@ -135,6 +135,7 @@ def test_a_make_that_runs_200_compilers(lab):
         f"all: {' '.join(outputs)}\n%.s: unit.c\n\t@gcc -O2 -DNAME='\"$@\"' -S -o $@ $<\n"
     )
     lab.environment.pop("MAKEFLAGS", None)
+    lab.environment["CCACHE_DISABLE"] = "1"
     tracer = launch(lab, ["make", "-j2", "--no-builtin-rules"])
     recording = tracer.finish()
 

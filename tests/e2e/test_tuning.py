@@ -1,6 +1,7 @@
 """What a GC tuner asks for beside the pauses themselves."""
 
 import os
+from bisect import bisect
 from pathlib import Path
 
 import pytest
@@ -24,12 +25,14 @@ def test_the_worst_windows_follow_from_the_single_pauses(lab):
     (process,) = recording.processes()
     timeline = recording.json["timeline"]
     spans = [(at, at + length) for at, length in zip(timeline["start_ns"], timeline["length_ns"])]
+    starts, ends = zip(*spans)
+
+    def stopped_between(first, last):
+        overlapping = spans[bisect(ends, first) : bisect(starts, last)]
+        return sum(min(end, last) - max(start, first) for start, end in overlapping)
 
     for window, worst in zip(process["worst"]["window_ns"], process["worst"]["stopped_ns"]):
-        assert worst == max(
-            sum(max(0, min(end, last) - max(start, last - window)) for start, end in spans)
-            for _, last in spans
-        )
+        assert worst == max(stopped_between(last - window, last) for last in ends)
     assert "At worst 100% of 10 ms" in shown(recording.path)
 
 

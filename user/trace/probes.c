@@ -217,8 +217,7 @@ static int tie_to_live_thread(struct probes *probes)
 	links stale = { 0 };
 	int err = 0;
 
-	for_live_thread(tid, process)
-	{
+	for_live_thread(tid, process) {
 		/* Until then, the old events would count beside the new. */
 		if (counts && tied->count)
 			process__await_thread_exit(process, probes->tid);

@@ -14,7 +14,7 @@
 static void exit_thread(int signal)
 {
 	(void)signal;
-	syscall(SYS_exit, 0);
+	syscall(SYS_exit, 0); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
 }
 
 static void *idle(void *unused)

@@ -53,7 +53,7 @@ int open(const char *path, int flags, ...)
 }
 
 /* What a fortified program calls when it gives no mode. */
-int __open_2(const char *path, int flags)
+int __open_2(const char *path, int flags) /* NOLINT(bugprone-reserved-identifier) */
 {
 	return open(path, flags, 0);
 }
