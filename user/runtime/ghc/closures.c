@@ -54,8 +54,9 @@ static struct ghc_info read_info(struct ghc_closures *closures, uint64_t address
 		/* Their tables leave out pointers that the collector treats specially. */
 		return (struct ghc_info){ address, shared, 1 + payload, 1, (uint32_t)payload };
 	case GHC_TREC_CHUNK:
-		return (struct ghc_info){ address, shared, closures->sizes.transaction_chunk_words,
-					  0, closures->sizes.transaction_chunk_words };
+		/* Its unused entries hold anything, and those in use point to no array. */
+		return (struct ghc_info){ address, shared,
+					  .words = closures->sizes.transaction_chunk_words };
 	case GHC_BCO ... GHC_AP_STACK:
 	case GHC_ARR_WORDS ... GHC_MUT_ARR_PTRS_FROZEN_CLEAN:
 	case GHC_TSO:
