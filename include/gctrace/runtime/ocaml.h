@@ -77,6 +77,7 @@ struct ocaml_state {
 	__u64 free_words;      /* OCaml 4: the address of caml_fl_cur_wsz */
 	__u64 phase;	       /* OCaml 4: the address of caml_gc_phase */
 	__u64 cycles;	       /* OCaml 5: the address of caml_major_cycles_completed */
+	__u64 domains;	       /* OCaml 5: the address of stw_domains, or 0 */
 	__u64 is_fresh;	       /* the program had not started, so all that it has counted is new */
 	__u64 last_read;       /* user space's own: the bytes of all domains */
 	struct ocaml_marks at_attach; /* of the first domain; 0 if they could not be read */

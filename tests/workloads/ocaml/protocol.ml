@@ -7,6 +7,11 @@ let wait_for_go () =
 (* With the nursery emptied first, no collection falls between this and the next wait. *)
 let settled_counters () =
   Gc.minor ();
+  (* OCaml 5 adds to its count of major words only in a slice. *)
+  if Sys.ocaml_version >= "5" then begin
+    ignore (Sys.opaque_identity (ref (Gc.major_slice 1)));
+    Gc.minor ()
+  end;
   Gc.quick_stat ()
 
 let bytes (stat : Gc.stat) = 8. *. (stat.minor_words +. stat.major_words -. stat.promoted_words)

@@ -4,6 +4,8 @@
 
 #define MAX_STATE_SIZE 512
 #define MAX_WORDS 0x1p60
+#define MAX_SEARCHED_SIZE (1 << 20)
+#define MAX_CANDIDATES 1024
 
 enum reading_result {
 	UNREADABLE,
@@ -34,6 +36,14 @@ static uint64_t count_of(const struct ocaml_state *state, uint64_t bits)
 	return words >= 0 && words < MAX_WORDS ? (uint64_t)words : 0;
 }
 
+static bool owns_its_heap(const struct runtime_process *process, uint64_t domain)
+{
+	const struct ocaml_state *state = (const struct ocaml_state *)process->reader_state;
+	uint64_t heap = read_word(process, domain + state->layout.shared_heap);
+
+	return domain && read_word(process, heap + OCAML_HEAP_OWNER) == domain;
+}
+
 static enum reading_result count_domain(const struct runtime_process *process, uint64_t domain,
 					struct ocaml_marks *counted)
 {
@@ -55,9 +65,7 @@ static enum reading_result count_domain(const struct runtime_process *process, u
 	major = count_of(state, stats[OCAML_STAT_MAJOR]) + recent;
 	counted->attributed = count_of(state, stats[OCAML_STAT_MINOR]) * WORD + used;
 	counted->reported = counted->attributed + (major - promoted) * WORD;
-	/* A wrong layout shows in what the domain's heap says its owner is. */
-	if (layout->shared_heap &&
-	    read_word(process, fields[layout->shared_heap / WORD] + OCAML_HEAP_OWNER) != domain)
+	if (layout->shared_heap && !owns_its_heap(process, domain))
 		return UNREADABLE;
 	used -= MIN(used, OCAML_MAX_YOUNG_WORDS * WORD);
 	return end && used <= end - fields[layout->young_start / WORD] && promoted <= major
@@ -65,17 +73,14 @@ static enum reading_result count_domain(const struct runtime_process *process, u
 		       : UNREADABLE;
 }
 
-/* Where OCaml 5's array of running domains is, and how long. 0 if that is not known. */
+/* OCaml 5's running domains: their number, and from 5.3 on a pointer to them in place of them. */
 static uint32_t find_domains(const struct runtime_process *process, uint64_t *array)
 {
-	struct elf_symbol domains;
-	uint32_t count;
+	const struct ocaml_state *state = (const struct ocaml_state *)process->reader_state;
+	uint32_t count = (uint32_t)read_word(process, state->domains);
 
-	if (!elf_file__symbol(process->file, "stw_domains", &domains))
-		return 0;
-	count = (uint32_t)read_word(process, domains.address + process->bias);
-	*array = domains.address + process->bias + WORD;
-	if (domains.size == 2 * WORD)
+	*array = state->domains + WORD;
+	if (ocaml_release_of(process->facts)->has_domains_apart)
 		*array = read_word(process, *array);
 	return count <= MAX_DOMAINS ? count : 0;
 }
@@ -85,14 +90,44 @@ static uint64_t domain_at(const struct runtime_process *process, uint64_t array,
 	return read_word(process, read_word(process, array + index * WORD) + DOMAIN_STATE);
 }
 
+/* Stripping takes the symbol, but only that variable leads from a small number to a domain. */
+static void search_for_domains(struct runtime_process *process)
+{
+	struct ocaml_state *state = (struct ocaml_state *)process->reader_state;
+	uint64_t *words, array, start;
+	struct address_range bss;
+	size_t count, tries = 0;
+
+	if (!elf_file__section_range(process->file, ".bss", &bss))
+		return;
+	/* The runtime is linked last. */
+	count = MIN(bss.end - bss.start, MAX_SEARCHED_SIZE) / WORD;
+	start = (bss.end + process->bias) / WORD * WORD - count * WORD;
+	words = xcalloc(count, WORD);
+	if (!process__read(process->process, start, words, count * WORD))
+		count = 0;
+	for (size_t i = count; i-- > 1 && !state->domains && tries < MAX_CANDIDATES;) {
+		if (!words[i - 1] || words[i - 1] > MAX_DOMAINS || words[i] <= MAX_DOMAINS)
+			continue;
+		tries++;
+		state->domains = start + (i - 1) * WORD;
+		if (!find_domains(process, &array) ||
+		    !owns_its_heap(process, domain_at(process, array, 0)))
+			state->domains = 0;
+	}
+	free(words);
+}
+
 static enum reading_result count_domains(const struct runtime_process *process, __u64 *bytes)
 {
 	uint64_t orphans = runtime_process__address(process, "orphaned_alloc_stats"), array;
 	enum reading_result result = COUNTED;
-	struct word_counts ended, again;
+	struct word_counts ended = { 0 }, again = { 0 };
 	uint32_t count;
 
-	if (!process__read(process->process, orphans, &ended, sizeof(ended)))
+	/* Without that symbol, the sum lacks the domains that have ended, and the reader knows
+	 * more. */
+	if (orphans && !process__read(process->process, orphans, &ended, sizeof(ended)))
 		return UNREADABLE;
 	*bytes = (ended.minor + ended.major - ended.promoted) * WORD;
 	count = find_domains(process, &array);
@@ -104,7 +139,7 @@ static enum reading_result count_domains(const struct runtime_process *process, 
 	}
 	/* A domain that ends meanwhile hands over its counts, and moves another in the array. */
 	if (count != find_domains(process, &array) ||
-	    !process__read(process->process, orphans, &again, sizeof(again)) ||
+	    (orphans && !process__read(process->process, orphans, &again, sizeof(again))) ||
 	    again.minor != ended.minor)
 		return COLLECTING;
 	return count ? result : UNREADABLE;
@@ -115,10 +150,15 @@ void ocaml_start_counting(struct runtime_process *process)
 	struct ocaml_state *state = (struct ocaml_state *)process->reader_state;
 	uint64_t domain = 0, array;
 
-	if (state->allocated_words)
+	if (state->allocated_words) {
 		domain = read_word(process, state->domain_state);
-	else if (find_domains(process, &array))
-		domain = domain_at(process, array, 0);
+	} else {
+		state->domains = runtime_process__address(process, "stw_domains");
+		if (!state->domains)
+			search_for_domains(process);
+		if (find_domains(process, &array))
+			domain = domain_at(process, array, 0);
+	}
 	if (count_domain(process, domain, &state->at_attach) != COUNTED)
 		state->at_attach = (struct ocaml_marks){ 0 };
 }

@@ -7,6 +7,6 @@
 void ocaml_start_counting(struct runtime_process *process);
 /*
  * Compiled code keeps the nursery's pointer in a register, so while a domain runs, what it has
- * allocated since its last call into the runtime is missing. False for a stripped OCaml 5 program.
+ * allocated since its last call into the runtime is missing.
  */
 bool ocaml_read_allocated(struct runtime_process *process, uint64_t *bytes);

@@ -75,12 +75,20 @@ static const struct probe_site direct_sites[] = {
 
 /* The columns are those of struct ocaml_layout. 5.0 has no trigger but the nursery's start. */
 static const struct ocaml_release releases[] = {
-	{ "4.13", "caml_do_exit", { 48, 56, 72, 0, 216, 0, 296, 0, 88 }, false },
-	{ "4.14", "caml_ephe_list_pure", { 48, 56, 72, 0, 216, 0, 296, 0, 88 }, false },
-	{ "5.0", "caml_accum_alloc_stats", { 16, 24, 16, 32, 0, 120, 376, 272, 424 }, false },
-	{ "5.1", "caml_minor_collections_count", { 16, 24, 32, 40, 0, 128, 376, 272, 416 }, false },
-	{ "5.2", "caml_compactions_count", { 16, 24, 32, 40, 0, 128, 376, 272, 416 }, true },
-	{ "5.3", "caml_init_gc_stats", { 16, 24, 32, 40, 0, 128, 384, 280, 424 }, true },
+	{ "4.13", "caml_do_exit", { 48, 56, 72, 0, 216, 0, 296, 0, 88 }, false, false },
+	{ "4.14", "caml_ephe_list_pure", { 48, 56, 72, 0, 216, 0, 296, 0, 88 }, false, false },
+	{ "5.0",
+	  "caml_accum_alloc_stats",
+	  { 16, 24, 16, 32, 0, 120, 376, 272, 424 },
+	  false,
+	  false },
+	{ "5.1",
+	  "caml_minor_collections_count",
+	  { 16, 24, 32, 40, 0, 128, 376, 272, 416 },
+	  false,
+	  false },
+	{ "5.2", "caml_compactions_count", { 16, 24, 32, 40, 0, 128, 376, 272, 416 }, true, false },
+	{ "5.3", "caml_init_gc_stats", { 16, 24, 32, 40, 0, 128, 384, 280, 424 }, true, true },
 };
 
 static bool is_version(const char *text, char major)

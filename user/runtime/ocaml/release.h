@@ -9,6 +9,7 @@ struct ocaml_release {
 	const char *new_symbol; /* that every program exports from this release on */
 	struct ocaml_layout layout;
 	bool has_packed_places;
+	bool has_domains_apart;
 };
 
 /* NULL for an unknown version. */
