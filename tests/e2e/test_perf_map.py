@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from harness.child import wait_until
 from harness.host import children_of
 from harness.lab import built
 from harness.tracer import EVERY_STACK, attach
@@ -18,12 +19,12 @@ SETTLING_S = 0.03
 class Jit:
     """In a container, where its PID is 1 and its /tmp is a folder of the lab."""
 
-    def __init__(self, lab, container):
+    def __init__(self, lab, container, other_mappings=0):
         self.tmp = lab.private_copy("libc.so.6").parent
         (self.tmp / "jit").write_bytes(built("jit").read_bytes())
         (self.tmp / "jit").chmod(0o755)
-        script = 'mount --bind "$0" /tmp && LD_LIBRARY_PATH=/tmp exec /tmp/jit'
-        self.child = lab.start([*container, "sh", "-c", script, self.tmp])
+        script = 'mount --bind "$0" /tmp && LD_LIBRARY_PATH=/tmp exec /tmp/jit "$1"'
+        self.child = lab.start([*container, "sh", "-c", script, self.tmp, other_mappings])
         self.code = json.loads(self.child.stdout.next('"ready"'))["code"]
         self.map = self.tmp / "perf-1.map"
         (pid,) = children_of(self.child.pid)
@@ -32,8 +33,11 @@ class Jit:
     def entry(self, name):
         return f"{self.code:x} 8 {name}\n"
 
+    def has_settled(self):
+        return not self.map.exists() or time.time() - self.map.stat().st_mtime > SETTLING_S
+
     def allocate(self):
-        time.sleep(SETTLING_S)
+        wait_until(self.has_settled, "the map is older than the doubt about its time")
         self.child.send("go")
         self.child.stdout.next('"done"')
 
@@ -63,6 +67,13 @@ def test_a_map_is_followed_as_it_appears_grows_and_is_written_anew(jit):
     assert jit.names() == {"[unknown]", "first(int, char*)", "second"}
     jit.map.write_text(jit.entry("third") * 10)
     assert "third" in jit.names()
+
+
+def test_any_number_of_generated_mappings_leaves_room_for_the_files(lab, container):
+    jit = Jit(lab, container, other_mappings=20_000)
+    jit.map.write_text(jit.entry("generated"))
+
+    assert jit.names() == {"generated"}
 
 
 def test_a_sample_is_not_named_by_a_line_that_was_written_after_it(jit):

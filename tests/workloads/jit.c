@@ -1,4 +1,7 @@
-/* Calls malloc from code that it has generated, once for each line of its input. */
+/*
+ * Usage: jit [MAPPINGS]. Calls malloc from code that it has generated, once for each line of its
+ * input. It first makes so many other mappings of code.
+ */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,7 +19,19 @@ NAMED static void run(void *(*generated)(size_t size, allocator *allocate))
 	free(generated(BLOCK_SIZE, malloc));
 }
 
-int main(void)
+/* Every second page, or the kernel would join them. */
+static void map_code_apart(size_t count)
+{
+	size_t step = 2 * (size_t)getpagesize();
+	char *area = mmap(NULL, count * step, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (size_t i = 0; i < count; i++) {
+		if (mprotect(area + i * step, step / 2, PROT_READ | PROT_EXEC))
+			fail("cannot map more code");
+	}
+}
+
+int main(int argc, char **argv)
 {
 #ifdef __aarch64__
 	/* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x1; ldp x29, x30, [sp], #16; ret */
@@ -32,6 +47,7 @@ int main(void)
 
 	if (page == MAP_FAILED)
 		fail("cannot map a page for code");
+	map_code_apart(argc > 1 ? strtoul(argv[1], NULL, 10) : 0);
 	memcpy(page, code, sizeof(code));
 	__builtin___clear_cache(page, (char *)page + sizeof(code));
 	print("{\"ready\": %d, \"code\": %zu}\n", getpid(), (size_t)page);
