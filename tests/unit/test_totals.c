@@ -190,15 +190,20 @@ TEST(a_count_is_shared_out_only_as_far_as_samples_explain_it)
 	struct observations bursts = unseen;
 	double sampled = 1e6 * BLOCK, count = 10 * sampled;
 
-	assert_true(totals__from_count(&always, 1.2 * sampled, 1.2 * sampled).unsampled_bytes == 0);
-	assert_true(totals__from_count(&always, count, count).unsampled_bytes == count - sampled);
-	assert_false(totals__from_count(&always, count, count).estimated);
+	assert_true(totals__from_count(&always, 1.2 * sampled, 1.2 * sampled, 0).unsampled_bytes ==
+		    0);
+	assert_true(totals__from_count(&always, count, count, 0).unsampled_bytes ==
+		    count - sampled);
+	assert_false(totals__from_count(&always, count, count, 0).estimated);
+	assert_false(totals__from_count(&always, count, count, count / 2000).estimated);
+	assert_true(totals__from_count(&always, count, count, count / 500).estimated);
 	run_for(&unseen, 9 * NS_PER_S);
-	assert_true(totals__from_count(&unseen, count, count).unsampled_bytes == count - sampled);
+	assert_true(totals__from_count(&unseen, count, count, 0).unsampled_bytes ==
+		    count - sampled);
 	add_windows(&bursts, lane_of(1000), 3);
 	run_for(&bursts, 9 * NS_PER_S);
-	assert_true(totals__from_count(&bursts, count, count).unsampled_bytes == 0);
-	assert_true(totals__from_count(&bursts, count, count).bytes == count);
+	assert_true(totals__from_count(&bursts, count, count, 0).unsampled_bytes == 0);
+	assert_true(totals__from_count(&bursts, count, count, 0).bytes == count);
 }
 
 TEST(large_blocks_that_were_all_seen_keep_their_sum)

@@ -62,7 +62,7 @@ static void take_probes_alone(struct heap *heap)
 static void take_count(struct heap *heap, double count, double unread)
 {
 	const struct instance *instance = heap->probes.instance;
-	double most;
+	double error = instance->has_tail ? heap->seen.stride : 0, most;
 
 	/* A count that is taken at each collection lags behind. */
 	if (!instance->was_polled)
@@ -72,7 +72,7 @@ static void take_count(struct heap *heap, double count, double unread)
 	if (!instance->was_polled && !instance->collector)
 		most = fmax(most, totals__from_probes(&heap->seen).bytes_high);
 	heap->probes.tracee->has_results |= count > 0;
-	assign(heap, totals__from_count(&heap->seen, count, most));
+	assign(heap, totals__from_count(&heap->seen, count, most, error));
 }
 
 static void take_own_count(struct instance *instance)

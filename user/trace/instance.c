@@ -274,6 +274,8 @@ static double add_tail(struct instance *instance, double polled, struct seen_byt
 
 	instance->likely_most = polled + fmax(counted + estimated, (double)instance->last_step);
 	/* A hit may stand for bytes from before the poll, so a last report is the surer figure. */
+	instance->has_tail =
+		!instance->plan->runtime->collects_at_exit || instance->last_report < polled;
 	if (instance->plan->runtime->collects_at_exit && instance->last_report > polled)
 		counted = 0;
 	/* Either may be the more recent. */
@@ -299,6 +301,7 @@ double instance__count_bytes(struct instance *instance, struct seen_bytes seen)
 		instance->counted_at_last_report = seen_by_now(instance, seen).counted;
 	}
 	instance->likely_most = 0;
+	instance->has_tail = false;
 	instance->last_count =
 		is_current ? fmax(reported, polled) : add_tail(instance, polled, seen);
 	return instance->last_count;

@@ -37,6 +37,7 @@ struct instance {
 	/* The same counter, as the reader passes it on at each collection. */
 	double last_report;
 	double counted_at_last_report;
+	bool has_tail; /* the count lacks its last reading, and ends with what the probes saw */
 	double likely_most; /* of the bytes, if bursts may have missed the last of them */
 };
 

@@ -18,6 +18,7 @@
 #define MAX_BURST_SCALE 10.0
 /* Slow paths see the memory that is handed out, and miss up to this much of what is allocated. */
 #define SLOW_PATH_SHORTFALL 0.1
+#define NEGLIGIBLE_ERROR 0.001
 #define UNSAMPLED_SLACK (16 << 20)
 #define MAX_UNSAMPLED_SHARE 0.25
 
@@ -136,20 +137,22 @@ struct heap_totals totals__from_probes(const struct observations *seen)
 	return totals;
 }
 
-struct heap_totals totals__from_count(const struct observations *seen, double least, double most)
+struct heap_totals totals__from_count(const struct observations *seen, double least, double most,
+				      double error)
 {
+	double notable_error = error > least * NEGLIGIBLE_ERROR ? error : 0;
 	struct estimated_totals gap = { 0 };
 	struct heap_totals totals = {
 		.bytes = least,
-		.bytes_low = least,
-		.bytes_high = most,
+		.bytes_low = fmax(least - notable_error, 0),
+		.bytes_high = most + notable_error,
 		.has_gap = spans__have_gap(&seen->spans),
 		.coverage = coverage_of(seen),
 		.effective_samples = effective_samples(seen),
 	};
 	double sampled, explained;
 
-	totals.estimated = totals.has_gap || most > least;
+	totals.estimated = totals.has_gap || totals.bytes_high > least;
 	/* Without a window, no sample stands for the gap. */
 	if (seen->bursts.windows)
 		gap = totals__of_gap(seen);

@@ -54,9 +54,12 @@ struct heap_totals {
 /* What the process allocated while the probes were off, however rough. */
 struct estimated_totals totals__of_gap(const struct observations *seen);
 struct heap_totals totals__from_probes(const struct observations *seen);
-/* For slow paths, with a runtime that says itself that it allocated from `least` to `most` bytes.
+/*
+ * For slow paths, with a runtime that says itself that it allocated from `least` to `most` bytes,
+ * give or take `error`.
  */
-struct heap_totals totals__from_count(const struct observations *seen, double least, double most);
+struct heap_totals totals__from_count(const struct observations *seen, double least, double most,
+				      double error);
 /* How much of a runtime's count is that of its large blocks, which have probes of their own. */
 double totals__direct_part(const struct observations *pooled, const struct observations *direct,
 			   double count);
