@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "arch/x86_64/references.h"
-#include "profile/census.h"
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/names.h"
 #include "stack/source_map.h"
