@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "arch/x86_64/relocate.h"
 #include "gctrace/injection.h"
 #include "runtime/plan.h"
 #include "target/linkage.h"
+#include "target/relocate.h"
 #include "target/usdt.h"
 #include "util/text.h"
 

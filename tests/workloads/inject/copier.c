@@ -67,8 +67,6 @@ static NAMED void keep(void)
 	counted(&sites[0], malloc(1000), 1000);
 }
 
-/* NOLINTEND(clang-analyzer-*) */
-
 int main(int argc, char **argv)
 {
 	static const char *const own_names[] = { "tc_free", "mi_free" };
@@ -94,3 +92,5 @@ int main(int argc, char **argv)
 	print_sites(sites, COUNT_OF(sites));
 	return 0;
 }
+
+/* NOLINTEND(clang-analyzer-*) */

@@ -1,4 +1,7 @@
-/* Copies the first instructions of a function, so that they do the same at any other address. */
+/*
+ * Copies the first instructions of a function, so that they do the same at any other address. Only
+ * an architecture that can inject defines these.
+ */
 #pragma once
 
 #include "target/listing.h"
