@@ -45,7 +45,6 @@ struct link_request probes__request(const struct probes *probes);
 void probes__add_point(const struct probes *probes, struct link_request *request,
 		       const struct probe *probe);
 
-#define probes__would_endanger(probes, set) false
 /* All of them, until further notice. A failure that matters is noted in the profile. */
 int probes__attach(struct probes *probes);
 void probes__detach(struct probes *probes);
