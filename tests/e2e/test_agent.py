@@ -163,7 +163,9 @@ def test_heap_has_what_is_live_now(island):
 
 def test_no_sample_ever_falls_and_a_difference_is_the_growth(island):
     agent = Agent(island, "--budget", "10")
-    traced(agent, "shares", "phases").go()
+    # pprof gives all copies of a file the addresses of whichever comes first.
+    libc = island.private_copy("libc.so.6")
+    traced(agent, "shares", "phases", libc=libc).go()
     url = f"{agent.url}/debug/pprof/allocs"
     before = {}
 
@@ -176,7 +178,7 @@ def test_no_sample_ever_falls_and_a_difference_is_the_growth(island):
 
     for _ in range(5):
         earlier = total_of("ocaml")
-        ocaml = traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**11)
+        ocaml = traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**11, libc=libc)
         ocaml.go()
         wait_until(lambda: total_of("ocaml") > earlier, "its samples show", PATIENCE_SECONDS)
         ocaml.child.signal(signal.SIGKILL)
@@ -268,7 +270,7 @@ def test_a_difference_has_the_bytes_of_its_own_seconds(island, query):
 
 def test_a_total_that_is_not_known_is_absent_with_its_reason(island):
     # With so small a budget, there will never be enough bursts.
-    agent = Agent(island, "--budget", "0.001", "--method", "burst")
+    agent = Agent(island, "--comm", "shares", "--budget", "0.001", "--method", "burst")
     workload = traced(agent, "shares", "periodic", 4_000_000)
     truth = workload.run().total.bytes
     metrics = agent.metrics_when(lambda m: m.series("unknown") and not m.sum("traced_processes"))

@@ -322,7 +322,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_estimate_that_is_revised_down_does_not_fall_or_count_twice),
 		cmocka_unit_test(a_counter_is_absent_while_its_growth_is_not_known),
-		cmocka_unit_test(a_process_that_ends_unknown_leaves_a_gap_in_the_counter_and_no_total),
+		cmocka_unit_test(
+			a_process_that_ends_unknown_leaves_a_gap_in_the_counter_and_no_total),
 		cmocka_unit_test(what_is_counted_after_a_gap_is_exact_again),
 		cmocka_unit_test(pruning_keeps_everything_while_there_is_room),
 		cmocka_unit_test(pruning_makes_room_and_leaves_the_totals),

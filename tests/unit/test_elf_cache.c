@@ -1,5 +1,6 @@
 /* Which of the files that nothing maps are kept. */
 #include "elf_fixture.h"
+#include "unit.h"
 #include "util/clock.h"
 
 TEST(an_idle_file_goes_when_it_is_deleted_changed_or_long_unused)

@@ -54,7 +54,8 @@ TEST(a_trace_with_no_end_gets_every_note_and_keeps_the_rare_ones)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_flood_of_one_kind_leaves_room_for_another_and_repeats_count_once),
+		cmocka_unit_test(
+			a_flood_of_one_kind_leaves_room_for_another_and_repeats_count_once),
 		cmocka_unit_test(a_trace_with_no_end_gets_every_note_and_keeps_the_rare_ones),
 	};
 

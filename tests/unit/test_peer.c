@@ -82,7 +82,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_client_is_known_until_it_closes_its_socket),
-		cmocka_unit_test(a_listener_on_the_port_of_a_client_that_is_not_here_is_not_taken_for_it),
+		cmocka_unit_test(
+			a_listener_on_the_port_of_a_client_that_is_not_here_is_not_taken_for_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -134,7 +134,8 @@ static void carry_times(struct books *books, struct account *account)
 						  copier__string(copier, runtime->version) });
 }
 
-static struct allocator *allocator_of(struct books *books, const struct account *account, size_t tap)
+static struct allocator *allocator_of(struct books *books, const struct account *account,
+				      size_t tap)
 {
 	const struct heap_profile *heap = account->process->heaps.items[tap];
 	struct allocator *allocator =

@@ -25,7 +25,7 @@ struct book_options {
 struct meter {
 	/* Its sites are whole numbers, and add up to a little less than its totals. */
 	struct heap_profile heap;
-	bool has_only_shares; /* of totals that were not known; it then counts nothing */
+	bool has_only_shares;	/* of totals that were not known; it then counts nothing */
 	VEC(double) at_pruning; /* each site's bytes, when they were last pruned */
 	struct attic attic;
 };
@@ -58,7 +58,7 @@ struct allocator {
 
 struct service {
 	char *labels; /* as Prometheus reads them, which also tells it from the others */
-	struct process_profile *entry; /* its names, times and pauses */
+	struct process_profile *entry;	  /* its names, times and pauses */
 	struct process_profile *departed; /* the heaps' totals of the processes that have gone */
 	VEC(struct meter *) meters;
 	VEC(struct allocator) allocators;
@@ -155,7 +155,8 @@ void allocator__add_running(struct allocator *allocator, const struct tap *tap,
 			    const struct heap_profile *heap);
 /* When the process leaves the service. */
 void allocator__take_over_gaps(struct allocator *allocator, struct tap *tap);
-void tap__note_gaps(struct tap *tap, const struct heap_profile *heap, bool has_run, bool is_counted);
+void tap__note_gaps(struct tap *tap, const struct heap_profile *heap, bool has_run,
+		    bool is_counted);
 
 /* In totals.c: adds what the process has allocated in its service, without the stacks. */
 void account__add_totals(const struct account *account, struct copier *from_tracer,
@@ -166,8 +167,8 @@ void account__add_totals(const struct account *account, struct copier *from_trac
 void tap__count(struct tap *tap, struct books *books, struct service *service,
 		const struct heap_profile *heap, bool has_run);
 /* With `is_last`, what is owed is settled even if there is no new sample. */
-void tap__share_out(struct tap *tap, struct books *books, struct service *service, const struct heap_profile *heap,
-		    bool is_last);
+void tap__share_out(struct tap *tap, struct books *books, struct service *service,
+		    const struct heap_profile *heap, bool is_last);
 /* How full the books are of stacks: 1 is the limit, and above CROWDED small ones are folded. */
 #define CROWDED 0.75
 double books__fullness(const struct books *books);

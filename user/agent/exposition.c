@@ -207,9 +207,8 @@ static double objects_of(const struct allocator *allocator, const struct heap_pr
 	return allocator->why_absent[FIGURE_OBJECTS] || !sum->objects ? NAN : sum->objects;
 }
 
-static void put_allocators(struct page *page,
-			   void (*put_one)(struct page *page, const char *labels,
-					   const struct allocator *allocator))
+static void put_allocators(struct page *page, void (*put_one)(struct page *page, const char *labels,
+							      const struct allocator *allocator))
 {
 	vec_for_each(service, &page->books->services) {
 		if (!service__is_current(*service, page->books))

@@ -73,6 +73,7 @@ static void widen_range(struct heap_profile *sum, const struct tap *tap, double 
 {
 	const struct heap_reading *now = &tap->last;
 	double estimate = fmax(now->bytes - tap->exact_bytes, 1);
+	double most = now->bytes_high - tap->exact_bytes;
 
 	if (isnan(now->bytes)) {
 		sum->bytes_low += bytes;
@@ -80,7 +81,8 @@ static void widen_range(struct heap_profile *sum, const struct tap *tap, double 
 		return;
 	}
 	sum->bytes_low += bytes * fmin(fmax(now->bytes_low - tap->exact_bytes, 0) / estimate, 1);
-	sum->bytes_high += bytes * fmax((now->bytes_high - tap->exact_bytes) / estimate, 1);
+	/* With no upper bound, the sum has none from then on. */
+	sum->bytes_high += most < estimate ? bytes : bytes * most / estimate;
 }
 
 void tap__count(struct tap *tap, struct books *books, struct service *service,
@@ -238,8 +240,7 @@ static void credit_shares(struct tap *tap, struct books *books, struct service *
 		site->weight.objects = round(site->weight.objects);
 		tap->owed.amount -= site->weight.amount;
 		tap->owed.objects -= site->weight.objects;
-		credit(books, meter, site,
-		       site->weight.amount >= sum.amount * NOTABLE_SHARE);
+		credit(books, meter, site, site->weight.amount >= sum.amount * NOTABLE_SHARE);
 		tap->paid_ns = now_ns();
 	}
 	vec_free(&news);

@@ -22,7 +22,7 @@
 struct client {
 	int fd;
 	bool has_asked;
-	bool was_cut; /* and its thread has yet to notice */
+	bool was_cut;	      /* and its thread has yet to notice */
 	uint64_t deadline_ns; /* 0 while its reply is being made, and once it has been cut */
 	size_t reply_size;
 };

@@ -221,7 +221,8 @@ static void add_stacks(struct viewer *viewer, struct heap_profile *heap, const s
 	struct site_table all = with_earlier_values(viewer, meter);
 	struct site_iter sites = site_table__sites(&all);
 	struct weight dropped = { .amount = sum_of(&meter->heap.sites, false) - sum_of(&all, false),
-				  .objects = sum_of(&meter->heap.sites, true) - sum_of(&all, true) };
+				  .objects =
+					  sum_of(&meter->heap.sites, true) - sum_of(&all, true) };
 	struct site site;
 
 	while (site_iter__next(&sites, &site))
@@ -383,10 +384,10 @@ static void subtract_entry(struct copier *copier, struct process_profile *entry,
 	vec_for_each(old, &before->heaps) {
 		vec_for_each(heap, &entry->heaps) {
 			/* A process's own heap may change its method; a meter's is its identity. */
-			bool is_other_meter =
-				!entry->runtimes.count && ((*heap)->method != (*old)->method ||
-							   (*heap)->estimated != (*old)->estimated ||
-							   !isnan((*heap)->bytes) != !isnan((*old)->bytes));
+			bool is_other_meter = !entry->runtimes.count &&
+					      ((*heap)->method != (*old)->method ||
+					       (*heap)->estimated != (*old)->estimated ||
+					       !isnan((*heap)->bytes) != !isnan((*old)->bytes));
 
 			if (!is_other_meter &&
 			    is_same_text(copier, (*old)->runtime, (*heap)->runtime))

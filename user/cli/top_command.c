@@ -166,7 +166,8 @@ static void print_table(const struct top *top, FILE *out)
 
 	print_status(top, out);
 	if (is_screen)
-		fputs("Sort: s p w a h r   Choose: arrows   Stacks: Enter   Notes: n   End: q\n", out);
+		fputs("Sort: s p w a h r   Choose: arrows   Stacks: Enter   Notes: n   End: q\n",
+		      out);
 	rows__print_heading(&top->rows, out);
 	fputc('\n', out);
 	for (size_t i = first; i < top->rows.shown.count && i - first < room; i++) {

@@ -1,6 +1,7 @@
 /*
  * The sentences that the reader of every report should see. Room for them is short, and a host can
- * have the same thing said of each of its processes. So the commonest kind makes way for the others.
+ * have the same thing said of each of its processes. So the commonest kind makes way for the
+ * others.
  */
 #include "profile/notes.h"
 

@@ -12,7 +12,7 @@ struct recent_note {
 
 struct recent_notes {
 	VEC(struct recent_note) list; /* the oldest first */
-	uint64_t forgotten_ns; /* when the profile last forgot what it had noted */
+	uint64_t forgotten_ns;	      /* when the profile last forgot what it had noted */
 };
 
 /* Moves the profile's notes here. Those that make way for them are counted in its losses. */

@@ -271,8 +271,10 @@ static void print_remarks(const struct row *row, const struct profile *profile, 
 void row__print(const struct row *row, const struct profile *profile, FILE *out)
 {
 	static struct figure (*const formats[COLUMN_COUNT])(double) = {
-		[COLUMN_STOPPED] = format_percent, [COLUMN_P99] = format_duration,
-		[COLUMN_WORST] = format_duration,  [COLUMN_RSS] = format_size,
+		[COLUMN_STOPPED] = format_percent,
+		[COLUMN_P99] = format_duration,
+		[COLUMN_WORST] = format_duration,
+		[COLUMN_RSS] = format_size,
 	};
 	const struct process_profile *process = row->process;
 	const char *home = whereabouts__home(&process->where, profile);
