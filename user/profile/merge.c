@@ -109,8 +109,8 @@ static void absorb_heap(struct heap_profile *into, const struct heap_profile *fr
 	into->bytes += round(from->bytes);
 	into->objects += round(from->objects);
 	/* What the others allocated is still a lower bound. */
-	into->bytes_low += round(total.low);
-	into->bytes_high += round(total.high);
+	into->bytes_low += total.low;
+	into->bytes_high += total.high;
 	add_to(&into->windows, from->windows);
 	add_to(&into->samples, from->samples);
 	absorb_sites(&into->sites, heap_profile__sites(from), translation);

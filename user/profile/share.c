@@ -58,13 +58,16 @@ struct site_sum site_iter__sum(struct site_iter iter, bool of_objects)
 	return sum;
 }
 
+/* In whole bytes, as a recording has them. */
 struct range heap_profile__total(const struct heap_profile *heap)
 {
-	if (isnan(heap->bytes))
-		return (struct range){ NAN, fmax(heap->bytes_low, 0), NAN };
+	double bytes = round(heap->bytes), low = fmax(round(heap->bytes_low), 0);
+
+	if (isnan(bytes))
+		return (struct range){ NAN, low, NAN };
 	if (!heap->estimated)
-		return (struct range){ heap->bytes, heap->bytes, heap->bytes };
-	return (struct range){ heap->bytes, fmax(heap->bytes_low, 0), heap->bytes_high };
+		return (struct range){ bytes, bytes, bytes };
+	return (struct range){ bytes, low, round(heap->bytes_high) };
 }
 
 /* By the cube-root approximation of Wilson and Hilferty. */

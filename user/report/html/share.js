@@ -19,7 +19,8 @@ function gammaQuantile(mean, variance, errors) {
 function sumRange(value, variance, missed) {
   const high = gammaQuantile(value + missed, variance + missed ** 2, LIKELY_ERRORS);
   const low = gammaQuantile(value, variance, -LIKELY_ERRORS);
-  return { value, low, high: Math.max(high, value + LIKELY_ERRORS * Math.sqrt(Math.max(variance, 0))) };
+  const error = LIKELY_ERRORS * Math.sqrt(Math.max(variance, 0));
+  return { value, low, high: Math.max(high, value + error) };
 }
 
 function leastShare(part, rest) {
