@@ -27,7 +27,9 @@ __noinline int pick(struct sampler *sampler, __u64 size)
 			sampler__backoff(bpf_ringbuf_query(&sample_ring, BPF_RB_RING_SIZE),
 					 bpf_ringbuf_query(&sample_ring, BPF_RB_AVAIL_DATA));
 
-		interval *= backoff;
+		/* Spare samples too must give way. */
+		if (backoff > 1)
+			interval = sampler->interval * backoff;
 		interval = interval < MAX_INTERVAL ? interval : MAX_INTERVAL;
 	}
 	return (draw * interval >> 32) < size ? (int)interval : 0;
