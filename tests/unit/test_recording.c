@@ -2,9 +2,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "profile/filter.h"
 #include "profile/live.h"
 #include "profile/recording.h"
 #include "profiles.h"
+#include "report/diff/comparison.h"
 #include "report/report.h"
 
 static const char *const format_names[] = { "summary", "folded", "svg", "json" };
@@ -139,6 +141,23 @@ TEST(a_gzip_file_cut_anywhere_is_refused)
 	profile__free(profile);
 }
 
+static void cut_and_compare(struct bytes recording, const struct profile *other)
+{
+	struct comparison comparison = { .names = { "old", "new" } };
+	struct report_options options = { .comparison = &comparison };
+	FILE *out = fopen("/dev/null", "w");
+	struct error error;
+	struct profile *read = parse(recording, &error);
+
+	profile__filter(read, &(struct filter){ .since_ns = read->start_ns + 1 }, &error);
+	if (!comparison__init(&comparison, read, other, &error)) {
+		assert_int_equal(format__write(format__summary(), read, &options, out), 0);
+		assert_int_equal(flame_graph__write(read, &options, out), 0);
+	}
+	profile__free(read);
+	fclose(out);
+}
+
 /* Puts each odd value in the place of each number, and reports on all that is accepted. */
 static void try_any_value_anywhere(const struct profile *profile)
 {
@@ -170,8 +189,10 @@ static void try_any_value_anywhere(const struct profile *profile)
 			struct profile *read = parse((struct bytes){ text, strlen(text) }, &error);
 
 			*(read ? &accepted : &refused) += 1;
-			if (read)
+			if (read) {
+				cut_and_compare((struct bytes){ text, strlen(text) }, profile);
 				profile__merge(read, profile);
+			}
 			for (size_t j = 0; read && j < ARRAY_SIZE(format_names); j++)
 				free(render(read, format_names[j], METRIC_DEFAULT).data);
 			profile__free(read);

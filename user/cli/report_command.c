@@ -134,21 +134,20 @@ static uint64_t time_in(const struct profile *profile, const struct moment *mome
 static int narrow(struct request *request, struct profile *profile, struct error *error)
 {
 	struct filter *filter = &request->filter;
-	struct stretch *stretch = &filter->stretch;
 
 	filter->pids = request->pids.items;
 	filter->pid_count = request->pids.count;
-	*stretch = (struct stretch){ time_in(profile, &request->since),
-				     time_in(profile, &request->until) };
+	filter->since_ns = time_in(profile, &request->since);
+	filter->until_ns = time_in(profile, &request->until);
 	if (!profile->start_unix_ns &&
 	    (request->since.kind == MOMENT_UNIX || request->until.kind == MOMENT_UNIX)) {
 		error__set(error, -EINVAL, "the recording has no dates");
 		return error__cure(error, -EINVAL, "give a time into the trace, such as 30s");
 	}
-	if (stretch->until_ns && stretch->until_ns <= MAX(stretch->since_ns, profile->start_ns)) {
+	if (filter->until_ns && filter->until_ns <= MAX(filter->since_ns, profile->start_ns)) {
 		error__set(error, -EINVAL, "--until is no later than %s",
-			   stretch->since_ns > profile->start_ns ? "--since"
-								 : "the start of the trace");
+			   filter->since_ns > profile->start_ns ? "--since"
+								: "the start of the trace");
 		return error__cure(error, -EINVAL, "the trace began at %s",
 				   format_timestamp(profile->start_unix_ns).text);
 	}

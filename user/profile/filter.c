@@ -8,6 +8,7 @@
 #include "profile/live.h"
 #include "profile/process.h"
 #include "profile/share.h"
+#include "profile/stretch.h"
 
 int stack_pattern__compile(struct stack_pattern *pattern, const char *option, const char *text,
 			   struct error *error)
@@ -371,7 +372,7 @@ static void describe_traces(struct profile *profile, const struct filter *filter
 
 static void describe_censuses(struct profile *profile, const struct filter *filter)
 {
-	if (stretch__is_given(filter->stretch))
+	if (filter->since_ns || filter->until_ns)
 		profile__note(profile, "--since and --until leave a census and its series whole.");
 	if (filter->focus.text || filter->ignore.text)
 		profile__notef(
@@ -385,6 +386,7 @@ static void describe_censuses(struct profile *profile, const struct filter *filt
 
 int profile__filter(struct profile *profile, const struct filter *filter, struct error *error)
 {
+	struct stretch stretch = { filter->since_ns, filter->until_ns };
 	pause_records records = { 0 };
 	int err = check_names(profile, filter, error);
 
@@ -392,8 +394,8 @@ int profile__filter(struct profile *profile, const struct filter *filter, struct
 		return err;
 	take_pauses(profile, filter, &records);
 	err = narrow_processes(profile, filter, error);
-	if (!err && stretch__is_given(filter->stretch) && !profile__is_census(profile)) {
-		err = profile__keep_stretch(profile, filter->stretch, &records, error);
+	if (!err && (stretch.since_ns || stretch.until_ns) && !profile__is_census(profile)) {
+		err = profile__keep_stretch(profile, stretch, &records, error);
 	} else {
 		vec_for_each(record, &records)
 			timeline__add(&profile->timeline, record);

@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "profile/stretch.h"
+#include "profile/profile.h"
 #include "util/error.h"
 
 struct stack_pattern {
@@ -19,7 +19,9 @@ struct filter {
 	struct stack_pattern
 		focus; /* keeps the stacks with a frame whose name or file it matches */
 	struct stack_pattern ignore; /* drops them */
-	struct stretch stretch;
+	/* Keeps the pauses that start in this stretch. An end of 0 is none. */
+	uint64_t since_ns;
+	uint64_t until_ns;
 };
 
 int stack_pattern__compile(struct stack_pattern *pattern, const char *option, const char *text,

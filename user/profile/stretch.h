@@ -11,11 +11,6 @@ struct stretch {
 	uint64_t until_ns;
 };
 
-static inline bool stretch__is_given(struct stretch stretch)
-{
-	return stretch.since_ns || stretch.until_ns;
-}
-
 /*
  * Makes the pauses anew from those of `records`, the profile's emptied timeline, that are in the
  * stretch. Fails if no process was traced then.
