@@ -21,10 +21,9 @@ struct task_struct___group {
 	struct signal_struct___count *signal;
 } __attribute__((preserve_access_index));
 
-/* By PID, as gctrace sees it. User space adds those that it wants. */
+/* By PID, as gctrace sees it. User space adds those that it wants, and may forget some. */
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, MAX_CHANNELS);
 	__type(key, int);
 	__type(value, struct final_footprint);
