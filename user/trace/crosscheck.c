@@ -70,7 +70,7 @@ double memory_history__growth(const struct memory_history *history, const struct
 
 static size_t step_at(const struct memory_history *history, uint64_t time_ns)
 {
-	return (time_ns - MIN(history->first_ns, time_ns)) / history->step_ns;
+	return (time_ns - MIN(history->first_ns, time_ns)) / MAX(history->step_ns, FIRST_STEP_NS);
 }
 
 void memory_history__add(struct memory_history *history, uint64_t time_ns,
