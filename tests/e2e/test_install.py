@@ -119,6 +119,7 @@ def test_the_package_is_clean_and_starts_nothing(lab):
     assert not output(installed("lintian"), "--fail-on", "error,warning", package)
     assert "lib/systemd/system/gctrace.service" in files_under(root)
     assert "systemd-sysusers" in postinst
+    (root / "etc").mkdir(exist_ok=True)
     output(installed("systemd-sysusers"), f"--root={root}")
     assert (root / "etc/group").read_text().startswith("gctrace-readers:")
     assert "=start" not in postinst and "invoke start" not in postinst

@@ -100,7 +100,7 @@ class Agent:
             return condition(seen[0])
 
         try:
-            wait_until(holds, "the metrics are as expected", PATIENCE_SECONDS)
+            wait_until(holds, "the metrics are as expected", patience=60)
         except TimeoutError as timeout:
             lines = [line for line in seen[0].text.splitlines() if not re.match("#|.*le=", line)]
             raise TimeoutError("\n".join(lines)) from timeout

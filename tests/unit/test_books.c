@@ -163,6 +163,8 @@ TEST(a_process_that_ends_unknown_leaves_a_gap_in_the_counter_and_no_total)
 	start(&host, 1, "app");
 	process = start(&host, 2, "app");
 	estimate(process, 1e6, NAN, NAN);
+	process->cpu_ns = 0;
+	process->end_ns = now_ns();
 	end(&host, process);
 	assert_false(shows(&host, COUNTER));
 	host.books.services.items[0]->allocators.items[0].left_behind[FIGURE_BYTES].until_ns = 0;

@@ -96,11 +96,17 @@ void books__on_pause(struct books *books, const struct pause_report *report)
 	service__add_pause(account_of(books, report->process)->service, books, report);
 }
 
+/* The CPU clock of a process that has ended cannot be read a last time. */
+static bool may_have_run(const struct process_profile *process, uint64_t since_cpu_ns)
+{
+	return process->cpu_ns > since_cpu_ns || process->end_ns;
+}
+
 /* Most of a host's processes never have, and need no series. */
 static bool has_allocated(const struct process_profile *process)
 {
 	vec_for_each(heap, &process->heaps) {
-		if ((*heap)->bytes > 0 || (isnan((*heap)->bytes) && process->cpu_ns))
+		if ((*heap)->bytes > 0 || (isnan((*heap)->bytes) && may_have_run(process, 0)))
 			return true;
 	}
 	return false;
@@ -156,7 +162,7 @@ static struct account *carry_over(struct books *books, const struct process_prof
 	if (!find_account(books, process) && !has_allocated(process))
 		return NULL;
 	account = account_of(books, process);
-	has_run = process->cpu_ns > account->cpu_ns;
+	has_run = may_have_run(process, account->cpu_ns);
 	carry_times(books, account);
 	for (size_t i = 0; i < process->heaps.count; i++) {
 		struct tap *tap;

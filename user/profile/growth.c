@@ -39,5 +39,7 @@ double heap_profile__counted_since(const struct heap_profile *heap,
 
 const char *heap_profile__why_unknown(const struct heap_profile *heap)
 {
-	return heap->unwatched_cpu_ns > 0 && !is_blind(heap) ? "too-few-bursts" : "not-visible";
+	bool has_gap = heap->method == METHOD_BURST || heap->unwatched_cpu_ns > 0;
+
+	return has_gap && !is_blind(heap) ? "too-few-bursts" : "not-visible";
 }
