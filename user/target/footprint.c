@@ -7,8 +7,12 @@ static double size_in(const char *status, const char *label)
 
 bool process__read_footprint(const struct process *process, struct footprint *footprint)
 {
-	char *status = read_thread_status(process->tid);
+	char *status = NULL;
 
+	for_live_thread(tid, process) {
+		free(status);
+		status = read_thread_status(tid);
+	}
 	*footprint = (struct footprint){
 		.anonymous = size_in(status, "RssAnon:"),
 		.shared = size_in(status, "RssShmem:"),

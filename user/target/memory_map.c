@@ -54,7 +54,13 @@ bool memory_map__read(struct memory_map *map, const struct process *process)
 {
 	struct region region;
 
-	*map = (struct memory_map){ .text = process->pidfd < 0 ? NULL : read_text(process->tid) };
+	*map = (struct memory_map){ 0 };
+	if (process->pidfd < 0)
+		return false;
+	for_live_thread(tid, process) {
+		free(map->text);
+		map->text = read_text(tid);
+	}
 	for (char *rest = map->text, *line; (line = strsep(&rest, "\n"));) {
 		if (parse_region(line, &region))
 			vec_push(&map->regions, region);

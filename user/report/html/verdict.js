@@ -45,7 +45,7 @@ function siteCard(scope, reveal, { id, title, metricName, note }) {
 function leakVerdicts({ recording, words, processes }, leaking) {
   const chosen = new Set(processes);
   const all = recording.processes.flatMap((process, row) =>
-    (chosen.has(process) && words.liveVerdicts?.[row]) || []);
+    (chosen.has(process) && words.liveVerdicts[row]) || []);
   const texts = (list) => [...new Set(list.map(({ text }) => text))].slice(0, VERDICTS_SHOWN);
   const doubts = all.filter(({ clear }) => !clear);
   return { clear: leaking || doubts.length ? [] : texts(all), doubts: texts(doubts) };

@@ -58,12 +58,12 @@ static bool has_huge_pages(void)
 
 const char *node_option_that_moves_code(const struct runtime_process *process)
 {
-	int tid = process->process->tid;
+	bool is_asked_for = false;
 
 	if (!elf_file__has_section(process->file, MOVER_SECTION) || !has_huge_pages())
 		return NULL;
-	return is_asked_for_in(tid, "cmdline", "") ||
-			       is_asked_for_in(tid, "environ", "NODE_OPTIONS=")
-		       ? "--use-largepages"
-		       : NULL;
+	for_live_thread(tid, process->process)
+		is_asked_for = is_asked_for_in(tid, "cmdline", "") ||
+			       is_asked_for_in(tid, "environ", "NODE_OPTIONS=");
+	return is_asked_for ? "--use-largepages" : NULL;
 }
