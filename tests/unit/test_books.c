@@ -144,6 +144,11 @@ TEST(a_counter_is_absent_while_its_growth_is_not_known)
 	assert_true(shows(&host, COUNTER));
 	assert_close(recorded(&host).bytes_high, 9e6, 0);
 
+	estimate(process, 2e6, 6e6, 9e6);
+	process->heaps.items[0]->objects /= 2;
+	assert_true(shows(&host, "\"allocated_objects_total\",reason=\"revised\""));
+	assert_true(shows(&host, COUNTER));
+
 	estimate(process, 2e6, 3e6, 4e6);
 	assert_false(shows(&host, COUNTER));
 	assert_true(shows(&host, "reason=\"revised\""));

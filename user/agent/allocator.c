@@ -57,7 +57,7 @@ void allocator__add_running(struct allocator *allocator, const struct tap *tap,
 
 	for (int figure = FIGURE_BYTES; figure <= FIGURE_OBJECTS; figure++) {
 		why[figure] = reason_now(&tap->gaps[figure]) ?: why[figure];
-		if (!why[figure] && tap->behind_ns > allocator->risen_ns)
+		if (!why[figure] && tap->behind_ns[figure] > allocator->risen_ns[figure])
 			why[figure] = "revised";
 	}
 	if (heap->live && heap->live->given_up_ns) {

@@ -47,7 +47,7 @@ struct gap {
 struct allocator {
 	uint32_t runtime;
 	uint32_t leaves_out;
-	uint64_t risen_ns;		      /* when its bytes last grew */
+	uint64_t risen_ns[FIGURE_COUNT];      /* when its counters last grew */
 	struct gap left_behind[FIGURE_COUNT]; /* by processes that have gone */
 
 	/* As of the last update. */
@@ -82,9 +82,9 @@ struct service {
 struct tap {
 	struct heap_reading at_joining; /* its service, after a rename */
 	struct heap_reading last;
-	struct weight counted; /* the highest totals so far */
-	double exact_bytes;    /* the part of those that is no estimate */
-	uint64_t behind_ns;    /* since when the estimate has been lower than that; or 0 */
+	struct weight counted;		  /* the highest totals so far */
+	double exact_bytes;		  /* the part of those that is no estimate */
+	uint64_t behind_ns[FIGURE_COUNT]; /* since when an estimate has been lower; or 0 */
 	struct gap gaps[FIGURE_COUNT];
 	bool is_unknown; /* what it last grew by */
 

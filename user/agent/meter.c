@@ -55,16 +55,15 @@ static double rise(double *highest, double now)
 }
 
 /* The counter waits for an estimate that has fallen to catch up, but not for long. */
-static void allow_for_revision(struct tap *tap, const struct heap_profile *heap, bool has_run)
+static void allow_for_revision(double *counted, uint64_t *behind_ns, double total, bool has_run)
 {
-	if (isnan(heap->bytes) || floor(heap->bytes) >= tap->counted.amount) {
-		tap->behind_ns = 0;
-	} else if (!tap->behind_ns) {
-		tap->behind_ns = has_run ? now_ns() : 0;
-	} else if (now_ns() - tap->behind_ns > REVISION_PATIENCE_NS) {
-		tap->counted.amount = floor(heap->bytes);
-		tap->counted.objects = fmin(tap->counted.objects, floor(heap->objects));
-		tap->behind_ns = 0;
+	if (isnan(total) || floor(total) >= *counted) {
+		*behind_ns = 0;
+	} else if (!*behind_ns) {
+		*behind_ns = has_run ? now_ns() : 0;
+	} else if (now_ns() - *behind_ns > REVISION_PATIENCE_NS) {
+		*counted = floor(total);
+		*behind_ns = 0;
 	}
 }
 
@@ -91,6 +90,7 @@ void tap__count(struct tap *tap, struct books *books, struct service *service,
 	double bytes = heap_profile__counted_since(heap, &tap->last), objects;
 	struct meter wanted = meter_for(books, heap), *meter;
 	bool is_counted_again = heap->method == METHOD_BURST && !isnan(bytes);
+	uint64_t *risen_ns;
 
 	tap__note_gaps(tap, heap, has_run, is_counted_again);
 	tap->last = heap_profile__reading(heap);
@@ -102,7 +102,10 @@ void tap__count(struct tap *tap, struct books *books, struct service *service,
 		bytes = rise(&tap->counted.amount, fmax(heap->bytes, tap->last.bytes_low));
 	}
 	objects = rise(&tap->counted.objects, heap->objects);
-	allow_for_revision(tap, heap, has_run);
+	allow_for_revision(&tap->counted.amount, &tap->behind_ns[FIGURE_BYTES], heap->bytes,
+			   has_run);
+	allow_for_revision(&tap->counted.objects, &tap->behind_ns[FIGURE_OBJECTS], heap->objects,
+			   has_run);
 	meter = bytes || objects ? meter_like(service, &wanted) : NULL;
 	/* What was counted one way is not shown under another. */
 	if (meter && tap->meter && tap->meter != meter)
@@ -122,8 +125,11 @@ void tap__count(struct tap *tap, struct books *books, struct service *service,
 		tap->exact_bytes += bytes;
 	tap->owed.amount += bytes;
 	tap->owed.objects += objects;
+	risen_ns = service__allocator(service, meter->heap.runtime)->risen_ns;
 	if (bytes > 0)
-		service__allocator(service, meter->heap.runtime)->risen_ns = now_ns();
+		risen_ns[FIGURE_BYTES] = now_ns();
+	if (objects > 0)
+		risen_ns[FIGURE_OBJECTS] = now_ns();
 }
 
 double books__fullness(const struct books *books)
