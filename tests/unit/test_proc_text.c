@@ -36,7 +36,8 @@ TEST(a_line_is_not_read_past_its_end)
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
 		snprintf(maps, sizeof(maps), "%s%0*d", starts[i],
 			 (int)(LINE_BUFFER_SIZE - 1 - strlen(starts[i])), 0);
-		process__for_each_code(&(struct process){ 0 }, count_code, &count);
+		process__for_each_code(&(struct process){ .tid = 1, .pidfd = -1 }, count_code,
+				       &count);
 		assert_int_equal(count, i);
 	}
 }
