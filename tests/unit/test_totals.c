@@ -135,7 +135,7 @@ TEST(ranges_hold_whatever_a_trap_leaves_behind)
 		add_windows(&seen, lane_of(loops[i][1]), 50);
 		totals = totals__from_probes(&seen);
 		assert_true(holds(totals, truth) && holds(totals, totals.bytes));
-		assert_true(totals.bytes_high / totals.bytes_low < (loops[i][0] > 1000 ? 2.2 : 25));
+		assert_true(totals.bytes_high / totals.bytes_low < (loops[i][0] > 1000 ? 3.5 : 30));
 	}
 }
 

@@ -20,7 +20,8 @@
 struct program {
 	struct process_profile *sum; /* of all the processes of one name */
 	double bytes;		     /* as far as they are known */
-	double touched;		     /* new memory */
+	double least_bytes;
+	double touched; /* new memory */
 	bool estimated;
 	bool unknown;
 	bool active;
@@ -40,6 +41,7 @@ static void measure(struct program *program)
 		program->active = true;
 		program->estimated |= heap->estimated;
 		program->unknown |= isnan(heap->bytes);
+		program->least_bytes += heap_profile__total(heap).low;
 		program->bytes += isnan(heap->bytes) ? heap_profile__total(heap).low : heap->bytes;
 	}
 	if (program->sum->faults)
@@ -222,9 +224,11 @@ static void print_overview(struct page *page, const program_list *programs)
 
 		if (program->unknown && !program->bytes)
 			snprintf(allocated, sizeof(allocated), "unknown");
-		else if (program->unknown || program->estimated)
-			snprintf(allocated, sizeof(allocated), "%s %s",
-				 program->unknown || sum->late_ns ? "at least" : "about",
+		else if (program->unknown || (program->estimated && sum->late_ns))
+			snprintf(allocated, sizeof(allocated), "at least %s",
+				 format_rough_size(program->least_bytes).text);
+		else if (program->estimated)
+			snprintf(allocated, sizeof(allocated), "about %s",
 				 format_rough_size(program->bytes).text);
 		else if (sum->heaps.count)
 			snprintf(allocated, sizeof(allocated), "%s%s",

@@ -11,15 +11,18 @@
 /* How far off the cost of a trap may be: measured in this window, and taken from another. */
 #define ECHO_ERROR 0.03
 #define CALIBRATION_ERROR 0.3
+/* A phase that no window has met may be this much denser than the rest. */
+#define UNSEEN_DENSITY 3
 #define STANDARD_ERRORS 2.2
 
 /*
  * After a trap the branch predictor and the caches are cold, and no two misses overlap. Loops of
  * 13 ns to 2 µs a call lost between nothing and 0.3 of a trap to that, and ran up to 8 times
- * slower.
+ * slower. An interpreter, whose code is large, runs up to twice as slowly for microseconds more.
  */
 static const struct assumptions {
 	double aftermath;   /* in traps */
+	double warm_share;  /* of the time beyond that, which the same work takes untraced */
 	double least_share; /* of the time between traps that is work, whatever the aftermath */
 	double least_call_ns;
 	double trap_errors;	 /* by which a trap costs more than was measured */
@@ -27,9 +30,9 @@ static const struct assumptions {
 	double edge_work;	 /* scales the work that is thought to hide in a window's edges */
 	double contention;	 /* threads that are slowed down get in each other's way less */
 } assumptions[BOUND_COUNT] = {
-	[BOUND_LOW] = { 0, 1, 20, -1, -2, 2, 1.25 },
-	[BOUND_LIKELY] = { 0.17, 0.25, 12, 0, 0.5, 1, 1 },
-	[BOUND_HIGH] = { 0.4, 0.08, 5, 1, 2, 0.3, 0.85 },
+	[BOUND_LOW] = { 0, 1, 1, 20, -1, -2, 2, 1.25 },
+	[BOUND_LIKELY] = { 0.17, 1, 0.25, 12, 0, 0.5, 1, 1 },
+	[BOUND_HIGH] = { 0.4, 0.6, 0.08, 5, 1, 2, 0.3, 0.85 },
 };
 
 void burst_estimate__init(struct burst_estimate *estimate, double trap_ns)
@@ -91,7 +94,8 @@ static double own_work_ns(const struct burst_estimate *estimate, const struct as
 			 (double)lane->long_gap_ns * work_in_long_gaps(estimate, assumed) -
 			 traps_ns;
 
-	between = fmax(between * assumed->least_share, between - aftermath_ns);
+	between = fmax(between * assumed->least_share,
+		       (between - aftermath_ns) * assumed->warm_share);
 	between = fmax(between, assumed->least_call_ns * (double)(lane->traps + 1));
 	/* The process's CPU clock runs on during interrupts. */
 	return between * assumed->contention * (1 + interrupt_share(estimate)) +
@@ -168,7 +172,8 @@ struct estimated_totals burst_estimate__totals(const struct burst_estimate *esti
 				       rate * rate * estimate->cpu_squared,
 			       0);
 	/* Where a few dense windows hold most bytes, the truth may well hold one more of them. */
-	double one_more = estimate->top_rate * estimate->cpu_ns / (double)estimate->windows;
+	double one_more = fmax(estimate->top_rate, UNSEEN_DENSITY * rate) * estimate->cpu_ns /
+			  (double)estimate->windows;
 	struct estimated_totals totals = { .objects = estimate->objects * stretch };
 	double up;
 
