@@ -79,8 +79,8 @@ def test_dead_pinned_arrays_are_told_from_those_that_keep_their_blocks(lab, way,
     dead = census.types["dead pinned ARR_WORDS"]["bytes"]
 
     assert_exact(census)
-    # The block that is being filled is on none of the runtime's lists.
-    assert kept == pytest.approx(COUNT * 64, abs=4096)
+    # The block that each capability is filling is on none of the runtime's lists.
+    assert kept == pytest.approx(COUNT * 64, abs=4096 * (2 if "-N2" in options else 1))
     assert dead >= 0.99 * COUNT * 64 * 49
     assert dead <= census.totals["fragmented_bytes"] <= census.totals["heap_bytes"] - kept
     assert census.totals["sparse_pages"] >= 0.99 * dead / 4096

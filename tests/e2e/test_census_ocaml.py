@@ -102,7 +102,7 @@ def test_a_series_shows_the_type_that_grows(lab):
 def test_the_compiler_at_work(lab, version):
     compiler = Compiler(lab, batches=60, version=version)
     taker = Taker(lab, compiler.pid)
-    taker.wait_until_seized()
+    taker.wait_until_armed()
     compiler.child.send("0")
     census = taker.finish()
 

@@ -176,10 +176,9 @@ static void reads_what_dwz_has_shared(void **state)
 			"a/b/lib.debug") " && mv shared.debug a && mkdir -p $(dirname " BY_ID
 					 ") && ln -s /a/b/lib.debug " BY_ID),
 		/* These have only strings in common. */
-		FORM(GCC
-		     "-g && echo 'long inner, middle;' >twin.c && gcc -g -shared twin.c -o twin.so"
-		     " && dwz -qm shared.debug lib.so twin.so && ! readelf -S shared.debug | grep -q debug_info"
-		     " && readelf -S lib.so | grep -q debugaltlink"),
+		FORM("echo 'struct { char a[3]; } inner, middle;' >twin.c && gcc -g -shared twin.c -o twin.so"
+		     " && gcc -g1 -O2 -fPIC -shared source.c -o lib.so && dwz -qm shared.debug lib.so twin.so"
+		     " && readelf -SW shared.debug >list && grep -q debug_str list && ! grep -q debug_info list"),
 		FORM(GCC "-g" DWZ("-5") " && rm shared.debug", CHAIN,
 		     "*a file that was not found."));
 }

@@ -43,7 +43,6 @@ struct probe_site {
 	uint8_t old_block;
 	uint8_t result; /* where the block is stored, if it is not returned */
 	uint8_t weight; /* of code that samples for itself; `result` is then the block */
-	bool may_throw; /* an exception would not survive a return probe */
 
 	/* With a point, the reader is called with these operands, and says what was allocated. */
 	uint8_t point;
@@ -123,7 +122,8 @@ struct runtime {
 	enum reader reader;
 	/* What it allocates with no call of malloc, and so goes unseen: "objects of up to ...". */
 	const char *unseen_by_malloc;
-	/* One that the process was given, by which it copies its file's code as it starts; or NULL. */
+	/* One that the process was given, by which it copies its file's code as it starts; or NULL.
+	 */
 	const char *(*option_that_moves_code)(const struct runtime_process *process);
 	/* Its own count of its collections, to check the probes against. */
 	bool (*read_collections)(struct runtime_process *process, uint64_t *count);

@@ -12,10 +12,16 @@
 #define MAX_PACKED_SIZE (MAX_MINI_DEBUG_SIZE / 4)
 #define STEP (32 << 10)
 
-static int inflate_into(int fd, lzma_stream *stream, const struct elf_image *image,
+struct inflater {
+	lzma_stream stream;
+	uint8_t in[STEP], out[STEP];
+};
+
+static int inflate_into(int fd, struct inflater *inflater, const struct elf_image *image,
 			const Elf64_Shdr *section)
 {
-	uint8_t in[STEP], out[STEP];
+	uint8_t *in = inflater->in, *out = inflater->out;
+	lzma_stream *stream = &inflater->stream;
 	lzma_ret status = LZMA_OK;
 
 	while (status == LZMA_OK) {
@@ -23,15 +29,15 @@ static int inflate_into(int fd, lzma_stream *stream, const struct elf_image *ima
 
 		if (!stream->avail_in) {
 			stream->next_in = in;
-			stream->avail_in = MIN(sizeof(in), section->sh_size - stream->total_in);
+			stream->avail_in = MIN(STEP, section->sh_size - stream->total_in);
 			if (!elf_image__read(image, section->sh_offset + stream->total_in, in,
 					     stream->avail_in))
 				return -EINVAL;
 		}
 		stream->next_out = out;
-		stream->avail_out = sizeof(out);
+		stream->avail_out = STEP;
 		status = lzma_code(stream, LZMA_RUN);
-		size = sizeof(out) - stream->avail_out;
+		size = STEP - stream->avail_out;
 		if (stream->total_out > MAX_MINI_DEBUG_SIZE || status == LZMA_MEMLIMIT_ERROR ||
 		    write(fd, out, size) != (ssize_t)size)
 			return -E2BIG;
@@ -42,7 +48,7 @@ static int inflate_into(int fd, lzma_stream *stream, const struct elf_image *ima
 int mini_debug_open(const struct elf_image *image, struct elf_image **mini, uint64_t *inflated)
 {
 	const Elf64_Shdr *section = elf_image__section(image, ".gnu_debugdata");
-	lzma_stream stream = LZMA_STREAM_INIT;
+	struct inflater inflater = { .stream = LZMA_STREAM_INIT };
 	int fd, err = -E2BIG;
 
 	if (!elf_image__holds(image, section))
@@ -52,10 +58,10 @@ int mini_debug_open(const struct elf_image *image, struct elf_image **mini, uint
 	fd = memfd_create("mini-debug", MFD_CLOEXEC);
 	if (fd < 0)
 		return -E2BIG;
-	if (lzma_stream_decoder(&stream, MAX_DECODER_MEMORY, 0) == LZMA_OK)
-		err = inflate_into(fd, &stream, image, section);
-	*inflated = stream.total_out;
-	lzma_end(&stream);
+	if (lzma_stream_decoder(&inflater.stream, MAX_DECODER_MEMORY, 0) == LZMA_OK)
+		err = inflate_into(fd, &inflater, image, section);
+	*inflated = inflater.stream.total_out;
+	lzma_end(&inflater.stream);
 	if (err) {
 		close(fd);
 		return err;
