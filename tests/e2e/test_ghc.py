@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.lab import Unavailable, built, installations
+from harness.real_time import real_time
 from harness.tracer import EVERY_STACK, EXACT, attach, launch
 from harness.workload import Workload
 
@@ -69,7 +70,9 @@ def assert_agrees(recording, account):
     ],
 )
 def test_pauses_equal_the_runtimes_own(lab, way, options):
-    recording, account, _ = run(lab, [built(f"ghc_sites-{way}"), "keep", 10], "-A4m", *options)
+    command = [built(f"ghc_sites-{way}"), "keep", 10]
+    with real_time():
+        recording, account, _ = run(lab, command, "-A4m", *options)
     rows = recording.pauses("ghc").values()
     # The runtime's clock starts once the threads have stopped.
     collecting_ns = sum(row["total_ns"] - (row.get("stop_ns") or 0) for row in rows)

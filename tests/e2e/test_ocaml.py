@@ -9,6 +9,7 @@ import pytest
 from harness.architecture import IS_EMULATED
 from harness.lab import built
 from harness.ocaml import Compiler, memprof_shares, own_stacks, prefix_of, traced_shares, versions
+from harness.real_time import real_time
 from harness.tracer import EVERY_STACK, EXACT, attach, launch
 from harness.workload import Workload
 
@@ -191,8 +192,8 @@ def test_the_live_heap_leaves_out_what_died_during_the_cycle(lab, version):
 
 
 def test_pause_time_equals_that_of_the_runtimes_events(lab):
-    # Time off the CPU between a probe and the runtime's own clock would count for one side only.
-    workload = Workload(lab, f"ocaml_events-{NEWEST}", wrapper=["nice", "-n", "-20"])
+    with real_time():
+        workload = Workload(lab, f"ocaml_events-{NEWEST}")
     tracer = attach(lab, workload.pid)
     workload.go()
     events = workload.message("minor_ns")
