@@ -104,6 +104,7 @@ def test_the_page_says_what_is_left_out(page):
     [
         {"bytes": None},
         {"coverage": 0.5},
+        {"method": "burst", "estimated": True, "windows": 40},
         {"leaves_out": "small objects"},
         {"sites": None},
     ],
@@ -169,3 +170,15 @@ def test_a_graph_states_the_samples_that_it_is_drawn_from(path):
     assert stated() == "37"
     assert stated("--metric", "alloc-bytes") == "3,680"
     assert stated("--metric", "alloc-bytes", "--focus", "render") == "680"
+
+
+@pytest.mark.parametrize("other", [None, {"bytes": 0, "verdict": "memory-grows"}], ids=str)
+def test_an_all_clear_for_one_process_is_none_for_another_of_its_name(tmp_path, other):
+    clear, doubtful = typical(), typical()
+    clear.heap["live"] = {"bytes": 100, "peak_bytes": 100, "verdict": "clear"}
+    if other:
+        doubtful.heap["live"] = other
+    paths = [clear.save(tmp_path / "a.json"), doubtful.save(tmp_path / "b.json")]
+
+    assert "keep rising" in shown(paths[0]) and "No verdict" not in shown(paths[0])
+    assert "No verdict" in shown(*paths) and "No verdict" in shown(*reversed(paths))

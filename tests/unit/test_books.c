@@ -1,6 +1,7 @@
 /* The agent's books, over stretches of time that an end-to-end test cannot wait for. */
 #include "agent/exposition.h"
 #include "agent/views.h"
+#include "profile/live.h"
 #include "profiles.h"
 
 struct host {
@@ -200,6 +201,26 @@ TEST(what_is_counted_after_a_gap_is_exact_again)
 	host__clear(&host);
 }
 
+TEST(pauses_and_frees_that_are_not_seen_are_said_to_be_unknown)
+{
+	struct process_profile *process;
+	struct host host;
+
+	host__init(&host);
+	process = start(&host, 1, "app");
+	estimate(process, 1e6, 2e6, 3e6);
+	heap_profile__live(process->heaps.items[0])->bytes = 1000;
+	assert_true(shows(&host, "\ngctrace_live_bytes{"));
+	process->heaps.items[0]->live->verdict = LIVE_GAPS;
+	process->has_unseen_pauses = true;
+	assert_false(shows(&host, "\ngctrace_live_bytes{"));
+	assert_true(shows(&host, "\"live_bytes\",reason=\"gaps\""));
+	assert_true(shows(&host, "\"gc_stopped_seconds_total\",reason=\"not-visible\""));
+	end(&host, process);
+	assert_false(shows(&host, "not-visible"));
+	host__clear(&host);
+}
+
 TEST(pruning_keeps_everything_while_there_is_room)
 {
 	struct process_profile *running;
@@ -332,6 +353,7 @@ int main(void)
 		cmocka_unit_test(
 			a_process_that_ends_unknown_leaves_a_gap_in_the_counter_and_no_total),
 		cmocka_unit_test(what_is_counted_after_a_gap_is_exact_again),
+		cmocka_unit_test(pauses_and_frees_that_are_not_seen_are_said_to_be_unknown),
 		cmocka_unit_test(pruning_keeps_everything_while_there_is_room),
 		cmocka_unit_test(pruning_makes_room_and_leaves_the_totals),
 		cmocka_unit_test(a_stack_that_was_pruned_goes_on_from_its_last_value),

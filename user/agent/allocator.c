@@ -62,6 +62,9 @@ void allocator__add_running(struct allocator *allocator, const struct tap *tap,
 	}
 	if (heap->live && heap->live->given_up_ns) {
 		why[FIGURE_LIVE] = "stopped";
+	} else if (heap->live &&
+		   (heap->live->verdict == LIVE_GAPS || heap->live->unfollowed_bytes > 0)) {
+		why[FIGURE_LIVE] = "gaps";
 	} else if (heap->live) {
 		allocator->live_bytes = fmax(allocator->live_bytes, 0) + heap->live->bytes;
 		allocator->live_variance += pow(heap->live->bytes_error, 2);

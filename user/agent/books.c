@@ -130,6 +130,7 @@ static void carry_times(struct books *books, struct account *account)
 	service->entry->traced_ns += growth(&account->until_ns, process->end_ns ?: now_ns());
 	service->entry->cpu_ns += growth(&account->cpu_ns, process->cpu_ns);
 	service->entry->late_ns += growth(&account->late_ns, process->late_ns);
+	service->entry->has_unseen_pauses |= process->has_unseen_pauses;
 	service->stopped_ns += stopped_ns;
 	if (stopped_ns)
 		crowding__widen(&service->crowding, process_profile__crowding(process));
@@ -159,7 +160,7 @@ static struct account *carry_over(struct books *books, const struct process_prof
 	struct account *account;
 	bool has_run;
 
-	if (!find_account(books, process) && !has_allocated(process))
+	if (!find_account(books, process) && !has_allocated(process) && !process->has_unseen_pauses)
 		return NULL;
 	account = account_of(books, process);
 	has_run = may_have_run(process, account->cpu_ns);
@@ -218,15 +219,17 @@ void books__settle(struct books *books)
 		carry_over(books, *process, true, true);
 }
 
-static void update_allocators(struct books *books)
+static void update_absences(struct books *books)
 {
 	vec_for_each(service, &books->services) {
+		(*service)->misses_pauses = false;
 		vec_for_each(allocator, &(*service)->allocators)
 			allocator__begin_update(allocator);
 	}
 	hashmap_for_each(entry, &books->accounts) {
 		const struct account *account = entry->pointer;
 
+		account->service->misses_pauses |= account->process->has_unseen_pauses;
 		for (size_t i = 0; i < account->taps.count; i++)
 			allocator__add_running(allocator_of(books, account, i),
 					       &account->taps.items[i],
@@ -240,7 +243,7 @@ void books__update(struct books *books, bool with_stacks)
 
 	vec_for_each(process, &books->copier.from->processes)
 		carry_over(books, *process, with_stacks, false);
-	update_allocators(books);
+	update_absences(books);
 	books__drop_expired(books);
 	if (with_stacks && unpruned_ns > (books__fullness(books) > CROWDED ? CROWDED_PRUNE_EVERY_NS
 									   : PRUNE_EVERY_NS))

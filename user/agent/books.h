@@ -63,6 +63,7 @@ struct service {
 	VEC(struct meter *) meters;
 	VEC(struct allocator) allocators;
 	size_t running;
+	bool misses_pauses; /* of a running process, as of the last update */
 
 	/* The entry's own take all processes for threads of one. */
 	uint64_t stopped_ns;

@@ -145,8 +145,23 @@ static void put_recent_max(struct page *page, const struct service *service)
 
 static void put_stopped(struct page *page, const struct service *service)
 {
-	if (service->entry->pauses.count)
+	if (service->entry->pauses.count && !service->misses_pauses)
 		put(page, service->labels, seconds(service->stopped_ns));
+}
+
+static void put_absence(struct page *page, const char *labels, const char *metric,
+			const char *reason)
+{
+	char *more = add_label(add_label(xstrdup(labels), "metric", metric), "reason", reason);
+
+	put(page, more, 1);
+	free(more);
+}
+
+static void put_unseen_pauses(struct page *page, const struct service *service)
+{
+	if (service->misses_pauses)
+		put_absence(page, service->labels, "gc_stopped_seconds_total", "not-visible");
 }
 
 static void put_traced(struct page *page, const struct service *service)
@@ -237,14 +252,9 @@ static void put_live_error(struct page *page, const char *labels, const struct a
 static void put_absences(struct page *page, const char *labels, const struct allocator *allocator)
 {
 	for (int figure = 0; figure < FIGURE_COUNT; figure++) {
-		char *more;
-
-		if (!allocator->why_absent[figure])
-			continue;
-		more = add_label(xstrdup(labels), "metric", figure_names[figure]);
-		more = add_label(more, "reason", allocator->why_absent[figure]);
-		put(page, more, 1);
-		free(more);
+		if (allocator->why_absent[figure])
+			put_absence(page, labels, figure_names[figure],
+				    allocator->why_absent[figure]);
 	}
 }
 
@@ -322,6 +332,7 @@ static void write_allocators(struct page *page)
 	put_allocators(page, put_live_error);
 	begin(page, "unknown", "gauge", "1 for a metric that has no sample just now, and why.");
 	put_allocators(page, put_absences);
+	put_services(page, put_unseen_pauses);
 	begin(page, "left_out", "gauge", "1 for what no figure of an allocator includes.");
 	put_allocators(page, put_left_out);
 }

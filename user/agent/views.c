@@ -125,6 +125,7 @@ static void add_live(struct viewer *viewer, struct process_profile *entry,
 
 	live->bytes += heap->live->bytes;
 	live->objects += heap->live->objects;
+	live->unfollowed_bytes += heap->live->unfollowed_bytes;
 	live->bytes_error = hypot(live->bytes_error, heap->live->bytes_error);
 	add_live_sites(viewer, live, heap->live);
 }

@@ -44,11 +44,11 @@ static int roughness(enum method method)
 	return ranks[method];
 }
 
-static void absorb_live(struct live_profile *into, const struct live_profile *from,
+static void absorb_live(struct live_profile *into, const struct live_profile *from, bool is_first,
 			const struct translation *translation)
 {
 	struct translation unbounded = *translation;
-	bool is_first = !into->peak_bytes;
+	bool is_alone = !into->peak_bytes;
 
 	live_profile__absorb_verdict(into, from, is_first);
 	into->bytes += from->bytes;
@@ -66,8 +66,8 @@ static void absorb_live(struct live_profile *into, const struct live_profile *fr
 		absorb_sites(&into->tables[table], site_table__sites(&from->tables[table]),
 			     &unbounded);
 	/* Levels over time are those of one process. */
-	into->peak_ns = is_first ? from->peak_ns + translation->shift_ns : 0;
-	series__copy(&into->series, is_first ? &from->series : &(time_series){ 0 },
+	into->peak_ns = is_alone ? from->peak_ns + translation->shift_ns : 0;
+	series__copy(&into->series, is_alone ? &from->series : &(time_series){ 0 },
 		     translation->shift_ns);
 }
 
@@ -100,6 +100,8 @@ static void absorb_heap(struct heap_profile *into, const struct heap_profile *fr
 			const struct translation *translation)
 {
 	struct range total = heap_profile__total(from);
+	bool had_live = into->live;
+	bool any_unfollowed = (!had_live && into->bytes != 0) || (!from->live && from->bytes != 0);
 
 	pool_samples(into, from);
 	into->leaves_out = into->leaves_out ?: renumber(translation->strings, from->leaves_out);
@@ -115,7 +117,10 @@ static void absorb_heap(struct heap_profile *into, const struct heap_profile *fr
 	add_to(&into->samples, from->samples);
 	absorb_sites(&into->sites, heap_profile__sites(from), translation);
 	if (from->live)
-		absorb_live(heap_profile__live(into), from->live, translation);
+		absorb_live(heap_profile__live(into), from->live, !had_live, translation);
+	/* An all-clear for some of the processes is none for them all. */
+	if (any_unfollowed && into->live && into->live->verdict == LIVE_CLEAR)
+		into->live->verdict = LIVE_GAPS;
 }
 
 static struct pause_profile *kind_in(struct process_profile *into, const struct pause_profile *kind,

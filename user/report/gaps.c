@@ -21,6 +21,7 @@ struct gaps {
 	double lost;
 	double floor; /* of a total that is not known */
 	bool is_unknown;
+	bool had_bursts;
 };
 
 static void gaps__add(struct gaps *gaps, const struct heap_profile *heap, double traced_ns)
@@ -32,6 +33,7 @@ static void gaps__add(struct gaps *gaps, const struct heap_profile *heap, double
 		gaps->traced_ns += traced_ns;
 		gaps->watched_ns += traced_ns * heap->coverage;
 	}
+	gaps->had_bursts |= heap->method == METHOD_BURST || heap->windows;
 	gaps->is_unknown |= isnan(heap->bytes);
 	gaps->floor += fmax(heap_profile__total(heap).low, 0);
 	while (site_iter__next(&sites, &site)) {
@@ -61,6 +63,8 @@ static void describe(const struct profile *profile, const struct gaps *gaps, sen
 			list,
 			"The %s %s was watched for %s of the time, and has stacks only from then.",
 			name, noun, format_percent(gaps->watched_ns / gaps->traced_ns).text);
+	else if (gaps->had_bursts && !gaps->traced_ns)
+		sentences__add(list, "The %s %s was watched only in bursts.", name, noun);
 	if (unattributed >= 0.5)
 		sentences__add(list, "%s of the bytes of the %s %s have no stack: see %s%s%s.",
 			       format_percent(unattributed / gaps->bytes).text, name, noun,

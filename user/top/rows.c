@@ -167,7 +167,8 @@ void rows__refresh(struct rows *rows, const struct profile *profile)
 
 		row->time_ns = now;
 		measure_pauses(row, wall_ns);
-		if (!measure_allocations(row, wall_ns) && !process->pauses.count)
+		if (!measure_allocations(row, wall_ns) && !process->pauses.count &&
+		    !process->has_unseen_pauses)
 			continue;
 		measure_heap(row);
 		row->figures[COLUMN_RSS] = rss_of(rows, process);
@@ -262,6 +263,8 @@ static void print_remarks(const struct row *row, const struct profile *profile, 
 	else if (is_rough(rate))
 		fprintf(out, "  (alloc: %s to %s)", format_rough_size(rate->low).text,
 			format_rough_size(rate->high).text);
+	if (row->process->has_unseen_pauses)
+		fputs("  (pauses: not-visible)", out);
 	if (*row->heap_mark == '?')
 		fputs("  (--live has stopped)", out);
 	if (left_out_of(row->process))
@@ -289,6 +292,8 @@ void row__print(const struct row *row, const struct profile *profile, FILE *out)
 			print_rate(row, out);
 		else if (column == COLUMN_HEAP)
 			print_heap(row, out);
+		else if (column != COLUMN_RSS && process->has_unseen_pauses)
+			print_figure(out, "", "?");
 		else
 			print_figure(out, "", isnan(figure) ? "-" : formats[column](figure).text);
 	}
