@@ -118,6 +118,7 @@ TEST(late_probes_and_lost_hits_give_a_range)
 	lossy.lost_requests = 10;
 	assert_true(totals__from_probes(&late).estimated && totals__from_probes(&lossy).estimated);
 	assert_true(holds(totals__from_probes(&late), 1010 * BLOCK));
+	assert_true(holds(totals__from_probes(&late), 200000 * BLOCK));
 	assert_true(holds(totals__from_probes(&lossy), 1010 * BLOCK));
 }
 

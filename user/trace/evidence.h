@@ -24,6 +24,7 @@ struct evidence {
 	uint64_t checked_cpu_ns; /* and the process's CPU time then */
 	uint64_t check_cost_ns;
 	unsigned int checks_owed;
+	unsigned int vain_checks; /* in a row, of memory that lies where probed code was */
 
 	bool knows_collections;
 	uint64_t first_collections; /* by the runtime's own count */

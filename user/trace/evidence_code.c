@@ -23,6 +23,7 @@
 /* mremap() is not announced, and follows a mapping that is. So each one is looked at twice. */
 #define CHECKS_PER_MAPPING 2
 #define SECOND_CHECK_NS (2 * NS_PER_MS)
+#define MAX_VAIN_CHECKS 200U
 #define COMPARED_SIZE 256
 #define PAGE_BYTES 4096
 
@@ -135,29 +136,53 @@ static bool take_out_breakpoint(const struct process *process, uint64_t address,
 	return is_out;
 }
 
-static enum probe_state check_probe(const struct probes *probes, const struct probe *probe,
-				    const struct memory_map *map, ino_t inode)
+/* One file that has some of a set's breakpoints. */
+struct probed_file {
+	struct elf_file *file;
+	uint64_t bias;
+	ino_t inode;
+};
+
+/* A library that has taken an unloaded one's place may have the same code, and probes of its own.
+ */
+static bool is_other_library(const struct tracee *tracee, const struct elf_file *file,
+			     uint64_t address)
 {
-	const struct process *process = &probes->tracee->process;
+	const struct mapping *mapping = address_space__find(&tracee->space, address, UINT64_MAX);
+	struct breakpoint breakpoint = kernel_breakpoint(), in_file;
+
+	return mapping && mapping->file && mapping->file != file &&
+	       pread(elf_file__fd(mapping->file), in_file.bytes, breakpoint.size,
+		     (off_t)(address - mapping->start + mapping->offset)) ==
+		       (ssize_t)breakpoint.size &&
+	       memcmp(in_file.bytes, breakpoint.bytes, breakpoint.size) != 0;
+}
+
+static enum probe_state check_probe(const struct tracee *tracee, const struct probed_file *probed,
+				    uint64_t offset, bool is_set, const struct memory_map *map)
+{
+	const struct process *process = &tracee->process;
 	struct breakpoint breakpoint = kernel_breakpoint();
-	struct probe_place place = { .is_set = probes->attached.count };
+	struct probe_place place = { .is_set = is_set };
 	uint64_t in_file, address;
 	const struct region *region;
 	enum probe_state state;
 
-	if (!elf_file__address_of(probes->file, probe->offset, &in_file))
+	if (!offset || !elf_file__address_of(probed->file, offset, &in_file))
 		return PROBE_WORKS;
-	address = in_file + probes->instance->process.bias;
+	address = in_file + probed->bias;
 	region = memory_map__find(map, address);
 	if (!region)
 		return PROBE_WORKS;
 	place.is_code = region->is_executable;
 	/* Overlay file systems may use the inode's high bits. */
-	place.is_from_file = (uint32_t)region->place.inode == (uint32_t)inode;
+	place.is_from_file = (uint32_t)region->place.inode == (uint32_t)probed->inode;
 	place.takes_probes = !region->is_shared && !region->is_writable;
 	if (place.is_from_file && place.takes_probes && !place.is_set)
 		return PROBE_WORKS;
-	place.size = elf_file__read(probes->file, in_file, place.in_file,
+	if (!place.is_from_file && is_other_library(tracee, probed->file, address))
+		return PROBE_WORKS;
+	place.size = elf_file__read(probed->file, in_file, place.in_file,
 				    MIN(sizeof(place.in_file), region->place.end - address));
 	if (!process__read(process, address, place.in_memory, place.size))
 		place.size = 0;
@@ -204,19 +229,53 @@ static bool is_mapped_over(const struct probes *probes)
 	return false;
 }
 
-static void check_set(struct probes *probes, const struct memory_map *map)
+static enum probe_state check_file(const struct tracee *tracee, struct probed_file probed,
+				   const struct probe_set *set, bool is_set,
+				   const struct memory_map *map)
 {
 	enum probe_state worst = PROBE_WORKS;
-	struct stat file;
+	struct stat status;
 
-	if (fstat(elf_file__fd(probes->file), &file))
-		return;
-	vec_for_each(probe, &probes->set->probes) {
-		enum probe_state state = check_probe(probes, probe, map, file.st_ino);
+	if (fstat(elf_file__fd(probed.file), &status))
+		return worst;
+	probed.inode = status.st_ino;
+	vec_for_each(probe, &set->probes) {
+		enum probe_state own = check_probe(tracee, &probed, probe->offset, is_set, map);
+		enum probe_state echo = check_probe(tracee, &probed, probe->echo, false, map);
 
-		worst = MAX(worst, state);
+		worst = MAX(worst, own);
+		worst = MAX(worst, echo);
 	}
-	note_state(probes, worst);
+	return worst;
+}
+
+/* Where it was loaded, even if its code has been moved since. */
+static bool find_bias(const struct tracee *tracee, struct probed_file *probed)
+{
+	vec_for_each(mapping, &tracee->space.mappings) {
+		if (mapping->file == probed->file && mapping__bias(mapping, &probed->bias))
+			return true;
+	}
+	return false;
+}
+
+static void check_set(struct probes *probes, const struct memory_map *map)
+{
+	const struct tracee *tracee = probes->tracee;
+	struct probed_file probed = { .file = probes->file,
+				      .bias = probes->instance->process.bias };
+
+	note_state(probes, check_file(tracee, probed, probes->set, probes->attached.count, map));
+	vec_for_each(copy, &probes->copies) {
+		probed.file = copy->instance->process.file;
+		probed.bias = copy->instance->process.bias;
+		note_state(probes, check_file(tracee, probed, copy->set, false, map));
+	}
+	vec_for_each(foreign, &probes->set->elsewhere) {
+		probed.file = foreign->file;
+		if (find_bias(tracee, &probed))
+			note_state(probes, check_file(tracee, probed, &foreign->set, false, map));
+	}
 }
 
 static bool is_any_mapped_over(const struct tracee *tracee)
@@ -230,6 +289,13 @@ static bool is_any_mapped_over(const struct tracee *tracee)
 			return true;
 	}
 	return false;
+}
+
+/* Memory that still holds no copy after so many looks has only taken an unloaded library's place.
+ */
+static bool awaits_copy(const struct tracee *tracee)
+{
+	return tracee->evidence->vain_checks < MAX_VAIN_CHECKS && is_any_mapped_over(tracee);
 }
 
 static uint64_t count_mappings(const struct tracee *tracee)
@@ -246,12 +312,12 @@ static bool is_due(struct tracee *tracee)
 	evidence->arrivals = count_mappings(tracee);
 	if (has_new_mapping) {
 		evidence->checks_owed = CHECKS_PER_MAPPING;
-		if (is_any_mapped_over(tracee))
+		if (awaits_copy(tracee))
 			return true;
 	}
 	/* The code may not be in the new memory yet, and then there is no time to lose. */
 	if (evidence->checks_owed && now_ns() >= evidence->checked_ns + SECOND_CHECK_NS &&
-	    (now_ns() >= evidence->checked_ns + rest_ns || is_any_mapped_over(tracee)))
+	    (now_ns() >= evidence->checked_ns + rest_ns || awaits_copy(tracee)))
 		return true;
 	rest_ns = evidence->check_cost_ns * CPU_PER_COST;
 	/* The few that the user named are worth that part of the clock, whenever they have run. */
@@ -284,12 +350,14 @@ void evidence__check_code(struct tracee *tracee, bool now)
 			check_set(&(*collector)->probes, &map);
 		if (evidence->blind_count)
 			adopt_copies(tracee, &map);
-	} else if (process__has_ended(&tracee->process)) {
+	} else if (process__has_ended(&tracee->process) && awaits_copy(tracee)) {
 		tracee__for_each_probes(tracee, judge_by_mappings);
 	}
 	memory_map__clear(&map);
 	evidence->arrivals = count_mappings(tracee);
-	if (evidence->checks_owed && !is_any_mapped_over(tracee))
+	evidence->vain_checks =
+		is_any_mapped_over(tracee) ? MIN(evidence->vain_checks + 1, MAX_VAIN_CHECKS) : 0;
+	if (evidence->checks_owed && !awaits_copy(tracee))
 		evidence->checks_owed--;
 	evidence->checked_ns = now_ns();
 	evidence->checked_cpu_ns = tracee->profile->cpu_ns;

@@ -201,6 +201,7 @@ struct heap *heap__new(const struct instance *allocator, struct instance *source
 		start_bursts(heap);
 	} else if (count_every_call(heap)) {
 		heap->profile->bytes = heap->profile->objects = NAN;
+		source->unprobed = heap->profile;
 		heap__free(heap);
 		return NULL;
 	}
@@ -382,7 +383,7 @@ void heap__judge(struct heap *heap, uint64_t wall_ns, double cpu_ns, unsigned in
 
 void heap__leave_to_bursts(struct heap *heap)
 {
-	if (!heap->in_bursts && is_free_to_choose(heap))
+	if (heap->probes.attached.count && is_free_to_choose(heap))
 		start_bursts(heap);
 }
 

@@ -6,15 +6,15 @@
 #include "trace/heap.h"
 #include "trace/tracee.h"
 
-static void close_foreign_links(struct probes *probes)
+static void close_foreign_links(struct probes *probes, links *all)
 {
 	links foreign = { 0 };
 
-	for (size_t i = probes->attached.count; i--;) {
-		if (probes->attached.items[i].file_fd == elf_file__fd(probes->file))
+	for (size_t i = all->count; i--;) {
+		if (all->items[i].file_fd == elf_file__fd(probes->file))
 			continue;
-		vec_push(&foreign, probes->attached.items[i]);
-		vec_remove(&probes->attached, i);
+		vec_push(&foreign, all->items[i]);
+		vec_remove(all, i);
 	}
 	links__close_later(&foreign, probes->session->workers);
 }
@@ -30,7 +30,8 @@ void heap__judge_bypass(struct heap *heap, uint64_t wall_ns, unsigned int spende
 	    !governor__evicts(&session->governor, spent_ns, wall_ns, spenders))
 		return;
 	heap__stop_following(heap);
-	close_foreign_links(probes);
+	close_foreign_links(probes, &probes->attached);
+	close_foreign_links(probes, &probes->keepers);
 	session__note(
 		session,
 		"Process %d frees many blocks without the injected library, as through a pointer to free that it had copied. Start it with LD_PRELOAD=%s, which sees those calls at no cost.",

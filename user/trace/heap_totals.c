@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "profile/sites.h"
+#include "trace/evidence.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
 
@@ -69,8 +70,11 @@ static void take_count(struct heap *heap, double count, double unread)
 		count = fmax(count, heap->seen.counted.bytes);
 	most = count + unread;
 	/* One that only these probes take misses what came while they were off. */
-	if (!instance->was_polled && !instance->collector)
-		most = fmax(most, totals__from_probes(&heap->seen).bytes_high);
+	if (!instance->was_polled && !instance->collector) {
+		double by_probes = totals__from_probes(&heap->seen).bytes_high;
+
+		most = by_probes < most ? most : by_probes;
+	}
 	heap->probes.tracee->has_results |= count > 0;
 	assign(heap, totals__from_count(&heap->seen, count, most, error));
 }
@@ -95,7 +99,11 @@ static void take_own_count(struct instance *instance)
 		take_count(direct, large,
 			   !pooled_has_gap && spans__have_gap(&direct->seen.spans) ? unread : 0);
 	}
-	take_count(pooled, count - large, pooled_has_gap ? unread : 0);
+	/* Hits stand in for the last reading, if there are any. */
+	take_count(pooled, count - large,
+		   pooled_has_gap || !pooled->seen.stride || evidence__is_blind(&pooled->probes)
+			   ? unread
+			   : 0);
 }
 
 void heap__work_out_totals(struct heap *heap)

@@ -22,9 +22,10 @@ struct instance {
 	bool has_failed;       /* to set some of its probes */
 	bool is_claimed;       /* a sampler that serves an allocator */
 	bool could_be_wrapped; /* by the sampler library, had the program been started with it */
-	struct collector *collector; /* or NULL */
-	struct heap *heap;	     /* or NULL */
-	struct heap *direct;	     /* the part of it that is governed apart; or NULL */
+	struct heap_profile *unprobed; /* the entry of its heap, if that got no probes */
+	struct collector *collector;   /* or NULL */
+	struct heap *heap;	       /* or NULL */
+	struct heap *direct;	       /* the part of it that is governed apart; or NULL */
 
 	/* The runtime's counter of allocated bytes, where it is polled. */
 	bool was_polled;

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "trace/evidence.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 
@@ -352,6 +353,12 @@ void probes__rehome(struct probes *probes)
 		probes__note_failure(probes, err);
 	if (!has_stopped && !(err && process__find_thread(process)))
 		return;
+	if (!probes->attached.count) {
+		evidence__mark_blind(
+			probes,
+			"the thread that its probes were tied to exited, and they could not be set on another.");
+		return;
+	}
 	probes->missed_ns += now_ns() - probes->tracee->thread_exit_ns;
 	session__blind_spot(
 		probes->session,

@@ -100,10 +100,12 @@ static double effective_samples(const struct observations *seen)
 /* What may have got past the probes while they were on, or ought to have been. */
 static double most_missed(const struct observations *seen)
 {
-	double missed = (double)seen->missed_ns / fmax((double)seen->spans.on.wall_ns, 1);
+	double requests =
+		(double)seen->missed_ns / DENSE_CALL_NS + GAP_SPREAD * seen->lost_requests;
+	double shortfall =
+		seen->stride ? seen->stride + seen->counted.bytes * SLOW_PATH_SHORTFALL : 0;
 
-	return (seen->stride ? seen->stride + seen->counted.bytes * SLOW_PATH_SHORTFALL : 0) +
-	       GAP_SPREAD * (seen->counted.bytes * missed + seen->lost_requests * mean_size(seen));
+	return requests * mean_size(seen) + shortfall;
 }
 
 struct heap_totals totals__from_probes(const struct observations *seen)
@@ -152,7 +154,7 @@ struct heap_totals totals__from_count(const struct observations *seen, double le
 	};
 	double sampled, explained;
 
-	totals.estimated = totals.has_gap || totals.bytes_high > least;
+	totals.estimated = totals.has_gap || !(totals.bytes_high <= least);
 	/* Without a window, no sample stands for the gap. */
 	if (seen->bursts.windows)
 		gap = totals__of_gap(seen);

@@ -113,6 +113,13 @@ static void publish_totals(struct tracee *tracee)
 	}
 	vec_for_each(heap, &tracee->heaps)
 		add_part((*heap)->profile, &(*heap)->totals);
+	/* It may share its entry with a heap that works. */
+	vec_for_each(instance, &tracee->instances) {
+		struct heap_profile *entry = (*instance)->unprobed;
+
+		if (entry)
+			entry->bytes = entry->objects = entry->bytes_high = entry->coverage = NAN;
+	}
 }
 
 /* An interpreter keeps its small objects in memory of its own, which malloc's figures lack. */
