@@ -19,6 +19,8 @@
 
 /* A runtime numbers its sites' points from 1. This one asks for its stacks, at any sample. */
 #define POINT_STACKS 255
+/* That of a sample with FOUND_NO_STACK. */
+#define POINT_NO_STACK 254
 
 #define READER_ID(name) READER_##name,
 enum reader {
@@ -31,6 +33,7 @@ enum finding_flags {
 	FOUND_NONSENSE = 1 << 1,     /* a check of the layout failed */
 	FOUND_WHOLE_STACK = 1 << 2,  /* `stacks` is all that is needed, without the thread's own */
 	FOUND_SHORT_STACK = 1 << 11, /* the noted frames do without the far end of the thread's */
+	FOUND_NO_STACK = 1 << 12,    /* other code allocated these bytes, and no hit tells which */
 
 	/* Which of the figures below are known. */
 	FOUND_KIND = 1 << 3,

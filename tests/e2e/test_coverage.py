@@ -2,12 +2,14 @@
 
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
 from harness.bursts import windows_so_far
 from harness.child import wait_until
 from harness.host import patched_files, require_real_processor, require_uprobe_multi
+from harness.ocaml import prefix_of, versions
 from harness.tracer import EXACT, attach
 from harness.workload import Workload
 
@@ -36,7 +38,7 @@ def test_a_clump_that_outlasts_the_probes_is_never_shown_as_exact(lab, each_link
         exact,
         partial,
     )
-    assert heap.get("bytes_low", heap["bytes"]) <= truth.total.bytes
+    assert heap["bytes_low" if heap["estimated"] else "bytes"] <= truth.total.bytes
 
 
 def trace_bursts(lab, workload):
@@ -87,3 +89,20 @@ def test_a_runtime_that_is_loaded_anew_elsewhere_is_read_there(lab):
     assert recording.heap_of("boehm")["bytes"] == pytest.approx(total, rel=0.001)
     by_site = recording.under(["before_reload", "after_reload"])
     assert by_site["after_reload"] == pytest.approx(by_site["before_reload"], rel=0.2)
+
+
+def test_a_count_with_no_probes_goes_on_after_ctrl_z(lab):
+    version = versions(4)[0]
+    ocamlrun = prefix_of(version) / "bin/ocamlrun"
+    workload = Workload(lab, f"ocaml_bytecode-{version}", wrapper=[ocamlrun])
+    tracer = attach(lab, workload.pid)
+    tracer.child.signal(signal.SIGTSTP)
+    state = Path(f"/proc/{tracer.child.pid}/status")
+    wait_until(lambda: "T (stopped)" in state.read_text(), "gctrace has stopped")
+    tracer.child.signal(signal.SIGCONT)
+    workload.go()
+    total = workload.message("bytes")["bytes"]
+    heap = tracer.stop().heap_of("ocaml")
+
+    assert (heap["estimated"], heap["coverage"]) == (False, 1)
+    assert heap["bytes"] == pytest.approx(total, rel=0.001)

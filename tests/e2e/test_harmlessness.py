@@ -36,11 +36,11 @@ def moments_of_a_start(lab):
     return [*(start_ns * step // 11 for step in range(1, 12)), math.inf]
 
 
-def kill_at(tracer, moment):
+def kill_at(tracer, moment, sign_of_tracing="gctrace: tracing "):
     """Or once it is tracing, and so has next to nothing to do."""
 
     def has_come():
-        is_tracing = any("gctrace: tracing " in line for line in tracer.stderr.seen)
+        is_tracing = any(sign_of_tracing in line for line in tracer.stderr.seen)
         return is_tracing or cpu_ns(tracer.pid) >= moment
 
     wait_until(has_come, "the moment has come")
@@ -89,14 +89,15 @@ def test_a_target_is_unharmed_whenever_gctrace_is_killed(lab, each_link_kind, op
 
 
 def test_a_launched_command_runs_whole_or_not_at_all_whenever_gctrace_is_killed(lab):
-    command = ["sh", "-c", f"{built('shares')} shuffled 1000 | grep sites; echo status $?"]
+    script = f"echo released >&2; {built('shares')} shuffled 1000 | grep sites; echo status $?"
+    command = ["sh", "-c", script]
     untraced = lab.start(command)
     untraced.finish()
 
     for moment in moments_of_a_start(lab):
         # The command then waits for its input, so gctrace is still there to be killed.
         tracer = launch(lab, command, *EXACT).child
-        kill_at(tracer, moment)
+        kill_at(tracer, moment, "released")
         assert tracer.finish() == -signal.SIGKILL
         assert tracer.stdout.all() in ("", untraced.stdout.all())
 

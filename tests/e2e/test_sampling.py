@@ -12,9 +12,10 @@ from harness.bursts import (
     bursts_on_program,
     share_error_on_pattern,
 )
+from harness.child import PATIENCE_SECONDS, wait_until
 from harness.host import require_real_processor, require_uprobe_multi
 from harness.programs import Jq, Sqlite
-from harness.tracer import EVERY_STACK, EXACT, attach, launch
+from harness.tracer import EVERY_STACK, EXACT, attach
 from harness.workload import Workload
 
 
@@ -80,10 +81,18 @@ def test_the_samples_of_a_short_run_weigh_about_the_same(lab, pattern):
         assert abs(share - true_share) < 5 * math.sqrt(true_share * (1 - true_share) / effective)
 
 
+@pytest.mark.alone
 def test_a_budget_that_newcomers_break_is_reported(lab):
-    loop = "i=0; while [ $i -lt 4000 ]; do i=$((i + 1)); (:); done"
-    tracer = launch(lab, ["sh", "-c", loop], "--budget", "0.1")
-    tracer.finish()
+    forker = lab.start(["sh", "-c", "while :; do (:); done"], lab.private_copy("libc.so.6"))
+    tracer = attach(lab, forker.pid, "--children", "--budget", "0.1")
+
+    def has_cost_much():
+        forker.has_ended(0.5)
+        overhead = tracer.checkpoint().json["overhead"]
+        return overhead["tracer_ns"] - overhead["start_ns"] > 350e6 + 2 * overhead["budget_ns"]
+
+    wait_until(has_cost_much, "following has cost far more than was allowed", PATIENCE_SECONDS)
+    tracer.stop()
 
     assert "broke the budget of 0.1%" in tracer.said()
 

@@ -115,11 +115,16 @@ struct range site_sum__share(const struct site_sum *part, const struct site_sum 
 
 	if (total <= 0)
 		return (struct range){ 0 };
-	if (whole->variance > 0) {
-		low = least_share(own, rest) * whole->sampled;
-		high = (1 - least_share(rest, own)) * whole->sampled;
+	if (whole->variance > 0 && whole->sampled > 0) {
+		/* How much has a stack at all is a matter of chance too. */
+		double slack = errors * sqrt(whole->variance * whole->unattributed / total);
+
+		low -= hypot(own.value - least_share(own, rest) * whole->sampled,
+			     slack * own.value / whole->sampled);
+		high += hypot(rest.value - least_share(rest, own) * whole->sampled,
+			      slack * rest.value / whole->sampled);
 	}
-	return (struct range){ value, fmin(low / total, value),
+	return (struct range){ value, fmin(fmax(low, 0) / total, value),
 			       fmax(fmin((high + whole->unattributed) / total, 1), value) };
 }
 

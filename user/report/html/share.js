@@ -38,8 +38,11 @@ function likelyShare(part, whole) {
   const own = sumRange(part.sampled, part.variance, whole.heaviest);
   const rest = sumRange(
     Math.max(whole.sampled - part.sampled, 0), whole.variance - part.variance, whole.heaviest);
+  const slack = LIKELY_ERRORS * Math.sqrt(whole.variance * whole.unattributed / whole.value);
+  const shortfall = (one, other) => Math.hypot(
+    one.value - leastShare(one, other) * whole.sampled, slack * one.value / whole.sampled);
   const [low, high] = whole.variance > 0
-    ? [leastShare(own, rest) * whole.sampled, (1 - leastShare(rest, own)) * whole.sampled]
+    ? [Math.max(part.sampled - shortfall(own, rest), 0), part.sampled + shortfall(rest, own)]
     : [part.sampled, part.sampled];
   return {
     value,
