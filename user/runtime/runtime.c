@@ -19,8 +19,9 @@
 	X(go)                                                                                      \
 	X(cpython)                                                                                 \
 	X(v8)                                                                                      \
-	X(ruby) X(boehm) X(otel_memory) X(jemalloc) X(tcmalloc) X(mimalloc) X(musl) X(glibc)       \
-		X(custom_malloc)
+	X(ruby)                                                                                    \
+	X(boehm)                                                                                   \
+	X(otel_memory) X(jemalloc) X(tcmalloc) X(mimalloc) X(musl) X(glibc) X(custom_malloc)
 
 #define DECLARE(name) extern const struct runtime name##_runtime;
 #define ROW(name) &name##_runtime,

@@ -1,4 +1,5 @@
-/* churner THREADS CALLS WORK: each thread replaces blocks of mixed sizes, with WORK steps between. */
+/* churner THREADS CALLS WORK: each thread replaces blocks of mixed sizes, with WORK steps between.
+ */
 #include <pthread.h>
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
-/* Loads Boehm's collector and allocates; then does so again, with the library at another address. */
+/* Loads Boehm's collector and allocates; then does so again, with the library at another address.
+ */
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -40,8 +41,8 @@ static uint64_t use_collector(void (*work)(void))
 	dladdr(allocate, &place);
 	dlclose(library);
 	/* So that the next copy cannot have its place. */
-	if (mmap(place.dli_fbase, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
-		 0) == MAP_FAILED)
+	if (mmap(place.dli_fbase, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
+		 -1, 0) == MAP_FAILED)
 		fail("libgc was not unloaded");
 	return bytes;
 }

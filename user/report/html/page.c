@@ -121,9 +121,9 @@ static json_t *live_verdicts(const struct profile *profile)
 			char *text = heap_profile__live_verdict(*heap, *process, profile);
 
 			if (text && (*heap)->samples)
-				json_array_append_new(list,
-						      json_pack("{sssb}", "text", text, "clear",
-								(*heap)->live->verdict == LIVE_CLEAR));
+				json_array_append_new(
+					list, json_pack("{sssb}", "text", text, "clear",
+							(*heap)->live->verdict == LIVE_CLEAR));
 			free(text);
 		}
 		json_array_append_new(lists, list);
