@@ -70,7 +70,9 @@ __noinline int jvm_add_chunk(struct reading *reading, const struct jvm_state *st
 	chunk = jvm_reference_at(state, search->link);
 	if (!chunk)
 		reading->registers[JVM_CHUNK_REGISTERS + count] = JVM_NO_MORE_CHUNKS;
-	if (!chunk || count == JVM_MAX_CHUNKS)
+	/* Or the test becomes one of equality, from which older verifiers learn no bound. */
+	barrier_var(count);
+	if (!chunk || count >= JVM_MAX_CHUNKS)
 		return false;
 	sp = jvm_read_int(chunk + jvm_chunk_global(state, JVM_CHUNK_SP));
 	bottom = jvm_read_int(chunk + jvm_chunk_global(state, JVM_CHUNK_SIZE));
