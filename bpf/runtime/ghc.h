@@ -1,6 +1,7 @@
 /*
  * GHC's reader. Haskell code allocates by moving a pointer, and returns to the scheduler when its
  * capability's nursery is used up. The code that does so stands for all since the last such hit.
+ * A primitive returns there sooner, and stands only for its own part: see ghc_primitive_bytes().
  * Large objects are not in the nursery, and each is seen by itself.
  */
 #pragma once
@@ -14,10 +15,12 @@
 #define GHC_LONG_STRETCH 2
 /* After this long without a hit, the probes may have been off. */
 #define GHC_LONG_SILENCE_NS 1000000000
+/* In nurseries: the most that a primitive's hit stands for, and that such hits may run ahead. */
+#define GHC_MAX_ADVANCE 32
 
-struct ghc_capability_key {
+struct ghc_key {
 	__u64 run;
-	__u64 capability;
+	__u64 address;
 };
 
 /* One thread at a time holds a capability. */
@@ -25,14 +28,28 @@ struct ghc_marks {
 	__u64 attributed; /* bytes, by the capability's counter */
 	__u64 nursery;	  /* the largest seen, since pinned objects take blocks out of it */
 	__u64 seen_ns;
+	__u64 advance; /* what primitives' hits have stood for beyond their stretches */
+};
+
+/* With +RTS -n, a capability goes through several. */
+struct ghc_nursery {
+	__u64 spare;	  /* bytes after its first block, as a collection leaves it */
+	__u64 last_block; /* as it was last used up; collections add and remove at the other end */
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, GHC_MAX_MARKS);
-	__type(key, struct ghc_capability_key);
+	__type(key, struct ghc_key);
 	__type(value, struct ghc_marks);
 } ghc_capabilities SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, GHC_MAX_MARKS);
+	__type(key, struct ghc_key);
+	__type(value, struct ghc_nursery);
+} ghc_nurseries SEC(".maps");
 
 static __always_inline __u32 ghc_type_at(__u64 object)
 {
@@ -49,6 +66,11 @@ static __always_inline __u64 ghc_running_chunk(__u64 capability)
 	__u64 chunk = read_word(read_word(capability + GHC_CAP_CURRENT_TSO) + GHC_TSO_STACK);
 
 	return ghc_type_at(chunk) == GHC_STACK ? chunk : 0;
+}
+
+static __always_inline __u64 ghc_nursery_blocks(__u64 capability)
+{
+	return read_word(read_word(capability + GHC_CAP_NURSERY) + GHC_NURSERY_BLOCK_COUNT);
 }
 
 /* The collection that follows will move the closure, so its code is looked up now. */
@@ -85,13 +107,41 @@ __noinline int ghc_find_stack(struct reading *reading, const struct ghc_state *s
 	return 0;
 }
 
+static __always_inline struct ghc_nursery *ghc_nursery_of(const struct ghc_state *state,
+							  __u64 capability)
+{
+	struct ghc_key key = { state->run, read_word(capability + GHC_CAP_NURSERY) };
+	struct ghc_nursery *nursery = bpf_map_lookup_elem(&ghc_nurseries, &key);
+	struct ghc_nursery first = { 0 };
+
+	if (nursery)
+		return nursery;
+	bpf_map_update_elem(&ghc_nurseries, &key, &first, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&ghc_nurseries, &key);
+}
+
+/* At both ends of a collection too, since those are seen between bursts. */
+__noinline int ghc_note_nursery(const struct ghc_state *state, __u64 capability, int is_fresh)
+{
+	__u64 block = read_word(capability + GHC_CAP_CURRENT_NURSERY);
+	struct ghc_nursery *nursery = state ? ghc_nursery_of(state, capability) : NULL;
+
+	if (!nursery)
+		return 0;
+	if (is_fresh)
+		nursery->spare = (ghc_nursery_blocks(capability) - 1) * GHC_BLOCK_SIZE;
+	else if (!read_word(block + GHC_BLOCK_LINK))
+		nursery->last_block = block;
+	return 0;
+}
+
 /* NULL if the capability makes no sense. `total` is its count of bytes. */
 static __always_inline struct ghc_marks *ghc_marks_of(const struct reading *reading,
 						      const struct ghc_state *state,
 						      __u64 capability, __u64 total)
 {
-	__u64 blocks = read_word(read_word(capability + GHC_CAP_NURSERY) + GHC_NURSERY_BLOCK_COUNT);
-	struct ghc_capability_key key = { state->run, capability };
+	__u64 blocks = ghc_nursery_blocks(capability);
+	struct ghc_key key = { state->run, capability };
 	struct ghc_marks *marks = bpf_map_lookup_elem(&ghc_capabilities, &key);
 	struct ghc_marks first = { 0 };
 
@@ -116,6 +166,96 @@ static __always_inline struct ghc_marks *ghc_marks_of(const struct reading *read
 static __always_inline __u64 ghc_total(const struct ghc_state *state, __u64 capability)
 {
 	return read_word(capability + state->counters.total_allocated) * GHC_WORD;
+}
+
+/* With its header, and at most a block. 0 if the frame is that of another primitive. */
+__noinline int ghc_waiting_byte_array(const struct ghc_state *state, __u64 sp)
+{
+	__u64 back = read_word(sp), primitive = read_word(sp + GHC_WAITING_PRIMITIVE);
+	__u64 bytes = read_word(sp + GHC_WAITING_BYTES);
+
+	for (int i = 0; state && i < GHC_BYTE_ARRAY_PRIMITIVES; i++) {
+		const struct memory_range *code = &state->byte_array_primitives[i];
+
+		if ((!code->start || primitive != code->start) &&
+		    back - code->start >= code->end - code->start)
+			continue;
+		if (bytes >= GHC_LARGE_WORDS * GHC_WORD)
+			return GHC_BLOCK_SIZE;
+		return (int)(GHC_BYTE_ARRAY_HEADER + (bytes + GHC_WORD - 1) / GHC_WORD * GHC_WORD);
+	}
+	return 0;
+}
+
+/*
+ * A primitive gives up as soon as the nursery has no spare block, so its call is the first after
+ * any one block was taken, whoever took it. Returns the bytes that it stands for, for each block
+ * of the nursery: its size, over the odds that a block is taken just before such a call.
+ *
+ * If Haskell code has moved to a new block since the last call, those odds are 1. If not, that
+ * call must have taken the block, as one does in so many as fit into it.
+ */
+__noinline int ghc_primitive_bytes(const struct ghc_state *state, __u64 capability, __u64 sp,
+				   __u64 last_block)
+{
+	__u64 start = read_word(last_block + GHC_BLOCK_START);
+	__u64 previous = read_word(last_block + GHC_BLOCK_FREE) - start;
+	bool is_pinned = read_word(last_block + GHC_BLOCK_FLAGS) & GHC_BLOCK_IS_PINNED;
+	__u64 size = (__u32)ghc_waiting_byte_array(state, sp);
+
+	/* A large one is counted when it is made. */
+	if (!start || size >= GHC_LARGE_WORDS * GHC_WORD)
+		return 0;
+	if (last_block == read_word(capability + GHC_CAP_CURRENT_NURSERY))
+		return (int)size;
+	if (!is_pinned && last_block != read_word(capability + GHC_CAP_CURRENT_ALLOC))
+		return 0;
+	/* Newer runtimes give up an empty block of the nursery for each pinned one. */
+	if (!previous)
+		previous = size;
+	/*
+	 * A pinned array may be padded. Primitives that do not show their size are taken to be like
+	 * the last of them.
+	 */
+	if (is_pinned ? size && previous - size <= GHC_PINNED_ALIGNMENT
+		      : !size && ghc_type_at(start) != GHC_ARR_WORDS)
+		size = previous;
+	return previous ? (int)(size * (GHC_BLOCK_SIZE / previous)) : 0;
+}
+
+/*
+ * The rest of the stretch is mostly of Haskell code that ran between primitives, which no hit
+ * ever shows. The hit is drawn to stand for the one or the other.
+ */
+__noinline int ghc_weigh_primitive(struct reading *reading, const struct ghc_state *state,
+				   struct ghc_marks *marks, __u64 capability)
+{
+	struct ghc_nursery *nursery = state ? ghc_nursery_of(state, capability) : NULL;
+	__u64 stretch, room, own, most, repaid;
+	struct findings *found;
+
+	if (!reading || !marks || !nursery)
+		return 0;
+	found = &reading->found;
+	stretch = found->weight;
+	most = stretch * GHC_MAX_ADVANCE;
+	/* Arrays may leave up to half of each block unused. */
+	room = nursery->spare > stretch && nursery->spare / 2 <= stretch ? nursery->spare : stretch;
+	own = room / GHC_BLOCK_SIZE *
+	      (__u32)ghc_primitive_bytes(state, capability, reading->registers[GHC_REG_SP],
+					 nursery->last_block);
+	if (own >= stretch) {
+		found->weight = own < most ? own : most;
+		marks->advance += found->weight - stretch;
+		marks->advance = marks->advance < most ? marks->advance : most;
+	} else if (stretch * (__u16)bpf_get_prandom_u32() >> 16 >= own) {
+		repaid = marks->advance < stretch ? marks->advance : stretch;
+		marks->advance -= repaid;
+		found->weight -= repaid;
+		found->flags |= found->weight ? FOUND_NO_STACK : FOUND_NOTHING;
+		found->tags[GHC_TAG_CHUNK] = 0;
+	}
+	return 0;
 }
 
 __noinline int ghc_refill(struct reading *reading, const struct ghc_state *state)
@@ -155,11 +295,13 @@ __noinline int ghc_refill(struct reading *reading, const struct ghc_state *state
 	marks->attributed = total;
 	found->flags = FOUND_WHOLE_STACK;
 	found->weight = (__u64)stretch;
-	/* A primitive has yet to say what it wants. */
 	found->size = read_word(capability + GHC_CAP_HP_ALLOC);
 	found->tags[GHC_TAG_CAPABILITY] = capability;
 	found->tags[GHC_TAG_CHUNK] = chunk;
-	return 0;
+	/* A primitive asks for none of the current block. */
+	if (reason == GHC_HEAP_OVERFLOW && !found->size)
+		ghc_weigh_primitive(reading, state, marks, capability);
+	return ghc_note_nursery(state, capability, false);
 }
 
 __noinline int ghc_large(struct reading *reading, const struct ghc_state *state)
@@ -277,8 +419,11 @@ __noinline int ghc_read(struct reading *reading, struct ghc_state *state)
 		return ghc_refill(reading, state);
 	case GHC_LARGE:
 		return ghc_large(reading, state);
+	case GHC_START:
+		return ghc_note_nursery(state, reading->operands[0], false);
 	case GHC_END:
 		ghc_end(reading);
+		ghc_note_nursery(state, reading->operands[0], true);
 		return ghc_catch_up(reading, state);
 	default:
 		return ghc_find_stack(reading, state);

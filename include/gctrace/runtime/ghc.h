@@ -7,6 +7,7 @@
 enum ghc_point {
 	GHC_REFILL = 1, /* Haskell code is about to return to the scheduler */
 	GHC_LARGE,	/* in allocateMightFail(), with its arguments still in their registers */
+	GHC_START,	/* operand: capability */
 	GHC_END,	/* operands: capability, live words, copied words, generation */
 };
 
@@ -27,6 +28,7 @@ enum ghc_tag {
 /* The global is the array or points to it, and a library reaches globals through its GOT. */
 #define GHC_TABLE_INDIRECTIONS 3
 #define GHC_MAX_CAPABILITIES 256
+#define GHC_BYTE_ARRAY_PRIMITIVES 3
 
 /* Where the counts of allocated words are. */
 struct ghc_counters {
@@ -41,4 +43,5 @@ struct ghc_state {
 	__u64 reported;	   /* bytes, by all capabilities */
 	__u64 table;	   /* the array of capabilities, as last found */
 	struct ghc_counters counters;
+	struct memory_range byte_array_primitives[GHC_BYTE_ARRAY_PRIMITIVES];
 };

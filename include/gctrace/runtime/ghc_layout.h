@@ -75,6 +75,17 @@ enum ghc_closure_type {
 #define GHC_RET_FUN_FUN 16
 #define GHC_RET_FUN_PAYLOAD 24
 
+/*
+ * The frame of a primitive that waits to make a byte array, from MAYBE_GC in Cmm.h. Either it
+ * returns into the primitive, or it ends with the primitive's address.
+ */
+#define GHC_WAITING_BYTES 8
+#define GHC_WAITING_PRIMITIVE 16
+
+/* StgArrBytes */
+#define GHC_BYTE_ARRAY_HEADER 16
+#define GHC_PINNED_ALIGNMENT 16
+
 /* StgUnderflowFrame, the last in each chunk of a stack but the oldest */
 #define GHC_UNDERFLOW_NEXT 8
 #define GHC_UNDERFLOW_SIZE 16
@@ -88,8 +99,12 @@ enum ghc_closure_type {
 #define GHC_STACK_FRAMES 24
 
 /* bdescr */
+#define GHC_BLOCK_START 0
+#define GHC_BLOCK_FREE 8
 #define GHC_BLOCK_LINK 16
 #define GHC_BLOCK_GENERATION 32
+#define GHC_BLOCK_FLAGS 46 /* 16 bits */
+#define GHC_BLOCK_IS_PINNED 4
 
 /* nursery */
 #define GHC_NURSERY_BLOCK_COUNT 8
@@ -104,6 +119,7 @@ enum ghc_closure_type {
 #define GHC_CAP_CURRENT_TSO 896
 #define GHC_CAP_NURSERY 904
 #define GHC_CAP_CURRENT_NURSERY 912
+#define GHC_CAP_CURRENT_ALLOC 920
 #define GHC_CAP_HP_ALLOC 928
 #define GHC_CAP_RET 936
 #define GHC_CAP_NUMBER 944 /* 32 bits */

@@ -27,7 +27,9 @@ static void add_pauses(struct runtime_facts *facts, const struct ghc_landmarks *
 		 (struct probe_site){ "stat_startGCSync", PAUSE_BEGIN, .kind = GHC_COLLECTION });
 	add_site(facts, at->start_collection,
 		 (struct probe_site){ "stat_startGC", at->start_sync ? PAUSE_STOPPED : PAUSE_BEGIN,
-				      .kind = GHC_COLLECTION });
+				      .kind = GHC_COLLECTION,
+				      .point = ghc_is_known(at) ? GHC_START : 0,
+				      .operands = { ARG(0) } });
 	add_site(facts, at->end_collection,
 		 (struct probe_site){ "stat_endGC", PAUSE_END, .kind = GHC_COLLECTION,
 				      .point = ghc_is_known(at) ? GHC_END : 0,
@@ -111,6 +113,9 @@ static void open_process(struct runtime_process *process)
 {
 	static const char *const allocators[] = { "allocateMightFail", "allocate",
 						  "allocatePinned" };
+	static const char *const primitives[GHC_BYTE_ARRAY_PRIMITIVES] = {
+		"stg_newByteArrayzh", "stg_newPinnedByteArrayzh", "stg_newAlignedPinnedByteArrayzh"
+	};
 	struct ghc_state *state = (struct ghc_state *)process->reader_state;
 	struct ghc_process *ghc = xcalloc(1, sizeof(*ghc));
 	struct elf_symbol symbol;
@@ -130,6 +135,14 @@ static void open_process(struct runtime_process *process)
 		if (elf_file__symbol(process->file, allocators[i], &symbol))
 			ghc->allocators[i] = (struct address_range){ symbol.address,
 								     symbol.address + symbol.size };
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(primitives); i++) {
+		struct memory_range *code = &state->byte_array_primitives[i];
+
+		if (!elf_file__symbol(process->file, primitives[i], &symbol))
+			continue;
+		code->start = symbol.address + process->bias;
+		code->end = code->start + symbol.size;
 	}
 }
 
@@ -161,7 +174,6 @@ const struct runtime ghc_runtime = {
 		.walk = ghc_walk,
 		.is_internal = ghc_is_internal,
 		.name_type = ghc_name_type,
-		.caveat = ghc_caveat,
 	},
 	.walker = &ghc_walker,
 };

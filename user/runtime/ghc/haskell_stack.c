@@ -10,8 +10,6 @@
 #include "runtime/ghc/process.h"
 #include "stack/stack.h"
 
-#define NOTABLE_SAMPLES 8
-#define NOTABLE_PART 20
 #define MAX_FRAME_SHAPES 65536
 #define MAX_FRAME_WORDS (1 << 20)
 
@@ -207,11 +205,8 @@ static bool name_waiting_primitive(const struct walk *walk, char name[MAX_GHC_NA
 void ghc_name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
 {
 	struct walk walk = { context, snapshot, NULL, snapshot->registers[GHC_REG_SP], 0 };
-	struct ghc_process *ghc = walk.process->state;
 	char primitive[MAX_GHC_NAME];
 
-	ghc->samples++;
-	ghc->samples_in_primitives += snapshot->point != GHC_LARGE && !snapshot->block_size;
 	if (snapshot->point == GHC_LARGE)
 		name_size_class("large", snapshot->block_size, name, size);
 	else if (snapshot->block_size)
@@ -220,14 +215,4 @@ void ghc_name_type(void *context, const struct snapshot *snapshot, char *name, s
 		snprintf(name, size, "nursery, near %s", primitive);
 	else
 		snprintf(name, size, "nursery");
-}
-
-/* A primitive gives up as soon as the nursery's last block is in use, and other code at its end. */
-const char *ghc_caveat(void *context)
-{
-	const struct ghc_process *ghc = ((const struct runtime_process *)context)->state;
-
-	if (ghc->samples_in_primitives < MAX(NOTABLE_SAMPLES, ghc->samples / NOTABLE_PART))
-		return NULL;
-	return "GHC: the shares of sites that end in \"nursery, near ...\" are upper bounds, and those of the other nursery sites lower bounds. A primitive that makes a small array gets the sample of whatever was allocated up to 4 KiB before it. The total is not affected.";
 }

@@ -10,8 +10,6 @@ struct ghc_process {
 	uint64_t table; /* the array of capabilities; 0 until the runtime has started */
 	struct hashmap frame_shapes;
 	struct address_range allocators[3]; /* the C functions that a primitive calls */
-	uint64_t samples;
-	uint64_t samples_in_primitives;
 };
 
 /* Sums the capabilities' own counters. */
@@ -19,4 +17,3 @@ bool ghc_read_allocated(struct runtime_process *process, uint64_t *bytes);
 
 bool ghc_walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder);
 void ghc_name_type(void *context, const struct snapshot *snapshot, char *name, size_t size);
-const char *ghc_caveat(void *context);
