@@ -51,7 +51,8 @@ static void print_level(struct page *page, const struct heap_profile *heap)
 		print_samples(page, live, LIVE_NOW);
 		page__print(page, STYLE_PLAIN, ")");
 	} else {
-		page__print(page, STYLE_PLAIN, " in %s blocks", format_amount(live->objects).text);
+		page__print(page, STYLE_PLAIN, " in %s block%s", format_amount(live->objects).text,
+			    live->objects == 1 ? "" : "s");
 	}
 	page__print(page, STYLE_PLAIN, " on the %s heap, of what was allocated while tracing\n",
 		    profile__text(page->profile, heap->runtime));

@@ -54,9 +54,7 @@ static double worth_ns(const struct governor *governor, double seconds)
 
 double budget_base_ns(double wall_ns, double cpu_ns)
 {
-	double idleness = 2 - cpu_ns / fmax(wall_ns, 1) / IDLE_SHARE;
-
-	return fmax(cpu_ns, wall_ns * fmin(fmax(idleness, 0), 1));
+	return cpu_ns < IDLE_SHARE * wall_ns ? wall_ns : cpu_ns;
 }
 
 void governor__init(struct governor *governor, double budget)
