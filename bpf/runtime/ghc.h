@@ -169,12 +169,12 @@ static __always_inline __u64 ghc_total(const struct ghc_state *state, __u64 capa
 }
 
 /* With its header, and at most a block. 0 if the frame is that of another primitive. */
-__noinline int ghc_waiting_byte_array(const struct ghc_state *state, __u64 sp)
+static __always_inline __u64 ghc_waiting_byte_array(const struct ghc_state *state, __u64 sp)
 {
 	__u64 back = read_word(sp), primitive = read_word(sp + GHC_WAITING_PRIMITIVE);
 	__u64 bytes = read_word(sp + GHC_WAITING_BYTES);
 
-	for (int i = 0; state && i < GHC_BYTE_ARRAY_PRIMITIVES; i++) {
+	for (int i = 0; i < GHC_BYTE_ARRAY_PRIMITIVES; i++) {
 		const struct memory_range *code = &state->byte_array_primitives[i];
 
 		if ((!code->start || primitive != code->start) &&
@@ -182,7 +182,7 @@ __noinline int ghc_waiting_byte_array(const struct ghc_state *state, __u64 sp)
 			continue;
 		if (bytes >= GHC_LARGE_WORDS * GHC_WORD)
 			return GHC_BLOCK_SIZE;
-		return (int)(GHC_BYTE_ARRAY_HEADER + (bytes + GHC_WORD - 1) / GHC_WORD * GHC_WORD);
+		return GHC_BYTE_ARRAY_HEADER + (bytes + GHC_WORD - 1) / GHC_WORD * GHC_WORD;
 	}
 	return 0;
 }
@@ -195,19 +195,19 @@ __noinline int ghc_waiting_byte_array(const struct ghc_state *state, __u64 sp)
  * If Haskell code has moved to a new block since the last call, those odds are 1. If not, that
  * call must have taken the block, as one does in so many as fit into it.
  */
-__noinline int ghc_primitive_bytes(const struct ghc_state *state, __u64 capability, __u64 sp,
-				   __u64 last_block)
+static __always_inline __u64 ghc_primitive_bytes(const struct ghc_state *state, __u64 capability,
+						 __u64 sp, __u64 last_block)
 {
 	__u64 start = read_word(last_block + GHC_BLOCK_START);
 	__u64 previous = read_word(last_block + GHC_BLOCK_FREE) - start;
 	bool is_pinned = read_word(last_block + GHC_BLOCK_FLAGS) & GHC_BLOCK_IS_PINNED;
-	__u64 size = (__u32)ghc_waiting_byte_array(state, sp);
+	__u64 size = ghc_waiting_byte_array(state, sp);
 
 	/* A large one is counted when it is made. */
 	if (!start || size >= GHC_LARGE_WORDS * GHC_WORD)
 		return 0;
 	if (last_block == read_word(capability + GHC_CAP_CURRENT_NURSERY))
-		return (int)size;
+		return size;
 	if (!is_pinned && last_block != read_word(capability + GHC_CAP_CURRENT_ALLOC))
 		return 0;
 	/* Newer runtimes give up an empty block of the nursery for each pinned one. */
@@ -220,7 +220,7 @@ __noinline int ghc_primitive_bytes(const struct ghc_state *state, __u64 capabili
 	if (is_pinned ? size && previous - size <= GHC_PINNED_ALIGNMENT
 		      : !size && ghc_type_at(start) != GHC_ARR_WORDS)
 		size = previous;
-	return previous ? (int)(size * (GHC_BLOCK_SIZE / previous)) : 0;
+	return previous ? size * (GHC_BLOCK_SIZE / previous) : 0;
 }
 
 /*
@@ -242,8 +242,8 @@ __noinline int ghc_weigh_primitive(struct reading *reading, const struct ghc_sta
 	/* Arrays may leave up to half of each block unused. */
 	room = nursery->spare > stretch && nursery->spare / 2 <= stretch ? nursery->spare : stretch;
 	own = room / GHC_BLOCK_SIZE *
-	      (__u32)ghc_primitive_bytes(state, capability, reading->registers[GHC_REG_SP],
-					 nursery->last_block);
+	      ghc_primitive_bytes(state, capability, reading->registers[GHC_REG_SP],
+				  nursery->last_block);
 	if (own >= stretch) {
 		found->weight = own < most ? own : most;
 		marks->advance += found->weight - stretch;
