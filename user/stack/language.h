@@ -52,8 +52,6 @@ struct language {
 	bool (*is_internal)(const char *name);
 	/* ...and this, the type or size of the block, becomes the leaf. */
 	void (*name_type)(void *context, const struct snapshot *snapshot, char *name, size_t size);
-	/* What the reader must know of the samples named so far, as a sentence; or NULL. */
-	const char *(*caveat)(void *context);
 };
 
 /* A frame of the thread's own stack. */

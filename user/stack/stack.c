@@ -412,8 +412,6 @@ static void lead_with_type(struct stack_builder *builder)
 	}
 	if (language->name_type)
 		language->name_type(snapshot->context, snapshot, name, sizeof(name));
-	if (language->caveat)
-		profile__note(profile, language->caveat(snapshot->context) ?: "");
 	type.name = profile__string(profile, name[0] ? name : UNKNOWN_FRAME_NAME);
 	*--builder->frames = profile__frame(profile, &type);
 	builder->depth++;

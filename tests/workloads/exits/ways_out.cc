@@ -65,6 +65,7 @@ static NAMED void sweep()
 NAMED void may_jump(bool leaves)
 {
 	if (leaves)
+		/* NOLINTNEXTLINE(cert-err52-cpp): the jump is what is tested. */
 		longjmp(way_back, 1);
 	sweep();
 }
@@ -117,6 +118,7 @@ static void call_by_pointer()
 static NAMED void leave(void (*function)(bool))
 {
 	try {
+		/* NOLINTNEXTLINE(cert-err52-cpp): the jump is what is tested. */
 		if (!setjmp(way_back))
 			function(true);
 	} catch (int) {
@@ -134,6 +136,7 @@ static NAMED void call(void (*function)(bool))
 static void jump_out()
 {
 	for (static int i = 0; i < ROUNDS; i++) {
+		/* NOLINTNEXTLINE(cert-err52-cpp): the jump is what is tested. */
 		if (!setjmp(way_back))
 			may_jump(true);
 		left++;
