@@ -50,14 +50,15 @@ def test_a_signal_sent_during_the_hold_arrives_however_that_ends(lab, target, wa
 
 
 def test_no_signal_is_lost_or_doubled_during_a_series(lab, target):
-    taker = Taker(lab, target.pid, "--every", "20ms", "-d", "2s")
+    taker = Taker(lab, target.pid, "--every", "20ms", "-d", "3m")
+    taker.wait_until_seized()
     sent = 0
-    while not taker.child.has_ended():
+    while sent % 100 or taker.series_length() < 10:
         target.signal(signal.SIGUSR1)
         target.stdout.next('"signal"')
         sent += 1
 
-    assert len(taker.finish().totals["series"]["time_ns"]) > 1
+    assert len(taker.stop().totals["series"]["time_ns"]) >= 10
     assert_runs_on(target)
     assert target.stdout.all().count('"signal"') == sent
 

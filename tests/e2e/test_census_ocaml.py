@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from harness.census import Taker, take_census
+from harness.child import PATIENCE_SECONDS, wait_until
 from harness.lab import built
 from harness.ocaml import Compiler, keeper, versions
 
@@ -88,7 +89,10 @@ def test_pages_add_up_and_blame_the_type_that_is_scattered(lab, version):
 
 def test_a_series_shows_the_type_that_grows(lab):
     child = keeper(lab, versions(5)[-1], "grow")
-    census = take_census(lab, child.pid, "--every", "300ms", "-d", "3s")
+    taker = Taker(lab, child.pid, "--every", "300ms", "-d", "10m")
+    taker.wait_until_seized()
+    wait_until(lambda: taker.series_length() >= 5, "there is a series", PATIENCE_SECONDS)
+    census = taker.stop()
     rows, strings = census.totals["series"]["types"], census.recording.json["strings"]
     counts = {name: [] for name in ("tag 0, 1 field", "tag 1, 7 fields")}
     for name, objects in zip(rows["name"], rows["objects"]):

@@ -2,12 +2,11 @@
 
 import json
 import re
-import signal
 from xml.etree import ElementTree
 
 import pytest
 
-from harness.census import Census, Taker, take_census
+from harness.census import Taker, take_census
 from harness.child import wait_until
 from harness.pprof import pprof, pprof_total
 from harness.workload import Workload
@@ -325,8 +324,8 @@ def test_a_real_census_blames_the_type_that_is_spread_thinly(lab, page, version)
 
 def has_grown(taker):
     """By a whole step of the workload, in the file that SIGUSR1 has a series save."""
-    taker.child.signal(signal.SIGUSR1)
-    objects = Census(taker.path).totals["series"]["objects"] if taker.path.exists() else [0]
+    census = taker.so_far()
+    objects = census.totals["series"]["objects"] if census else [0]
     return objects[-1] - objects[0] >= 1000
 
 
@@ -336,8 +335,7 @@ def test_a_real_series_and_a_real_diff_show_the_type_that_grows(lab, page):
     taker = Taker(lab, workload.pid, "--every", "200ms", "-d", "10m")
     taker.wait_until_seized()
     wait_until(lambda: has_grown(taker), "the series shows growth")
-    taker.child.signal(signal.SIGINT)
-    series = taker.finish()
+    series = taker.stop()
     diff = gctrace("diff", first.recording.path, series.recording.path).stdout
     more = series.objects("tag 0, 1 field") - first.objects("tag 0, 1 field")
     page.show_file(series.recording.path)

@@ -69,6 +69,7 @@ def assert_agrees(recording, account):
         ("8.10", TWO_THREADS),
     ],
 )
+@pytest.mark.alone
 def test_pauses_equal_the_runtimes_own(lab, way, options):
     command = [built(f"ghc_sites-{way}"), "keep", 10]
     with real_time():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.child import wait_until
+from harness.child import PATIENCE_SECONDS, wait_until
 from harness.host import patched_files
 from harness.lab import built, installations
 from harness.tracer import EVERY_STACK, EXACT, attach, launch
@@ -84,13 +84,20 @@ def test_pause_times_equal_the_runtimes_own(lab, build):
     assert all(0 < row["stop_ns"] < row["total_ns"] for row in rows)
 
 
-def trace_plugins(lab, version, rounds, *options):
+def trace_plugins(lab, version, rounds, *options, windows=0):
     workload = Workload(lab, f"go_sites-{version}-host", "plugins", rounds, 1)
     tracer = attach(lab, workload.pid, *options)
     workload.go()
     workload.message("loaded")
     wait_until(lambda: "-late.so" in str(patched_files(workload.pid)), "the plugin is probed")
     tracer.checkpoint()
+
+    def has_worked_enough():
+        workload.child.send("work")
+        workload.message("worked")
+        return not windows or tracer.checkpoint().heap_of("go")["windows"] >= windows
+
+    wait_until(has_worked_enough, "there were bursts", PATIENCE_SECONDS)
     workload.go()
     account = workload.message("bytes")
     recording = tracer.stop()
@@ -113,13 +120,13 @@ def test_plugins_share_the_programs_heap_and_pauses(lab, version):
         pytest.approx([0.5, 0.25, 0.25], abs=0.04)
     )
     assert heaviest[0] == "runtime.goexit"
-    assert heaviest[-4:-1] == ("main.plugins", early, "sites/plugins/early.fresh")
+    assert heaviest[-4:-1] == ("main.fill", early, "sites/plugins/early.fresh")
     assert [runtime["name"] for runtime in process["runtimes"]].count("go") == 1
     assert "Go's version is" not in recording.report("txt")
 
 
 def test_bursts_reach_into_plugins(lab):
-    recording, account = trace_plugins(lab, "1.26", 12000, "--method", "burst")
+    recording, account = trace_plugins(lab, "1.26", 12000, "--method", "burst", windows=20)
     early = "sites/plugins/early.Fill"
 
     assert_counts_agree(recording, account)

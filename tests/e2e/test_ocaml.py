@@ -191,6 +191,7 @@ def test_the_live_heap_leaves_out_what_died_during_the_cycle(lab, version):
         assert run.pauses[kind]["live_bytes"] == pytest.approx(live, rel=0.01)
 
 
+@pytest.mark.alone
 def test_pause_time_equals_that_of_the_runtimes_events(lab):
     with real_time():
         workload = Workload(lab, f"ocaml_events-{NEWEST}")

@@ -1,5 +1,6 @@
 """A running gctrace census, and questions to ask of its result."""
 
+import signal
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,19 @@ class Taker:
         self.wait_until_seized()
         holder = int(status_field(self.pid, "TracerPid"))
         wait_until(lambda: status_field(holder, "State") == "S", "the trigger is armed")
+
+    def so_far(self) -> Census | None:
+        """Asks for a checkpoint of a series, and returns the last that was written."""
+        self.child.signal(signal.SIGUSR1)
+        return Census(self.path) if self.path.exists() else None
+
+    def series_length(self) -> int:
+        census = self.so_far()
+        return len((census.totals.get("series") or {}).get("time_ns", [])) if census else 0
+
+    def stop(self) -> Census:
+        self.child.signal(signal.SIGINT)
+        return self.finish()
 
     def finish(self) -> Census:
         assert self.child.finish() == 0, self.child.stderr.all()

@@ -31,8 +31,13 @@ func load(name string) func(count, size int) {
 func plugins(rounds int) {
 	late := load("late")
 	fmt.Println(`{"loaded": true}`)
-	input.ReadString('\n')
+	for line, _ := input.ReadString('\n'); line == "work\n"; line, _ = input.ReadString('\n') {
+		fill(rounds, late)
+		fmt.Println(`{"worked": true}`)
+	}
+}
 
+func fill(rounds int, late func(count, size int)) {
 	random := rand.New(rand.NewSource(1))
 	for i := 0; i < rounds; i++ {
 		count := 1 + random.Intn(63)
