@@ -39,6 +39,7 @@ static void run_window(void *argument)
 {
 	struct window *window = argument;
 	struct timespec length = to_timespec(window->length_ns);
+	struct workers *workers = window->workers;
 	links attached = { 0 };
 
 	window->err = links__attach(&attached, &window->request);
@@ -48,6 +49,10 @@ static void run_window(void *argument)
 		close_window(window);
 	}
 	__atomic_store_n(&window->done, true, __ATOMIC_RELEASE);
+	/* Closing one blocks long after it is off, and those of other files would trap meanwhile.
+	 */
+	if (attached.count > 1 && !attached.items[0].perf)
+		links__close_later(&attached, workers);
 	links__close(&attached);
 }
 
@@ -59,6 +64,7 @@ struct window *window__start(struct kernel *kernel, struct workers *workers,
 
 	*window = (struct window){
 		.kernel = kernel,
+		.workers = workers,
 		.channel = channel,
 		.request = *request,
 		.id = channel->window + 1 ?: 1,

@@ -5,6 +5,7 @@
 
 struct window {
 	struct kernel *kernel;
+	struct workers *workers;
 	struct channel *channel;
 	struct link_request request;
 	uint32_t id;
