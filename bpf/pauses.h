@@ -175,6 +175,17 @@ static __always_inline void send_pause(struct channel *channel, struct pause_eve
 		add(&channel->pauses_sent, 1);
 }
 
+/* A rare kind of pause must not go without a stack because the common ones have taken them all. */
+static __always_inline bool is_early_of_kind(struct channel *channel, __u64 kind)
+{
+	__u8 *count = &channel->early_pauses[kind % MAX_PAUSE_KINDS];
+
+	if (*count >= EARLY_PAUSES)
+		return false;
+	++*count;
+	return true;
+}
+
 static __always_inline void end_pause(struct hit *hit)
 {
 	struct open_pause *pause = &hit->thread->pauses[0];
@@ -228,7 +239,10 @@ static __always_inline void end_pause(struct hit *hit)
 	pause->inner_ns += length;
 
 	/* The code that set the pause off is still on the stack, and now its length is known. */
-	event->interval_ns = length > channel->stack_above_ns ? 1 : pick(&channel->sampler, own);
+	event->interval_ns =
+		is_early_of_kind(channel, event->kind) || length > channel->stack_above_ns
+			? 1
+			: pick(&channel->sampler, own);
 	if (event->interval_ns && !send_sample(hit, EVENT_PAUSE_SAMPLE))
 		event->interval_ns = 0;
 	send_pause(channel, event);

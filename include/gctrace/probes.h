@@ -15,6 +15,7 @@
 #define MAX_SITE_SPECS 1024
 #define MAX_ENTRY_POINTS 128
 #define MAX_PAUSE_KINDS 32
+#define EARLY_PAUSES 8
 
 /* A burst scales blocks of this size only once it has met enough of them. */
 #define LARGE_BLOCK (128U << 10)
@@ -123,6 +124,7 @@ struct channel {
 	__s64 anon_pages; /* resident, as last seen by --faults */
 	__u8 knows_anon_pages;
 	__u8 knows_allocated;
+	__u8 early_pauses[MAX_PAUSE_KINDS]; /* up to EARLY_PAUSES, which all get a stack */
 	__u8 knows_copied[MAX_PAUSE_KINDS];
 	__u32 last_entry;
 	__u8 entry_seen[MAX_ENTRY_POINTS];

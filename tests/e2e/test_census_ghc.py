@@ -72,7 +72,8 @@ def test_what_is_kept_is_counted_exactly(lab, way, options):
 
 @pytest.mark.parametrize("way, options", [("plain", ("-c",)), ("stripped", ("-N2",)), ("8.10", ())])
 def test_dead_pinned_arrays_are_told_from_those_that_keep_their_blocks(lab, way, options):
-    usual = take_census(lab, keeper(lab, way, "collect", *options).pid)
+    # A few arrays, so that in both programs the last large one has left the block being filled.
+    usual = take_census(lab, keeper(lab, way, "sprinkle", *options).pid)
     taker = Taker(lab, keeper(lab, way, "scatter", *options).pid, "--pages")
     census = taker.finish()
     kept = census.types["pinned block"]["bytes"] - usual.types["pinned block"]["bytes"]
@@ -80,7 +81,7 @@ def test_dead_pinned_arrays_are_told_from_those_that_keep_their_blocks(lab, way,
 
     assert_exact(census)
     # The block that each capability is filling is on none of the runtime's lists.
-    assert kept == pytest.approx(COUNT * 64, abs=4096 * (2 if "-N2" in options else 1))
+    assert kept == pytest.approx((COUNT - 4) * 64, abs=4096 * (2 if "-N2" in options else 1))
     assert dead >= 0.99 * COUNT * 64 * 49
     assert dead <= census.totals["fragmented_bytes"] <= census.totals["heap_bytes"] - kept
     assert census.totals["sparse_pages"] >= 0.99 * dead / 4096

@@ -21,6 +21,8 @@
 #define MIN_CPU_SHARE 0.1
 /* Targets that use less of a CPU than this are idle, and may cost the budget's share of one. */
 #define IDLE_SHARE 0.05
+/* Up to this they get a part of that, so that a quiet service is still counted exactly. */
+#define PARTLY_IDLE_SHARE 0.25
 #define INCOME_MEMORY_NS (300.0 * NS_PER_MS)
 /* More than this between two updates is no routine, but reading a file for the first time. */
 #define ONE_OFF_NS (4 * NS_PER_MS)
@@ -57,6 +59,11 @@ double budget_base_ns(double wall_ns, double cpu_ns)
 	return cpu_ns < IDLE_SHARE * wall_ns ? wall_ns : cpu_ns;
 }
 
+double credit_base_ns(double wall_ns, double cpu_ns)
+{
+	return fmax(budget_base_ns(wall_ns, cpu_ns), wall_ns - cpu_ns / PARTLY_IDLE_SHARE);
+}
+
 void governor__init(struct governor *governor, double budget)
 {
 	*governor = (struct governor){
@@ -75,7 +82,7 @@ void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target
 	double repaid = fmin(governor->loan_ns, income * REPAYMENT_SHARE * (1 - lent));
 
 	governor->credit_ns =
-		fmin(governor->credit_ns + governor->budget * SPENDABLE * budget_base_ns(wall, cpu),
+		fmin(governor->credit_ns + governor->budget * SPENDABLE * credit_base_ns(wall, cpu),
 		     worth_ns(governor, MAX_CREDIT));
 	governor->loan_ns -= repaid;
 	income -= repaid;

@@ -24,6 +24,8 @@ struct governor {
 
 /* What the budget is a share of, for targets that used so much CPU time in so long. */
 double budget_base_ns(double wall_ns, double cpu_ns);
+/* The same for probes on every call, which targets that mostly idle get more of. */
+double credit_base_ns(double wall_ns, double cpu_ns);
 
 void governor__init(struct governor *governor, double budget);
 /* For a stretch of time, in which the targets did that much work of their own. */

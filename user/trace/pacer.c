@@ -240,7 +240,8 @@ static void note_broken_budget(const struct pacer *pacer)
 	const struct overhead *overhead = &session->profile->overhead;
 	double in_probes = (double)overhead->alloc_probe_ns;
 	double in_tracer = (double)(overhead->tracer_ns - overhead->start_ns);
-	double allowed = (double)overhead->budget_ns;
+	double allowed = options->budget * credit_base_ns((double)session->profile->duration_ns,
+							  untraced_ns(overhead));
 	struct figure budget = format_percent(options->budget);
 
 	if (!options->budget)

@@ -21,6 +21,7 @@ abandon = do
 step :: String -> IO ()
 step "collect" = replicateM_ 5 performMinorGC >> performMajorGC
 step "scatter" = performMajorGC
+step "sprinkle" = performMajorGC
 step "abandon" = abandon >> performMajorGC
 step _ = pure ()
 
@@ -36,6 +37,7 @@ main = do
   [count, mode] <- getArgs
   build (read count)
   when (mode == "scatter") $ scatter (read count)
+  when (mode == "sprinkle") $ scatter 4
   threadDelay 10000
   seconds <- timeCollection
   putStrLn ("{\"ready\": null, \"collection_seconds\": " ++ show seconds ++ "}") >> hFlush stdout
