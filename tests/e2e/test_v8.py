@@ -49,7 +49,7 @@ def assert_three_to_one(recording):
     three, one = (stacks_under(recording, name).total() for name in ("three", "one"))
 
     assert three / (three + one) == pytest.approx(0.75, abs=0.05)
-    assert three + one == pytest.approx(recording.heap_of("v8")["bytes"], rel=0.15)
+    assert three + one == pytest.approx(recording.heap_of("v8")["bytes"], rel=0.15), recording.lost
 
 
 @each_node

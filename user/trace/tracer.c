@@ -22,7 +22,6 @@
 #define BRIEFLY_DEAF_NS NS_PER_MS
 #define SAMPLE_RING_SIZE (16 << 20)
 #define LARGE_SAMPLE_RING_SIZE (64 << 20)
-#define SMALL_INTERVAL (64 << 10)
 /* On a host, the rest is for analysing many files and for serving what was found. */
 #define HOST_BUDGET_SHARE 0.5
 #define MAX_WAKEUPS 64
@@ -41,10 +40,10 @@ struct tracer {
 	bool has_backlog;
 };
 
+/* A fixed interval cannot back off while the loop is held up, as by a first stack's symbols. */
 static uint32_t sample_ring_size(const struct trace_options *options)
 {
-	return options->interval && options->interval < SMALL_INTERVAL ? LARGE_SAMPLE_RING_SIZE
-								       : SAMPLE_RING_SIZE;
+	return options->interval ? LARGE_SAMPLE_RING_SIZE : SAMPLE_RING_SIZE;
 }
 
 static uint64_t machine_memory(void)
