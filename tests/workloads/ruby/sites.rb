@@ -67,9 +67,13 @@ def forks
   if Process.pid != PARENT
     mixed
     collect_by_hand
-  elsif (child = fork)
-    Process.wait(child)
-    exit!(0)
+  else
+    # The child's first round may or may not be traced, so it must have no collection.
+    GC.disable
+    if (child = fork)
+      Process.wait(child)
+      exit!(0)
+    end
   end
   Process.pid
 end
