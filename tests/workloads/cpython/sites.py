@@ -124,7 +124,10 @@ def forks():
     if os.getpid() != PARENT:
         mixed()
         collect_by_hand()
-    elif child := os.fork():
+        return os.getpid()
+    # The child's first round may or may not be traced, so it must have no collection.
+    gc.disable()
+    if child := os.fork():
         os.waitpid(child, 0)
         os._exit(0)
     return os.getpid()
