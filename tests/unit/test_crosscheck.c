@@ -1,5 +1,5 @@
 /* Judging probes and totals by evidence from outside them. */
-#include "trace/crosscheck.h"
+#include "measure/crosscheck.h"
 #include "unit.h"
 #include "util/clock.h"
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "trace/governor.h"
+#include "budget/governor.h"
 #include "util/clock.h"
 
 #define BUDGET 0.02

@@ -1,5 +1,6 @@
 /* The sampler of the BPF programs, run here against seeded streams of events. */
-#include "trace/sampler.h"
+#include "budget/sampler.h"
+#include "measure/weight.h"
 #include "unit.h"
 #include "util/clock.h"
 

@@ -1,6 +1,6 @@
 /* From spans, counts and windows to totals: what is exact, what is a range, and what is unknown. */
-#include "trace/burst_sites.h"
-#include "trace/totals.h"
+#include "measure/burst_sites.h"
+#include "measure/totals.h"
 #include "unit.h"
 #include "util/clock.h"
 

@@ -6,14 +6,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "trace/workers.h"
+#include "kernel/worker_process.h"
+#include "kernel/workers.h"
 #include "unit.h"
 #include "util/alloc.h"
-#include "util/shelter.h"
 
 static void note_caller(void *pid)
 {
-	*(long *)pid = shelter__syscall(SYS_getpid, 0, 0, 0);
+	*(long *)pid = worker_process__syscall(SYS_getpid, 0, 0, 0);
 }
 
 static long caller_of_a_job(void)
@@ -26,18 +26,18 @@ static long caller_of_a_job(void)
 	return pid;
 }
 
-TEST(a_sheltered_call_is_made_by_another_process)
+TEST(a_call_is_made_by_another_process)
 {
 	long pid = caller_of_a_job();
 
 	assert_true(pid > 0 && pid != getpid());
-	assert_int_equal(shelter__syscall(SYS_close, -1, 0, 0), -EBADF);
+	assert_int_equal(worker_process__syscall(SYS_close, -1, 0, 0), -EBADF);
 }
 
 /* The last test, since a filter stays. */
 TEST(without_a_process_the_thread_makes_the_call)
 {
-	struct sock_filter no_shelter[] = {
+	struct sock_filter no_process[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
@@ -45,7 +45,7 @@ TEST(without_a_process_the_thread_makes_the_call)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EAGAIN),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
-	struct sock_fprog filter = { ARRAY_SIZE(no_shelter), no_shelter };
+	struct sock_fprog filter = { ARRAY_SIZE(no_process), no_process };
 
 	assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
 	assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
@@ -55,7 +55,7 @@ TEST(without_a_process_the_thread_makes_the_call)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_sheltered_call_is_made_by_another_process),
+		cmocka_unit_test(a_call_is_made_by_another_process),
 		cmocka_unit_test(without_a_process_the_thread_makes_the_call),
 	};
 

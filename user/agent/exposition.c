@@ -5,8 +5,8 @@
 #include <stdio_ext.h>
 #include <unistd.h>
 
+#include "kernel/worker_process.h"
 #include "target/process.h"
-#include "util/shelter.h"
 
 /* Each is a bound of the histograms' own buckets. */
 static const struct {
@@ -370,7 +370,7 @@ static void write_cost(struct page *page)
 
 	begin(page, "cost_cpu_seconds_total", "counter",
 	      "CPU time of the agent itself, and of its probes in the traced processes.");
-	put_with(page, "part", "agent", seconds(shelter__process_cpu_ns()));
+	put_with(page, "part", "agent", seconds(worker_process__process_cpu_ns()));
 	put_with(page, "part", "pause_probes", seconds(traced->overhead.pause_probe_ns));
 	put_with(page, "part", "alloc_probes", seconds(traced->overhead.alloc_probe_ns));
 	begin(page, "target_cpu_seconds_total", "counter", "CPU time of the traced processes.");

@@ -3,8 +3,8 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
-#include "trace/links.h"
-#include "trace/preflight.h"
+#include "kernel/links.h"
+#include "kernel/preflight.h"
 #include "trace/skeleton.h"
 
 #include "trigger.skel.h"

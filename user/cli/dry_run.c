@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "runtime/plan.h"
-#include "trace/scout.h"
+#include "trace/discovery.h"
 #include "util/text.h"
 
 #define NAME_WIDTH 16
@@ -75,11 +75,11 @@ static void print_process(struct survey *survey)
 	puts(survey->found.count ? "" : "nothing that gctrace knows");
 }
 
-static void print_omitted(const struct scout *scout)
+static void print_omitted(const struct discovery *discovery)
 {
 	uint64_t counts[OMISSION_COUNT] = { 0 };
 
-	scout__count_omissions(scout, counts);
+	discovery__count_omissions(discovery, counts);
 	for (int omission = 0; omission < OMISSION_COUNT; omission++) {
 		if (counts[omission])
 			say("%llu more: %s%s", (unsigned long long)counts[omission],
@@ -92,24 +92,24 @@ int dry_run(const struct trace_options *options)
 {
 	struct survey survey = { .options = options, .files = elf_cache__new() };
 	const struct hashmap none = { 0 };
-	struct scout scout;
+	struct discovery discovery;
 	uint64_t born_ns;
 	bool any = false;
 	int err;
 
-	scout__init(&scout, &options->selector);
-	scout__scan(&scout);
+	discovery__init(&discovery, &options->selector);
+	discovery__scan(&discovery);
 	printf("%8s %-*s %-*s %s\n", "PID", NAME_WIDTH, "COMM", HOME_WIDTH, "WHERE", "RUNTIMES");
-	while (scout__next(&scout, &none, &survey.process, &born_ns)) {
+	while (discovery__next(&discovery, &none, &survey.process, &born_ns)) {
 		print_process(&survey);
 		process__close(&survey.process);
 		any = true;
 	}
 	err = fflush(stdout);
-	print_omitted(&scout);
+	print_omitted(&discovery);
 	if (!any)
 		say("no running process is selected");
-	scout__clear(&scout);
+	discovery__clear(&discovery);
 	elf_cache__free(survey.files);
 	vec_free(&survey.found);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;

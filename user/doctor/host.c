@@ -5,8 +5,8 @@
 #include "doctor/doctor.h"
 #include "doctor/finding.h"
 #include "gctrace/sampler_library.h"
+#include "kernel/preflight.h"
 #include "target/arch.h"
-#include "trace/preflight.h"
 #include "trace/tracer.h"
 #include "util/units.h"
 

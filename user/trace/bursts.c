@@ -3,7 +3,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "trace/sampler.h"
+#include "budget/sampler.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 

@@ -1,11 +1,11 @@
 /* What a heap keeps between its bursts: the estimate, and the samples that wait for a weight. */
 #pragma once
 
+#include "kernel/window.h"
+#include "measure/burst_sites.h"
+#include "measure/totals.h"
 #include "profile/copier.h"
-#include "trace/burst_sites.h"
 #include "trace/probes.h"
-#include "trace/totals.h"
-#include "trace/window.h"
 
 struct burst_sample {
 	uint32_t stack;

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "trace/sampler.h"
+#include "budget/sampler.h"
+#include "measure/weight.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 

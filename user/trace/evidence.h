@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "trace/crosscheck.h"
+#include "measure/crosscheck.h"
 
 #define MAX_BLIND_SETS 16
 

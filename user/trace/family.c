@@ -13,7 +13,7 @@
 int family__init(struct family *family, struct session *session, int epoll_fd, struct error *error)
 {
 	*family = (struct family){ .session = session, .epoll_fd = epoll_fd };
-	scout__init(&family->scout, &session->options->selector);
+	discovery__init(&family->discovery, &session->options->selector);
 	family->events = process_events__open(error);
 	return family->events ? 0 : -1;
 }
@@ -21,7 +21,7 @@ int family__init(struct family *family, struct session *session, int epoll_fd, s
 void family__clear(struct family *family)
 {
 	process_events__free(family->events);
-	scout__clear(&family->scout);
+	discovery__clear(&family->discovery);
 	vec_free(&family->tracees);
 	vec_free(&family->gone);
 	hashmap__clear(&family->by_pid);
@@ -113,20 +113,20 @@ static bool take_newcomers(struct family *family)
 	struct process process;
 	uint64_t born_ns;
 
-	while (scout__next(&family->scout, &family->by_pid, &process, &born_ns)) {
+	while (discovery__next(&family->discovery, &family->by_pid, &process, &born_ns)) {
 		struct tracee *tracee = tracee__attach(family->session, &process);
 
 		tracee->born_ns = born_ns;
 		watch(family, tracee);
 	}
-	lost->missed_processes += family->scout.missed;
-	family->scout.missed = 0;
+	lost->missed_processes += family->discovery.missed;
+	family->discovery.missed = 0;
 	return family->tracees.count > before;
 }
 
 void family__add_selected(struct family *family)
 {
-	scout__scan(&family->scout);
+	discovery__scan(&family->discovery);
 	take_newcomers(family);
 }
 
@@ -182,19 +182,19 @@ static void look_again(struct family *family)
 		if (!(*tracee)->ended && tracee__has_new_name(*tracee))
 			end(family, *tracee, now_ns());
 	}
-	scout__scan(&family->scout);
+	discovery__scan(&family->discovery);
 	family->may_have_missed = false;
 }
 
 /* On a host, each new program is judged afresh. Returns whether the tracee has ended. */
-static bool hand_to_scout(struct family *family, struct tracee *tracee,
-			  const struct process_event *event)
+static bool hand_to_discovery(struct family *family, struct tracee *tracee,
+			      const struct process_event *event)
 {
 	bool leaves = event->type == PROCESS_EXECUTED ||
 		      (event->type == PROCESS_RENAMED &&
-		       selector__judge(family->scout.selector, event->comm, NULL) == EXCLUDED);
+		       selector__judge(family->discovery.selector, event->comm, NULL) == EXCLUDED);
 
-	scout__on_event(&family->scout, event, !leaves || event->type == PROCESS_EXECUTED);
+	discovery__on_event(&family->discovery, event, !leaves || event->type == PROCESS_EXECUTED);
 	if (leaves) {
 		tracee->replaced = true;
 		end(family, tracee, event->time_ns);
@@ -229,10 +229,10 @@ static void on_event(void *context, const struct process_event *event)
 	tracee = find(family, event->pid);
 	if (!tracee || event->time_ns < tracee->since_ns) {
 		if (family->session->is_host_wide)
-			scout__on_event(&family->scout, event, tracee);
+			discovery__on_event(&family->discovery, event, tracee);
 		return;
 	}
-	if (family->session->is_host_wide && hand_to_scout(family, tracee, event))
+	if (family->session->is_host_wide && hand_to_discovery(family, tracee, event))
 		return;
 	sync->concerned_us |= event->type != THREAD_EXITED && event->type != PROCESS_RENAMED;
 	switch (event->type) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "target/process_events.h"
-#include "trace/scout.h"
+#include "trace/discovery.h"
 #include "trace/tracee.h"
 #include "util/hashmap.h"
 
@@ -11,7 +11,7 @@ struct family {
 	struct process_events *events;
 	int epoll_fd; /* borrowed; each process's pidfd is added, with its PID for data */
 	uint64_t synced_ns;
-	struct scout scout; /* idle unless the trace is host-wide */
+	struct discovery discovery; /* idle unless the trace is host-wide */
 
 	VEC(struct tracee *) tracees; /* those that have ended too, until they are freed */
 	struct hashmap by_pid;	      /* those that have not */

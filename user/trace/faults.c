@@ -5,7 +5,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "trace/sampler.h"
+#include "budget/sampler.h"
+#include "measure/weight.h"
 #include "trace/tracee.h"
 
 /* What the two tracepoints add to each page; docs/faults.md has the measurement. */

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <math.h>
 
-#include "trace/sampler.h"
+#include "budget/sampler.h"
+#include "measure/weight.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 

@@ -1,4 +1,4 @@
-/* Brings what was observed of a heap, and its runtime's own count, to trace/totals.h. */
+/* Brings what was observed of a heap, and its runtime's own count, to measure/totals.h. */
 #include <math.h>
 
 #include "profile/sites.h"

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "trace/preflight.h"
+#include "kernel/preflight.h"
 #include "trace/skeleton.h"
 
 #include "gctrace.skel.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gctrace/events.h"
-#include "trace/links.h"
+#include "kernel/links.h"
 #include "util/error.h"
 
 struct gctrace_bpf;

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "kernel/worker_process.h"
 #include "trace/heap.h"
 #include "util/clock.h"
-#include "util/shelter.h"
 #include "util/units.h"
 
 /* Less than this is spent at the start of any trace, and is not worth a warning. */
@@ -82,7 +82,7 @@ static void publish_overhead(const struct session *session)
 {
 	struct overhead *overhead = &session->profile->overhead;
 
-	overhead->tracer_ns = shelter__process_cpu_ns();
+	overhead->tracer_ns = worker_process__process_cpu_ns();
 	overhead->start_ns = overhead->start_ns ?: overhead->tracer_ns;
 	overhead->budget_ns = (uint64_t)(session->options->budget *
 					 budget_base_ns((double)session->profile->duration_ns,
@@ -93,7 +93,7 @@ static void publish_overhead(const struct session *session)
 static void pay_for_tracer(struct pacer *pacer, double loop_limit_ns)
 {
 	struct session *session = pacer->family->session;
-	uint64_t loop_ns = shelter__thread_cpu_ns();
+	uint64_t loop_ns = worker_process__thread_cpu_ns();
 	uint64_t workers_ns = workers__cpu_ns(session->workers);
 	double looped = (double)(loop_ns - MIN(pacer->loop_cpu_ns, loop_ns));
 	double worked = (double)(workers_ns - MIN(pacer->workers_cpu_ns, workers_ns));

@@ -1,11 +1,11 @@
 /* What the user asked for, and what all the parts of one trace share. */
 #pragma once
 
+#include "budget/governor.h"
 #include "profile/profile.h"
 #include "runtime/custom.h"
 #include "stack/stack.h"
 #include "target/selector.h"
-#include "trace/governor.h"
 #include "trace/kernel.h"
 
 struct pause_report {

@@ -6,7 +6,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "trace/calibrate.h"
+#include "kernel/calibrate.h"
 #include "trace/heap.h"
 #include "trace/pacer.h"
 #include "trace/renewal.h"
@@ -200,7 +200,7 @@ static uint64_t next_duty_ns(const struct tracer *tracer)
 		return 0;
 	due = MIN(due, tracer->drained_ns + MAX_DRAIN_GAP_NS);
 	/* Newcomers are taken in batches. */
-	due = MIN(due, MAX(scout__due_ns(&family->scout), family->synced_ns + DEAF_NS));
+	due = MIN(due, MAX(discovery__due_ns(&family->discovery), family->synced_ns + DEAF_NS));
 	return MIN(due, family->chores_due_ns ?: UINT64_MAX);
 }
 
@@ -389,7 +389,7 @@ void tracer__renew_stacks(struct tracer *tracer)
 void tracer__count_omissions(const struct tracer *tracer, uint64_t counts[OMISSION_COUNT])
 {
 	memset(counts, 0, OMISSION_COUNT * sizeof(*counts));
-	scout__count_omissions(&tracer->family.scout, counts);
+	discovery__count_omissions(&tracer->family.discovery, counts);
 	hashmap_for_each(entry, &tracer->family.by_pid)
 		counts[tracee__omission(entry->pointer)]++;
 }

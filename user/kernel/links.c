@@ -1,4 +1,4 @@
-#include "trace/links.h"
+#include "kernel/links.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "kernel/worker_process.h"
 #include "target/misread.h"
-#include "util/shelter.h"
 
 /* union bpf_attr's link_create.uprobe_multi, from Linux 6.6: libbpf 1.1 does not know it. */
 struct multi_link_attr {
@@ -50,7 +50,8 @@ static int attach_multi(links *attached, const struct link_request *request, con
 	}
 	if (attr.count) {
 		/* If it fails halfway, it takes out the breakpoints that it has set. */
-		int fd = (int)shelter__syscall(SYS_bpf, BPF_LINK_CREATE, (long)&attr, sizeof(attr));
+		int fd = (int)worker_process__syscall(SYS_bpf, BPF_LINK_CREATE, (long)&attr,
+						      sizeof(attr));
 
 		if (fd < 0)
 			err = fd;
@@ -143,7 +144,7 @@ static void close_perf(struct bpf_link *link)
 
 	bpf_link__destroy(link);
 	if (copy >= 0)
-		shelter__syscall(SYS_close, copy, 0, 0);
+		worker_process__syscall(SYS_close, copy, 0, 0);
 }
 
 void links__close(links *attached)
@@ -152,7 +153,7 @@ void links__close(links *attached)
 		if (link->perf)
 			close_perf(link->perf);
 		else
-			shelter__syscall(SYS_close, link->multi_fd, 0, 0);
+			worker_process__syscall(SYS_close, link->multi_fd, 0, 0);
 	}
 	vec_free(attached);
 }

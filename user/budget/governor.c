@@ -1,4 +1,4 @@
-#include "trace/governor.h"
+#include "budget/governor.h"
 
 #include <math.h>
 

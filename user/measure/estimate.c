@@ -1,4 +1,4 @@
-#include "trace/estimate.h"
+#include "measure/estimate.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "trace/calibrate.h"
+#include "kernel/calibrate.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "trace/preflight.h"
+#include "kernel/preflight.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>

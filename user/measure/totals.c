@@ -1,4 +1,4 @@
-#include "trace/totals.h"
+#include "measure/totals.h"
 
 #include <math.h>
 

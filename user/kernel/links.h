@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "trace/workers.h"
+#include "kernel/workers.h"
 #include "util/vec.h"
 
 struct bpf_link;

@@ -1,4 +1,4 @@
-#include "trace/spans.h"
+#include "measure/spans.h"
 
 #include <math.h>
 

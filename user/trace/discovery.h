@@ -24,7 +24,7 @@ struct newcomers {
 
 #define NAME_CLASSES 64
 
-struct scout {
+struct discovery {
 	const struct selector *selector;
 	struct newcomers all;
 	struct newcomers express; /* those of them whose name has been rare of late */
@@ -37,17 +37,18 @@ struct scout {
 	uint64_t missed; /* seemed selected, and ended while waiting */
 };
 
-void scout__init(struct scout *scout, const struct selector *selector);
-void scout__clear(struct scout *scout);
+void discovery__init(struct discovery *discovery, const struct selector *selector);
+void discovery__clear(struct discovery *discovery);
 
 /* Queues every visible process. */
-void scout__scan(struct scout *scout);
+void discovery__scan(struct discovery *discovery);
 /* Any event of the host's. `is_traced` is about the event's own process, or a fork's parent. */
-void scout__on_event(struct scout *scout, const struct process_event *event, bool is_traced);
+void discovery__on_event(struct discovery *discovery, const struct process_event *event,
+			 bool is_traced);
 /* UINT64_MAX if nobody waits. */
-uint64_t scout__due_ns(const struct scout *scout);
+uint64_t discovery__due_ns(const struct discovery *discovery);
 /* Opens the next selected process that is due and is not in `known`. False if there is none. */
-bool scout__next(struct scout *scout, const struct hashmap *known, struct process *process,
-		 uint64_t *born_ns);
+bool discovery__next(struct discovery *discovery, const struct hashmap *known,
+		     struct process *process, uint64_t *born_ns);
 /* Adds those that it knows of. */
-void scout__count_omissions(const struct scout *scout, uint64_t counts[OMISSION_COUNT]);
+void discovery__count_omissions(const struct discovery *discovery, uint64_t counts[OMISSION_COUNT]);

@@ -1,9 +1,10 @@
-#include "trace/sampler.h"
+#include "budget/sampler.h"
 
 #include <math.h>
 
-#include "trace/kernel.h"
 #include "util/clock.h"
+#include "util/minmax.h"
+#include "util/once.h"
 
 /* In seconds' worth of samples. A run of n events gets about 2 * FIRST_PARTS * sqrt(n). */
 #define FIRST_PARTS 0.03
@@ -61,22 +62,4 @@ void sampler__steer(struct sampler *sampler, double rate, uint64_t wall_ns)
 	WRITE_ONCE(sampler->amount, (uint64_t)((double)READ_ONCE(sampler->amount) * kept));
 	WRITE_ONCE(sampler->max_parts, (uint64_t)max_parts);
 	WRITE_ONCE(sampler->parts, (uint64_t)fmin(ceil(parts), max_parts));
-}
-
-double sample_multiplicity(uint64_t size, uint64_t interval)
-{
-	return fmax((double)interval / (double)(size ?: 1), 1);
-}
-
-struct weight sample_weight(uint64_t size, uint64_t weight, uint64_t interval)
-{
-	double events = sample_multiplicity(weight, interval);
-	double amount = events * (double)weight;
-
-	return (struct weight){
-		.amount = amount,
-		.objects = events * (size ? sample_multiplicity(size, weight) : 1),
-		.samples = 1,
-		.variance = amount * fmax(amount - (double)size, 0),
-	};
 }

@@ -1,4 +1,4 @@
-#include "trace/window.h"
+#include "kernel/window.h"
 
 #include "util/clock.h"
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "trace/estimate.h"
-#include "trace/spans.h"
+#include "measure/estimate.h"
+#include "measure/spans.h"
 
 struct tally {
 	double bytes;

@@ -1,11 +1,11 @@
-#include "trace/workers.h"
+#include "kernel/workers.h"
 
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/prctl.h>
 
+#include "kernel/worker_process.h"
 #include "util/clock.h"
-#include "util/shelter.h"
 #include "util/vec.h"
 
 #define MAX_SERVING 32
@@ -60,7 +60,7 @@ static bool wait_for_job(struct workers *workers)
 
 static void count_cpu(struct worker *worker)
 {
-	uint64_t cpu_ns = shelter__thread_cpu_ns();
+	uint64_t cpu_ns = worker_process__thread_cpu_ns();
 
 	worker->workers->cpu_ns += cpu_ns - worker->counted_ns;
 	worker->counted_ns = cpu_ns;
@@ -94,10 +94,10 @@ static void *work(void *argument)
 	struct worker worker = { .workers = workers };
 
 	become_punctual();
-	/* So that a scan of the host never meets its shelter under another name. */
-	prctl(PR_SET_NAME, SHELTER_NAME);
+	/* So that a scan of the host never meets its process under another name. */
+	prctl(PR_SET_NAME, WORKER_PROCESS_NAME);
 	/* One for all its jobs: one for each would halve the bursts that fit the budget. */
-	shelter__run(serve, &worker);
+	worker_process__run(serve, &worker);
 	pthread_mutex_lock(&workers->lock);
 	count_cpu(&worker);
 	workers->threads--;

@@ -1,4 +1,4 @@
-#include "trace/burst_sites.h"
+#include "measure/burst_sites.h"
 
 #include <math.h>
 

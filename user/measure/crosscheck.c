@@ -1,4 +1,4 @@
-#include "trace/crosscheck.h"
+#include "measure/crosscheck.h"
 
 #include <math.h>
 
