@@ -74,7 +74,7 @@ void rule__from_dwarf(struct rule *rule, Dwarf_Frame *frame)
 {
 	struct location caller;
 	bool is_signal_frame;
-	int64_t slot;
+	int64_t slot = 0;
 
 	*rule = (struct rule){ .kind = RULE_NONE };
 	if (dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) != REG_RETURN_ADDRESS ||
