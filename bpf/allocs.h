@@ -8,7 +8,7 @@
 #pragma once
 
 #include "blocks.h"
-#include "lanes.h"
+#include "burst_clock.h"
 #include "maps.h"
 #include "samples.h"
 
@@ -20,7 +20,7 @@ static __always_inline bool is_passed_on(const struct hit *hit, const struct las
 	const struct last_request *last = &hit->thread->request;
 
 	if (now->channel != last->channel || now->entry == last->entry || now->size < last->size ||
-	    (now->size > last->size && !(last->flags & SITE_ROUNDS_UP)))
+	    (now->size > last->size && !(last->flags & PROBE_ROUNDS_UP)))
 		return false;
 	/* A jump leaves everything as the caller set it up. */
 	if (now->frame == last->frame)
@@ -42,11 +42,11 @@ static __always_inline bool is_new_request(struct hit *hit, __u64 size)
 		.preserved = digest_preserved(hit->reading->registers),
 		.size = size,
 		.channel = hit->header.channel,
-		.entry = hit->site->index,
-		.inner_entry = hit->site->index,
-		.flags = hit->site->flags,
+		.entry = hit->spec->index,
+		.inner_entry = hit->spec->index,
+		.flags = hit->spec->flags,
 	};
-	if (hit->site->flags & SITE_IN_BODY)
+	if (hit->spec->flags & PROBE_IN_BODY)
 		return true;
 	now->return_address = return_address_at(hit->reading);
 	if (is_passed_on(hit, now)) {
@@ -58,8 +58,8 @@ static __always_inline bool is_new_request(struct hit *hit, __u64 size)
 	return true;
 }
 
-/* `weight` is the bytes that it stands for; `lane` is NULL outside a burst. True if sampled. */
-static __always_inline bool count_block(struct hit *hit, struct lane *lane, __u64 size,
+/* `weight` is the bytes that it stands for; `cpu` is NULL outside a burst. True if sampled. */
+static __always_inline bool count_block(struct hit *hit, struct burst_cpu *cpu, __u64 size,
 					__u64 weight)
 {
 	struct sample_event *sample = &hit->thread->sample;
@@ -68,12 +68,12 @@ static __always_inline bool count_block(struct hit *hit, struct lane *lane, __u6
 	__u64 stake = weight ?: 1; /* or empty blocks would never be seen */
 	__u64 interval;
 
-	if (!lane) {
+	if (!cpu) {
 		add(&channel->bytes, weight);
 		add(&channel->objects, objects);
 	} else if (size < LARGE_BLOCK) {
-		add(&lane->tally.bytes, weight);
-		add(&lane->tally.objects, objects);
+		add(&cpu->tally.bytes, weight);
+		add(&cpu->tally.objects, objects);
 	}
 	interval = pick(&channel->sampler, stake);
 	if (!interval)
@@ -81,13 +81,13 @@ static __always_inline bool count_block(struct hit *hit, struct lane *lane, __u6
 	sample->size = size;
 	sample->weight = weight;
 	sample->interval = interval;
-	if (hit->site->flags & SITE_WEIGHTED)
+	if (hit->spec->flags & PROBE_WEIGHTED)
 		sample->block = hit->reading->operands[OPERAND_RESULT];
 	else
-		sample->block = hit->site->flags & SITE_RETURNS ? BLOCK_TO_COME : 0;
+		sample->block = hit->spec->flags & PROBE_RETURNS ? BLOCK_TO_COME : 0;
 	if (send_sample(hit, EVENT_ALLOC_SAMPLE))
 		return true;
-	if (lane)
+	if (cpu)
 		return false;
 	add(&channel->lost_bytes, stake < interval ? interval : weight);
 	add(&channel->lost_objects, stake < interval ? objects * interval / stake : objects);
@@ -98,11 +98,11 @@ static __always_inline bool count_block(struct hit *hit, struct lane *lane, __u6
 static __always_inline void read_request(struct hit *hit)
 {
 	const __u64 *operands = hit->reading->operands;
-	__u64 count = hit->site->operands[OPERAND_COUNT].kind ? operands[OPERAND_COUNT] : 1;
+	__u64 count = hit->spec->operands[OPERAND_COUNT].kind ? operands[OPERAND_COUNT] : 1;
 	struct findings *found = &hit->reading->found;
 	__u64 size = 0;
 
-	if (hit->site->flags & SITE_WEIGHTED) {
+	if (hit->spec->flags & PROBE_WEIGHTED) {
 		found->size = operands[OPERAND_SIZE];
 		found->weight = count;
 		return;
@@ -120,38 +120,38 @@ static __always_inline void read_request(struct hit *hit)
 	}
 }
 
-static __always_inline void on_request(struct hit *hit, struct lane *lane)
+static __always_inline void on_request(struct hit *hit, struct burst_cpu *cpu)
 {
 	const struct findings *found = &hit->reading->found;
 	struct channel *channel = hit->channel;
 	bool is_sampled = false;
 
-	channel->last_entry = hit->site->index;
-	channel->entry_seen[hit->site->index % MAX_ENTRY_POINTS] = true;
-	if (!hit->site->point)
+	channel->last_entry = hit->spec->index;
+	channel->entry_seen[hit->spec->index % MAX_ENTRY_POINTS] = true;
+	if (!hit->spec->id)
 		read_request(hit);
 	if (found->flags & FOUND_NOTHING)
 		return;
 	if (found->size > hit->control->max_request)
 		add(&channel->impossible, 1);
 	else
-		is_sampled = count_block(hit, lane, found->size, found->weight);
-	if (hit->site->flags & SITE_RETURNS)
+		is_sampled = count_block(hit, cpu, found->size, found->weight);
+	if (hit->spec->flags & PROBE_RETURNS)
 		await_return(hit, is_sampled);
 }
 
 static __always_inline void on_allocator(struct hit *hit)
 {
-	struct lane *lane = NULL;
+	struct burst_cpu *cpu = NULL;
 
 	if (hit->window) {
-		lane = array_at(&lanes, bpf_get_smp_processor_id());
-		if (!lane)
+		cpu = array_at(&burst_cpus, bpf_get_smp_processor_id());
+		if (!cpu)
 			return;
-		lane_enter(hit, lane);
+		burst_cpu_enter(hit, cpu);
 	}
-	if (hit->site->action == ACTION_ALLOC)
-		on_request(hit, lane);
-	if (lane)
-		lane_leave(lane);
+	if (hit->spec->action == ACTION_ALLOC)
+		on_request(hit, cpu);
+	if (cpu)
+		burst_cpu_leave(cpu);
 }

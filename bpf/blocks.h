@@ -34,11 +34,11 @@ static __always_inline void on_free(struct hit *hit)
 
 	if (!hit->channel->follows_blocks)
 		return;
-	if (!(hit->site->flags & SITE_IN_BODY))
-		add(&hit->channel->entry_free_ns, hit->site->flags & SITE_STEPPED
+	if (!(hit->spec->flags & PROBE_IN_BODY))
+		add(&hit->channel->entry_free_ns, hit->spec->flags & PROBE_STEPPED
 							  ? hit->control->stepped_trap_ns
 							  : hit->control->trap_ns);
-	if (hit->site->flags & SITE_RESIZES)
+	if (hit->spec->flags & PROBE_RESIZES)
 		send_block(hit, block ? EVENT_RESIZE : EVENT_RESULT, block);
 	else if (block)
 		send_block(hit, EVENT_FREE, block);

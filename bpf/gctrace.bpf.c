@@ -13,7 +13,7 @@ static __always_inline void count_trap(struct hit *hit)
 	struct channel *channel = hit->channel;
 
 	add(&channel->traps, 1);
-	if (hit->site->flags & SITE_STEPPED)
+	if (hit->spec->flags & PROBE_STEPPED)
 		add(&channel->stepped_traps, 1);
 	if (channel->alarm_set && channel->traps >= channel->alarm_at) {
 		channel->alarm_set = false;
@@ -35,10 +35,10 @@ static __always_inline bool is_probed_program(const struct hit *hit, __u64 ip)
 }
 
 /* Global, so that it is verified once. */
-__noinline int read_operands(struct reading *reading, const struct site_spec *site)
+__noinline int read_operands(struct reading *reading, const struct probe_spec *spec)
 {
-	for (int i = 0; reading && site && i < MAX_OPERANDS; i++) {
-		const struct operand *operand = &site->operands[i];
+	for (int i = 0; reading && spec && i < MAX_OPERANDS; i++) {
+		const struct operand *operand = &spec->operands[i];
 		__u64 reg = operand->reg;
 		__u64 value = (__u64)(__s64)operand->value;
 
@@ -64,8 +64,8 @@ static __always_inline void start_reading(struct hit *hit, const struct pt_regs 
 	reading->in_burst = hit->window;
 	reading->time_ns = hit->header.time_ns;
 	reading->thread_pointer = thread_pointer_of(hit->task);
-	reading->frame = registers->sp + hit->site->frame_size;
-	read_operands(reading, hit->site);
+	reading->frame = registers->sp + hit->spec->frame_size;
+	read_operands(reading, hit->spec);
 }
 
 static __always_inline void consult_reader(struct hit *hit)
@@ -74,8 +74,8 @@ static __always_inline void consult_reader(struct hit *hit)
 	struct channel *channel = hit->channel;
 	__u64 kind;
 
-	call_reader(hit->reading, channel, hit->site->point);
-	kind = (found->flags & FOUND_KIND ? found->kind : hit->site->index) % MAX_PAUSE_KINDS;
+	call_reader(hit->reading, channel, hit->spec->id);
+	kind = (found->flags & FOUND_KIND ? found->kind : hit->spec->index) % MAX_PAUSE_KINDS;
 	add(&channel->nonsense, found->flags / FOUND_NONSENSE & 1);
 	add(&channel->allocated, found->allocated);
 	add(&channel->copied[kind], found->copied);
@@ -85,7 +85,7 @@ static __always_inline void consult_reader(struct hit *hit)
 
 static __always_inline void on_collector(struct hit *hit)
 {
-	switch (hit->site->action) {
+	switch (hit->spec->action) {
 	case ACTION_PAUSE_BEGIN:
 	case ACTION_PAUSE_CALL:
 		begin_pause(hit);
@@ -107,7 +107,7 @@ static __always_inline void count_lost_hit(const struct hit *hit)
 {
 	struct channel *channel = hit->channel;
 
-	switch (hit->site->action) {
+	switch (hit->spec->action) {
 	case ACTION_ALLOC:
 		add(&channel->lost_requests, 1);
 		/* It may have been a realloc. */
@@ -136,14 +136,14 @@ int on_probe(struct pt_regs *registers)
 		.task = bpf_get_current_task_btf(),
 		.control = array_at(&controls, 0),
 		.channel = array_at(&channels, CHANNEL_INDEX(id)),
-		.site = array_at(&site_specs, (__u32)cookie),
+		.spec = array_at(&probe_specs, (__u32)cookie),
 		.header = { .channel = id, .time_ns = now },
 	};
 
-	if (!hit.control || !hit.channel || !hit.site || !id || hit.channel->id != id)
+	if (!hit.control || !hit.channel || !hit.spec || !id || hit.channel->id != id)
 		return 0;
 	count_trap(&hit);
-	if (hit.site->action == ACTION_CALIBRATE)
+	if (hit.spec->action == ACTION_CALIBRATE)
 		learn_pid_namespace(hit.control, hit.task);
 
 	if (hit.channel->gate == GATE_SHUT || !is_probed_program(&hit, registers->ip))
@@ -156,13 +156,13 @@ int on_probe(struct pt_regs *registers)
 	hit.reading = &hit.thread->reading;
 	hit.window = hit.channel->window;
 	start_reading(&hit, registers);
-	if (hit.site->point)
+	if (hit.spec->id)
 		consult_reader(&hit);
-	if (hit.site->action == ACTION_ALLOC || hit.site->action == ACTION_ECHO)
+	if (hit.spec->action == ACTION_ALLOC || hit.spec->action == ACTION_ECHO)
 		on_allocator(&hit);
-	else if (hit.site->action == ACTION_ALLOC_RETURN)
+	else if (hit.spec->action == ACTION_ALLOC_RETURN)
 		on_return(&hit);
-	else if (hit.site->action == ACTION_FREE)
+	else if (hit.spec->action == ACTION_FREE)
 		on_free(&hit);
 	else if (!(hit.reading->found.flags & FOUND_NOTHING))
 		on_collector(&hit);
@@ -174,25 +174,25 @@ SEC("tp_btf/sched_switch")
 int on_switch(const __u64 *args)
 {
 	struct control *control = array_at(&controls, 0);
-	struct lane *lane = array_at(&lanes, bpf_get_smp_processor_id());
+	struct burst_cpu *cpu = array_at(&burst_cpus, bpf_get_smp_processor_id());
 
-	if (control && lane)
-		lane_switch(control, lane, (struct task_struct *)args[2]);
+	if (control && cpu)
+		burst_cpu_switch(control, cpu, (struct task_struct *)args[2]);
 	return 0;
 }
 
 static __always_inline void on_new_memory(struct hit *hit, __u64 size)
 {
-	struct site_spec nowhere = {};
+	struct probe_spec nowhere = {};
 
 	if (!size || !count_page(hit, size))
 		return;
-	hit->site = &nowhere;
+	hit->spec = &nowhere;
 	hit->reading = &hit->thread->reading;
 	hit->header.time_ns = bpf_ktime_get_ns();
 	start_reading(hit, user_registers(hit));
 	send_page(hit);
-	hit->site = NULL;
+	hit->spec = NULL;
 }
 
 /* These two are loaded only for --faults. */

@@ -68,7 +68,7 @@ struct hit {
 	struct thread *thread;
 	struct control *control;
 	struct channel *channel;
-	const struct site_spec *site;
+	const struct probe_spec *spec;
 	struct reading *reading; /* the thread's */
 	struct event_header header;
 	__u32 window;
@@ -85,8 +85,8 @@ struct hit {
 
 SHARED_ARRAY(controls, struct control, 1);
 SHARED_ARRAY(channels, struct channel, MAX_CHANNELS);
-SHARED_ARRAY(site_specs, struct site_spec, MAX_SITE_SPECS);
-SHARED_ARRAY(lanes, struct lane, 1); /* user space makes it one per CPU */
+SHARED_ARRAY(probe_specs, struct probe_spec, MAX_PROBE_SPECS);
+SHARED_ARRAY(burst_cpus, struct burst_cpu, 1); /* user space makes it one per CPU */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);

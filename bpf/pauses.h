@@ -35,14 +35,14 @@ __noinline int pop_pause(struct thread *thread)
 /* How many pauses lie inside the one that the hit belongs to; MAX_OPEN_PAUSES if it is not open. */
 static __always_inline int find_pause(const struct hit *hit)
 {
-	bool by_frame = hit->site->action == ACTION_PAUSE_RETURN;
+	bool by_frame = hit->spec->action == ACTION_PAUSE_RETURN;
 	int depth;
 
 	for (depth = 0; depth < MAX_OPEN_PAUSES; depth++) {
 		const struct open_pause *pause = &hit->thread->pauses[depth];
 
 		if (pause->channel == hit->header.channel &&
-		    (by_frame ? pause->frame == frame_of(hit) : pause->kind == hit->site->index))
+		    (by_frame ? pause->frame == frame_of(hit) : pause->kind == hit->spec->index))
 			break;
 	}
 	return depth;
@@ -57,7 +57,7 @@ __noinline int abandon_pauses(struct thread *thread, int count)
 
 		if (channel && channel->id == pause->channel) {
 			add(&channel->lost_pauses,
-			    pause->doubtful ?: !(pause->flags & SITE_TENTATIVE));
+			    pause->doubtful ?: !(pause->flags & PROBE_TENTATIVE));
 			add(&channel->doubtful_pauses, -pause->doubtful);
 		}
 		thread->pauses[1].inner_ns += pause->inner_ns;
@@ -96,7 +96,7 @@ __noinline int leave_inner_call(struct thread *thread, __u64 frame)
 static __always_inline bool is_recursion(const struct hit *hit, const struct open_pause *outer)
 {
 	return frame_of(hit) < outer->frame &&
-	       (hit->site->flags & SITE_IN_BODY ||
+	       (hit->spec->flags & PROBE_IN_BODY ||
 		is_within_call(outer->frame, outer->return_address, frame_of(hit)));
 }
 
@@ -135,11 +135,11 @@ static __always_inline void begin_pause(struct hit *hit)
 
 	if (depth < MAX_OPEN_PAUSES) {
 		struct open_pause *open = &hit->thread->pauses[depth];
-		bool repeats = hit->site->flags & SITE_MAY_REPEAT;
+		bool repeats = hit->spec->flags & PROBE_MAY_REPEAT;
 
 		if (repeats || is_recursion(hit, open)) {
-			open->flags &= ~SITE_TENTATIVE;
-			if (!repeats && hit->site->action == ACTION_PAUSE_CALL)
+			open->flags &= ~PROBE_TENTATIVE;
+			if (!repeats && hit->spec->action == ACTION_PAUSE_CALL)
 				enter_again(hit, open);
 			return;
 		}
@@ -149,14 +149,14 @@ static __always_inline void begin_pause(struct hit *hit)
 		add(&hit->channel->lost_pauses, 1);
 	push_pause(hit->thread);
 	*pause = (struct open_pause){ .channel = hit->header.channel,
-				      .kind = hit->site->index,
-				      .flags = hit->site->flags,
+				      .kind = hit->spec->index,
+				      .flags = hit->spec->flags,
 				      .runtime_ns = hit->task->se.sum_exec_runtime,
 				      .switches = count_switches(hit->task) };
-	if (hit->site->action == ACTION_PAUSE_CALL) {
+	if (hit->spec->action == ACTION_PAUSE_CALL) {
 		pause->frame = frame_of(hit);
 		pause->return_address = return_address_at(hit->reading);
-		if (!(hit->site->flags & SITE_RETURNS))
+		if (!(hit->spec->flags & PROBE_RETURNS))
 			doubt(hit, pause);
 	}
 	pause->start_ns = bpf_ktime_get_ns();
@@ -191,7 +191,7 @@ static __always_inline void end_pause(struct hit *hit)
 	struct open_pause *pause = &hit->thread->pauses[0];
 	const struct findings *found = &hit->reading->found;
 	struct channel *channel = hit->channel;
-	bool is_return = hit->site->action == ACTION_PAUSE_RETURN;
+	bool is_return = hit->spec->action == ACTION_PAUSE_RETURN;
 	int depth = find_pause(hit);
 	struct pause_event *event = &hit->thread->pause;
 	__u64 length, own;

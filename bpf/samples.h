@@ -184,9 +184,9 @@ static __always_inline bool send_sample(struct hit *hit, enum event_type type)
 	sample->tid = visible_tid(hit->control, hit->task);
 	sample->window = hit->window;
 	sample->cpu = bpf_get_smp_processor_id();
-	sample->point =
-		hit->reading->found.flags & FOUND_NO_STACK ? POINT_NO_STACK : hit->site->point;
-	call_reader(hit->reading, hit->channel, POINT_STACKS);
+	sample->probe_id =
+		hit->reading->found.flags & FOUND_NO_STACK ? PROBE_ID_NO_STACK : hit->spec->id;
+	call_reader(hit->reading, hit->channel, PROBE_ID_STACKS);
 	if (send_snapshot_with_notes(sample, hit->reading, hit->channel,
 				     hit->task->mm->start_stack))
 		return true;

@@ -92,7 +92,8 @@ static __always_inline void boehm_batch_done(struct reading *reading,
 	struct findings *found = &reading->found;
 
 	kept[BOEHM_KEPT_LIST] = 0;
-	/* A call may pass several of these sites, or have begun before the probes were set. */
+	/* A call may pass several of these probe points, or have begun before the probes were set.
+	 */
 	if (!list || kept[BOEHM_KEPT_BURST] != reading->in_burst || size >= BOEHM_MAX_SMALL_SIZE)
 		return;
 	found->size = size;
@@ -136,11 +137,11 @@ __noinline int boehm_read(struct reading *reading, struct boehm_state *state)
 {
 	bool is_small;
 
-	if (!reading || !state || reading->point == POINT_STACKS)
+	if (!reading || !state || reading->probe_id == PROBE_ID_STACKS)
 		return 0;
 	reading->found.flags = FOUND_NOTHING;
 	is_small = reading->operands[0] < BOEHM_MAX_SMALL_SIZE;
-	switch (reading->point) {
+	switch (reading->probe_id) {
 	case BOEHM_END:
 		boehm_end(reading, state);
 		return 0;

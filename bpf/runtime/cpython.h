@@ -47,11 +47,11 @@ static __always_inline __u64 cpython_take_counts(struct reading *reading,
 		collections += counts.collections - *before;
 		reading->found.kind += generation * (counts.collections - *before);
 		unreachable += counts.collected + counts.uncollectable;
-		if (reading->point == CPYTHON_COLLECTING)
+		if (reading->probe_id == CPYTHON_COLLECTING)
 			*before = counts.collections;
 	}
 	reading->found.collected = unreachable - kept[CPYTHON_KEPT_UNREACHABLE];
-	if (reading->point == CPYTHON_COLLECTING)
+	if (reading->probe_id == CPYTHON_COLLECTING)
 		kept[CPYTHON_KEPT_UNREACHABLE] = unreachable;
 	return collections;
 }
@@ -76,7 +76,7 @@ static __always_inline void cpython_collection(struct reading *reading,
 	struct findings *found = &reading->found;
 	__u64 collections;
 
-	if (reading->point == CPYTHON_COLLECTING) {
+	if (reading->probe_id == CPYTHON_COLLECTING) {
 		__u64 interpreter = cpython_find_interpreter(reading, state);
 
 		/* A finalizer has asked for a collection, or has let another thread ask. */
@@ -89,7 +89,7 @@ static __always_inline void cpython_collection(struct reading *reading,
 		reading->kept[CPYTHON_KEPT_CALLED_BACK_NS] = 0;
 	}
 	collections = cpython_take_counts(reading, layout, reading->kept);
-	if (!collections && reading->point == CPYTHON_CALLING_BACK)
+	if (!collections && reading->probe_id == CPYTHON_CALLING_BACK)
 		found->flags |= FOUND_NOTHING; /* not counted yet, so it is left to the return */
 	else if (collections == 1)
 		found->flags |= FOUND_KIND | FOUND_COLLECTED;
@@ -108,17 +108,17 @@ __noinline int cpython_read(struct reading *reading, struct cpython_state *state
 	if (!reading || !state)
 		return 0;
 	found = &reading->found;
-	if (reading->point == CPYTHON_GC_START) {
+	if (reading->probe_id == CPYTHON_GC_START) {
 		reading->kept[CPYTHON_KEPT_GENERATION] = reading->operands[0];
-	} else if (reading->point == CPYTHON_GC_DONE) {
+	} else if (reading->probe_id == CPYTHON_GC_DONE) {
 		found->kind = reading->kept[CPYTHON_KEPT_GENERATION];
 		found->collected = reading->operands[0];
 		found->flags |=
 			FOUND_COLLECTED | (found->kind < CPYTHON_GENERATIONS ? FOUND_KIND : 0);
-	} else if (reading->point == CPYTHON_CALLED_BACK) {
+	} else if (reading->probe_id == CPYTHON_CALLED_BACK) {
 		if (!reading->kept[CPYTHON_KEPT_CALLED_BACK_NS])
 			reading->kept[CPYTHON_KEPT_CALLED_BACK_NS] = reading->time_ns;
-	} else if (state->runtime && reading->point == POINT_STACKS) {
+	} else if (state->runtime && reading->probe_id == PROBE_ID_STACKS) {
 		found->frames = reading->thread_pointer;
 		found->flags |= FOUND_SHORT_STACK;
 	} else if (state->runtime) {

@@ -414,7 +414,7 @@ __noinline int ghc_read(struct reading *reading, struct ghc_state *state)
 {
 	if (!reading || !state)
 		return 0;
-	switch (reading->point) {
+	switch (reading->probe_id) {
 	case GHC_REFILL:
 		return ghc_refill(reading, state);
 	case GHC_LARGE:

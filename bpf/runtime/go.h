@@ -323,10 +323,10 @@ __noinline int go_read(struct reading *reading, struct go_state *state)
 {
 	if (!reading || !state)
 		return 0;
-	if (reading->point == POINT_STACKS)
+	if (reading->probe_id == PROBE_ID_STACKS)
 		return go_find_stacks(reading, state);
 	reading->found.tags[GO_TAG_G] = reading->registers[DWARF_R14];
-	switch (reading->point) {
+	switch (reading->probe_id) {
 	case GO_STOP:
 		return go_stop(reading, state);
 	case GO_STOPPED:

@@ -106,7 +106,7 @@ static __always_inline void julia_pause(struct reading *reading, const struct ju
 	reading->kept[JULIA_KEPT_PAUSES] = now.pause;
 	reading->kept[JULIA_KEPT_FULL_SWEEPS] = now.full_sweep;
 	/* More than one if the probes were set during this pause, which is then not reported. */
-	if (reading->point == JULIA_STOPPING || pauses > 1)
+	if (reading->probe_id == JULIA_STOPPING || pauses > 1)
 		return;
 	/* The collector was disabled while the threads were stopping. */
 	if (!pauses) {
@@ -129,7 +129,7 @@ __noinline int julia_read(struct reading *reading, struct julia_state *state)
 	found = &reading->found;
 	first = reading->operands[0];
 	second = reading->operands[1];
-	switch (reading->point) {
+	switch (reading->probe_id) {
 	case JULIA_FRESH_PAGE:
 		julia_fresh_page(found, first);
 		found->tags[JULIA_TAG_TYPE] = second;
@@ -156,7 +156,7 @@ __noinline int julia_read(struct reading *reading, struct julia_state *state)
 		julia_weigh_block(found, first - second, 1);
 		found->flags |= first > second ? 0 : FOUND_NOTHING;
 		break;
-	case POINT_STACKS:
+	case PROBE_ID_STACKS:
 		julia_find_stack(reading, state);
 		break;
 	default:

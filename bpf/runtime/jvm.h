@@ -85,7 +85,7 @@ static __always_inline void jvm_allocation(struct reading *reading, struct jvm_s
 	if (!jvm_load(&tlab, thread + jvm_word(state, JVM_OFFSET_OF_TLAB)) ||
 	    tlab.allocation_end - tlab.start > JVM_MAX_TLAB ||
 	    tlab.top - tlab.start > tlab.allocation_end - tlab.start ||
-	    (reading->point == JVM_NEW_TLAB && tlab.top - tlab.start != found->size)) {
+	    (reading->probe_id == JVM_NEW_TLAB && tlab.top - tlab.start != found->size)) {
 		found->flags |= FOUND_NONSENSE | FOUND_NOTHING;
 		return;
 	}
@@ -95,7 +95,7 @@ static __always_inline void jvm_allocation(struct reading *reading, struct jvm_s
 				   .start = tlab.start,
 				   .used = tlab.top - tlab.start,
 				   .room = tlab.allocation_end - tlab.top,
-				   .has_refilled = reading->point == JVM_NEW_TLAB,
+				   .has_refilled = reading->probe_id == JVM_NEW_TLAB,
 				   .in_burst = reading->in_burst,
 				   .shares_eden = shares_eden,
 				   .has_filled_eden = shares_eden && jvm_has_filled_eden(state),
@@ -204,11 +204,11 @@ __noinline int jvm_read(struct reading *reading, struct jvm_state *state)
 {
 	if (!reading || !state)
 		return 0;
-	if (reading->point == POINT_STACKS)
+	if (reading->probe_id == PROBE_ID_STACKS)
 		jvm_find_stack(reading, state);
-	else if (reading->point == JVM_SAFEPOINT_BEGIN)
+	else if (reading->probe_id == JVM_SAFEPOINT_BEGIN)
 		jvm_safepoint_begin(reading, state);
-	else if (reading->point == JVM_SAFEPOINT_END)
+	else if (reading->probe_id == JVM_SAFEPOINT_END)
 		jvm_safepoint_end(reading, state);
 	else
 		jvm_allocation(reading, state);

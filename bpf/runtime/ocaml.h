@@ -219,13 +219,13 @@ static __always_inline void ocaml_end_minor(struct reading *reading, __u64 major
 	reading->kept[OCAML_KEPT_MAJOR] = 0;
 }
 
-/* OCaml 5 unmarshals straight into the major heap, block by block, past every other site. */
+/* OCaml 5 unmarshals straight into the major heap, block by block, past every other probe point. */
 static __always_inline void ocaml_unmarshal(struct reading *reading, __u64 direct)
 {
 	__u64 before = reading->kept[OCAML_KEPT_DIRECT];
 
 	reading->kept[OCAML_KEPT_DIRECT] = 0;
-	if (reading->point == OCAML_UNMARSHAL_BEGIN) {
+	if (reading->probe_id == OCAML_UNMARSHAL_BEGIN) {
 		reading->kept[OCAML_KEPT_DIRECT] = direct + 1;
 		reading->kept[OCAML_KEPT_BURST] = reading->in_burst;
 	} else if (before && before <= direct &&
@@ -269,7 +269,7 @@ __noinline int ocaml_find_live(struct reading *reading, struct ocaml_state *stat
 	cycles = read_word(state->cycles
 				   ?: domain + state->layout.stats +
 					      (__u64)OCAML_STAT_CYCLES * OCAML_WORD);
-	if (reading->point == OCAML_MAJOR_END && cycles == history->cycles + 1) {
+	if (reading->probe_id == OCAML_MAJOR_END && cycles == history->cycles + 1) {
 		began_at = state->phase ? history->began_at[0] : history->began_at[1];
 		live = ocaml_in_use(state, domain) - (major + 1 - began_at);
 		if (began_at && (__s64)live > 0) {
@@ -298,7 +298,7 @@ __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 		return 0;
 	found = &reading->found;
 	key = (struct ocaml_domain_key){ state->run, ocaml_domain(reading, state), 0 };
-	if (reading->point == POINT_STACKS) {
+	if (reading->probe_id == PROBE_ID_STACKS) {
 		if (state->layout.current_stack)
 			ocaml_find_fibers(reading,
 					  read_word(key.domain + state->layout.current_stack));
@@ -312,32 +312,32 @@ __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 		state->history = (struct ocaml_history){ .domain = key.domain };
 	if (!ocaml_count(state, key.domain, &counters)) {
 		found->flags |= FOUND_NONSENSE;
-		if (reading->point < OCAML_MINOR_BEGIN)
+		if (reading->probe_id < OCAML_MINOR_BEGIN)
 			found->flags |= FOUND_NOTHING;
 		return 0;
 	}
 	/* Here OCaml 4 has yet to count what it promoted, so the total would be off. */
-	if (reading->point == OCAML_MINOR_END) {
+	if (reading->probe_id == OCAML_MINOR_END) {
 		ocaml_end_minor(reading, counters.major);
 		return 0;
 	}
 	marks = ocaml_catch_up(reading, state, &key, &counters);
-	if (reading->point == OCAML_EXIT)
+	if (reading->probe_id == OCAML_EXIT)
 		return 0;
-	if (reading->point == OCAML_MINOR_BEGIN) {
+	if (reading->probe_id == OCAML_MINOR_BEGIN) {
 		reading->kept[OCAML_KEPT_MAJOR] = counters.major + 1;
-	} else if (reading->point >= OCAML_MAJOR_BEGIN) {
+	} else if (reading->probe_id >= OCAML_MAJOR_BEGIN) {
 		ocaml_find_live(reading, state, key.domain, counters.major);
-	} else if (reading->point == OCAML_DIRECT) {
+	} else if (reading->probe_id == OCAML_DIRECT) {
 		found->size = found->weight = (reading->operands[0] + 1) * OCAML_WORD;
-	} else if (reading->point != OCAML_REFILL) {
+	} else if (reading->probe_id != OCAML_REFILL) {
 		ocaml_unmarshal(reading, counters.major - counters.promoted);
 	} else {
 		found->weight = ocaml_weigh(reading, marks, &counters);
 		ocaml_find_caller(found->tags, &state->layout, key.domain);
 		ocaml_pick_block(reading);
 	}
-	if (reading->point < OCAML_MINOR_BEGIN && !found->weight)
+	if (reading->probe_id < OCAML_MINOR_BEGIN && !found->weight)
 		found->flags |= FOUND_NOTHING;
 	return 0;
 }

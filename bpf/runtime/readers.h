@@ -30,11 +30,11 @@
 		return name##_read(reading, (struct name##_state *)channel->reader_state);
 
 /* Global, or the verifier would follow the rest of the program once for each reader. */
-__noinline int call_reader(struct reading *reading, struct channel *channel, __u32 point)
+__noinline int call_reader(struct reading *reading, struct channel *channel, __u32 probe_id)
 {
 	if (!reading || !channel)
 		return 0;
-	reading->point = point;
+	reading->probe_id = probe_id;
 	FOR_EACH_READER(CALL_READER)
 	return 0;
 }

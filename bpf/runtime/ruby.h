@@ -40,7 +40,7 @@ static __always_inline void ruby_pause(struct reading *reading, const struct rub
 	struct findings *found = &reading->found;
 	__u64 *kept = reading->kept;
 
-	if (reading->point == RUBY_ENTERING) {
+	if (reading->probe_id == RUBY_ENTERING) {
 		kept[RUBY_KEPT_COUNT] = count;
 		kept[RUBY_KEPT_MODE] = flags & RUBY_MODE_MASK;
 		kept[RUBY_KEPT_FREED] = freed;
@@ -60,7 +60,7 @@ __noinline int ruby_read(struct reading *reading, struct ruby_state *state)
 {
 	if (!reading || !state || !state->layout.frame_size)
 		return 0;
-	if (reading->point == POINT_STACKS) {
+	if (reading->probe_id == PROBE_ID_STACKS) {
 		reading->found.frames = reading->thread_pointer;
 		reading->found.flags |= FOUND_SHORT_STACK;
 	} else if (state->objspace.count) {

@@ -66,7 +66,7 @@ static __always_inline bool v8_is_for_collector(const struct reading *reading,
 static __always_inline void v8_refill(struct reading *reading, const struct v8_state *state)
 {
 	struct v8_thread *thread = (struct v8_thread *)reading->kept;
-	bool is_young = reading->point == V8_YOUNG;
+	bool is_young = reading->probe_id == V8_YOUNG;
 	struct v8_account *account = is_young ? &thread->young : &thread->old;
 	struct findings *found = &reading->found;
 	__u64 area = reading->operands[0];
@@ -124,7 +124,7 @@ __noinline int v8_read(struct reading *reading, struct v8_state *state)
 		return 0;
 	thread = (struct v8_thread *)reading->kept;
 	found = &reading->found;
-	switch (reading->point) {
+	switch (reading->probe_id) {
 	case V8_YOUNG:
 	case V8_OLD:
 		v8_refill(reading, state);
@@ -149,7 +149,7 @@ __noinline int v8_read(struct reading *reading, struct v8_state *state)
 		found->kind = v8_kind_of(state, reading->operands[0]);
 		found->flags |= FOUND_KIND;
 		break;
-	case POINT_STACKS:
+	case PROBE_ID_STACKS:
 		if (state->has_layout)
 			v8_find_frames(reading, state);
 		break;

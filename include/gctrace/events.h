@@ -69,7 +69,7 @@ struct sample_event {
 	__s32 tid;
 	__u32 window;
 	__u32 cpu;
-	__u32 point;
+	__u32 probe_id;
 	__u64 note_pages;
 	__u64 tags[MAX_TAGS];
 	struct page_run stacks[1 + MAX_RUNTIME_STACKS];

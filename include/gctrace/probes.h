@@ -1,7 +1,7 @@
 /*
  * The memory that user space and the BPF programs share.
  *
- * One program serves every probe. A probe's attach cookie names a `struct site_spec`, which says
+ * One program serves every probe. A probe's attach cookie names a `struct probe_spec`, which says
  * what a hit means, and a `struct channel`, which holds the switches and counters of one set of
  * probes in one process. Both live in arrays that user space maps, so steering and reading them
  * takes no system call.
@@ -12,7 +12,7 @@
 #include "gctrace/sampler.h"
 
 #define MAX_CHANNELS 4096
-#define MAX_SITE_SPECS 1024
+#define MAX_PROBE_SPECS 1024
 #define MAX_ENTRY_POINTS 128
 #define MAX_PAUSE_KINDS 32
 #define EARLY_PAUSES 8
@@ -38,7 +38,7 @@ struct operand {
 	__u16 size;
 };
 
-enum site_action {
+enum probe_action {
 	ACTION_ALLOC,
 	ACTION_ECHO, /* just after an allocator's probe, to time the trap between the two */
 	ACTION_ALLOC_RETURN,
@@ -52,29 +52,29 @@ enum site_action {
 	ACTION_CALIBRATE,
 };
 
-enum site_flags {
-	SITE_ROUNDS_UP = 1 << 0,  /* it may ask another entry point for more than it was asked */
-	SITE_MAY_REPEAT = 1 << 1, /* its pause may have begun at another site already */
-	SITE_STEPPED = 1 << 2,	  /* the kernel single-steps this instruction, which costs more */
-	SITE_IN_BODY = 1 << 3,	  /* not at a function's entry: the return address is not at hand */
-	SITE_TENTATIVE = 1 << 4,  /* a beginning that may come to nothing, and is then no loss */
-	SITE_WEIGHTED = 1 << 5,	  /* the target has done the sampling */
-	SITE_RETURNS = 1 << 6,	  /* the entry of a function whose own exits are probed */
-	SITE_RESIZES = 1 << 7,	  /* the block's free will follow; or this again, with no block */
+enum probe_flags {
+	PROBE_ROUNDS_UP = 1 << 0,  /* it may ask another entry point for more than it was asked */
+	PROBE_MAY_REPEAT = 1 << 1, /* its pause may have begun at another probe point already */
+	PROBE_STEPPED = 1 << 2,	   /* the kernel single-steps this instruction, which costs more */
+	PROBE_IN_BODY = 1 << 3,	  /* not at a function's entry: the return address is not at hand */
+	PROBE_TENTATIVE = 1 << 4, /* a beginning that may come to nothing, and is then no loss */
+	PROBE_WEIGHTED = 1 << 5,  /* the target has done the sampling */
+	PROBE_RETURNS = 1 << 6,	  /* the entry of a function whose own exits are probed */
+	PROBE_RESIZES = 1 << 7,	  /* the block's free will follow; or this again, with no block */
 };
 
-/* What the operands of an allocation site with no reader mean. */
+/* What the operands of an allocation probe point with no reader mean. */
 enum {
 	OPERAND_SIZE,
-	OPERAND_COUNT,	   /* or, with SITE_WEIGHTED, the bytes that the hit stands for */
+	OPERAND_COUNT,	   /* or, with PROBE_WEIGHTED, the bytes that the hit stands for */
 	OPERAND_OLD_BLOCK, /* resizing one to 0 is a free */
-	OPERAND_RESULT,	   /* where the new block will be stored; with SITE_WEIGHTED, that block */
+	OPERAND_RESULT,	   /* where the new block will be stored; with PROBE_WEIGHTED, that block */
 };
 
-struct site_spec {
+struct probe_spec {
 	__u8 action;
 	__u8 flags;
-	__u8 point;	  /* for the reader; 0 if it is not to be called */
+	__u8 id;	  /* for the reader; 0 if it is not to be called */
 	__u8 index;	  /* of the entry point, or of the pause's kind */
 	__s32 frame_size; /* how far the stack pointer has fallen since the function's entry */
 	struct operand operands[MAX_OPERANDS];
@@ -131,7 +131,7 @@ struct channel {
 };
 
 /* What one CPU saw of the process during a burst. Times leave out the BPF program's own. */
-struct lane_tally {
+struct cpu_tally {
 	__u64 mark_ns;	  /* from when the time on this CPU is yet to be counted */
 	__u64 pending_ns; /* on the CPU since the last hit, up to the mark */
 	__u64 lead_ns;	  /* on the CPU before the first hit */
@@ -152,9 +152,9 @@ struct lane_tally {
 	__u32 awaits_echo;
 };
 
-struct lane {
+struct burst_cpu {
 	__s32 running; /* the PID on this CPU */
-	struct lane_tally tally;
+	struct cpu_tally tally;
 } __attribute__((aligned(128)));
 
 struct control {

@@ -17,10 +17,10 @@
 #define READER_STATE_WORDS 32
 #define READER_KEPT_WORDS 8
 
-/* A runtime numbers its sites' points from 1. This one asks for its stacks, at any sample. */
-#define POINT_STACKS 255
+/* A runtime numbers its probe points from 1. This one asks for its stacks, at any sample. */
+#define PROBE_ID_STACKS 255
 /* That of a sample with FOUND_NO_STACK. */
-#define POINT_NO_STACK 254
+#define PROBE_ID_NO_STACK 254
 
 #define READER_ID(name) READER_##name,
 enum reader {
@@ -59,14 +59,15 @@ struct memory_range {
 /* Zeroed before each hit. */
 struct findings {
 	__u32 flags;
-	__u32 kind; /* of the pause that ends here, where the site cannot tell */
+	__u32 kind; /* of the pause that ends here, where the probe point cannot tell */
 
-	/* At an allocation site. */
+	/* At an allocation probe point. */
 	__u64 size;	      /* of the block */
 	__u64 weight;	      /* the bytes that this hit stands for */
 	__u64 tags[MAX_TAGS]; /* for the runtime's hooks in user space: a type, say */
 
-	/* At any site: the growth of the runtime's own counters, which are summed over all hits. */
+	/* At any probe point: the growth of the runtime's own counters, which are summed over all
+	 * hits. */
 	__u64 allocated;
 	__u64 copied;
 
@@ -76,7 +77,7 @@ struct findings {
 	__u64 collected; /* objects */
 	__u64 stop_ns;	 /* that it took to stop the other threads */
 
-	/* For POINT_STACKS: the `start` of the frame notes, or 0 for none. */
+	/* For PROBE_ID_STACKS: the `start` of the frame notes, or 0 for none. */
 	__u64 frames;
 
 	/* To copy for a sample, innermost first. Those that do not fit are cut at their ends. */
@@ -84,7 +85,7 @@ struct findings {
 };
 
 struct reading {
-	__u32 point;
+	__u32 probe_id;
 	__u32 in_burst; /* so this thread's hits before the window were not seen */
 	__u64 time_ns;
 	__u64 operands[MAX_OPERANDS];

@@ -46,7 +46,7 @@ static bool play(struct scene *scene, unsigned int part)
 	has_types = census && census->types.count;
 	if (state)
 		walker->release(state);
-	vec_free(&point.sites);
+	vec_free(&point.locations);
 	census__free(census);
 	heap_walk__free(walk);
 	profile__free(profile);

@@ -12,11 +12,11 @@
 
 static void look_at_function(struct elf_file *file, uint64_t address)
 {
-	code_sites sites[3] = { 0 };
+	code_locations locations[3] = { 0 };
 	char name[64], next[64];
 	struct elf_symbol symbol;
-	struct entry_site entry;
-	struct code_site site;
+	struct entry_location entry;
+	struct code_location location;
 	int64_t offset;
 
 	if (elf_file__function_name(file, address, name, sizeof(name)) &&
@@ -25,12 +25,12 @@ static void look_at_function(struct elf_file *file, uint64_t address)
 	elf_file__functions_around(file, address, name, next, sizeof(name));
 	elf_file__section_at(file, address);
 	code_find_entry(file, address, 1U << DWARF_RDI | 1U << DWARF_RSI, &entry);
-	code_site_at(file, address + 4, &site);
-	code_find_exits(file, address, &sites[0]);
-	code_find_last_branches(file, address, &sites[1]);
-	code_find_callers(file, address, address & 16, &sites[2]);
-	for (size_t i = 0; i < ARRAY_SIZE(sites); i++)
-		vec_free(&sites[i]);
+	code_location_at(file, address + 4, &location);
+	code_find_exits(file, address, &locations[0]);
+	code_find_last_branches(file, address, &locations[1]);
+	code_find_callers(file, address, address & 16, &locations[2]);
+	for (size_t i = 0; i < ARRAY_SIZE(locations); i++)
+		vec_free(&locations[i]);
 }
 
 static void look_at_code(struct elf_file *file)
@@ -56,16 +56,16 @@ FUZZ(input)
 	int root_fd = open("/proc/self/fdinfo", O_PATH);
 	struct elf_cache *cache = elf_cache__new();
 	struct elf_file *file = elf_cache__open(cache, input__as_file(input), "/a/b", root_fd);
-	usdt_sites sites = { 0 };
+	usdt_locations locations = { 0 };
 
 	if (file) {
 		builtin_plan_for_file(file);
-		usdt_find(file, "seed:probe", &sites);
+		usdt_find(file, "seed:probe", &locations);
 		find_string_with(file, "seed");
 		look_at_function(file, elf_file__part(file, ELF_PART_MAIN)->header.e_entry);
 		look_at_code(file);
 	}
-	vec_free(&sites);
+	vec_free(&locations);
 	elf_file__put(file);
 	elf_cache__free(cache);
 	close(root_fd);

@@ -1,4 +1,5 @@
-/* Recognising each real runtime in a damaged file: versions, layouts, landmarks and probe sites. */
+/* Recognising each real runtime in a damaged file: versions, layouts, functions and probe points.
+ */
 #include "runtime/plan.h"
 #include "scene.h"
 

@@ -8,10 +8,10 @@
 #define LABEL(name) ".globl " name "; " name ": "
 
 static const char source[] = FUNCTION("pushes",
-				      "endbr64; " LABEL("pushes_site") "push %rbp; " LABEL(
+				      "endbr64; " LABEL("pushes_location") "push %rbp; " LABEL(
 					      "pushes_echo") "push %rbx; pop %rbx; pop %rbp; ret")
 	FUNCTION("moves", "mov %rdi, %rsi; xor %edi, %edi; sub $24, %rsp; " LABEL(
-				  "moves_site") "jne 1f; 1: add $24, %rsp; ret")
+				  "moves_location") "jne 1f; 1: add $24, %rsp; ret")
 		FUNCTION("clobbers", "add $7, %rdi; push %rbp; pop %rbp; ret") FUNCTION(
 			"loops",
 			"xor %eax, %eax; 1: cmp %rax, %rdi; je 2f; inc %rax; jmp 1b; 2: ret")
@@ -44,9 +44,9 @@ static uint64_t address_of(struct elf_file *file, const char *name)
 	return symbol.address;
 }
 
-static struct entry_site entry_of(struct elf_file *file, const char *name)
+static struct entry_location entry_of(struct elf_file *file, const char *name)
 {
-	struct entry_site entry;
+	struct entry_location entry;
 
 	code_find_entry(file, address_of(file, name), 1U << DWARF_RDI, &entry);
 	return entry;
@@ -55,14 +55,14 @@ static struct entry_site entry_of(struct elf_file *file, const char *name)
 static void an_entry_probe_moves_to_an_emulated_instruction(void **state)
 {
 	struct elf_file *file = open_library(state);
-	struct entry_site entry = entry_of(file, "pushes");
+	struct entry_location entry = entry_of(file, "pushes");
 
-	assert_int_equal(entry.site.address, address_of(file, "pushes_site"));
-	assert_false(entry.site.stepped);
+	assert_int_equal(entry.location.address, address_of(file, "pushes_location"));
+	assert_false(entry.location.stepped);
 	assert_int_equal(entry.echo, address_of(file, "pushes_echo"));
 
 	entry = entry_of(file, "moves");
-	assert_int_equal(entry.site.address, address_of(file, "moves_site"));
+	assert_int_equal(entry.location.address, address_of(file, "moves_location"));
 	assert_int_equal(entry.holder[DWARF_RDI], DWARF_RSI);
 	assert_int_equal(entry.frame_size, 24);
 	elf_file__put(file);
@@ -87,10 +87,10 @@ static void it_stays_where_moving_would_lose_the_size_or_count_twice(void **stat
 	struct elf_file *file = open_library(state);
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		struct entry_site entry = entry_of(file, names[i]);
+		struct entry_location entry = entry_of(file, names[i]);
 
-		assert_int_equal(entry.site.address, address_of(file, names[i]));
-		assert_true(entry.site.stepped);
+		assert_int_equal(entry.location.address, address_of(file, names[i]));
+		assert_true(entry.location.stepped);
 		assert_int_equal(entry.holder[DWARF_RDI], DWARF_RDI);
 		assert_int_equal(entry.frame_size, 0);
 	}
@@ -100,7 +100,7 @@ static void it_stays_where_moving_would_lose_the_size_or_count_twice(void **stat
 static void exits_follow_tail_calls_as_far_as_they_can_be_seen(void **state)
 {
 	struct elf_file *file = open_library(state);
-	code_sites exits = { 0 };
+	code_locations exits = { 0 };
 
 	assert_int_equal(code_find_exits(file, address_of(file, "forks"), &exits), EXITS_ALL);
 	assert_int_equal(code_find_exits(file, address_of(file, "leaves"), &exits),
@@ -136,29 +136,29 @@ static void exits_are_found_through_the_plt_cold_parts_and_code_with_no_bounds(v
 	elf_file__put(file);
 }
 
-static void a_return_site_that_other_paths_pass_is_not_used(void **state)
+static void a_return_location_that_other_paths_pass_is_not_used(void **state)
 {
 	struct elf_file *file;
-	code_sites sites = { 0 };
+	code_locations locations = { 0 };
 
-	build_library("sites.so", "",
+	build_library("locations.so", "",
 		      FUNCTION("always", "ret") FUNCTION("seldom", "ret") FUNCTION(
 			      "caller",
 			      "call always; " LABEL(
 				      "resumes") "test %eax, %eax; jz 1f; call seldom; 1: ret"));
-	file = fixture__open(*state, "sites.so");
-	assert_false(code_find_return_sites(file, address_of(file, "seldom"), &sites));
-	assert_true(code_find_return_sites(file, address_of(file, "always"), &sites));
-	assert_int_equal(sites.count, 1);
-	assert_int_equal(sites.items[0].address, address_of(file, "resumes"));
-	vec_free(&sites);
+	file = fixture__open(*state, "locations.so");
+	assert_false(code_find_return_locations(file, address_of(file, "seldom"), &locations));
+	assert_true(code_find_return_locations(file, address_of(file, "always"), &locations));
+	assert_int_equal(locations.count, 1);
+	assert_int_equal(locations.items[0].address, address_of(file, "resumes"));
+	vec_free(&locations);
 	elf_file__put(file);
 }
 
 static void code_that_jumps_into_an_instruction_gets_no_probe_inside(void **state)
 {
 	struct elf_file *file = open_library(state);
-	code_sites exits = { 0 };
+	code_locations exits = { 0 };
 
 	assert_int_equal(code_find_exits(file, address_of(file, "overlaps"), &exits),
 			 EXITS_UNKNOWN);
@@ -166,31 +166,32 @@ static void code_that_jumps_into_an_instruction_gets_no_probe_inside(void **stat
 	elf_file__put(file);
 }
 
-static void assert_only_site(struct elf_file *file, code_sites *sites, const char *label)
+static void assert_only_location(struct elf_file *file, code_locations *locations,
+				 const char *label)
 {
-	assert_int_equal(sites->count, 1);
-	assert_int_equal(sites->items[0].address, address_of(file, label));
-	assert_false(sites->items[0].stepped);
-	vec_free(sites);
+	assert_int_equal(locations->count, 1);
+	assert_int_equal(locations->items[0].address, address_of(file, label));
+	assert_false(locations->items[0].stepped);
+	vec_free(locations);
 }
 
 static void detours_avoid_stepping_only_where_they_see_every_call(void **state)
 {
 	struct elf_file *file = open_library(state);
-	code_sites sites = { 0 };
+	code_locations locations = { 0 };
 
-	assert_true(code_find_last_branches(file, address_of(file, "chooses"), &sites));
-	vec_remove(&sites, 0); /* one for each way out */
-	assert_only_site(file, &sites, "chooses_last");
-	assert_false(code_find_last_branches(file, address_of(file, "works"), &sites));
-	assert_false(code_find_last_branches(file, address_of(file, "loops"), &sites));
+	assert_true(code_find_last_branches(file, address_of(file, "chooses"), &locations));
+	vec_remove(&locations, 0); /* one for each way out */
+	assert_only_location(file, &locations, "chooses_last");
+	assert_false(code_find_last_branches(file, address_of(file, "works"), &locations));
+	assert_false(code_find_last_branches(file, address_of(file, "loops"), &locations));
 
-	assert_true(code_find_callers(file, address_of(file, "works"), false, &sites));
-	assert_only_site(file, &sites, "calls_call");
-	assert_true(code_find_callers(file, address_of(file, "works"), true, &sites));
-	assert_only_site(file, &sites, "calls_after");
+	assert_true(code_find_callers(file, address_of(file, "works"), false, &locations));
+	assert_only_location(file, &locations, "calls_call");
+	assert_true(code_find_callers(file, address_of(file, "works"), true, &locations));
+	assert_only_location(file, &locations, "calls_after");
 	/* A tail call returns to who knows where. */
-	assert_false(code_find_callers(file, address_of(file, "helper"), true, &sites));
+	assert_false(code_find_callers(file, address_of(file, "helper"), true, &locations));
 	elf_file__put(file);
 }
 
@@ -204,7 +205,7 @@ int main(void)
 		cmocka_unit_test(detours_avoid_stepping_only_where_they_see_every_call),
 		cmocka_unit_test(
 			exits_are_found_through_the_plt_cold_parts_and_code_with_no_bounds),
-		cmocka_unit_test(a_return_site_that_other_paths_pass_is_not_used),
+		cmocka_unit_test(a_return_location_that_other_paths_pass_is_not_used),
 		cmocka_unit_test(code_that_jumps_into_an_instruction_gets_no_probe_inside),
 	};
 

@@ -34,7 +34,7 @@ static void write_damaged(const struct original *original, unsigned int seed)
 
 static void ask_everything(struct elf_file *file)
 {
-	usdt_sites sites = { 0 };
+	usdt_locations locations = { 0 };
 	struct address_range range;
 	struct elf_symbol symbol;
 	uint64_t offset;
@@ -44,10 +44,10 @@ static void ask_everything(struct elf_file *file)
 		if (elf_file__function_range(file, symbol.address, &range))
 			assert_in_range(symbol.address, range.start, range.end - 1);
 	}
-	usdt_find(file, "gc:start", &sites);
-	vec_for_each(site, &sites)
-		assert_true(elf_file__offset_of(file, site->address, &offset));
-	vec_free(&sites);
+	usdt_find(file, "gc:start", &locations);
+	vec_for_each(location, &locations)
+		assert_true(elf_file__offset_of(file, location->address, &offset));
+	vec_free(&locations);
 }
 
 static void survive(struct fixture *fixture, const char *flags)

@@ -272,9 +272,9 @@ static void assert_arg(const struct usdt_arg *arg, int kind, int reg, int size, 
 	assert_int_equal(arg->value, value);
 }
 
-static void parses_usdt_sites_and_arguments(void **state)
+static void parses_usdt_locations_and_arguments(void **state)
 {
-	usdt_sites sites = { 0 };
+	usdt_locations locations = { 0 };
 	struct elf_file *file;
 	uint8_t opcode;
 
@@ -287,29 +287,30 @@ static void parses_usdt_sites_and_arguments(void **state)
 		"void g(void) { STAP_PROBE(gc, start2); }\n"
 		"asm(STAP_PROBE_ASM(gc, start, -2@-24(%rbp) 1@%r9b 8@(%rax) 8@(%rax,%rbx,8) 4@x(%rip)));\n");
 	file = fixture__open(*state, "lib.so");
-	usdt_find(file, "gc:sta", &sites);
-	usdt_find(file, "g:start", &sites);
-	assert_int_equal(sites.count, 0);
-	usdt_find(file, "gc:start", &sites);
-	assert_int_equal(sites.count, 2);
-	vec_for_each(site, &sites) {
-		assert_int_equal(site->semaphore, symbol_of(file, "gc_start_semaphore").address);
-		assert_int_equal(elf_file__read(file, site->address, &opcode, 1), 1);
+	usdt_find(file, "gc:sta", &locations);
+	usdt_find(file, "g:start", &locations);
+	assert_int_equal(locations.count, 0);
+	usdt_find(file, "gc:start", &locations);
+	assert_int_equal(locations.count, 2);
+	vec_for_each(location, &locations) {
+		assert_int_equal(location->semaphore,
+				 symbol_of(file, "gc_start_semaphore").address);
+		assert_int_equal(elf_file__read(file, location->address, &opcode, 1), 1);
 		assert_int_equal(opcode, 0x90);
-		if (site->arg_count == 3) {
-			assert_arg(&site->args[0], USDT_ARG_REGISTER, DWARF_RDI, 4, 0);
-			assert_arg(&site->args[1], USDT_ARG_REGISTER, DWARF_RSI, 8, 0);
-			assert_arg(&site->args[2], USDT_ARG_CONSTANT, 0, 4, -7);
+		if (location->arg_count == 3) {
+			assert_arg(&location->args[0], USDT_ARG_REGISTER, DWARF_RDI, 4, 0);
+			assert_arg(&location->args[1], USDT_ARG_REGISTER, DWARF_RSI, 8, 0);
+			assert_arg(&location->args[2], USDT_ARG_CONSTANT, 0, 4, -7);
 			continue;
 		}
-		assert_int_equal(site->arg_count, 5);
-		assert_arg(&site->args[0], USDT_ARG_MEMORY, DWARF_RBP, 2, -24);
-		assert_arg(&site->args[1], USDT_ARG_REGISTER, DWARF_R9, 1, 0);
-		assert_arg(&site->args[2], USDT_ARG_MEMORY, DWARF_RAX, 8, 0);
-		assert_int_equal(site->args[3].kind, USDT_ARG_UNSUPPORTED);
-		assert_int_equal(site->args[4].kind, USDT_ARG_UNSUPPORTED);
+		assert_int_equal(location->arg_count, 5);
+		assert_arg(&location->args[0], USDT_ARG_MEMORY, DWARF_RBP, 2, -24);
+		assert_arg(&location->args[1], USDT_ARG_REGISTER, DWARF_R9, 1, 0);
+		assert_arg(&location->args[2], USDT_ARG_MEMORY, DWARF_RAX, 8, 0);
+		assert_int_equal(location->args[3].kind, USDT_ARG_UNSUPPORTED);
+		assert_int_equal(location->args[4].kind, USDT_ARG_UNSUPPORTED);
 	}
-	vec_free(&sites);
+	vec_free(&locations);
 	elf_file__put(file);
 }
 
@@ -328,7 +329,7 @@ int main(void)
 		fixture_test(drops_idle_files_but_none_in_use),
 		fixture_test(locates_thread_locals_of_executables_only),
 		fixture_test(reads_the_vdso),
-		fixture_test(parses_usdt_sites_and_arguments),
+		fixture_test(parses_usdt_locations_and_arguments),
 	};
 
 	return cmocka_run_group_tests_name("elf_file", tests, NULL, NULL);

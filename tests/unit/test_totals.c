@@ -10,11 +10,11 @@
 #define STRETCH_NS (20 * NS_PER_MS)
 
 /* A window full of calls with `between_ns` between one's echo and the next, beside the trap. */
-static struct lane_tally lane_of(double between_ns)
+static struct cpu_tally tally_of(double between_ns)
 {
 	uint64_t calls = (uint64_t)(WINDOW_NS / (2 * TRAP_NS + between_ns));
 
-	return (struct lane_tally){
+	return (struct cpu_tally){
 		.hits = 2 * calls,
 		.objects = calls,
 		.bytes = calls * BLOCK,
@@ -27,7 +27,7 @@ static struct lane_tally lane_of(double between_ns)
 	};
 }
 
-static const struct lane_tally empty_lane = { .pending_ns = (uint64_t)WINDOW_NS };
+static const struct cpu_tally empty_tally = { .pending_ns = (uint64_t)WINDOW_NS };
 
 static void run_for(struct observations *seen, uint64_t ns)
 {
@@ -54,14 +54,14 @@ static struct observations evicted(double calls, uint64_t ns)
 	return seen;
 }
 
-static void add_windows(struct observations *seen, struct lane_tally lane, int count)
+static void add_windows(struct observations *seen, struct cpu_tally tally, int count)
 {
-	struct lane_factor factor;
+	struct cpu_factor factor;
 
 	for (int i = 0; i < count; i++) {
 		run_for(seen, STRETCH_NS);
 		seen->window_ns += (uint64_t)WINDOW_NS;
-		assert_true(burst_estimate__add(&seen->bursts, &lane, 1, STRETCH_NS, &factor));
+		assert_true(burst_estimate__add(&seen->bursts, &tally, 1, STRETCH_NS, &factor));
 	}
 }
 
@@ -133,7 +133,7 @@ TEST(ranges_hold_whatever_a_trap_leaves_behind)
 		double truth = 50 * STRETCH_NS / loops[i][0] * BLOCK;
 		struct heap_totals totals;
 
-		add_windows(&seen, lane_of(loops[i][1]), 50);
+		add_windows(&seen, tally_of(loops[i][1]), 50);
 		totals = totals__from_probes(&seen);
 		assert_true(holds(totals, truth) && holds(totals, totals.bytes));
 		assert_true(totals.bytes_high / totals.bytes_low < (loops[i][0] > 1000 ? 3.5 : 30));
@@ -142,7 +142,7 @@ TEST(ranges_hold_whatever_a_trap_leaves_behind)
 
 TEST(traps_that_the_process_has_anyway_are_its_own_work)
 {
-	struct lane_tally shared = {
+	struct cpu_tally shared = {
 		.hits = 400, .objects = 400, .bytes = 400ULL * BLOCK, .gap_ns = (uint64_t)WINDOW_NS
 	};
 	struct observations seen = evicted(0, 1);
@@ -153,16 +153,16 @@ TEST(traps_that_the_process_has_anyway_are_its_own_work)
 
 TEST(a_dense_thread_is_not_diluted_by_a_sparse_one)
 {
-	const struct lane_tally lanes[] = { lane_of(3000), empty_lane };
+	const struct cpu_tally tallies[] = { tally_of(3000), empty_tally };
 	struct burst_estimate estimate;
-	struct lane_factor factors[2];
+	struct cpu_factor factors[2];
 
 	burst_estimate__init(&estimate, 2 * TRAP_NS);
 	for (int window = 0; window < 20; window++)
-		assert_true(burst_estimate__add(&estimate, lanes, 2, 3e8, factors));
+		assert_true(burst_estimate__add(&estimate, tallies, 2, 3e8, factors));
 	/* One of two threads made a call every 3 µs of its three seconds. */
 	assert_in_range(burst_estimate__totals(&estimate, 6e9).objects, 900000, 1200000);
-	assert_false(burst_estimate__add(&estimate, &(struct lane_tally){ .pending_ns = 1000 }, 1,
+	assert_false(burst_estimate__add(&estimate, &(struct cpu_tally){ .pending_ns = 1000 }, 1,
 					 1e8, factors));
 }
 
@@ -170,9 +170,9 @@ TEST(few_windows_give_no_total)
 {
 	struct observations seen = evicted(30000, 30 * NS_PER_MS);
 
-	add_windows(&seen, lane_of(1000), 7);
+	add_windows(&seen, tally_of(1000), 7);
 	assert_true(isnan(totals__from_probes(&seen).bytes));
-	add_windows(&seen, lane_of(1000), 1);
+	add_windows(&seen, tally_of(1000), 1);
 	assert_false(isnan(totals__from_probes(&seen).bytes));
 }
 
@@ -181,7 +181,7 @@ TEST(clumps_that_every_window_missed_are_within_the_range)
 	/* 10,000 calls every 20 ms, for a tenth of a second and then for a whole one. */
 	struct observations seen = evicted(50000, 100 * NS_PER_MS);
 
-	add_windows(&seen, empty_lane, 50);
+	add_windows(&seen, empty_tally, 50);
 	assert_true(holds(totals__from_probes(&seen), 550000.0 * BLOCK));
 }
 
@@ -201,7 +201,7 @@ TEST(a_count_is_shared_out_only_as_far_as_samples_explain_it)
 	run_for(&unseen, 9 * NS_PER_S);
 	assert_true(totals__from_count(&unseen, count, count, 0).unsampled_bytes ==
 		    count - sampled);
-	add_windows(&bursts, lane_of(1000), 3);
+	add_windows(&bursts, tally_of(1000), 3);
 	run_for(&bursts, 9 * NS_PER_S);
 	assert_true(totals__from_count(&bursts, count, count, 0).unsampled_bytes == 0);
 	assert_true(totals__from_count(&bursts, count, count, 0).bytes == count);

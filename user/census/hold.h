@@ -8,7 +8,7 @@
 struct hold_moment {
 	uint64_t start_ns;
 	uint64_t deadline_ns;
-	uint64_t arguments[TRIGGER_ARGUMENTS]; /* at the trigger's site */
+	uint64_t arguments[TRIGGER_ARGUMENTS]; /* at the trigger's probe point */
 	const atomic_bool *is_cancelled;
 };
 

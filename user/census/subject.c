@@ -74,6 +74,6 @@ void subject__close(struct subject *subject)
 {
 	if (subject->state)
 		subject->runtime->walker->release(subject->state);
-	vec_free(&subject->point.sites);
+	vec_free(&subject->point.locations);
 	address_space__clear(&subject->space);
 }

@@ -51,8 +51,8 @@ int trigger__attach(struct trigger *trigger, const struct process *process, stru
 	int err;
 
 	trigger->skeleton->bss->state = (struct trigger_state){ .condition = point->condition };
-	vec_for_each(site, &point->sites) {
-		if (elf_file__offset_of(file, site->address, &offset))
+	vec_for_each(location, &point->locations) {
+		if (elf_file__offset_of(file, location->address, &offset))
 			vec_push(&request.points, (struct link_point){ .offset = offset });
 	}
 	err = request.points.count ? links__attach(&trigger->links, &request) : -ENOENT;

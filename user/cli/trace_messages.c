@@ -99,7 +99,7 @@ void report_unmatched(const struct trace_request *request, struct profile *profi
 			continue;
 		sentence = xasprintf(
 			"%s is not traced: no function or probe %s was found%s%s. Check the name with nm.",
-			(*custom)->runtime.name, (*custom)->sites.items[0].symbol,
+			(*custom)->runtime.name, (*custom)->points.items[0].symbol,
 			(*custom)->runtime.user_file ? " in " : "",
 			(*custom)->runtime.user_file ?: "");
 		if (profile)

@@ -20,14 +20,14 @@ struct builder {
 };
 
 /* The address of the probe at the function's entry, or 0. */
-static uint64_t probed_site(const struct builder *builder, uint64_t function)
+static uint64_t probed_address(const struct builder *builder, uint64_t function)
 {
-	uint64_t site;
+	uint64_t location;
 
 	vec_for_each(probe, &builder->probes->probes) {
 		if (function && probe->function == function && probe__ends_block(probe) &&
-		    elf_file__address_of(builder->host->allocator, probe->offset, &site))
-			return site;
+		    elf_file__address_of(builder->host->allocator, probe->offset, &location))
+			return location;
 	}
 	return 0;
 }
@@ -57,11 +57,11 @@ static uint64_t destination_of(const struct builder *builder, uint64_t target)
 static bool build(const struct builder *builder, uint64_t function, struct code_buffer *code)
 {
 	struct elf_file *file = builder->host->allocator;
-	uint64_t bias = builder->host->allocator_bias, next = function, site;
+	uint64_t bias = builder->host->allocator_bias, next = function, location;
 
 	code_buffer__jump_if_zero(code, builder->semaphore, bias + function);
-	for (int hops = 0; hops < MAX_HOPS && (site = probed_site(builder, next)); hops++) {
-		if (!code_buffer__relocate(code, file, bias, next, site, &next))
+	for (int hops = 0; hops < MAX_HOPS && (location = probed_address(builder, next)); hops++) {
+		if (!code_buffer__relocate(code, file, bias, next, location, &next))
 			return false;
 		next = destination_of(builder, next);
 	}
@@ -97,12 +97,12 @@ static void fill_table(const struct builder *builder, struct injection_detour *t
 
 static uint64_t find_semaphore(struct elf_file *library)
 {
-	usdt_sites sites = { 0 };
+	usdt_locations locations = { 0 };
 	uint64_t semaphore;
 
-	usdt_find(library, INJECTION_FREE_PROBE, &sites);
-	semaphore = sites.count ? sites.items[0].semaphore : 0;
-	vec_free(&sites);
+	usdt_find(library, INJECTION_FREE_PROBE, &locations);
+	semaphore = locations.count ? locations.items[0].semaphore : 0;
+	vec_free(&locations);
 	return semaphore;
 }
 

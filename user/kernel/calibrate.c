@@ -63,7 +63,7 @@ static int try_links(struct kernel *kernel, struct workers *workers, int executa
 {
 	struct channel *channel = kernel__open_channel(kernel, NULL);
 	uint64_t cookie =
-		kernel__cookie(kernel, channel, &(struct site_spec){ .action = ACTION_CALIBRATE });
+		kernel__cookie(kernel, channel, &(struct probe_spec){ .action = ACTION_CALIBRATE });
 	struct link_request request = {
 		.kind = kernel->link_kind,
 		.program = kernel__program(kernel, kernel->link_kind),

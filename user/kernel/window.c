@@ -10,7 +10,7 @@ static void open_window(struct window *window)
 	struct kernel *kernel = window->kernel;
 
 	for (int cpu = 0; cpu < kernel->cpu_count; cpu++)
-		kernel->lanes[cpu].tally = (struct lane_tally){ 0 };
+		kernel->burst_cpus[cpu].tally = (struct cpu_tally){ 0 };
 	WRITE_ONCE(window->channel->window, window->id);
 	WRITE_ONCE(kernel->control->window_start_ns, now_ns());
 	WRITE_ONCE(kernel->control->window_pid, window->pid);
@@ -26,12 +26,12 @@ static void close_window(struct window *window)
 	WRITE_ONCE(kernel->control->window_pid, 0);
 	window->length_ns = end_ns - kernel->control->window_start_ns;
 	for (int cpu = 0; cpu < kernel->cpu_count; cpu++) {
-		struct lane lane = kernel->lanes[cpu];
-		uint64_t mark_ns = lane.tally.mark_ns ?: kernel->control->window_start_ns;
+		struct burst_cpu seen = kernel->burst_cpus[cpu];
+		uint64_t mark_ns = seen.tally.mark_ns ?: kernel->control->window_start_ns;
 
-		if (lane.running == window->pid && end_ns > mark_ns)
-			lane.tally.pending_ns += end_ns - mark_ns;
-		window->lanes[cpu] = lane.tally;
+		if (seen.running == window->pid && end_ns > mark_ns)
+			seen.tally.pending_ns += end_ns - mark_ns;
+		window->tallies[cpu] = seen.tally;
 	}
 }
 
@@ -70,7 +70,7 @@ struct window *window__start(struct kernel *kernel, struct workers *workers,
 		.id = channel->window + 1 ?: 1,
 		.pid = pid,
 		.length_ns = request->kind == LINK_MULTI ? length_ns : SLOW_WINDOW_NS,
-		.lanes = xcalloc((size_t)kernel->cpu_count, sizeof(*window->lanes)),
+		.tallies = xcalloc((size_t)kernel->cpu_count, sizeof(*window->tallies)),
 	};
 	workers__run(workers, run_window, window);
 	return window;
@@ -84,6 +84,6 @@ bool window__is_done(const struct window *window)
 void window__free(struct window *window)
 {
 	vec_free(&window->request.points);
-	free(window->lanes);
+	free(window->tallies);
 	free(window);
 }

@@ -14,13 +14,13 @@ struct window {
 
 	/* The worker's, until it is done. */
 	int err;
-	struct lane_tally *lanes;
+	struct cpu_tally *tallies;
 	bool done;
 };
 
 /*
- * Takes over the request. The lanes serve one window at a time, and the channel and the request's
- * file must stay until it is done.
+ * Takes over the request. The CPUs' tallies serve one window at a time, and the channel and the
+ * request's file must stay until it is done.
  */
 struct window *window__start(struct kernel *kernel, struct workers *workers,
 			     struct channel *channel, const struct link_request *request, int pid,

@@ -41,10 +41,10 @@ void burst_estimate__init(struct burst_estimate *estimate, double trap_ns)
 }
 
 /* When the window is closed, `pending_ns` is the time after the last hit. */
-static double on_cpu_ns(const struct lane_tally *lane)
+static double on_cpu_ns(const struct cpu_tally *tally)
 {
-	return (double)(lane->lead_ns + lane->gap_ns + lane->long_gap_ns + lane->echo_ns +
-			lane->pending_ns);
+	return (double)(tally->lead_ns + tally->gap_ns + tally->long_gap_ns + tally->echo_ns +
+			tally->pending_ns);
 }
 
 static double interrupt_share(const struct burst_estimate *estimate)
@@ -84,23 +84,23 @@ static double work_in_edge(const struct burst_estimate *estimate, const struct a
 }
 
 static double own_work_ns(const struct burst_estimate *estimate, const struct assumptions *assumed,
-			  const struct lane_tally *lane)
+			  const struct cpu_tally *tally)
 {
-	double error = lane->echoes >= MIN_ECHOES ? ECHO_ERROR : CALIBRATION_ERROR;
-	double traps_ns = (double)lane->gap_traps_ns * estimate->trap_scale *
+	double error = tally->echoes >= MIN_ECHOES ? ECHO_ERROR : CALIBRATION_ERROR;
+	double traps_ns = (double)tally->gap_traps_ns * estimate->trap_scale *
 			  (1 + assumed->trap_errors * error);
-	double aftermath_ns = (double)lane->traps * assumed->aftermath * estimate->trap_ns;
-	double between = (double)lane->gap_ns +
-			 (double)lane->long_gap_ns * work_in_long_gaps(estimate, assumed) -
+	double aftermath_ns = (double)tally->traps * assumed->aftermath * estimate->trap_ns;
+	double between = (double)tally->gap_ns +
+			 (double)tally->long_gap_ns * work_in_long_gaps(estimate, assumed) -
 			 traps_ns;
 
 	between = fmax(between * assumed->least_share,
 		       (between - aftermath_ns) * assumed->warm_share);
-	between = fmax(between, assumed->least_call_ns * (double)(lane->traps + 1));
+	between = fmax(between, assumed->least_call_ns * (double)(tally->traps + 1));
 	/* The process's CPU clock runs on during interrupts. */
 	return between * assumed->contention * (1 + interrupt_share(estimate)) +
-	       work_in_edge(estimate, assumed, (double)lane->lead_ns) +
-	       work_in_edge(estimate, assumed, (double)lane->pending_ns);
+	       work_in_edge(estimate, assumed, (double)tally->lead_ns) +
+	       work_in_edge(estimate, assumed, (double)tally->pending_ns);
 }
 
 static void learn_from_edge(struct burst_estimate *estimate, double edge_ns)
@@ -109,43 +109,43 @@ static void learn_from_edge(struct burst_estimate *estimate, double edge_ns)
 	estimate->longer_edges += edge_ns >= EDGE_NS && edge_ns < 3 * EDGE_NS;
 }
 
-static void learn(struct burst_estimate *estimate, const struct lane_tally *lane)
+static void learn(struct burst_estimate *estimate, const struct cpu_tally *tally)
 {
-	if (!lane->hits)
+	if (!tally->hits)
 		return;
-	learn_from_edge(estimate, (double)lane->lead_ns);
-	learn_from_edge(estimate, (double)lane->pending_ns);
-	if (lane->echoes < MIN_ECHOES || !lane->echo_traps_ns)
+	learn_from_edge(estimate, (double)tally->lead_ns);
+	learn_from_edge(estimate, (double)tally->pending_ns);
+	if (tally->echoes < MIN_ECHOES || !tally->echo_traps_ns)
 		return;
-	estimate->trap_scale = (double)lane->echo_ns / (double)lane->echo_traps_ns;
-	estimate->gap_ns += (double)lane->gap_ns;
-	estimate->long_gap_ns += (double)lane->long_gap_ns;
-	estimate->echo_ns += (double)lane->echo_ns;
-	estimate->long_echo_ns += (double)lane->long_echo_ns;
+	estimate->trap_scale = (double)tally->echo_ns / (double)tally->echo_traps_ns;
+	estimate->gap_ns += (double)tally->gap_ns;
+	estimate->long_gap_ns += (double)tally->long_gap_ns;
+	estimate->echo_ns += (double)tally->echo_ns;
+	estimate->long_echo_ns += (double)tally->long_echo_ns;
 }
 
-bool burst_estimate__add(struct burst_estimate *estimate, const struct lane_tally *lanes,
-			 int lane_count, double cpu_ns, struct lane_factor *factors)
+bool burst_estimate__add(struct burst_estimate *estimate, const struct cpu_tally *tallies,
+			 int cpu_count, double cpu_ns, struct cpu_factor *factors)
 {
 	double on_cpu = 0, bytes = 0;
 
-	for (int i = 0; i < lane_count; i++)
-		on_cpu += on_cpu_ns(&lanes[i]);
+	for (int i = 0; i < cpu_count; i++)
+		on_cpu += on_cpu_ns(&tallies[i]);
 	if (on_cpu < MIN_ON_CPU_NS || cpu_ns <= 0)
 		return false;
-	for (int i = 0; i < lane_count; i++) {
-		const struct lane_tally *lane = &lanes[i];
+	for (int i = 0; i < cpu_count; i++) {
+		const struct cpu_tally *tally = &tallies[i];
 		double *by = factors[i].by;
 
-		learn(estimate, lane);
+		learn(estimate, tally);
 		for (int bound = 0; bound < BOUND_COUNT; bound++) {
-			by[bound] = fmax(cpu_ns * on_cpu_ns(lane) / on_cpu /
-						 own_work_ns(estimate, &assumptions[bound], lane),
+			by[bound] = fmax(cpu_ns * on_cpu_ns(tally) / on_cpu /
+						 own_work_ns(estimate, &assumptions[bound], tally),
 					 1);
-			estimate->bytes[bound] += by[bound] * (double)lane->bytes;
+			estimate->bytes[bound] += by[bound] * (double)tally->bytes;
 		}
-		bytes += by[BOUND_LIKELY] * (double)lane->bytes;
-		estimate->objects += by[BOUND_LIKELY] * (double)lane->objects;
+		bytes += by[BOUND_LIKELY] * (double)tally->bytes;
+		estimate->objects += by[BOUND_LIKELY] * (double)tally->objects;
 	}
 	estimate->top_rate = fmax(estimate->top_rate, bytes / cpu_ns);
 	estimate->bytes_squared += bytes * bytes;

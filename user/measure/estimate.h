@@ -25,8 +25,8 @@ enum bound {
 	BOUND_COUNT,
 };
 
-/* How many calls each call in one lane of a window stands for. */
-struct lane_factor {
+/* How many calls each call on one CPU in a window stands for. */
+struct cpu_factor {
 	double by[BOUND_COUNT];
 };
 
@@ -53,10 +53,10 @@ struct burst_estimate {
 void burst_estimate__init(struct burst_estimate *estimate, double trap_ns);
 /*
  * Adds a window that stands for `cpu_ns` of the process's own work, and sets a factor for each
- * lane. False, changing nothing, if the process hardly ran in it.
+ * CPU. False, changing nothing, if the process hardly ran in it.
  */
-bool burst_estimate__add(struct burst_estimate *estimate, const struct lane_tally *lanes,
-			 int lane_count, double cpu_ns, struct lane_factor *factors);
+bool burst_estimate__add(struct burst_estimate *estimate, const struct cpu_tally *tallies,
+			 int cpu_count, double cpu_ns, struct cpu_factor *factors);
 
 struct estimated_totals {
 	double bytes[BOUND_COUNT];

@@ -13,7 +13,7 @@
 #include "target/link_order.h"
 #include "target/linkage.h"
 
-static const struct probe_site *const standard_sites[] = { malloc_sites, replacement_sites };
+static const struct probe_point *const standard_points[] = { malloc_points, replacement_points };
 
 static struct probe_set copy_set(const struct probe_set *set)
 {
@@ -60,7 +60,7 @@ static void add_foreign(struct runtime_plan *plan, struct elf_file *file, struct
 static struct probe as_free(struct probe probe)
 {
 	probe.spec.action = ACTION_FREE;
-	probe.spec.flags &= SITE_STEPPED;
+	probe.spec.flags &= PROBE_STEPPED;
 	probe.spec.index = 0;
 	return probe;
 }
@@ -106,12 +106,12 @@ static bool is_counted_in_front(const struct front *front, struct elf_file *file
 {
 	bool is_reached = false;
 
-	for (size_t i = 0; i < ARRAY_SIZE(standard_sites); i++) {
-		for (const struct probe_site *site = standard_sites[i]; site->symbol; site++) {
-			if (elf_file__symbol_address(file, site->symbol) != function)
+	for (size_t i = 0; i < ARRAY_SIZE(standard_points); i++) {
+		for (const struct probe_point *point = standard_points[i]; point->symbol; point++) {
+			if (elf_file__symbol_address(file, point->symbol) != function)
 				continue;
-			if (has_symbol(front->file, site->symbol) ||
-			    (front->is_sampled && standard_sites[i] == malloc_sites))
+			if (has_symbol(front->file, point->symbol) ||
+			    (front->is_sampled && standard_points[i] == malloc_points))
 				return true;
 			is_reached = true;
 		}
@@ -161,10 +161,10 @@ static void add_exits_of(struct probe_set *set, struct elf_file *file, const cha
 /* Those of the next allocator's that the program's calls reach with the front's blocks. */
 static void add_missing_frees(struct probe_set *set, struct elf_file *front, struct elf_file *next)
 {
-	for (const struct probe_site *site = malloc_sites; site->symbol; site++) {
-		uint64_t function = elf_file__symbol_address(next, site->symbol);
+	for (const struct probe_point *point = malloc_points; point->symbol; point++) {
+		uint64_t function = elf_file__symbol_address(next, point->symbol);
 
-		if (!site->old_block || !function || has_symbol(front, site->symbol))
+		if (!point->old_block || !function || has_symbol(front, point->symbol))
 			continue;
 		vec_for_each(probe, &allocator_plan_of(next)->live.probes) {
 			if (probe->function == function)
@@ -187,9 +187,9 @@ static struct runtime_plan *fit_in_front(const struct runtime_plan *plan, struct
 			continue;
 		vec_for_each(name, &plan->imports)
 			add_exits_of(&set, *file, *name);
-		for (const struct probe_site *site = malloc_sites; site->symbol; site++) {
-			if (is_looked_up && site->role == ALLOCATES)
-				add_exits_of(&set, *file, site->symbol);
+		for (const struct probe_point *point = malloc_points; point->symbol; point++) {
+			if (is_looked_up && point->role == ALLOCATES)
+				add_exits_of(&set, *file, point->symbol);
 		}
 		if (may_pass_on(front, *file))
 			add_missing_frees(&set, front, *file);

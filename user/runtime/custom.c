@@ -5,7 +5,7 @@
 
 #include "util/text.h"
 
-#define MAX_CUSTOM_SITES 32
+#define MAX_CUSTOM_POINTS 32
 
 /* NAME=[FILE:]FIRST[,SECOND], cut up in place. */
 struct description {
@@ -68,21 +68,21 @@ static struct custom_runtime *runtime_for(custom_runtimes *runtimes,
 		custom = xcalloc(1, sizeof(*custom));
 		custom->runtime.name = description->name;
 		custom->runtime.user_file = description->file;
-		vec_push(&custom->sites, (struct probe_site){ 0 });
+		vec_push(&custom->points, (struct probe_point){ 0 });
 		vec_push(runtimes, custom);
 	}
 	vec_push(&custom->strings, description->buffer);
 	return custom;
 }
 
-static int add_site(struct custom_runtime *custom, struct probe_site site, struct error *error)
+static int add_point(struct custom_runtime *custom, struct probe_point point, struct error *error)
 {
-	if (custom->sites.count > MAX_CUSTOM_SITES)
+	if (custom->points.count > MAX_CUSTOM_POINTS)
 		return error__set(error, -EINVAL, "%s has more than %d functions; leave some out",
-				  custom->runtime.name, MAX_CUSTOM_SITES);
-	*vec_last(&custom->sites) = site;
-	vec_push(&custom->sites, (struct probe_site){ 0 });
-	custom->runtime.user_sites = custom->sites.items;
+				  custom->runtime.name, MAX_CUSTOM_POINTS);
+	*vec_last(&custom->points) = point;
+	vec_push(&custom->points, (struct probe_point){ 0 });
+	custom->runtime.user_points = custom->points.items;
 	return 0;
 }
 
@@ -123,12 +123,13 @@ int custom_runtimes__add_pause(custom_runtimes *runtimes, const char *text, stru
 		return error__cure(error, -EINVAL, "name an END too: NAME=BEGIN,END");
 	}
 	if (!parsed.second)
-		return add_site(custom, (struct probe_site){ parsed.first, .role = PAUSE_CALL },
-				error);
-	err = add_site(custom, (struct probe_site){ parsed.first, .role = PAUSE_BEGIN }, error);
+		return add_point(custom, (struct probe_point){ parsed.first, .role = PAUSE_CALL },
+				 error);
+	err = add_point(custom, (struct probe_point){ parsed.first, .role = PAUSE_BEGIN }, error);
 	return err
-		       ?: add_site(custom, (struct probe_site){ parsed.second, .role = PAUSE_END },
-				   error);
+		       ?: add_point(custom,
+				    (struct probe_point){ parsed.second, .role = PAUSE_END },
+				    error);
 }
 
 int custom_runtimes__add_alloc(custom_runtimes *runtimes, const char *text, struct error *error)
@@ -144,8 +145,8 @@ int custom_runtimes__add_alloc(custom_runtimes *runtimes, const char *text, stru
 			"--alloc", text, &parsed,
 			"NAME=[FILE:]SYMBOL,argN with the size in arg0 to arg5, such as pool=pool_alloc,arg1",
 			error);
-	return add_site(runtime_for(runtimes, &parsed),
-			(struct probe_site){ parsed.first, .size = ARG(arg[3] - '0') }, error);
+	return add_point(runtime_for(runtimes, &parsed),
+			 (struct probe_point){ parsed.first, .size = ARG(arg[3] - '0') }, error);
 }
 
 void custom_runtimes__free(custom_runtimes *runtimes)
@@ -154,7 +155,7 @@ void custom_runtimes__free(custom_runtimes *runtimes)
 		vec_for_each(string, &(*custom)->strings)
 			free(*string);
 		vec_free(&(*custom)->strings);
-		vec_free(&(*custom)->sites);
+		vec_free(&(*custom)->points);
 		free(*custom);
 	}
 	vec_free(runtimes);

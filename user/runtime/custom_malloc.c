@@ -9,11 +9,11 @@
 #include "target/linkage.h"
 
 static bool relocates_any(struct elf_file *file, const struct linkage *linkage,
-			  const struct probe_site *sites)
+			  const struct probe_point *points)
 {
-	for (const struct probe_site *site = sites; site->symbol; site++) {
-		if (site->role == ALLOCATES && has_symbol(file, site->symbol) &&
-		    linkage__relocates(linkage, site->symbol))
+	for (const struct probe_point *point = points; point->symbol; point++) {
+		if (point->role == ALLOCATES && has_symbol(file, point->symbol) &&
+		    linkage__relocates(linkage, point->symbol))
 			return true;
 	}
 	return false;
@@ -29,14 +29,14 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	    has_symbol(file, SAMPLER_WRAPS_SYMBOL) || has_symbol(file, "_rtld_global") ||
 	    allocator_plan_of(file))
 		return false;
-	runtime_facts__add(facts, "", malloc_sites);
-	runtime_facts__add(facts, "", replacement_sites);
+	runtime_facts__add(facts, "", malloc_points);
+	runtime_facts__add(facts, "", replacement_points);
 	snprintf(facts->version, sizeof(facts->version), "%s", lbasename(elf_file__path(file)));
 	linkage__read(&linkage, file);
 	facts->own[CUSTOM_IS_EXPORTED] = linkage__exports(&linkage, "malloc");
 	facts->own[CUSTOM_LOOKS_UP] =
 		linkage__imports(&linkage, "dlsym") || linkage__imports(&linkage, "dlvsym");
-	facts->own[CUSTOM_CALLS_ITSELF] = relocates_any(file, &linkage, malloc_sites);
+	facts->own[CUSTOM_CALLS_ITSELF] = relocates_any(file, &linkage, malloc_points);
 	linkage__clear(&linkage);
 	return true;
 }
@@ -47,7 +47,7 @@ void custom_malloc__widen_plan(struct runtime_plan *plan, struct elf_file *file)
 	vec_for_each(probe, &plan->allocs.probes) {
 		struct address_range span = code_span_of_calls(file, probe->function);
 
-		probe->spec.flags |= SITE_ROUNDS_UP;
+		probe->spec.flags |= PROBE_ROUNDS_UP;
 		range__widen(&plan->allocs.code, span.start, span.end);
 	}
 }

@@ -3,7 +3,7 @@
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	runtime_facts__add(facts, "", malloc_sites);
+	runtime_facts__add(facts, "", malloc_points);
 	return has_symbol(file, "gnu_get_libc_version") || has_symbol(file, "_int_malloc");
 }
 

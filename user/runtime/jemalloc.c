@@ -5,7 +5,7 @@
 #include "util/alloc.h"
 
 /* xallocx is left out: it only tries to grow a block in place, and the caller retries elsewhere. */
-static const struct probe_site extended_sites[] = {
+static const struct probe_point extended_points[] = {
 	{ "mallocx", .size = ARG(0) },
 	{ "rallocx", .old_block = ARG(0), .size = ARG(1) },
 	FREE("dallocx"),
@@ -36,9 +36,9 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 		    !has_prefixed(file, prefix, other_sign))
 			continue;
 		facts->own_names = own_names;
-		runtime_facts__add(facts, prefix, malloc_sites);
-		runtime_facts__add(facts, prefix, extended_sites);
-		runtime_facts__add(facts, prefix, replacement_sites);
+		runtime_facts__add(facts, prefix, malloc_points);
+		runtime_facts__add(facts, prefix, extended_points);
+		runtime_facts__add(facts, prefix, replacement_points);
 		return true;
 	}
 	return false;

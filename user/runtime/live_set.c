@@ -4,22 +4,22 @@
 
 #define MAX_LIVE_PROBES 1024
 
-static void add_exit(struct probe_set *set, struct elf_file *file, struct code_site site,
+static void add_exit(struct probe_set *set, struct elf_file *file, struct code_location point,
 		     uint8_t result)
 {
 	struct probe probe = { .spec = { .action = ACTION_ALLOC_RETURN,
-					 .flags = site.stepped ? SITE_STEPPED : 0 } };
+					 .flags = point.stepped ? PROBE_STEPPED : 0 } };
 
 	probe.spec.operands[OPERAND_RESULT] =
 		(struct operand){ 0, OPERAND_REGISTER, result, sizeof(uint64_t) };
 	if (set->probes.count >= MAX_LIVE_PROBES ||
-	    !elf_file__offset_of(file, site.address, &probe.offset))
+	    !elf_file__offset_of(file, point.address, &probe.offset))
 		return;
 	vec_for_each(known, &set->probes) {
 		if (known->offset == probe.offset && known->spec.action == ACTION_ALLOC_RETURN)
 			return;
 	}
-	range__widen(&set->code, site.address, site.address + 1);
+	range__widen(&set->code, point.address, point.address + 1);
 	vec_push(&set->probes, probe);
 }
 
@@ -29,10 +29,10 @@ static void add_exits(struct probe_set *set, struct elf_file *file,
 {
 	static const uint8_t arguments[] = { ARGUMENT_REGISTERS };
 
-	vec_for_each(site, &exits->returns)
-		add_exit(set, file, *site, REG_RESULT);
-	vec_for_each(site, &exits->fills)
-		add_exit(set, file, *site, arguments[0]);
+	vec_for_each(point, &exits->returns)
+		add_exit(set, file, *point, REG_RESULT);
+	vec_for_each(point, &exits->fills)
+		add_exit(set, file, *point, arguments[0]);
 }
 
 void probe_set__add_exits(struct probe_set *set, struct elf_file *file, uint64_t function)
@@ -62,13 +62,13 @@ void plan__complete_live_set(struct runtime_plan *plan, struct elf_file *file)
 	/* The exits first: where one is the entry too, the probe that was set last is served first.
 	 */
 	vec_for_each(probe, &plan->allocs.probes) {
-		if (probe->function && !probe->spec.point)
+		if (probe->function && !probe->spec.id)
 			plan_exits(plan, file, probe->function);
 	}
 	vec_for_each(probe, &plan->allocs.probes) {
 		vec_push(&plan->live.probes, *probe);
-		if (probe->function && !probe->spec.point)
-			vec_last(&plan->live.probes)->spec.flags |= SITE_RETURNS;
+		if (probe->function && !probe->spec.id)
+			vec_last(&plan->live.probes)->spec.flags |= PROBE_RETURNS;
 	}
 }
 

@@ -1,14 +1,14 @@
 #include "runtime/malloc.h"
 
-const struct probe_site malloc_sites[] = {
+const struct probe_point malloc_points[] = {
 	{ "malloc", .size = ARG(0) },
 	{ "calloc", .count = ARG(0), .size = ARG(1) },
 	{ "realloc", .old_block = ARG(0), .size = ARG(1) },
-	{ "posix_memalign", .result = ARG(0), .size = ARG(2), .flags = SITE_ROUNDS_UP },
-	{ "aligned_alloc", .size = ARG(1), .flags = SITE_ROUNDS_UP },
-	{ "memalign", .size = ARG(1), .flags = SITE_ROUNDS_UP },
-	{ "valloc", .size = ARG(0), .flags = SITE_ROUNDS_UP },
-	{ "pvalloc", .size = ARG(0), .flags = SITE_ROUNDS_UP },
+	{ "posix_memalign", .result = ARG(0), .size = ARG(2), .flags = PROBE_ROUNDS_UP },
+	{ "aligned_alloc", .size = ARG(1), .flags = PROBE_ROUNDS_UP },
+	{ "memalign", .size = ARG(1), .flags = PROBE_ROUNDS_UP },
+	{ "valloc", .size = ARG(0), .flags = PROBE_ROUNDS_UP },
+	{ "pvalloc", .size = ARG(0), .flags = PROBE_ROUNDS_UP },
 	FREE("free"),
 	FREE("cfree"),
 	FREE("free_sized"),
@@ -16,7 +16,7 @@ const struct probe_site malloc_sites[] = {
 	{ 0 },
 };
 
-const struct probe_site replacement_sites[] = {
+const struct probe_point replacement_points[] = {
 	{ "reallocarray", .old_block = ARG(0), .count = ARG(1), .size = ARG(2) },
 	NEW("_Znwm"),
 	NEW("_Znam"),

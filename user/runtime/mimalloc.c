@@ -25,12 +25,12 @@
 			.size = ARG((at) + 2))
 
 #define ALIGNED(name, ...)                                                                         \
-	{ name "_aligned", __VA_ARGS__, .flags = SITE_ROUNDS_UP },                                 \
+	{ name "_aligned", __VA_ARGS__, .flags = PROBE_ROUNDS_UP },                                \
 	{                                                                                          \
-		name "_aligned_at", __VA_ARGS__, .flags = SITE_ROUNDS_UP                           \
+		name "_aligned_at", __VA_ARGS__, .flags = PROBE_ROUNDS_UP                          \
 	}
 
-static const struct probe_site default_heap_sites[] = {
+static const struct probe_point default_heap_points[] = {
 	FAMILY(0),
 	NEW("new"),
 	NEW("new_aligned"),
@@ -47,7 +47,7 @@ static const struct probe_site default_heap_sites[] = {
 	{ 0 },
 };
 
-static const struct probe_site named_heap_sites[] = {
+static const struct probe_point named_heap_points[] = {
 	FAMILY(1),
 	{ "alloc_new", .size = ARG(1) },
 	{ "alloc_new_n", .count = ARG(1), .size = ARG(2) },
@@ -62,12 +62,12 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	if (!has_symbol(file, "mi_malloc") && !has_symbol(file, "mi_malloc_aligned"))
 		return false;
 	facts->own_names = own_names;
-	runtime_facts__add(facts, "mi_", malloc_sites);
-	runtime_facts__add(facts, "mi_", default_heap_sites);
-	runtime_facts__add(facts, "mi_heap_", named_heap_sites);
+	runtime_facts__add(facts, "mi_", malloc_points);
+	runtime_facts__add(facts, "mi_", default_heap_points);
+	runtime_facts__add(facts, "mi_heap_", named_heap_points);
 	if (is_alias(file, "malloc", "mi_malloc")) {
-		runtime_facts__add(facts, "", malloc_sites);
-		runtime_facts__add(facts, "", replacement_sites);
+		runtime_facts__add(facts, "", malloc_points);
+		runtime_facts__add(facts, "", replacement_points);
 	}
 	return true;
 }

@@ -3,7 +3,7 @@
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	runtime_facts__add(facts, "", malloc_sites);
+	runtime_facts__add(facts, "", malloc_points);
 	/*
 	 * The shared library is also the dynamic linker. Without free, a program gets a simpler
 	 * heap.

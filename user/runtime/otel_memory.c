@@ -6,22 +6,22 @@
 #include "runtime/custom_malloc.h"
 #include "target/usdt.h"
 
-static const struct probe_site sites[] = {
+static const struct probe_point points[] = {
 	{ "usdt/otel_memory/alloc", .result = ARG(0), .size = ARG(1), .weight = ARG(2) },
 	{ "usdt/otel_memory/free", FREES, .old_block = ARG(0) },
-	{ "usdt/gctrace/resize", FREES, SITE_RESIZES, .old_block = ARG(0) },
+	{ "usdt/gctrace/resize", FREES, PROBE_RESIZES, .old_block = ARG(0) },
 	{ 0 },
 };
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	usdt_sites found = { 0 };
+	usdt_locations found = { 0 };
 	bool has_probes;
 
 	usdt_find(file, "otel_memory:alloc", &found);
 	has_probes = found.count;
 	vec_free(&found);
-	runtime_facts__add(facts, "", sites);
+	runtime_facts__add(facts, "", points);
 	facts->is_wrapper = has_probes && has_symbol(file, SAMPLER_WRAPS_SYMBOL);
 	return has_probes;
 }

@@ -27,7 +27,7 @@ static const uint8_t action_of_role[] = {
 	[OBSERVES] = ACTION_OBSERVE,
 };
 
-static void add_probe(struct planner *planner, struct code_site site, struct probe probe)
+static void add_probe(struct planner *planner, struct code_location point, struct probe probe)
 {
 	bool allocates = probe.spec.action == ACTION_ALLOC;
 	struct runtime_plan *plan = planner->plan;
@@ -36,8 +36,8 @@ static void add_probe(struct planner *planner, struct code_site site, struct pro
 				: probe.spec.action == ACTION_FREE ? &plan->live
 								   : &plan->pauses;
 
-	planner->is_barred |= site.barred;
-	if (!elf_file__offset_of(planner->file, site.address, &probe.offset))
+	planner->is_barred |= point.barred;
+	if (!elf_file__offset_of(planner->file, point.address, &probe.offset))
 		return;
 	if (set->probes.count == (allocates ? MAX_ENTRY_POINTS : MAX_PAUSE_PROBES)) {
 		runtime_facts__lack(
@@ -48,38 +48,38 @@ static void add_probe(struct planner *planner, struct code_site site, struct pro
 	}
 	if (allocates)
 		probe.spec.index = (uint8_t)set->probes.count;
-	if (site.stepped)
-		probe.spec.flags |= SITE_STEPPED;
+	if (point.stepped)
+		probe.spec.flags |= PROBE_STEPPED;
 	vec_for_each(known, &set->probes) {
 		if (known->offset == probe.offset &&
 		    !memcmp(&known->spec, &probe.spec, sizeof(probe.spec)))
 			return;
 	}
-	range__widen(&set->code, site.address, site.address + 1);
+	range__widen(&set->code, point.address, point.address + 1);
 	vec_push(&set->probes, probe);
 }
 
-static struct site_spec spec_of(const struct probe_site *site)
+static struct probe_spec spec_of(const struct probe_point *point)
 {
-	return (struct site_spec){
-		.action = action_of_role[site->role],
-		.flags = (uint8_t)(site->flags | (site->weight ? SITE_WEIGHTED : 0)),
-		.point = site->point,
-		.index = site->kind,
+	return (struct probe_spec){
+		.action = action_of_role[point->role],
+		.flags = (uint8_t)(point->flags | (point->weight ? PROBE_WEIGHTED : 0)),
+		.id = point->id,
+		.index = point->kind,
 	};
 }
 
-static uint8_t argument_for(const struct probe_site *site, int operand)
+static uint8_t argument_for(const struct probe_point *point, int operand)
 {
-	const uint8_t of_request[MAX_OPERANDS] = { [OPERAND_SIZE] = site->size,
-						   [OPERAND_COUNT] = site->count ?: site->weight,
-						   [OPERAND_RESULT] = site->result,
-						   [OPERAND_OLD_BLOCK] = site->old_block };
+	const uint8_t of_request[MAX_OPERANDS] = { [OPERAND_SIZE] = point->size,
+						   [OPERAND_COUNT] = point->count ?: point->weight,
+						   [OPERAND_RESULT] = point->result,
+						   [OPERAND_OLD_BLOCK] = point->old_block };
 
-	return site->point ? site->operands[operand] : of_request[operand];
+	return point->id ? point->operands[operand] : of_request[operand];
 }
 
-static bool usdt_operand(const struct usdt_site *site, uint8_t arg, struct operand *operand)
+static bool usdt_operand(const struct usdt_location *point, uint8_t arg, struct operand *operand)
 {
 	static const uint8_t kinds[] = {
 		[USDT_ARG_CONSTANT] = OPERAND_CONSTANT,
@@ -90,15 +90,15 @@ static bool usdt_operand(const struct usdt_site *site, uint8_t arg, struct opera
 
 	if (!arg)
 		return true;
-	if (arg > site->arg_count)
+	if (arg > point->arg_count)
 		return false;
-	found = &site->args[arg - 1];
+	found = &point->args[arg - 1];
 	*operand = (struct operand){ found->kind == USDT_ARG_REGISTER ? 0 : (int32_t)found->value,
 				     kinds[found->kind], found->reg, found->size };
 	return operand->kind != OPERAND_NONE && found->value == (int32_t)found->value;
 }
 
-static void find_usdt(struct elf_file *file, const char *symbol, usdt_sites *found)
+static void find_usdt(struct elf_file *file, const char *symbol, usdt_locations *found)
 {
 	char *name = xstrdup(symbol + strlen(USDT_PREFIX));
 	char *slash = strchr(name, '/');
@@ -110,33 +110,33 @@ static void find_usdt(struct elf_file *file, const char *symbol, usdt_sites *fou
 	free(name);
 }
 
-static void plan_usdt(struct planner *planner, const struct probe_site *site)
+static void plan_usdt(struct planner *planner, const struct probe_point *point)
 {
-	usdt_sites found = { 0 };
+	usdt_locations found = { 0 };
 
-	find_usdt(planner->file, site->symbol, &found);
+	find_usdt(planner->file, point->symbol, &found);
 	vec_for_each(usdt, &found) {
-		struct probe probe = { .spec = spec_of(site), .is_direct = site->is_direct };
+		struct probe probe = { .spec = spec_of(point), .is_direct = point->is_direct };
 
 		bool readable = true;
 
-		probe.spec.flags |= SITE_IN_BODY;
+		probe.spec.flags |= PROBE_IN_BODY;
 		if (usdt->semaphore &&
 		    !elf_file__offset_of(planner->file, usdt->semaphore, &probe.semaphore))
 			continue;
 		for (int i = 0; i < MAX_OPERANDS; i++)
 			readable &=
-				usdt_operand(usdt, argument_for(site, i), &probe.spec.operands[i]);
+				usdt_operand(usdt, argument_for(point, i), &probe.spec.operands[i]);
 		if (readable)
 			add_probe(planner,
-				  (struct code_site){ .address = usdt->address,
-						      .stepped = arch.steps_over_nop },
+				  (struct code_location){ .address = usdt->address,
+							  .stepped = arch.steps_over_nop },
 				  probe);
 		else
 			runtime_facts__lack(
 				&planner->plan->facts,
 				"The size cannot be read at some places of %s, which are not traced.",
-				site->symbol);
+				point->symbol);
 	}
 	vec_free(&found);
 }
@@ -146,7 +146,7 @@ static register_set register_bit(uint8_t arg)
 	return arg ? REG_BIT(argument_registers[arg - 1]) : 0;
 }
 
-static struct operand register_operand(const struct entry_site *entry, uint8_t arg)
+static struct operand register_operand(const struct entry_location *entry, uint8_t arg)
 {
 	uint8_t reg;
 
@@ -157,63 +157,62 @@ static struct operand register_operand(const struct entry_site *entry, uint8_t a
 				 sizeof(uint64_t) };
 }
 
-static void plan_entry(struct planner *planner, const struct probe_site *site, uint64_t function,
+static void plan_entry(struct planner *planner, const struct probe_point *point, uint64_t function,
 		       uint8_t flags)
 {
 	struct probe probe = { .function = function,
-			       .spec = spec_of(site),
-			       .is_direct = site->is_direct };
-	struct entry_site entry;
+			       .spec = spec_of(point),
+			       .is_direct = point->is_direct };
+	struct entry_location entry;
 
 	register_set wanted = 0;
 
 	for (int i = 0; i < MAX_OPERANDS; i++)
-		wanted |= register_bit(argument_for(site, i));
+		wanted |= register_bit(argument_for(point, i));
 	code_find_entry(planner->file, function, wanted, &entry);
 	probe.spec.flags |= flags;
 	probe.spec.frame_size = entry.frame_size;
 	for (int i = 0; i < MAX_OPERANDS; i++)
-		probe.spec.operands[i] = register_operand(&entry, argument_for(site, i));
+		probe.spec.operands[i] = register_operand(&entry, argument_for(point, i));
 	if (entry.echo)
 		elf_file__offset_of(planner->file, entry.echo, &probe.echo);
-	add_probe(planner, entry.site, probe);
+	add_probe(planner, entry.location, probe);
 }
 
 /* The calls that leave by a jump end where they come back to. Others are counted as lost. */
-static bool plan_return_sites(struct planner *planner, uint64_t function)
+static bool plan_return_points(struct planner *planner, uint64_t function)
 {
 	struct probe probe = { .spec = { .action = ACTION_PAUSE_RETURN,
-					 .flags = SITE_IN_BODY,
+					 .flags = PROBE_IN_BODY,
 					 .frame_size = -PUSHED_BY_CALL } };
-	code_sites sites = { 0 };
-	bool found = code_find_return_sites(planner->file, function, &sites);
+	code_locations points = { 0 };
+	bool found = code_find_return_locations(planner->file, function, &points);
 
-	vec_for_each(site, &sites)
-		add_probe(planner, *site, probe);
-	vec_free(&sites);
+	vec_for_each(point, &points)
+		add_probe(planner, *point, probe);
+	vec_free(&points);
 	return found;
 }
 
-static void plan_call(struct planner *planner, const struct probe_site *site, uint64_t function)
+static void plan_call(struct planner *planner, const struct probe_point *point, uint64_t function)
 {
-	struct probe probe = { .spec = { .action = ACTION_PAUSE_RETURN,
-					 .point = site->end_point } };
-	code_sites exits = { 0 };
+	struct probe probe = { .spec = { .action = ACTION_PAUSE_RETURN, .id = point->end_id } };
+	code_locations exits = { 0 };
 	enum exits found = code_find_exits(planner->file, function, &exits);
 	/* A known runtime only jumps away to tidy up. A stranger's jump may lead to all the work.
 	 */
-	bool is_users = planner->plan->runtime->user_sites;
+	bool is_users = planner->plan->runtime->user_points;
 
 	if (found == EXITS_ALL || (found == EXITS_SOME_JUMP && !is_users)) {
 		vec_for_each(exit, &exits)
 			add_probe(planner, *exit, probe);
-		plan_entry(planner, site, function, SITE_RETURNS);
-	} else if (is_users && plan_return_sites(planner, function)) {
-		plan_entry(planner, site, function, 0);
+		plan_entry(planner, point, function, PROBE_RETURNS);
+	} else if (is_users && plan_return_points(planner, function)) {
+		plan_entry(planner, point, function, 0);
 	} else {
 		runtime_facts__lack(
 			&planner->plan->facts, "The pauses of %s are not timed: %s.%s",
-			site->symbol,
+			point->symbol,
 			found == EXITS_UNKNOWN
 				? "it cannot be decoded with certainty, or one of its returns cannot take a probe"
 				: "it may end by a jump to other code, and not all of its callers can be probed",
@@ -222,90 +221,90 @@ static void plan_call(struct planner *planner, const struct probe_site *site, ui
 	vec_free(&exits);
 }
 
-static bool is_usdt(const struct probe_site *site)
+static bool is_usdt(const struct probe_point *point)
 {
-	return text_starts_with(site->symbol, USDT_PREFIX);
+	return text_starts_with(point->symbol, USDT_PREFIX);
 }
 
 /* False if there is no such way round the instructions that are costly to probe. */
-static bool plan_detour(struct planner *planner, const struct probe_site *site, uint64_t function)
+static bool plan_detour(struct planner *planner, const struct probe_point *point, uint64_t function)
 {
-	struct probe probe = { .spec = spec_of(site), .is_direct = site->is_direct };
+	struct probe probe = { .spec = spec_of(point), .is_direct = point->is_direct };
 	struct elf_file *file = planner->file;
-	code_sites sites = { 0 };
-	struct entry_site entry;
+	code_locations points = { 0 };
+	struct entry_location entry;
 	bool found;
 
-	if (site->role == PAUSE_CALL) {
+	if (point->role == PAUSE_CALL) {
 		probe.spec.action = ACTION_PAUSE_END;
-		probe.spec.point = site->end_point;
-		found = code_find_last_branches(file, function, &sites) ||
-			code_find_callers(file, function, true, &sites);
+		probe.spec.id = point->end_id;
+		found = code_find_last_branches(file, function, &points) ||
+			code_find_callers(file, function, true, &points);
 	} else {
 		code_find_entry(file, function, 0, &entry);
-		found = entry.site.stepped && code_find_callers(file, function, false, &sites);
+		found = entry.location.stepped && code_find_callers(file, function, false, &points);
 		/* At a call, the arguments are where the function would find them. */
 		for (int i = 0; i < MAX_OPERANDS; i++)
-			probe.spec.operands[i] = register_operand(NULL, argument_for(site, i));
+			probe.spec.operands[i] = register_operand(NULL, argument_for(point, i));
 	}
-	probe.spec.flags |= SITE_IN_BODY;
-	vec_for_each(at, &sites)
+	probe.spec.flags |= PROBE_IN_BODY;
+	vec_for_each(at, &points)
 		add_probe(planner, *at, probe);
-	vec_free(&sites);
+	vec_free(&points);
 	return found;
 }
 
-static void plan_in_body(struct planner *planner, const struct probe_site *site)
+static void plan_in_body(struct planner *planner, const struct probe_point *point)
 {
-	struct probe probe = { .spec = spec_of(site), .is_direct = site->is_direct };
-	struct code_site place;
+	struct probe probe = { .spec = spec_of(point), .is_direct = point->is_direct };
+	struct code_location place;
 
-	probe.spec.flags |= SITE_IN_BODY;
-	memcpy(probe.spec.operands, site->places, sizeof(site->places));
-	if (site->function.end
-		    ? code_site_within(planner->file, site->function, site->address, &place)
-		    : code_site_at(planner->file, site->address, &place))
+	probe.spec.flags |= PROBE_IN_BODY;
+	memcpy(probe.spec.operands, point->places, sizeof(point->places));
+	if (point->function.end
+		    ? code_location_within(planner->file, point->function, point->address, &place)
+		    : code_location_at(planner->file, point->address, &place))
 		add_probe(planner, place, probe);
 	else
 		runtime_facts__lack(
 			&planner->plan->facts,
 			"%s of %s is not traced: its code cannot be decoded with certainty.",
-			site->symbol, planner->plan->runtime->name);
+			point->symbol, planner->plan->runtime->name);
 }
 
-static void plan_site(struct planner *planner, const char *prefix, const struct probe_site *site)
+static void plan_point(struct planner *planner, const char *prefix, const struct probe_point *point)
 {
-	struct elf_symbol symbol = { .address = site->address };
+	struct elf_symbol symbol = { .address = point->address };
 	char *name;
 	bool found;
 
-	if (is_usdt(site)) {
-		plan_usdt(planner, site);
+	if (is_usdt(point)) {
+		plan_usdt(planner, point);
 		return;
 	}
-	if (site->in_body) {
-		plan_in_body(planner, site);
+	if (point->in_body) {
+		plan_in_body(planner, point);
 		return;
 	}
-	name = concat(prefix, site->symbol, NULL);
-	found = site->address ||
+	name = concat(prefix, point->symbol, NULL);
+	found = point->address ||
 		(elf_file__symbol(planner->file, name, &symbol) && symbol.is_function);
 	free(name);
 	if (!found)
 		return;
-	if ((site->role == ALLOCATES || site->role == FREES) &&
+	if ((point->role == ALLOCATES || point->role == FREES) &&
 	    hashmap__insert(planner->claimed, symbol.address)->value++)
 		return;
-	if (site->role == ALLOCATES && !site->is_direct)
+	if (point->role == ALLOCATES && !point->is_direct)
 		range__widen(&planner->plan->allocs.code, symbol.address,
 			     symbol.address + symbol.size);
-	found = site->is_frequent && plan_detour(planner, site, symbol.address);
-	if (site->role != PAUSE_CALL && !found)
-		plan_entry(planner, site, symbol.address, 0);
-	else if (site->role == PAUSE_CALL && found)
-		plan_entry(planner, site, symbol.address, SITE_RETURNS);
-	else if (site->role == PAUSE_CALL)
-		plan_call(planner, site, symbol.address);
+	found = point->is_frequent && plan_detour(planner, point, symbol.address);
+	if (point->role != PAUSE_CALL && !found)
+		plan_entry(planner, point, symbol.address, 0);
+	else if (point->role == PAUSE_CALL && found)
+		plan_entry(planner, point, symbol.address, PROBE_RETURNS);
+	else if (point->role == PAUSE_CALL)
+		plan_call(planner, point, symbol.address);
 }
 
 /* Half a pause would never be reported, and silence must not pass for "no pauses". */
@@ -350,7 +349,7 @@ static bool recognise(struct elf_file *file, struct runtime_plan *plan)
 
 	if (runtime->recognise)
 		return runtime->recognise(file, &plan->facts);
-	runtime_facts__add(&plan->facts, "", runtime->user_sites);
+	runtime_facts__add(&plan->facts, "", runtime->user_points);
 	return !runtime->user_file || is_named(file, runtime->user_file);
 }
 
@@ -393,13 +392,13 @@ static void plan_runtime(file_plan *plans, struct elf_file *file, const struct r
 		vec_push(plans, plan);
 		return;
 	}
-	for (int i = 0; i < MAX_SITE_GROUPS && plan.facts.groups[i].sites; i++) {
-		for (const struct probe_site *site = plan.facts.groups[i].sites; site->symbol;
-		     site++)
-			plan_site(&planner, plan.facts.groups[i].prefix, site);
+	for (int i = 0; i < MAX_POINT_GROUPS && plan.facts.groups[i].points; i++) {
+		for (const struct probe_point *point = plan.facts.groups[i].points; point->symbol;
+		     point++)
+			plan_point(&planner, plan.facts.groups[i].prefix, point);
 	}
-	for (const struct probe_site *site = plan.facts.found_sites; site->symbol; site++)
-		plan_site(&planner, "", site);
+	for (const struct probe_point *point = plan.facts.found_points; point->symbol; point++)
+		plan_point(&planner, "", point);
 	check_pairs(&plan);
 	if (runtime == &custom_malloc_runtime)
 		custom_malloc__widen_plan(&plan, file);

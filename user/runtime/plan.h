@@ -11,7 +11,7 @@ struct probe {
 	uint64_t echo;	    /* the offset of an allocator probe's echo, or 0 */
 	uint64_t function;  /* its address, if this is its entry; else 0 */
 	bool is_direct;
-	struct site_spec spec;
+	struct probe_spec spec;
 };
 
 /* Probes that are set and taken off together. */
@@ -33,7 +33,7 @@ struct runtime_plan {
 	struct runtime_facts facts;
 	struct probe_set pauses;
 	struct probe_set allocs; /* each probe's spec.index is its place here */
-	struct probe_set direct; /* the same, for the sites that are governed apart */
+	struct probe_set direct; /* the same, for the probe points that are governed apart */
 	/* The allocs again, with their exits and the frees; empty without frees. */
 	struct probe_set live;
 	/* Whether some of the allocs may end in another file, and in which functions if that is

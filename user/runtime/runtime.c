@@ -30,26 +30,26 @@ FOR_EACH_RUNTIME(DECLARE)
 const struct runtime *const builtin_runtimes[] = { FOR_EACH_RUNTIME(ROW) NULL };
 
 void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
-			const struct probe_site *sites)
+			const struct probe_point *points)
 {
 	int used = 0;
 
-	while (facts->groups[used].sites) {
+	while (facts->groups[used].points) {
 		used++;
-		assert(used < MAX_SITE_GROUPS);
+		assert(used < MAX_POINT_GROUPS);
 	}
-	facts->groups[used] = (struct site_group){ prefix, sites };
+	facts->groups[used] = (struct point_group){ prefix, points };
 }
 
-void runtime_facts__add_found(struct runtime_facts *facts, struct probe_site site)
+void runtime_facts__add_found(struct runtime_facts *facts, struct probe_point point)
 {
 	int used = 0;
 
-	while (facts->found_sites[used].symbol) {
+	while (facts->found_points[used].symbol) {
 		used++;
-		assert(used < MAX_FOUND_SITES - 1);
+		assert(used < MAX_FOUND_POINTS - 1);
 	}
-	facts->found_sites[used] = site;
+	facts->found_points[used] = point;
 }
 
 void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...)

@@ -13,14 +13,14 @@
 
 struct heap_walker;
 
-enum site_role {
+enum probe_role {
 	ALLOCATES,
 	FREES, /* probed only for --live */
 	PAUSE_BEGIN,
 	PAUSE_END,
 	PAUSE_CALL,    /* the pause is one call of this function */
 	PAUSE_STOPPED, /* within a pause, once the other threads have stopped */
-	OBSERVES,      /* for the reader alone; on whenever the pause sites are */
+	OBSERVES,      /* for the reader alone; on whenever the pause probe points are */
 };
 
 /* An argument, counted from 0. Left out, it is "none". */
@@ -29,10 +29,10 @@ enum site_role {
 
 #define USDT_PREFIX "usdt/"
 
-struct probe_site {
+struct probe_point {
 	const char *symbol; /* a function, or usdt/PROVIDER/NAME */
-	enum site_role role;
-	unsigned int flags; /* SITE_ROUNDS_UP, SITE_MAY_REPEAT, SITE_TENTATIVE */
+	enum probe_role role;
+	unsigned int flags; /* PROBE_ROUNDS_UP, PROBE_MAY_REPEAT, PROBE_TENTATIVE */
 
 	/*
 	 * A request is `size` bytes, times `count`. It is a free if `old_block` is set and that is
@@ -45,11 +45,12 @@ struct probe_site {
 	uint8_t weight; /* of code that samples for itself; `result` is then the block */
 
 	/* With a point, the reader is called with these operands, and says what was allocated. */
-	uint8_t point;
+	uint8_t id;
 	uint8_t operands[MAX_OPERANDS];
-	uint8_t end_point; /* for the end of a PAUSE_CALL */
+	uint8_t end_id; /* for the end of a PAUSE_CALL */
 
-	/* For a site that was found by reading code. `symbol` then only names it in messages. */
+	/* For a probe point that was found by reading code. `symbol` then only names it in
+	 * messages. */
 	uint64_t address;
 	bool in_body;			     /* not a function's entry, so it has no arguments */
 	struct operand places[MAX_OPERANDS]; /* where its operands are instead */
@@ -62,7 +63,8 @@ struct probe_site {
 	bool is_frequent;
 	/*
 	 * Of a runtime that refills and has read_allocated(): it is passed once for each large
-	 * block. Such sites are governed apart, since bursts would miss a rare block of any size.
+	 * block. Such probe points are governed apart, since bursts would miss a rare block of any
+	 * size.
 	 */
 	bool is_direct;
 	uint8_t kind; /* of the pause: an index into the runtime's pause_kinds */
@@ -71,29 +73,30 @@ struct probe_site {
 struct pause_kind {
 	const char *name;
 	bool is_other_stop;   /* not for garbage collection */
-	bool on_every_thread; /* several threads pass its sites at once, and that is one pause */
+	bool on_every_thread; /* several threads pass its probe points at once, and that is one
+				 pause */
 };
 
-/* Sites whose symbols start with `prefix`. The array ends with an empty site. */
-struct site_group {
+/* Probe points whose symbols start with `prefix`. The array ends with an empty probe point. */
+struct point_group {
 	const char *prefix;
-	const struct probe_site *sites;
+	const struct probe_point *points;
 };
 
-#define MAX_SITE_GROUPS 8
-#define MAX_FOUND_SITES 32
+#define MAX_POINT_GROUPS 8
+#define MAX_FOUND_POINTS 32
 #define OWN_FACT_WORDS (2 * READER_STATE_WORDS)
 
 /* What a runtime has found out about itself in one file. */
 struct runtime_facts {
 	/* Absent symbols are skipped. A kind of pause needs a beginning and an end. */
-	struct site_group groups[MAX_SITE_GROUPS];
+	struct point_group groups[MAX_POINT_GROUPS];
 	char version[32]; /* empty if it is not known */
-	struct probe_site found_sites[MAX_FOUND_SITES];
+	struct probe_point found_points[MAX_FOUND_POINTS];
 	char problem[1000]; /* all that is missing for this file, in sentences that fit one note */
 	const char *const *own_names; /* parts of those of its entry points that are not standard */
 	bool is_wrapper;	      /* a sampler with no heap of its own */
-	bool counts_bytes;	      /* it has a total to report, even with no allocation site */
+	bool counts_bytes; /* it has a total to report, even with no allocation probe point */
 	uint64_t own[OWN_FACT_WORDS]; /* the runtime's, for its hooks */
 };
 
@@ -118,7 +121,8 @@ struct runtime {
 
 	/* The rest is optional. */
 	bool is_unported; /* to this architecture: it is recognised only to be refused */
-	bool refills; /* its allocation sites are slow paths, each hit standing for many bytes */
+	bool refills;	  /* its allocation probe points are slow paths, each hit standing for many
+			     bytes */
 	enum reader reader;
 	/* What it allocates with no call of malloc, and so goes unseen: "objects of up to ...". */
 	const char *unseen_by_malloc;
@@ -138,7 +142,8 @@ struct runtime {
 			    const struct runtime_process *allocator);
 	/*
 	 * Whether the first is only another copy of the second's code, and works on the same heap.
-	 * If so, it takes over what it needs, and its allocation sites count as the second's.
+	 * If so, it takes over what it needs, and its allocation probe points count as the
+	 * second's.
 	 */
 	bool (*join)(struct runtime_process *copy, const struct runtime_process *original);
 	/* Its hooks get the struct runtime_process for their context. */
@@ -149,7 +154,7 @@ struct runtime {
 	 * In place of recognise(), for one that the user describes: these, in any file or in the
 	 * one named.
 	 */
-	const struct probe_site *user_sites;
+	const struct probe_point *user_points;
 	const char *user_file;
 };
 
@@ -157,8 +162,8 @@ struct runtime {
 extern const struct runtime *const builtin_runtimes[];
 
 void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
-			const struct probe_site *sites);
-void runtime_facts__add_found(struct runtime_facts *facts, struct probe_site site);
+			const struct probe_point *points);
+void runtime_facts__add_found(struct runtime_facts *facts, struct probe_point point);
 /* Adds a sentence to `problem`, unless it is there already. */
 PRINTF_LIKE(2, 3) void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...);
 /* Of a symbol of its file; 0 if there is none. */

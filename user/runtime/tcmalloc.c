@@ -1,7 +1,7 @@
 /* gperftools' tcmalloc. The standard names are aliases of the tc_ ones. */
 #include "runtime/malloc.h"
 
-static const struct probe_site own_sites[] = {
+static const struct probe_point own_points[] = {
 	{ "malloc_skip_new_handler", .size = ARG(0) },
 	NEW("new"),
 	NEW("new_aligned"),
@@ -31,8 +31,8 @@ static const char *const own_names[] = { "tc_malloc", "tc_calloc", "tc_new", "tc
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
 	facts->own_names = own_names;
-	runtime_facts__add(facts, "tc_", malloc_sites);
-	runtime_facts__add(facts, "tc_", own_sites);
+	runtime_facts__add(facts, "tc_", malloc_points);
+	runtime_facts__add(facts, "tc_", own_points);
 	return has_symbol(file, "tc_malloc");
 }
 

@@ -41,7 +41,7 @@ struct snapshot {
 	const struct language *language; /* of the process; or NULL */
 	void *context;			 /* for its hooks */
 	/* Where that runtime's reader took the sample, or 0; and what it found. */
-	uint32_t point;
+	uint32_t probe_id;
 	const uint64_t *tags;
 	bool is_own_block; /* a sample of that runtime's heap */
 	bool is_pause;

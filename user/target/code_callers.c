@@ -4,7 +4,7 @@
 /* A runtime's own code lies together, even in a large program. */
 #define CALLER_REACH (UINT64_C(1) << 18)
 #define MAX_CALLERS 8
-#define MAX_RETURN_SITES 64
+#define MAX_RETURN_LOCATIONS 64
 #define MAX_TEXT_SIZE (UINT64_C(512) << 20)
 #define TEXT_CHUNK (1 << 20)
 /* So that a call which straddles two chunks is whole in the first. */
@@ -20,7 +20,7 @@ static const struct instruction *after_call(const struct listing *listing,
 	     call->flow == FLOW_CALL && at <= vec_last(&listing->instructions) &&
 	     at - call <= MAX_SKIPPED;
 	     at++) {
-		if (!at->site.stepped)
+		if (!at->location.stepped)
 			return at;
 		if (at->flow != FLOW_ON)
 			break;
@@ -30,26 +30,26 @@ static const struct instruction *after_call(const struct listing *listing,
 
 /* The bytes at `address` look like a call of the function. False if they are one, of no use. */
 static bool take_caller(struct elf_file *file, uint64_t address, uint64_t function, bool after,
-			code_sites *sites)
+			code_locations *locations)
 {
-	const struct instruction *call, *site = NULL;
+	const struct instruction *call, *location = NULL;
 	struct listing listing;
 	bool usable = listing__read(&listing, file, address);
 
 	call = listing__at(&listing, address)
 		       ?: listing__at(&listing, address - 1); /* with a prefix */
 	if (call && call->target == function) {
-		site = after ? after_call(&listing, call) : call;
-		usable = site;
+		location = after ? after_call(&listing, call) : call;
+		usable = location;
 	}
-	if (site)
-		vec_push(sites, site->site);
+	if (location)
+		vec_push(locations, location->location);
 	vec_free(&listing.instructions);
 	return usable;
 }
 
 /* Every place nearby whose bytes read as a call of the function or a jump to it. */
-static void find_candidates(struct elf_file *file, uint64_t function, code_sites *candidates)
+static void find_candidates(struct elf_file *file, uint64_t function, code_locations *candidates)
 {
 	struct address_range text;
 	uint8_t *bytes;
@@ -67,7 +67,7 @@ static void find_candidates(struct elf_file *file, uint64_t function, code_sites
 
 bool code_has_many_callers(struct elf_file *file, uint64_t function)
 {
-	code_sites candidates = { 0 };
+	code_locations candidates = { 0 };
 	bool many;
 
 	find_candidates(file, function, &candidates);
@@ -76,22 +76,25 @@ bool code_has_many_callers(struct elf_file *file, uint64_t function)
 	return many;
 }
 
-bool code_find_callers(struct elf_file *file, uint64_t function, bool after, code_sites *sites)
+bool code_find_callers(struct elf_file *file, uint64_t function, bool after,
+		       code_locations *locations)
 {
-	code_sites candidates = { 0 };
+	code_locations candidates = { 0 };
 	bool usable;
 
 	find_candidates(file, function, &candidates);
 	usable = candidates.count <= MAX_CALLERS;
 	vec_for_each(candidate, &candidates)
-		usable = usable && take_caller(file, candidate->address, function, after, sites);
+		usable =
+			usable && take_caller(file, candidate->address, function, after, locations);
 	if (!usable)
-		vec_free(sites);
+		vec_free(locations);
 	vec_free(&candidates);
-	return sites->count > 0;
+	return locations->count > 0;
 }
 
-static bool find_all_candidates(struct elf_file *file, uint64_t function, code_sites *candidates)
+static bool find_all_candidates(struct elf_file *file, uint64_t function,
+				code_locations *candidates)
 {
 	struct address_range text;
 	uint8_t *bytes;
@@ -99,7 +102,7 @@ static bool find_all_candidates(struct elf_file *file, uint64_t function, code_s
 	if (!elf_file__section_range(file, ".text", &text) || text.end - text.start > MAX_TEXT_SIZE)
 		return false;
 	bytes = xmalloc(TEXT_CHUNK + CHUNK_OVERLAP);
-	for (uint64_t at = text.start; at < text.end && candidates->count <= MAX_RETURN_SITES;
+	for (uint64_t at = text.start; at < text.end && candidates->count <= MAX_RETURN_LOCATIONS;
 	     at += TEXT_CHUNK) {
 		size_t size = MIN(text.end - at, TEXT_CHUNK + CHUNK_OVERLAP);
 
@@ -107,7 +110,7 @@ static bool find_all_candidates(struct elf_file *file, uint64_t function, code_s
 				  candidates);
 	}
 	free(bytes);
-	return candidates->count <= MAX_RETURN_SITES;
+	return candidates->count <= MAX_RETURN_LOCATIONS;
 }
 
 static bool is_jumped_to(const struct listing *listing, uint64_t address)
@@ -120,8 +123,8 @@ static bool is_jumped_to(const struct listing *listing, uint64_t address)
 }
 
 /* As take_caller(). A jump back to the function's own start is a loop, and no caller. */
-static bool take_return_site(struct elf_file *file, uint64_t address, uint64_t function,
-			     code_sites *sites)
+static bool take_return_location(struct elf_file *file, uint64_t address, uint64_t function,
+				 code_locations *locations)
 {
 	const struct instruction *call;
 	struct listing listing;
@@ -131,24 +134,26 @@ static bool take_return_site(struct elf_file *file, uint64_t address, uint64_t f
 	if (call && call->target == function && call->flow != FLOW_CALL) {
 		usable = range__holds(listing.range, function);
 	} else if (call && call->target == function && call < vec_last(&listing.instructions)) {
-		usable = !call[1].site.barred && !is_jumped_to(&listing, call[1].site.address);
-		vec_push(sites, call[1].site);
+		usable = !call[1].location.barred &&
+			 !is_jumped_to(&listing, call[1].location.address);
+		vec_push(locations, call[1].location);
 	}
 	vec_free(&listing.instructions);
 	return usable;
 }
 
-bool code_find_return_sites(struct elf_file *file, uint64_t function, code_sites *sites)
+bool code_find_return_locations(struct elf_file *file, uint64_t function, code_locations *locations)
 {
-	code_sites candidates = { 0 };
+	code_locations candidates = { 0 };
 	bool usable = find_all_candidates(file, function, &candidates);
 
 	vec_for_each(candidate, &candidates)
-		usable = usable && take_return_site(file, candidate->address, function, sites);
+		usable = usable &&
+			 take_return_location(file, candidate->address, function, locations);
 	if (!usable)
-		vec_free(sites);
+		vec_free(locations);
 	vec_free(&candidates);
-	return sites->count > 0;
+	return locations->count > 0;
 }
 
 struct address_range code_span_of_calls(struct elf_file *file, uint64_t function)

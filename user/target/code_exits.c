@@ -69,7 +69,7 @@ static struct slot destination_of(struct exit_search *search, const struct instr
 
 	if (jump->target && !is_in_plt(search->file, jump->target))
 		return slot;
-	address = slot_of_jump(search->file, jump->target ?: jump->site.address);
+	address = slot_of_jump(search->file, jump->target ?: jump->location.address);
 	if (address && !search->has_linkage) {
 		linkage__read(&search->linkage, search->file);
 		search->has_linkage = true;
@@ -100,7 +100,7 @@ static void take_jump(struct exit_search *search, const struct instruction *jump
 	exits->escapes = true;
 	/* A branch is no exit when it is not taken. */
 	if (jump->flow == FLOW_JUMP)
-		vec_push(fills ? &exits->fills : &exits->jumps, jump->site);
+		vec_push(fills ? &exits->fills : &exits->jumps, jump->location);
 	if (!fills && !to.function && *to.name && exits->imports.count < MAX_FUNCTIONS)
 		vec_push(&exits->imports, xstrdup(to.name));
 }
@@ -110,39 +110,40 @@ static void collect_exits(struct exit_search *search, struct listing part)
 {
 	vec_for_each(at, &part.instructions) {
 		if (at->flow == FLOW_RETURN)
-			vec_push(&search->exits->returns, at->site);
+			vec_push(&search->exits->returns, at->location);
 		else if ((at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH) &&
 			 !is_followed(search, at->target))
 			take_jump(search, at);
 	}
 }
 
-static int compare_sites(const void *a, const void *b)
+static int compare_locations(const void *a, const void *b)
 {
-	return COMPARE(((const struct code_site *)a)->address,
-		       ((const struct code_site *)b)->address);
+	return COMPARE(((const struct code_location *)a)->address,
+		       ((const struct code_location *)b)->address);
 }
 
-/* Lines may overlap. False if a site cannot take a probe, or is inside an instruction of another.
+/* Lines may overlap. False if a probe point cannot take a probe, or is inside an instruction of
+ * another.
  */
-static bool settle_sites(const struct exit_search *search, code_sites *sites)
+static bool settle_locations(const struct exit_search *search, code_locations *locations)
 {
 	size_t kept = 0;
 
-	vec_sort(sites, compare_sites);
-	vec_for_each(site, sites) {
-		if (kept && sites->items[kept - 1].address == site->address)
+	vec_sort(locations, compare_locations);
+	vec_for_each(location, locations) {
+		if (kept && locations->items[kept - 1].address == location->address)
 			continue;
-		if (site->barred || kept == MAX_EXITS)
+		if (location->barred || kept == MAX_EXITS)
 			return false;
 		vec_for_each(part, &search->parts) {
-			if (range__holds(part->range, site->address) &&
-			    !listing__at(part, site->address))
+			if (range__holds(part->range, location->address) &&
+			    !listing__at(part, location->address))
 				return false;
 		}
-		sites->items[kept++] = *site;
+		locations->items[kept++] = *location;
 	}
-	sites->count = kept;
+	locations->count = kept;
 	return true;
 }
 
@@ -156,8 +157,9 @@ bool function_exits__find(struct function_exits *exits, struct elf_file *file, u
 	found = follow(&search, function);
 	for (size_t i = 0; i < search.parts.count; i++)
 		collect_exits(&search, search.parts.items[i]);
-	found = found && !search.is_uncertain && settle_sites(&search, &exits->returns) &&
-		settle_sites(&search, &exits->fills) && settle_sites(&search, &exits->jumps);
+	found = found && !search.is_uncertain && settle_locations(&search, &exits->returns) &&
+		settle_locations(&search, &exits->fills) &&
+		settle_locations(&search, &exits->jumps);
 	if (!found)
 		function_exits__clear(exits);
 	vec_for_each(part, &search.parts)
@@ -177,18 +179,18 @@ void function_exits__clear(struct function_exits *exits)
 	vec_free(&exits->imports);
 }
 
-enum exits code_find_exits(struct elf_file *file, uint64_t function, code_sites *sites)
+enum exits code_find_exits(struct elf_file *file, uint64_t function, code_locations *locations)
 {
 	struct function_exits exits;
 
 	if (!function_exits__find(&exits, file, function, false))
 		return EXITS_UNKNOWN;
-	vec_for_each(site, &exits.returns)
-		vec_push(sites, *site);
-	vec_for_each(site, &exits.fills)
-		vec_push(sites, *site);
-	vec_for_each(site, &exits.jumps)
-		vec_push(sites, *site);
+	vec_for_each(location, &exits.returns)
+		vec_push(locations, *location);
+	vec_for_each(location, &exits.fills)
+		vec_push(locations, *location);
+	vec_for_each(location, &exits.jumps)
+		vec_push(locations, *location);
 	function_exits__clear(&exits);
 	return exits.escapes ? EXITS_SOME_JUMP : EXITS_ALL;
 }

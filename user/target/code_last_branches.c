@@ -30,7 +30,7 @@ static bool is_epilogue(const struct listing *listing, const struct instruction 
 
 static bool is_last_branch(const struct listing *listing, const struct instruction *at)
 {
-	return !at->site.stepped && is_epilogue(listing, listing__at(listing, at->target)) &&
+	return !at->location.stepped && is_epilogue(listing, listing__at(listing, at->target)) &&
 	       (at->flow == FLOW_JUMP || (at->flow == FLOW_BRANCH && is_epilogue(listing, at + 1)));
 }
 
@@ -39,7 +39,7 @@ static bool is_last_branch(const struct listing *listing, const struct instructi
  * last.
  */
 static bool cover_exit(const struct listing *listing, const struct instruction *exit,
-		       code_sites *sites)
+		       code_locations *locations)
 {
 	const struct instruction *first = exit;
 
@@ -49,19 +49,19 @@ static bool cover_exit(const struct listing *listing, const struct instruction *
 		return false;
 	vec_for_each(at, &listing->instructions) {
 		bool falls_in = at + 1 == first && at->flow == FLOW_BRANCH;
-		bool jumps_in =
-			at->target >= first->site.address && at->target <= exit->site.address;
+		bool jumps_in = at->target >= first->location.address &&
+				at->target <= exit->location.address;
 
 		if (at->flow == FLOW_SWITCH ||
 		    ((falls_in || jumps_in) && !is_last_branch(listing, at)))
 			return false;
 		if (falls_in || jumps_in)
-			vec_push(sites, at->site);
+			vec_push(locations, at->location);
 	}
 	return true;
 }
 
-bool code_find_last_branches(struct elf_file *file, uint64_t function, code_sites *sites)
+bool code_find_last_branches(struct elf_file *file, uint64_t function, code_locations *locations)
 {
 	struct listing listing;
 	bool covered;
@@ -72,10 +72,10 @@ bool code_find_last_branches(struct elf_file *file, uint64_t function, code_site
 		if (at->flow != FLOW_CALL && at->target && !range__holds(listing.range, at->target))
 			covered = false;
 		else if (is_exit(&listing, at))
-			covered = covered && cover_exit(&listing, at, sites);
+			covered = covered && cover_exit(&listing, at, locations);
 	}
 	if (!covered)
-		vec_free(sites);
+		vec_free(locations);
 	vec_free(&listing.instructions);
-	return sites->count > 0;
+	return locations->count > 0;
 }

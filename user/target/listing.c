@@ -21,7 +21,7 @@ bool is_in_got(struct elf_file *file, uint64_t address)
 static int compare_to_instruction(const void *address, const void *instruction)
 {
 	return COMPARE(*(const uint64_t *)address,
-		       ((const struct instruction *)instruction)->site.address);
+		       ((const struct instruction *)instruction)->location.address);
 }
 
 const struct instruction *listing__at(const struct listing *listing, uint64_t address)
@@ -71,16 +71,16 @@ bool may_be_reentered(struct elf_file *file, uint64_t function, uint64_t last)
 	return may_be;
 }
 
-bool code_site_at(struct elf_file *file, uint64_t address, struct code_site *site)
+bool code_location_at(struct elf_file *file, uint64_t address, struct code_location *location)
 {
 	struct address_range function;
 
 	return elf_file__function_range(file, address, &function) &&
-	       code_site_within(file, function, address, site);
+	       code_location_within(file, function, address, location);
 }
 
-bool code_site_within(struct elf_file *file, struct address_range function, uint64_t address,
-		      struct code_site *site)
+bool code_location_within(struct elf_file *file, struct address_range function, uint64_t address,
+			  struct code_location *location)
 {
 	const struct instruction *found;
 	struct listing listing;
@@ -88,7 +88,7 @@ bool code_site_within(struct elf_file *file, struct address_range function, uint
 	listing__read_range(&listing, file, function);
 	found = listing__at(&listing, address);
 	if (found)
-		*site = found->site;
+		*location = found->location;
 	vec_free(&listing.instructions);
 	return found != NULL;
 }

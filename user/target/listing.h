@@ -1,4 +1,4 @@
-/* A function's instructions, reduced to what the finders of probe sites need on any processor. */
+/* A function's instructions, reduced to what the finders of probe points need on any processor. */
 #pragma once
 
 #include "target/code.h"
@@ -9,7 +9,7 @@
 
 /* What is kept of each instruction of a function. */
 struct instruction {
-	struct code_site site;
+	struct code_location location;
 	uint64_t target; /* of a direct jump or call; else 0 */
 	enum flow {
 		FLOW_ON,
@@ -57,7 +57,7 @@ bool listing__decode(struct listing *listing, struct elf_file *file);
 /* Every place in the bytes, which lie at `start`, that reads as a call of the function or a jump to
  * it. */
 void find_transfers_to(uint64_t function, const uint8_t *bytes, size_t size, uint64_t start,
-		       code_sites *places);
+		       code_locations *places);
 
 bool is_in_plt(struct elf_file *file, uint64_t address);
 bool is_in_got(struct elf_file *file, uint64_t address);

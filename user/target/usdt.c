@@ -8,7 +8,7 @@
 
 #define NT_STAPSDT 3
 #define MAX_NOTES_SIZE (4 << 20)
-#define MAX_SITES 1024
+#define MAX_LOCATIONS 1024
 #define MAX_ARG_LENGTH 63
 
 static struct usdt_arg parse_arg(const char *text)
@@ -37,15 +37,15 @@ static size_t arg_length(const char *text)
 	return length + strcspn(text + length, " ");
 }
 
-static void parse_args(const char *text, struct usdt_site *site)
+static void parse_args(const char *text, struct usdt_location *location)
 {
-	while (*(text += strspn(text, " ")) && site->arg_count < USDT_MAX_ARGS) {
+	while (*(text += strspn(text, " ")) && location->arg_count < USDT_MAX_ARGS) {
 		size_t length = arg_length(text);
 		char arg[MAX_ARG_LENGTH + 1] = "";
 
 		if (length <= MAX_ARG_LENGTH)
 			memcpy(arg, text, length);
-		site->args[site->arg_count++] = parse_arg(arg);
+		location->args[location->arg_count++] = parse_arg(arg);
 		text += length;
 	}
 }
@@ -59,7 +59,7 @@ static bool is_named(const char *probe, const char *provider, const char *name)
 }
 
 static bool parse_note(const struct elf_note *note, const char *probe, const Elf64_Shdr *base,
-		       struct usdt_site *site)
+		       struct usdt_location *location)
 {
 	struct {
 		uint64_t probe, base, semaphore;
@@ -79,33 +79,33 @@ static bool parse_note(const struct elf_note *note, const char *probe, const Elf
 	memcpy(&addresses, note->data, sizeof(addresses));
 	/* Prelinking moves the code and leaves the notes as they were. */
 	shift = base && addresses.base ? base->sh_addr - addresses.base : 0;
-	*site = (struct usdt_site){
+	*location = (struct usdt_location){
 		.address = addresses.probe + shift,
 		.semaphore = addresses.semaphore ? addresses.semaphore + shift : 0,
 	};
-	parse_args(strings[2], site);
+	parse_args(strings[2], location);
 	return true;
 }
 
-void usdt_find(struct elf_file *file, const char *probe, usdt_sites *sites)
+void usdt_find(struct elf_file *file, const char *probe, usdt_locations *locations)
 {
 	const struct elf_image *image = elf_file__part(file, ELF_PART_MAIN);
 	const Elf64_Shdr *section = elf_image__section(image, ".note.stapsdt");
 	const Elf64_Shdr *base = elf_image__section(image, ".stapsdt.base");
 	char *notes = elf_image__load(image, section, MAX_NOTES_SIZE);
-	size_t limit = sites->count + MAX_SITES;
+	size_t limit = locations->count + MAX_LOCATIONS;
 	struct elf_note note;
 	size_t position = 0;
 
-	while (notes && sites->count < limit &&
+	while (notes && locations->count < limit &&
 	       elf_note__next(&note, "stapsdt", notes, section->sh_size, &position)) {
-		struct usdt_site site;
+		struct usdt_location location;
 		uint64_t offset;
 
 		/* The linker leaves the notes of functions that it discards, at address 0. */
-		if (parse_note(&note, probe, base, &site) && site.address &&
-		    elf_file__offset_of(file, site.address, &offset))
-			vec_push(sites, site);
+		if (parse_note(&note, probe, base, &location) && location.address &&
+		    elf_file__offset_of(file, location.address, &offset))
+			vec_push(locations, location);
 	}
 	free(notes);
 }

@@ -21,17 +21,17 @@ struct usdt_arg {
 };
 
 /* One place in the code; a probe in an inlined function has several. */
-struct usdt_site {
+struct usdt_location {
 	uint64_t address;
 	uint64_t semaphore; /* its address, or 0 */
 	unsigned int arg_count;
 	struct usdt_arg args[USDT_MAX_ARGS];
 };
 
-typedef VEC(struct usdt_site) usdt_sites;
+typedef VEC(struct usdt_location) usdt_locations;
 
-/* Appends the sites of a probe named "PROVIDER:NAME". */
-void usdt_find(struct elf_file *file, const char *probe, usdt_sites *sites);
+/* Appends the probe points of a probe named "PROVIDER:NAME". */
+void usdt_find(struct elf_file *file, const char *probe, usdt_locations *locations);
 
 /* The architecture's. It leaves the kind alone unless it understands the operand. */
 void usdt_parse_operand(const char *text, struct usdt_arg *arg);

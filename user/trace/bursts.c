@@ -86,7 +86,7 @@ static void add_echo(const struct probes *probes, struct link_request *request)
 	const struct probe *probe = &probes->set->probes.items[probes->channel->last_entry];
 	struct probe echo = {
 		.offset = probe->echo,
-		.spec = { .action = ACTION_ECHO, .flags = probe->spec.flags & SITE_STEPPED },
+		.spec = { .action = ACTION_ECHO, .flags = probe->spec.flags & PROBE_STEPPED },
 	};
 
 	if (echo.offset && !probes->channel->is_shared[probe->spec.index % MAX_ENTRY_POINTS])
@@ -158,7 +158,7 @@ static struct weight scaled(struct weight weight, double factor, uint64_t sample
 typedef VEC(struct window_site) window_sites;
 
 static void add_to_window(struct bursts *bursts, window_sites *sites,
-			  const struct burst_sample *sample, const struct lane_factor *factor)
+			  const struct burst_sample *sample, const struct cpu_factor *factor)
 {
 	struct weight weight = scaled(sample->weight, factor->by[BOUND_LIKELY], 1);
 	struct window_site *site = NULL;
@@ -191,7 +191,7 @@ static void add_large(struct bursts *bursts, struct profile *profile, struct hea
 
 /* One rare block, scaled up, would swamp all else. Until then it widens only the errors. */
 static void hold_back(struct bursts *bursts, struct profile *profile, struct heap_profile *heap,
-		      struct burst_sample sample, const struct lane_factor *factor)
+		      struct burst_sample sample, const struct cpu_factor *factor)
 {
 	struct weight as_seen = sample.weight;
 
@@ -204,7 +204,7 @@ static void hold_back(struct bursts *bursts, struct profile *profile, struct hea
 }
 
 static void weigh_samples(struct bursts *bursts, const struct window *window,
-			  const struct lane_factor *factors, struct profile *profile,
+			  const struct cpu_factor *factors, struct profile *profile,
 			  struct heap_profile *heap)
 {
 	window_sites sites = { 0 };
@@ -232,14 +232,14 @@ static void weigh_samples(struct bursts *bursts, const struct window *window,
 }
 
 static void remember(struct bursts *bursts, const struct window *window,
-		     const struct lane_factor *factors, double cpu_ns)
+		     const struct cpu_factor *factors, double cpu_ns)
 {
 	double bytes = 0, hits = 0, calls = 0;
 
 	for (int cpu = 0; cpu < window->kernel->cpu_count; cpu++) {
-		double own_hits = (double)(window->lanes[cpu].hits - window->lanes[cpu].echoes);
+		double own_hits = (double)(window->tallies[cpu].hits - window->tallies[cpu].echoes);
 
-		bytes += (double)window->lanes[cpu].bytes;
+		bytes += (double)window->tallies[cpu].bytes;
 		hits += own_hits;
 		calls += own_hits * factors[cpu].by[BOUND_LIKELY];
 	}
@@ -272,11 +272,11 @@ void bursts__settle(struct bursts *bursts, const struct window *window, struct p
 {
 	int cpu_count = window->kernel->cpu_count;
 	struct burst_estimate *estimate = &bursts->seen->bursts;
-	struct lane_factor *factors = xcalloc((size_t)cpu_count, sizeof(*factors));
+	struct cpu_factor *factors = xcalloc((size_t)cpu_count, sizeof(*factors));
 	double cpu_ns = bursts->tried_at_ns - estimate->cpu_ns;
 
 	bursts->seen->window_ns += window->length_ns;
-	if (burst_estimate__add(estimate, window->lanes, cpu_count, cpu_ns, factors)) {
+	if (burst_estimate__add(estimate, window->tallies, cpu_count, cpu_ns, factors)) {
 		weigh_samples(bursts, window, factors, profile, heap);
 		remember(bursts, window, factors, cpu_ns);
 		allow_for_unseen(bursts, profile, heap);

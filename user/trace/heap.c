@@ -227,7 +227,7 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 	struct weight weight = sample_weight(sample->size, sample->weight, sample->interval);
 	uint32_t stack = STACK_UNSAMPLED;
 
-	if (sample->point != POINT_NO_STACK)
+	if (sample->probe_id != PROBE_ID_NO_STACK)
 		stack = tracee__resolve_stack(heap->probes.tracee, &heap->probes, sample);
 	heap->probes.tracee->has_results = true;
 	if (sample->window) {

@@ -26,7 +26,7 @@ void heap__explain_method(const struct heap *heap)
 	const struct runtime *runtime = probes->plan->runtime;
 
 	if (!options->expects_sampler || heap__method(heap) != METHOD_EVERY_CALL ||
-	    runtime->user_sites || !heap->profile->samples)
+	    runtime->user_points || !heap->profile->samples)
 		return;
 	if (!probes->instance->could_be_wrapped)
 		session__note(

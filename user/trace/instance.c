@@ -96,7 +96,7 @@ static struct instance *claim_sampler(struct instance *allocator)
 	struct session *session = allocator->tracee->session;
 	const struct runtime *runtime = allocator->plan->runtime;
 
-	if (runtime->refills || runtime->samples_for || runtime->user_sites)
+	if (runtime->refills || runtime->samples_for || runtime->user_points)
 		return NULL;
 	allocator->could_be_wrapped = could_be_wrapped(&allocator->process);
 	vec_for_each(other, &allocator->tracee->instances) {
@@ -163,7 +163,7 @@ static void lend_set(struct instance *copy, struct probes *probes, const struct 
 }
 
 /* A pause may begin in one copy and end in another, so they share its channel too. */
-static void lend_sites(struct instance *copy, struct instance *original)
+static void lend_points(struct instance *copy, struct instance *original)
 {
 	if (original->collector)
 		lend_set(copy, &original->collector->probes, &copy->plan->pauses);
@@ -189,7 +189,7 @@ void instance__start(struct instance *instance)
 	if (plan->facts.problem[0])
 		session__note(session, "%s", plan->facts.problem);
 	if (original) {
-		lend_sites(instance, original);
+		lend_points(instance, original);
 		return;
 	}
 	if (plan->pauses.probes.count && !session->options->skip_pauses) {

@@ -62,7 +62,7 @@ static int load_first(struct kernel *kernel, uint32_t sample_ring_size)
 	skeleton = kernel->first = open_skeleton(kernel->first_kind);
 	if (!skeleton)
 		return -errno;
-	bpf_map__set_max_entries(skeleton->maps.lanes, (uint32_t)kernel->cpu_count);
+	bpf_map__set_max_entries(skeleton->maps.burst_cpus, (uint32_t)kernel->cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.pause_ring, PAUSE_RING_SIZE);
 	bpf_map__set_max_entries(skeleton->maps.sample_ring, sample_ring_size);
 	err = gctrace_bpf__load(skeleton);
@@ -74,10 +74,11 @@ static int load_first(struct kernel *kernel, uint32_t sample_ring_size)
 	/* Without it, the last reading of a process's memory has to do. */
 	skeleton->links.on_thread_exit = bpf_program__attach(skeleton->progs.on_thread_exit);
 	kernel->control = map_array(skeleton->maps.controls);
-	kernel->lanes = map_array(skeleton->maps.lanes);
+	kernel->burst_cpus = map_array(skeleton->maps.burst_cpus);
 	kernel->channels = map_array(skeleton->maps.channels);
-	kernel->specs = map_array(skeleton->maps.site_specs);
-	return kernel->control && kernel->lanes && kernel->channels && kernel->specs ? 0 : -ENOMEM;
+	kernel->specs = map_array(skeleton->maps.probe_specs);
+	return kernel->control && kernel->burst_cpus && kernel->channels && kernel->specs ? 0
+											  : -ENOMEM;
 }
 
 struct kernel *kernel__load(enum link_kind kind, uint32_t sample_ring_size, struct error *error)
@@ -103,9 +104,9 @@ void kernel__free(struct kernel *kernel)
 		return;
 	if (kernel->first) {
 		unmap_array(kernel->control, kernel->first->maps.controls);
-		unmap_array(kernel->lanes, kernel->first->maps.lanes);
+		unmap_array(kernel->burst_cpus, kernel->first->maps.burst_cpus);
 		unmap_array(kernel->channels, kernel->first->maps.channels);
-		unmap_array(kernel->specs, kernel->first->maps.site_specs);
+		unmap_array(kernel->specs, kernel->first->maps.probe_specs);
 	}
 	gctrace_bpf__destroy(kernel->faults);
 	gctrace_bpf__destroy(kernel->second);
@@ -215,14 +216,14 @@ void *kernel__channel_owner(const struct kernel *kernel, uint32_t id)
 }
 
 uint64_t kernel__cookie(struct kernel *kernel, const struct channel *channel,
-			const struct site_spec *spec)
+			const struct probe_spec *spec)
 {
 	uint32_t index = 0;
 
 	while (index < kernel->spec_count &&
 	       memcmp(&kernel->specs[index], spec, sizeof(*spec)) != 0)
 		index++;
-	if (index == MAX_SITE_SPECS)
+	if (index == MAX_PROBE_SPECS)
 		return 0;
 	if (index == kernel->spec_count)
 		kernel->specs[kernel->spec_count++] = *spec;

@@ -9,7 +9,7 @@ struct gctrace_bpf;
 
 struct kernel {
 	struct control *control;
-	struct lane *lanes;
+	struct burst_cpu *burst_cpus;
 	int cpu_count;
 	int pause_ring_fd;
 	int sample_ring_fd;
@@ -29,7 +29,7 @@ struct kernel {
 	struct channel *channels;
 	VEC(void *) owners;
 	VEC(uint32_t) spare_channels;
-	struct site_spec *specs;
+	struct probe_spec *specs;
 	uint32_t spec_count;
 };
 
@@ -38,7 +38,7 @@ void kernel__free(struct kernel *kernel);
 
 /* Loads it if need be. NULL if that fails. */
 const struct bpf_program *kernel__program(struct kernel *kernel, enum link_kind kind);
-/* From now on, the lanes know who is on each CPU. */
+/* From now on, `burst_cpus` says who is on each CPU. */
 int kernel__follow_scheduler(struct kernel *kernel);
 /* Loads and attaches the programs that count new anonymous memory. */
 int kernel__follow_faults(struct kernel *kernel, struct error *error);
@@ -50,7 +50,7 @@ void kernel__close_channel(struct kernel *kernel, struct channel *channel);
 void *kernel__channel_owner(const struct kernel *kernel, uint32_t id);
 /* What a probe with this spec and channel is attached with; 0 if there are too many specs. */
 uint64_t kernel__cookie(struct kernel *kernel, const struct channel *channel,
-			const struct site_spec *spec);
+			const struct probe_spec *spec);
 
 /* For memory that a BPF program may be changing or reading. */
 #define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)

@@ -118,7 +118,7 @@ static void add_point(const struct probes *probes, struct link_request *request,
 		session__note(
 			probes->session,
 			"There were more than %d kinds of probe; some of %s's were not traced.",
-			MAX_SITE_SPECS, probes->plan->runtime->name);
+			MAX_PROBE_SPECS, probes->plan->runtime->name);
 	vec_push(&request->points,
 		 (struct link_point){ probe->offset, probe->semaphore, cookie, file_fd });
 }
@@ -130,7 +130,7 @@ void probes__add_point(const struct probes *probes, struct link_request *request
 	vec_for_each(copy, &probes->copies) {
 		vec_for_each(like, &copy->set->probes) {
 			if (like->spec.action == probe->spec.action &&
-			    like->spec.point == probe->spec.point)
+			    like->spec.id == probe->spec.id)
 				add_point(probes, request, like,
 					  elf_file__fd(copy->instance->process.file));
 		}
@@ -413,7 +413,7 @@ uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event 
 			 probes->tracee->born_ns, sample->header.time_ns },
 		.language = speaker ? &speaker->plan->runtime->language : NULL,
 		.context = speaker ? &speaker->process : NULL,
-		.point = sample->point,
+		.probe_id = sample->probe_id,
 		.tags = (const uint64_t *)sample->tags,
 		.is_own_block = speaker && speaker == probes->instance &&
 				sample->header.type == EVENT_ALLOC_SAMPLE,

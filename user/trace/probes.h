@@ -4,7 +4,8 @@
 #include "trace/instance.h"
 #include "trace/session.h"
 
-/* The same sites in another file, whose copy of the runtime's code works on the same heap. */
+/* The same probe points in another file, whose copy of the runtime's code works on the same heap.
+ */
 struct probe_copy {
 	const struct instance *instance;
 	const struct probe_set *set;

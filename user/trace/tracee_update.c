@@ -131,7 +131,7 @@ static void note_unseen_objects(struct tracee *tracee)
 	if (!language || !language->unseen_by_malloc)
 		return;
 	vec_for_each(heap, &tracee->heaps) {
-		if ((*heap)->profile->leaves_out || (*heap)->probes.plan->runtime->user_sites)
+		if ((*heap)->profile->leaves_out || (*heap)->probes.plan->runtime->user_points)
 			continue;
 		(*heap)->profile->leaves_out =
 			profile__label(session->profile, language->unseen_by_malloc);

@@ -9,9 +9,9 @@
 
 struct runtime_process;
 
-/* Where a runtime's heap can be walked. The sites are addresses in its file. */
+/* Where a runtime's heap can be walked. The locations are addresses in its file. */
 struct hold_point {
-	code_sites sites;
+	code_locations locations;
 	struct trigger_condition condition;
 };
 

@@ -6,7 +6,7 @@
 #endif
 
 /* The operands of a request are its size and its kind. */
-enum boehm_point {
+enum boehm_probe_id {
 	BOEHM_END = 1,
 	BOEHM_BATCH,	  /* GC_generic_malloc_many(), whose third operand is where the list goes */
 	BOEHM_BATCH_DONE, /* on the way out of that */

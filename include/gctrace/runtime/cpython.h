@@ -3,7 +3,7 @@
 
 #include "gctrace/reading.h"
 
-enum cpython_point {
+enum cpython_probe_id {
 	CPYTHON_GC_START = 1, /* the USDT probe; its operand is the generation */
 	CPYTHON_GC_DONE,      /* the USDT probe; the objects that were found unreachable */
 	CPYTHON_COLLECTING,   /* the collector's entry; the thread state */

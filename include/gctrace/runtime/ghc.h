@@ -4,7 +4,7 @@
 #include "gctrace/reading.h"
 #include "gctrace/runtime/ghc_layout.h"
 
-enum ghc_point {
+enum ghc_probe_id {
 	GHC_REFILL = 1, /* Haskell code is about to return to the scheduler */
 	GHC_LARGE,	/* in allocateMightFail(), with its arguments still in their registers */
 	GHC_START,	/* operand: capability */

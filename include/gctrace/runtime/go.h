@@ -6,7 +6,7 @@
 #endif
 
 /* Arguments are in Go's own order of registers: rax, rbx, rcx, rdi. */
-enum go_point {
+enum go_probe_id {
 	GO_STOP = 1, /* stopTheWorldWithSema(reason) */
 	GO_STOPPED,  /* on the way out of that */
 	GO_START,   /* startTheWorldWithSema(); the operands are the starters and its return address
@@ -31,7 +31,7 @@ enum go_pause_kind {
 };
 
 enum go_tag {
-	GO_TAG_G, /* where a site's registers tell it */
+	GO_TAG_G, /* where a probe point's registers tell it */
 	GO_TAG_SPAN_CLASS,
 	/* Where the goroutine left off, if the thread is on its system stack; or 0. */
 	GO_TAG_SP,

@@ -3,8 +3,8 @@
 
 #include "gctrace/reading.h"
 
-/* At an allocation site, the operands are what is named here and then the type. */
-enum julia_point {
+/* At an allocation probe point, the operands are what is named here and then the type. */
+enum julia_probe_id {
 	JULIA_FRESH_PAGE = 1, /* the pool */
 	JULIA_NEXT_PAGE,      /* the metadata of the page whose last free slot was taken */
 	JULIA_BIG_OBJECT,     /* its size */

@@ -3,7 +3,7 @@
 
 #include "gctrace/reading.h"
 
-enum jvm_point {
+enum jvm_probe_id {
 	JVM_NEW_TLAB = 1, /* the class, the object's size, the thread, the TLAB's size */
 	JVM_OUTSIDE_TLAB, /* the first three of those */
 	JVM_SAFEPOINT_BEGIN,

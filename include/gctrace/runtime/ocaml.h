@@ -20,7 +20,7 @@ enum {
 	OCAML_STAT_HEAP_WORDS,
 };
 
-enum ocaml_point {
+enum ocaml_probe_id {
 	OCAML_REFILL = 1, /* operands: words less one, flags, blocks, their encoded lengths */
 	OCAML_DIRECT,	  /* operand: words, without the header */
 	OCAML_UNMARSHAL_BEGIN,

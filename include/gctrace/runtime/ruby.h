@@ -3,7 +3,7 @@
 
 #include "gctrace/reading.h"
 
-enum ruby_point {
+enum ruby_probe_id {
 	RUBY_ENTERING = 1, /* gc_enter() */
 	RUBY_LEAVING,	   /* gc_exit() */
 };

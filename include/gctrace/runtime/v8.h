@@ -3,7 +3,7 @@
 
 #include "gctrace/reading.h"
 
-enum v8_point {
+enum v8_probe_id {
 	/* Their operands are the allocator, the size, and the AllocationOrigin. */
 	V8_YOUNG = 1,
 	V8_OLD,

@@ -13,23 +13,24 @@ static bool is_harmless(uint32_t insn, register_set wanted)
 	       a64_is_compare_immediate(insn);
 }
 
-static struct code_site site_at(uint32_t insn, uint64_t address)
+static struct code_location location_at(uint32_t insn, uint64_t address)
 {
-	return (struct code_site){ address, !a64_is_simulated(insn), a64_is_barred(insn) };
+	return (struct code_location){ address, !a64_is_simulated(insn), a64_is_barred(insn) };
 }
 
-static struct code_site find_site(struct elf_file *file, uint64_t function, register_set wanted)
+static struct code_location find_location(struct elf_file *file, uint64_t function,
+					  register_set wanted)
 {
-	struct code_site first = site_at(a64_at(file, function), function), best = first;
+	struct code_location first = location_at(a64_at(file, function), function), best = first;
 	uint64_t at = function;
 
 	for (int skipped = 0;
 	     skipped < MAX_SKIPPED && best.stepped && is_harmless(a64_at(file, at), wanted);
 	     skipped++) {
-		struct code_site next;
+		struct code_location next;
 
 		at += A64_SIZE;
-		next = site_at(a64_at(file, at), at);
+		next = location_at(a64_at(file, at), at);
 		if (best.barred || !next.stepped)
 			best = next;
 	}
@@ -38,9 +39,9 @@ static struct code_site find_site(struct elf_file *file, uint64_t function, regi
 }
 
 /* Follows the path that is not branched off, which compilers make the likely one. */
-static uint64_t find_echo(struct elf_file *file, const struct code_site *site)
+static uint64_t find_echo(struct elf_file *file, const struct code_location *location)
 {
-	uint64_t at = site->address;
+	uint64_t at = location->address;
 
 	for (int passed = 0; passed <= MAX_SKIPPED && !is_in_plt(file, at); passed++) {
 		uint32_t insn = a64_at(file, at);
@@ -48,8 +49,8 @@ static uint64_t find_echo(struct elf_file *file, const struct code_site *site)
 		if (a64_is_barred(insn))
 			break;
 		/* What a nop costs depends on the kernel. */
-		if (passed && !a64_is_nop(insn) && a64_is_simulated(insn) != site->stepped)
-			return at == site->address ? 0 : at;
+		if (passed && !a64_is_nop(insn) && a64_is_simulated(insn) != location->stepped)
+			return at == location->address ? 0 : at;
 		if (a64_is_call(insn) || a64_is_register_branch(insn))
 			break;
 		at = a64_is_b(insn) ? a64_target(insn, at) : at + A64_SIZE;
@@ -58,10 +59,10 @@ static uint64_t find_echo(struct elf_file *file, const struct code_site *site)
 }
 
 void code_find_entry(struct elf_file *file, uint64_t function, register_set wanted,
-		     struct entry_site *entry)
+		     struct entry_location *entry)
 {
-	*entry = (struct entry_site){ .site = find_site(file, function, wanted) };
+	*entry = (struct entry_location){ .location = find_location(file, function, wanted) };
 	for (int reg = 0; reg < REGISTER_COUNT; reg++)
 		entry->holder[reg] = (uint8_t)reg;
-	entry->echo = find_echo(file, &entry->site);
+	entry->echo = find_echo(file, &entry->location);
 }

@@ -26,7 +26,7 @@ static enum flow flow_of(uint32_t insn, uint32_t before)
 
 static void bar(struct instruction *instruction)
 {
-	instruction->site.barred = instruction->site.stepped = true;
+	instruction->location.barred = instruction->location.stepped = true;
 }
 
 /*
@@ -54,7 +54,7 @@ static void mark_literal(struct listing *listing, uint32_t load, uint64_t addres
 				&listing->instructions
 					 .items[(at - listing->range.start) / A64_SIZE];
 
-			*data = (struct instruction){ .site.address = at };
+			*data = (struct instruction){ .location.address = at };
 			bar(data);
 		}
 	}
@@ -84,12 +84,12 @@ bool listing__decode(struct listing *listing, struct elf_file *file)
 
 	for (size_t i = 0; certain && i < count; i++) {
 		uint64_t at = listing->range.start + i * A64_SIZE;
-		struct code_site site = { at, !a64_is_simulated(words[i]),
-					  a64_is_barred(words[i]) };
+		struct code_location location = { at, !a64_is_simulated(words[i]),
+						  a64_is_barred(words[i]) };
 
 		vec_push(&listing->instructions,
 			 (struct instruction){
-				 site, a64_target(words[i], at),
+				 location, a64_target(words[i], at),
 				 flow_of(words[i], i ? words[i - 1] : A64_UNDEFINED) });
 	}
 	for (size_t i = 0; certain && i < count; i++) {
@@ -133,13 +133,13 @@ bool starts_like_memset(struct elf_file *file, uint64_t function)
 }
 
 void find_transfers_to(uint64_t function, const uint8_t *bytes, size_t size, uint64_t start,
-		       code_sites *places)
+		       code_locations *places)
 {
 	for (size_t at = -start % A64_SIZE; at + A64_SIZE <= size; at += A64_SIZE) {
 		uint32_t insn;
 
 		memcpy(&insn, bytes + at, sizeof(insn));
 		if ((a64_is_b(insn) || a64_is_bl(insn)) && a64_target(insn, start + at) == function)
-			vec_push(places, (struct code_site){ .address = start + at });
+			vec_push(places, (struct code_location){ .address = start + at });
 	}
 }

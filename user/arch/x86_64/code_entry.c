@@ -83,7 +83,7 @@ static void reset_origins(uint8_t *origin)
 }
 
 static bool find_emulated_entry(struct decoder *decoder, uint64_t function, register_set wanted,
-				struct entry_site *entry)
+				struct entry_location *entry)
 {
 	uint8_t origin[NO_REGISTER + 1];
 	uint64_t at = function;
@@ -93,7 +93,7 @@ static bool find_emulated_entry(struct decoder *decoder, uint64_t function, regi
 		const cs_insn *insn = decoder__at(decoder, at);
 
 		if (insn && is_emulated(insn)) {
-			entry->site.address = at;
+			entry->location.address = at;
 			return find_holders(origin, wanted, entry->holder) &&
 			       (at == function || !may_be_reentered(decoder->file, function, at));
 		}
@@ -111,17 +111,17 @@ static bool may_echo(const cs_insn *insn)
 }
 
 /* Follows the path that is not branched off, which compilers make the likely one. */
-static uint64_t find_echo(struct decoder *decoder, const struct code_site *site)
+static uint64_t find_echo(struct decoder *decoder, const struct code_location *location)
 {
-	uint64_t at = site->address;
+	uint64_t at = location->address;
 
 	for (int passed = 0; passed <= MAX_SKIPPED; passed++) {
 		const cs_insn *insn = decoder__at(decoder, at);
 
 		if (!insn || is_in_plt(decoder->file, at))
 			break;
-		if (passed && is_emulated(insn) != site->stepped && may_echo(insn))
-			return at == site->address ? 0 : at;
+		if (passed && is_emulated(insn) != location->stepped && may_echo(insn))
+			return at == location->address ? 0 : at;
 		if (insn->id == X86_INS_JMP && jump_target(insn))
 			at = jump_target(insn);
 		else if (insn->id != X86_INS_JMP && insn->id != X86_INS_CALL &&
@@ -134,10 +134,10 @@ static uint64_t find_echo(struct decoder *decoder, const struct code_site *site)
 }
 
 void code_find_entry(struct elf_file *file, uint64_t function, register_set wanted,
-		     struct entry_site *entry)
+		     struct entry_location *entry)
 {
-	struct entry_site plain = { .site = { .address = function, .stepped = true } };
-	struct entry_site cheap = { 0 };
+	struct entry_location plain = { .location = { .address = function, .stepped = true } };
+	struct entry_location cheap = { 0 };
 	uint8_t origin[NO_REGISTER + 1];
 	struct decoder decoder;
 
@@ -148,6 +148,6 @@ void code_find_entry(struct elf_file *file, uint64_t function, register_set want
 		return;
 	if (find_emulated_entry(&decoder, function, wanted, &cheap))
 		*entry = cheap;
-	entry->echo = find_echo(&decoder, &entry->site);
+	entry->echo = find_echo(&decoder, &entry->location);
 	decoder__close(&decoder);
 }

@@ -193,7 +193,7 @@ bool starts_like_memset(struct elf_file *file __attribute__((unused)),
 }
 
 void find_transfers_to(uint64_t function, const uint8_t *bytes, size_t size, uint64_t start,
-		       code_sites *places)
+		       code_locations *places)
 {
 	for (size_t at = 0; at + REL32_SIZE <= size; at++) {
 		int32_t distance;
@@ -202,6 +202,6 @@ void find_transfers_to(uint64_t function, const uint8_t *bytes, size_t size, uin
 			continue;
 		memcpy(&distance, bytes + at + 1, sizeof(distance));
 		if (start + at + REL32_SIZE + (uint64_t)distance == function)
-			vec_push(places, (struct code_site){ .address = start + at });
+			vec_push(places, (struct code_location){ .address = start + at });
 	}
 }

@@ -1,4 +1,4 @@
-/* x86-64 instructions of a file, through Capstone: what the finders of probe sites share. */
+/* x86-64 instructions of a file, through Capstone: what the finders of probe points share. */
 #pragma once
 
 #include <capstone/capstone.h>

@@ -12,24 +12,24 @@
 #define MAX_COPIES 6
 #define MAX_EXITS 8
 
-_Static_assert(3 * MAX_COPIES + MAX_EXITS + 1 < MAX_FOUND_SITES - 1, "too many sites");
+_Static_assert(3 * MAX_COPIES + MAX_EXITS + 1 < MAX_FOUND_POINTS - 1, "too many points");
 _Static_assert(sizeof(struct boehm_state) <= sizeof(((struct runtime_facts *)0)->own), "too large");
 
 static const char *const known_versions[] = { "7.6.", "8.0.", "8.2." };
 
-static const struct probe_site request_sites[] = {
-	{ "GC_generic_malloc_many", ALLOCATES, .point = BOEHM_BATCH,
+static const struct probe_point request_points[] = {
+	{ "GC_generic_malloc_many", ALLOCATES, .id = BOEHM_BATCH,
 	  .operands = { ARG(0), ARG(1), ARG(2) } },
-	{ "GC_generic_malloc_uncollectable", ALLOCATES, .point = BOEHM_UNCOLLECTABLE,
+	{ "GC_generic_malloc_uncollectable", ALLOCATES, .id = BOEHM_UNCOLLECTABLE,
 	  .operands = { ARG(0), ARG(1) } },
-	{ "GC_generic_malloc", ALLOCATES, .point = BOEHM_GENERIC, .operands = { ARG(0), ARG(1) },
+	{ "GC_generic_malloc", ALLOCATES, .id = BOEHM_GENERIC, .operands = { ARG(0), ARG(1) },
 	  .is_direct = true },
-	{ "GC_generic_malloc_ignore_off_page", ALLOCATES, .point = BOEHM_LARGE,
+	{ "GC_generic_malloc_ignore_off_page", ALLOCATES, .id = BOEHM_LARGE,
 	  .operands = { ARG(0), ARG(1) }, .is_direct = true },
 	{ 0 },
 };
 
-static const struct probe_site external_sites[] = {
+static const struct probe_point external_points[] = {
 	{ "GC_stop_world_external", PAUSE_BEGIN, .kind = BOEHM_EXTERNAL },
 	{ "GC_start_world_external", PAUSE_END, .kind = BOEHM_EXTERNAL },
 	{ 0 },
@@ -44,46 +44,46 @@ static bool is_known(const char *version)
 	return false;
 }
 
-static size_t count_sites(const event_sites *sites, enum boehm_event event)
+static size_t count_points(const event_points *points, enum boehm_event event)
 {
 	size_t count = 0;
 
-	vec_for_each(site, sites)
-		count += site->event == (int)event;
+	vec_for_each(point, points)
+		count += point->event == (int)event;
 	return count <= MAX_COPIES ? count : 0;
 }
 
-static void add_event(struct runtime_facts *facts, const event_sites *sites, enum boehm_event event,
-		      struct probe_site probe)
+static void add_event(struct runtime_facts *facts, const event_points *points,
+		      enum boehm_event event, struct probe_point probe)
 {
 	probe.symbol = "GC_stopped_mark";
 	probe.in_body = true;
-	vec_for_each(site, sites) {
-		probe.address = site->address;
-		if (site->event == (int)event && count_sites(sites, event))
+	vec_for_each(point, points) {
+		probe.address = point->address;
+		if (point->event == (int)event && count_points(points, event))
 			runtime_facts__add_found(facts, probe);
 	}
 }
 
 static bool add_pauses(struct elf_file *file, struct runtime_facts *facts)
 {
-	event_sites sites = boehm_find_events(file);
+	event_points points = boehm_find_events(file);
 	/* A build without threads has no world to stop, and no event if it gives up marking. */
-	bool has_threads =
-		count_sites(&sites, EVENT_PRE_STOP_WORLD) || has_symbol(file, "GC_pthread_create");
+	bool has_threads = count_points(&points, EVENT_PRE_STOP_WORLD) ||
+			   has_symbol(file, "GC_pthread_create");
 	enum boehm_event begin = has_threads ? EVENT_PRE_STOP_WORLD : EVENT_MARK_START;
 	enum boehm_event end = has_threads ? EVENT_POST_START_WORLD : EVENT_MARK_END;
-	bool found = count_sites(&sites, begin) && count_sites(&sites, end);
+	bool found = count_points(&points, begin) && count_points(&points, end);
 
 	if (found) {
-		add_event(facts, &sites, begin, (struct probe_site){ .role = PAUSE_BEGIN });
-		add_event(facts, &sites, EVENT_POST_STOP_WORLD,
-			  (struct probe_site){ .role = PAUSE_STOPPED });
-		add_event(facts, &sites, end,
-			  (struct probe_site){ .role = PAUSE_END, .point = BOEHM_END });
-		runtime_facts__add(facts, "", external_sites);
+		add_event(facts, &points, begin, (struct probe_point){ .role = PAUSE_BEGIN });
+		add_event(facts, &points, EVENT_POST_STOP_WORLD,
+			  (struct probe_point){ .role = PAUSE_STOPPED });
+		add_event(facts, &points, end,
+			  (struct probe_point){ .role = PAUSE_END, .id = BOEHM_END });
+		runtime_facts__add(facts, "", external_points);
 	}
-	vec_free(&sites);
+	vec_free(&points);
 	return found;
 }
 
@@ -98,17 +98,17 @@ static struct boehm_span span_of(struct elf_file *file, const char *function)
 
 static bool add_batch_exits(struct elf_file *file, struct runtime_facts *facts, uint64_t function)
 {
-	struct probe_site site = { "GC_generic_malloc_many", ALLOCATES, .point = BOEHM_BATCH_DONE,
-				   .in_body = true };
-	code_sites exits = { 0 };
+	struct probe_point point = { "GC_generic_malloc_many", ALLOCATES, .id = BOEHM_BATCH_DONE,
+				     .in_body = true };
+	code_locations exits = { 0 };
 	bool found;
 
 	if (!code_find_last_branches(file, function, &exits))
 		code_find_exits(file, function, &exits);
 	found = exits.count && exits.count <= MAX_EXITS;
 	for (size_t i = 0; found && i < exits.count; i++) {
-		site.address = exits.items[i].address;
-		runtime_facts__add_found(facts, site);
+		point.address = exits.items[i].address;
+		runtime_facts__add_found(facts, point);
 	}
 	vec_free(&exits);
 	return found;
@@ -133,10 +133,9 @@ static bool add_allocations(struct elf_file *file, struct runtime_facts *facts,
 	if (!state->inner_callers[0].end || !boehm_is_found(state->size_map) ||
 	    (batches.end && !add_batch_exits(file, facts, batches.start)))
 		return false;
-	runtime_facts__add(facts, "", request_sites);
-	runtime_facts__add_found(facts,
-				 (struct probe_site){ locking, ALLOCATES, .point = BOEHM_SMALL,
-						      .operands = { ARG(0), ARG(1) } });
+	runtime_facts__add(facts, "", request_points);
+	runtime_facts__add_found(facts, (struct probe_point){ locking, ALLOCATES, .id = BOEHM_SMALL,
+							      .operands = { ARG(0), ARG(1) } });
 	return true;
 }
 

@@ -1,6 +1,6 @@
 /*
  * Each phase starts with `if (GC_on_collection_event) GC_on_collection_event(EVENT)`. The branch is
- * the site: it is passed with or without a callback, and the kernel emulates it.
+ * the probe point: it is passed with or without a callback, and the kernel emulates it.
  */
 #include "runtime/boehm/events.h"
 
@@ -58,7 +58,7 @@ static uint64_t find_callback(struct decoder *decoder)
 			       : 0;
 	decoder__list(decoder, symbol.address, &listing);
 	vec_for_each(at, &listing.instructions) {
-		const cs_insn *insn = decoder__at(decoder, at->site.address);
+		const cs_insn *insn = decoder__at(decoder, at->location.address);
 
 		if (!insn)
 			break;
@@ -96,31 +96,32 @@ static int event_passed(struct decoder *decoder, uint64_t at)
 }
 
 /* `at` loads the callback or compares it. */
-static struct event_site follow_test(struct decoder *decoder, uint64_t at)
+static struct event_point follow_test(struct decoder *decoder, uint64_t at)
 {
 	const cs_insn *insn;
 
 	for (int i = 0; i < MAX_DISTANCE && (insn = decoder__at(decoder, at)); i++) {
 		if (insn->id == X86_INS_JE)
-			return (struct event_site){ at, event_passed(decoder, at + insn->size) };
+			return (struct event_point){ at, event_passed(decoder, at + insn->size) };
 		if (insn->id == X86_INS_JNE)
-			return (struct event_site){ at, event_passed(decoder, jump_target(insn)) };
+			return (struct event_point){ at, event_passed(decoder, jump_target(insn)) };
 		if (!is_plain(insn))
 			break;
 		at += insn->size;
 	}
-	return (struct event_site){ 0, NO_EVENT };
+	return (struct event_point){ 0, NO_EVENT };
 }
 
-static void scan(struct decoder *decoder, uint64_t function, uint64_t callback, event_sites *sites)
+static void scan(struct decoder *decoder, uint64_t function, uint64_t callback,
+		 event_points *points)
 {
 	struct tracker tracker = { .file = decoder->file };
 	struct listing listing;
 
 	decoder__list(decoder, function, &listing);
 	vec_for_each(at, &listing.instructions) {
-		const cs_insn *insn = decoder__at(decoder, at->site.address);
-		struct event_site site;
+		const cs_insn *insn = decoder__at(decoder, at->location.address);
+		struct event_point point;
 		bool reads;
 
 		if (!insn)
@@ -130,27 +131,27 @@ static void scan(struct decoder *decoder, uint64_t function, uint64_t callback, 
 		track(&tracker, insn);
 		if (!reads)
 			continue;
-		site = follow_test(decoder, at->site.address);
-		if (site.event != NO_EVENT)
-			vec_push(sites, site);
+		point = follow_test(decoder, at->location.address);
+		if (point.event != NO_EVENT)
+			vec_push(points, point);
 	}
 	vec_free(&listing.instructions);
 }
 
-event_sites boehm_find_events(struct elf_file *file)
+event_points boehm_find_events(struct elf_file *file)
 {
-	event_sites sites = { 0 };
+	event_points points = { 0 };
 	struct c_code code;
 	uint64_t callback;
 	addresses users;
 
 	if (!c_code__open(&code, file))
-		return sites;
+		return points;
 	callback = find_callback(&code.decoder);
 	users = c_code__users(&code, callback);
 	vec_for_each(user, &users)
-		scan(&code.decoder, *user, callback, &sites);
+		scan(&code.decoder, *user, callback, &points);
 	vec_free(&users);
 	c_code__close(&code);
-	return sites;
+	return points;
 }

@@ -12,12 +12,12 @@ enum boehm_event {
 	EVENT_POST_START_WORLD = 9,
 };
 
-struct event_site {
+struct event_point {
 	uint64_t address;
 	int event;
 };
 
-typedef VEC(struct event_site) event_sites;
+typedef VEC(struct event_point) event_points;
 
 /* The caller frees it. */
-event_sites boehm_find_events(struct elf_file *file);
+event_points boehm_find_events(struct elf_file *file);

@@ -3,7 +3,7 @@
 #include "arch/x86_64/references.h"
 
 /* What gc.DEBUG_STATS prints, from that function alone. */
-#define LANDMARK "gc: collecting generation "
+#define DEBUG_MESSAGE "gc: collecting generation "
 /* PyGC_Collect() calls it, or calls the function that runs gc.callbacks around it. */
 #define MAX_CALL_DEPTH 2
 #define MAX_VISITS 48
@@ -25,26 +25,26 @@ static bool is_first_visit(struct search *search, uint64_t function)
 	return true;
 }
 
-static bool mentions_landmark(struct decoder *decoder, const struct listing *listing)
+static bool mentions_message(struct decoder *decoder, const struct listing *listing)
 {
 	vec_for_each(at, &listing->instructions) {
-		if (at->flow == FLOW_ON && loads_text(decoder, at->site.address, LANDMARK))
+		if (at->flow == FLOW_ON && loads_text(decoder, at->location.address, DEBUG_MESSAGE))
 			return true;
 	}
 	return false;
 }
 
 /* The compiler moves what seldom runs out of a function, and branches there and back. */
-static bool has_landmark(struct decoder *decoder, const struct listing *listing)
+static bool has_message(struct decoder *decoder, const struct listing *listing)
 {
 	struct listing cold = { 0 };
-	bool found = mentions_landmark(decoder, listing);
+	bool found = mentions_message(decoder, listing);
 
 	vec_for_each(at, &listing->instructions) {
 		if (!found && at->flow == FLOW_BRANCH && at->target &&
 		    !range__holds(listing->range, at->target)) {
 			found = decoder__list(decoder, at->target, &cold) &&
-				mentions_landmark(decoder, &cold);
+				mentions_message(decoder, &cold);
 			break;
 		}
 	}
@@ -60,7 +60,7 @@ static void visit(struct search *search, uint64_t function, int depth)
 	    !is_first_visit(search, function) ||
 	    !decoder__list(&search->decoder, function, &listing))
 		return;
-	if (depth && listing.range.start == function && has_landmark(&search->decoder, &listing)) {
+	if (depth && listing.range.start == function && has_message(&search->decoder, &listing)) {
 		search->found = function;
 		search->matches++;
 	} else if (depth < MAX_CALL_DEPTH) {
@@ -103,7 +103,7 @@ static const struct instruction *find_phase(struct decoder *decoder, const struc
 
 	vec_for_each(at, &listing->instructions) {
 		if (at->flow == FLOW_ON) {
-			is_loaded |= loads_text(decoder, at->site.address, phase);
+			is_loaded |= loads_text(decoder, at->location.address, phase);
 		} else if (is_loaded) {
 			if (call || at->flow != FLOW_CALL || !at->target)
 				return NULL;
@@ -121,12 +121,12 @@ static uint64_t find_place_after(const struct listing *listing, const struct ins
 
 	for (const struct instruction *at = call + 1; at <= last && at - call <= MAX_SKIPPED;
 	     at++) {
-		if (!at->site.stepped)
-			return at->site.address;
+		if (!at->location.stepped)
+			return at->location.address;
 		if (at->flow != FLOW_ON)
 			break;
 	}
-	return call < last ? call[1].site.address : 0;
+	return call < last ? call[1].location.address : 0;
 }
 
 bool cpython_find_callbacks(struct elf_file *file, uint64_t collector,
@@ -144,7 +144,7 @@ bool cpython_find_callbacks(struct elf_file *file, uint64_t collector,
 
 		if (start && stop && start != stop && start->target == stop->target) {
 			callbacks->after_start = find_place_after(&listing, start);
-			callbacks->before_stop = stop->site.address;
+			callbacks->before_stop = stop->location.address;
 		}
 		vec_free(&listing.instructions);
 	}

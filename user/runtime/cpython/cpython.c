@@ -12,10 +12,10 @@
 
 #define FIRST_WITH_INNER_CALLBACKS 0x030d0000
 
-static const struct probe_site usdt_probes[] = {
-	{ "usdt/python/gc__start", PAUSE_BEGIN, .kind = CPYTHON_COLLECTION,
-	  .point = CPYTHON_GC_START, .operands = { ARG(0) } },
-	{ "usdt/python/gc__done", PAUSE_END, .kind = CPYTHON_COLLECTION, .point = CPYTHON_GC_DONE,
+static const struct probe_point usdt_probes[] = {
+	{ "usdt/python/gc__start", PAUSE_BEGIN, .kind = CPYTHON_COLLECTION, .id = CPYTHON_GC_START,
+	  .operands = { ARG(0) } },
+	{ "usdt/python/gc__done", PAUSE_END, .kind = CPYTHON_COLLECTION, .id = CPYTHON_GC_DONE,
 	  .operands = { ARG(0) } },
 	{ 0 },
 };
@@ -65,12 +65,12 @@ static void open_process(struct runtime_process *process)
 
 static bool has_usdt(struct elf_file *file, const char *probe)
 {
-	usdt_sites sites = { 0 };
+	usdt_locations points = { 0 };
 	bool found;
 
-	usdt_find(file, probe, &sites);
-	found = sites.count;
-	vec_free(&sites);
+	usdt_find(file, probe, &points);
+	found = points.count;
+	vec_free(&points);
 	return found;
 }
 
@@ -78,8 +78,8 @@ static bool has_usdt(struct elf_file *file, const char *probe)
 static void leave_out_callbacks(struct elf_file *file, uint64_t collector,
 				struct runtime_facts *facts)
 {
-	struct probe_site site = { "gc_collect_main", OBSERVES, .kind = CPYTHON_COLLECTION,
-				   .point = CPYTHON_CALLED_BACK, .in_body = true };
+	struct probe_point point = { "gc_collect_main", OBSERVES, .kind = CPYTHON_COLLECTION,
+				     .id = CPYTHON_CALLED_BACK, .in_body = true };
 	struct cpython_callbacks callbacks;
 
 	if (!cpython_find_callbacks(file, collector, &callbacks)) {
@@ -88,21 +88,21 @@ static void leave_out_callbacks(struct elf_file *file, uint64_t collector,
 			"The calls of gc.callbacks were not found in this build of CPython, so its pauses include the time of any callbacks.");
 		return;
 	}
-	site.address = callbacks.after_start;
-	runtime_facts__add_found(facts, site);
-	site.role = PAUSE_END;
-	site.point = CPYTHON_CALLING_BACK;
-	site.address = callbacks.before_stop;
-	runtime_facts__add_found(facts, site);
+	point.address = callbacks.after_start;
+	runtime_facts__add_found(facts, point);
+	point.role = PAUSE_END;
+	point.id = CPYTHON_CALLING_BACK;
+	point.address = callbacks.before_stop;
+	runtime_facts__add_found(facts, point);
 }
 
 /* Returns what an unknown version gets of its pauses, or NULL if there are none to be had. */
-static const char *add_pause_sites(struct elf_file *file, bool is_known,
-				   struct runtime_facts *facts)
+static const char *add_pause_points(struct elf_file *file, bool is_known,
+				    struct runtime_facts *facts)
 {
-	struct probe_site call = { "gc_collect_main",	       PAUSE_CALL,
-				   .kind = CPYTHON_COLLECTION, .point = CPYTHON_COLLECTING,
-				   .operands = { ARG(0) },     .end_point = CPYTHON_COLLECTED };
+	struct probe_point call = { "gc_collect_main",		PAUSE_CALL,
+				    .kind = CPYTHON_COLLECTION, .id = CPYTHON_COLLECTING,
+				    .operands = { ARG(0) },	.end_id = CPYTHON_COLLECTED };
 
 	if (has_usdt(file, "python:gc__start") && has_usdt(file, "python:gc__done")) {
 		runtime_facts__add(facts, "", usdt_probes);
@@ -131,7 +131,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 		snprintf(facts->version, sizeof(facts->version), "%u.%u.%u", version >> 24,
 			 version >> 16 & 0xff, version >> 8 & 0xff);
 	is_known = find_state(file, &state);
-	pauses = add_pause_sites(file, is_known, facts);
+	pauses = add_pause_points(file, is_known, facts);
 	if (!is_known)
 		runtime_facts__lack(
 			facts,

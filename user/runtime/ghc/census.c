@@ -6,7 +6,7 @@
 #include "runtime/ghc/closure_names.h"
 #include "runtime/ghc/collector.h"
 #include "runtime/ghc/heap.h"
-#include "runtime/ghc/landmarks.h"
+#include "runtime/ghc/locations.h"
 #include "runtime/runtime.h"
 
 #define THREAD_WORDS 15
@@ -19,12 +19,12 @@ struct ghc_census {
 	struct ghc_namer namer;
 };
 
-static int check_runtime(const struct runtime_process *process, struct ghc_landmarks *at,
+static int check_runtime(const struct runtime_process *process, struct ghc_locations *at,
 			 struct error *error)
 {
 	const char *path = elf_file__path(process->file);
 
-	if (!ghc_find_landmarks(process->file, at) || !ghc_is_known(at)) {
+	if (!ghc_find_locations(process->file, at) || !ghc_is_known(at)) {
 		error__set(error, 0, "GHC's version is %s",
 			   at->version[0] ? at->version : "not in the file");
 		return error__cure(
@@ -46,7 +46,7 @@ static int check_runtime(const struct runtime_process *process, struct ghc_landm
 	return 0;
 }
 
-static struct ghc_sizes sizes_of(const struct ghc_landmarks *at)
+static struct ghc_sizes sizes_of(const struct ghc_locations *at)
 {
 	/* A thread has a label from 9.6 on, and with -threaded an entry counts updates. */
 	bool has_label = strverscmp(at->version, "9.6") >= 0;
@@ -104,7 +104,7 @@ static void *prepare(const struct runtime_process *process, struct hold_point *p
 		     struct error *error)
 {
 	struct ghc_census *census;
-	struct ghc_landmarks at;
+	struct ghc_locations at;
 	addresses variables;
 
 	if (!point) {
@@ -128,7 +128,7 @@ static void *prepare(const struct runtime_process *process, struct hold_point *p
 		release(census);
 		return NULL;
 	}
-	vec_push(&point->sites, (struct code_site){ .address = at.end_collection });
+	vec_push(&point->locations, (struct code_location){ .address = at.end_collection });
 	return census;
 }
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "runtime/ghc/census.h"
-#include "runtime/ghc/landmarks.h"
+#include "runtime/ghc/locations.h"
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/process.h"
 #include "util/alloc.h"
@@ -13,48 +13,48 @@
 _Static_assert(sizeof(struct ghc_counters) <= sizeof(((struct runtime_facts *)0)->own),
 	       "too large");
 
-static void add_site(struct runtime_facts *facts, uint64_t address, struct probe_site site)
+static void add_point(struct runtime_facts *facts, uint64_t address, struct probe_point point)
 {
-	site.address = address;
+	point.address = address;
 	if (address)
-		runtime_facts__add_found(facts, site);
+		runtime_facts__add_found(facts, point);
 }
 
-/* The kind is that of the sites until the reader has told the generation. */
-static void add_pauses(struct runtime_facts *facts, const struct ghc_landmarks *at)
+/* The kind is that of the probe points until the reader has told the generation. */
+static void add_pauses(struct runtime_facts *facts, const struct ghc_locations *at)
 {
-	add_site(facts, at->start_sync,
-		 (struct probe_site){ "stat_startGCSync", PAUSE_BEGIN, .kind = GHC_COLLECTION });
-	add_site(facts, at->start_collection,
-		 (struct probe_site){ "stat_startGC", at->start_sync ? PAUSE_STOPPED : PAUSE_BEGIN,
-				      .kind = GHC_COLLECTION,
-				      .point = ghc_is_known(at) ? GHC_START : 0,
-				      .operands = { ARG(0) } });
-	add_site(facts, at->end_collection,
-		 (struct probe_site){ "stat_endGC", PAUSE_END, .kind = GHC_COLLECTION,
-				      .point = ghc_is_known(at) ? GHC_END : 0,
-				      .operands = { ARG(0), ARG(2), ARG(3), ARG(5) } });
-	add_site(facts, at->start_nonmoving_sync,
-		 (struct probe_site){ "stat_startNonmovingGcSync", PAUSE_BEGIN,
-				      .kind = GHC_NONMOVING_SYNC });
-	add_site(facts, at->end_nonmoving_sync,
-		 (struct probe_site){ "stat_endNonmovingGcSync", PAUSE_END,
-				      .kind = GHC_NONMOVING_SYNC });
+	add_point(facts, at->start_sync,
+		  (struct probe_point){ "stat_startGCSync", PAUSE_BEGIN, .kind = GHC_COLLECTION });
+	add_point(facts, at->start_collection,
+		  (struct probe_point){
+			  "stat_startGC", at->start_sync ? PAUSE_STOPPED : PAUSE_BEGIN,
+			  .kind = GHC_COLLECTION, .id = ghc_is_known(at) ? GHC_START : 0,
+			  .operands = { ARG(0) } });
+	add_point(facts, at->end_collection,
+		  (struct probe_point){ "stat_endGC", PAUSE_END, .kind = GHC_COLLECTION,
+					.id = ghc_is_known(at) ? GHC_END : 0,
+					.operands = { ARG(0), ARG(2), ARG(3), ARG(5) } });
+	add_point(facts, at->start_nonmoving_sync,
+		  (struct probe_point){ "stat_startNonmovingGcSync", PAUSE_BEGIN,
+					.kind = GHC_NONMOVING_SYNC });
+	add_point(facts, at->end_nonmoving_sync,
+		  (struct probe_point){ "stat_endNonmovingGcSync", PAUSE_END,
+					.kind = GHC_NONMOVING_SYNC });
 }
 
-static void add_allocations(struct runtime_facts *facts, const struct ghc_landmarks *at)
+static void add_allocations(struct runtime_facts *facts, const struct ghc_locations *at)
 {
 	for (int i = 0; i < MAX_REFILL_JUMPS; i++)
-		add_site(facts, at->refills[i],
-			 (struct probe_site){ "stg_gc_noregs", ALLOCATES, .point = GHC_REFILL,
-					      .in_body = true });
-	add_site(facts, at->large_allocation,
-		 (struct probe_site){ "allocateMightFail", ALLOCATES, .point = GHC_LARGE,
-				      .in_body = true });
+		add_point(facts, at->refills[i],
+			  (struct probe_point){ "stg_gc_noregs", ALLOCATES, .id = GHC_REFILL,
+						.in_body = true });
+	add_point(facts, at->large_allocation,
+		  (struct probe_point){ "allocateMightFail", ALLOCATES, .id = GHC_LARGE,
+					.in_body = true });
 }
 
 static void plan_heap(struct elf_file *file, struct runtime_facts *facts,
-		      const struct ghc_landmarks *at)
+		      const struct ghc_locations *at)
 {
 	const char *why = NULL;
 
@@ -89,9 +89,9 @@ static void plan_heap(struct elf_file *file, struct runtime_facts *facts,
 
 static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
-	struct ghc_landmarks at;
+	struct ghc_locations at;
 
-	if (!ghc_find_landmarks(file, &at))
+	if (!ghc_find_locations(file, &at))
 		return false;
 	snprintf(facts->version, sizeof(facts->version), "%s", at.version);
 	plan_heap(file, facts, &at);

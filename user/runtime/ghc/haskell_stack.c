@@ -171,7 +171,7 @@ bool ghc_walk(void *context, const struct snapshot *snapshot, struct stack_build
 
 	if (!snapshot->is_own_block || !snapshot->tags[GHC_TAG_CHUNK])
 		return stack_builder__unwind(builder);
-	if (snapshot->point == GHC_LARGE) {
+	if (snapshot->probe_id == GHC_LARGE) {
 		bool is_whole = stack_builder__unwind_until(builder, is_back_in_haskell, &walk);
 
 		return walk.sp ? walk_chunks(&walk) : is_whole;
@@ -207,7 +207,7 @@ void ghc_name_type(void *context, const struct snapshot *snapshot, char *name, s
 	struct walk walk = { context, snapshot, NULL, snapshot->registers[GHC_REG_SP], 0 };
 	char primitive[MAX_GHC_NAME];
 
-	if (snapshot->point == GHC_LARGE)
+	if (snapshot->probe_id == GHC_LARGE)
 		name_size_class("large", snapshot->block_size, name, size);
 	else if (snapshot->block_size)
 		name_size_class("nursery", snapshot->block_size, name, size);

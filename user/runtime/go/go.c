@@ -1,7 +1,7 @@
 /* Go's runtime, known by its own tables, so that it needs no symbols. */
 #include <stdio.h>
 
-#include "runtime/go/landmarks.h"
+#include "runtime/go/locations.h"
 #include "runtime/go/process.h"
 #include "stack/stack.h"
 #include "util/clock.h"
@@ -13,13 +13,13 @@
 
 _Static_assert(sizeof(struct go_facts) <= sizeof(((struct runtime_facts *)0)->own), "too large");
 
-static void add_site(struct runtime_facts *facts, const struct go_landmarks *marks,
-		     enum go_landmark which, struct probe_site site)
+static void add_point(struct runtime_facts *facts, const struct go_locations *marks,
+		      enum go_landmark which, struct probe_point point)
 {
-	site.in_body = true;
-	site.function = marks->functions[which].range;
-	if (site.address)
-		runtime_facts__add_found(facts, site);
+	point.in_body = true;
+	point.function = marks->functions[which].range;
+	if (point.address)
+		runtime_facts__add_found(facts, point);
 }
 
 static uint16_t features_of(int minor)
@@ -33,22 +33,22 @@ static uint16_t features_of(int minor)
 }
 
 /* Its callers are told by their distance, since each plugin has its own. */
-static struct probe_site start_site(const struct go_landmarks *marks, uint64_t address,
-				    int32_t frame_size)
+static struct probe_point start_point(const struct go_locations *marks, uint64_t address,
+				      int32_t frame_size)
 {
-	struct probe_site site = { "startTheWorldWithSema", PAUSE_END, .point = GO_START,
-				   .address = address };
+	struct probe_point point = { "startTheWorldWithSema", PAUSE_END, .id = GO_START,
+				     .address = address };
 
 	for (int i = 0; i < GO_STARTERS; i++)
-		site.places[i] = (struct operand){ (int32_t)(marks->starters[i] - address),
-						   OPERAND_REGISTER, REG_IP, sizeof(uint64_t) };
-	site.places[GO_STARTERS] =
+		point.places[i] = (struct operand){ (int32_t)(marks->starters[i] - address),
+						    OPERAND_REGISTER, REG_IP, sizeof(uint64_t) };
+	point.places[GO_STARTERS] =
 		(struct operand){ frame_size, OPERAND_MEMORY, REG_SP, sizeof(uint64_t) };
-	return site;
+	return point;
 }
 
-/* The sites' kind is always GO_OTHER_STOP, and the reader tells the real one at the end. */
-static bool add_pauses(struct runtime_facts *facts, struct go_landmarks *marks)
+/* The probe points' kind is always GO_OTHER_STOP, and the reader tells the real one at the end. */
+static bool add_pauses(struct runtime_facts *facts, struct go_locations *marks)
 {
 	struct go_layout *layout = &marks->layout;
 	uint64_t stop = go_landmarks__entry(marks, GO_AT_STOP, BIT(DWARF_RAX));
@@ -67,20 +67,20 @@ static bool add_pauses(struct runtime_facts *facts, struct go_landmarks *marks)
 	frame_size = go_code__frame_size(marks->code, &function, start);
 	if (frame_size < 0)
 		return false;
-	add_site(facts, marks, GO_AT_STOP,
-		 (struct probe_site){ "stopTheWorldWithSema", PAUSE_BEGIN, .point = GO_STOP,
-				      .address = stop });
-	add_site(facts, marks, GO_AT_STOP,
-		 (struct probe_site){ "stopTheWorldWithSema", PAUSE_STOPPED, .point = GO_STOPPED,
-				      .address = stopped });
-	add_site(facts, marks, GO_AT_START, start_site(marks, start, frame_size));
-	add_site(facts, marks, GO_AT_START,
-		 (struct probe_site){ "startTheWorldWithSema", PAUSE_END, .point = GO_STARTED,
-				      .address = started });
+	add_point(facts, marks, GO_AT_STOP,
+		  (struct probe_point){ "stopTheWorldWithSema", PAUSE_BEGIN, .id = GO_STOP,
+					.address = stop });
+	add_point(facts, marks, GO_AT_STOP,
+		  (struct probe_point){ "stopTheWorldWithSema", PAUSE_STOPPED, .id = GO_STOPPED,
+					.address = stopped });
+	add_point(facts, marks, GO_AT_START, start_point(marks, start, frame_size));
+	add_point(facts, marks, GO_AT_START,
+		  (struct probe_point){ "startTheWorldWithSema", PAUSE_END, .id = GO_STARTED,
+					.address = started });
 	return true;
 }
 
-static bool add_allocations(struct runtime_facts *facts, struct go_landmarks *marks)
+static bool add_allocations(struct runtime_facts *facts, struct go_locations *marks)
 {
 	uint64_t refill = go_landmarks__entry(marks, GO_AT_REFILL, FIRST_TWO_ARGUMENTS);
 	uint64_t release = go_landmarks__entry(marks, GO_AT_RELEASE, BIT(DWARF_RAX));
@@ -88,19 +88,19 @@ static bool add_allocations(struct runtime_facts *facts, struct go_landmarks *ma
 
 	if (!refill || !release || !large || !marks->layout.span_alloc_count)
 		return false;
-	add_site(facts, marks, GO_AT_REFILL,
-		 (struct probe_site){ "mcache.refill", ALLOCATES, .point = GO_REFILL,
-				      .address = refill });
-	add_site(facts, marks, GO_AT_RELEASE,
-		 (struct probe_site){ "mcache.releaseAll", ALLOCATES, .point = GO_RELEASE,
-				      .address = release });
-	add_site(facts, marks, GO_AT_LARGE,
-		 (struct probe_site){ "mcache.allocLarge", ALLOCATES, .point = GO_LARGE,
-				      .address = large, .is_direct = true });
+	add_point(facts, marks, GO_AT_REFILL,
+		  (struct probe_point){ "mcache.refill", ALLOCATES, .id = GO_REFILL,
+					.address = refill });
+	add_point(facts, marks, GO_AT_RELEASE,
+		  (struct probe_point){ "mcache.releaseAll", ALLOCATES, .id = GO_RELEASE,
+					.address = release });
+	add_point(facts, marks, GO_AT_LARGE,
+		  (struct probe_point){ "mcache.allocLarge", ALLOCATES, .id = GO_LARGE,
+					.address = large, .is_direct = true });
 	return true;
 }
 
-static void plan(struct runtime_facts *facts, struct go_landmarks *marks, int minor, bool is_plugin)
+static void plan(struct runtime_facts *facts, struct go_locations *marks, int minor, bool is_plugin)
 {
 	bool has_pauses, has_allocations;
 
@@ -127,7 +127,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 {
 	struct go_facts own = { 0 };
 	struct go_code code = { file, &own.module };
-	struct go_landmarks marks;
+	struct go_locations marks;
 	uint64_t first_module;
 	bool has_runtime;
 	int minor;
@@ -237,7 +237,7 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 	uint64_t span_class = snapshot->tags[GO_TAG_SPAN_CLASS];
 
 	(void)context;
-	if (snapshot->point == GO_LARGE)
+	if (snapshot->probe_id == GO_LARGE)
 		name_size_class("large", snapshot->block_size, name, size);
 	else if (span_class == GO_TINY_SPAN_CLASS)
 		snprintf(name, size, "no pointers, up to 16 B");

@@ -2,14 +2,14 @@
  * The offsets that differ between versions, taken from the instructions that use them. The reader
  * checks them again at each hit.
  */
-#include "runtime/go/landmarks.h"
+#include "runtime/go/locations.h"
 
 #define MAX_PAUSE_SUM_DISTANCE 8
 
 #define for_each_decoded(insn, marks, which)                                                       \
 	vec_for_each(at, &(marks)->functions[which].instructions)                                  \
-		for (const cs_insn *insn = decoder__at(&(marks)->decoder, at->site.address); insn; \
-		     (insn) = NULL)
+		for (const cs_insn *insn = decoder__at(&(marks)->decoder, at->location.address);   \
+		     insn; (insn) = NULL)
 
 /* That operand of such an instruction, if it is memory; else NULL. */
 static const x86_op_mem *memory_of(const cs_insn *insn, unsigned int id, int operand)
@@ -27,7 +27,7 @@ static uint16_t field(const x86_op_mem *memory)
 }
 
 /* systemstack() loads g from thread-local storage, and compares it with m.curg last of all. */
-static void read_thread_layout(struct go_landmarks *marks)
+static void read_thread_layout(struct go_locations *marks)
 {
 	struct go_layout *layout = &marks->layout;
 	bool has_g = false;
@@ -55,7 +55,7 @@ static void read_thread_layout(struct go_landmarks *marks)
 }
 
 /* refill() starts with c.alloc[spc].allocCount, and later clears allocCountBeforeCache. */
-static void read_span_layout(struct go_landmarks *marks)
+static void read_span_layout(struct go_locations *marks)
 {
 	uint16_t alloc = 0, count = 0;
 	unsigned int span = X86_REG_INVALID;
@@ -82,7 +82,7 @@ static void read_span_layout(struct go_landmarks *marks)
 }
 
 /* resetLive(bytesMarked) starts by storing that. */
-static uint16_t find_heap_marked(struct go_landmarks *marks)
+static uint16_t find_heap_marked(struct go_locations *marks)
 {
 	for_each_decoded(insn, marks, GO_AT_RESET_LIVE)
 	{
@@ -98,7 +98,7 @@ static uint16_t find_heap_marked(struct go_landmarks *marks)
 }
 
 /* A library of -buildmode=shared gets the address of each global so. */
-static bool loads_from_got(const struct go_landmarks *marks, const cs_insn *insn)
+static bool loads_from_got(const struct go_locations *marks, const cs_insn *insn)
 {
 	struct address_range got;
 	uint64_t slot;
@@ -121,7 +121,7 @@ static uint64_t address_in(const cs_insn *insn, const cs_x86_op *operand, const 
 }
 
 /* The one global that refill() adds to is totalAlloc. Then it calls gcController.update(). */
-static void read_counters(struct go_landmarks *marks)
+static void read_counters(struct go_locations *marks)
 {
 	uint64_t update = marks->functions[GO_AT_UPDATE].range.start;
 	uint64_t holds[REGISTER_COUNT + 1] = { 0 }, total = 0, controller = 0;
@@ -155,7 +155,7 @@ static void read_counters(struct go_landmarks *marks)
 }
 
 /* Up to 1.21, gcStart() goes on with work.pauseNS += now - work.pauseStart. */
-static void read_pause_start(struct go_landmarks *marks)
+static void read_pause_start(struct go_locations *marks)
 {
 	uint64_t at = marks->starters[GO_AFTER_SWEEP_TERMINATION], loaded = 0;
 	uint64_t exported = elf_file__symbol_address(marks->code->file, "runtime.work");
@@ -179,7 +179,7 @@ static void read_pause_start(struct go_landmarks *marks)
 	}
 }
 
-void go_landmarks__read_layout(struct go_landmarks *marks)
+void go_landmarks__read_layout(struct go_locations *marks)
 {
 	read_thread_layout(marks);
 	read_span_layout(marks);

@@ -52,7 +52,7 @@ static bool find_hold_point(const struct runtime_process *process, struct hold_p
 	uint64_t sweep = elf_file__symbol_address(
 		process->file, "jl_gc_sweep_stack_pools_and_mtarraylist_buffers");
 
-	vec_push(&point->sites, (struct code_site){ .address = sweep });
+	vec_push(&point->locations, (struct code_location){ .address = sweep });
 	point->condition.variable = runtime_process__address(process, "prev_sweep_full");
 	point->condition.at_least = 1;
 	return sweep && point->condition.variable;

@@ -9,37 +9,36 @@
 #include "runtime/julia/jit.h"
 #include "runtime/julia/names.h"
 #include "runtime/julia/objects.h"
-#include "runtime/julia/sites.h"
+#include "runtime/julia/probe_points.h"
 #include "runtime/julia/types.h"
 #include "stack/stack.h"
 #include "util/text.h"
 
 #define MAX_THREADS 4096
 
-static const struct probe_site pause_sites[] = {
+static const struct probe_point pause_points[] = {
 	/* Of the threads that ask for a collection at once, all but one just wait. */
-	{ "jl_safepoint_start_gc", PAUSE_BEGIN, .flags = SITE_TENTATIVE },
-	{ "jl_gc_wait_for_the_world", OBSERVES, .point = JULIA_STOPPING },
-	{ "jl_safepoint_end_gc", PAUSE_END, .point = JULIA_RESUMING },
+	{ "jl_safepoint_start_gc", PAUSE_BEGIN, .flags = PROBE_TENTATIVE },
+	{ "jl_gc_wait_for_the_world", OBSERVES, .id = JULIA_STOPPING },
+	{ "jl_safepoint_end_gc", PAUSE_END, .id = JULIA_RESUMING },
 	{ 0 },
 };
 
 /* What the pools are too small for. Each call is seen. */
-static const struct probe_site direct_sites[] = {
-	{ "ijl_gc_big_alloc", ALLOCATES, .point = JULIA_BIG_OBJECT, .operands = { ARG(1), ARG(2) },
+static const struct probe_point direct_points[] = {
+	{ "ijl_gc_big_alloc", ALLOCATES, .id = JULIA_BIG_OBJECT, .operands = { ARG(1), ARG(2) },
 	  .is_direct = true },
 	/* It takes no type, but its one caller in the runtime still has that for its third. */
-	{ "ijl_gc_managed_malloc", ALLOCATES, .point = JULIA_BUFFER, .operands = { ARG(0), ARG(2) },
+	{ "ijl_gc_managed_malloc", ALLOCATES, .id = JULIA_BUFFER, .operands = { ARG(0), ARG(2) },
 	  .is_direct = true },
 	{ 0 },
 };
 
 /* For C libraries, such as GMP. Most of these blocks are small, and there may be very many. */
-static const struct probe_site malloc_sites[] = {
-	{ "ijl_gc_counted_malloc", ALLOCATES, .point = JULIA_MALLOC, .operands = { ARG(0) } },
-	{ "ijl_gc_counted_calloc", ALLOCATES, .point = JULIA_MALLOC,
-	  .operands = { ARG(0), ARG(1) } },
-	{ "ijl_gc_counted_realloc_with_old_size", ALLOCATES, .point = JULIA_REALLOC,
+static const struct probe_point malloc_points[] = {
+	{ "ijl_gc_counted_malloc", ALLOCATES, .id = JULIA_MALLOC, .operands = { ARG(0) } },
+	{ "ijl_gc_counted_calloc", ALLOCATES, .id = JULIA_MALLOC, .operands = { ARG(0), ARG(1) } },
+	{ "ijl_gc_counted_realloc_with_old_size", ALLOCATES, .id = JULIA_REALLOC,
 	  .operands = { ARG(2), ARG(1) } },
 	{ 0 },
 };
@@ -172,10 +171,10 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 	uint64_t tag = snapshot->tags[JULIA_TAG_TYPE];
 	const char *type = tag ? julia_types__name(&julia->types, tag) : NULL;
 
-	if (snapshot->point == JULIA_MALLOC || snapshot->point == JULIA_REALLOC)
+	if (snapshot->probe_id == JULIA_MALLOC || snapshot->probe_id == JULIA_REALLOC)
 		type = "counted malloc";
 	else if ((tag >= buffer_tag->start && tag < buffer_tag->end) ||
-		 (snapshot->point == JULIA_BUFFER && !(type && strstr(type, "Memory{"))))
+		 (snapshot->probe_id == JULIA_BUFFER && !(type && strstr(type, "Memory{"))))
 		type = "buffer";
 	snprintf(name, size, "%s", type ?: "");
 }
@@ -188,7 +187,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	if (!has_symbol(file, "ijl_gc_collect") || !has_symbol(file, "jl_tls_offset"))
 		return false;
 	julia_find_version(file, facts->version, sizeof(facts->version));
-	runtime_facts__add(facts, "", pause_sites);
+	runtime_facts__add(facts, "", pause_points);
 
 	if (!has_symbol(file, "jl_safepoint_end_gc")) {
 		runtime_facts__lack(
@@ -199,14 +198,14 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 			facts,
 			"Julia's version is %s, and gctrace knows 1.12 with the stock collector: pauses are timed, but have no kind; allocations on its heap are not traced; code that it compiles has no names.",
 			facts->version[0] ? facts->version : "not in the file");
-	} else if (!julia_find_sites(file, facts)) {
+	} else if (!julia_find_points(file, facts)) {
 		facts->counts_bytes = true;
 		runtime_facts__lack(
 			facts,
 			"The allocator of this build of Julia is not compiled as gctrace expects, so its allocations have a total but no stacks.");
 	} else {
-		runtime_facts__add(facts, "", direct_sites);
-		runtime_facts__add(facts, "", malloc_sites);
+		runtime_facts__add(facts, "", direct_points);
+		runtime_facts__add(facts, "", malloc_points);
 	}
 	return true;
 }

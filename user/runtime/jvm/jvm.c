@@ -20,18 +20,17 @@
 /* Up to 19, it lets generated code allocate in eden by itself. */
 #define EDEN_TOP "_ZNK16GenCollectedHeap8top_addrEv"
 
-static const struct probe_site pause_sites[] = {
-	{ SAFEPOINT_BEGIN, PAUSE_BEGIN, .point = JVM_SAFEPOINT_BEGIN },
-	{ SAFEPOINT_END, PAUSE_END, .point = JVM_SAFEPOINT_END },
+static const struct probe_point pause_points[] = {
+	{ SAFEPOINT_BEGIN, PAUSE_BEGIN, .id = JVM_SAFEPOINT_BEGIN },
+	{ SAFEPOINT_END, PAUSE_END, .id = JVM_SAFEPOINT_END },
 	{ 0 },
 };
 
 /* These feed the flight recorder, and are called whether or not that is on. */
-static const struct probe_site allocation_sites[] = {
-	{ NEW_TLAB, ALLOCATES, .point = JVM_NEW_TLAB,
-	  .operands = { ARG(0), ARG(3), ARG(4), ARG(2) } },
-	{ OUTSIDE_TLAB, ALLOCATES, .point = JVM_OUTSIDE_TLAB,
-	  .operands = { ARG(0), ARG(2), ARG(3) }, .is_direct = true },
+static const struct probe_point allocation_points[] = {
+	{ NEW_TLAB, ALLOCATES, .id = JVM_NEW_TLAB, .operands = { ARG(0), ARG(3), ARG(4), ARG(2) } },
+	{ OUTSIDE_TLAB, ALLOCATES, .id = JVM_OUTSIDE_TLAB, .operands = { ARG(0), ARG(2), ARG(3) },
+	  .is_direct = true },
 	{ 0 },
 };
 
@@ -201,7 +200,7 @@ static bool walk(void *context, const struct snapshot *snapshot, struct stack_bu
 {
 	struct jvm_process *jvm = jvm_of(context);
 
-	if (snapshot->point == JVM_SAFEPOINT_END) {
+	if (snapshot->probe_id == JVM_SAFEPOINT_END) {
 		add_operation(context, snapshot, builder);
 		/* The JVM asked for it by itself. */
 		if (!snapshot->tags[JVM_TAG_THREAD])
@@ -254,7 +253,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	support = describe(file, &vm);
 	facts->own[FACT_OPERATION_NAMES] = elf_file__symbol_address(file, JVM_OPERATION_NAMES);
 	if (support >= SUPPORTS_PAUSES)
-		runtime_facts__add(facts, "", pause_sites);
+		runtime_facts__add(facts, "", pause_points);
 
 	if (!has_symbol(file, "_ZN8Universe14_collectedHeapE")) {
 		runtime_facts__lack(
@@ -274,7 +273,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 			facts,
 			"This build of the JVM has no AllocTracer to probe, so its allocations have a total but no stacks.");
 	} else {
-		runtime_facts__add(facts, "", allocation_sites);
+		runtime_facts__add(facts, "", allocation_points);
 	}
 	return true;
 }

@@ -22,7 +22,8 @@ static bool prepare_4(struct ocaml_heap *heap, struct hold_point *point)
 	if (!point)
 		return heap->free_words;
 	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
-		code_find_exits(file, elf_file__symbol_address(file, collectors[i]), &point->sites);
+		code_find_exits(file, elf_file__symbol_address(file, collectors[i]),
+				&point->locations);
 	point->condition.variable = runtime_process__address(heap->process, "caml_gc_phase");
 	point->condition.at_least = PHASE_IDLE;
 	return heap->free_words && point->condition.variable;
@@ -43,7 +44,7 @@ static bool prepare_5(struct ocaml_heap *heap, struct hold_point *point)
 	heap->colours = runtime_process__address(process, "caml_global_heap_state");
 	heap->orphans = runtime_process__address(process, "pool_freelist");
 	if (point)
-		vec_push(&point->sites, (struct code_site){ .address = turn });
+		vec_push(&point->locations, (struct code_location){ .address = turn });
 	return heap->colours && heap->orphans;
 }
 

@@ -96,7 +96,7 @@ bool ocaml_walk(void *context, const struct snapshot *snapshot, struct stack_bui
 	uint64_t caller = 0;
 	size_t count = 0;
 
-	if (process->state && snapshot->point == OCAML_REFILL && snapshot->is_own_block &&
+	if (process->state && snapshot->probe_id == OCAML_REFILL && snapshot->is_own_block &&
 	    tags[OCAML_TAG_BLOCK])
 		caller = find_caller(process, tags, &descriptor);
 	if (caller)
@@ -133,10 +133,10 @@ bool ocaml_is_internal(const char *name)
 void ocaml_name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
 {
 	(void)context;
-	if (snapshot->point == OCAML_UNMARSHAL_END) {
+	if (snapshot->probe_id == OCAML_UNMARSHAL_END) {
 		snprintf(name, size, "major, unmarshalled");
 		return;
 	}
-	name_size_class(snapshot->point == OCAML_DIRECT ? "major" : "minor", snapshot->block_size,
-			name, size);
+	name_size_class(snapshot->probe_id == OCAML_DIRECT ? "major" : "minor",
+			snapshot->block_size, name, size);
 }

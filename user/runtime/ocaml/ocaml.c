@@ -23,53 +23,52 @@ enum {
 	COMPACTION,
 };
 
-static const struct probe_site common_sites[] = {
+static const struct probe_point common_points[] = {
 	/* Also reached when there was nothing to collect; such an end has no beginning. */
-	{ "caml_final_empty_young", PAUSE_END, .kind = MINOR, .point = OCAML_MINOR_END,
+	{ "caml_final_empty_young", PAUSE_END, .kind = MINOR, .id = OCAML_MINOR_END,
 	  .is_frequent = true },
-	{ "caml_major_collection_slice", PAUSE_CALL, .kind = MAJOR_SLICE,
-	  .point = OCAML_MAJOR_BEGIN, .end_point = OCAML_MAJOR_END, .is_frequent = true },
-	{ "caml_finish_major_cycle", PAUSE_CALL, .kind = FULL, .point = OCAML_MAJOR_BEGIN,
-	  .end_point = OCAML_MAJOR_END },
+	{ "caml_major_collection_slice", PAUSE_CALL, .kind = MAJOR_SLICE, .id = OCAML_MAJOR_BEGIN,
+	  .end_id = OCAML_MAJOR_END, .is_frequent = true },
+	{ "caml_finish_major_cycle", PAUSE_CALL, .kind = FULL, .id = OCAML_MAJOR_BEGIN,
+	  .end_id = OCAML_MAJOR_END },
 	{ "caml_compact_heap", PAUSE_CALL, .kind = COMPACTION },
 	/* For what is still in the nursery then. */
-	{ "caml_do_exit", OBSERVES, .point = OCAML_EXIT },
-	{ "caml_fatal_uncaught_exception", OBSERVES, .point = OCAML_EXIT },
+	{ "caml_do_exit", OBSERVES, .id = OCAML_EXIT },
+	{ "caml_fatal_uncaught_exception", OBSERVES, .id = OCAML_EXIT },
 	{ 0 },
 };
 
-static const struct probe_site ocaml4_sites[] = {
-	{ "caml_oldify_local_roots", PAUSE_BEGIN, .kind = MINOR, .point = OCAML_MINOR_BEGIN },
+static const struct probe_point ocaml4_points[] = {
+	{ "caml_oldify_local_roots", PAUSE_BEGIN, .kind = MINOR, .id = OCAML_MINOR_BEGIN },
 	{ 0 },
 };
 
-static const struct probe_site ocaml5_sites[] = {
-	{ "caml_empty_minor_heap_promote", PAUSE_BEGIN, .kind = MINOR, .point = OCAML_MINOR_BEGIN },
+static const struct probe_point ocaml5_points[] = {
+	{ "caml_empty_minor_heap_promote", PAUSE_BEGIN, .kind = MINOR, .id = OCAML_MINOR_BEGIN },
 	{ 0 },
 };
 
-static const struct probe_site ocaml4_refills[] = {
-	{ "caml_alloc_small_dispatch", ALLOCATES, .point = OCAML_REFILL,
+static const struct probe_point ocaml4_refills[] = {
+	{ "caml_alloc_small_dispatch", ALLOCATES, .id = OCAML_REFILL,
 	  .operands = { ARG(0), ARG(1), ARG(2), ARG(3) } },
 	{ 0 },
 };
 
-static const struct probe_site ocaml5_refills[] = {
-	{ "caml_alloc_small_dispatch", ALLOCATES, .point = OCAML_REFILL,
+static const struct probe_point ocaml5_refills[] = {
+	{ "caml_alloc_small_dispatch", ALLOCATES, .id = OCAML_REFILL,
 	  .operands = { ARG(1), ARG(2), ARG(3), ARG(4) } },
 	/* These two are static, so strip takes them. */
-	{ "intern_rec", ALLOCATES, .point = OCAML_UNMARSHAL_BEGIN },
-	{ "intern_cleanup", ALLOCATES, .point = OCAML_UNMARSHAL_END, .operands = { ARG(0) } },
+	{ "intern_rec", ALLOCATES, .id = OCAML_UNMARSHAL_BEGIN },
+	{ "intern_cleanup", ALLOCATES, .id = OCAML_UNMARSHAL_END, .operands = { ARG(0) } },
 	{ 0 },
 };
 
 /* Into the major heap. Promotion takes none of these ways. */
-static const struct probe_site direct_sites[] = {
-	{ "caml_alloc_shr", ALLOCATES, .point = OCAML_DIRECT, .operands = { ARG(0) } },
-	{ "caml_alloc_shr_noexc", ALLOCATES, .point = OCAML_DIRECT, .operands = { ARG(0) } },
-	{ "caml_alloc_shr_no_track_noexc", ALLOCATES, .point = OCAML_DIRECT,
-	  .operands = { ARG(0) } },
-	{ "caml_alloc_shr_reserved", ALLOCATES, .point = OCAML_DIRECT, .operands = { ARG(0) } },
+static const struct probe_point direct_points[] = {
+	{ "caml_alloc_shr", ALLOCATES, .id = OCAML_DIRECT, .operands = { ARG(0) } },
+	{ "caml_alloc_shr_noexc", ALLOCATES, .id = OCAML_DIRECT, .operands = { ARG(0) } },
+	{ "caml_alloc_shr_no_track_noexc", ALLOCATES, .id = OCAML_DIRECT, .operands = { ARG(0) } },
+	{ "caml_alloc_shr_reserved", ALLOCATES, .id = OCAML_DIRECT, .operands = { ARG(0) } },
 	{ 0 },
 };
 
@@ -234,8 +233,8 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	if (!has_symbol(file, "caml_major_collection_slice"))
 		return false;
 	is_4 = has_symbol(file, "caml_heap_start");
-	runtime_facts__add(facts, "", common_sites);
-	runtime_facts__add(facts, "", is_4 ? ocaml4_sites : ocaml5_sites);
+	runtime_facts__add(facts, "", common_points);
+	runtime_facts__add(facts, "", is_4 ? ocaml4_points : ocaml5_points);
 	read_version(file, is_4 ? '4' : '5', facts);
 
 	if (!ocaml_release_of(facts)) {
@@ -253,7 +252,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 			facts,
 			"This OCaml program is bytecode, so its allocations have a total but no stacks. Build it with ocamlopt for those.");
 	} else {
-		runtime_facts__add(facts, "", direct_sites);
+		runtime_facts__add(facts, "", direct_points);
 		runtime_facts__add(facts, "", is_4 ? ocaml4_refills : ocaml5_refills);
 	}
 	return true;

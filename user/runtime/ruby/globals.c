@@ -78,7 +78,7 @@ static uint64_t find_ids_in(struct decoder *decoder, const struct listing *listi
 	size_t count = 0;
 
 	vec_for_each(at, &listing->instructions) {
-		const cs_insn *insn = decoder__at(decoder, at->site.address);
+		const cs_insn *insn = decoder__at(decoder, at->location.address);
 		uint64_t variable = insn ? address_used_by(insn) : 0;
 		const char *section =
 			variable ? elf_file__section_at(decoder->file, variable) : NULL;

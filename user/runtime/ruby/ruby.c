@@ -1,7 +1,7 @@
 /* Ruby with its default collector. It has pauses, and lends its frames to malloc's samples. */
 #include "runtime/interpreter.h"
 #include "runtime/ruby/globals.h"
-#include "runtime/ruby/sites.h"
+#include "runtime/ruby/probe_points.h"
 #include "util/text.h"
 
 #define KNOWN_VERSIONS "3.1 to 4.0"
@@ -107,7 +107,7 @@ static void inspect(struct decoder *decoder, struct runtime_facts *facts)
 	const struct release *release = find_release(facts->version);
 	struct ruby_state state = { 0 };
 	bool has_pauses = ruby_find_objspace(decoder, &state.objspace) &&
-			  ruby_find_pause_sites(decoder, state.objspace.flags, facts);
+			  ruby_find_pause_points(decoder, state.objspace.flags, facts);
 
 	if (!release) {
 		runtime_facts__lack(

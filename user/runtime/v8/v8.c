@@ -1,6 +1,6 @@
 /*
- * V8, in Node's executable or in libnode. Its symbols spell out their parameters, so a site is
- * listed once for each signature, and a version that changes one is not misread but missed.
+ * V8, in Node's executable or in libnode. Its symbols spell out their parameters, so a probe point
+ * is listed once for each signature, and a version that changes one is not misread but missed.
  */
 #include <stdio.h>
 
@@ -24,29 +24,27 @@
 #define MARKING "18IncrementalMarking"
 
 /* Up to 11.x, the end of a pause does not say which collector ran. */
-static const struct probe_site early_pause_sites[] = {
-	{ START_PAUSE "v", PAUSE_BEGIN, .point = V8_STOPPING },
-	{ PERFORM, OBSERVES, .point = V8_COLLECTING, .operands = { ARG(1) } },
-	{ PERFORM "NS_15GCCallbackFlagsE", OBSERVES, .point = V8_COLLECTING,
-	  .operands = { ARG(1) } },
-	{ STOP_PAUSE "v", PAUSE_END, .point = V8_RESUMING },
+static const struct probe_point early_pause_points[] = {
+	{ START_PAUSE "v", PAUSE_BEGIN, .id = V8_STOPPING },
+	{ PERFORM, OBSERVES, .id = V8_COLLECTING, .operands = { ARG(1) } },
+	{ PERFORM "NS_15GCCallbackFlagsE", OBSERVES, .id = V8_COLLECTING, .operands = { ARG(1) } },
+	{ STOP_PAUSE "v", PAUSE_END, .id = V8_RESUMING },
 	{ 0 },
 };
 
-static const struct probe_site pause_sites[] = {
-	{ START_PAUSE TICKS, PAUSE_BEGIN, .point = V8_STOPPING },
-	{ STOP_PAUSE COLLECTOR TICKS, PAUSE_END, .point = V8_RESUMING_FROM,
-	  .operands = { ARG(1) } },
+static const struct probe_point pause_points[] = {
+	{ START_PAUSE TICKS, PAUSE_BEGIN, .id = V8_STOPPING },
+	{ STOP_PAUSE COLLECTOR TICKS, PAUSE_END, .id = V8_RESUMING_FROM, .operands = { ARG(1) } },
 	{ 0 },
 };
 
 #define MARKS(symbol, which)                                                                       \
 	{                                                                                          \
-		MARKING symbol, PAUSE_CALL, .end_point = V8_MARKED, .kind = (which)                \
+		MARKING symbol, PAUSE_CALL, .end_id = V8_MARKED, .kind = (which)                   \
 	}
 
 /* The part of a major collection's marking that the JavaScript thread does itself. */
-static const struct probe_site marking_sites[] = {
+static const struct probe_point marking_points[] = {
 	MARKS("4StepEdNS1_16CompletionActionE" STEP_ORIGIN, V8_INCREMENTAL),
 	MARKS("4StepEd" STEP_ORIGIN, V8_INCREMENTAL),
 	MARKS("4StepENS_4base9TimeDeltaEm" STEP_ORIGIN, V8_INCREMENTAL),
@@ -59,12 +57,12 @@ static const struct probe_site marking_sites[] = {
 
 #define REFILL(symbol, space)                                                                      \
 	{                                                                                          \
-		symbol, ALLOCATES, .point = (space), .operands = { ARG(0), ARG(1), ARG(3) }        \
+		symbol, ALLOCATES, .id = (space), .operands = { ARG(0), ARG(1), ARG(3) }           \
 	}
 
 #define REFILL_OLD(space)                                                                          \
 	{                                                                                          \
-		space "13RefillLabMainEiNS0_16AllocationOriginE", ALLOCATES, .point = V8_OLD,      \
+		space "13RefillLabMainEiNS0_16AllocationOriginE", ALLOCATES, .id = V8_OLD,         \
 									     .operands = {         \
 										     ARG(0),       \
 										     ARG(1),       \
@@ -73,7 +71,7 @@ static const struct probe_site marking_sites[] = {
 	}
 
 /* The old space's EnsureAllocation() is inlined, since its callers know its class. */
-static const struct probe_site space_sites[] = {
+static const struct probe_point space_points[] = {
 	REFILL("8NewSpace" ENSURE "Pi", V8_YOUNG),
 	REFILL("17SemiSpaceNewSpace" ENSURE "Pi", V8_YOUNG),
 	REFILL("13PagedNewSpace" ENSURE "Pi", V8_YOUNG),
@@ -83,58 +81,58 @@ static const struct probe_site space_sites[] = {
 };
 
 /* From 12.0 on. */
-static const struct probe_site policy_sites[] = {
+static const struct probe_point policy_points[] = {
 	REFILL("32SemiSpaceNewSpaceAllocatorPolicy" ENSURE, V8_YOUNG),
 	REFILL("28PagedNewSpaceAllocatorPolicy" ENSURE, V8_YOUNG),
 	REFILL("25PagedSpaceAllocatorPolicy" ENSURE, V8_OLD),
 	{ 0 },
 };
 
-static const struct probe_site large_sites[] = {
-	{ LARGE_PAGE, ALLOCATES, .point = V8_LARGE, .operands = { ARG(2) }, .is_direct = true },
-	{ LARGE_PAGE "NS0_14AllocationHintE", ALLOCATES, .point = V8_LARGE, .operands = { ARG(2) },
+static const struct probe_point large_points[] = {
+	{ LARGE_PAGE, ALLOCATES, .id = V8_LARGE, .operands = { ARG(2) }, .is_direct = true },
+	{ LARGE_PAGE "NS0_14AllocationHintE", ALLOCATES, .id = V8_LARGE, .operands = { ARG(2) },
 	  .is_direct = true },
 	{ 0 },
 };
 
 _Static_assert(sizeof(struct v8_build) <= sizeof(((struct runtime_facts *)0)->own), "no room");
 
-/* Whether the file has one of the sites at that point, or with 0, of all. */
-static bool has_site(struct elf_file *file, const struct probe_site *sites, uint8_t point)
+/* Whether the file has one of the probe points at that point, or with 0, of all. */
+static bool has_point(struct elf_file *file, const struct probe_point *points, uint8_t id)
 {
 	char name[256];
 
-	for (; sites->symbol; sites++) {
-		snprintf(name, sizeof(name), INTERNAL "%s", sites->symbol);
-		if ((!point || sites->point == point) && has_symbol(file, name))
+	for (; points->symbol; points++) {
+		snprintf(name, sizeof(name), INTERNAL "%s", points->symbol);
+		if ((!id || points->id == id) && has_symbol(file, name))
 			return true;
 	}
 	return false;
 }
 
-static bool add_pause_sites(struct elf_file *file, struct runtime_facts *facts)
+static bool add_pause_points(struct elf_file *file, struct runtime_facts *facts)
 {
-	if (has_site(file, pause_sites, V8_RESUMING_FROM))
-		runtime_facts__add(facts, INTERNAL, pause_sites);
-	else if (has_site(file, early_pause_sites, V8_RESUMING))
-		runtime_facts__add(facts, INTERNAL, early_pause_sites);
+	if (has_point(file, pause_points, V8_RESUMING_FROM))
+		runtime_facts__add(facts, INTERNAL, pause_points);
+	else if (has_point(file, early_pause_points, V8_RESUMING))
+		runtime_facts__add(facts, INTERNAL, early_pause_points);
 	else
 		return false;
-	runtime_facts__add(facts, INTERNAL, marking_sites);
+	runtime_facts__add(facts, INTERNAL, marking_points);
 	return true;
 }
 
 /* All or none, since the total is their sum. */
-static bool add_heap_sites(struct elf_file *file, const struct v8_state *state,
-			   struct runtime_facts *facts)
+static bool add_heap_points(struct elf_file *file, const struct v8_state *state,
+			    struct runtime_facts *facts)
 {
-	const struct probe_site *sites = state->allocator_offset ? policy_sites : space_sites;
+	const struct probe_point *points = state->allocator_offset ? policy_points : space_points;
 
-	if (!state->area_offset || !has_site(file, sites, V8_YOUNG) ||
-	    !has_site(file, sites, V8_OLD) || !has_site(file, large_sites, 0))
+	if (!state->area_offset || !has_point(file, points, V8_YOUNG) ||
+	    !has_point(file, points, V8_OLD) || !has_point(file, large_points, 0))
 		return false;
-	runtime_facts__add(facts, INTERNAL, sites);
-	runtime_facts__add(facts, INTERNAL, large_sites);
+	runtime_facts__add(facts, INTERNAL, points);
+	runtime_facts__add(facts, INTERNAL, large_points);
 	return true;
 }
 
@@ -145,7 +143,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	if (!v8_build__read(&build, file, facts->version, sizeof(facts->version)))
 		return false;
 	memcpy(facts->own, &build, sizeof(build));
-	if (!add_pause_sites(file, facts))
+	if (!add_pause_points(file, facts))
 		runtime_facts__lack(
 			facts,
 			"V8 %s is stripped, or is not a version that gctrace knows (10.2 to 14.6), so neither its pauses nor its allocations are traced. If it is stripped, install its debug symbols.",
@@ -155,7 +153,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 			facts,
 			"V8's version is %s, and gctrace knows 10.2 to 14.6: pauses are timed, but collections have no kind; allocations on its heap are not traced.",
 			facts->version);
-	else if (!add_heap_sites(file, &build.state, facts))
+	else if (!add_heap_points(file, &build.state, facts))
 		runtime_facts__lack(
 			facts,
 			"The allocator of this build of V8 is not compiled as gctrace expects, so allocations on its heap are not traced.");
@@ -163,7 +161,7 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 		runtime_facts__lack(
 			facts,
 			"This build of V8 compresses its pointers or does not describe its objects, so JavaScript functions have no names. Run Node with --perf-basic-prof to name the compiled ones.");
-	else if (!has_site(file, marking_sites, 0))
+	else if (!has_point(file, marking_points, 0))
 		runtime_facts__lack(facts, "V8's steps of incremental marking are not timed.");
 	return true;
 }
@@ -226,8 +224,8 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 	};
 
 	(void)context;
-	if (snapshot->point >= V8_YOUNG && snapshot->point <= V8_LARGE)
-		name_size_class(spaces[snapshot->point], snapshot->block_size, name, size);
+	if (snapshot->probe_id >= V8_YOUNG && snapshot->probe_id <= V8_LARGE)
+		name_size_class(spaces[snapshot->probe_id], snapshot->block_size, name, size);
 }
 
 const struct runtime v8_runtime = {

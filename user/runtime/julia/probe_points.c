@@ -3,7 +3,7 @@
  * page. Each also marks a page as young where its free list leaves that page, and hands the type to
  * Julia's own profiler at the end, which shows where the type is kept meanwhile.
  */
-#include "runtime/julia/sites.h"
+#include "runtime/julia/probe_points.h"
 
 #include <stdio.h>
 
@@ -16,7 +16,7 @@ struct search {
 	uint64_t add_page;
 	uint64_t profiler;
 	struct operand type;
-	VEC(struct probe_site) sites;
+	VEC(struct probe_point) points;
 };
 
 static struct operand in_register(unsigned int reg)
@@ -39,7 +39,7 @@ static struct operand lasting_place(const cs_x86_op *operand)
 static const cs_x86_op *operands_of(struct search *search, const struct instruction *at,
 				    unsigned int id)
 {
-	const cs_insn *insn = decoder__at(&search->decoder, at->site.address);
+	const cs_insn *insn = decoder__at(&search->decoder, at->location.address);
 
 	return insn && insn->id == id && insn->detail->x86.op_count == 2
 		       ? insn->detail->x86.operands
@@ -87,7 +87,7 @@ static struct operand find_type(struct search *search)
 static bool is_jumped_to(const struct listing *listing, const struct instruction *instruction)
 {
 	vec_for_each(at, &listing->instructions) {
-		if (at->target == instruction->site.address)
+		if (at->target == instruction->location.address)
 			return true;
 	}
 	return false;
@@ -95,7 +95,7 @@ static bool is_jumped_to(const struct listing *listing, const struct instruction
 
 static bool leaves_alone(struct search *search, const struct instruction *at, unsigned int reg)
 {
-	const cs_insn *insn = decoder__at(&search->decoder, at->site.address);
+	const cs_insn *insn = decoder__at(&search->decoder, at->location.address);
 	const cs_x86_op *to = insn ? insn->detail->x86.operands : NULL;
 
 	return to && is_plain(insn) && (to->type != X86_OP_REG || dwarf_register(to->reg) != reg);
@@ -107,7 +107,7 @@ static const struct instruction *cheapen(struct search *search, const struct ins
 {
 	const struct instruction *at = start;
 
-	while (at->site.stepped) {
+	while (at->location.stepped) {
 		if (at == vec_last(&search->listing.instructions) || at - start == MAX_SKIPPED ||
 		    !leaves_alone(search, at, reg) || is_jumped_to(&search->listing, ++at))
 			return start;
@@ -115,14 +115,14 @@ static const struct instruction *cheapen(struct search *search, const struct ins
 	return at;
 }
 
-static void add_site(struct search *search, const char *name, enum julia_point point,
-		     const struct instruction *start, unsigned int reg)
+static void add_point(struct search *search, const char *name, enum julia_probe_id id,
+		      const struct instruction *start, unsigned int reg)
 {
-	vec_push(&search->sites,
-		 (struct probe_site){ name, ALLOCATES, .point = point, .in_body = true,
-				      .is_direct = point == JULIA_BIG_OBJECT,
-				      .address = cheapen(search, start, reg)->site.address,
-				      .places = { in_register(reg), search->type } });
+	vec_push(&search->points,
+		 (struct probe_point){ name, ALLOCATES, .id = id, .in_body = true,
+				       .is_direct = id == JULIA_BIG_OBJECT,
+				       .address = cheapen(search, start, reg)->location.address,
+				       .places = { in_register(reg), search->type } });
 }
 
 static bool leads_to_fresh_page(const struct search *search, const struct instruction *at)
@@ -149,8 +149,8 @@ static bool find_next_page(struct search *search, const struct instruction *at)
 	    store[0].mem.disp != offsetof(struct julia_page, has_young) ||
 	    store[1].type != X86_OP_IMM || store[1].imm != 1 || leads_to_fresh_page(search, at))
 		return false;
-	add_site(search, "the free list's next page", JULIA_NEXT_PAGE, at,
-		 dwarf_register(store[0].mem.base));
+	add_point(search, "the free list's next page", JULIA_NEXT_PAGE, at,
+		  dwarf_register(store[0].mem.base));
 	return true;
 }
 
@@ -166,13 +166,13 @@ static void find_big_object(struct search *search, const struct instruction *at)
 	    compared[1].imm != JULIA_MAX_POOLED || at + 2 > vec_last(&search->listing.instructions))
 		return;
 	size = dwarf_register(compared[0].reg);
-	branch = decoder__at(&search->decoder, at[1].site.address);
+	branch = decoder__at(&search->decoder, at[1].location.address);
 	if (branch && branch->id == X86_INS_JA)
 		big = listing__at(&search->listing, at[1].target);
 	else if (branch && branch->id == X86_INS_JBE)
 		big = at + 2;
 	if (big)
-		add_site(search, "the big object's path", JULIA_BIG_OBJECT, big, size);
+		add_point(search, "the big object's path", JULIA_BIG_OBJECT, big, size);
 }
 
 static bool search_function(struct search *search, uint64_t address)
@@ -187,7 +187,7 @@ static bool search_function(struct search *search, uint64_t address)
 	search->type = find_type(search);
 	vec_for_each(at, &search->listing.instructions) {
 		if (at->target == search->add_page) {
-			add_site(search, "gc_add_page", JULIA_FRESH_PAGE, at, DWARF_RDI);
+			add_point(search, "gc_add_page", JULIA_FRESH_PAGE, at, DWARF_RDI);
 			fresh_pages++;
 		}
 		next_pages += find_next_page(search, at);
@@ -196,11 +196,11 @@ static bool search_function(struct search *search, uint64_t address)
 	return fresh_pages == next_pages;
 }
 
-bool julia_find_sites(struct elf_file *file, struct runtime_facts *facts)
+bool julia_find_points(struct elf_file *file, struct runtime_facts *facts)
 {
 	struct elf_symbol add_page, profiler;
 	struct search search = { 0 };
-	code_sites calls = { 0 };
+	code_locations calls = { 0 };
 	bool found;
 
 	if (!elf_file__symbol(file, "gc_add_page", &add_page) ||
@@ -212,11 +212,11 @@ bool julia_find_sites(struct elf_file *file, struct runtime_facts *facts)
 	found = code_find_callers(file, add_page.address, false, &calls);
 	vec_for_each(call, &calls)
 		found = found && search_function(&search, call->address);
-	found = found && search.sites.count < MAX_FOUND_SITES;
-	for (size_t i = 0; found && i < search.sites.count; i++)
-		runtime_facts__add_found(facts, search.sites.items[i]);
+	found = found && search.points.count < MAX_FOUND_POINTS;
+	for (size_t i = 0; found && i < search.points.count; i++)
+		runtime_facts__add_found(facts, search.points.items[i]);
 	vec_free(&calls);
-	vec_free(&search.sites);
+	vec_free(&search.points);
 	vec_free(&search.listing.instructions);
 	decoder__close(&search.decoder);
 	return found;

@@ -12,37 +12,37 @@
 #define MAX_INTERRUPT_NS 150000
 
 static __always_inline __u64 time_since_mark(const struct control *control,
-					     const struct lane_tally *tally, __u64 now)
+					     const struct cpu_tally *tally, __u64 now)
 {
 	__u64 mark = tally->mark_ns ?: control->window_start_ns;
 
 	return now > mark ? now - mark : 0;
 }
 
-static __always_inline void lane_switch(struct control *control, struct lane *lane,
-					struct task_struct *next)
+static __always_inline void burst_cpu_switch(struct control *control, struct burst_cpu *cpu,
+					     struct task_struct *next)
 {
 	if (control->window_pid) {
 		__u64 now = bpf_ktime_get_ns();
 
-		if (lane->running == control->window_pid)
-			lane->tally.pending_ns += time_since_mark(control, &lane->tally, now);
-		lane->tally.mark_ns = now;
-		lane->tally.awaits_echo = false;
+		if (cpu->running == control->window_pid)
+			cpu->tally.pending_ns += time_since_mark(control, &cpu->tally, now);
+		cpu->tally.mark_ns = now;
+		cpu->tally.awaits_echo = false;
 	}
-	lane->running = visible_pid(control, next);
+	cpu->running = visible_pid(control, next);
 }
 
-static __always_inline void lane_enter(const struct hit *hit, struct lane *lane)
+static __always_inline void burst_cpu_enter(const struct hit *hit, struct burst_cpu *cpu)
 {
-	struct lane_tally *tally = &lane->tally;
+	struct cpu_tally *tally = &cpu->tally;
 	__u64 gap = tally->pending_ns + time_since_mark(hit->control, tally, hit->header.time_ns);
-	bool is_echo = hit->site->action == ACTION_ECHO;
-	__u64 trap_ns = hit->site->flags & SITE_STEPPED ? hit->control->stepped_trap_ns
-							: hit->control->trap_ns;
+	bool is_echo = hit->spec->action == ACTION_ECHO;
+	__u64 trap_ns = hit->spec->flags & PROBE_STEPPED ? hit->control->stepped_trap_ns
+							 : hit->control->trap_ns;
 	bool is_long = gap > (tally->last_trap_ns ?: trap_ns) * MIN_INTERRUPT_TRAPS;
 
-	lane->running = hit->control->window_pid;
+	cpu->running = hit->control->window_pid;
 	if (!tally->hits) {
 		tally->lead_ns = gap;
 	} else if (!is_echo || !tally->awaits_echo) {
@@ -58,14 +58,14 @@ static __always_inline void lane_enter(const struct hit *hit, struct lane *lane)
 	}
 	tally->hits++;
 	tally->last_trap_ns =
-		!is_echo && hit->channel->is_shared[hit->site->index % MAX_ENTRY_POINTS] ? 0
+		!is_echo && hit->channel->is_shared[hit->spec->index % MAX_ENTRY_POINTS] ? 0
 											 : trap_ns;
 	tally->awaits_echo = !is_echo;
 	tally->mark_ns = hit->header.time_ns;
 }
 
-static __always_inline void lane_leave(struct lane *lane)
+static __always_inline void burst_cpu_leave(struct burst_cpu *cpu)
 {
-	lane->tally.pending_ns = 0;
-	lane->tally.mark_ns = bpf_ktime_get_ns();
+	cpu->tally.pending_ns = 0;
+	cpu->tally.mark_ns = bpf_ktime_get_ns();
 }

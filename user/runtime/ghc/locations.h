@@ -6,7 +6,7 @@
 
 #define MAX_REFILL_JUMPS 4
 
-struct ghc_landmarks {
+struct ghc_locations {
 	char version[16];
 	char way[32]; /* such as rts_thr_dyn */
 
@@ -24,10 +24,10 @@ struct ghc_landmarks {
 };
 
 /* False if the file does not hold GHC's runtime. */
-bool ghc_find_landmarks(struct elf_file *file, struct ghc_landmarks *landmarks);
+bool ghc_find_locations(struct elf_file *file, struct ghc_locations *locations);
 /* Variables of which one is gc_threads. Only a running process tells which. The caller frees it. */
-addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_landmarks *landmarks);
+addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_locations *locations);
 
-bool ghc_is_known(const struct ghc_landmarks *landmarks);
-bool ghc_is_threaded(const struct ghc_landmarks *landmarks);
-bool ghc_is_profiled(const struct ghc_landmarks *landmarks);
+bool ghc_is_known(const struct ghc_locations *locations);
+bool ghc_is_threaded(const struct ghc_locations *locations);
+bool ghc_is_profiled(const struct ghc_locations *locations);

@@ -1,8 +1,8 @@
 /*
  * gc_enter() asserts that during_gc is clear, and gc_exit() clears it. Other code clears that bit
- * too, so the sites are those of the functions that do both.
+ * too, so the probe points are those of the functions that do both.
  */
-#include "runtime/ruby/sites.h"
+#include "runtime/ruby/probe_points.h"
 
 #include "arch/x86_64/references.h"
 #include "runtime/ruby/globals.h"
@@ -22,7 +22,7 @@
 struct search {
 	struct decoder *decoder;
 	uint32_t flags;
-	VEC(struct probe_site) sites;
+	VEC(struct probe_point) points;
 	size_t entries;
 	size_t candidates;
 	uint64_t searched_up_to;
@@ -48,12 +48,12 @@ static bool is_entry(struct decoder *decoder, const struct listing *listing,
 {
 	return at->flow == FLOW_BRANCH && at < vec_last(&listing->instructions) &&
 	       (leads_to_assertion(decoder, at->target) ||
-		leads_to_assertion(decoder, at[1].site.address));
+		leads_to_assertion(decoder, at[1].location.address));
 }
 
 static bool is_exit(const struct search *search, const struct instruction *at)
 {
-	const cs_insn *insn = decoder__at(search->decoder, at->site.address);
+	const cs_insn *insn = decoder__at(search->decoder, at->location.address);
 	const cs_x86_op *operands = insn ? insn->detail->x86.operands : NULL;
 
 	return insn && insn->id == X86_INS_AND && operands[0].type == X86_OP_MEM &&
@@ -66,17 +66,17 @@ static uint64_t cheapest_from(const struct listing *listing, const struct instru
 {
 	for (const struct instruction *at = exit;
 	     at <= vec_last(&listing->instructions) && at - exit <= MAX_SKIPPED; at++) {
-		if (!at->site.stepped)
-			return at->site.address;
+		if (!at->location.stepped)
+			return at->location.address;
 		if (at->flow != FLOW_ON)
 			break;
 	}
-	return exit->site.address;
+	return exit->location.address;
 }
 
 static void search_function(struct search *search, uint64_t address)
 {
-	size_t before = search->sites.count, entries = 0;
+	size_t before = search->points.count, entries = 0;
 	struct listing listing;
 
 	if (address < search->searched_up_to || search->candidates++ >= MAX_CANDIDATES ||
@@ -86,21 +86,21 @@ static void search_function(struct search *search, uint64_t address)
 	vec_for_each(at, &listing.instructions) {
 		if (is_entry(search->decoder, &listing, at)) {
 			entries++;
-			vec_push(&search->sites, (struct probe_site){ "gc_enter", PAUSE_BEGIN,
-								      .point = RUBY_ENTERING,
-								      .address = at->site.address,
-								      .in_body = true });
+			vec_push(&search->points,
+				 (struct probe_point){ "gc_enter", PAUSE_BEGIN, .id = RUBY_ENTERING,
+						       .address = at->location.address,
+						       .in_body = true });
 		} else if (at->flow == FLOW_ON && is_exit(search, at)) {
-			vec_push(&search->sites,
-				 (struct probe_site){ "gc_exit", PAUSE_END, .point = RUBY_LEAVING,
-						      .address = cheapest_from(&listing, at),
-						      .in_body = true });
+			vec_push(&search->points,
+				 (struct probe_point){ "gc_exit", PAUSE_END, .id = RUBY_LEAVING,
+						       .address = cheapest_from(&listing, at),
+						       .in_body = true });
 		}
 	}
-	if (entries && search->sites.count > before + entries)
+	if (entries && search->points.count > before + entries)
 		search->entries += entries;
 	else
-		search->sites.count = before;
+		search->points.count = before;
 	vec_free(&listing.instructions);
 }
 
@@ -127,7 +127,7 @@ static void search_text(struct search *search, struct address_range text)
 	free(bytes);
 }
 
-bool ruby_find_pause_sites(struct decoder *decoder, uint32_t flags, struct runtime_facts *facts)
+bool ruby_find_pause_points(struct decoder *decoder, uint32_t flags, struct runtime_facts *facts)
 {
 	struct search search = { .decoder = decoder, .flags = flags };
 	struct address_range text;
@@ -136,10 +136,10 @@ bool ruby_find_pause_sites(struct decoder *decoder, uint32_t flags, struct runti
 	if (elf_file__section_range(decoder->file, ".text", &text) &&
 	    text.end - text.start <= MAX_TEXT_SIZE)
 		search_text(&search, text);
-	found = search.entries >= MIN_ENTRIES && search.sites.count < MAX_FOUND_SITES - 1 &&
+	found = search.entries >= MIN_ENTRIES && search.points.count < MAX_FOUND_POINTS - 1 &&
 		search.candidates <= MAX_CANDIDATES;
-	for (size_t i = 0; found && i < search.sites.count; i++)
-		runtime_facts__add_found(facts, search.sites.items[i]);
-	vec_free(&search.sites);
+	for (size_t i = 0; found && i < search.points.count; i++)
+		runtime_facts__add_found(facts, search.points.items[i]);
+	vec_free(&search.points);
 	return found;
 }

@@ -17,7 +17,7 @@ enum go_landmark {
 	GO_LANDMARKS,
 };
 
-struct go_landmarks {
+struct go_locations {
 	const struct go_code *code;
 	struct decoder decoder;
 	struct listing functions[GO_LANDMARKS]; /* empty unless found and decoded */
@@ -26,8 +26,8 @@ struct go_landmarks {
 	struct go_layout layout;
 };
 
-bool go_landmarks__open(struct go_landmarks *marks, const struct go_code *code);
-void go_landmarks__close(struct go_landmarks *marks);
+bool go_landmarks__open(struct go_locations *marks, const struct go_code *code);
+void go_landmarks__close(struct go_locations *marks);
 
 /* These return 0 if there is no such place. */
 
@@ -35,14 +35,14 @@ void go_landmarks__close(struct go_landmarks *marks);
  * One that each call passes once, with the `wanted` DWARF registers as they were. The entry is
  * none: a function starts over when its stack has had to grow.
  */
-uint64_t go_landmarks__entry(struct go_landmarks *marks, enum go_landmark which, uint32_t wanted);
+uint64_t go_landmarks__entry(struct go_locations *marks, enum go_landmark which, uint32_t wanted);
 /* The last branch of stopTheWorldWithSema(). */
-uint64_t go_landmarks__stopped(const struct go_landmarks *marks);
+uint64_t go_landmarks__stopped(const struct go_locations *marks);
 /*
  * Where startTheWorldWithSema() returns its own reading of the clock. A probe before that reading
  * would be early: the threads that it has just woken often take its CPU.
  */
-uint64_t go_landmarks__started(const struct go_landmarks *marks);
+uint64_t go_landmarks__started(const struct go_locations *marks);
 
 /* Fills in the offsets of `layout`, and the addresses of its counters. */
-void go_landmarks__read_layout(struct go_landmarks *marks);
+void go_landmarks__read_layout(struct go_locations *marks);

@@ -1,4 +1,4 @@
-#include "runtime/go/landmarks.h"
+#include "runtime/go/locations.h"
 
 #include "util/text.h"
 
@@ -59,7 +59,7 @@ static bool consider(void *context, const char *name, struct address_range range
 	return search->found_count < GO_LANDMARKS;
 }
 
-static void find_starters(struct go_landmarks *marks, const struct search *search)
+static void find_starters(struct go_locations *marks, const struct search *search)
 {
 	uint64_t start = search->found[GO_AT_START].start;
 	int calls[GO_STARTERS] = { 0 };
@@ -72,17 +72,17 @@ static void find_starters(struct go_landmarks *marks, const struct search *searc
 			if (start && at->flow == FLOW_CALL && at->target == start &&
 			    at < vec_last(&listing.instructions))
 				marks->starters[closure->starter] =
-					calls[closure->starter]++ ? 0 : at[1].site.address;
+					calls[closure->starter]++ ? 0 : at[1].location.address;
 		}
 		vec_free(&listing.instructions);
 	}
 }
 
-bool go_landmarks__open(struct go_landmarks *marks, const struct go_code *code)
+bool go_landmarks__open(struct go_locations *marks, const struct go_code *code)
 {
 	struct search search = { 0 };
 
-	*marks = (struct go_landmarks){ .code = code };
+	*marks = (struct go_locations){ .code = code };
 	if (!decoder__open(&marks->decoder, code->file))
 		return false;
 	go_code__for_each(code, consider, &search);
@@ -94,7 +94,7 @@ bool go_landmarks__open(struct go_landmarks *marks, const struct go_code *code)
 	return true;
 }
 
-void go_landmarks__close(struct go_landmarks *marks)
+void go_landmarks__close(struct go_locations *marks)
 {
 	for (int i = 0; i < GO_LANDMARKS; i++)
 		vec_free(&marks->functions[i].instructions);
@@ -120,11 +120,11 @@ static bool keeps(const cs_insn *insn, uint32_t wanted)
 }
 
 /* Past the comparison with the stack's limit, which r14 leads to, and its branch. */
-static const struct instruction *skip_stack_check(struct go_landmarks *marks,
+static const struct instruction *skip_stack_check(struct go_locations *marks,
 						  const struct listing *listing, uint32_t wanted)
 {
 	vec_for_each(at, &listing->instructions) {
-		const cs_insn *insn = decoder__at(&marks->decoder, at->site.address);
+		const cs_insn *insn = decoder__at(&marks->decoder, at->location.address);
 
 		if (!keeps(insn, wanted) || at + 2 > vec_last(&listing->instructions))
 			break;
@@ -135,20 +135,21 @@ static const struct instruction *skip_stack_check(struct go_landmarks *marks,
 	return NULL;
 }
 
-uint64_t go_landmarks__entry(struct go_landmarks *marks, enum go_landmark which, uint32_t wanted)
+uint64_t go_landmarks__entry(struct go_locations *marks, enum go_landmark which, uint32_t wanted)
 {
 	const struct listing *listing = &marks->functions[which];
 	const struct instruction *first = skip_stack_check(marks, listing, wanted), *at = first;
 
-	if (!first || is_jumped_into(listing, first->site.address, first->site.address))
+	if (!first || is_jumped_into(listing, first->location.address, first->location.address))
 		return 0;
-	while (at->site.stepped && at - first < MAX_PROLOGUE &&
+	while (at->location.stepped && at - first < MAX_PROLOGUE &&
 	       at < vec_last(&listing->instructions) &&
-	       keeps(decoder__at(&marks->decoder, at->site.address), wanted))
+	       keeps(decoder__at(&marks->decoder, at->location.address), wanted))
 		at++;
-	if (at->site.stepped || is_jumped_into(listing, first->site.address, at->site.address))
+	if (at->location.stepped ||
+	    is_jumped_into(listing, first->location.address, at->location.address))
 		at = first;
-	return at->site.address;
+	return at->location.address;
 }
 
 static const struct instruction *only_exit(const struct listing *listing)
@@ -164,7 +165,7 @@ static const struct instruction *only_exit(const struct listing *listing)
 	return exit;
 }
 
-uint64_t go_landmarks__stopped(const struct go_landmarks *marks)
+uint64_t go_landmarks__stopped(const struct go_locations *marks)
 {
 	const struct listing *listing = &marks->functions[GO_AT_STOP];
 	const struct instruction *exit = only_exit(listing), *branch;
@@ -173,15 +174,15 @@ uint64_t go_landmarks__stopped(const struct go_landmarks *marks)
 		return 0;
 	for (branch = exit - 1; branch > listing->instructions.items && branch->flow == FLOW_ON;)
 		branch--;
-	if (branch->site.stepped ||
-	    is_jumped_into(listing, branch->site.address + 1, exit->site.address))
+	if (branch->location.stepped ||
+	    is_jumped_into(listing, branch->location.address + 1, exit->location.address))
 		return 0;
-	return branch->site.address;
+	return branch->location.address;
 }
 
-uint64_t go_landmarks__started(const struct go_landmarks *marks)
+uint64_t go_landmarks__started(const struct go_locations *marks)
 {
 	const struct instruction *exit = only_exit(&marks->functions[GO_AT_START]);
 
-	return exit ? exit->site.address : 0;
+	return exit ? exit->location.address : 0;
 }

@@ -3,7 +3,7 @@
  * They are then known by the strings that they print and by whom they call, as in rts/Stats.c of
  * 8.10 to 9.10. A match is taken only if it is the only one.
  */
-#include "runtime/ghc/landmarks.h"
+#include "runtime/ghc/locations.h"
 
 #include "gctrace/runtime/ghc_layout.h"
 #include "runtime/runtime.h"
@@ -63,21 +63,21 @@ static uint64_t only_callee(struct c_code *code, uint64_t caller,
 }
 
 /* From printRtsInfo(), which answers +RTS --info. */
-static void read_info(struct c_code *code, uint64_t heading, struct ghc_landmarks *landmarks)
+static void read_info(struct c_code *code, uint64_t heading, struct ghc_locations *locations)
 {
 	references list = c_code__references(code, c_code__only_user(code, heading));
 
 	vec_for_each(reference, &list) {
-		char text[sizeof(landmarks->way)];
+		char text[sizeof(locations->way)];
 
 		if (reference->kind != REFERS_BY_ADDRESS ||
 		    !read_string(code->decoder.file, reference->target, text, sizeof(text)))
 			continue;
-		if (!landmarks->way[0] && !strncmp(text, "rts", 3))
-			memcpy(landmarks->way, text, strlen(text) + 1);
-		if (!landmarks->version[0] && strchr(text, '.') &&
-		    !text[strspn(text, "0123456789.")] && strlen(text) < sizeof(landmarks->version))
-			memcpy(landmarks->version, text, strlen(text) + 1);
+		if (!locations->way[0] && !strncmp(text, "rts", 3))
+			memcpy(locations->way, text, strlen(text) + 1);
+		if (!locations->version[0] && strchr(text, '.') &&
+		    !text[strspn(text, "0123456789.")] && strlen(text) < sizeof(locations->version))
+			memcpy(locations->version, text, strlen(text) + 1);
 	}
 	vec_free(&list);
 }
@@ -117,22 +117,22 @@ static bool only_reads_clock(struct c_code *code, uint64_t function, const void 
 	return clock && references__hold(of_start, clock);
 }
 
-static void find_collection(struct c_code *code, struct ghc_landmarks *landmarks)
+static void find_collection(struct c_code *code, struct ghc_locations *locations)
 {
 	struct elf_file *file = code->decoder.file;
 	uint64_t collect;
 	references of_start;
 
-	landmarks->end_collection = function_named(file, "stat_endGC");
-	landmarks->start_collection = function_named(file, "stat_startGC");
-	landmarks->start_sync = function_named(file, "stat_startGCSync");
-	if (landmarks->start_collection)
+	locations->end_collection = function_named(file, "stat_endGC");
+	locations->start_collection = function_named(file, "stat_startGC");
+	locations->start_sync = function_named(file, "stat_startGCSync");
+	if (locations->start_collection)
 		return;
-	landmarks->end_collection = function_printing(code, "  (Gen: %2d)\n");
-	collect = c_code__only_user(code, landmarks->end_collection);
-	landmarks->start_collection = only_callee(code, collect, rings_bell, NULL);
-	of_start = c_code__references(code, landmarks->start_collection);
-	landmarks->start_sync =
+	locations->end_collection = function_printing(code, "  (Gen: %2d)\n");
+	collect = c_code__only_user(code, locations->end_collection);
+	locations->start_collection = only_callee(code, collect, rings_bell, NULL);
+	of_start = c_code__references(code, locations->start_collection);
+	locations->start_sync =
 		only_callee(code, c_code__only_user(code, collect), only_reads_clock, &of_start);
 	vec_free(&of_start);
 }
@@ -150,29 +150,29 @@ static bool stores_what_is_loaded(const references *writer, const references *re
 }
 
 /* The start reads the clock, and leaves the time where the end looks for it. */
-static void find_nonmoving_sync(struct c_code *code, struct ghc_landmarks *landmarks)
+static void find_nonmoving_sync(struct c_code *code, struct ghc_locations *locations)
 {
 	struct elf_file *file = code->decoder.file;
 	struct only start = { 0 };
 	addresses clock_readers;
 	references of_end;
 
-	landmarks->end_nonmoving_sync = function_named(file, "stat_endNonmovingGcSync");
-	landmarks->start_nonmoving_sync = function_named(file, "stat_startNonmovingGcSync");
-	if (landmarks->start_nonmoving_sync)
+	locations->end_nonmoving_sync = function_named(file, "stat_endNonmovingGcSync");
+	locations->start_nonmoving_sync = function_named(file, "stat_startNonmovingGcSync");
+	if (locations->start_nonmoving_sync)
 		return;
-	landmarks->end_nonmoving_sync = function_printing(code, "# sync %6.3f\n");
-	of_end = c_code__references(code, landmarks->end_nonmoving_sync);
-	clock_readers = c_code__users(code, sole_callee(code, landmarks->start_sync));
+	locations->end_nonmoving_sync = function_printing(code, "# sync %6.3f\n");
+	of_end = c_code__references(code, locations->end_nonmoving_sync);
+	clock_readers = c_code__users(code, sole_callee(code, locations->start_sync));
 	vec_for_each(function, &clock_readers) {
 		references list = c_code__references(code, *function);
 
-		if (*function != landmarks->end_nonmoving_sync &&
+		if (*function != locations->end_nonmoving_sync &&
 		    stores_what_is_loaded(&list, &of_end))
 			offer(&start, *function);
 		vec_free(&list);
 	}
-	landmarks->start_nonmoving_sync = start.value;
+	locations->start_nonmoving_sync = start.value;
 	vec_free(&clock_readers);
 	vec_free(&of_end);
 }
@@ -203,16 +203,16 @@ static bool adds_to_field(struct c_code *code, uint64_t function, const void *co
 	return field_added_to(code, function);
 }
 
-static void find_counter(struct c_code *code, struct ghc_landmarks *landmarks)
+static void find_counter(struct c_code *code, struct ghc_locations *locations)
 {
-	uint64_t update = only_callee(code, landmarks->start_collection, adds_to_field, NULL);
+	uint64_t update = only_callee(code, locations->start_collection, adds_to_field, NULL);
 	references list = c_code__references(code, update);
 	size_t count = 0;
 
-	landmarks->counters.total_allocated = field_added_to(code, update);
+	locations->counters.total_allocated = field_added_to(code, update);
 	vec_for_each(reference, &list) {
 		if (reference->kind != REFERS_BY_CALL && count < GHC_TABLE_CANDIDATES)
-			landmarks->counters.table_candidates[count++] = reference->target;
+			locations->counters.table_candidates[count++] = reference->target;
 	}
 	vec_free(&list);
 }
@@ -221,7 +221,7 @@ static void find_counter(struct c_code *code, struct ghc_landmarks *landmarks)
  * stg_gc_noregs runs for each block of the nursery, but jumps away only when it has none to
  * give.
  */
-static void find_refills(struct decoder *decoder, struct ghc_landmarks *landmarks)
+static void find_refills(struct decoder *decoder, struct ghc_locations *locations)
 {
 	uint64_t check = function_named(decoder->file, "stg_gc_noregs");
 	uint64_t leave = function_named(decoder->file, "stg_returnToSched");
@@ -238,10 +238,10 @@ static void find_refills(struct decoder *decoder, struct ghc_landmarks *landmark
 		 * rest.
 		 */
 		if (instruction->flow != FLOW_JUMP || count == MAX_REFILL_JUMPS) {
-			memset(landmarks->refills, 0, sizeof(landmarks->refills));
+			memset(locations->refills, 0, sizeof(locations->refills));
 			break;
 		}
-		landmarks->refills[count++] = instruction->site.address;
+		locations->refills[count++] = instruction->location.address;
 	}
 	vec_free(&listing.instructions);
 }
@@ -307,30 +307,30 @@ static bool may_hold_runtime(struct elf_file *file)
 		!elf_file__has_section(file, ".gnu.version"));
 }
 
-bool ghc_find_landmarks(struct elf_file *file, struct ghc_landmarks *landmarks)
+bool ghc_find_locations(struct elf_file *file, struct ghc_locations *locations)
 {
 	uint64_t heading = may_hold_runtime(file) ? find_string_with(file, INFO_HEADING) : 0;
 	struct c_code code;
 
-	*landmarks = (struct ghc_landmarks){ 0 };
+	*locations = (struct ghc_locations){ 0 };
 	if (!heading || !c_code__open(&code, file))
 		return false;
-	read_info(&code, heading, landmarks);
-	if (landmarks->way[0]) {
-		find_collection(&code, landmarks);
-		if (ghc_is_threaded(landmarks))
-			find_nonmoving_sync(&code, landmarks);
+	read_info(&code, heading, locations);
+	if (locations->way[0]) {
+		find_collection(&code, locations);
+		if (ghc_is_threaded(locations))
+			find_nonmoving_sync(&code, locations);
 		else
-			landmarks->start_sync = 0;
-		find_counter(&code, landmarks);
-		find_refills(&code.decoder, landmarks);
-		landmarks->large_allocation = find_large_allocation(&code.decoder);
+			locations->start_sync = 0;
+		find_counter(&code, locations);
+		find_refills(&code.decoder, locations);
+		locations->large_allocation = find_large_allocation(&code.decoder);
 	}
 	c_code__close(&code);
-	return landmarks->way[0];
+	return locations->way[0];
 }
 
-addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_landmarks *landmarks)
+addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_locations *locations)
 {
 	uint64_t named = elf_file__symbol_address(file, "gc_threads");
 	addresses variables = { 0 };
@@ -341,7 +341,7 @@ addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_landmar
 		vec_push(&variables, named);
 	if (named || !c_code__open(&code, file))
 		return variables;
-	list = c_code__references(&code, c_code__only_user(&code, landmarks->end_collection));
+	list = c_code__references(&code, c_code__only_user(&code, locations->end_collection));
 	vec_for_each(reference, &list) {
 		if (reference->kind == REFERS_BY_LOAD || reference->kind == REFERS_BY_ADDRESS)
 			vec_push(&variables, reference->target);
@@ -351,26 +351,26 @@ addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_landmar
 	return variables;
 }
 
-bool ghc_is_known(const struct ghc_landmarks *landmarks)
+bool ghc_is_known(const struct ghc_locations *locations)
 {
 	static const char *const versions[] = { "8.10.", "9.0.", "9.2.",  "9.4.",
 						"9.6.",	 "9.8.", "9.10.", "9.12." };
 
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
-		if (text_starts_with(landmarks->version, versions[i]))
+		if (text_starts_with(locations->version, versions[i]))
 			return true;
 	}
 	return false;
 }
 
-bool ghc_is_threaded(const struct ghc_landmarks *landmarks)
+bool ghc_is_threaded(const struct ghc_locations *locations)
 {
-	return strstr(landmarks->way, "_thr");
+	return strstr(locations->way, "_thr");
 }
 
-bool ghc_is_profiled(const struct ghc_landmarks *landmarks)
+bool ghc_is_profiled(const struct ghc_locations *locations)
 {
-	const char *mark = strstr(landmarks->way, "_p");
+	const char *mark = strstr(locations->way, "_p");
 
 	return mark && (!mark[2] || mark[2] == '_');
 }

@@ -1,8 +1,0 @@
-/* The places where gc_enter() and gc_exit() were inlined: Ruby runs nothing between the two. */
-#pragma once
-
-#include "arch/x86_64/decoder.h"
-#include "runtime/runtime.h"
-
-/* `flags` is their offset in the object space. It adds no site unless it finds enough. */
-bool ruby_find_pause_sites(struct decoder *decoder, uint32_t flags, struct runtime_facts *facts);
