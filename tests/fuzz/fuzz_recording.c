@@ -1,12 +1,12 @@
 /* A recording or a census: read, filtered, merged or compared, and written in every format. */
 #include <ctype.h>
 
+#include "digest/diff/comparison.h"
 #include "fuzz.h"
 #include "profile/censuses.h"
 #include "profile/filter.h"
 #include "profile/recording.h"
 #include "report/annotate.h"
-#include "report/diff/comparison.h"
 #include "report/report.h"
 
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room);

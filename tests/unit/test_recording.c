@@ -2,11 +2,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "digest/diff/comparison.h"
 #include "profile/filter.h"
 #include "profile/live.h"
 #include "profile/recording.h"
 #include "profiles.h"
-#include "report/diff/comparison.h"
 #include "report/report.h"
 
 static const char *const format_names[] = { "summary", "folded", "svg", "json" };

@@ -2,8 +2,8 @@
  */
 #include <math.h>
 
+#include "digest/diff/noise.h"
 #include "profile/share.h"
-#include "report/diff/noise.h"
 #include "unit.h"
 
 #define RUNS 20000

@@ -6,8 +6,8 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/usage.h"
+#include "digest/diff/comparison.h"
 #include "profile/censuses.h"
-#include "report/diff/comparison.h"
 
 static const char help[] =
 	"Usage: gctrace diff OLD NEW [options]\n"

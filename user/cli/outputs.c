@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "cli/output_file.h"
+#include "digest/caveats.h"
 #include "profile/censuses.h"
-#include "report/caveats.h"
 #include "util/clock.h"
 #include "util/hashmap.h"
 #include "util/text.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "report/diff/comparison.h"
+#include "digest/diff/comparison.h"
 #include "report/report.h"
 
 #define CALL_TREE_ROOT 0

@@ -5,9 +5,9 @@
  */
 #include <math.h>
 
+#include "digest/caveats.h"
 #include "profile/censuses.h"
 #include "profile/live.h"
-#include "report/caveats.h"
 #include "report/flame_layout.h"
 #include "util/text.h"
 #include "util/units.h"

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "report/metric.h"
+#include "digest/metric.h"
 
 struct comparison;
 

@@ -6,9 +6,9 @@
 
 #include <math.h>
 
+#include "digest/caveats.h"
 #include "profile/censuses.h"
 #include "profile/process.h"
-#include "report/caveats.h"
 #include "util/units.h"
 
 #define PROGRAMS_IN_FULL 3

@@ -1,7 +1,7 @@
 /* What the files of the summary share: the page being written, and its sections. */
 #pragma once
 
-#include "report/caveats.h"
+#include "digest/caveats.h"
 #include "report/report.h"
 #include "util/units.h"
 

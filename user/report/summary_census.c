@@ -1,6 +1,6 @@
 /* The summary of a census: how much is live, what it is, and what grew. */
+#include "digest/caveats.h"
 #include "profile/census.h"
-#include "report/caveats.h"
 #include "report/summary.h"
 #include "util/hashmap.h"
 

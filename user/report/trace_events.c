@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "digest/caveats.h"
 #include "profile/census.h"
 #include "profile/live.h"
-#include "report/caveats.h"
 #include "report/report.h"
 #include "util/clock.h"
 #include "util/hashmap.h"

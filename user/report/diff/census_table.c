@@ -1,9 +1,9 @@
 /* What changed between two censuses, as a table: the types that grew, and those that shrank. */
 #include <math.h>
 
+#include "digest/caveats.h"
+#include "digest/diff/comparison.h"
 #include "profile/censuses.h"
-#include "report/caveats.h"
-#include "report/diff/comparison.h"
 #include "report/summary.h"
 #include "util/text.h"
 

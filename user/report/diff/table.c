@@ -1,8 +1,8 @@
 /* What changed, as a table: pauses by kind, then the sites that changed most. */
 #include <math.h>
 
-#include "report/caveats.h"
-#include "report/diff/comparison.h"
+#include "digest/caveats.h"
+#include "digest/diff/comparison.h"
 #include "report/summary.h"
 #include "util/text.h"
 

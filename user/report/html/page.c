@@ -10,9 +10,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "digest/caveats.h"
 #include "profile/live_verdict.h"
 #include "profile/recording.h"
-#include "report/caveats.h"
 #include "report/report.h"
 
 /* Whole groups of three bytes, so that only the last chunk is padded. */

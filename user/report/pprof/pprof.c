@@ -5,9 +5,9 @@
  */
 #include <math.h>
 
+#include "digest/caveats.h"
 #include "pprof.pb-c.h"
 #include "profile/censuses.h"
-#include "report/caveats.h"
 #include "report/report.h"
 #include "util/gzip.h"
 #include "util/text.h"

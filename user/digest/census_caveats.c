@@ -1,9 +1,9 @@
 /* What a census could not read, name or tell apart. */
 #include <stdio.h>
 
+#include "digest/caveats.h"
+#include "digest/diff/comparison.h"
 #include "profile/censuses.h"
-#include "report/caveats.h"
-#include "report/diff/comparison.h"
 
 #define CAVEATS_MAX 12
 #define NOTABLE_GAP 0.05

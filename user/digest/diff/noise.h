@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "report/metric.h"
+#include "digest/metric.h"
 
 enum side {
 	OLD,

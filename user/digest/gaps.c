@@ -1,9 +1,9 @@
 /* What the figures of a heap do not cover: kinds of objects, stretches of time, and stacks. */
 #include <math.h>
 
+#include "digest/caveats.h"
 #include "profile/live.h"
 #include "profile/share.h"
-#include "report/caveats.h"
 #include "util/units.h"
 
 /* From here up, coverage would be shown as 100%. */

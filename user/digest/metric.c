@@ -1,12 +1,12 @@
-#include "report/metric.h"
+#include "digest/metric.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
 
+#include "digest/caveats.h"
 #include "profile/censuses.h"
 #include "profile/live.h"
-#include "report/caveats.h"
 
 static void bound(struct source *source, struct range total)
 {

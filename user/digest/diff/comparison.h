@@ -1,7 +1,7 @@
 /* Two traces side by side, per second and with what sampling leaves unsure; or two censuses. */
 #pragma once
 
-#include "report/diff/noise.h"
+#include "digest/diff/noise.h"
 #include "util/units.h"
 
 /*

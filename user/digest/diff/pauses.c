@@ -1,7 +1,7 @@
 /* The pauses of two traces, per second, and how many more or fewer another run might have had. */
 #include <math.h>
 
-#include "report/diff/comparison.h"
+#include "digest/diff/comparison.h"
 
 /* Slices with fewer show only the chance in a count, which has its own range. */
 #define SLICE_PAUSES_MIN 4

@@ -1,4 +1,4 @@
-#include "report/diff/noise.h"
+#include "digest/diff/noise.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* What the reader of a report must know to trust it, as sentences that every format can show. */
 #pragma once
 
-#include "report/metric.h"
+#include "digest/metric.h"
 
 #define RANGES_LEGEND "A range beside a share holds the true share 19 times in 20."
 

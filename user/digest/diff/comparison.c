@@ -1,4 +1,4 @@
-#include "report/diff/comparison.h"
+#include "digest/diff/comparison.h"
 
 #include <errno.h>
 #include <math.h>

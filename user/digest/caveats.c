@@ -1,4 +1,4 @@
-#include "report/caveats.h"
+#include "digest/caveats.h"
 
 #include <math.h>
 #include <stdarg.h>
