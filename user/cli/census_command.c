@@ -10,6 +10,7 @@
 #include "cli/status_line.h"
 #include "cli/usage.h"
 #include "profile/census.h"
+#include "profile/diagnose.h"
 #include "util/clock.h"
 #include "util/units.h"
 
@@ -236,12 +237,9 @@ static void note_gaps(struct run *run, int err, const struct error *error)
 	struct profile *profile = census_taker__profile(run->taker);
 
 	if (run->missed)
-		profile__notef(profile,
-			       "Left out of the series, for want of a moment to take them: %s.",
-			       format_count(run->missed).text);
+		diagnose_censuses_missed(about_trace(profile), run->missed);
 	if (err && err != -EINTR && err != -ETIMEDOUT)
-		profile__notef(profile, "The series ended early: %s.",
-			       err == -ESRCH ? "the process ended" : error->cause);
+		diagnose_series_ended_early(about_trace(profile), err, error->cause);
 }
 
 static int take_series(struct run *run, struct error *error)

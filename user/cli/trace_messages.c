@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "profile/diagnose.h"
 #include "util/clock.h"
 #include "util/units.h"
 
@@ -92,22 +93,21 @@ void show_progress(struct status_line *status, const struct profile *profile)
 /* A description that matches nothing is most likely a typing mistake. */
 void report_unmatched(const struct trace_request *request, struct profile *profile)
 {
-	vec_for_each(custom, &request->trace.customs) {
-		char *sentence;
+	struct profile *into = profile ?: profile__new();
 
-		if ((*custom)->matched)
-			continue;
-		sentence = xasprintf(
-			"%s is not traced: no function or probe %s was found%s%s. Check the name with nm.",
-			(*custom)->runtime.name, (*custom)->points.items[0].symbol,
-			(*custom)->runtime.user_file ? " in " : "",
-			(*custom)->runtime.user_file ?: "");
-		if (profile)
-			profile__note(profile, sentence);
-		else
-			say("%s", sentence);
-		free(sentence);
+	vec_for_each(custom, &request->trace.customs) {
+		const struct runtime *runtime = &(*custom)->runtime;
+
+		if (!(*custom)->matched)
+			diagnose_function_not_found(about_runtime(into, 0, runtime->name),
+						    (*custom)->points.items[0].symbol,
+						    runtime->user_file);
 	}
+	if (profile)
+		return;
+	vec_for_each(note, &into->notes)
+		say("%s", profile__text(into, *note));
+	profile__free(into);
 }
 
 void note_omissions(struct tracer *tracer)
@@ -117,11 +117,8 @@ void note_omissions(struct tracer *tracer)
 	tracer__count_omissions(tracer, counts);
 	for (int omission = OMITTED_EXCLUDED + 1; omission < OMISSION_COUNT; omission++) {
 		if (counts[omission])
-			profile__notef(tracer__profile(tracer),
-				       "Not traced in full at the end: %s %s (%s).",
-				       format_count(counts[omission]).text,
-				       counts[omission] == 1 ? "process" : "processes",
-				       omission_reason(omission));
+			diagnose_processes_omitted(about_trace(tracer__profile(tracer)),
+						   counts[omission], omission_reason(omission));
 	}
 }
 
