@@ -27,7 +27,8 @@ bool evidence__is_blind(const struct probes *probes)
 	return false;
 }
 
-void evidence__mark_blind(const struct probes *probes, const char *why)
+void evidence__mark_blind(const struct probes *probes,
+			  void (*diagnose)(struct about, bool of_pauses, const char *path))
 {
 	struct tracee *tracee = probes->tracee;
 	struct evidence *evidence = tracee->evidence;
@@ -40,9 +41,7 @@ void evidence__mark_blind(const struct probes *probes, const char *why)
 	evidence->blind_count++;
 	tracee->profile->has_unseen_pauses |= of_pauses;
 	probes->instance->has_failed = tracee->has_results = true;
-	session__blind_spot(probes->session, "The %s of %s in %s cannot all be seen: %s",
-			    of_pauses ? "pauses" : "allocations", probes->plan->runtime->name,
-			    elf_file__path(probes->file), why);
+	diagnose(probes__about(probes), of_pauses, elf_file__path(probes->file));
 }
 
 /* A runtime's own count needs no probe, and stands. */
@@ -94,9 +93,7 @@ static void compare_collections(struct tracee *tracee)
 	} else if (misses_collections(count - evidence->first_collections, pauses) &&
 		   !evidence__is_blind(probes)) {
 		evidence__check_code(tracee, true);
-		evidence__mark_blind(
-			probes,
-			"by its own count, it has collected more than twice as often as the probes saw.");
+		evidence__mark_blind(probes, diagnose_collections_missed);
 	}
 }
 
@@ -123,10 +120,7 @@ static void compare_bytes(const struct heap *heap)
 		return;
 	while (site_iter__next(&sites, &site)) {
 		if (site.stack == STACK_UNSAMPLED && misses_bytes(entry->bytes, site.weight.amount))
-			session__blind_spot(
-				heap->probes.session,
-				"By its own count, %s allocated more than twice what its probes saw. The total is its own; the rest has no stacks, and is under [not sampled].",
-				heap->probes.plan->runtime->name);
+			diagnose_bytes_missed(probes__about(&heap->probes));
 	}
 }
 

@@ -7,6 +7,8 @@
 
 #include "measure/crosscheck.h"
 
+#include "profile/diagnose.h"
+
 #define MAX_BLIND_SETS 16
 
 struct heap;
@@ -43,7 +45,8 @@ void evidence__publish(struct tracee *tracee);
 /* Whether some of them cannot fire, or could not for a while. */
 bool evidence__is_blind(const struct probes *probes);
 /* `why` ends a sentence. */
-void evidence__mark_blind(const struct probes *probes, const char *why);
+void evidence__mark_blind(const struct probes *probes,
+			  void (*diagnose)(struct about, bool of_pauses, const char *path));
 /* Several heaps may add up to one entry of the profile. */
 bool heap__is_first_of_entry(const struct heap *heap);
 

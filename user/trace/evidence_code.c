@@ -196,18 +196,11 @@ static enum probe_state check_probe(const struct tracee *tracee, const struct pr
 static void note_state(const struct probes *probes, enum probe_state state)
 {
 	if (state == PROBE_ABSENT)
-		evidence__mark_blind(
-			probes,
-			"a breakpoint is missing from its code, which the process has made writable or shared, or has discarded and read anew.");
+		evidence__mark_blind(probes, diagnose_breakpoint_missing);
 	else if (state != PROBE_WORKS)
-		evidence__mark_blind(
-			probes,
-			"the process has remapped that code to anonymous memory or huge pages, where no probe fires. Run it without large pages for code.");
+		evidence__mark_blind(probes, diagnose_code_remapped);
 	if (state == PROBE_TRAP_COPIED)
-		session__note(
-			probes->session,
-			"Process %d copied a breakpoint with its code, which could not be taken out: it may die of SIGTRAP. Attach only once it has remapped its code.",
-			probes->tracee->process.pid);
+		diagnose_breakpoint_copied(tracee__about(probes->tracee));
 }
 
 /* A process that is gone can no longer be looked at, so what it mapped has to tell. */

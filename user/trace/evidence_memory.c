@@ -9,7 +9,6 @@
 #include "trace/heap.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
-#include "util/units.h"
 
 /* The RSS is read anyway, and the details only once it has moved by this much. */
 #define NOTABLE_CHANGE (256 << 10)
@@ -102,57 +101,46 @@ static struct known_needs needs_of(const struct tracee *tracee)
 	return needs;
 }
 
-static const char *likely_cause(const struct tracee *tracee, double growth, char *text, size_t size)
+static const char *unseen_by_malloc(const struct tracee *tracee)
 {
-	const struct memory_history *memory = &tracee->evidence->memory;
-
 	vec_for_each(instance, &tracee->instances) {
-		const char *unseen = (*instance)->plan->runtime->unseen_by_malloc;
-
-		if (unseen) {
-			snprintf(text, size, "It may be in %s.", unseen);
-			return text;
-		}
+		if ((*instance)->plan->runtime->unseen_by_malloc)
+			return (*instance)->plan->runtime->unseen_by_malloc;
 	}
-	if (memory->largest.mapped - memory->first.mapped < growth / 2)
-		return "It was mapped earlier, and first touched now: by an allocator that gctrace does not see, or as older blocks, static data or stacks.";
-	return "It was mapped while tracing: by an allocator that gctrace does not see, by the program itself, or for stacks.";
+	return NULL;
 }
 
-static struct figure time_traced(const struct process_profile *process)
+static uint64_t time_traced(const struct process_profile *process)
 {
-	return format_duration((double)((process->end_ns ?: now_ns()) - process->start_ns));
+	return (process->end_ns ?: now_ns()) - process->start_ns;
 }
 
 /* Returns whether there is no room for a note of its own. */
-static bool note_among_others(struct session *session)
+static bool note_among_others(const struct tracee *tracee)
 {
-	if (session->profile->lost.blind_spots < MAX_NAMED_PROCESSES)
+	if (tracee->session->profile->lost.blind_spots < MAX_NAMED_PROCESSES)
 		return false;
-	session__blind_spot(
-		session,
-		"The memory of some processes grew in ways that were not traced. --faults shows who touches it.");
+	diagnose_growth_in_others(tracee__about(tracee));
 	return true;
 }
 
 static void note_unexplained_growth(struct tracee *tracee)
 {
 	struct known_needs needs = needs_of(tracee);
-	double growth = unexplained_growth(&tracee->evidence->memory, &needs);
+	const struct memory_history *memory = &tracee->evidence->memory;
+	double growth = unexplained_growth(memory, &needs);
 	struct session *session = tracee->session;
-	char cause[256];
 
 	if (!growth)
 		return;
 	tracee->evidence->told_of_growth = tracee->has_results = true;
-	if (!note_among_others(session))
-		session__blind_spot(
-			session,
-			"The memory of %s (pid %d) grew by %s in %s, while the traced heaps allocated at most %s. %s --faults shows who touches it.",
-			profile__text(session->profile, tracee->profile->comm), tracee->process.pid,
-			format_rough_size(growth).text, time_traced(tracee->profile).text,
-			format_rough_size(needs.allocated + needs.collected_heap).text,
-			likely_cause(tracee, growth, cause, sizeof(cause)));
+	if (!note_among_others(tracee))
+		diagnose_growth_unexplained(
+			tracee__about(tracee),
+			profile__text(session->profile, tracee->profile->comm), growth,
+			time_traced(tracee->profile), needs.allocated + needs.collected_heap,
+			unseen_by_malloc(tracee),
+			memory->largest.mapped - memory->first.mapped < growth / 2);
 }
 
 void evidence__describe_memory(const struct tracee *tracee, struct live_facts *facts)
@@ -183,12 +171,10 @@ static void note_unfollowed_growth(struct tracee *tracee)
 	if (!live_facts__notable_growth(&facts))
 		return;
 	tracee->evidence->told_of_unfollowed_growth = true;
-	if (!note_among_others(session))
-		session__blind_spot(
-			session,
-			"The memory of %s (pid %d) grew by %s in %s, outside any heap that --live follows.",
-			profile__text(session->profile, tracee->profile->comm), tracee->process.pid,
-			format_rough_size(facts.growth).text, time_traced(tracee->profile).text);
+	if (!note_among_others(tracee))
+		diagnose_growth_unfollowed(tracee__about(tracee),
+					   profile__text(session->profile, tracee->profile->comm),
+					   facts.growth, time_traced(tracee->profile));
 }
 
 void evidence__explain_growth(struct tracee *tracee)

@@ -60,8 +60,7 @@ static void end(struct family *family, struct tracee *tracee, uint64_t time_ns)
 static void leave_out_child(struct family *family)
 {
 	if (!family->left_out_children)
-		session__note(family->session,
-			      "Child processes were left out; --children traces them too.");
+		diagnose_children_left_out(about_trace(family->session->profile));
 	family->left_out_children = true;
 }
 

@@ -13,10 +13,7 @@ void heap__recommend_injection(const struct heap *heap)
 		return;
 	tracee->was_surveyed = true;
 	if (options->could_inject(&tracee->process, &tracee->space))
-		session__note(
-			tracee->session,
-			"Process %d allocates too fast to probe every call. --inject loads a sampler into it, for closer totals and a cheap --live.",
-			tracee->process.pid);
+		diagnose_injection_advised(tracee__about(tracee));
 }
 
 void heap__explain_method(const struct heap *heap)
@@ -29,18 +26,10 @@ void heap__explain_method(const struct heap *heap)
 	    runtime->user_points || !heap->profile->samples)
 		return;
 	if (!probes->instance->could_be_wrapped)
-		session__note(
-			probes->session,
-			"%s got probes in place of the sampler library, which cannot stand in front of an allocator that is linked into the program or called by names of its own.",
-			runtime->name);
+		diagnose_sampler_cannot_wrap(probes__about(probes));
 	else if (options->injects && (probes->tracee->born_ns || !probes->tracee->is_target))
-		session__note(
-			probes->session,
-			"%s got probes in a program without the sampler library: --inject loads it only into the processes that -p names, and exec unloads it.",
-			runtime->name);
+		diagnose_sampler_not_injected(probes__about(probes));
 	else
-		session__note(
-			probes->session,
-			"%s got probes, since the sampler library was not loaded in front of it. Start the program with LD_PRELOAD=%s.",
-			runtime->name, options->sampler_library ?: SAMPLER_LIBRARY);
+		diagnose_sampler_not_loaded(probes__about(probes),
+					    options->sampler_library ?: SAMPLER_LIBRARY);
 }

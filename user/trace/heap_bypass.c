@@ -32,8 +32,6 @@ void heap__judge_bypass(struct heap *heap, uint64_t wall_ns, unsigned int spende
 	heap__stop_following(heap);
 	close_foreign_links(probes, &probes->attached);
 	close_foreign_links(probes, &probes->keepers);
-	session__note(
-		session,
-		"Process %d frees many blocks without the injected library, as through a pointer to free that it had copied. Start it with LD_PRELOAD=%s, which sees those calls at no cost.",
-		probes->tracee->process.pid, session->options->sampler_library ?: SAMPLER_LIBRARY);
+	diagnose_sampler_misses_frees(probes__about(probes),
+				      session->options->sampler_library ?: SAMPLER_LIBRARY);
 }

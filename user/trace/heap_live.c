@@ -12,20 +12,11 @@
 /* Of its samples. */
 #define NOTABLE_LOSS 0.1
 
-/* Only what would work for this allocator in this process. */
-static void note_with_cure(const struct heap *heap, const char *problem, bool budget_helps)
+/* Only if it would work for this allocator in this process. */
+static const char *library_to_advise(const struct probes *probes)
 {
-	const struct probes *probes = &heap->probes;
-	const char *library = probes->session->options->sampler_library;
-	bool can_preload = library && probes->instance->could_be_wrapped;
-
-	session__blind_spot(
-		probes->session, "%s: %s%s%s%s%s", probes->plan->runtime->name, problem,
-		can_preload
-			? " For a live heap at almost no cost, start the program with LD_PRELOAD="
-			: "",
-		can_preload ? library : "", can_preload ? " and attach again." : "",
-		budget_helps ? " --budget none follows every block, and slows the program." : "");
+	return probes->instance->could_be_wrapped ? probes->session->options->sampler_library
+						  : NULL;
 }
 
 static struct blocks *first_of_entry(const struct heap *heap)
@@ -45,10 +36,7 @@ void heap__start_following(struct heap *heap)
 	if (!probes->session->options->live)
 		return;
 	if (!live->probes.count) {
-		session__blind_spot(
-			probes->session,
-			"--live does not cover the %s heap, whose frees cannot be seen: a leak there will not be found.",
-			probes->plan->runtime->name);
+		diagnose_live_unsupported(probes__about(probes));
 	} else {
 		heap->blocks = blocks__new(first_of_entry(heap));
 		probes->set = live;
@@ -66,10 +54,7 @@ void heap__stop_following(struct heap *heap)
 	heap->blocks->first->stopped_ns = heap->blocks->first->stopped_ns ?: heap->gave_up_ns;
 	probes->set = &probes->plan->allocs;
 	WRITE_ONCE(probes->channel->follows_blocks, false);
-	note_with_cure(
-		heap,
-		"following every block did not fit the budget, so --live stopped and looks for no leaks.",
-		true);
+	diagnose_live_stopped(probes__about(probes), library_to_advise(probes));
 }
 
 bool heap__is_following(const struct heap *heap, const struct event_header *event)
@@ -88,10 +73,8 @@ static bool count_missed_frees(const struct heap *heap)
 		heap->probes.session->profile->lost.frees += blocks->missed_frees;
 	blocks->missed_frees = 0;
 	if (blocks->unfollowed_bytes > 0 && heap__method(heap) == METHOD_EVERY_CALL)
-		note_with_cure(
-			heap,
-			"some blocks cannot be followed with probes, since the call that made them was not seen to return.",
-			false);
+		diagnose_blocks_unfollowed(probes__about(&heap->probes),
+					   library_to_advise(&heap->probes));
 	return blocks->has_missed_frees || evidence__is_blind(&heap->probes);
 }
 

@@ -2,11 +2,16 @@
 
 #include <math.h>
 
-#include "gctrace/sampler_library.h"
 #include "trace/collector.h"
 #include "trace/faults.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
+
+struct about instance__about(const struct instance *instance)
+{
+	return about_runtime(instance->tracee->session->profile, instance->tracee->process.pid,
+			     instance->plan->runtime->name);
+}
 
 static double uncollected_bytes(const struct heap *heap)
 {
@@ -109,15 +114,9 @@ static struct instance *claim_sampler(struct instance *allocator)
 		if (!wants_samplers(session->options))
 			return NULL;
 		if (goes_round_wrapper(&sampler->process, &allocator->process))
-			session__note(
-				session,
-				"The program also calls %s by names of its own, and the sampler library sees none of those calls; --method every-call does.",
-				runtime->name);
+			diagnose_sampler_misses_calls(instance__about(allocator));
 		if (session->options->interval && !session->options->expects_sampler)
-			session__note(
-				session,
-				"--interval has no effect on a process that samples for itself. The sampler library takes it from " SAMPLER_INTERVAL_VARIABLE
-				" when the process starts.");
+			diagnose_interval_ignored(tracee__about(allocator->tracee));
 		adopt(sampler,
 		      plan__fit_sampler(sampler->plan, &sampler->process, &allocator->process));
 		return sampler;
@@ -187,7 +186,7 @@ void instance__start(struct instance *instance)
 		profile__add_runtime(session->profile, tracee->profile, plan->runtime->name,
 				     plan->facts.version[0] ? plan->facts.version : NULL);
 	if (plan->facts.problem[0])
-		session__note(session, "%s", plan->facts.problem);
+		diagnose_runtime_limits(instance__about(instance), plan->facts.problem);
 	if (original) {
 		lend_points(instance, original);
 		return;

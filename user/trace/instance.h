@@ -3,6 +3,8 @@
 
 #include "runtime/plan.h"
 
+#include "profile/diagnose.h"
+
 struct tracee;
 
 /* What the probes make of a heap's bytes. */
@@ -53,3 +55,4 @@ void instance__free(struct instance *instance);
 
 /* The bytes allocated by the runtime's own count, or NAN. */
 double instance__count_bytes(struct instance *instance, struct seen_bytes seen);
+struct about instance__about(const struct instance *instance);

@@ -5,7 +5,6 @@
 #include "kernel/worker_process.h"
 #include "trace/heap.h"
 #include "util/clock.h"
-#include "util/units.h"
 
 /* Less than this is spent at the start of any trace, and is not worth a warning. */
 #define NOTABLE_OVERRUN_NS (100.0 * NS_PER_MS)
@@ -242,7 +241,6 @@ static void note_broken_budget(const struct pacer *pacer)
 	double in_tracer = (double)(overhead->tracer_ns - overhead->start_ns);
 	double allowed = options->budget * credit_base_ns((double)session->profile->duration_ns,
 							  untraced_ns(overhead));
-	struct figure budget = format_percent(options->budget);
 
 	if (!options->budget)
 		return;
@@ -250,15 +248,11 @@ static void note_broken_budget(const struct pacer *pacer)
 	    in_probes > options->budget * fmax(untraced_ns(overhead),
 					       (double)session->profile->duration_ns) &&
 	    in_probes > (options->method == METHOD_BURST ? NOTABLE_OVERRUN_NS : 0))
-		session__note(session,
-			      "--method %s broke the budget of %s; --method auto keeps to it.",
-			      method_name(options->method), budget.text);
+		diagnose_method_broke_budget(about_trace(session->profile),
+					     method_name(options->method), options->budget);
 	else if (in_probes + in_tracer > allowed * NOTABLE_OVERRUN + ONE_OFF_COSTS_NS)
-		session__note(
-			session,
-			"Tracing broke the budget of %s, which allowed %s of CPU time: the allocation probes took %s, and gctrace itself %s. It cannot refuse to follow new processes, to read their files or to record pauses; to pay less, trace fewer processes.",
-			budget.text, format_duration(allowed).text, format_duration(in_probes).text,
-			format_duration(in_tracer).text);
+		diagnose_budget_broken(about_trace(session->profile), options->budget, allowed,
+				       in_probes, in_tracer);
 }
 
 void pacer__finish(struct pacer *pacer)
@@ -268,14 +262,9 @@ void pacer__finish(struct pacer *pacer)
 	find_unseen_cpu(pacer);
 	pay_for_tracer(pacer, INFINITY);
 	if (pacer->held_back_large)
-		session__note(
-			session,
-			"Bursts met blocks of %s or more too seldom to scale them up; they count as seen.",
-			format_size(LARGE_BLOCK).text);
+		diagnose_large_blocks_unscaled(about_trace(session->profile), LARGE_BLOCK);
 	if (pacer->starved)
-		session__note(
-			session,
-			"Without uprobe_multi links, probes come off too slowly for bursts to fit the budget. Use Linux 6.10 or later, or raise --budget.");
+		diagnose_bursts_too_slow(about_trace(session->profile));
 	note_broken_budget(pacer);
 }
 

@@ -23,14 +23,18 @@ static bool would_break_shadow_stack(const struct tracee *tracee)
 	       thread_has_shadow_stack(tracee->process.tid);
 }
 
+struct about probes__about(const struct probes *probes)
+{
+	return about_runtime(probes->session->profile, probes->tracee->process.pid,
+			     probes->plan->runtime->name);
+}
+
 int probes__open(struct probes *probes, struct instance *instance, const struct probe_set *set)
 {
 	struct tracee *tracee = instance->tracee;
 
 	if (set->probes.count && would_break_shadow_stack(tracee)) {
-		session__note(
-			tracee->session,
-			"A process with a shadow stack is not traced: before Linux 7.2, a probe could kill it. Start it without SHSTK in GLIBC_TUNABLES.");
+		diagnose_shadow_stack(tracee__about(tracee));
 		return -EPERM;
 	}
 	*probes = (struct probes){
@@ -43,10 +47,7 @@ int probes__open(struct probes *probes, struct instance *instance, const struct 
 		.channel = kernel__open_channel(tracee->session->kernel, probes),
 	};
 	if (!probes->channel) {
-		session__note(
-			probes->session,
-			"More than %d heaps and collectors were alive at once; the rest were not traced.",
-			MAX_CHANNELS);
+		diagnose_too_many_heaps(probes__about(probes), MAX_CHANNELS);
 		return -ENOSPC;
 	}
 	probes__locate_code(probes);
@@ -115,10 +116,7 @@ static void add_point(const struct probes *probes, struct link_request *request,
 	uint64_t cookie = kernel__cookie(probes->session->kernel, probes->channel, &probe->spec);
 
 	if (!cookie)
-		session__note(
-			probes->session,
-			"There were more than %d kinds of probe; some of %s's were not traced.",
-			MAX_PROBE_SPECS, probes->plan->runtime->name);
+		diagnose_too_many_probe_kinds(probes__about(probes), MAX_PROBE_SPECS);
 	vec_push(&request->points,
 		 (struct link_point){ probe->offset, probe->semaphore, cookie, file_fd });
 }
@@ -178,11 +176,7 @@ static struct link_request request_all(const struct probes *probes, size_t which
 void probes__note_failure(const struct probes *probes, int err)
 {
 	if (err != -ESRCH)
-		session__note(probes->session,
-			      "%s in %s is not traced: its probes could not be set (%s).",
-			      probes->plan->runtime->name, elf_file__path(probes->file),
-			      err == -EILSEQ ? "the kernel would misread an AVX instruction there"
-					     : strerror(-err));
+		diagnose_probes_failed(probes__about(probes), elf_file__path(probes->file), err);
 }
 
 /* Those of the files from `first` on. */
@@ -256,10 +250,7 @@ int probes__attach(struct probes *probes)
 
 	err = err ?: tie_to_live_thread(probes);
 	if (err == -ESRCH && process__find_thread(&probes->tracee->process))
-		session__blind_spot(
-			probes->session,
-			"%s in process %d is not traced: its first thread has exited, and the others end too fast to tie probes to.",
-			probes->plan->runtime->name, probes->tracee->process.pid);
+		diagnose_no_lasting_thread(probes__about(probes));
 	if (err) {
 		probes__note_failure(probes, err);
 		probes__detach(probes);
@@ -354,25 +345,11 @@ void probes__rehome(struct probes *probes)
 	if (!has_stopped && !(err && process__find_thread(process)))
 		return;
 	if (!probes->attached.count) {
-		evidence__mark_blind(
-			probes,
-			"the thread that its probes were tied to exited, and they could not be set on another.");
+		evidence__mark_blind(probes, diagnose_probes_not_moved);
 		return;
 	}
 	probes->missed_ns += now_ns() - probes->tracee->thread_exit_ns;
-	session__blind_spot(
-		probes->session,
-		"In process %d, a thread that the probes were tied to exited, and events were missed until they had moved to another.",
-		process->pid);
-}
-
-static void note_nonsense(struct session *session, const struct runtime_plan *plan)
-{
-	session__note(
-		session,
-		"The memory of %s %s is not laid out as gctrace expects, so some of its figures and stacks are left out.",
-		plan->runtime->name,
-		plan->facts.version[0] ? plan->facts.version : "of this version");
+	diagnose_probes_moved(tracee__about(probes->tracee));
 }
 
 double probes__collect(struct probes *probes)
@@ -389,7 +366,8 @@ double probes__collect(struct probes *probes)
 	lost->samples += probes__take(probes, lost_samples);
 	lost->impossible_requests += probes__take(probes, impossible);
 	if (probes__take(probes, nonsense))
-		note_nonsense(probes->session, speaker_for(probes)->plan);
+		diagnose_unexpected_layout(instance__about(speaker_for(probes)),
+					   speaker_for(probes)->plan->facts.version);
 	probes->tracee->probe_ns += cost;
 	return cost;
 }

@@ -1,6 +1,7 @@
 /* One set of probes in one process, with its channel: what heaps and collectors have in common. */
 #pragma once
 
+#include "profile/diagnose.h"
 #include "trace/instance.h"
 #include "trace/session.h"
 
@@ -50,6 +51,7 @@ void probes__add_point(const struct probes *probes, struct link_request *request
 int probes__attach(struct probes *probes);
 void probes__detach(struct probes *probes);
 void probes__note_failure(const struct probes *probes, int err);
+struct about probes__about(const struct probes *probes);
 
 /* A fork copies the breakpoints. This has the kernel take them out of whoever is not traced. */
 void probes__scrub_children(struct probes *probes);

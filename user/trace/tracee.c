@@ -216,18 +216,11 @@ void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t
 
 	tracee->has_forbidden_code |= !mapping.file && errno == EACCES;
 	if (!mapping.file && errno == EMFILE)
-		session__note(
-			session,
-			"gctrace has too many open files, so some libraries were not read: their allocators and collectors are not traced, and their frames have no name. Raise the limit: ulimit -n 65536.");
+		diagnose_too_many_open_files(tracee__about(tracee));
 	else if (!mapping.file && errno == EDQUOT)
-		session__note(
-			session,
-			"One user's programs and libraries are too many or too large, so some were not read: their allocators and collectors are not traced, and their frames have no name. Trace fewer of that user's processes at a time.");
+		diagnose_user_files_over_limit(tracee__about(tracee));
 	if (!address_space__add(&tracee->space, &mapping))
-		session__note(
-			session,
-			"Process %d maps code in too many places; some of its frames have no name.",
-			tracee->process.pid);
+		diagnose_too_many_mappings(tracee__about(tracee));
 	tracee->has_new_code |= code->inode != 0;
 	if (mapping.file)
 		elf_file__put(mapping.file);

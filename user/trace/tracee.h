@@ -1,6 +1,7 @@
 /* One program run by one traced process: its code, and the probes in it. An exec starts another. */
 #pragma once
 
+#include "profile/diagnose.h"
 #include "target/address_space.h"
 #include "target/process.h"
 #include "trace/omission.h"
@@ -49,6 +50,11 @@ struct tracee {
 	size_t added_stacks; /* to the profile's table */
 	double first_rss;    /* with --live */
 };
+
+static inline struct about tracee__about(const struct tracee *tracee)
+{
+	return about_process(tracee->session->profile, tracee->process.pid);
+}
 
 /* A running process. Takes over `process`. */
 struct tracee *tracee__attach(struct session *session, const struct process *process);

@@ -67,10 +67,7 @@ static bool leave_unprobed(struct instance *instance)
 		heap->bytes = heap->objects = NAN;
 		heap->coverage = 0;
 	}
-	session__blind_spot(
-		session,
-		"Neither the pauses nor the allocations of %s can be seen: with %s, the process remaps its code to anonymous huge pages, where no probe fires. Run it without that option.",
-		runtime->name, option);
+	diagnose_option_remaps_code(instance__about(instance), option);
 	return true;
 }
 
