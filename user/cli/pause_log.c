@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "profile/diagnose.h"
 #include "util/clock.h"
 #include "util/units.h"
 
@@ -85,8 +86,5 @@ void pause_log__finish(struct pause_log *log, struct profile *profile)
 		log->dropped_lines += *byte == '\n';
 	vec_free(&log->unwritten);
 	if (log->dropped_lines)
-		profile__notef(
-			profile,
-			"%s pauses are missing from the log, because its reader fell behind; the figures include them.",
-			format_count(log->dropped_lines).text);
+		diagnose_pause_log_incomplete(about_trace(profile), log->dropped_lines);
 }

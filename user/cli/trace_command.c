@@ -13,6 +13,7 @@
 #include "cli/usage.h"
 #include "inject/host.h"
 #include "inject/injection.h"
+#include "profile/diagnose.h"
 #include "target/launch.h"
 #include "trace/tracer.h"
 #include "util/clock.h"
@@ -161,13 +162,9 @@ static int launch(struct run *run, struct error *error)
 	if (err)
 		return err;
 	if (run->obstacle)
-		profile__notef(profile,
-			       "The command got probes in place of the sampler library: %s.",
-			       run->obstacle);
+		diagnose_sampler_not_preloaded(about_trace(profile), run->obstacle);
 	if (!run->launch.held)
-		profile__note(
-			profile,
-			"The command could not be held until its probes were on, so its first moments are missing.");
+		diagnose_command_not_held(about_process(profile, run->launch.pid));
 	err = tracer__add(run->tracer, run->launch.pid, error);
 	if (!err) {
 		tracer__start(run->tracer);
@@ -231,9 +228,7 @@ static void trace(struct run *run)
 		}
 	}
 	if (run->request.command && !has_work(run) && tracer__running(run->tracer))
-		profile__note(
-			profile,
-			"Tracing ended with the command, while some of its descendants ran on.");
+		diagnose_descendants_ran_on(about_trace(profile));
 	if (is_host_wide(run))
 		note_omissions(run->tracer);
 	tracer__stop(run->tracer);

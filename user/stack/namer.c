@@ -1,9 +1,11 @@
 #include "stack/namer.h"
 
+#include <errno.h>
+
 #include <inttypes.h>
 
+#include "profile/diagnose.h"
 #include "stack/demangle.h"
-#include "stack/notes.h"
 
 #define MAX_SYMBOL_SIZE 4096
 /* Longer than the profile keeps, so that it marks the cut. */
@@ -70,8 +72,8 @@ static struct named_file *named_file_of(struct namer *namer, struct elf_file *fi
 		profile__module(namer->profile, elf_file__path(file), elf_file__build_id(file));
 	elf_file__set_annex(file, ELF_ANNEX_NAMES, named, named_file__free);
 	if (elf_file__symbols_error(file))
-		note_about(namer->profile, file, "Names are missing in", "its symbol table",
-			   elf_file__symbols_error(file));
+		diagnose_symbols_unread(about_trace(namer->profile), elf_file__path(file),
+					elf_file__symbols_error(file));
 	return named;
 }
 
@@ -112,16 +114,14 @@ static size_t find_places(struct namer *namer, struct elf_file *file, struct nam
 		result = source_map__find(named->sources, address, dwarf_room(namer), places);
 		namer->dwarf_size += source_map__size(named->sources) - before;
 		if (source_map__split_error(named->sources))
-			note_about(namer->profile, file, "Inlined frames are left out of",
-				   "its split DWARF (.dwo or .dwp)",
-				   source_map__split_error(named->sources));
+			diagnose_split_dwarf_unread(about_trace(namer->profile),
+						    elf_file__path(file),
+						    source_map__split_error(named->sources));
 	}
 	if (result < 0)
-		note_about(namer->profile, file, "Lines and inlined frames are left out of",
-			   result == -E2BIG && namer->limit.inflated == DEFAULT_DWARF_INFLATED
-				   ? "without --budget none, its DWARF"
-				   : "its DWARF",
-			   result);
+		diagnose_dwarf_unread(about_trace(namer->profile), elf_file__path(file), result,
+				      result == -E2BIG &&
+					      namer->limit.inflated == DEFAULT_DWARF_INFLATED);
 	return (size_t)MAX(result, 0);
 }
 

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "profile/diagnose.h"
 #include "stack/code_names.h"
 #include "target/user_file.h"
 #include "util/clock.h"
@@ -60,15 +61,6 @@ void perf_maps__free(struct perf_maps *maps)
 		code_names__clear(&map->names);
 	vec_free(&maps->maps);
 	free(maps);
-}
-
-static void note(struct perf_maps *maps, const char *why)
-{
-	char sentence[160];
-
-	snprintf(sentence, sizeof(sentence),
-		 "Some generated code has no name: a /tmp/perf-PID.map %s.", why);
-	profile__note(maps->profile, sentence);
 }
 
 static int hex_digit(char letter)
@@ -127,19 +119,19 @@ static size_t add_lines(struct perf_map *map, const char *chunk, size_t size)
 static void keep_within_memory(struct perf_maps *maps)
 {
 	for (;;) {
-		struct code_names *largest = NULL;
+		struct perf_map *largest = NULL;
 		size_t total = 0;
 
 		vec_for_each(map, &maps->maps) {
 			total += code_names__memory(&map->names);
 			if (!largest ||
-			    code_names__memory(&map->names) > code_names__memory(largest))
-				largest = &map->names;
+			    code_names__memory(&map->names) > code_names__memory(&largest->names))
+				largest = map;
 		}
 		if (total <= MAX_MEMORY)
 			return;
-		code_names__drop_older_half(largest);
-		note(maps, "has too many entries, and the older ones were dropped");
+		code_names__drop_older_half(&largest->names);
+		diagnose_perf_map_too_many_entries(about_process(maps->profile, largest->pid));
 	}
 }
 
@@ -184,7 +176,7 @@ static void read_on(struct perf_maps *maps, struct perf_map *map, int fd, const 
 	map->written_ns = MIN((uint64_t)last_written_ns(status), now_ns());
 	if (size - map->offset > map->allowance) {
 		start_at(map, size - map->allowance);
-		note(maps, "is too large or grows too fast, and only its end was read");
+		diagnose_perf_map_too_large(about_process(maps->profile, map->pid));
 	}
 	map->allowance -= size - map->offset;
 	while (map->offset < size) {
@@ -220,11 +212,9 @@ static int open_map(struct perf_maps *maps, struct perf_map *map, const struct p
 	if (fd == -ENOENT)
 		return -1;
 	if (fd == -EINVAL || status->st_nlink > 1)
-		note(maps, "is a link or not a regular file, and was not read");
-	else if (fd == -EPERM)
-		note(maps, "belongs to another user than its process, and was not read");
-	else if (fd == -EACCES)
-		note(maps, "is root's and closed to its process's user, and was not read");
+		diagnose_perf_map_refused(about_process(maps->profile, map->pid), -EINVAL);
+	else if (fd == -EPERM || fd == -EACCES)
+		diagnose_perf_map_refused(about_process(maps->profile, map->pid), fd);
 	else if (map->offset || !is_left_over(user, status))
 		return fd;
 	if (fd >= 0)

@@ -62,9 +62,8 @@ struct faults *faults__new(struct tracee *tracee)
 	faults->first_rss = read_anon_rss(&tracee->process);
 	err = open_channel(faults);
 	if (err) {
-		session__note(tracee->session,
-			      "The new memory of some processes is not traced: %s.",
-			      err == -ENOSPC ? "there were too many at once" : strerror(-err));
+		diagnose_faults_not_traced(
+			about_process(tracee->session->profile, tracee->process.pid), err);
 		free(faults);
 		return NULL;
 	}
