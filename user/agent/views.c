@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "profile/diagnose.h"
 #include "profile/live.h"
 #include "profile/sites.h"
 #include "target/selector.h"
@@ -158,15 +159,10 @@ static void note_absences(struct viewer *viewer, const struct service *service,
 	const char *comm = profile__text(names, service->entry->comm);
 
 	if (allocator->why_absent[FIGURE_BYTES])
-		profile__blind_spot(
-			viewer->view,
-			"How much %s has allocated on the %s heap of late is not known (%s): its values here may be far too low.",
-			comm, runtime, allocator->why_absent[FIGURE_BYTES]);
+		diagnose_allocated_unknown(about_runtime(viewer->view, 0, runtime), comm,
+					   allocator->why_absent[FIGURE_BYTES]);
 	if (allocator->why_absent[FIGURE_LIVE])
-		profile__blind_spot(
-			viewer->view,
-			"The live bytes of %s on the %s heap lack the processes in which --live has stopped.",
-			comm, runtime);
+		diagnose_live_incomplete(about_runtime(viewer->view, 0, runtime), comm);
 }
 
 static void view_samples(struct viewer *viewer, const struct service *service)

@@ -6,6 +6,7 @@
 #include "cli/inputs.h"
 #include "cli/usage.h"
 #include "profile/censuses.h"
+#include "profile/diagnose.h"
 #include "profile/filter.h"
 #include "report/annotate.h"
 #include "util/hashmap.h"
@@ -182,9 +183,7 @@ static struct profile *merge_inputs(const struct request *request, const struct 
 		profile__merge(merged, profile);
 		profile__free(profile);
 		if (repeated && !profile__is_census(merged))
-			profile__note(
-				merged,
-				"Some of the recordings began at the same instant: if they are of one trace, it is counted more than once.");
+			diagnose_merged_twice(about_trace(merged));
 	}
 	if (merged)
 		profile__supersede_censuses(merged);

@@ -1,5 +1,7 @@
 #include "profile/censuses.h"
 
+#include "profile/diagnose.h"
+
 bool process_profile__is_census(const struct process_profile *process)
 {
 	return process->census && !process->pauses.count && !process->heaps.count &&
@@ -55,9 +57,7 @@ void profile__supersede_censuses(struct profile *profile)
 		}
 	}
 	if (latest.count < profile__count_censuses(profile))
-		profile__note(
-			profile,
-			"Some censuses have the same PID and program: only the latest of them counts in flame graphs, folded stacks, pprof and differences. `gctrace diff` compares two.");
+		diagnose_censuses_superseded(about_trace(profile));
 	interner__clear(&places);
 	vec_free(&latest);
 }

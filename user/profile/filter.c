@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "profile/censuses.h"
+#include "profile/diagnose.h"
 #include "profile/live.h"
 #include "profile/process.h"
 #include "profile/share.h"
@@ -273,7 +274,7 @@ static int narrow_stacks(struct profile *profile, const struct filter *filter, s
 		wanted[id] = (wanted[id] || !filter->focus.text) && !ignored[id];
 	matches = find_matches(profile, wanted);
 	if (filter->ignore.text && !find_matches(profile, ignored).kept)
-		profile__notef(profile, "No stack matches --ignore %s.", filter->ignore.text);
+		diagnose_nothing_ignored(about_trace(profile), filter->ignore.text);
 	keep_stacks(profile, wanted);
 	profile->is_filtered = true;
 	free(wanted);
@@ -353,7 +354,7 @@ static int narrow_processes(struct profile *profile, const struct filter *filter
 	if (!filter->runtimes.count)
 		return 0;
 	profile->is_filtered = true;
-	profile__note(profile, "Only the runtimes that --runtime named are kept.");
+	diagnose_runtimes_filtered(about_trace(profile));
 	if (profile->processes.count)
 		return 0;
 	error__set(error, -ESRCH, "no process matches both --pid and --runtime");
@@ -363,25 +364,17 @@ static int narrow_processes(struct profile *profile, const struct filter *filter
 static void describe_traces(struct profile *profile, const struct filter *filter)
 {
 	if (filter->focus.text || filter->ignore.text)
-		profile__notef(
-			profile,
-			"Only stacks%s%s%s%s are kept, and shares are of those. Pause counts and histograms are still those of all stacks.",
-			filter->focus.text ? " through " : "", filter->focus.text ?: "",
-			filter->ignore.text ? " not through " : "", filter->ignore.text ?: "");
+		diagnose_stacks_filtered(about_trace(profile), filter->focus.text,
+					 filter->ignore.text);
 }
 
 static void describe_censuses(struct profile *profile, const struct filter *filter)
 {
 	if (filter->since_ns || filter->until_ns)
-		profile__note(profile, "--since and --until leave a census and its series whole.");
+		diagnose_time_filter_keeps_census(about_trace(profile));
 	if (filter->focus.text || filter->ignore.text)
-		profile__notef(
-			profile,
-			"A census keeps only the types%s%s%s%s%s. Its pages, its series and the size of its heap are left out.",
-			filter->focus.text ? " that match " : "", filter->focus.text ?: "",
-			filter->focus.text && filter->ignore.text ? " and" : "",
-			filter->ignore.text ? " that do not match " : "",
-			filter->ignore.text ?: "");
+		diagnose_types_filtered(about_trace(profile), filter->focus.text,
+					filter->ignore.text);
 }
 
 int profile__filter(struct profile *profile, const struct filter *filter, struct error *error)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "profile/census.h"
+#include "profile/diagnose.h"
 #include "profile/live_verdict.h"
 #include "profile/process.h"
 #include "profile/share.h"
@@ -182,9 +183,7 @@ static void absorb_census(struct process_profile *into, const struct census *cen
 		census__shift(into->census, translation->shift_ns);
 		return;
 	}
-	profile__note(
-		translation->owner,
-		"Some censuses are left out: their processes were folded into one entry, as there were too many.");
+	diagnose_censuses_folded(about_trace(translation->owner));
 }
 
 void process_profile__absorb(struct process_profile *into, const struct process_profile *from,

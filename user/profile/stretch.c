@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "profile/diagnose.h"
 #include "profile/process.h"
 #include "util/units.h"
 
@@ -125,12 +126,9 @@ static void describe_gaps(struct profile *profile)
 {
 	uint64_t complete_from_ns = profile->timeline.complete_from_ns;
 
-	profile__notef(
-		profile,
-		"The recording does not keep each pause of this stretch, so counts and totals are lower bounds, and quantiles are not known.%s%s%s",
-		complete_from_ns ? " It keeps the longest, and all from " : "",
-		complete_from_ns ? offset_of(profile, complete_from_ns).text : "",
-		complete_from_ns ? " on." : "");
+	diagnose_time_filter_lacks_pauses(
+		about_trace(profile),
+		complete_from_ns ? offset_of(profile, complete_from_ns).text : NULL);
 }
 
 /* Histograms know no times, so they are made anew from the single pauses. */
@@ -147,16 +145,13 @@ int profile__keep_stretch(struct profile *profile, struct stretch stretch, pause
 	if (part.since_ns == whole.since_ns && part.until_ns == whole.until_ns) {
 		vec_for_each(record, records)
 			timeline__add(&profile->timeline, record);
-		profile__note(profile, "The stretch that was asked for is all of the trace.");
+		diagnose_time_filter_keeps_all(about_trace(profile));
 		return 0;
 	}
 	profile->is_filtered = true;
-	profile__notef(
-		profile,
-		"Pauses are only those from %s to %s into the trace%s. Allocations and memory have no times, and are those of all %s.",
-		offset_of(profile, part.since_ns).text, offset_of(profile, part.until_ns).text,
-		part.until_ns == whole.until_ns ? ", where it ends" : "",
-		format_duration((double)profile->duration_ns).text);
+	diagnose_time_filtered(about_trace(profile), offset_of(profile, part.since_ns).text,
+			       offset_of(profile, part.until_ns).text,
+			       part.until_ns == whole.until_ns, profile->duration_ns);
 	has_gaps = find_gaps(profile, stretch, records);
 	if (has_gaps)
 		describe_gaps(profile);

@@ -1,6 +1,7 @@
 /* A tracee's figures: its CPU time, its memory, and the totals of its heaps. */
 #include <math.h>
 
+#include "profile/diagnose.h"
 #include "target/cgroup.h"
 #include "trace/collector.h"
 #include "trace/evidence.h"
@@ -135,8 +136,9 @@ static void note_unseen_objects(struct tracee *tracee)
 			continue;
 		(*heap)->profile->leaves_out =
 			profile__label(session->profile, language->unseen_by_malloc);
-		session__note(session, "Only what reaches malloc is traced, and not %s.",
-			      language->unseen_by_malloc);
+		diagnose_only_malloc(
+			about_runtime(session->profile, tracee->process.pid, language->name),
+			language->unseen_by_malloc);
 	}
 }
 
