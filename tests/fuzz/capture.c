@@ -82,14 +82,15 @@ static void put_sample(const struct snapshot *snapshot)
 }
 
 /* One sample is kept of each stack. */
-uint32_t wrap_stack_resolver__resolve(struct stack_resolver *resolver,
-				      const struct address_space *space,
-				      const struct snapshot *snapshot)
+struct named_stack *wrap_stack_resolver__resolve(struct stack_resolver *resolver,
+						 const struct address_space *space,
+						 const struct snapshot *snapshot)
 {
-	uint32_t stack = real_stack_resolver__resolve(resolver, space, snapshot);
+	struct named_stack *stack = real_stack_resolver__resolve(resolver, space, snapshot);
+	uint64_t key = hash_bytes(stack->frames, stack->depth * sizeof(struct stack_frame *));
 
 	if (!snapshot->language || stacks.count == MAX_SAMPLES ||
-	    hashmap__insert(&stacks, stack)->value++)
+	    hashmap__insert(&stacks, key)->value++)
 		return stack;
 	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++) {
 		if (&(*runtime)->language == snapshot->language)

@@ -6,12 +6,14 @@
 
 #define PARTS 16
 
-static uint32_t resolve(struct stack_resolver *resolver, struct scene *scene,
-			struct runtime_process *instance, const struct scene_sample *sound)
+static uint32_t resolve(struct stack_resolver *resolver, struct profile *profile,
+			struct scene *scene, struct runtime_process *instance,
+			const struct scene_sample *sound)
 {
 	struct scene_sample *sample = xmemdup(sound, sizeof(*sound), sizeof(*sound));
 	struct snapshot *snapshot = &sample->snapshot;
 	const uint8_t *bytes = (const uint8_t *)(sound + 1);
+	struct named_stack *named;
 	uint32_t stack;
 
 	damage__apply(SAMPLE_SPACE, 0, sample->registers, sizeof(sample->registers));
@@ -27,7 +29,9 @@ static uint32_t resolve(struct stack_resolver *resolver, struct scene *scene,
 		snapshot->memory[i].bytes = bytes;
 		bytes += snapshot->memory[i].size;
 	}
-	stack = stack_resolver__resolve(resolver, &scene->space, snapshot);
+	named = stack_resolver__resolve(resolver, &scene->space, snapshot);
+	stack = named_stack__add(named, profile);
+	named_stack__free(named);
 	free(sample);
 	return stack;
 }
@@ -50,7 +54,7 @@ static bool play(struct scene *scene, unsigned int part)
 	if (runtime->read_allocated)
 		runtime->read_allocated(&instance, &allocated);
 	for (size_t i = part % scene->samples.count; i < scene->samples.count; i += PARTS)
-		assert(resolve(resolver, scene, &instance, scene->samples.items[i]));
+		assert(resolve(resolver, profile, scene, &instance, scene->samples.items[i]));
 	if (runtime->close)
 		runtime->close(&instance);
 	has_frames = profile->frames.count > 1;

@@ -14,6 +14,7 @@ static void resolve_from(struct stack_resolver *resolver, const struct address_s
 	uint64_t registers[REGISTER_COUNT], words[32];
 	struct snapshot snapshot = { .registers = registers,
 				     .memory[0] = { STACK, sizeof(words), (uint8_t *)words } };
+	struct named_stack *stack;
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] =
@@ -22,7 +23,9 @@ static void resolve_from(struct stack_resolver *resolver, const struct address_s
 		registers[i] = STACK + 32;
 	registers[REG_SP] = STACK;
 	registers[REG_IP] = text + size * sample / SAMPLES;
-	assert(stack_resolver__resolve(resolver, space, &snapshot));
+	stack = stack_resolver__resolve(resolver, space, &snapshot);
+	assert(stack->depth);
+	named_stack__free(stack);
 }
 
 FUZZ(input)

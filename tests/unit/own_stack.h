@@ -116,8 +116,10 @@ static inline void bench__free(struct bench *bench)
 /* Lines are shown for the library under test alone: the rest depend on how the host was built. */
 static inline const char *bench__resolve(struct bench *bench)
 {
-	const struct profile *profile = bench->profile;
-	uint32_t stack = stack_resolver__resolve(bench->resolver, &bench->space, &taken.snapshot);
+	struct profile *profile = bench->profile;
+	struct named_stack *named =
+		stack_resolver__resolve(bench->resolver, &bench->space, &taken.snapshot);
+	uint32_t stack = named_stack__add(named, profile);
 	FILE *text = fmemopen(bench->text, sizeof(bench->text), "w");
 
 	for (bench->depth = 0; stack; stack = profile__stack_at(profile, stack)->parent) {
@@ -129,6 +131,7 @@ static inline const char *bench__resolve(struct bench *bench)
 			fprintf(text, ":%u", frame->line);
 	}
 	fclose(text);
+	named_stack__free(named);
 	return bench->text;
 }
 

@@ -200,6 +200,7 @@ bool safe_points__judge(struct safe_points *points)
 
 	points->program_frames = points->start_frames = points->entry_frames = 0;
 	points->is_safe = !points->is_in_sequence;
-	stack_resolver__resolve(points->resolver, points->host->space, &snapshot);
+	named_stack__free(
+		stack_resolver__resolve(points->resolver, points->host->space, &snapshot));
 	return points->is_safe;
 }

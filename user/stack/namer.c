@@ -22,7 +22,6 @@ struct namer {
 struct named_file {
 	struct namer *namer;
 	uint64_t id;
-	uint32_t module;
 	bool was_tried;
 	struct source_map *sources; /* or NULL */
 };
@@ -68,8 +67,6 @@ static struct named_file *named_file_of(struct namer *namer, struct elf_file *fi
 	named->namer = namer;
 	namer->references++;
 	named->id = ++namer->file_count;
-	named->module =
-		profile__module(namer->profile, elf_file__path(file), elf_file__build_id(file));
 	elf_file__set_annex(file, ELF_ANNEX_NAMES, named, named_file__free);
 	if (elf_file__symbols_error(file))
 		diagnose_symbols_unread(about_trace(namer->profile), elf_file__path(file),
@@ -143,55 +140,53 @@ static void demangle_in(const struct language *language, const char *symbol, cha
 
 struct frame_list {
 	struct frame_sink sink; /* first */
-	struct namer *namer;
-	struct frame place; /* the module and address of them all */
-	uint32_t *frames;
+	struct frame_pool *pool;
+	const struct elf_file *file; /* or NULL */
+	uint64_t address;
+	const struct stack_frame **frames;
 	size_t count;
 };
 
-static uint32_t intern_frame(struct namer *namer, struct frame frame,
-			     const struct named_frame *named)
+struct stack_frame stack_frame__from(const struct named_frame *named)
 {
-	frame.name = profile__string(namer->profile, named->name);
-	frame.file = profile__string(namer->profile, named->file);
 	/* Some compilers write -1 for no line. */
-	frame.line = named->line > INT32_MAX ? 0 : named->line;
-	frame.inlined = named->inlined;
-	return profile__frame(namer->profile, &frame);
+	return (struct stack_frame){ .name = named->name,
+				     .file = named->file,
+				     .line = named->line > INT32_MAX ? 0 : named->line,
+				     .inlined = named->inlined };
 }
 
-uint32_t namer__frame(struct namer *namer, const struct named_frame *frame)
-{
-	return intern_frame(namer, (struct frame){ 0 }, frame);
-}
-
-static void add_to_list(struct frame_sink *sink, const struct named_frame *frame)
+static void add_to_list(struct frame_sink *sink, const struct named_frame *named)
 {
 	struct frame_list *list = (struct frame_list *)sink;
+	struct stack_frame frame = stack_frame__from(named);
 
+	if (list->file) {
+		frame.module = elf_file__path(list->file);
+		frame.build_id = elf_file__build_id(list->file);
+		frame.address = list->address;
+	}
 	/* Past the limit, the last place goes to the outermost. */
 	list->count -= list->count == MAX_INLINE_DEPTH;
-	list->frames[list->count++] = intern_frame(list->namer, list->place, frame);
+	list->frames[list->count++] = frame_pool__add(list->pool, frame);
 }
 
-size_t namer__generated_frames(struct namer *namer, const struct snapshot *snapshot, uint64_t ip,
-			       uint32_t frames[MAX_INLINE_DEPTH])
+size_t namer__generated_frames(struct frame_pool *pool, const struct snapshot *snapshot,
+			       uint64_t ip, const struct stack_frame *frames[MAX_INLINE_DEPTH])
 {
-	struct frame_list list = { { add_to_list }, namer, .frames = frames };
+	struct frame_list list = { { add_to_list }, pool, .frames = frames };
 
 	if (snapshot->language && snapshot->language->name_generated)
 		snapshot->language->name_generated(snapshot->context, ip, &list.sink);
 	return list.count;
 }
 
-size_t namer__frames(struct namer *namer, const struct snapshot *snapshot, struct elf_file *file,
-		     uint64_t address, uint32_t frames[MAX_INLINE_DEPTH])
+size_t namer__frames(struct namer *namer, struct frame_pool *pool, const struct snapshot *snapshot,
+		     struct elf_file *file, uint64_t address,
+		     const struct stack_frame *frames[MAX_INLINE_DEPTH])
 {
 	struct named_file *named = named_file_of(namer, file);
-	struct frame_list list = { { add_to_list },
-				   namer,
-				   { .address = address, .module = named->module },
-				   .frames = frames };
+	struct frame_list list = { { add_to_list }, pool, file, address, .frames = frames };
 	struct source_place places[MAX_INLINE_DEPTH] = { 0 };
 	char symbol[MAX_SYMBOL_SIZE], name[NAME_SIZE];
 	struct source_place *outermost;

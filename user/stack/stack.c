@@ -1,7 +1,7 @@
 /*
  * All that is known of an address, its unwind rule and its named frames, is worked out once and
- * kept as a "site". Sites belong to files rather than processes, so the 200 compilers of a build
- * share them, and a warm frame costs two lookups and a few loads.
+ * kept as a location. Locations belong to files rather than processes, so the 200 compilers of a
+ * build share them, and a warm frame costs two lookups and a few loads.
  */
 #include "stack/stack.h"
 
@@ -12,12 +12,13 @@
 #include "util/hashmap.h"
 #include "util/recoder.h"
 
-/* About 4 MiB. When there are more, all are dropped, and those in use come back. */
-#define MAX_SITES 24000
+/* The locations take about 4 MiB. Past either limit all are dropped, and those in use come back. */
+#define MAX_LOCATIONS 24000
+#define MAX_FRAME_MEMORY (8 << 20)
 #define MAX_TYPE_NAME 512
 #define MAX_WOVEN_STEPS (4 * STACK_MAX_DEPTH)
 
-struct site {
+struct location {
 	uint64_t file_id;
 	uint64_t offset;
 	uint64_t address; /* of the next instruction, as the file numbers it */
@@ -29,24 +30,27 @@ struct site {
 		CALL_ABSENT,
 	} call;
 	uint32_t frame_count;
-	uint32_t *frames; /* not until it is shown: an interpreter's own frames seldom are */
+	/* Not until it is shown: an interpreter's own frames seldom are. */
+	const struct stack_frame **frames;
 };
 
 struct stack_resolver {
-	struct profile *profile;
+	struct profile *profile; /* for diagnostics alone */
+	struct frame_pool *pool;
 	struct namer *namer;
 	struct code_scanner *scanner;
 	struct perf_maps *perf_maps;
 	struct recoder recoder;
-	struct hashmap sites;
-	const struct snapshot *snapshot;      /* that is being resolved */
-	uint32_t frames[STACK_MAX_DEPTH + 2]; /* with room for a type before, and a mark after */
+	struct hashmap locations;
+	const struct snapshot *snapshot; /* that is being resolved */
+	/* With room for a type before, and a mark after. */
+	const struct stack_frame *frames[STACK_MAX_DEPTH + 2];
 };
 
 struct stack_builder {
 	struct stack_resolver *resolver;
 	const struct address_space *space;
-	uint32_t *frames;
+	const struct stack_frame **frames;
 	size_t depth;
 };
 
@@ -54,7 +58,7 @@ struct stack_builder {
 struct cursor {
 	struct machine machine;
 	const struct mapping *mapping; /* or NULL */
-	struct site *site;	       /* NULL outside any file */
+	struct location *location;     /* NULL outside any file */
 };
 
 struct stack_resolver *stack_resolver__new(struct profile *profile)
@@ -62,6 +66,7 @@ struct stack_resolver *stack_resolver__new(struct profile *profile)
 	struct stack_resolver *resolver = xcalloc(1, sizeof(*resolver));
 
 	resolver->profile = profile;
+	resolver->pool = frame_pool__new();
 	resolver->namer = namer__new(profile);
 	resolver->scanner = code_scanner__new();
 	resolver->perf_maps = perf_maps__new(profile);
@@ -75,23 +80,24 @@ void stack_resolver__limit_dwarf(struct stack_resolver *resolver, uint64_t memor
 	namer__limit_dwarf(resolver->namer, (struct dwarf_cost){ memory, inflated });
 }
 
-static void drop_sites(struct stack_resolver *resolver)
+static void drop_locations(struct stack_resolver *resolver)
 {
-	hashmap_for_each(entry, &resolver->sites) {
-		struct site *site = entry->pointer;
+	hashmap_for_each(entry, &resolver->locations) {
+		struct location *location = entry->pointer;
 
-		rule__clear(&site->rule);
-		free(site->frames);
-		free(site);
+		rule__clear(&location->rule);
+		free(location->frames);
+		free(location);
 	}
-	hashmap__clear(&resolver->sites);
+	hashmap__clear(&resolver->locations);
+	frame_pool__put(resolver->pool);
 }
 
 void stack_resolver__free(struct stack_resolver *resolver)
 {
 	if (!resolver)
 		return;
-	drop_sites(resolver);
+	drop_locations(resolver);
 	code_scanner__free(resolver->scanner);
 	perf_maps__free(resolver->perf_maps);
 	recoder__clear(&resolver->recoder);
@@ -107,16 +113,16 @@ static void find_rule(struct stack_resolver *resolver, struct elf_file *file, ui
 }
 
 /* `address` is within the call, for a return address. */
-static struct site *make_site(struct stack_resolver *resolver, struct elf_file *file,
-			      uint64_t address, bool is_return_address)
+static struct location *make_location(struct stack_resolver *resolver, struct elf_file *file,
+				      uint64_t address, bool is_return_address)
 {
-	struct site *site = xmalloc(sizeof(*site));
+	struct location *location = xmalloc(sizeof(*location));
 
-	*site = (struct site){ .address = address + is_return_address,
-			       .has_rule = is_return_address };
+	*location = (struct location){ .address = address + is_return_address,
+				       .has_rule = is_return_address };
 	if (is_return_address)
-		find_rule(resolver, file, site->address, true, &site->rule);
-	return site;
+		find_rule(resolver, file, location->address, true, &location->rule);
+	return location;
 }
 
 static struct elf_file *file_of(const struct cursor *cursor)
@@ -124,39 +130,41 @@ static struct elf_file *file_of(const struct cursor *cursor)
 	return cursor->mapping ? cursor->mapping->file : NULL;
 }
 
-static void name_site(struct stack_resolver *resolver, const struct cursor *cursor)
+static void name_location(struct stack_resolver *resolver, const struct cursor *cursor)
 {
-	struct site *site = cursor->site;
+	struct location *location = cursor->location;
 	/* Nothing called a signal trampoline: a handler returns to its very start. */
-	bool follows_call = !cursor->machine.is_interrupted && !site->rule.is_signal_frame;
-	uint32_t frames[MAX_INLINE_DEPTH];
-	size_t count = namer__frames(resolver->namer, resolver->snapshot, file_of(cursor),
-				     site->address - follows_call, frames);
+	bool follows_call = !cursor->machine.is_interrupted && !location->rule.is_signal_frame;
+	const struct stack_frame *frames[MAX_INLINE_DEPTH];
+	size_t count = namer__frames(resolver->namer, resolver->pool, resolver->snapshot,
+				     file_of(cursor), location->address - follows_call, frames);
 
-	site->frame_count = (uint32_t)count;
-	site->frames = xmemdup(frames, count * sizeof(*frames), count * sizeof(*frames));
+	location->frame_count = (uint32_t)count;
+	location->frames = xcalloc(count, sizeof(struct stack_frame *));
+	memcpy(location->frames, frames, count * sizeof(struct stack_frame *));
 }
 
-static struct site *find_site(struct stack_resolver *resolver, struct elf_file *file,
-			      uint64_t offset, bool is_return_address)
+static struct location *find_location(struct stack_resolver *resolver, struct elf_file *file,
+				      uint64_t offset, bool is_return_address)
 {
 	uint64_t file_id = namer__file_id(resolver->namer, file);
 	uint64_t key = hash_u64(file_id) + offset * 2 + is_return_address;
-	struct site *site;
+	struct location *location;
 	uint64_t address;
 
-	/* Sites are only ever dropped all at once, so one whose key is taken can use the next. */
-	for (; (site = hashmap__pointer(&resolver->sites, key)); key += 2) {
-		if (site->file_id == file_id && site->offset == offset)
-			return site;
+	/* Locations are only ever dropped all at once, so one whose key is taken can use the next.
+	 */
+	for (; (location = hashmap__pointer(&resolver->locations, key)); key += 2) {
+		if (location->file_id == file_id && location->offset == offset)
+			return location;
 	}
 	if (!elf_file__address_of(file, offset, &address))
 		return NULL;
-	site = make_site(resolver, file, address, is_return_address);
-	site->file_id = file_id;
-	site->offset = offset;
-	hashmap__insert(&resolver->sites, key)->pointer = site;
-	return site;
+	location = make_location(resolver, file, address, is_return_address);
+	location->file_id = file_id;
+	location->offset = offset;
+	hashmap__insert(&resolver->locations, key)->pointer = location;
+	return location;
 }
 
 static void find_names(struct stack_resolver *resolver, const struct address_space *space,
@@ -169,36 +177,39 @@ static void find_names(struct stack_resolver *resolver, const struct address_spa
 	const struct mapping *mapping = address_space__find(space, ip, machine->snapshot->time_ns);
 
 	cursor->mapping = mapping;
-	cursor->site = NULL;
+	cursor->location = NULL;
 	if (mapping && mapping->file)
-		cursor->site = find_site(resolver, mapping->file,
-					 ip - mapping->start + mapping->offset, is_return_address);
+		cursor->location =
+			find_location(resolver, mapping->file,
+				      ip - mapping->start + mapping->offset, is_return_address);
 }
 
 static void locate(struct stack_resolver *resolver, const struct address_space *space,
 		   struct cursor *cursor)
 {
-	struct site *site;
+	struct location *location;
 
 	find_names(resolver, space, cursor);
-	site = cursor->site;
-	if (site && !site->has_rule) {
-		find_rule(resolver, cursor->mapping->file, site->address, false, &site->rule);
-		site->has_rule = true;
+	location = cursor->location;
+	if (location && !location->has_rule) {
+		find_rule(resolver, cursor->mapping->file, location->address, false,
+			  &location->rule);
+		location->has_rule = true;
 	}
 }
 
 /* Whether a function could really return there. */
 static bool is_plausible_caller(const struct cursor *cursor)
 {
-	struct site *site = cursor->site;
+	struct location *location = cursor->location;
 
-	if (!site)
+	if (!location)
 		return cursor->mapping && !cursor->mapping->file;
-	if (site->call == CALL_UNCHECKED)
-		site->call = code_follows_call(cursor->mapping->file, site->address) ? CALL_PRECEDES
-										     : CALL_ABSENT;
-	return site->call == CALL_PRECEDES || site->rule.is_signal_frame;
+	if (location->call == CALL_UNCHECKED)
+		location->call = code_follows_call(cursor->mapping->file, location->address)
+					 ? CALL_PRECEDES
+					 : CALL_ABSENT;
+	return location->call == CALL_PRECEDES || location->rule.is_signal_frame;
 }
 
 static bool step_by(struct stack_resolver *resolver, const struct address_space *space,
@@ -215,11 +226,11 @@ static bool is_linked(const struct cursor *cursor)
 {
 	const struct snapshot *snapshot = cursor->machine.snapshot;
 	const struct language *language = snapshot->language;
-	const struct site *site = cursor->site;
+	const struct location *location = cursor->location;
 
-	if (!site)
+	if (!location)
 		return cursor->mapping && !cursor->mapping->file;
-	return (site->rule.kind == RULE_NONE || site->rule.is_inferred) && language &&
+	return (location->rule.kind == RULE_NONE || location->rule.is_inferred) && language &&
 	       language->links_frames &&
 	       language->links_frames(snapshot->context, cursor->mapping->file);
 }
@@ -227,7 +238,7 @@ static bool is_linked(const struct cursor *cursor)
 static bool step(struct stack_resolver *resolver, const struct address_space *space,
 		 const struct cursor *callee, struct cursor *caller)
 {
-	const struct rule *rule = callee->site ? &callee->site->rule : NULL;
+	const struct rule *rule = callee->location ? &callee->location->rule : NULL;
 
 	if (rule && rule->kind != RULE_NONE && !is_linked(callee)) {
 		if (step_by(resolver, space, rule, callee, caller))
@@ -238,43 +249,41 @@ static bool step(struct stack_resolver *resolver, const struct address_space *sp
 	return callee->mapping && step_by(resolver, space, &frame_pointer_rule, callee, caller);
 }
 
-static uint32_t synthetic_frame(struct stack_resolver *resolver, const char *name)
+static const struct stack_frame *bare_frame(struct stack_resolver *resolver, const char *name)
 {
-	struct frame frame = { .name = profile__label(resolver->profile, name) };
-
-	return profile__frame(resolver->profile, &frame);
+	return frame_pool__add(resolver->pool, (struct stack_frame){ .name = name });
 }
 
-static bool add_frames(struct stack_builder *builder, const uint32_t *frames, size_t count)
+static bool add_frames(struct stack_builder *builder, const struct stack_frame *const *frames,
+		       size_t count)
 {
 	size_t fitting = MIN(count, STACK_MAX_DEPTH - builder->depth);
 
-	memcpy(builder->frames + builder->depth, frames, fitting * sizeof(*frames));
+	memcpy(builder->frames + builder->depth, frames, fitting * sizeof(struct stack_frame *));
 	builder->depth += fitting;
 	return fitting == count;
 }
 
-static uint32_t frame_by_perf_map(struct stack_resolver *resolver, uint64_t ip)
+static const struct stack_frame *frame_by_perf_map(struct stack_resolver *resolver, uint64_t ip)
 {
 	const struct perf_map_user *jit = &resolver->snapshot->jit;
 	const char *name = jit->process ? perf_maps__find(resolver->perf_maps, jit, ip) : NULL;
 
-	return name ? namer__frame(resolver->namer, &(struct named_frame){ .name = name })
-		    : synthetic_frame(resolver, UNKNOWN_FRAME_NAME);
+	return bare_frame(resolver, name ?: UNKNOWN_FRAME_NAME);
 }
 
 static bool add_cursor(struct stack_builder *builder, const struct cursor *cursor)
 {
 	uint64_t ip = cursor->machine.registers[REG_IP] - !cursor->machine.is_interrupted;
 	struct stack_resolver *resolver = builder->resolver;
-	uint32_t frames[MAX_INLINE_DEPTH];
+	const struct stack_frame *frames[MAX_INLINE_DEPTH];
 	size_t count;
 
-	if (cursor->site && !cursor->site->frames)
-		name_site(resolver, cursor);
-	if (cursor->site)
-		return add_frames(builder, cursor->site->frames, cursor->site->frame_count);
-	count = namer__generated_frames(resolver->namer, resolver->snapshot, ip, frames);
+	if (cursor->location && !cursor->location->frames)
+		name_location(resolver, cursor);
+	if (cursor->location)
+		return add_frames(builder, cursor->location->frames, cursor->location->frame_count);
+	count = namer__generated_frames(resolver->pool, resolver->snapshot, ip, frames);
 	if (!count)
 		frames[count++] = frame_by_perf_map(resolver, ip);
 	return add_frames(builder, frames, count);
@@ -282,9 +291,10 @@ static bool add_cursor(struct stack_builder *builder, const struct cursor *curso
 
 bool stack_builder__add(struct stack_builder *builder, const struct named_frame *frame)
 {
-	uint32_t id = namer__frame(builder->resolver->namer, frame);
+	const struct stack_frame *added =
+		frame_pool__add(builder->resolver->pool, stack_frame__from(frame));
 
-	return add_frames(builder, &id, 1);
+	return add_frames(builder, &added, 1);
 }
 
 struct recoder *stack_builder__recoder(struct stack_builder *builder)
@@ -315,15 +325,17 @@ bool stack_builder__weave(struct stack_builder *builder,
 	memcpy(at.machine.registers, resolver->snapshot->registers, sizeof(at.machine.registers));
 	locate(resolver, builder->space, &at);
 	for (int steps = 0; steps < MAX_WOVEN_STEPS; steps++, at = caller) {
-		bool is_root = at.site && at.site->rule.kind == RULE_ROOT && !is_linked(&at);
+		bool is_root =
+			at.location && at.location->rule.kind == RULE_ROOT && !is_linked(&at);
 		bool has_caller = !is_root && step(resolver, builder->space, &at, &caller);
 		struct native_frame frame = {
 			.file = file_of(&at),
 			.is_linked = is_linked(&at),
-			.is_guessed = !at.site || at.site->rule.kind == RULE_NONE ||
-				      at.site->rule.is_inferred,
+			.is_guessed = !at.location || at.location->rule.kind == RULE_NONE ||
+				      at.location->rule.is_inferred,
 			.ip = at.machine.registers[REG_IP],
-			.address = at.site ? at.site->address - !at.machine.is_interrupted : 0,
+			.address =
+				at.location ? at.location->address - !at.machine.is_interrupted : 0,
 			.stack_start = at.machine.registers[REG_SP],
 			.stack_end = has_caller ? caller.machine.registers[REG_SP] : 0,
 		};
@@ -368,7 +380,7 @@ static bool unwind(struct stack_builder *builder, uint64_t ip,
 		if (at->machine.registers[REG_IP] == ip)
 			ip = 0;
 		if ((is_last && is_last(context, at->machine.registers)) ||
-		    (at->site && at->site->rule.kind == RULE_ROOT))
+		    (at->location && at->location->rule.kind == RULE_ROOT))
 			return true;
 		if (!step(resolver, builder->space, callee, spare))
 			break;
@@ -400,66 +412,59 @@ static void lead_with_type(struct stack_builder *builder)
 {
 	const struct snapshot *snapshot = builder->resolver->snapshot;
 	const struct language *language = snapshot->language;
-	struct profile *profile = builder->resolver->profile;
-	struct frame type = { .is_type = true };
 	char name[MAX_TYPE_NAME] = "";
+	struct stack_frame type = { .is_type = true };
 
-	while (language->is_internal && builder->depth > 1 && builder->frames[0] &&
-	       language->is_internal(profile__text(
-		       profile, profile__frame_at(profile, builder->frames[0])->name))) {
+	while (language->is_internal && builder->depth > 1 &&
+	       language->is_internal(builder->frames[0]->name)) {
 		builder->frames++;
 		builder->depth--;
 	}
 	if (language->name_type)
 		language->name_type(snapshot->context, snapshot, name, sizeof(name));
-	type.name = profile__string(profile, name[0] ? name : UNKNOWN_FRAME_NAME);
-	*--builder->frames = profile__frame(profile, &type);
+	type.name = name[0] ? name : UNKNOWN_FRAME_NAME;
+	*--builder->frames = frame_pool__add(builder->resolver->pool, type);
 	builder->depth++;
-}
-
-static bool ends_in(const struct stack_builder *builder, const char *function)
-{
-	const struct profile *profile = builder->resolver->profile;
-	uint32_t last = builder->depth ? builder->frames[builder->depth - 1] : 0;
-
-	return last &&
-	       !strcmp(profile__text(profile, profile__frame_at(profile, last)->name), function);
 }
 
 static void unwrap(struct stack_builder *builder)
 {
-	const struct profile *profile = builder->resolver->profile;
-
-	while (builder->depth > 1 && builder->frames[0] && builder->frames[1] &&
-	       profile__frame_at(profile, builder->frames[0])->module ==
-		       profile__frame_at(profile, builder->frames[1])->module) {
+	while (builder->depth > 1 && builder->frames[0]->module == builder->frames[1]->module) {
 		builder->frames++;
 		builder->depth--;
 	}
 }
 
-uint32_t stack_resolver__resolve(struct stack_resolver *resolver, const struct address_space *space,
-				 const struct snapshot *snapshot)
+struct named_stack *stack_resolver__resolve(struct stack_resolver *resolver,
+					    const struct address_space *space,
+					    const struct snapshot *snapshot)
 {
 	struct stack_builder builder = { resolver, space, resolver->frames + 1, 0 };
 	const struct language *language = snapshot->language;
+	struct named_stack *stack;
 	bool is_whole;
 
-	if (resolver->sites.count > MAX_SITES)
-		drop_sites(resolver);
+	if (resolver->locations.count > MAX_LOCATIONS ||
+	    frame_pool__memory(resolver->pool) > MAX_FRAME_MEMORY) {
+		drop_locations(resolver);
+		resolver->pool = frame_pool__new();
+	}
 	resolver->snapshot = snapshot;
 	is_whole = language && language->walk
 			   ? language->walk(snapshot->context, snapshot, &builder)
 			   : stack_builder__unwind(&builder);
-	if (!is_whole && language && language->root_function)
-		is_whole = ends_in(&builder, language->root_function);
-	if (!is_whole || !builder.depth) {
-		builder.frames[builder.depth++] = synthetic_frame(resolver, TRUNCATED_FRAME_NAME);
-		resolver->profile->lost.truncated_stacks++;
-	}
+	if (!builder.depth)
+		is_whole = false;
+	else if (language && language->root_function)
+		is_whole |=
+			!strcmp(builder.frames[builder.depth - 1]->name, language->root_function);
+	if (!is_whole)
+		builder.frames[builder.depth++] = bare_frame(resolver, TRUNCATED_FRAME_NAME);
 	if (snapshot->in_wrapper)
 		unwrap(&builder);
 	if (language && snapshot->is_own_block)
 		lead_with_type(&builder);
-	return profile__stack(resolver->profile, builder.frames, builder.depth);
+	stack = named_stack__new(resolver->pool, builder.frames, builder.depth);
+	stack->is_truncated = !is_whole;
+	return stack;
 }

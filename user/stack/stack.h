@@ -1,4 +1,4 @@
-/* Turns a thread's registers and a copy of its stack into a named stack of the profile. */
+/* Turns a thread's registers and a copy of its stack into a named stack. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,8 +6,8 @@
 
 #include "gctrace/frame_notes.h"
 #include "gctrace/reading.h"
-#include "profile/profile.h"
 #include "stack/language.h"
+#include "stack/named_stack.h"
 #include "stack/perf_map.h"
 #include "target/address_space.h"
 
@@ -54,7 +54,10 @@ bool snapshot__load(const struct snapshot *snapshot, uint64_t address, uint64_t 
 
 struct stack_resolver;
 
-/* It and the files that it has seen may be freed in either order. */
+/*
+ * Nothing but its diagnostics goes into the profile. It, the files that it has seen and the stacks
+ * that it has made may be freed in any order.
+ */
 struct stack_resolver *stack_resolver__new(struct profile *profile);
 void stack_resolver__free(struct stack_resolver *resolver);
 
@@ -65,9 +68,7 @@ void stack_resolver__free(struct stack_resolver *resolver);
 void stack_resolver__limit_dwarf(struct stack_resolver *resolver, uint64_t memory,
 				 uint64_t inflated);
 
-/*
- * A stack that stops short of its thread's root gets TRUNCATED_FRAME_NAME for a root, and is
- * counted in the profile's losses.
- */
-uint32_t stack_resolver__resolve(struct stack_resolver *resolver, const struct address_space *space,
-				 const struct snapshot *snapshot);
+/* The caller frees the stack. */
+struct named_stack *stack_resolver__resolve(struct stack_resolver *resolver,
+					    const struct address_space *space,
+					    const struct snapshot *snapshot);

@@ -382,6 +382,7 @@ uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event 
 	const uint8_t *bytes = (const uint8_t *)(sample + 1);
 	struct instance *speaker = speaker_for(probes);
 	uint64_t began_ns = now_ns();
+	struct named_stack *named;
 	uint32_t stack;
 	struct snapshot snapshot = {
 		.time_ns = sample->header.time_ns,
@@ -407,8 +408,10 @@ uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event 
 					      sample->stacks[i].pages * SNAPSHOT_PAGE, bytes };
 		bytes += snapshot.memory[i].size;
 	}
-	stack = stack_resolver__resolve(probes->session->resolver, &probes->tracee->space,
+	named = stack_resolver__resolve(probes->session->resolver, &probes->tracee->space,
 					&snapshot);
+	stack = named_stack__add(named, probes->session->profile);
+	named_stack__free(named);
 	probes->stack_ns =
 		probes->stack_ns * STACK_TIME_MEMORY +
 		(double)MIN(now_ns() - began_ns, MAX_STACK_TIME_NS) * (1 - STACK_TIME_MEMORY);

@@ -62,5 +62,4 @@ void renew_stacks(struct family *family)
 	profile__swap_tables(profile, copier.into);
 	profile__free(copier.into);
 	copier__clear(&copier);
-	session__renew_resolver(session);
 }
