@@ -6,8 +6,8 @@
 #pragma once
 
 #include "agent/attic.h"
-#include "profile/copier.h"
 #include "profile/growth.h"
+#include "profile/process.h"
 #include "trace/session.h"
 #include "util/clock.h"
 #include "util/hashmap.h"

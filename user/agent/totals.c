@@ -44,7 +44,7 @@ void account__add_totals(const struct account *account, struct copier *from_trac
 				(struct weight){ .amount = fmax(heap->bytes, heap->bytes_low) });
 		vec_push(&part.heaps, heap);
 	}
-	copier__absorb(from_tracer, sum, &part);
+	process_profile__absorb(sum, &part, from_tracer);
 	vec_for_each(heap, &part.heaps)
 		site_table__clear(&(*heap)->sites);
 	vec_free(&part.heaps);

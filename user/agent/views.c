@@ -96,7 +96,7 @@ static void view_meter(struct viewer *viewer, const struct service *service,
 	take_totals_from_sites(&heap);
 	if (meter->has_only_shares)
 		heap.bytes = heap.objects = NAN;
-	copier__process(&viewer->from_books, &shell);
+	process_profile__copy(&shell, &viewer->from_books);
 	if (has_past)
 		site_table__clear(&heap.sites);
 }
@@ -144,7 +144,7 @@ static void view_live(struct viewer *viewer, const struct service *service)
 		vec_for_each(heap, &account->process->heaps) {
 			if (!(*heap)->live || (*heap)->live->given_up_ns)
 				continue;
-			entry = entry ?: copier__process(&viewer->from_books, &shell);
+			entry = entry ?: process_profile__copy(&shell, &viewer->from_books);
 			add_live(viewer, entry, *heap);
 		}
 	}
@@ -194,13 +194,13 @@ static void view_single_pauses(struct viewer *viewer, const struct service *serv
 
 	entry->longest.count = 0;
 	vec_for_each(worst, &service->worst) {
-		struct pause_record record = copier__pause(&viewer->from_books, worst, entry);
+		struct pause_record record = pause_record__copy(worst, entry, &viewer->from_books);
 
 		process_profile__rank_pause(entry, &record);
 		timeline__add(timeline, &record);
 	}
 	vec_for_each(latest, &service->latest.recent) {
-		struct pause_record record = copier__pause(&viewer->from_books, latest, entry);
+		struct pause_record record = pause_record__copy(latest, entry, &viewer->from_books);
 
 		if (is_among_worst(service, latest))
 			continue;
@@ -241,7 +241,7 @@ static void view_heaps(struct viewer *viewer, const struct service *service,
 	struct process_profile *sum = process_profile__new(STRING_NONE);
 
 	if (service->departed->instances)
-		copier__absorb(&viewer->from_books, sum, service->departed);
+		process_profile__absorb(sum, service->departed, &viewer->from_books);
 	sum->memory = (struct memory_use){ 0 };
 	hashmap_for_each(item, &viewer->books->accounts) {
 		const struct account *account = item->pointer;
@@ -265,7 +265,7 @@ static void view_heaps(struct viewer *viewer, const struct service *service,
 
 static void view_service(struct viewer *viewer, const struct service *service)
 {
-	struct process_profile *entry = copier__process(&viewer->from_books, service->entry);
+	struct process_profile *entry = process_profile__copy(service->entry, &viewer->from_books);
 
 	entry->stopped_ns = service->stopped_ns;
 	entry->coverage.worst = service->crowding;
@@ -283,7 +283,7 @@ static void view_process(struct viewer *viewer)
 		if ((*process)->pid != viewer->query->pid || (*process)->end_ns ||
 		    !is_wanted(viewer, traced, *process))
 			continue;
-		entry = copier__process(&viewer->from_tracer, *process);
+		entry = process_profile__copy(*process, &viewer->from_tracer);
 		vec_for_each(record, &entry->longest)
 			timeline__add(&viewer->view->timeline, record);
 		vec_for_each(kind, &entry->pauses)

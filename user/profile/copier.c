@@ -1,14 +1,15 @@
 #include "profile/copier.h"
 
-#include "profile/census.h"
-#include "profile/live.h"
-#include "profile/sites.h"
-
 void copier__clear(struct copier *copier)
 {
 	vec_free(&copier->strings);
 	vec_free(&copier->frames);
 	vec_free(&copier->stacks);
+}
+
+static bool keeps_numbers(const struct copier *copier)
+{
+	return !copier->into || copier->into == copier->from;
 }
 
 static uint32_t *slot(renumbering *numbers, uint32_t id)
@@ -30,7 +31,8 @@ static uint32_t copy_string(struct copier *copier, uint32_t string,
 
 uint32_t copier__string(struct copier *copier, uint32_t string)
 {
-	return copy_string(copier, string, profile__label);
+	return !string || keeps_numbers(copier) ? string
+						: copy_string(copier, string, profile__label);
 }
 
 /* 0 when the table is full. */
@@ -101,7 +103,7 @@ uint32_t copier__stack(struct copier *copier, uint32_t stack)
 {
 	bool is_whole;
 
-	return descend(copier, stack, &is_whole, add_step);
+	return keeps_numbers(copier) ? stack : descend(copier, stack, &is_whole, add_step);
 }
 
 uint32_t copier__known_part(struct copier *copier, uint32_t stack, bool *is_whole)
@@ -109,108 +111,28 @@ uint32_t copier__known_part(struct copier *copier, uint32_t stack, bool *is_whol
 	return descend(copier, stack, is_whole, find_step);
 }
 
-static void for_each_label(struct copier *copier, struct process_profile *process,
-			   void (*act)(struct copier *copier, uint32_t *label))
-{
-	act(copier, &process->comm);
-	for (int i = 0; i < WHERE_COUNT; i++)
-		act(copier, &process->where.names[i]);
-	vec_for_each(runtime, &process->runtimes) {
-		act(copier, &runtime->name);
-		act(copier, &runtime->version);
-	}
-	vec_for_each(heap, &process->heaps) {
-		act(copier, &(*heap)->runtime);
-		act(copier, &(*heap)->leaves_out);
-	}
-	vec_for_each(kind, &process->pauses) {
-		act(copier, &(*kind)->runtime);
-		act(copier, &(*kind)->kind);
-	}
-}
-
-static void copy_label(struct copier *copier, uint32_t *label)
-{
-	copier__string(copier, *label);
-}
-
-static void renumber_label(struct copier *copier, uint32_t *label)
+static void relabel(struct copier *copier, uint32_t *label)
 {
 	*label = copier__string(copier, *label);
 }
 
 void copier__relabel(struct copier *copier, struct process_profile *process)
 {
-	struct census *census = process->census;
-
-	for_each_label(copier, process, renumber_label);
-	if (census)
-		process->census = census__copy(census, copier->from, copier->into);
-	census__free(census);
-}
-
-static void copy_sites(struct copier *copier, const struct site_table *table)
-{
-	struct site_iter sites = site_table__sites(table);
-	struct site site;
-
-	while (site_iter__next(&sites, &site))
-		copier__stack(copier, site.stack);
-}
-
-static void copy_heap(struct copier *copier, const struct heap_profile *heap)
-{
-	copy_sites(copier, &heap->sites);
-	for (int table = 0; heap->live && table < LIVE_TABLE_COUNT; table++)
-		copy_sites(copier, &heap->live->tables[table]);
-}
-
-/* Of what has been copied so far. */
-static struct translation translation_of(struct copier *copier)
-{
-	copier__string(copier, STRING_NONE);
-	for (uint32_t stack = STACK_NONE; stack <= STACK_UNSAMPLED; stack++)
-		copier__stack(copier, stack);
-	return (struct translation){ copier->from, copier->into, copier->strings.items,
-				     copier->stacks.items, 0 };
-}
-
-void copier__absorb(struct copier *copier, struct process_profile *into,
-		    const struct process_profile *from)
-{
-	struct translation translation;
-
-	for_each_label(copier, (struct process_profile *)from, copy_label);
-	vec_for_each(heap, &from->heaps)
-		copy_heap(copier, *heap);
-	if (from->faults)
-		copy_heap(copier, &from->faults->touched);
-	vec_for_each(kind, &from->pauses)
-		copy_sites(copier, &(*kind)->sites);
-	vec_for_each(record, &from->longest)
-		copier__stack(copier, record->stack);
-	translation = translation_of(copier);
-	process_profile__absorb(into, from, &translation);
-}
-
-struct process_profile *copier__process(struct copier *copier, const struct process_profile *from)
-{
-	struct process_profile *copy = process_profile__new(copier__string(copier, from->comm));
-
-	copy->pid = from->pid;
-	vec_push(&copier->into->processes, copy);
-	copier__absorb(copier, copy, from);
-	return copy;
-}
-
-struct pause_record copier__pause(struct copier *copier, const struct pause_record *record,
-				  struct process_profile *into)
-{
-	struct translation translation;
-
-	copier__stack(copier, record->stack);
-	translation = translation_of(copier);
-	return pause_record__translate(record, into, &translation);
+	relabel(copier, &process->comm);
+	for (int i = 0; i < WHERE_COUNT; i++)
+		relabel(copier, &process->where.names[i]);
+	vec_for_each(runtime, &process->runtimes) {
+		relabel(copier, &runtime->name);
+		relabel(copier, &runtime->version);
+	}
+	vec_for_each(heap, &process->heaps) {
+		relabel(copier, &(*heap)->runtime);
+		relabel(copier, &(*heap)->leaves_out);
+	}
+	vec_for_each(kind, &process->pauses) {
+		relabel(copier, &(*kind)->runtime);
+		relabel(copier, &(*kind)->kind);
+	}
 }
 
 void copier__heading(struct copier *copier)

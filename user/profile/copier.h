@@ -1,14 +1,19 @@
-/* Brings strings and stacks from one profile into another: only those asked for, and each once. */
+/*
+ * Brings strings and stacks from one profile into another by their content: only those asked for,
+ * and each once.
+ */
 #pragma once
 
-#include "profile/process.h"
+#include "profile/profile.h"
 
 typedef VEC(uint32_t) renumbering;
 
-/* The source may grow meanwhile. Both profiles must be on one clock. */
+/* The source may grow meanwhile. */
 struct copier {
 	const struct profile *from;
+	/* Whose limits apply. With `from` itself, or NULL for no limits, numbers stay the same. */
 	struct profile *into;
+	uint64_t shift_ns; /* from the one's clock to the other's */
 	/* 0 for what has not been copied. */
 	renumbering strings;
 	renumbering frames;
@@ -23,14 +28,5 @@ uint32_t copier__stack(struct copier *copier, uint32_t stack);
 uint32_t copier__known_part(struct copier *copier, uint32_t stack, bool *is_whole);
 /* Renumbers an entry's strings in place, for when the profiles are to swap their tables. */
 void copier__relabel(struct copier *copier, struct process_profile *process);
-
-/* Adds all that is known of a process to an entry of the other profile's. */
-void copier__absorb(struct copier *copier, struct process_profile *into,
-		    const struct process_profile *from);
-/* The same, to a new entry. */
-struct process_profile *copier__process(struct copier *copier, const struct process_profile *from);
-/* A pause, as one of an entry that has absorbed its process. */
-struct pause_record copier__pause(struct copier *copier, const struct pause_record *record,
-				  struct process_profile *into);
 /* The start, the duration, the losses, the overhead and the notes. */
 void copier__heading(struct copier *copier);

@@ -8,28 +8,23 @@
 #include "profile/share.h"
 #include "util/hashmap.h"
 
-static uint32_t renumber(const uint32_t *numbers, uint32_t id)
-{
-	return numbers ? numbers[id] : id;
-}
-
 static void add_to(uint64_t *sum, uint64_t more)
 {
 	*sum = saturating_add(*sum, more);
 }
 
 /* Weights are fitted to their own totals first: a sample means more in one process than another. */
-static void absorb_sites(struct site_table *into, struct site_iter from,
-			 const struct translation *translation)
+static void absorb_sites(struct site_table *into, struct site_iter from, struct copier *copier,
+			 struct profile *owner)
 {
 	struct site site;
 
 	while (site_iter__next(&from, &site)) {
-		uint32_t stack = renumber(translation->stacks, site.stack);
+		uint32_t stack = copier__stack(copier, site.stack);
 
-		if (stack == STACK_OVERFLOW && site.stack != STACK_OVERFLOW && translation->owner)
-			add_to(&translation->owner->lost.overflowed_samples, site.weight.samples);
-		site_table__add(into, translation->owner, stack, site.weight);
+		if (stack == STACK_OVERFLOW && site.stack != STACK_OVERFLOW && owner)
+			add_to(&owner->lost.overflowed_samples, site.weight.samples);
+		site_table__add(into, owner, stack, site.weight);
 	}
 }
 
@@ -46,9 +41,8 @@ static int roughness(enum method method)
 }
 
 static void absorb_live(struct live_profile *into, const struct live_profile *from, bool is_first,
-			const struct translation *translation)
+			struct copier *copier)
 {
-	struct translation unbounded = *translation;
 	bool is_alone = !into->peak_bytes;
 
 	live_profile__absorb_verdict(into, from, is_first);
@@ -58,35 +52,30 @@ static void absorb_live(struct live_profile *into, const struct live_profile *fr
 	into->peak_bytes += from->peak_bytes;
 	into->unfollowed_bytes += from->unfollowed_bytes;
 	into->given_up_ns =
-		from->given_up_ns ? from->given_up_ns + translation->shift_ns : into->given_up_ns;
+		from->given_up_ns ? from->given_up_ns + copier->shift_ns : into->given_up_ns;
 	for (int class = 0; class < LIFETIME_CLASSES; class ++)
 		into->freed_bytes[class] += from->freed_bytes[class];
 	/* These have no stack that the heap's own table lacks, and that one is bounded. */
-	unbounded.owner = NULL;
 	for (int table = 0; table < LIVE_TABLE_COUNT; table++)
-		absorb_sites(&into->tables[table], site_table__sites(&from->tables[table]),
-			     &unbounded);
+		absorb_sites(&into->tables[table], site_table__sites(&from->tables[table]), copier,
+			     NULL);
 	/* Levels over time are those of one process. */
-	into->peak_ns = is_alone ? from->peak_ns + translation->shift_ns : 0;
+	into->peak_ns = is_alone ? from->peak_ns + copier->shift_ns : 0;
 	series__copy(&into->series, is_alone ? &from->series : &(time_series){ 0 },
-		     translation->shift_ns);
+		     copier->shift_ns);
 }
 
-/* (Σw)² / Σw² of the samples of both; 0 if either does not know its own. */
+/* 0 if either has samples, and does not know what they are worth. */
 static void pool_samples(struct heap_profile *into, const struct heap_profile *from)
 {
-	double before = into->pooled_bytes;
-	double more = site_iter__sampled(heap_profile__sites(from)).amount;
+	double sampled = site_iter__sampled(heap_profile__sites(from)).amount;
 
-	into->pooled_bytes += more;
-	if (!into->samples)
-		into->effective_samples = from->effective_samples;
-	else if (from->samples && !from->effective_samples)
+	if ((into->samples && !into->effective_samples) ||
+	    (from->samples && !from->effective_samples))
 		into->effective_samples = 0;
-	else if (from->samples && into->effective_samples && more > 0)
-		into->effective_samples =
-			pow(before + more, 2) / (pow(before, 2) / into->effective_samples +
-						 pow(more, 2) / from->effective_samples);
+	else
+		heap_profile__pool_samples(into, from->effective_samples,
+					   sampled ?: heap_profile__level(from));
 }
 
 /* Each counts for as long as its processes were traced. */
@@ -98,14 +87,14 @@ static double pooled_coverage(double a, uint64_t a_ns, double b, uint64_t b_ns)
 }
 
 static void absorb_heap(struct heap_profile *into, const struct heap_profile *from,
-			const struct translation *translation)
+			struct copier *copier)
 {
 	struct range total = heap_profile__total(from);
 	bool had_live = into->live;
 	bool any_unfollowed = (!had_live && into->bytes != 0) || (!from->live && from->bytes != 0);
 
 	pool_samples(into, from);
-	into->leaves_out = into->leaves_out ?: renumber(translation->strings, from->leaves_out);
+	into->leaves_out = into->leaves_out ?: copier__string(copier, from->leaves_out);
 	if (roughness(from->method) > roughness(into->method))
 		into->method = from->method;
 	into->estimated |= from->estimated;
@@ -116,23 +105,23 @@ static void absorb_heap(struct heap_profile *into, const struct heap_profile *fr
 	into->bytes_high += total.high;
 	add_to(&into->windows, from->windows);
 	add_to(&into->samples, from->samples);
-	absorb_sites(&into->sites, heap_profile__sites(from), translation);
+	absorb_sites(&into->sites, heap_profile__sites(from), copier, copier->into);
 	if (from->live)
-		absorb_live(heap_profile__live(into), from->live, !had_live, translation);
+		absorb_live(heap_profile__live(into), from->live, !had_live, copier);
 	/* An all-clear for some of the processes is none for them all. */
 	if (any_unfollowed && into->live && into->live->verdict == LIVE_CLEAR)
 		into->live->verdict = LIVE_GAPS;
 }
 
 static struct pause_profile *kind_in(struct process_profile *into, const struct pause_profile *kind,
-				     const struct translation *translation)
+				     struct copier *copier)
 {
-	return process_profile__kind(into, renumber(translation->strings, kind->runtime),
-				     renumber(translation->strings, kind->kind), kind->is_gc);
+	return process_profile__kind(into, copier__string(copier, kind->runtime),
+				     copier__string(copier, kind->kind), kind->is_gc);
 }
 
 static void absorb_pauses(struct pause_profile *into, const struct pause_profile *from,
-			  const struct translation *translation)
+			  struct copier *copier)
 {
 	if (from->lengths.count) {
 		into->copied_bytes =
@@ -146,18 +135,17 @@ static void absorb_pauses(struct pause_profile *into, const struct pause_profile
 	}
 	into->has_some_sites |= from->has_some_sites;
 	histogram__merge(&into->lengths, &from->lengths);
-	absorb_sites(&into->sites, pause_profile__sites(from), translation);
+	absorb_sites(&into->sites, pause_profile__sites(from), copier, copier->into);
 }
 
-struct pause_record pause_record__translate(const struct pause_record *record,
-					    struct process_profile *into,
-					    const struct translation *translation)
+struct pause_record pause_record__copy(const struct pause_record *record,
+				       struct process_profile *into, struct copier *copier)
 {
 	struct pause_record result = *record;
 
-	result.start_ns += translation->shift_ns;
-	result.kind = kind_in(into, record->kind, translation);
-	result.stack = renumber(translation->stacks, record->stack);
+	result.start_ns += copier->shift_ns;
+	result.kind = kind_in(into, record->kind, copier);
+	result.stack = copier__stack(copier, record->stack);
 	return result;
 }
 
@@ -172,37 +160,36 @@ static void absorb_series(time_series *into, const time_series *from, bool is_fi
 
 /* So is a census. */
 static void absorb_census(struct process_profile *into, const struct census *census, bool is_first,
-			  const struct translation *translation)
+			  struct copier *copier)
 {
-	if (!translation->owner || (!census && !into->census))
+	if (!copier->into || (!census && !into->census))
 		return;
 	census__free(into->census);
 	into->census = NULL;
 	if (census && is_first) {
-		into->census = census__copy(census, translation->source, translation->owner);
-		census__shift(into->census, translation->shift_ns);
+		into->census = census__copy(census, copier->from, copier->into);
+		census__shift(into->census, copier->shift_ns);
 		return;
 	}
-	diagnose_censuses_folded(about_trace(translation->owner));
+	diagnose_censuses_folded(about_trace(copier->into));
 }
 
 void process_profile__absorb(struct process_profile *into, const struct process_profile *from,
-			     const struct translation *translation)
+			     struct copier *copier)
 {
 	bool is_first = !into->instances;
 	uint64_t earlier_ns = into->traced_ns;
-	uint64_t traced_ns = process_profile__traced_ns(from, translation->source);
-	uint64_t start_ns = from->start_ns + translation->shift_ns;
-	uint64_t end_ns =
-		process_profile__end_ns(from, translation->source) + translation->shift_ns;
+	uint64_t traced_ns = process_profile__traced_ns(from, copier->from);
+	uint64_t start_ns = from->start_ns + copier->shift_ns;
+	uint64_t end_ns = process_profile__end_ns(from, copier->from) + copier->shift_ns;
 
 	for (int i = 0; i < WHERE_COUNT; i++) {
-		uint32_t name = renumber(translation->strings, from->where.names[i]);
+		uint32_t name = copier__string(copier, from->where.names[i]);
 
 		into->where.names[i] = is_first || into->where.names[i] == name ? name : 0;
 	}
-	absorb_series(&into->rss, &from->rss, is_first, translation->shift_ns);
-	absorb_census(into, from->census, is_first, translation);
+	absorb_series(&into->rss, &from->rss, is_first, copier->shift_ns);
+	absorb_census(into, from->census, is_first, copier);
 	crowding__widen(&into->coverage.worst, process_profile__crowding(from));
 	/* Processes of one program mostly share their cgroup. */
 	into->throttled_ns = fmax(into->throttled_ns, from->throttled_ns);
@@ -221,74 +208,44 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	into->memory.limit = fmax(into->memory.limit, from->memory.limit);
 	add_to(&into->stopped_ns, from->stopped_ns);
 	vec_for_each(runtime, &from->runtimes) {
-		struct runtime_profile same = { renumber(translation->strings, runtime->name),
-						renumber(translation->strings, runtime->version) };
+		struct runtime_profile same = { copier__string(copier, runtime->name),
+						copier__string(copier, runtime->version) };
 
 		process_profile__add_runtime(into, same);
 	}
 	vec_for_each(heap, &from->heaps) {
-		uint32_t runtime = renumber(translation->strings, (*heap)->runtime);
+		uint32_t runtime = copier__string(copier, (*heap)->runtime);
 		size_t known = into->heaps.count;
 		struct heap_profile *same = process_profile__heap(into, runtime);
 
 		same->coverage =
 			pooled_coverage(same->coverage, known < into->heaps.count ? 0 : earlier_ns,
 					(*heap)->coverage, traced_ns);
-		absorb_heap(same, *heap, translation);
-		absorb_series(&same->allocated, &(*heap)->allocated, is_first,
-			      translation->shift_ns);
+		absorb_heap(same, *heap, copier);
+		absorb_series(&same->allocated, &(*heap)->allocated, is_first, copier->shift_ns);
 	}
 	if (from->faults) {
 		process_profile__faults(into)->rss_growth += from->faults->rss_growth;
-		absorb_heap(&into->faults->touched, &from->faults->touched, translation);
+		absorb_heap(&into->faults->touched, &from->faults->touched, copier);
 	}
 	vec_for_each(kind, &from->pauses)
-		absorb_pauses(kind_in(into, *kind, translation), *kind, translation);
+		absorb_pauses(kind_in(into, *kind, copier), *kind, copier);
 	vec_for_each(record, &from->longest) {
-		struct pause_record same = pause_record__translate(record, into, translation);
+		struct pause_record same = pause_record__copy(record, into, copier);
 
 		process_profile__rank_pause(into, &same);
 	}
 }
 
-static uint32_t *merge_strings(struct profile *into, const struct profile *from)
+struct process_profile *process_profile__copy(const struct process_profile *from,
+					      struct copier *copier)
 {
-	uint32_t *strings = xcalloc(from->strings.count, sizeof(*strings));
+	struct process_profile *copy = process_profile__new(copier__string(copier, from->comm));
 
-	for (uint32_t id = 0; id < from->strings.count; id++)
-		strings[id] = profile__label(into, profile__text(from, id));
-	return strings;
-}
-
-static uint32_t *merge_stacks(struct profile *into, const struct profile *from,
-			      const uint32_t *strings)
-{
-	uint32_t *modules = xcalloc(from->modules.count, sizeof(*modules));
-	uint32_t *frames = xcalloc(from->frames.count, sizeof(*frames));
-	uint32_t *stacks = xcalloc(from->stacks.count, sizeof(*stacks));
-
-	for (uint32_t id = 1; id < from->modules.count; id++) {
-		const struct module *module = profile__module_at(from, id);
-
-		modules[id] = profile__module(into, profile__text(from, module->path),
-					      profile__text(from, module->build_id));
-	}
-	for (uint32_t id = 1; id < from->frames.count; id++) {
-		struct frame frame = *profile__frame_at(from, id);
-
-		frame.module = modules[frame.module];
-		frame.name = strings[frame.name];
-		frame.file = strings[frame.file];
-		frames[id] = profile__frame(into, &frame);
-	}
-	for (uint32_t id = 1; id < from->stacks.count; id++) {
-		const struct stack_node *node = profile__stack_at(from, id);
-
-		stacks[id] = profile__push_frame(into, stacks[node->parent], frames[node->frame]);
-	}
-	free(modules);
-	free(frames);
-	return stacks;
+	copy->pid = from->pid;
+	vec_push(&copier->into->processes, copy);
+	process_profile__absorb(copy, from, copier);
+	return copy;
 }
 
 /* What to add to a time of `from` to get the same time of day on the clock of `onto`. */
@@ -345,29 +302,26 @@ static uint64_t align_clocks(struct profile *into, const struct profile *from)
 	return 0;
 }
 
-static void merge_processes(struct profile *into, const struct translation *translation)
+static void merge_processes(struct profile *into, struct copier *copier)
 {
-	const struct profile *from = translation->source;
+	const struct profile *from = copier->from;
 	const struct pause_record **sorted = timeline__sorted(&from->timeline);
 	struct hashmap homes = { 0 };
 
 	vec_for_each(process, &from->processes) {
-		uint32_t comm = translation->strings[(*process)->comm];
 		struct process_profile *home;
 
 		if (into->processes.count < into->limits.processes) {
-			home = process_profile__new(comm);
-			home->pid = (*process)->pid;
-			vec_push(&into->processes, home);
+			home = process_profile__copy(*process, copier);
 		} else {
-			home = profile__program(into, comm);
+			home = profile__program(into, copier__string(copier, (*process)->comm));
+			process_profile__absorb(home, *process, copier);
 		}
-		process_profile__absorb(home, *process, translation);
 		hashmap__insert(&homes, (uintptr_t)*process)->pointer = home;
 	}
 	for (size_t i = 0; i < timeline__count(&from->timeline); i++) {
 		void *home = hashmap__pointer(&homes, (uintptr_t)sorted[i]->kind->process);
-		struct pause_record record = pause_record__translate(sorted[i], home, translation);
+		struct pause_record record = pause_record__copy(sorted[i], home, copier);
 
 		timeline__add(&into->timeline, &record);
 	}
@@ -383,11 +337,9 @@ static void add_counters(void *into, const void *from, const struct counter_fiel
 
 void profile__merge(struct profile *into, const struct profile *from)
 {
-	uint32_t *strings = merge_strings(into, from);
-	uint32_t *stacks = merge_stacks(into, from, strings);
-	struct translation translation = { from, into, strings, stacks, align_clocks(into, from) };
+	struct copier copier = { .from = from, .into = into, .shift_ns = align_clocks(into, from) };
 
-	merge_processes(into, &translation);
+	merge_processes(into, &copier);
 	add_to(&into->duration_ns, from->duration_ns);
 	add_to(&into->recordings, from->recordings);
 	add_to(&into->timeline.dropped, from->timeline.dropped);
@@ -397,6 +349,5 @@ void profile__merge(struct profile *into, const struct profile *from)
 	add_counters(&into->overhead, &from->overhead, overhead_fields);
 	vec_for_each(note, &from->notes)
 		profile__note(into, profile__text(from, *note));
-	free(strings);
-	free(stacks);
+	copier__clear(&copier);
 }

@@ -380,7 +380,7 @@ static void unlist(struct profile *profile, const struct process_profile *proces
 
 void profile__retire_process(struct profile *profile, struct process_profile *process)
 {
-	struct translation same = { .source = profile, .owner = profile };
+	struct copier same = { .from = profile, .into = profile };
 	struct process_profile *program;
 
 	coverage__close(&process->coverage);
@@ -395,7 +395,7 @@ void profile__retire_process(struct profile *profile, struct process_profile *pr
 		struct pause_record *record = timeline__at(&profile->timeline, i);
 
 		if (record->kind->process == process)
-			*record = pause_record__translate(record, program, &same);
+			*record = pause_record__copy(record, program, &same);
 	}
 	process_profile__free(process);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/copier.h"
 
 /* An entry that stands for no process yet, for others to be absorbed into. */
 struct process_profile *process_profile__new(uint32_t comm);
@@ -30,22 +30,16 @@ void process_profile__rank_pause(struct process_profile *process,
 /* The entry into which a program's processes are folded, once too many have retired. */
 struct process_profile *profile__program(struct profile *profile, uint32_t comm);
 
-/* How the numbers and times of one profile read in another. */
-struct translation {
-	const struct profile *source;
-	struct profile *owner;	 /* whose limits apply, or NULL for none */
-	const uint32_t *strings; /* NULL where the numbers are the same */
-	const uint32_t *stacks;
-	uint64_t shift_ns;
-};
-
 /*
- * Adds all that is known of `from`. A total that either does not know is not known after. A census
- * is kept only with an owner, and only while the entry stands for one process.
+ * In merge.c: adds all that is known of a process of the copier's source. A total that either does
+ * not know is not known after. A census is kept only if the copier has a profile to copy into, and
+ * only while the entry stands for one process.
  */
 void process_profile__absorb(struct process_profile *into, const struct process_profile *from,
-			     const struct translation *translation);
+			     struct copier *copier);
+/* The same, to a new entry of the copier's other profile. */
+struct process_profile *process_profile__copy(const struct process_profile *from,
+					      struct copier *copier);
 /* The same pause, as one of `into`, which has absorbed its process. */
-struct pause_record pause_record__translate(const struct pause_record *record,
-					    struct process_profile *into,
-					    const struct translation *translation);
+struct pause_record pause_record__copy(const struct pause_record *record,
+				       struct process_profile *into, struct copier *copier);

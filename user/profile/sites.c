@@ -50,6 +50,26 @@ void weight__add(struct weight *sum, struct weight more)
 	sum->samples = saturating_add(sum->samples, more.samples);
 }
 
+double heap_profile__level(const struct heap_profile *heap)
+{
+	return fmax(round(isnan(heap->bytes) ? heap->bytes_low : heap->bytes), 0);
+}
+
+void heap_profile__pool_samples(struct heap_profile *sum, double effective_samples, double bytes)
+{
+	double before = sum->pooled_bytes;
+
+	if (effective_samples <= 0)
+		return;
+	sum->pooled_bytes += bytes;
+	if (before <= 0)
+		sum->effective_samples = effective_samples;
+	else if (bytes > 0)
+		sum->effective_samples =
+			pow(before + bytes, 2) / (pow(before, 2) / sum->effective_samples +
+						  pow(bytes, 2) / effective_samples);
+}
+
 struct weight site_iter__sampled(struct site_iter iter)
 {
 	struct weight sum = { 0 };

@@ -34,6 +34,11 @@ static inline bool stack_is_unattributed(uint32_t stack)
 
 void weight__add(struct weight *sum, struct weight more);
 
+/* Its bytes or, where they are not known, the least that they can be. */
+double heap_profile__level(const struct heap_profile *heap);
+/* Adds to its (Σw)² / Σw² samples that are worth so many of equal weight, and stand for `bytes`. */
+void heap_profile__pool_samples(struct heap_profile *sum, double effective_samples, double bytes);
+
 /* Where a total is not known, the weights come as they were added. */
 struct site_iter heap_profile__sites(const struct heap_profile *heap);
 /* These are never scaled up, and a stack whose every pause was seen keeps its exact time. */

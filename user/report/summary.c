@@ -60,7 +60,7 @@ static int by_importance(const void *left, const void *right)
 
 static void group(const struct profile *profile, program_list *programs)
 {
-	struct translation same = { .source = profile };
+	struct copier same = { .from = profile };
 	struct interner places = { .key_size = sizeof(uint32_t) };
 	double bytes = 1, touched = 1, stopped_ns = 1;
 

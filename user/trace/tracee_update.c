@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "profile/diagnose.h"
+#include "profile/sites.h"
 #include "target/cgroup.h"
 #include "trace/collector.h"
 #include "trace/evidence.h"
@@ -68,27 +69,9 @@ uint64_t tracee__take_reaped_cpu(struct tracee *tracee)
 	return tracee->reaped_cpu_ns - before;
 }
 
-static double known_bytes(const struct heap_profile *heap)
-{
-	return fmax(isnan(heap->bytes) ? heap->bytes_low : heap->bytes, 0);
-}
-
-/* The sum of the squares of its samples' weights, once they are fitted to its total. */
-static double squared_weights(const struct heap_profile *heap, double bytes)
-{
-	return heap->effective_samples > 0 ? bytes * bytes / heap->effective_samples : 0;
-}
-
 static void add_part(struct heap_profile *entry, const struct heap_profile *part)
 {
-	double before = entry->effective_samples > 0 ? known_bytes(entry) : 0;
-	double more = part->effective_samples > 0 ? known_bytes(part) : 0;
-
-	if (before > 0 && more > 0)
-		entry->effective_samples = pow(before + more, 2) / (squared_weights(entry, before) +
-								    squared_weights(part, more));
-	else if (before <= 0)
-		entry->effective_samples = fmax(entry->effective_samples, part->effective_samples);
+	heap_profile__pool_samples(entry, part->effective_samples, heap_profile__level(part));
 	entry->estimated |= part->estimated;
 	entry->method = MAX(entry->method, part->method);
 	entry->bytes += part->bytes;
@@ -106,7 +89,7 @@ static void publish_totals(struct tracee *tracee)
 		struct heap_profile *entry = (*heap)->profile;
 
 		entry->bytes = entry->objects = entry->bytes_low = entry->bytes_high = 0;
-		entry->effective_samples = entry->unwatched_cpu_ns = 0;
+		entry->effective_samples = entry->pooled_bytes = entry->unwatched_cpu_ns = 0;
 		entry->windows = 0;
 		entry->coverage = 1;
 		entry->estimated = false;
