@@ -18,7 +18,7 @@ static int ticks_until_evicted(double calls, int every, int limit)
 {
 	struct governor governor;
 
-	governor__init(&governor, BUDGET);
+	governor__init(&governor, BUDGET, false);
 	for (int tick = 1; tick < limit; tick++) {
 		double spent = tick % every ? 0 : calls * TRAP_NS;
 
@@ -46,7 +46,7 @@ static void slow_paths_ride_out_a_clump_but_not_a_flood(void **state)
 	int ticks = 1;
 
 	(void)state;
-	governor__init(&governor, BUDGET);
+	governor__init(&governor, BUDGET, false);
 	governor__pay_counting(&governor, governor.credit_ns);
 	assert_false(governor__evicts_slowly(&governor, &overrun_ns, clump_ns, TICK_NS, 1));
 	assert_false(governor__evicts_slowly(&governor, &overrun_ns, 0, 2 * NS_PER_S, 1));
@@ -62,7 +62,7 @@ static void costly_stacks_come_more_seldom(void **state)
 	double usual;
 
 	(void)state;
-	governor__init(&governor, BUDGET);
+	governor__init(&governor, BUDGET, false);
 	usual = governor__sample_rate(&governor, 0);
 	assert_true(governor__sample_rate(&governor, 20000) == usual);
 	assert_true(governor__sample_rate(&governor, 80000) == usual / 2);
@@ -79,7 +79,7 @@ static void windows_of_any_cost_stay_within_the_budget(void **state)
 		struct governor governor;
 		double spent = 0;
 
-		governor__init(&governor, BUDGET);
+		governor__init(&governor, BUDGET, false);
 		for (uint64_t now = 0, gap; now < length_ns; now += gap) {
 			double cost = governor__allows_window(&governor) ? costs_ns[i] : 0;
 
@@ -100,8 +100,8 @@ static void a_process_that_is_partly_busy_earns_by_its_cpu_time_alone(void **sta
 	double first_ns;
 
 	(void)state;
-	governor__init(&busy, BUDGET);
-	governor__init(&idle, BUDGET);
+	governor__init(&busy, BUDGET, false);
+	governor__init(&idle, BUDGET, false);
 	first_ns = busy.credit_ns;
 	governor__earn(&busy, NS_PER_S, NS_PER_S / 5);
 	governor__earn(&idle, NS_PER_S, NS_PER_S / 100);
@@ -115,7 +115,7 @@ static void a_short_run_gets_windows_though_the_start_was_costly(void **state)
 	int windows = 0;
 
 	(void)state;
-	governor__init(&governor, BUDGET);
+	governor__init(&governor, BUDGET, false);
 	governor__pay_tracer(&governor, 300 * NS_PER_MS);
 	governor__pay_counting(&governor, governor.credit_ns);
 	for (uint64_t now = 0, gap; now < 2 * NS_PER_S; now += gap) {
@@ -135,7 +135,7 @@ static void targets_that_are_costly_to_look_at_are_looked_at_seldom(void **state
 	struct governor governor;
 
 	(void)state;
-	governor__init(&governor, BUDGET);
+	governor__init(&governor, BUDGET, false);
 	assert_true(governor__update_gap_ns(&governor, 20000) < 10 * NS_PER_MS);
 	assert_true(5e6 / (double)governor__update_gap_ns(&governor, 5e6) < BUDGET / 2);
 }

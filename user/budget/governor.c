@@ -4,16 +4,29 @@
 
 #include "util/clock.h"
 
-/* In seconds' worth of budget. */
+/* These are in seconds' worth of budget. A short run is counted exactly, and so is a rare clump. */
 #define FIRST_CREDIT 2.0
 #define MAX_CREDIT 10.0
+/* A heap that was admitted with less would be evicted again at once. */
 #define ADMISSION_CREDIT 1.0
-#define MIN_ALLOWANCE 0.1
-#define MAX_BURST_CREDIT 0.1
+/* One update's worth: alarms come no more often, and idle time buys no more windows in a row. */
+#define TICK_CREDIT 0.1
+/* A collection makes the hits of slow paths come in clumps of up to this. */
 #define MAX_OVERRUN 2.0
+/* Enough for a costly start. What goes beyond it holds up the windows at once. */
 #define MAX_LOAN 25.0
+/* Lent to the first windows over about this time, so that a short run has some. */
 #define HEAD_START 2.0
 #define HEAD_START_NS (1.5 * NS_PER_S)
+
+/* On a host, the rest is for analysing many files and for serving what was found. */
+#define HOST_BUDGET_SHARE 0.5
+/*
+ * There, a process that pauses wildly must not leave all heaps without bursts. So its probes, and
+ * the loop that reads them, are charged no more than these parts of the budget.
+ */
+#define HOST_PAUSE_SHARE 0.15
+#define HOST_LOOP_SHARE 0.35
 
 /* The rest is kept for what cannot be measured, such as the target's TLB flushes. */
 #define SPENDABLE 0.85
@@ -23,31 +36,45 @@
 #define IDLE_SHARE 0.05
 /* Up to this they get a part of that, so that a quiet service is still counted exactly. */
 #define PARTLY_IDLE_SHARE 0.25
+/* "Of late" is the last few updates. */
 #define INCOME_MEMORY_NS (300.0 * NS_PER_MS)
 /* More than this between two updates is no routine, but reading a file for the first time. */
 #define ONE_OFF_NS (4 * NS_PER_MS)
+/* Of the income, so that windows go on while a loan is paid off. */
 #define REPAYMENT_SHARE 0.5
 
 /* However cheap windows are, they get no closer than if each cost this. */
 #define MIN_WINDOW_COST_NS (300.0 * NS_PER_US)
+/* However large the budget, the probes of one window need time to come off. */
 #define MIN_WINDOW_GAP_NS (3.0 * NS_PER_MS)
+/* With no budget, they come about as often as at the default one. */
 #define UNLIMITED_WINDOW_GAP_NS (20.0 * NS_PER_MS)
+/* A longer debt is waited out in steps, since the income may change. */
 #define MAX_WINDOW_GAP_NS (300.0 * NS_PER_MS)
 
+/* Looking at the targets takes at most this part of the budget, of at least so much of a CPU, */
 #define UPDATE_SHARE 0.25
 #define MIN_UPDATE_ACTIVITY 0.5
+/* unless the figures would grow staler than this. */
 #define MAX_UPDATE_GAP_NS (3.0 * NS_PER_S)
 
+/* 100 stacks a second at 2%. At CHEAP_STACK_NS each, they take a fifth of the budget. */
 #define SAMPLE_RATE_PER_BUDGET 5000.0
-/*
- * The rate is for stacks that take no longer than this. Deep or interpreted ones come more seldom.
- */
 #define CHEAP_STACK_NS 40000.0
-#define MIN_THRIFT 0.3
-#define MIN_ACTIVITY 0.3
+/* Stacks that are slow to name lower the rate, as does an idle target; each to no less than this.
+ */
+#define MIN_RATE_FACTOR 0.3
+/* A few seconds must give a ranking: for all processes together, and a rough one for each. */
 #define MIN_SAMPLE_RATE 20.0
 #define MIN_SHARED_SAMPLE_RATE 3.0
+/* What the sample ring carries with ease. */
 #define MAX_SAMPLE_RATE 2000.0
+
+/* What the first windows, and those with reading symbols and the first credit, take regardless. */
+#define FIRST_WINDOWS_NS (100.0 * NS_PER_MS)
+#define ONE_OFF_COSTS_NS (300.0 * NS_PER_MS)
+/* The costs themselves are not known more closely. */
+#define NOTABLE_OVERRUN 1.25
 
 static double worth_ns(const struct governor *governor, double seconds)
 {
@@ -59,15 +86,21 @@ double budget_base_ns(double wall_ns, double cpu_ns)
 	return cpu_ns < IDLE_SHARE * wall_ns ? wall_ns : cpu_ns;
 }
 
-double credit_base_ns(double wall_ns, double cpu_ns)
+/* The same for probes on every call, which targets that mostly idle get more of. */
+static double credit_base_ns(double wall_ns, double cpu_ns)
 {
 	return fmax(budget_base_ns(wall_ns, cpu_ns), wall_ns - cpu_ns / PARTLY_IDLE_SHARE);
 }
 
-void governor__init(struct governor *governor, double budget)
+void governor__init(struct governor *governor, double budget, bool is_host_wide)
 {
+	budget *= is_host_wide ? HOST_BUDGET_SHARE : 1;
 	*governor = (struct governor){
-		.budget = budget, .burst_income = budget * SPENDABLE, .activity = 1, .sharers = 1
+		.budget = budget,
+		.is_host_wide = is_host_wide,
+		.burst_income = budget * SPENDABLE,
+		.activity = 1,
+		.sharers = 1,
 	};
 	governor->credit_ns = worth_ns(governor, FIRST_CREDIT);
 	governor->head_start_ns = worth_ns(governor, HEAD_START);
@@ -87,7 +120,7 @@ void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target
 	governor->loan_ns -= repaid;
 	income -= repaid;
 	governor->burst_credit_ns =
-		fmin(governor->burst_credit_ns + income, worth_ns(governor, MAX_BURST_CREDIT));
+		fmin(governor->burst_credit_ns + income, worth_ns(governor, TICK_CREDIT));
 	governor->burst_income =
 		(governor->burst_income * INCOME_MEMORY_NS + income) / (INCOME_MEMORY_NS + wall);
 	governor->activity =
@@ -121,9 +154,15 @@ void governor__advance(struct governor *governor, uint64_t wall_ns)
 	borrow(governor, lent);
 }
 
-void governor__pay_pauses(struct governor *governor, double ns)
+void governor__pay_pauses(struct governor *governor, double ns, double work_ns)
 {
-	borrow(governor, ns);
+	if (governor->is_host_wide)
+		borrow(governor, fmin(ns, HOST_PAUSE_SHARE * governor->budget * work_ns));
+}
+
+void governor__pay_upkeep(struct governor *governor, double ns)
+{
+	governor->credit_ns -= ns;
 }
 
 void governor__pay_counting(struct governor *governor, double ns)
@@ -141,6 +180,13 @@ void governor__pay_bursts(struct governor *governor, double ns)
 void governor__pay_tracer(struct governor *governor, uint64_t ns)
 {
 	governor->burst_credit_ns -= fmin(borrow(governor, (double)ns), ONE_OFF_NS);
+}
+
+double governor__loop_charge_ns(const struct governor *governor, double ns, double work_ns)
+{
+	if (!governor->is_host_wide || work_ns <= 0)
+		return ns;
+	return fmin(ns, HOST_LOOP_SHARE * governor->budget * work_ns);
 }
 
 void governor__rest(struct governor *governor)
@@ -172,7 +218,7 @@ bool governor__evicts_slowly(const struct governor *governor, double *overrun_ns
 
 double governor__allowance_ns(const struct governor *governor)
 {
-	return fmax(governor->credit_ns, worth_ns(governor, MIN_ALLOWANCE));
+	return fmax(governor->credit_ns, worth_ns(governor, TICK_CREDIT));
 }
 
 static double time_to_solvency_ns(const struct governor *governor)
@@ -207,12 +253,29 @@ uint64_t governor__update_gap_ns(const struct governor *governor, double update_
 double governor__sample_rate(const struct governor *governor, double stack_ns)
 {
 	/* The budget is a share of CPU time, so a target that gets half a CPU can afford half. */
-	double rate =
-		governor->budget * SAMPLE_RATE_PER_BUDGET * fmax(governor->activity, MIN_ACTIVITY);
+	double rate = governor->budget * SAMPLE_RATE_PER_BUDGET *
+		      fmax(governor->activity, MIN_RATE_FACTOR);
 
 	if (!governor->budget)
 		return MAX_SAMPLE_RATE;
-	rate *= fmax(CHEAP_STACK_NS / fmax(stack_ns, CHEAP_STACK_NS), MIN_THRIFT);
+	rate *= fmax(CHEAP_STACK_NS / fmax(stack_ns, CHEAP_STACK_NS), MIN_RATE_FACTOR);
 	rate = fmax(rate, MIN_SAMPLE_RATE) / governor->sharers;
 	return fmin(fmax(rate, MIN_SHARED_SAMPLE_RATE), MAX_SAMPLE_RATE);
+}
+
+double spending__allowed_ns(const struct spending *spending)
+{
+	return spending->budget * credit_base_ns(spending->wall_ns, spending->work_ns);
+}
+
+bool spending__probes_overran(const struct spending *spending, bool in_bursts)
+{
+	return spending->probe_ns > spending->budget * fmax(spending->work_ns, spending->wall_ns) &&
+	       spending->probe_ns > (in_bursts ? FIRST_WINDOWS_NS : 0);
+}
+
+bool spending__overran(const struct spending *spending)
+{
+	return spending->probe_ns + spending->tracer_ns >
+	       spending__allowed_ns(spending) * NOTABLE_OVERRUN + ONE_OFF_COSTS_NS;
 }

@@ -1,5 +1,5 @@
 /*
- * The budget, as two token buckets of CPU time. It does arithmetic only.
+ * The budget, as two token buckets of CPU time.
  *
  * `credit` decides who may have probes on every call. It fills while the targets idle too, so a
  * quiet process is counted exactly even if it uses next to no CPU itself, and it is deep, so that
@@ -13,6 +13,8 @@
 
 struct governor {
 	double budget; /* a share of CPU time; 0 for no limit */
+	bool is_host_wide;
+	unsigned int slots_taken; /* as budget/duty.c counts them */
 	double credit_ns;
 	double burst_credit_ns;
 	double burst_income;  /* per nanosecond of late */
@@ -24,26 +26,27 @@ struct governor {
 
 /* What the budget is a share of, for targets that used so much CPU time in so long. */
 double budget_base_ns(double wall_ns, double cpu_ns);
-/* The same for probes on every call, which targets that mostly idle get more of. */
-double credit_base_ns(double wall_ns, double cpu_ns);
 
-void governor__init(struct governor *governor, double budget);
+void governor__init(struct governor *governor, double budget, bool is_host_wide);
 /* For a stretch of time, in which the targets did that much work of their own. */
 void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target_cpu_ns);
 /* For the same stretch: how many processes ran, where they are to share the stacks. */
 void governor__share(struct governor *governor, uint64_t wall_ns, unsigned int processes);
-/* What pauses cost is not held to the budget, but it can be made to leave less for bursts. */
-void governor__pay_pauses(struct governor *governor, double ns);
+/* Pauses are not held to the budget. On a host, those of a process leave less for bursts. */
+void governor__pay_pauses(struct governor *governor, double ns, double work_ns);
+/* gctrace's own time for a heap that is always on, which counts against its staying so. */
+void governor__pay_upkeep(struct governor *governor, double ns);
 /* Time that probes on allocators took: those that are always on; and all that windows cost. */
 void governor__pay_counting(struct governor *governor, double ns);
 void governor__pay_bursts(struct governor *governor, double ns);
 /* The rest of gctrace's own CPU time, since the last call. */
 void governor__pay_tracer(struct governor *governor, uint64_t ns);
+/* How much of the control loop's time is charged, if the targets did so much work meanwhile. */
+double governor__loop_charge_ns(const struct governor *governor, double ns, double work_ns);
 
 /* While no heap is left to bursts, no debt builds up against those to come. */
 void governor__rest(struct governor *governor);
-/* For a stretch of time in which one was: lends to the first windows, so that a short run has some.
- */
+/* For a stretch in which one was: lends to the first windows, so that a short run has some. */
 void governor__advance(struct governor *governor, uint64_t wall_ns);
 
 /* Whether there is enough to put one more heap on every call. */
@@ -64,3 +67,17 @@ uint64_t governor__window_gap_ns(const struct governor *governor);
 uint64_t governor__update_gap_ns(const struct governor *governor, double update_ns);
 /* How many stacks a second one heap or collector should aim at, if each takes so long to name. */
 double governor__sample_rate(const struct governor *governor, double stack_ns);
+
+/* A whole trace, against the budget that the user gave. */
+struct spending {
+	double budget;
+	double wall_ns;
+	double work_ns; /* the targets' own */
+	double probe_ns;
+	double tracer_ns;
+};
+
+double spending__allowed_ns(const struct spending *spending);
+/* Whether the allocation probes alone took too much, and whether all did together. */
+bool spending__probes_overran(const struct spending *spending, bool in_bursts);
+bool spending__overran(const struct spending *spending);

@@ -13,6 +13,11 @@
 /* With these, an aimed sampler's interval grows by half over the amount that it expects. */
 #define AIMED_PARTS_PER_SAMPLE 2.5
 #define AIMED_HEAD_START 2.0
+/* A slow leak needs many samples to show in a short trace. One that is this long has enough. */
+#define LIVE_FACTOR 8
+#define LIVE_FADING_NS (10.0 * NS_PER_S)
+/* So that the smallest heap still has a ranking. */
+#define MIN_MINOR_FACTOR 0.2
 
 void sampler__adapt(struct sampler *sampler, double rate)
 {
@@ -62,4 +67,14 @@ void sampler__steer(struct sampler *sampler, double rate, uint64_t wall_ns)
 	WRITE_ONCE(sampler->amount, (uint64_t)((double)READ_ONCE(sampler->amount) * kept));
 	WRITE_ONCE(sampler->max_parts, (uint64_t)max_parts);
 	WRITE_ONCE(sampler->parts, (uint64_t)fmin(ceil(parts), max_parts));
+}
+
+double live_sampling_factor(double work_ns)
+{
+	return fmax(LIVE_FACTOR * fmin(LIVE_FADING_NS / fmax(work_ns, 1), 1), 1);
+}
+
+double minor_heap_sampling_factor(double bytes, double largest)
+{
+	return bytes < largest ? fmax(bytes / largest, MIN_MINOR_FACTOR) : 1;
 }

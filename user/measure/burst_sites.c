@@ -2,12 +2,13 @@
 
 #include <math.h>
 
+#include "measure/estimate.h"
+
+/* These bound the memory of a heap, and the work after each window. */
 #define MAX_SITES 8192
 #define MAX_COUNTED_SITES 512
 /* Fewer than this may have been the only ones. */
 #define ROUTINE_SAMPLES 3
-/* Windows that should meet more blocks than this do not miss them all, 19 times in 20. */
-#define UNSEEN_BLOCKS 3
 
 static struct burst_site *find(struct burst_sites *sites, uint32_t stack)
 {
@@ -87,13 +88,13 @@ void burst_sites__add_counted(struct burst_sites *sites, uint32_t stack, double 
 double burst_sites__new_unseen_variance(const struct burst_sites *sites, struct counted_site *site,
 					double factor)
 {
-	double others = fmax(sites->counted_bytes - site->bytes, site->bytes / UNSEEN_BLOCKS);
+	double others = fmax(sites->counted_bytes - site->bytes, site->bytes / RULE_OF_THREE);
 	double unseen, more;
 
 	if (site->samples < ROUTINE_SAMPLES || site->bytes <= 0)
 		return 0;
 	unseen = fmin(sites->all.bytes * site->bytes / others,
-		      UNSEEN_BLOCKS * factor * site->bytes_by_size / site->bytes);
+		      RULE_OF_THREE * factor * site->bytes_by_size / site->bytes);
 	/* That is two standard errors. */
 	more = fmax(unseen * unseen / 4 - site->variance, 0);
 	site->variance += more;

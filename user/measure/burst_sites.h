@@ -1,5 +1,5 @@
 /*
- * How unsure each stack's share of the bursts is. It does arithmetic only.
+ * How unsure each stack's share of the bursts is.
  *
  * A window's samples are not independent: it may have seen one phase of the program alone. And a
  * stack that is found in denser windows than the others shares the method's error with none of

@@ -2,9 +2,11 @@
 
 #include <math.h>
 
+#include "measure/totals.h"
 #include "util/clock.h"
 
 #define MIB (1024.0 * 1024)
+/* Of a history, which doubles it whenever its points run out. */
 #define FIRST_STEP_NS (50 * NS_PER_MS)
 
 /* Buffers, static data and an allocator's own tables. */
@@ -20,8 +22,7 @@
 /* What survives is copied, perhaps twice. */
 #define COLLECTOR_SLACK 3
 
-/* A count is ahead of the probes by the buffers in use, and by what is still in the rings. */
-#define UNSAMPLED_SLACK (16 * MIB)
+/* One may be under way at either reading. */
 #define COLLECTIONS_SLACK 2
 
 static bool is_breakpoint(const uint8_t *code, size_t room, const struct breakpoint *breakpoint)

@@ -1,10 +1,11 @@
-/* Whether what the probes saw agrees with what is known apart from them. Nothing here does I/O. */
+/* Whether what the probes saw agrees with what is known apart from them. */
 #pragma once
 
 #include "target/footprint.h"
 
 /* How much of the code at a probe's address is compared. */
 #define CODE_SAMPLE_SIZE 16
+#define MAX_BREAKPOINT_SIZE 4
 
 /* What is at the address of one probe. */
 struct probe_place {
@@ -19,7 +20,7 @@ struct probe_place {
 
 struct breakpoint {
 	size_t size;
-	uint8_t bytes[4];
+	uint8_t bytes[MAX_BREAKPOINT_SIZE];
 };
 
 /* From best to worst. */

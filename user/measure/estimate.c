@@ -2,17 +2,21 @@
 
 #include <math.h>
 
+/* A window that found the process running for less saw little but its own edges. */
 #define MIN_ON_CPU_NS 100000.0
+/* Fewer do not time a trap better than the calibration did. */
 #define MIN_ECHOES 8
 /* Opening and closing a window interrupts the process: as a rule, and at most. */
 #define USUAL_EDGE_NS 10000.0
 #define EDGE_NS 25000.0
+/* The size of the steps in which chance moves the sum of the long echoes. */
 #define USUAL_INTERRUPT_NS 15000.0
 /* How far off the cost of a trap may be: measured in this window, and taken from another. */
 #define ECHO_ERROR 0.03
 #define CALIBRATION_ERROR 0.3
 /* A phase that no window has met may be this much denser than the rest. */
 #define UNSEEN_DENSITY 3
+/* For 95%, from the dozen windows or so of a short trace. */
 #define STANDARD_ERRORS 2.2
 
 /*

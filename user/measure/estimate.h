@@ -1,5 +1,5 @@
 /*
- * From what bursts saw to what the process did. It does arithmetic only.
+ * From what bursts saw to what the process did.
  *
  * A probed process runs slower, most of all where it allocates most, so the duty cycle is no
  * measure of what a window missed. Each window is weighed by itself instead: the traps are taken
@@ -17,6 +17,9 @@
 #include <stdint.h>
 
 #include "gctrace/probes.h"
+
+/* What should be met more often than this is not missed altogether, 19 times in 20. */
+#define RULE_OF_THREE 3.0
 
 enum bound {
 	BOUND_LOW,

@@ -1,6 +1,5 @@
 /*
- * For how long a heap's probes were really on and off, and how much the process ran meanwhile. It
- * does arithmetic only.
+ * For how long a heap's probes were really on and off, and how much the process ran meanwhile.
  */
 #pragma once
 

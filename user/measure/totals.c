@@ -2,13 +2,15 @@
 
 #include <math.h>
 
+/* The scatter of fewer tells nothing of their error. */
 #define MIN_WINDOWS 8
 /* With a wider range than this, no one figure means anything. */
 #define MAX_RANGE 200
 /* No loop of calls that a window could miss altogether is denser. */
 #define DENSE_CALL_NS 15.0
-/* If n windows saw nothing of a phase, it takes up less than this many nths of the time. */
-#define UNSEEN_WINDOWS 3.0
+/* The calls of a stretch are at least this far apart, however much of it traps seem to explain. */
+#define MIN_CALL_NS 30.0
+/* For a heap in which nothing has been counted. */
 #define USUAL_BLOCK 64.0
 /* A gap that is this short beside the rest is taken to be like it, within this factor. */
 #define MAX_TYPICAL_GAP 0.25
@@ -18,9 +20,16 @@
 #define MAX_BURST_SCALE 10.0
 /* Slow paths see the memory that is handed out, and miss up to this much of what is allocated. */
 #define SLOW_PATH_SHORTFALL 0.1
+/* No report shows a figure so finely. */
 #define NEGLIGIBLE_ERROR 0.001
-#define UNSAMPLED_SLACK (16 << 20)
+/* With more of the bytes in no sample, the sizes of the samples say nothing of the objects. */
 #define MAX_UNSAMPLED_SHARE 0.25
+
+void observations__note_rate(struct observations *seen, double bytes, double calls, double work_ns)
+{
+	if (seen->spans.is_on)
+		seen->last_rate = bytes / fmax(work_ns, (calls + 1) * MIN_CALL_NS);
+}
 
 static double mean_size(const struct observations *seen)
 {
@@ -56,9 +65,9 @@ static double unseen_clumps(const struct observations *seen, double work_ns, dou
 	double one_call = mean_size(seen) * work_ns / fmax((double)seen->window_ns, 1);
 	double densest = mean_size(seen) / DENSE_CALL_NS * each_ns;
 
-	return fmax(fmin(seen->leaving_rate * work_ns * MAX_SCALE - explained,
-			 UNSEEN_WINDOWS * densest),
-		    UNSEEN_WINDOWS * one_call);
+	return fmax(
+		fmin(seen->leaving_rate * work_ns * MAX_SCALE - explained, RULE_OF_THREE * densest),
+		RULE_OF_THREE * one_call);
 }
 
 struct estimated_totals totals__of_gap(const struct observations *seen)

@@ -1,9 +1,11 @@
-/* From what was observed of one heap to its totals, their range and its coverage. Arithmetic only.
- */
+/* From what was observed of one heap to its totals, their range and its coverage. */
 #pragma once
 
 #include "measure/estimate.h"
 #include "measure/spans.h"
+
+/* A count is ahead of the probes by the buffers in use, and by what is still in the rings. */
+#define UNSAMPLED_SLACK (16 << 20)
 
 struct tally {
 	double bytes;
@@ -19,7 +21,9 @@ struct observations {
 	double stride;	      /* the bytes that a hit of a slow path stands for; else 0 */
 	double lost_requests; /* that hit them meanwhile, and could not be counted */
 	double variance;      /* of the counted bytes, where the target does the sampling */
-	double leaving_rate;  /* in bytes a nanosecond, when the probes came off for their cost */
+	bool is_blind;	      /* some of the probes cannot fire */
+	double last_rate;     /* in bytes a nanosecond, over the last stretch with the probes on */
+	double leaving_rate;  /* that, when they came off for their cost */
 
 	struct burst_estimate bursts;
 	uint64_t window_ns;	/* in all */
@@ -38,6 +42,9 @@ static inline void observations__add_sample(struct observations *seen, double we
 	seen->weights += weight;
 	seen->squared_weights += weight * weight;
 }
+
+/* After a stretch in which the probes counted so much, and the process did so much work. */
+void observations__note_rate(struct observations *seen, double bytes, double calls, double work_ns);
 
 struct heap_totals {
 	double bytes; /* NAN if too little was seen */

@@ -7,50 +7,13 @@
 #include "trace/heap.h"
 #include "trace/tracee.h"
 
-bool heap__is_first_of_entry(const struct heap *heap)
-{
-	vec_for_each(other, &heap->probes.tracee->heaps) {
-		if ((*other)->profile == heap->profile)
-			return *other == heap;
-	}
-	return true;
-}
-
-bool evidence__is_blind(const struct probes *probes)
-{
-	const struct evidence *evidence = probes->tracee->evidence;
-
-	for (size_t i = 0; evidence && i < evidence->blind_count; i++) {
-		if (i == MAX_BLIND_SETS || evidence->blind_sets[i] == probes)
-			return true;
-	}
-	return false;
-}
-
-void evidence__mark_blind(const struct probes *probes,
-			  void (*diagnose)(struct about, bool of_pauses, const char *path))
-{
-	struct tracee *tracee = probes->tracee;
-	struct evidence *evidence = tracee->evidence;
-	bool of_pauses = probes->set == &probes->plan->pauses;
-
-	if (evidence__is_blind(probes))
-		return;
-	if (evidence->blind_count < MAX_BLIND_SETS)
-		evidence->blind_sets[evidence->blind_count] = probes;
-	evidence->blind_count++;
-	tracee->profile->has_unseen_pauses |= of_pauses;
-	probes->instance->has_failed = tracee->has_results = true;
-	diagnose(probes__about(probes), of_pauses, elf_file__path(probes->file));
-}
-
 /* A runtime's own count needs no probe, and stands. */
 static void withdraw_totals(const struct heap *heap)
 {
 	struct heap_profile *entry = heap->profile;
 
 	entry->objects = NAN;
-	if (heap->probes.instance->was_polled)
+	if (heap->probes.instance->counter.was_polled)
 		return;
 	entry->bytes_low = entry->estimated ? entry->bytes_low : entry->bytes;
 	entry->bytes = entry->bytes_high = entry->coverage = NAN;
@@ -60,7 +23,7 @@ static void withdraw_totals(const struct heap *heap)
 static void withdraw_blind_totals(const struct tracee *tracee)
 {
 	vec_for_each(heap, &tracee->heaps) {
-		if (evidence__is_blind(&(*heap)->probes) && !isnan((*heap)->profile->bytes))
+		if ((*heap)->probes.is_blind && !isnan((*heap)->profile->bytes))
 			withdraw_totals(*heap);
 	}
 }
@@ -80,7 +43,7 @@ static bool read_collections(const struct tracee *tracee, uint64_t *count)
 static void compare_collections(struct tracee *tracee)
 {
 	struct evidence *evidence = tracee->evidence;
-	const struct probes *probes;
+	struct probes *probes;
 	uint64_t count, pauses;
 
 	if (!read_collections(tracee, &count))
@@ -91,9 +54,9 @@ static void compare_collections(struct tracee *tracee)
 		evidence->knows_collections = true;
 		evidence->first_collections = count;
 	} else if (misses_collections(count - evidence->first_collections, pauses) &&
-		   !evidence__is_blind(probes)) {
+		   !probes->is_blind) {
 		evidence__check_code(tracee, true);
-		evidence__mark_blind(probes, diagnose_collections_missed);
+		probes__mark_blind(probes, diagnose_collections_missed);
 	}
 }
 
@@ -115,8 +78,8 @@ static void compare_bytes(const struct heap *heap)
 	struct site site;
 
 	/* Bursts are meant to miss most, and a runtime with no site has said so. */
-	if (entry->windows || heap->in_bursts || !heap->probes.set->probes.count ||
-	    heap__method(heap) != METHOD_REFILL || evidence__is_blind(&heap->probes))
+	if (entry->windows || heap->duty.now != DUTY_ALWAYS || !heap->probes.set->probes.count ||
+	    !heap->source->is_sparse || heap->probes.is_blind)
 		return;
 	while (site_iter__next(&sites, &site)) {
 		if (site.stack == STACK_UNSAMPLED && misses_bytes(entry->bytes, site.weight.amount))

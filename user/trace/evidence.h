@@ -7,20 +7,11 @@
 
 #include "measure/crosscheck.h"
 
-#include "profile/diagnose.h"
-
-#define MAX_BLIND_SETS 16
-
-struct heap;
-struct instance;
 struct live_facts;
-struct probes;
 struct tracee;
 
 /* It owns nothing, and free() is enough. */
 struct evidence {
-	const struct probes *blind_sets[MAX_BLIND_SETS];
-	size_t blind_count;	 /* with more than fit, all are taken to be */
 	uint64_t arrivals;	 /* of the mappings that have been looked at */
 	uint64_t checked_ns;	 /* when its code last was */
 	uint64_t checked_cpu_ns; /* and the process's CPU time then */
@@ -41,14 +32,6 @@ struct evidence {
 void evidence__update(struct tracee *tracee);
 /* Before its results are read: notes what disagrees with them. */
 void evidence__publish(struct tracee *tracee);
-
-/* Whether some of them cannot fire, or could not for a while. */
-bool evidence__is_blind(const struct probes *probes);
-/* `why` ends a sentence. */
-void evidence__mark_blind(const struct probes *probes,
-			  void (*diagnose)(struct about, bool of_pauses, const char *path));
-/* Several heaps may add up to one entry of the profile. */
-bool heap__is_first_of_entry(const struct heap *heap);
 
 /* In evidence_code.c. Before its runtimes are looked for: gives copied code its file back. */
 void evidence__find_copied_code(struct tracee *tracee);

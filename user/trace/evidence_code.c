@@ -10,9 +10,8 @@
 
 #include "target/arch.h"
 #include "target/memory_map.h"
-#include "trace/collector.h"
 #include "trace/evidence.h"
-#include "trace/heap.h"
+#include "trace/probes.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 
@@ -23,7 +22,9 @@
 /* mremap() is not announced, and follows a mapping that is. So each one is looked at twice. */
 #define CHECKS_PER_MAPPING 2
 #define SECOND_CHECK_NS (2 * NS_PER_MS)
+/* Far longer than it takes to copy any program. */
 #define MAX_VAIN_CHECKS 200U
+/* No two pieces of code agree in so many bytes by chance. */
 #define COMPARED_SIZE 256
 #define PAGE_BYTES 4096
 
@@ -136,15 +137,7 @@ static bool take_out_breakpoint(const struct process *process, uint64_t address,
 	return is_out;
 }
 
-/* One file that has some of a set's breakpoints. */
-struct probed_file {
-	struct elf_file *file;
-	uint64_t bias;
-	ino_t inode;
-};
-
-/* A library that has taken an unloaded one's place may have the same code, and probes of its own.
- */
+/* A library in an unloaded one's place may have the same code, and probes of its own. */
 static bool is_other_library(const struct tracee *tracee, const struct elf_file *file,
 			     uint64_t address)
 {
@@ -158,47 +151,41 @@ static bool is_other_library(const struct tracee *tracee, const struct elf_file 
 	       memcmp(in_file.bytes, breakpoint.bytes, breakpoint.size) != 0;
 }
 
-static enum probe_state check_probe(const struct tracee *tracee, const struct probed_file *probed,
-				    uint64_t offset, bool is_set, const struct memory_map *map)
+static enum probe_state check_probe(const struct probes *probes, const struct probed_file *probed,
+				    ino_t inode, uint64_t offset, bool is_set,
+				    const struct memory_map *map)
 {
-	const struct process *process = &tracee->process;
+	const struct tracee *tracee = probes->tracee;
 	struct breakpoint breakpoint = kernel_breakpoint();
 	struct probe_place place = { .is_set = is_set };
-	uint64_t in_file, address;
-	const struct region *region;
+	uint64_t address = probes__address_of(probes, probed, offset);
+	const struct region *region = address ? memory_map__find(map, address) : NULL;
 	enum probe_state state;
 
-	if (!offset || !elf_file__address_of(probed->file, offset, &in_file))
-		return PROBE_WORKS;
-	address = in_file + probed->bias;
-	region = memory_map__find(map, address);
 	if (!region)
 		return PROBE_WORKS;
 	place.is_code = region->is_executable;
 	/* Overlay file systems may use the inode's high bits. */
-	place.is_from_file = (uint32_t)region->place.inode == (uint32_t)probed->inode;
+	place.is_from_file = (uint32_t)region->place.inode == (uint32_t)inode;
 	place.takes_probes = !region->is_shared && !region->is_writable;
 	if (place.is_from_file && place.takes_probes && !place.is_set)
 		return PROBE_WORKS;
 	if (!place.is_from_file && is_other_library(tracee, probed->file, address))
 		return PROBE_WORKS;
-	place.size = elf_file__read(probed->file, in_file, place.in_file,
-				    MIN(sizeof(place.in_file), region->place.end - address));
-	if (!process__read(process, address, place.in_memory, place.size))
-		place.size = 0;
+	probes__read_code(probes, probed, offset, region->place.end - address, &place);
 	state = judge_probe(&place, &breakpoint);
 	if (state == PROBE_TRAP_COPIED &&
-	    take_out_breakpoint(process, address, place.in_file, breakpoint.size))
+	    take_out_breakpoint(&tracee->process, address, place.in_file, breakpoint.size))
 		return PROBE_CODE_COPIED;
 	return state;
 }
 
-static void note_state(const struct probes *probes, enum probe_state state)
+static void note_state(struct probes *probes, enum probe_state state)
 {
 	if (state == PROBE_ABSENT)
-		evidence__mark_blind(probes, diagnose_breakpoint_missing);
+		probes__mark_blind(probes, diagnose_breakpoint_missing);
 	else if (state != PROBE_WORKS)
-		evidence__mark_blind(probes, diagnose_code_remapped);
+		probes__mark_blind(probes, diagnose_code_remapped);
 	if (state == PROBE_TRAP_COPIED)
 		diagnose_breakpoint_copied(tracee__about(probes->tracee));
 }
@@ -206,15 +193,10 @@ static void note_state(const struct probes *probes, enum probe_state state)
 /* A process that is gone can no longer be looked at, so what it mapped has to tell. */
 static bool is_mapped_over(const struct probes *probes)
 {
-	uint64_t address;
-
 	vec_for_each(probe, &probes->set->probes) {
-		const struct mapping *mapping =
-			elf_file__address_of(probes->file, probe->offset, &address)
-				? address_space__find(&probes->tracee->space,
-						      address + probes->instance->process.bias,
-						      UINT64_MAX)
-				: NULL;
+		const struct mapping *mapping = address_space__find(
+			&probes->tracee->space,
+			probes__address_of(probes, probes->files.items, probe->offset), UINT64_MAX);
 
 		if (mapping && !mapping->file)
 			return true;
@@ -222,70 +204,37 @@ static bool is_mapped_over(const struct probes *probes)
 	return false;
 }
 
-static enum probe_state check_file(const struct tracee *tracee, struct probed_file probed,
-				   const struct probe_set *set, bool is_set,
-				   const struct memory_map *map)
+static void check_file(struct probes *probes, const struct probed_file *probed,
+		       const struct memory_map *map)
 {
+	bool is_set = probed == probes->files.items && probes->attached.count;
 	enum probe_state worst = PROBE_WORKS;
 	struct stat status;
 
-	if (fstat(elf_file__fd(probed.file), &status))
-		return worst;
-	probed.inode = status.st_ino;
-	vec_for_each(probe, &set->probes) {
-		enum probe_state own = check_probe(tracee, &probed, probe->offset, is_set, map);
-		enum probe_state echo = check_probe(tracee, &probed, probe->echo, false, map);
+	if (fstat(elf_file__fd(probed->file), &status))
+		return;
+	vec_for_each(probe, &probed->set->probes) {
+		enum probe_state own =
+			check_probe(probes, probed, status.st_ino, probe->offset, is_set, map);
+		enum probe_state echo =
+			check_probe(probes, probed, status.st_ino, probe->echo, false, map);
 
 		worst = MAX(worst, own);
 		worst = MAX(worst, echo);
 	}
-	return worst;
-}
-
-/* Where it was loaded, even if its code has been moved since. */
-static bool find_bias(const struct tracee *tracee, struct probed_file *probed)
-{
-	vec_for_each(mapping, &tracee->space.mappings) {
-		if (mapping->file == probed->file && mapping__bias(mapping, &probed->bias))
-			return true;
-	}
-	return false;
-}
-
-static void check_set(struct probes *probes, const struct memory_map *map)
-{
-	const struct tracee *tracee = probes->tracee;
-	struct probed_file probed = { .file = probes->file,
-				      .bias = probes->instance->process.bias };
-
-	note_state(probes, check_file(tracee, probed, probes->set, probes->attached.count, map));
-	vec_for_each(copy, &probes->copies) {
-		probed.file = copy->instance->process.file;
-		probed.bias = copy->instance->process.bias;
-		note_state(probes, check_file(tracee, probed, copy->set, false, map));
-	}
-	vec_for_each(foreign, &probes->set->elsewhere) {
-		probed.file = foreign->file;
-		if (find_bias(tracee, &probed))
-			note_state(probes, check_file(tracee, probed, &foreign->set, false, map));
-	}
+	note_state(probes, worst);
 }
 
 static bool is_any_mapped_over(const struct tracee *tracee)
 {
-	vec_for_each(heap, &tracee->heaps) {
-		if (is_mapped_over(&(*heap)->probes))
-			return true;
-	}
-	vec_for_each(collector, &tracee->collectors) {
-		if (is_mapped_over(&(*collector)->probes))
+	vec_for_each(probes, &tracee->probes) {
+		if (is_mapped_over(*probes))
 			return true;
 	}
 	return false;
 }
 
-/* Memory that still holds no copy after so many looks has only taken an unloaded library's place.
- */
+/* Memory that still holds no copy after so many looks only took an unloaded library's place. */
 static bool awaits_copy(const struct tracee *tracee)
 {
 	return tracee->evidence->vain_checks < MAX_VAIN_CHECKS && is_any_mapped_over(tracee);
@@ -320,10 +269,17 @@ static bool is_due(struct tracee *tracee)
 	return tracee->profile->cpu_ns > evidence->checked_cpu_ns + rest_ns;
 }
 
-static void judge_by_mappings(struct probes *probes)
+static void check_probes(struct tracee *tracee, const struct memory_map *map)
 {
-	if (is_mapped_over(probes))
-		note_state(probes, PROBE_CODE_COPIED);
+	bool is_blind = false;
+
+	vec_for_each(probes, &tracee->probes) {
+		vec_for_each(probed, &(*probes)->files)
+			check_file(*probes, probed, map);
+		is_blind |= (*probes)->is_blind;
+	}
+	if (is_blind)
+		adopt_copies(tracee, map);
 }
 
 void evidence__check_code(struct tracee *tracee, bool now)
@@ -332,19 +288,15 @@ void evidence__check_code(struct tracee *tracee, bool now)
 	struct memory_map map;
 	uint64_t began_ns;
 
-	if (!evidence || !(tracee->heaps.count + tracee->collectors.count) ||
-	    !(now || (!tracee->ended && is_due(tracee))))
+	if (!evidence || !tracee->probes.count || !(now || (!tracee->ended && is_due(tracee))))
 		return;
 	began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (memory_map__read(&map, &tracee->process)) {
-		vec_for_each(heap, &tracee->heaps)
-			check_set(&(*heap)->probes, &map);
-		vec_for_each(collector, &tracee->collectors)
-			check_set(&(*collector)->probes, &map);
-		if (evidence->blind_count)
-			adopt_copies(tracee, &map);
+		check_probes(tracee, &map);
 	} else if (process__has_ended(&tracee->process) && awaits_copy(tracee)) {
-		tracee__for_each_probes(tracee, judge_by_mappings);
+		vec_for_each(probes, &tracee->probes)
+			note_state(*probes,
+				   is_mapped_over(*probes) ? PROBE_CODE_COPIED : PROBE_WORKS);
 	}
 	memory_map__clear(&map);
 	evidence->arrivals = count_mappings(tracee);

@@ -72,6 +72,16 @@ void evidence__measure_memory(struct tracee *tracee)
 	}
 }
 
+/* Several heaps may add up to one entry of the profile. */
+static bool is_first_of_entry(const struct heap *heap)
+{
+	vec_for_each(other, &heap->probes.tracee->heaps) {
+		if ((*other)->profile == heap->profile)
+			return *other == heap;
+	}
+	return true;
+}
+
 static struct known_needs needs_of(const struct tracee *tracee)
 {
 	struct known_needs needs = { .has_collector = tracee->collectors.count,
@@ -80,9 +90,9 @@ static struct known_needs needs_of(const struct tracee *tracee)
 
 	vec_for_each(heap, &tracee->heaps) {
 		const struct heap_profile *entry = (*heap)->profile;
-		bool is_collected = heap__method(*heap) == METHOD_REFILL;
+		bool is_collected = (*heap)->probes.plan->runtime->refills;
 
-		if (!heap__is_first_of_entry(*heap))
+		if (!is_first_of_entry(*heap))
 			continue;
 		*(is_collected ? &needs.collected_heap : &needs.allocated) +=
 			entry->estimated && entry->bytes_high > entry->bytes ? entry->bytes_high

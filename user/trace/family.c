@@ -5,10 +5,10 @@
 
 #include "util/clock.h"
 
-#define CHORE_DELAY_NS (10 * NS_PER_MS)
-/* Rehoming leaves perf events to close, which is slow; it waits while more than these do. */
-#define MAX_BACKLOG_FOR_REHOMING 64
-#define CHORE_SPACING_NS (100 * NS_PER_MS)
+/* By then most children have called exec, and most threads have exited with their process. */
+#define DEFERRAL_NS (10 * NS_PER_MS)
+/* One scrub serves all the children that were forked since the last. */
+#define SCRUB_SPACING_NS (100 * NS_PER_MS)
 
 int family__init(struct family *family, struct session *session, int epoll_fd, struct error *error)
 {
@@ -26,7 +26,7 @@ void family__clear(struct family *family)
 	vec_free(&family->gone);
 	hashmap__clear(&family->by_pid);
 	hashmap__clear(&family->forked);
-	hashmap__clear(&family->headless);
+	hashmap__clear(&family->unbound);
 }
 
 static struct tracee *find(const struct family *family, int pid)
@@ -129,18 +129,18 @@ void family__add_selected(struct family *family)
 	take_newcomers(family);
 }
 
-static void plan_chores(struct family *family)
+static void defer(struct family *family)
 {
-	if (!family->chores_due_ns)
-		family->chores_due_ns =
-			MAX(now_ns() + CHORE_DELAY_NS, family->last_chores_ns + CHORE_SPACING_NS);
+	if (!family->deferred_due_ns)
+		family->deferred_due_ns =
+			MAX(now_ns() + DEFERRAL_NS, family->last_scrub_ns + SCRUB_SPACING_NS);
 }
 
-static void plan_rehoming(struct family *family, struct tracee *tracee, uint64_t exit_ns)
+static void plan_rebinding(struct family *family, struct tracee *tracee, uint64_t exit_ns)
 {
 	tracee->thread_exit_ns = tracee->thread_exit_ns ?: exit_ns;
-	hashmap__insert(&family->headless, (uint64_t)tracee->process.pid);
-	plan_chores(family);
+	hashmap__insert(&family->unbound, (uint64_t)tracee->process.pid);
+	defer(family);
 }
 
 static void on_fork(struct family *family, struct tracee *parent, const struct process_event *event)
@@ -148,7 +148,7 @@ static void on_fork(struct family *family, struct tracee *parent, const struct p
 	if (tracee__has_breakpoints(parent)) {
 		hashmap__insert(&family->forked, (uint64_t)event->child)->value =
 			(uint64_t)event->pid;
-		plan_chores(family);
+		defer(family);
 	}
 	if (find(family, event->child) || family->session->is_host_wide)
 		return;
@@ -166,7 +166,7 @@ static void on_lost_events(struct family *family, uint64_t count)
 		struct tracee *tracee = entry->pointer;
 
 		tracee__read_maps(tracee);
-		plan_rehoming(family, tracee, tracee->since_ns);
+		plan_rebinding(family, tracee, tracee->since_ns);
 	}
 	if (family->session->is_host_wide)
 		family->may_have_missed = true;
@@ -249,7 +249,7 @@ static void on_event(void *context, const struct process_event *event)
 		break;
 	default:
 		if (tracee__relies_on_thread(tracee, event->tid))
-			plan_rehoming(family, tracee, event->time_ns);
+			plan_rebinding(family, tracee, event->time_ns);
 	}
 }
 
@@ -267,31 +267,31 @@ void family__note_exit(struct family *family, int pid)
 	vec_push(&family->gone, pid);
 }
 
-static void rehome(struct family *family)
+static void rebind(struct family *family)
 {
-	struct hashmap headless = family->headless;
+	struct hashmap unbound = family->unbound;
 
-	family->headless = (struct hashmap){ 0 };
-	hashmap_for_each(entry, &headless) {
+	family->unbound = (struct hashmap){ 0 };
+	hashmap_for_each(entry, &unbound) {
 		struct tracee *tracee = find(family, (int)entry->key);
 
 		if (!tracee)
 			continue;
-		if (workers__backlog(family->session->workers) <= MAX_BACKLOG_FOR_REHOMING)
-			tracee__rehome(tracee);
+		if (!session__is_swamped(family->session))
+			tracee__rebind(tracee);
 		else
-			plan_rehoming(family, tracee, tracee->thread_exit_ns);
+			plan_rebinding(family, tracee, tracee->thread_exit_ns);
 	}
-	hashmap__clear(&headless);
+	hashmap__clear(&unbound);
 }
 
-static void do_chores(struct family *family)
+static void do_deferred(struct family *family)
 {
 	struct hashmap parents = { 0 };
 
-	family->chores_due_ns = 0;
+	family->deferred_due_ns = 0;
 	/* First: a scrub would take the breakpoints out of a process that no link holds them in. */
-	rehome(family);
+	rebind(family);
 	hashmap_for_each(entry, &family->forked)
 		hashmap__insert(&parents, entry->value);
 	hashmap_for_each(entry, &parents) {
@@ -299,7 +299,7 @@ static void do_chores(struct family *family)
 			tracee__scrub_children(find(family, (int)entry->key));
 	}
 	if (parents.count)
-		family->last_chores_ns = now_ns();
+		family->last_scrub_ns = now_ns();
 	hashmap__clear(&parents);
 	hashmap__clear(&family->forked);
 }
@@ -324,8 +324,8 @@ bool family__advance(struct family *family)
 		family__sync(family);
 	vec_for_each(tracee, &family->tracees)
 		tracee__probe(*tracee);
-	if (family->chores_due_ns && family->synced_ns >= family->chores_due_ns)
-		do_chores(family);
+	if (family->deferred_due_ns && family->synced_ns >= family->deferred_due_ns)
+		do_deferred(family);
 	return concerned_us;
 }
 

@@ -18,10 +18,10 @@ struct family {
 	pid_list gone;		      /* ended, but their last events may be unread */
 
 	/* Most children call exec, and most threads exit with their process: so these wait. */
-	struct hashmap forked;	 /* child to parent */
-	struct hashmap headless; /* processes whose probed thread has exited */
-	uint64_t chores_due_ns;	 /* or 0 */
-	uint64_t last_chores_ns;
+	struct hashmap forked;	  /* child to parent */
+	struct hashmap unbound;	  /* processes whose probed thread has exited */
+	uint64_t deferred_due_ns; /* or 0 */
+	uint64_t last_scrub_ns;
 
 	bool left_out_children;
 	bool may_have_missed; /* a process of the host's, as events were lost */

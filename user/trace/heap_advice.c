@@ -22,7 +22,7 @@ void heap__explain_method(const struct heap *heap)
 	const struct trace_options *options = probes->session->options;
 	const struct runtime *runtime = probes->plan->runtime;
 
-	if (!options->expects_sampler || heap__method(heap) != METHOD_EVERY_CALL ||
+	if (!options->expects_sampler || heap->source->method != METHOD_EVERY_CALL ||
 	    runtime->user_points || !heap->profile->samples)
 		return;
 	if (!probes->instance->could_be_wrapped)

@@ -39,7 +39,7 @@ void heap__start_following(struct heap *heap)
 		diagnose_live_unsupported(probes__about(probes));
 	} else {
 		heap->blocks = blocks__new(first_of_entry(heap));
-		probes->set = live;
+		probes__use_set(probes, live);
 		probes->channel->follows_blocks = true;
 	}
 }
@@ -48,11 +48,10 @@ void heap__stop_following(struct heap *heap)
 {
 	struct probes *probes = &heap->probes;
 
-	if (!heap->blocks || heap->gave_up_ns)
+	if (!probes->channel->follows_blocks)
 		return;
-	heap->gave_up_ns = now_ns();
-	heap->blocks->first->stopped_ns = heap->blocks->first->stopped_ns ?: heap->gave_up_ns;
-	probes->set = &probes->plan->allocs;
+	heap->blocks->first->stopped_ns = heap->blocks->first->stopped_ns ?: now_ns();
+	probes__use_set(probes, &probes->plan->allocs);
 	WRITE_ONCE(probes->channel->follows_blocks, false);
 	diagnose_live_stopped(probes__about(probes), library_to_advise(probes));
 }
@@ -72,10 +71,10 @@ static bool count_missed_frees(const struct heap *heap)
 	if (!heap->probes.collected.lost_frees)
 		heap->probes.session->profile->lost.frees += blocks->missed_frees;
 	blocks->missed_frees = 0;
-	if (blocks->unfollowed_bytes > 0 && heap__method(heap) == METHOD_EVERY_CALL)
+	if (blocks->unfollowed_bytes > 0 && !heap->source->samples_in_target)
 		diagnose_blocks_unfollowed(probes__about(&heap->probes),
 					   library_to_advise(&heap->probes));
-	return blocks->has_missed_frees || evidence__is_blind(&heap->probes);
+	return blocks->has_missed_frees || heap->probes.is_blind;
 }
 
 /* A collected heap may grow within memory that the process has long had. */

@@ -1,54 +1,9 @@
 #include "trace/instance.h"
 
-#include <math.h>
-
 #include "trace/collector.h"
 #include "trace/faults.h"
 #include "trace/heap.h"
 #include "trace/tracee.h"
-
-struct about instance__about(const struct instance *instance)
-{
-	return about_runtime(instance->tracee->session->profile, instance->tracee->process.pid,
-			     instance->plan->runtime->name);
-}
-
-static double uncollected_bytes(const struct heap *heap)
-{
-	if (!heap)
-		return 0;
-	return (double)(READ_ONCE(heap->probes.channel->bytes) - heap->probes.collected.bytes);
-}
-
-/* The process ran on after `seen` was taken, and a counter that is read later includes that. */
-static struct seen_bytes seen_by_now(const struct instance *instance, struct seen_bytes seen)
-{
-	seen.counted += uncollected_bytes(instance->heap) + uncollected_bytes(instance->direct);
-	return seen;
-}
-
-static bool poll_counter(struct instance *instance, struct seen_bytes seen)
-{
-	const struct runtime *runtime = instance->plan->runtime;
-	uint64_t bytes;
-
-	if (!runtime->read_allocated || !runtime->read_allocated(&instance->process, &bytes) ||
-	    bytes < instance->last_poll)
-		return false;
-	/*
-	 * In a runtime that was there before us, what came before the counter could first be read
-	 * is known from the probes alone.
-	 */
-	if (instance->was_polled)
-		instance->last_step = bytes - instance->last_poll;
-	else if (!instance->loaded_ns)
-		instance->first_poll =
-			bytes - MIN((uint64_t)(seen.counted + seen.estimated), bytes);
-	instance->was_polled = true;
-	instance->last_poll = bytes;
-	instance->seen_at_last_poll = seen_by_now(instance, seen);
-	return true;
-}
 
 static uint64_t time_of_loading(const struct tracee *tracee, const struct elf_file *file)
 {
@@ -65,6 +20,7 @@ struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uin
 			       const struct runtime_plan *plan)
 {
 	struct instance *instance = xmalloc(sizeof(*instance));
+	struct counter_reading first;
 
 	*instance = (struct instance){
 		.tracee = tracee,
@@ -80,7 +36,10 @@ struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uin
 	};
 	if (plan->runtime->open)
 		plan->runtime->open(&instance->process);
-	poll_counter(instance, (struct seen_bytes){ 0 });
+	instance->counter.starts_at_zero = instance->loaded_ns;
+	instance->counter.is_reported_at_end = plan->runtime->collects_at_exit;
+	first = instance__poll(instance);
+	runtime_counter__add(&instance->counter, &first);
 	return instance;
 }
 
@@ -132,12 +91,36 @@ static bool has_own_heap(const struct instance *instance)
 	       !instance->is_claimed;
 }
 
-static void start_heap(struct instance *instance, struct instance *source)
+static struct heap *add_heap(struct instance *instance, struct instance *probed,
+			     const struct probe_set *set)
 {
-	instance->heap = heap__new(instance, source, &source->plan->allocs);
+	struct heap *heap = heap__new(instance, probed, set);
+
+	if (heap) {
+		vec_push(&instance->tracee->heaps, heap);
+		vec_push(&instance->tracee->probes, &heap->probes);
+	}
+	return heap;
+}
+
+static void start_heap(struct instance *instance, struct instance *probed)
+{
+	instance->counter.needs_heap_probes = !instance->collector;
+	instance->heap = add_heap(instance, probed, &probed->plan->allocs);
 	instance->has_failed |= !instance->heap;
-	if (instance->heap && source->plan->direct.probes.count)
-		instance->direct = heap__new(instance, source, &source->plan->direct);
+	if (instance->heap && probed->plan->direct.probes.count)
+		instance->direct = add_heap(instance, probed, &probed->plan->direct);
+}
+
+static void start_collector(struct instance *instance)
+{
+	instance->tracee->session->has_met_collector = true;
+	instance->collector = collector__new(instance);
+	instance->has_failed = !instance->collector;
+	if (instance->collector) {
+		vec_push(&instance->tracee->collectors, instance->collector);
+		vec_push(&instance->tracee->probes, &instance->collector->probes);
+	}
 }
 
 /* The instance that this is only a copy of, started; or NULL. */
@@ -156,20 +139,20 @@ static struct instance *join_original(struct instance *copy)
 	return NULL;
 }
 
-static void lend_set(struct instance *copy, struct probes *probes, const struct probe_set *set)
+static void add_copy(struct instance *copy, struct probes *probes, const struct probe_set *set)
 {
-	copy->has_failed |= probes__add_copy(probes, (struct probe_copy){ copy, set }) != 0;
+	copy->has_failed |= probes__add_copy(probes, copy, set) != 0;
 }
 
 /* A pause may begin in one copy and end in another, so they share its channel too. */
-static void lend_points(struct instance *copy, struct instance *original)
+static void share_channels(struct instance *copy, struct instance *original)
 {
 	if (original->collector)
-		lend_set(copy, &original->collector->probes, &copy->plan->pauses);
+		add_copy(copy, &original->collector->probes, &copy->plan->pauses);
 	if (original->heap)
-		lend_set(copy, &original->heap->probes, &copy->plan->allocs);
+		add_copy(copy, &original->heap->probes, &copy->plan->allocs);
 	if (original->direct)
-		lend_set(copy, &original->direct->probes, &copy->plan->direct);
+		add_copy(copy, &original->direct->probes, &copy->plan->direct);
 }
 
 void instance__start(struct instance *instance)
@@ -188,22 +171,13 @@ void instance__start(struct instance *instance)
 	if (plan->facts.problem[0])
 		diagnose_runtime_limits(instance__about(instance), plan->facts.problem);
 	if (original) {
-		lend_points(instance, original);
+		share_channels(instance, original);
 		return;
 	}
-	if (plan->pauses.probes.count && !session->options->skip_pauses) {
-		session->has_met_collector = true;
-		instance->collector = collector__new(instance);
-		instance->has_failed = !instance->collector;
-	}
+	if (plan->pauses.probes.count && !session->options->skip_pauses)
+		start_collector(instance);
 	if (has_own_heap(instance) && !session->options->skip_allocs)
 		start_heap(instance, claim_sampler(instance) ?: instance);
-	if (instance->collector)
-		vec_push(&tracee->collectors, instance->collector);
-	if (instance->heap)
-		vec_push(&tracee->heaps, instance->heap);
-	if (instance->direct)
-		vec_push(&tracee->heaps, instance->direct);
 }
 
 /* Those that consult its reader: its own, and if it is the process's language, those of malloc. */
@@ -213,7 +187,7 @@ static void follow_move(const struct instance *moved, struct probes *probes)
 
 	if (probes->instance == moved)
 		probes__locate_code(probes);
-	if (has_own_reader ? probes->instance != moved : probes->tracee->speaker != moved)
+	if (has_own_reader ? probes->instance != moved : probes->tracee->language != moved)
 		return;
 	WRITE_ONCE(probes->channel->reader, 0);
 	probes__choose_reader(probes);
@@ -234,12 +208,9 @@ void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns)
 	if (runtime->open)
 		runtime->open(process);
 	instance->mapped_ns = instance->loaded_ns = time_ns;
-	instance->earlier_bytes = instance->last_count;
-	instance->first_poll = instance->last_poll = 0;
-	vec_for_each(heap, &tracee->heaps)
-		follow_move(instance, &(*heap)->probes);
-	vec_for_each(collector, &tracee->collectors)
-		follow_move(instance, &(*collector)->probes);
+	runtime_counter__restart(&instance->counter);
+	vec_for_each(probes, &tracee->probes)
+		follow_move(instance, *probes);
 	if (tracee->faults)
 		follow_move(instance, &tracee->faults->probes);
 }
@@ -257,51 +228,4 @@ void instance__free(struct instance *instance)
 	fitted_plan__free(instance->fitted);
 	elf_file__put(instance->process.file);
 	free(instance);
-}
-
-static void add_reported(const struct probes *probes, double *bytes)
-{
-	if (READ_ONCE(probes->channel->knows_allocated))
-		*bytes = fmax(*bytes, 0) + (double)READ_ONCE(probes->channel->allocated);
-}
-
-/* A process that has ended cannot be polled. Only what was counted is added to its last figure. */
-static double add_tail(struct instance *instance, double polled, struct seen_bytes seen)
-{
-	double counted = fmax(seen.counted - instance->seen_at_last_poll.counted, 0);
-	double estimated = seen.estimated - instance->seen_at_last_poll.estimated;
-
-	instance->likely_most = polled + fmax(counted + estimated, (double)instance->last_step);
-	/* A hit may stand for bytes from before the poll, so a last report is the surer figure. */
-	instance->has_tail =
-		!instance->plan->runtime->collects_at_exit || instance->last_report < polled;
-	if (instance->plan->runtime->collects_at_exit && instance->last_report > polled)
-		counted = 0;
-	/* Either may be the more recent. */
-	return fmax(polled + counted,
-		    instance->last_report +
-			    fmax(seen.counted - instance->counted_at_last_report, 0));
-}
-
-double instance__count_bytes(struct instance *instance, struct seen_bytes seen)
-{
-	bool is_current = poll_counter(instance, seen);
-	double polled =
-		instance->earlier_bytes + (double)(instance->last_poll - instance->first_poll);
-	double reported = NAN;
-
-	if (instance->collector)
-		add_reported(&instance->collector->probes, &reported);
-	add_reported(&instance->heap->probes, &reported);
-	if (!instance->was_polled)
-		return reported;
-	if (is_current || reported > instance->last_report) {
-		instance->last_report = fmax(reported, 0);
-		instance->counted_at_last_report = seen_by_now(instance, seen).counted;
-	}
-	instance->likely_most = 0;
-	instance->has_tail = false;
-	instance->last_count =
-		is_current ? fmax(reported, polled) : add_tail(instance, polled, seen);
-	return instance->last_count;
 }

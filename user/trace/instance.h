@@ -1,17 +1,12 @@
 /* One runtime in one process: what its collector and its heap share. */
 #pragma once
 
+#include <math.h>
+
+#include "measure/counter.h"
 #include "runtime/plan.h"
 
-#include "profile/diagnose.h"
-
 struct tracee;
-
-/* What the probes make of a heap's bytes. */
-struct seen_bytes {
-	double counted;
-	double estimated; /* from bursts; each new one revises it */
-};
 
 struct instance {
 	struct tracee *tracee;
@@ -28,20 +23,7 @@ struct instance {
 	struct collector *collector;   /* or NULL */
 	struct heap *heap;	       /* or NULL */
 	struct heap *direct;	       /* the part of it that is governed apart; or NULL */
-
-	/* The runtime's counter of allocated bytes, where it is polled. */
-	bool was_polled;
-	uint64_t first_poll;
-	uint64_t last_poll;
-	uint64_t last_step;
-	double last_count;
-	double earlier_bytes; /* from before its library was loaded anew */
-	struct seen_bytes seen_at_last_poll;
-	/* The same counter, as the reader passes it on at each collection. */
-	double last_report;
-	double counted_at_last_report;
-	bool has_tail; /* the count lacks its last reading, and ends with what the probes saw */
-	double likely_most; /* of the bytes, if bursts may have missed the last of them */
+	struct runtime_counter counter;
 };
 
 /* Holds a reference to the file. It has no probes yet. */
@@ -53,6 +35,13 @@ void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns);
 /* Frees its collector and its heap too. */
 void instance__free(struct instance *instance);
 
-/* The bytes allocated by the runtime's own count, or NAN. */
-double instance__count_bytes(struct instance *instance, struct seen_bytes seen);
-struct about instance__about(const struct instance *instance);
+/* Its counter as it is in the process's memory now. */
+static inline struct counter_reading instance__poll(struct instance *instance)
+{
+	const struct runtime *runtime = instance->plan->runtime;
+	struct counter_reading reading = { .reported = NAN };
+
+	reading.is_polled = runtime->read_allocated &&
+			    runtime->read_allocated(&instance->process, &reading.polled);
+	return reading;
+}

@@ -6,21 +6,6 @@
 #include "trace/heap.h"
 #include "util/clock.h"
 
-/* Less than this is spent at the start of any trace, and is not worth a warning. */
-#define NOTABLE_OVERRUN_NS (100.0 * NS_PER_MS)
-/*
- * On a host, a process that pauses wildly must not leave all heaps without bursts. So its probes,
- * and the loop that reads them, are charged no more than these parts of the budget.
- */
-#define HOST_PAUSE_SHARE 0.15
-#define HOST_LOOP_SHARE 0.35
-
-#define TICK_NS (100 * NS_PER_MS)
-#define UPDATE_COST_MEMORY 0.75
-/* What reading symbols, the first credit and the first windows may take, whatever the budget. */
-#define ONE_OFF_COSTS_NS (300.0 * NS_PER_MS)
-#define NOTABLE_OVERRUN 1.25
-
 #define for_each_heap(heap, pacer)                                                                 \
 	vec_for_each(tracee_, &(pacer)->family->tracees)                                           \
 		vec_for_each(heap, &(*tracee_)->heaps)
@@ -31,10 +16,8 @@
 
 void pacer__init(struct pacer *pacer, struct family *family)
 {
-	uint64_t now = now_ns();
-
-	*pacer = (struct pacer){ .family = family, .updated_ns = now };
-	memcpy(pacer->random, &now, sizeof(pacer->random));
+	*pacer = (struct pacer){ .family = family };
+	schedule__init(&pacer->schedule, now_ns());
 }
 
 void pacer__clear(struct pacer *pacer)
@@ -51,24 +34,10 @@ bool pacer__is_alarmed(const struct pacer *pacer)
 	return false;
 }
 
-static uint64_t update_gap_ns(const struct pacer *pacer)
+uint64_t pacer__due_ns(const struct pacer *pacer)
 {
-	return governor__update_gap_ns(&pacer->family->session->governor, pacer->update_cost_ns);
-}
-
-uint64_t pacer__next_update_ns(const struct pacer *pacer)
-{
-	return pacer->updated_ns + MAX(TICK_NS, update_gap_ns(pacer));
-}
-
-/* At random, so that windows cannot keep step with the program. */
-static void schedule_window(struct pacer *pacer)
-{
-	/* Each takes an update. */
-	double gap = (double)MAX(governor__window_gap_ns(&pacer->family->session->governor),
-				 update_gap_ns(pacer));
-
-	pacer->next_window_ns = now_ns() + (uint64_t)(gap * (0.5 + erand48(pacer->random)));
+	return MIN(schedule__next_update_ns(&pacer->schedule, &pacer->family->session->governor),
+		   pacer->schedule.next_window_ns ?: UINT64_MAX);
 }
 
 static double untraced_ns(const struct overhead *overhead)
@@ -88,8 +57,8 @@ static void publish_overhead(const struct session *session)
 							untraced_ns(overhead)));
 }
 
-/* Of the loop's own CPU time, at most `loop_limit_ns` is charged. */
-static void pay_for_tracer(struct pacer *pacer, double loop_limit_ns)
+/* For a stretch in which the targets did so much work. */
+static void pay_for_tracer(struct pacer *pacer, double work_ns)
 {
 	struct session *session = pacer->family->session;
 	uint64_t loop_ns = worker_process__thread_cpu_ns();
@@ -98,10 +67,13 @@ static void pay_for_tracer(struct pacer *pacer, double loop_limit_ns)
 	double worked = (double)(workers_ns - MIN(pacer->workers_cpu_ns, workers_ns));
 
 	/* What the workers do while there are bursts is nearly all for those. */
-	if (pacer->next_window_ns)
+	if (pacer->schedule.next_window_ns) {
 		governor__pay_bursts(&session->governor, worked);
-	governor__pay_tracer(&session->governor, (uint64_t)(fmin(looped, loop_limit_ns) +
-							    (pacer->next_window_ns ? 0 : worked)));
+		worked = 0;
+	}
+	governor__pay_tracer(
+		&session->governor,
+		(uint64_t)(governor__loop_charge_ns(&session->governor, looped, work_ns) + worked));
 	pacer->loop_cpu_ns = loop_ns;
 	pacer->workers_cpu_ns = workers_ns;
 	publish_overhead(session);
@@ -136,14 +108,11 @@ static double update_tracees(struct pacer *pacer, uint64_t now, uint64_t wall_ns
 	vec_for_each(tracee, &pacer->family->tracees) {
 		uint64_t paid_ns = *pause_probe_ns;
 
-		if (tracee__dozes(*tracee, now))
+		if (tracee__is_asleep(*tracee, now))
 			continue;
 		tracee__update(*tracee, now);
-		if (session->is_host_wide)
-			governor__pay_pauses(&session->governor,
-					     fmin((double)(*pause_probe_ns - paid_ns),
-						  HOST_PAUSE_SHARE * session->governor.budget *
-							  (*tracee)->work_ns));
+		governor__pay_pauses(&session->governor, (double)(*pause_probe_ns - paid_ns),
+				     (*tracee)->work_ns);
 		vec_push(&pacer->awake, *tracee);
 		work_ns += (*tracee)->work_ns;
 		sampled += (*tracee)->work_ns > 0 && tracee__has_breakpoints(*tracee);
@@ -153,61 +122,57 @@ static double update_tracees(struct pacer *pacer, uint64_t now, uint64_t wall_ns
 }
 
 /* Returns whether any of them had to go over to bursts. */
-static bool judge_heaps(struct pacer *pacer, bool refilled, unsigned int spenders)
+static bool judge_heaps(struct pacer *pacer, bool are_sparse, unsigned int spenders)
 {
 	bool evicted = false;
 
 	for_each_awake_heap(heap, pacer) {
-		const struct tracee *tracee = (*heap)->probes.tracee;
-		bool was_in_bursts = (*heap)->in_bursts;
+		bool was_on = (*heap)->duty.now == DUTY_ALWAYS;
 
-		if (!tracee->ended && (heap__method(*heap) == METHOD_REFILL) == refilled)
-			heap__judge(*heap, tracee->stretch_ns, tracee->work_ns, spenders);
-		evicted |= (*heap)->in_bursts && !was_in_bursts;
+		if (!(*heap)->probes.tracee->ended && (*heap)->source->is_sparse == are_sparse)
+			heap__judge(*heap, spenders);
+		evicted |= was_on && (*heap)->duty.now != DUTY_ALWAYS;
 	}
 	return evicted;
 }
 
+/* Most of a host's heaps are in bursts, and have nothing to show in one. */
+static bool wants_windows(const struct pacer *pacer)
+{
+	for_each_awake_heap(heap, pacer) {
+		if (pacer->family->session->is_host_wide ? heap__urgency(*heap) > 0
+							 : (*heap)->duty.now == DUTY_BURSTS)
+			return true;
+	}
+	return false;
+}
+
 void pacer__update(struct pacer *pacer)
 {
-	struct session *session = pacer->family->session;
+	struct governor *governor = &pacer->family->session->governor;
 	uint64_t now = now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t wall_ns = now - pacer->updated_ns;
-	double work_ns;
+	uint64_t wall_ns = now - pacer->schedule.updated_ns;
 	unsigned int spenders = 0;
-	bool any_in_bursts = false;
+	double work_ns;
 
 	find_unseen_cpu(pacer);
 	work_ns = pacer->departed_work_ns + update_tracees(pacer, now, wall_ns);
-	pacer->update_cost_ns =
-		pacer->update_cost_ns * UPDATE_COST_MEMORY +
-		(double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * (1 - UPDATE_COST_MEMORY);
 	pacer->departed_work_ns = 0;
-	pacer->updated_ns = now;
-	pay_for_tracer(pacer, session->is_host_wide && work_ns > 0
-				      ? HOST_LOOP_SHARE * session->governor.budget * work_ns
-				      : INFINITY);
-	governor__earn(&session->governor, wall_ns, (uint64_t)work_ns);
+	schedule__note_update(&pacer->schedule, now,
+			      (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns));
+	pay_for_tracer(pacer, work_ns);
+	governor__earn(governor, wall_ns, (uint64_t)work_ns);
 	for_each_awake_heap(heap, pacer)
-		spenders += (*heap)->spent_ns > 0;
-	/* A slow path tells more for its cost than malloc does, so malloc gives way first. */
+		spenders += (*heap)->duty.spent_ns > 0;
+	/* A sparse source tells more for its cost, so the others give way first. */
 	if (judge_heaps(pacer, false, spenders))
 		spenders = 0;
 	judge_heaps(pacer, true, spenders);
-	for_each_awake_heap(heap, pacer)
-		any_in_bursts |=
-			session->is_host_wide ? heap__urgency(*heap) > 0 : (*heap)->in_bursts;
-	if (!any_in_bursts) {
-		pacer->next_window_ns = 0;
-		governor__rest(&session->governor);
-	} else if (!pacer->next_window_ns) {
-		schedule_window(pacer);
-	} else if (work_ns > 0) {
-		governor__advance(&session->governor, wall_ns);
-	}
+	schedule__want_windows(&pacer->schedule, governor, wants_windows(pacer),
+			       work_ns > 0 ? wall_ns : 0, now_ns());
 }
 
-void pacer__take_leave(struct pacer *pacer, struct tracee *tracee)
+void pacer__retire(struct pacer *pacer, struct tracee *tracee)
 {
 	tracee__update(tracee, now_ns());
 	tracee__publish_stacks(tracee);
@@ -220,16 +185,18 @@ void pacer__take_leave(struct pacer *pacer, struct tracee *tracee)
 	vec_for_each(heap, &tracee->heaps) {
 		heap__explain_method(*heap);
 		pacer->held_back_large |= (*heap)->bursts.held_back.count > 0;
-		pacer->starved |=
-			isnan((*heap)->totals.bytes) && tracee__link_kind(tracee) == LINK_PERF;
+		pacer->starved |= isnan((*heap)->totals.bytes) &&
+				  probes__link_kind(&(*heap)->probes) == LINK_PERF;
 	}
 }
 
-void pacer__stand_back(struct pacer *pacer)
+void pacer__suspend(struct pacer *pacer)
 {
 	pacer__update(pacer);
-	for_each_heap(heap, pacer)
-		heap__leave_to_bursts(*heap);
+	for_each_heap(heap, pacer) {
+		if (duty__is_evictable(&(*heap)->duty) && !(*heap)->probes.tracee->ended)
+			heap__change_duty(*heap, DUTY_DEFER);
+	}
 }
 
 static void note_broken_budget(const struct pacer *pacer)
@@ -237,22 +204,24 @@ static void note_broken_budget(const struct pacer *pacer)
 	struct session *session = pacer->family->session;
 	const struct trace_options *options = session->options;
 	const struct overhead *overhead = &session->profile->overhead;
-	double in_probes = (double)overhead->alloc_probe_ns;
-	double in_tracer = (double)(overhead->tracer_ns - overhead->start_ns);
-	double allowed = options->budget * credit_base_ns((double)session->profile->duration_ns,
-							  untraced_ns(overhead));
+	struct spending spending = {
+		.budget = options->budget,
+		.wall_ns = (double)session->profile->duration_ns,
+		.work_ns = untraced_ns(overhead),
+		.probe_ns = (double)overhead->alloc_probe_ns,
+		.tracer_ns = (double)(overhead->tracer_ns - overhead->start_ns),
+	};
 
 	if (!options->budget)
 		return;
 	if (options->force_method &&
-	    in_probes > options->budget * fmax(untraced_ns(overhead),
-					       (double)session->profile->duration_ns) &&
-	    in_probes > (options->method == METHOD_BURST ? NOTABLE_OVERRUN_NS : 0))
+	    spending__probes_overran(&spending, options->method == METHOD_BURST))
 		diagnose_method_broke_budget(about_trace(session->profile),
 					     method_name(options->method), options->budget);
-	else if (in_probes + in_tracer > allowed * NOTABLE_OVERRUN + ONE_OFF_COSTS_NS)
-		diagnose_budget_broken(about_trace(session->profile), options->budget, allowed,
-				       in_probes, in_tracer);
+	else if (spending__overran(&spending))
+		diagnose_budget_broken(about_trace(session->profile), options->budget,
+				       spending__allowed_ns(&spending), spending.probe_ns,
+				       spending.tracer_ns);
 }
 
 void pacer__finish(struct pacer *pacer)
@@ -260,17 +229,12 @@ void pacer__finish(struct pacer *pacer)
 	struct session *session = pacer->family->session;
 
 	find_unseen_cpu(pacer);
-	pay_for_tracer(pacer, INFINITY);
+	pay_for_tracer(pacer, 0);
 	if (pacer->held_back_large)
 		diagnose_large_blocks_unscaled(about_trace(session->profile), LARGE_BLOCK);
 	if (pacer->starved)
 		diagnose_bursts_too_slow(about_trace(session->profile));
 	note_broken_budget(pacer);
-}
-
-bool pacer__window_is_due(const struct pacer *pacer)
-{
-	return pacer->next_window_ns && now_ns() >= pacer->next_window_ns;
 }
 
 void pacer__start_window(struct pacer *pacer)
@@ -279,10 +243,8 @@ void pacer__start_window(struct pacer *pacer)
 	struct heap *chosen = NULL;
 	double most_urgent = 0;
 
-	if (!pacer__window_is_due(pacer))
-		return;
-	schedule_window(pacer);
-	if (pacer->bursting || !governor__allows_window(&session->governor))
+	if (!schedule__take_window(&pacer->schedule, &session->governor, now_ns()) ||
+	    pacer->bursting)
 		return;
 	for_each_heap(heap, pacer) {
 		if (!(*heap)->probes.tracee->ended && heap__urgency(*heap) > most_urgent) {
@@ -290,7 +252,7 @@ void pacer__start_window(struct pacer *pacer)
 			most_urgent = heap__urgency(chosen);
 		}
 	}
-	if (chosen && !session__is_congested(session, tracee__link_kind(chosen->probes.tracee))) {
+	if (chosen && !probes__are_congested(&chosen->probes)) {
 		heap__start_window(chosen);
 		pacer->bursting = chosen;
 	}

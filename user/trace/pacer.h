@@ -1,23 +1,21 @@
-/* Holds all heaps to one budget: keeps the governor's books, and gives out the bursts in turn. */
+/* Holds all heaps to one budget: measures the costs for budget/, and carries out its decisions. */
 #pragma once
 
+#include "budget/schedule.h"
 #include "trace/family.h"
 
 struct pacer {
 	struct family *family;
-	uint64_t updated_ns;
-	double update_cost_ns;	    /* of late; it grows with the processes and their threads */
+	struct schedule schedule;
 	VEC(struct tracee *) awake; /* scratch, within an update */
 	uint64_t loop_cpu_ns;	    /* these two as far as they have been paid for */
 	uint64_t workers_cpu_ns;
 	double departed_work_ns; /* of processes that have ended since */
 	int64_t unseen_cpu_ns; /* of descendants: what their parents were told, less what we read */
 	bool any_departed;
-	uint64_t next_window_ns; /* 0 while no heap is left to bursts */
-	struct heap *bursting;	 /* whose window is being measured, or NULL */
+	struct heap *bursting; /* whose window is being measured, or NULL */
 	bool held_back_large;
 	bool starved; /* a heap on slow links got too few windows */
-	unsigned short random[3];
 };
 
 void pacer__init(struct pacer *pacer, struct family *family);
@@ -25,17 +23,17 @@ void pacer__clear(struct pacer *pacer);
 
 /* Whether a heap has spent its allowance, and must be judged at once. */
 bool pacer__is_alarmed(const struct pacer *pacer);
-/* When the next update is due, if nothing calls for one sooner. */
-uint64_t pacer__next_update_ns(const struct pacer *pacer);
-/* Updates every process's figures, settles the accounts, and picks each heap's method. */
+/* When the next update is, for its own sake or that of a window. */
+uint64_t pacer__due_ns(const struct pacer *pacer);
+/* Updates every process's figures, settles the accounts, and decides each heap's duty. */
 void pacer__update(struct pacer *pacer);
 /* The last update of a process that has ended. */
-void pacer__take_leave(struct pacer *pacer, struct tracee *tracee);
-void pacer__stand_back(struct pacer *pacer);
+void pacer__retire(struct pacer *pacer, struct tracee *tracee);
+/* Leaves every heap that is under the budget to bursts, which stop when gctrace does. */
+void pacer__suspend(struct pacer *pacer);
 /* Notes in the profile what the budget has meant for the results. */
 void pacer__finish(struct pacer *pacer);
 
-bool pacer__window_is_due(const struct pacer *pacer);
 /* If one is due, and can be afforded. */
 void pacer__start_window(struct pacer *pacer);
 bool pacer__window_is_done(const struct pacer *pacer);

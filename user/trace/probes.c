@@ -5,10 +5,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "trace/evidence.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 
+/* Closing a uprobe_multi link blocks long after it is off, so some may wait at no cost. */
+#define MAX_MULTI_BACKLOG 24
+/* Perf events are slow to close, and a child can do without: its first hit takes each one out. */
 #define MAX_SLOW_SCRUBS 4
 #define STACK_TIME_MEMORY 0.98
 /* Beyond this, gctrace was reading a file for the first time, or was not running. */
@@ -21,6 +23,12 @@ static bool would_break_shadow_stack(const struct tracee *tracee)
 
 	return (uname(&system) || strverscmp(system.release, "7.2") < 0) &&
 	       thread_has_shadow_stack(tracee->process.tid);
+}
+
+struct about instance__about(const struct instance *instance)
+{
+	return about_runtime(instance->tracee->session->profile, instance->tracee->process.pid,
+			     instance->plan->runtime->name);
 }
 
 struct about probes__about(const struct probes *probes)
@@ -50,47 +58,92 @@ int probes__open(struct probes *probes, struct instance *instance, const struct 
 		diagnose_too_many_heaps(probes__about(probes), MAX_CHANNELS);
 		return -ENOSPC;
 	}
+	vec_push(&probes->files, (struct probed_file){ probes->file, set, instance });
 	probes__locate_code(probes);
 	probes__choose_reader(probes);
 	return 0;
 }
 
+static void close_links_of_file(struct probes *probes, links *all, const struct elf_file *file)
+{
+	links closing = { 0 };
+
+	for (size_t i = all->count; i--;) {
+		if (all->items[i].file_fd != elf_file__fd(file))
+			continue;
+		vec_push(&closing, all->items[i]);
+		vec_remove(all, i);
+	}
+	links__close_later(&closing, probes->session->workers);
+}
+
+void probes__use_set(struct probes *probes, const struct probe_set *set)
+{
+	for (size_t i = probes->files.count; i--;) {
+		if (probes->files.items[i].instance)
+			continue;
+		close_links_of_file(probes, &probes->attached, probes->files.items[i].file);
+		close_links_of_file(probes, &probes->keepers, probes->files.items[i].file);
+		vec_remove(&probes->files, i);
+	}
+	probes->set = probes->files.items[0].set = set;
+	vec_for_each(foreign, &set->elsewhere)
+		vec_push(&probes->files,
+			 (struct probed_file){ foreign->file, &foreign->set, NULL });
+}
+
 void probes__locate_code(struct probes *probes)
 {
-	uint64_t bias = probes->instance->process.bias;
-	struct address_range code = { probes->set->code.start + bias,
-				      probes->set->code.end + bias };
+	struct address_range code = { UINT64_MAX, 0 };
 
-	vec_for_each(copy, &probes->copies) {
-		code.start = MIN(code.start, copy->set->code.start + copy->instance->process.bias);
-		code.end = MAX(code.end, copy->set->code.end + copy->instance->process.bias);
+	vec_for_each(probed, &probes->files) {
+		if (!probed->instance)
+			continue;
+		code.start =
+			MIN(code.start, probed->set->code.start + probed->instance->process.bias);
+		code.end = MAX(code.end, probed->set->code.end + probed->instance->process.bias);
 	}
 	WRITE_ONCE(probes->channel->code_start, code.start);
 	WRITE_ONCE(probes->channel->code_end, code.end);
 }
 
-static struct instance *speaker_for(const struct probes *probes)
+static struct instance *language_of(const struct probes *probes)
 {
 	return probes->plan && probes->plan->runtime->reader ? probes->instance
-							     : probes->tracee->speaker;
+							     : probes->tracee->language;
 }
 
 void probes__choose_reader(struct probes *probes)
 {
-	const struct instance *speaker = speaker_for(probes);
+	const struct instance *language = language_of(probes);
 	struct channel *channel = probes->channel;
 
-	if (!speaker || channel->reader)
+	if (!language || channel->reader)
 		return;
-	memcpy(channel->reader_state, speaker->process.reader_state, sizeof(channel->reader_state));
-	WRITE_ONCE(channel->reader, speaker->plan->runtime->reader);
+	memcpy(channel->reader_state, language->process.reader_state,
+	       sizeof(channel->reader_state));
+	WRITE_ONCE(channel->reader, language->plan->runtime->reader);
 }
 
 void probes__close(struct probes *probes)
 {
 	probes__detach(probes);
 	kernel__close_channel(probes->session->kernel, probes->channel);
-	vec_free(&probes->copies);
+	vec_free(&probes->files);
+}
+
+enum link_kind probes__link_kind(const struct probes *probes)
+{
+	const struct process *process = &probes->tracee->process;
+
+	/* A uprobe_multi link can only name a process by its first thread. */
+	return process->tid == process->pid ? probes->session->kernel->link_kind : LINK_PERF;
+}
+
+bool probes__are_congested(const struct probes *probes)
+{
+	return workers__backlog(probes->session->workers) >
+	       (probes__link_kind(probes) == LINK_MULTI ? MAX_MULTI_BACKLOG : 0);
 }
 
 static struct link_request request_of_kind(const struct probes *probes, enum link_kind kind)
@@ -107,7 +160,7 @@ static struct link_request request_of_kind(const struct probes *probes, enum lin
 
 struct link_request probes__request(const struct probes *probes)
 {
-	return request_of_kind(probes, tracee__link_kind(probes->tracee));
+	return request_of_kind(probes, probes__link_kind(probes));
 }
 
 static void add_point(const struct probes *probes, struct link_request *request,
@@ -125,45 +178,26 @@ void probes__add_point(const struct probes *probes, struct link_request *request
 		       const struct probe *probe)
 {
 	add_point(probes, request, probe, 0);
-	vec_for_each(copy, &probes->copies) {
+	vec_for_each(copy, &probes->files) {
+		if (!copy->instance || copy->instance == probes->instance)
+			continue;
 		vec_for_each(like, &copy->set->probes) {
 			if (like->spec.action == probe->spec.action &&
 			    like->spec.id == probe->spec.id)
-				add_point(probes, request, like,
-					  elf_file__fd(copy->instance->process.file));
+				add_point(probes, request, like, elf_file__fd(copy->file));
 		}
 	}
 }
 
-static size_t count_files(const struct probes *probes)
-{
-	return 1 + probes->set->elsewhere.count + probes->copies.count;
-}
-
-/* Its own for 0, then those that its set names, and then each copy. */
-static const struct probe_set *set_in_file(const struct probes *probes, size_t which, int *fd)
-{
-	const struct probe_copy *copy;
-
-	if (!which--)
-		return probes->set;
-	if (which < probes->set->elsewhere.count) {
-		*fd = elf_file__fd(probes->set->elsewhere.items[which].file);
-		return &probes->set->elsewhere.items[which].set;
-	}
-	copy = &probes->copies.items[which - probes->set->elsewhere.count];
-	*fd = elf_file__fd(copy->instance->process.file);
-	return copy->set;
-}
-
-/* Those of one file. Unless they count, hits are ignored. */
-static struct link_request request_all(const struct probes *probes, size_t which,
-				       enum link_kind kind, bool count)
+/* Unless they count, hits are ignored. */
+static struct link_request request_all(const struct probes *probes,
+				       const struct probed_file *probed, enum link_kind kind,
+				       bool count)
 {
 	struct link_request request = request_of_kind(probes, kind);
-	const struct probe_set *set = set_in_file(probes, which, &request.file_fd);
 
-	vec_for_each(probe, &set->probes) {
+	request.file_fd = elf_file__fd(probed->file);
+	vec_for_each(probe, &probed->set->probes) {
 		add_point(probes, &request, probe, 0);
 		if (!count)
 			*vec_last(&request.points) =
@@ -179,14 +213,28 @@ void probes__note_failure(const struct probes *probes, int err)
 		diagnose_probes_failed(probes__about(probes), elf_file__path(probes->file), err);
 }
 
+void probes__mark_blind(struct probes *probes,
+			void (*diagnose)(struct about, bool of_pauses, const char *path))
+{
+	struct tracee *tracee = probes->tracee;
+	bool of_pauses = probes->set == &probes->plan->pauses;
+
+	if (probes->is_blind)
+		return;
+	probes->is_blind = true;
+	tracee->profile->has_unseen_pauses |= of_pauses;
+	probes->instance->has_failed = tracee->has_results = true;
+	diagnose(probes__about(probes), of_pauses, elf_file__path(probes->file));
+}
+
 /* Those of the files from `first` on. */
 static int attach_files(struct probes *probes, size_t first, enum link_kind kind, links *to)
 {
 	int err = 0;
 
-	for (size_t which = first; !err && which < count_files(probes); which++) {
-		struct link_request request =
-			request_all(probes, which, kind, to == &probes->attached);
+	for (size_t which = first; !err && which < probes->files.count; which++) {
+		struct link_request request = request_all(probes, &probes->files.items[which], kind,
+							  to == &probes->attached);
 
 		err = links__attach(to, &request);
 		vec_free(&request.points);
@@ -227,17 +275,19 @@ static int tie_to_live_thread(struct probes *probes)
 	return err;
 }
 
-int probes__add_copy(struct probes *probes, struct probe_copy copy)
+int probes__add_copy(struct probes *probes, const struct instance *copy,
+		     const struct probe_set *set)
 {
+	size_t last = probes->files.count;
 	int err = 0;
 
-	vec_push(&probes->copies, copy);
+	vec_push(&probes->files, (struct probed_file){ copy->process.file, set, copy });
 	probes__locate_code(probes);
 	if (probes->attached.count)
-		err = attach_files(probes, count_files(probes) - 1,
-				   probes->session->kernel->link_kind, &probes->attached);
+		err = attach_files(probes, last, probes->session->kernel->link_kind,
+				   &probes->attached);
 	if (!err && probes->keepers.count)
-		err = attach_files(probes, count_files(probes) - 1, LINK_PERF, &probes->keepers);
+		err = attach_files(probes, last, LINK_PERF, &probes->keepers);
 	if (err)
 		probes__note_failure(probes, err);
 	return err;
@@ -292,17 +342,13 @@ static void scrub(void *argument)
 
 void probes__scrub_children(struct probes *probes)
 {
-	/*
-	 * Perf events are slow to close, and can do without: the child's first hit takes each one
-	 * out.
-	 */
 	if (!probes->attached.count ||
-	    (tracee__link_kind(probes->tracee) == LINK_PERF &&
+	    (probes__link_kind(probes) == LINK_PERF &&
 	     workers__backlog(probes->session->workers) > MAX_SLOW_SCRUBS))
 		return;
-	for (size_t which = 0; which < count_files(probes); which++) {
+	vec_for_each(probed, &probes->files) {
 		struct link_request request =
-			request_all(probes, which, tracee__link_kind(probes->tracee), false);
+			request_all(probes, probed, probes__link_kind(probes), false);
 
 		request.file_fd = fcntl(request.file_fd, F_DUPFD_CLOEXEC, 0);
 		workers__run(probes->session->workers, scrub,
@@ -310,26 +356,56 @@ void probes__scrub_children(struct probes *probes)
 	}
 }
 
-/* With no thread to hold them, they go as soon as anyone closes a link to the same place. */
-static bool has_lost_breakpoint(const struct probes *probes)
+/* Where it was loaded, even if its code has been moved since. */
+static bool find_bias(const struct probes *probes, const struct probed_file *probed, uint64_t *bias)
 {
-	vec_for_each(probe, &probes->set->probes) {
-		uint32_t in_file, in_memory;
-		uint64_t address;
-
-		if (elf_file__address_of(probes->file, probe->offset, &address) &&
-		    elf_file__read(probes->file, address, &in_file, sizeof(in_file)) ==
-			    sizeof(in_file) &&
-		    process__read(&probes->tracee->process,
-				  address + probes->instance->process.bias, &in_memory,
-				  sizeof(in_memory)) &&
-		    in_memory == in_file)
+	if (probed->instance) {
+		*bias = probed->instance->process.bias;
+		return true;
+	}
+	vec_for_each(mapping, &probes->tracee->space.mappings) {
+		if (mapping->file == probed->file && mapping__bias(mapping, bias))
 			return true;
 	}
 	return false;
 }
 
-void probes__rehome(struct probes *probes)
+uint64_t probes__address_of(const struct probes *probes, const struct probed_file *probed,
+			    uint64_t offset)
+{
+	uint64_t in_file, bias;
+
+	if (!offset || !elf_file__address_of(probed->file, offset, &in_file) ||
+	    !find_bias(probes, probed, &bias))
+		return 0;
+	return in_file + bias;
+}
+
+void probes__read_code(const struct probes *probes, const struct probed_file *probed,
+		       uint64_t offset, size_t size, struct probe_place *place)
+{
+	uint64_t address = probes__address_of(probes, probed, offset), in_file;
+
+	place->size = 0;
+	if (!address || !elf_file__address_of(probed->file, offset, &in_file))
+		return;
+	size = elf_file__read(probed->file, in_file, place->in_file, MIN(size, CODE_SAMPLE_SIZE));
+	if (process__read(&probes->tracee->process, address, place->in_memory, size))
+		place->size = size;
+}
+
+enum breakpoint_state probes__breakpoint_at(const struct probes *probes, const struct probe *probe)
+{
+	struct probe_place place;
+
+	probes__read_code(probes, probes->files.items, probe->offset, MAX_BREAKPOINT_SIZE, &place);
+	if (!place.size)
+		return BREAKPOINT_UNKNOWN;
+	return memcmp(place.in_file, place.in_memory, place.size) ? BREAKPOINT_SET
+								  : BREAKPOINT_ABSENT;
+}
+
+void probes__rebind(struct probes *probes)
 {
 	struct process *process = &probes->tracee->process;
 	bool has_stopped;
@@ -338,14 +414,19 @@ void probes__rehome(struct probes *probes)
 	if (!probes->attached.count || process__has_live_thread(process, probes->tid) ||
 	    !process__find_thread(process))
 		return;
-	has_stopped = counts_by_perf(probes) || has_lost_breakpoint(probes);
+	has_stopped = counts_by_perf(probes);
+	/* With no thread to hold them, they go as soon as anyone closes a link to the same place.
+	 */
+	vec_for_each(probe, &probes->set->probes)
+		has_stopped =
+			has_stopped || probes__breakpoint_at(probes, probe) == BREAKPOINT_ABSENT;
 	err = tie_to_live_thread(probes);
 	if (err)
 		probes__note_failure(probes, err);
 	if (!has_stopped && !(err && process__find_thread(process)))
 		return;
 	if (!probes->attached.count) {
-		evidence__mark_blind(probes, diagnose_probes_not_moved);
+		probes__mark_blind(probes, diagnose_probes_not_moved);
 		return;
 	}
 	probes->missed_ns += now_ns() - probes->tracee->thread_exit_ns;
@@ -366,8 +447,8 @@ double probes__collect(struct probes *probes)
 	lost->samples += probes__take(probes, lost_samples);
 	lost->impossible_requests += probes__take(probes, impossible);
 	if (probes__take(probes, nonsense))
-		diagnose_unexpected_layout(instance__about(speaker_for(probes)),
-					   speaker_for(probes)->plan->facts.version);
+		diagnose_unexpected_layout(instance__about(language_of(probes)),
+					   language_of(probes)->plan->facts.version);
 	probes->tracee->probe_ns += cost;
 	return cost;
 }
@@ -380,7 +461,7 @@ double probes__sample_rate(const struct probes *probes)
 uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event *sample)
 {
 	const uint8_t *bytes = (const uint8_t *)(sample + 1);
-	struct instance *speaker = speaker_for(probes);
+	struct instance *language = language_of(probes);
 	uint64_t began_ns = now_ns();
 	struct named_stack *named;
 	uint32_t stack;
@@ -390,11 +471,11 @@ uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event 
 		.notes = sample->note_pages ? (const void *)bytes : NULL,
 		.jit = { &probes->tracee->process, probes->tracee->since_ns,
 			 probes->tracee->born_ns, sample->header.time_ns },
-		.language = speaker ? &speaker->plan->runtime->language : NULL,
-		.context = speaker ? &speaker->process : NULL,
+		.language = language ? &language->plan->runtime->language : NULL,
+		.context = language ? &language->process : NULL,
 		.probe_id = sample->probe_id,
 		.tags = (const uint64_t *)sample->tags,
-		.is_own_block = speaker && speaker == probes->instance &&
+		.is_own_block = language && language == probes->instance &&
 				sample->header.type == EVENT_ALLOC_SAMPLE,
 		.is_pause = sample->header.type == EVENT_PAUSE_SAMPLE,
 		.block_size = sample->size,

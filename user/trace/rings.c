@@ -33,7 +33,11 @@ static int on_sample(void *context, void *data, size_t size)
 	if (size >= sizeof(*sample) && sample->header.time_ns > rings->family->synced_ns)
 		family__sync(rings->family);
 	if (owner && sample->header.type == EVENT_ALLOC_SAMPLE)
-		heap__on_sample(owner, sample);
+		heap__on_sample(owner, sample,
+				sample->probe_id == PROBE_ID_NO_STACK
+					? STACK_UNSAMPLED
+					: tracee__resolve_stack(((struct probes *)owner)->tracee,
+								owner, sample));
 	else if (owner && sample->header.type == EVENT_FAULT_SAMPLE)
 		faults__on_sample(owner, sample);
 	else if (owner && sample->header.type == EVENT_PAUSE_SAMPLE)

@@ -1,12 +1,13 @@
 #include "trace/session.h"
 
-#define MAX_MULTI_BACKLOG 24
+/* Perf events close one at a time, and all must be closed before gctrace can end. */
+#define MAX_BACKLOG 64
 /* With no budget, line numbers are worth reading any reasonable amount of DWARF for. */
 #define GENEROUS_DWARF_MEMORY (1ULL << 30)
 
-bool session__is_congested(const struct session *session, enum link_kind kind)
+bool session__is_swamped(const struct session *session)
 {
-	return workers__backlog(session->workers) > (kind == LINK_MULTI ? MAX_MULTI_BACKLOG : 0);
+	return workers__backlog(session->workers) >= MAX_BACKLOG;
 }
 
 void session__renew_resolver(struct session *session)

@@ -55,8 +55,7 @@ struct session {
 	struct stack_resolver *resolver;
 	struct profile *profile;
 	struct governor governor;
-	bool is_host_wide;   /* the selector is set */
-	unsigned int seated; /* malloc heaps that are on every call */
+	bool is_host_wide; /* the selector is set */
 	bool has_probed;
 	bool has_met_collector;
 };
@@ -65,7 +64,7 @@ struct session {
 #define session__note(session, ...) profile__notef((session)->profile, __VA_ARGS__)
 #define session__blind_spot(session, ...) profile__blind_spot((session)->profile, __VA_ARGS__)
 
-/* Whether probes that were closed may still be on, and more would only queue up behind them. */
-bool session__is_congested(const struct session *session, enum link_kind kind);
+/* Whether so many links wait to be closed that whatever would add to them should wait. */
+bool session__is_swamped(const struct session *session);
 /* One that knows none of the profile's frames. */
 void session__renew_resolver(struct session *session);

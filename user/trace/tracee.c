@@ -12,8 +12,7 @@
 
 /* A PID is not used again sooner than this, so only older news of a fork needs checking. */
 #define PID_REUSE_NS (100 * NS_PER_MS)
-/* Perf events close one at a time, and all must be closed before gctrace can end. */
-#define MAX_BACKLOG_FOR_NEWCOMERS 64
+/* A process of the host that used less, and showed nothing, gets no entry. */
 #define NOTABLE_CPU_NS (10 * NS_PER_MS)
 /* On a host, one process may fill this part of the table of stacks. */
 #define STACK_SHARE 8
@@ -93,37 +92,33 @@ void tracee__rename(struct tracee *tracee, const char *comm)
 	tracee->profile->comm = profile__label(tracee->session->profile, comm);
 }
 
-void tracee__for_each_probes(struct tracee *tracee, void (*act)(struct probes *probes))
-{
-	vec_for_each(heap, &tracee->heaps)
-		act(&(*heap)->probes);
-	vec_for_each(collector, &tracee->collectors)
-		act(&(*collector)->probes);
-}
-
 void tracee__end(struct tracee *tracee, uint64_t time_ns)
 {
 	if (!tracee->replaced)
 		evidence__check_code(tracee, true);
 	tracee->ended = true;
 	tracee->profile->end_ns = time_ns;
-	tracee__for_each_probes(tracee, probes__detach);
+	/* First, since they cost the most. The duty stays, as part of the heap's evidence. */
+	vec_for_each(heap, &tracee->heaps)
+		(*heap)->source->turn_off(&(*heap)->probes);
+	vec_for_each(collector, &tracee->collectors)
+		probes__detach(&(*collector)->probes);
 	if (tracee->faults)
 		faults__stop(tracee->faults);
 }
 
 bool tracee__is_probed(const struct tracee *tracee)
 {
-	return tracee->heaps.count || tracee->collectors.count || tracee->faults;
+	return tracee->probes.count || tracee->faults;
 }
 
 bool tracee__has_breakpoints(const struct tracee *tracee)
 {
-	vec_for_each(heap, &tracee->heaps) {
-		if ((*heap)->probes.attached.count)
+	vec_for_each(probes, &tracee->probes) {
+		if ((*probes)->attached.count)
 			return true;
 	}
-	return tracee->collectors.count;
+	return false;
 }
 
 bool tracee__has_new_name(const struct tracee *tracee)
@@ -142,7 +137,7 @@ enum omission tracee__omission(const struct tracee *tracee)
 	if (tracee->has_forbidden_code)
 		return OMITTED_FORBIDDEN;
 	vec_for_each(heap, &tracee->heaps) {
-		if ((*heap)->broken)
+		if ((*heap)->duty.now == DUTY_OFF)
 			return OMITTED_PROBES_FAILED;
 		if (!tracee->collectors.count && (*heap)->totals.estimated &&
 		    isnan((*heap)->totals.bytes))
@@ -195,6 +190,7 @@ void tracee__free(struct tracee *tracee)
 		instance__free(*instance);
 	faults__free(tracee->faults);
 	free(tracee->evidence);
+	vec_free(&tracee->probes);
 	vec_free(&tracee->heaps);
 	vec_free(&tracee->collectors);
 	vec_free(&tracee->instances);
@@ -257,42 +253,24 @@ uint32_t tracee__resolve_stack(struct tracee *tracee, struct probes *probes,
 
 void tracee__scrub_children(struct tracee *tracee)
 {
-	tracee__for_each_probes(tracee, probes__scrub_children);
+	vec_for_each(probes, &tracee->probes)
+		probes__scrub_children(*probes);
 }
 
 bool tracee__relies_on_thread(const struct tracee *tracee, int tid)
 {
-	vec_for_each(heap, &tracee->heaps) {
-		if ((*heap)->probes.tid == tid)
-			return true;
-	}
-	vec_for_each(collector, &tracee->collectors) {
-		if ((*collector)->probes.tid == tid)
+	vec_for_each(probes, &tracee->probes) {
+		if ((*probes)->tid == tid)
 			return true;
 	}
 	return tracee->process.tid == tid;
 }
 
-void tracee__rehome(struct tracee *tracee)
+void tracee__rebind(struct tracee *tracee)
 {
-	if (process__find_thread(&tracee->process))
-		tracee__for_each_probes(tracee, probes__rehome);
+	if (process__find_thread(&tracee->process)) {
+		vec_for_each(probes, &tracee->probes)
+			probes__rebind(*probes);
+	}
 	tracee->thread_exit_ns = 0;
-}
-
-enum link_kind tracee__link_kind(const struct tracee *tracee)
-{
-	/* A uprobe_multi link can only name a process by its first thread. */
-	return tracee->process.tid == tracee->process.pid ? tracee->session->kernel->link_kind
-							  : LINK_PERF;
-}
-
-bool tracee__is_affordable(const struct tracee *tracee)
-{
-	const struct session *session = tracee->session;
-
-	if (!session->governor.budget)
-		return true;
-	return governor__admits(&session->governor) &&
-	       (!tracee->born_ns || workers__backlog(session->workers) < MAX_BACKLOG_FOR_NEWCOMERS);
 }

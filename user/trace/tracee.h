@@ -21,7 +21,7 @@ struct tracee {
 	struct address_space space;
 	uint64_t since_ns;	 /* what happened before is known already */
 	uint64_t born_ns;	 /* when it forked or called exec under our eyes; else 0 */
-	uint64_t thread_exit_ns; /* of one that it relied on, until it is rehomed; else 0 */
+	uint64_t thread_exit_ns; /* of one that it relied on, until it is rebound; else 0 */
 
 	bool is_target;		 /* the user named it, and it is no descendant */
 	bool has_new_code;	 /* that has not been searched for runtimes */
@@ -34,11 +34,12 @@ struct tracee {
 	bool drained;  /* and its last events have been read */
 
 	VEC(struct instance *) instances;
-	struct instance *speaker; /* the one whose language its stacks are in; or NULL */
-	VEC(struct heap *) heaps; /* the instances' */
+	struct instance *language; /* the one whose language its stacks are in; or NULL */
+	VEC(struct heap *) heaps;  /* the instances' */
 	VEC(struct collector *) collectors;
-	struct faults *faults;	   /* or NULL */
-	struct evidence *evidence; /* what its results are checked against; or NULL */
+	VEC(struct probes *) probes; /* of both */
+	struct faults *faults;	     /* or NULL */
+	struct evidence *evidence;   /* what its results are checked against; or NULL */
 
 	uint64_t reaped_cpu_ns;
 	uint64_t cpu_clock_ns; /* as last read */
@@ -74,8 +75,6 @@ void tracee__read_maps(struct tracee *tracee);
 void tracee__probe(struct tracee *tracee);
 
 bool tracee__is_probed(const struct tracee *tracee);
-/* Those of its heaps and collectors. */
-void tracee__for_each_probes(struct tracee *tracee, void (*act)(struct probes *probes));
 /* Whether a fork of its may have copied any. */
 bool tracee__has_breakpoints(const struct tracee *tracee);
 bool tracee__has_new_name(const struct tracee *tracee);
@@ -87,7 +86,7 @@ enum omission tracee__omission(const struct tracee *tracee);
  */
 void tracee__update(struct tracee *tracee, uint64_t now);
 /* Whether it has been idle for so long that this update can be left out. */
-bool tracee__dozes(const struct tracee *tracee, uint64_t now);
+bool tracee__is_asleep(const struct tracee *tracee, uint64_t now);
 void tracee__measure_memory(struct tracee *tracee);
 
 /* The CPU time of a target's descendants that were waited for since the last call. */
@@ -100,10 +99,6 @@ uint32_t tracee__resolve_stack(struct tracee *tracee, struct probes *probes,
 			       const struct sample_event *sample);
 
 void tracee__scrub_children(struct tracee *tracee);
-/* Whether that thread's exit calls for tracee__rehome(), which ties its probes to another. */
+/* Whether that thread's exit calls for tracee__rebind(), which ties its probes to another. */
 bool tracee__relies_on_thread(const struct tracee *tracee, int tid);
-void tracee__rehome(struct tracee *tracee);
-
-enum link_kind tracee__link_kind(const struct tracee *tracee);
-/* Whether a new heap of its may start out on every call. */
-bool tracee__is_affordable(const struct tracee *tracee);
+void tracee__rebind(struct tracee *tracee);

@@ -20,9 +20,10 @@ static void add_instance(struct tracee *tracee, struct elf_file *file, uint64_t 
 
 	instance->mapped_ns = now_ns();
 	vec_push(&tracee->instances, instance);
-	if (has_own_frames(plan->runtime) && !tracee->speaker) {
-		tracee->speaker = instance;
-		tracee__for_each_probes(tracee, probes__choose_reader);
+	if (has_own_frames(plan->runtime) && !tracee->language) {
+		tracee->language = instance;
+		vec_for_each(probes, &tracee->probes)
+			probes__choose_reader(*probes);
 		if (tracee->faults)
 			probes__choose_reader(&tracee->faults->probes);
 	}

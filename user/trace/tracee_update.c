@@ -12,7 +12,7 @@
 #include "util/clock.h"
 
 /* Most of a host's processes sleep. One that has for this long is looked at this seldom. */
-#define DOZE_NS NS_PER_S
+#define ASLEEP_NS NS_PER_S
 /* Reading the sizes of a host's busy processes more often would be a tenth of gctrace's work. */
 #define HOST_POINT_SPACING_NS NS_PER_S
 
@@ -109,7 +109,7 @@ static void publish_totals(struct tracee *tracee)
 /* An interpreter keeps its small objects in memory of its own, which malloc's figures lack. */
 static void note_unseen_objects(struct tracee *tracee)
 {
-	const struct runtime *language = tracee->speaker ? tracee->speaker->plan->runtime : NULL;
+	const struct runtime *language = tracee->language ? tracee->language->plan->runtime : NULL;
 	struct session *session = tracee->session;
 
 	if (!language || !language->unseen_by_malloc)
@@ -155,13 +155,13 @@ static bool was_hit(const struct probes *probes)
 	return READ_ONCE(probes->channel->traps) != probes->collected.traps;
 }
 
-bool tracee__dozes(const struct tracee *tracee, uint64_t now)
+bool tracee__is_asleep(const struct tracee *tracee, uint64_t now)
 {
-	if (!tracee->session->is_host_wide || tracee->ended || now < tracee->active_ns + DOZE_NS ||
-	    now >= tracee->updated_ns + DOZE_NS)
+	if (!tracee->session->is_host_wide || tracee->ended ||
+	    now < tracee->active_ns + ASLEEP_NS || now >= tracee->updated_ns + ASLEEP_NS)
 		return false;
 	vec_for_each(heap, &tracee->heaps) {
-		if ((*heap)->probes.attached.count && was_hit(&(*heap)->probes))
+		if ((*heap)->duty.now == DUTY_ALWAYS && was_hit(&(*heap)->probes))
 			return false;
 	}
 	vec_for_each(collector, &tracee->collectors) {
@@ -186,6 +186,8 @@ void tracee__update(struct tracee *tracee, uint64_t now)
 	used_ns = measure_cpu(tracee);
 	vec_for_each(heap, &tracee->heaps)
 		heap__update(*heap, wall_ns, used_ns);
+	vec_for_each(heap, &tracee->heaps)
+		heap__work_out_totals(*heap);
 	publish_totals(tracee);
 	note_unseen_objects(tracee);
 	if (is_due_for_point(tracee, now_ns()))

@@ -22,8 +22,6 @@
 #define BRIEFLY_DEAF_NS NS_PER_MS
 #define SAMPLE_RING_SIZE (16 << 20)
 #define LARGE_SAMPLE_RING_SIZE (64 << 20)
-/* On a host, the rest is for analysing many files and for serving what was found. */
-#define HOST_BUDGET_SHARE 0.5
 #define MAX_WAKEUPS 64
 #define TRAPS_PER_FOLLOWED_BLOCK 3
 
@@ -99,8 +97,7 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 		limits.recent_pauses = limits.longest_pauses = 0;
 	session->profile = profile__new_with(&limits);
 	session__renew_resolver(session);
-	governor__init(&session->governor,
-		       options->budget * (session->is_host_wide ? HOST_BUDGET_SHARE : 1));
+	governor__init(&session->governor, options->budget, session->is_host_wide);
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	err = allow_all_descriptors(error) ?: open_kernel(session, error);
 	if (!err && options->faults)
@@ -193,15 +190,14 @@ bool tracer__left_out_children(const struct tracer *tracer)
 static uint64_t next_duty_ns(const struct tracer *tracer)
 {
 	const struct family *family = &tracer->family;
-	uint64_t due = MIN(pacer__next_update_ns(&tracer->pacer),
-			   tracer->pacer.next_window_ns ?: UINT64_MAX);
+	uint64_t due = pacer__due_ns(&tracer->pacer);
 
 	if (tracer->has_backlog || family->gone.count)
 		return 0;
 	due = MIN(due, tracer->drained_ns + MAX_DRAIN_GAP_NS);
 	/* Newcomers are taken in batches. */
 	due = MIN(due, MAX(discovery__due_ns(&family->discovery), family->synced_ns + DEAF_NS));
-	return MIN(due, family->chores_due_ns ?: UINT64_MAX);
+	return MIN(due, family->deferred_due_ns ?: UINT64_MAX);
 }
 
 /* Returns whether process events woke it. */
@@ -247,7 +243,7 @@ static void drain_and_bury(struct tracer *tracer)
 		pacer__end_window(&tracer->pacer);
 	vec_for_each(tracee, &family->tracees) {
 		if ((*tracee)->drained && !pacer__has_window_on(&tracer->pacer, *tracee)) {
-			pacer__take_leave(&tracer->pacer, *tracee);
+			pacer__retire(&tracer->pacer, *tracee);
 			tracee__free(*tracee);
 		} else {
 			address_space__prune(&(*tracee)->space, began_ns - MIN(began_ns, NS_PER_S));
@@ -302,8 +298,7 @@ bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 
 	ration_wakeups(tracer, woken_by_processes, concerned_us);
 	/* Before the rings: naming a first stack can take longer than a target should wait. */
-	if (pacer__is_alarmed(pacer) || pacer__window_is_due(pacer) ||
-	    now_ns() >= pacer__next_update_ns(pacer))
+	if (pacer__is_alarmed(pacer) || now_ns() >= pacer__due_ns(pacer))
 		pacer__update(pacer);
 	if (!puts_off_draining(tracer))
 		drain_and_bury(tracer);
@@ -316,7 +311,7 @@ bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 
 void tracer__stand_back(struct tracer *tracer)
 {
-	pacer__stand_back(&tracer->pacer);
+	pacer__suspend(&tracer->pacer);
 	tracer__await_probes(tracer);
 }
 
@@ -367,7 +362,7 @@ bool tracer__follows_every_call(const struct tracer *tracer, uint64_t *block_ns)
 	vec_for_each(tracee, &tracer->family.tracees) {
 		vec_for_each(heap, &(*tracee)->heaps) {
 			/* Those that come after a sampled heap are hidden by it, and idle. */
-			if (heap__method(*heap) == METHOD_PRELOAD)
+			if ((*heap)->source->samples_in_target)
 				break;
 			if ((*heap)->blocks)
 				return true;

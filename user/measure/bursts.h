@@ -1,11 +1,9 @@
-/* What a heap keeps between its bursts: the estimate, and the samples that wait for a weight. */
+/* What a heap keeps between its windows, and how the samples of each are weighed. */
 #pragma once
 
-#include "kernel/window.h"
 #include "measure/burst_sites.h"
 #include "measure/totals.h"
 #include "profile/copier.h"
-#include "trace/probes.h"
 
 struct burst_sample {
 	uint32_t stack;
@@ -14,6 +12,16 @@ struct burst_sample {
 	bool is_large;
 	struct weight weight;
 };
+
+/* What one window counted. */
+struct window_counts {
+	uint32_t id;
+	uint64_t length_ns;
+	const struct cpu_tally *tallies;
+	int cpu_count;
+};
+
+typedef VEC(struct window_site) window_sites;
 
 struct bursts {
 	struct observations *seen; /* the heap's */
@@ -38,12 +46,13 @@ void bursts__clear(struct bursts *bursts);
 /* For a profile with new tables. */
 void bursts__renumber(struct bursts *bursts, struct copier *copier);
 
-/* How much of the process's work has gone unseen, discounted for a heap that seems unused. */
-double bursts__urgency(const struct bursts *bursts);
-struct window *bursts__start(struct bursts *bursts, struct probes *probes);
+/* Since the last window; discounted for a heap that seems unused. */
+double bursts__unseen_work_ns(const struct bursts *bursts);
+/* A window is about to open, and will stand for that work. */
+void bursts__start(struct bursts *bursts);
 /* Of a hit that stood for `size` bytes, while the probes were always on. */
 void bursts__on_counted_sample(struct bursts *bursts, uint32_t stack, double bytes, uint64_t size);
 void bursts__on_sample(struct bursts *bursts, const struct burst_sample *sample);
-/* Once the window is done and its samples are in: weighs them, and adds them to the profile. */
-void bursts__settle(struct bursts *bursts, const struct window *window, struct profile *profile,
-		    struct heap_profile *heap);
+/* Once the window's samples are in: weighs them, and lists what is to be added to each stack. */
+void bursts__settle(struct bursts *bursts, const struct window_counts *window,
+		    window_sites *weighed);

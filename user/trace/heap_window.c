@@ -1,0 +1,100 @@
+/* A heap in bursts: sets up each of its windows, and puts what that saw into the profile. */
+#include <errno.h>
+#include <math.h>
+
+#include "budget/sampler.h"
+#include "trace/heap.h"
+#include "trace/tracee.h"
+
+/* More would tell little: the samples of one window mostly come from one phase of the program. */
+#define SAMPLES_PER_WINDOW 16.0
+
+double heap__urgency(const struct heap *heap)
+{
+	const struct tracee *tracee = heap->probes.tracee;
+
+	return bursts__unseen_work_ns(&heap->bursts) *
+	       duty__window_priority(&heap->duty, &tracee->session->governor, tracee->stretch_ns,
+				     tracee->work_ns);
+}
+
+static void add_points(const struct probes *probes, bool skips_unused, struct link_request *request)
+{
+	const uint8_t *seen = probes->channel->entry_seen;
+
+	skips_unused = skips_unused && memchr(seen, true, MAX_ENTRY_POINTS);
+	vec_for_each(probe, &probes->set->probes) {
+		if (!skips_unused || seen[probe->spec.index])
+			probes__add_point(probes, request, probe);
+		/* Ours are off, so a breakpoint is another tracer's. */
+		if (seen[probe->spec.index])
+			probes->channel->is_shared[probe->spec.index] =
+				probes__breakpoint_at(probes, probe) == BREAKPOINT_SET;
+	}
+}
+
+static void add_echo(const struct probes *probes, struct link_request *request)
+{
+	/* The last to be hit is most often the one that is hit most. */
+	const struct probe *probe = &probes->set->probes.items[probes->channel->last_entry];
+	struct probe echo = {
+		.offset = probe->echo,
+		.spec = { .action = ACTION_ECHO, .flags = probe->spec.flags & PROBE_STEPPED },
+	};
+
+	if (echo.offset && !probes->channel->is_shared[probe->spec.index % MAX_ENTRY_POINTS])
+		probes__add_point(probes, request, &echo);
+}
+
+static void aim_sampler(const struct heap *heap, double max_interval)
+{
+	struct sampler *sampler = &heap->probes.channel->sampler;
+	uint64_t interval = heap->probes.session->options->interval;
+
+	if (interval)
+		sampler__fix(sampler,
+			     fmin((double)interval / heap->bursts.last_factor, max_interval));
+	else
+		sampler__aim(sampler, SAMPLES_PER_WINDOW,
+			     fmin(heap->bursts.seen_bytes, max_interval * SAMPLES_PER_WINDOW));
+}
+
+void heap__start_window(struct heap *heap)
+{
+	struct probes *probes = &heap->probes;
+	struct link_request request = probes__request(probes);
+	struct window_plan plan;
+
+	bursts__start(&heap->bursts);
+	plan = heap->source->plan_window(&heap->bursts);
+	add_points(probes, plan.skips_unused, &request);
+	if (plan.has_echo)
+		add_echo(probes, &request);
+	aim_sampler(heap, plan.max_interval);
+	heap->window =
+		window__start(probes->session->kernel, probes->session->workers, probes->channel,
+			      &request, probes->tracee->process.pid, (uint64_t)plan.length_ns);
+}
+
+void heap__end_window(struct heap *heap)
+{
+	struct window *window = heap->window;
+	window_sites weighed = { 0 };
+
+	if (!window->err) {
+		bursts__settle(&heap->bursts,
+			       &(struct window_counts){ window->id, window->length_ns,
+							window->tallies,
+							window->kernel->cpu_count },
+			       &weighed);
+	} else if (window->err != -ESRCH) {
+		probes__note_failure(&heap->probes, window->err);
+		heap__change_duty(heap, DUTY_STOP);
+	}
+	vec_for_each(site, &weighed)
+		profile__add_allocation(heap->probes.session->profile, heap->samples, site->stack,
+					site->weight);
+	vec_free(&weighed);
+	window__free(window);
+	heap->window = NULL;
+}

@@ -1,0 +1,23 @@
+#include "trace/source.h"
+
+/* In order of preference. The last serves every heap. */
+#define SOURCES(X)                                                                                 \
+	X(library)                                                                                 \
+	X(slow_path)                                                                               \
+	X(entry_probes)
+
+#define DECLARE(name) extern const struct source name##_source;
+#define ADDRESS(name) &name##_source,
+
+SOURCES(DECLARE)
+
+static const struct source *const sources[] = { SOURCES(ADDRESS) };
+
+const struct source *source_for(const struct instance *instance)
+{
+	size_t i = 0;
+
+	while (i + 1 < ARRAY_SIZE(sources) && !sources[i]->serves(instance))
+		i++;
+	return sources[i];
+}
