@@ -25,9 +25,10 @@
 #endif
 
 #define CALL_READER(name)                                                                          \
-	_Static_assert(sizeof(struct name##_state) <= READER_STATE_WORDS * 8, "state too large");  \
+	_Static_assert(sizeof(struct name##_state) <= sizeof(struct reader_state),                 \
+		       "state too large");                                                         \
 	if (channel->reader == READER_##name)                                                      \
-		return name##_read(reading, (struct name##_state *)channel->reader_state);
+		return name##_read(reading, (struct name##_state *)&channel->reader_state);
 
 /* Global, or the verifier would follow the rest of the program once for each reader. */
 __noinline int call_reader(struct reading *reading, struct channel *channel, __u32 probe_id)
@@ -48,7 +49,7 @@ __noinline int call_reader(struct reading *reading, struct channel *channel, __u
 	if (channel->reader == READER_##name) {                                                    \
 		_Pragma("clang loop unroll(disable)") for (int i = 0; i < NOTE_TURNS; i++)         \
 		{                                                                                  \
-			if (!name##_step(notes, (struct name##_state *)channel->reader_state))     \
+			if (!name##_step(notes, (struct name##_state *)&channel->reader_state))    \
 				return false;                                                      \
 		}                                                                                  \
 		return true;                                                                       \

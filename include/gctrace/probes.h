@@ -99,7 +99,7 @@ struct channel {
 	__u64 pauses_read;
 	__u8 is_shared[MAX_ENTRY_POINTS]; /* someone else has a probe there, so it traps anyway */
 	__u64 reader;
-	__u64 reader_state[READER_STATE_WORDS];
+	struct reader_state reader_state;
 	struct sampler sampler;
 
 	/* Counted by the kernel. */

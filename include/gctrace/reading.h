@@ -14,7 +14,6 @@
 #define MAX_OPERANDS 4
 #define MAX_RUNTIME_STACKS 8
 #define MAX_TAGS 4
-#define READER_STATE_WORDS 32
 #define READER_KEPT_WORDS 8
 
 /* A runtime numbers its probe points from 1. This one asks for its stacks, at any sample. */
@@ -27,6 +26,14 @@ enum reader {
 	NO_READER,
 	FOR_EACH_READER(READER_ID)
 };
+
+/* Room for a reader's own structs. The core copies them, and never looks inside. */
+#define OPAQUE_STRUCT(name, size)                                                                  \
+	struct name {                                                                              \
+		__u8 bytes[size];                                                                  \
+	} __attribute__((aligned(8)))
+
+OPAQUE_STRUCT(reader_state, 256); /* struct NAME_state, of a channel */
 
 enum finding_flags {
 	FOUND_NOTHING = 1 << 0,	     /* this hit is no event after all; its counters still count */

@@ -14,10 +14,9 @@ static bool play(struct scene *scene, unsigned int part)
 	vec_for_each(plan, plans) {
 		instance = scene->instance;
 		instance.facts = &plan->facts;
-		if (plan->runtime->open)
-			plan->runtime->open(&instance);
-		if (plan->runtime->close)
-			plan->runtime->close(&instance);
+		instance.own_facts = plan->own_facts;
+		runtime_process__open(&instance, plan->runtime);
+		runtime_process__close(&instance);
 	}
 	return plans->count;
 }

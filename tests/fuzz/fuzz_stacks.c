@@ -7,8 +7,7 @@
 #define PARTS 16
 
 static uint32_t resolve(struct stack_resolver *resolver, struct profile *profile,
-			struct scene *scene, struct runtime_process *instance,
-			const struct scene_sample *sound)
+			struct scene *scene, void *names, const struct scene_sample *sound)
 {
 	struct scene_sample *sample = xmemdup(sound, sizeof(*sound), sizeof(*sound));
 	struct snapshot *snapshot = &sample->snapshot;
@@ -20,11 +19,11 @@ static uint32_t resolve(struct stack_resolver *resolver, struct profile *profile
 	damage__apply(SAMPLE_SPACE, SCENE_PAGE, sample->tags, sizeof(sample->tags));
 	damage__apply(SAMPLE_SPACE, 2 * SCENE_PAGE, sample->notes.bytes, sample->notes.size);
 	snapshot->registers = sample->registers;
-	snapshot->tags = sample->tags;
+	snapshot->details = sample->tags;
 	snapshot->notes = snapshot->notes ? &sample->notes : NULL;
 	snapshot->jit.process = NULL;
 	snapshot->language = &scene->runtime->language;
-	snapshot->context = instance;
+	snapshot->context = names;
 	for (size_t i = 0; i < ARRAY_SIZE(snapshot->memory); i++) {
 		snapshot->memory[i].bytes = bytes;
 		bytes += snapshot->memory[i].size;
@@ -41,22 +40,25 @@ static bool play(struct scene *scene, unsigned int part)
 {
 	const struct runtime *runtime = scene->runtime;
 	struct runtime_process instance = scene->instance;
+	struct language_target target = { instance.process, instance.space, instance.file,
+					  instance.bias, instance.own_facts };
 	struct profile *profile = profile__new();
 	struct stack_resolver *resolver = stack_resolver__new(profile);
 	uint64_t allocated;
 	bool has_frames;
+	void *names;
 
 	stack_resolver__limit_dwarf(resolver, 0, 0);
 	damage__spare_files(true);
-	if (runtime->open)
-		runtime->open(&instance);
+	runtime_process__open(&instance, runtime);
+	names = language__open(&runtime->language, &target);
 	damage__spare_files(false);
 	if (runtime->read_allocated)
 		runtime->read_allocated(&instance, &allocated);
 	for (size_t i = part % scene->samples.count; i < scene->samples.count; i += PARTS)
-		assert(resolve(resolver, profile, scene, &instance, scene->samples.items[i]));
-	if (runtime->close)
-		runtime->close(&instance);
+		assert(resolve(resolver, profile, scene, names, scene->samples.items[i]));
+	language__close(&runtime->language, names);
+	runtime_process__close(&instance);
 	has_frames = profile->frames.count > 1;
 	stack_resolver__free(resolver);
 	profile__free(profile);

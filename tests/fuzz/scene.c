@@ -122,9 +122,10 @@ static void find_instance(struct scene *scene)
 			continue;
 		vec_for_each(plan, builtin_plan_for_file(mapping->file)) {
 			if (plan->runtime == scene->runtime)
-				scene->instance = (struct runtime_process){ &nobody, &scene->space,
-									    mapping->file, bias,
-									    .facts = &plan->facts };
+				scene->instance = (struct runtime_process){
+					&nobody, &scene->space,		mapping->file,
+					bias,	 .facts = &plan->facts, .own_facts = plan->own_facts
+				};
 		}
 	}
 }

@@ -11,13 +11,15 @@ static const struct runtime *find_runtime(struct subject *subject)
 
 	vec_for_each(mapping, &subject->space.mappings) {
 		vec_for_each(plan, builtin_plan_for_file(mapping->file)) {
-			if (plan->runtime->pause_kinds[0].name || plan->runtime->is_unported)
+			if (plan->runtime->pause_kinds[0].name ||
+			    plan->runtime->kind == RUNTIME_UNPORTED)
 				met = plan->runtime;
 			if (!plan->runtime->walker || !mapping__bias(mapping, &instance->bias))
 				continue;
 			subject->runtime = plan->runtime;
 			instance->file = mapping->file;
 			instance->facts = &plan->facts;
+			instance->own_facts = plan->own_facts;
 			return met;
 		}
 	}
@@ -33,7 +35,7 @@ static int explain_no_walker(int pid, bool is_forbidden, const struct runtime *o
 		error__set(error, -EACCES, "not allowed to read the files of process %d", pid);
 		return error__cure(error, -EACCES, "run gctrace with sudo");
 	}
-	if (other && other->is_unported) {
+	if (other && other->kind == RUNTIME_UNPORTED) {
 		error__set(error, -ENOTSUP,
 			   "process %d runs %s, which gctrace does not support on " ARCH_NAME, pid,
 			   other->name);

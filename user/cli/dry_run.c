@@ -37,9 +37,9 @@ static void print_runtime(struct survey *survey, const struct runtime_plan *plan
 	text_clean(version, sizeof(version), plan->facts.version);
 	printf("%s%s%s%s%s", survey->found.count ? ", " : "", plan->runtime->name,
 	       *version ? " " : "", version,
-	       plan->runtime->is_unported ? " (not on " ARCH_NAME ")"
-	       : plan->facts.problem[0]	  ? " (in part)"
-					  : "");
+	       plan->runtime->kind == RUNTIME_UNPORTED ? " (not on " ARCH_NAME ")"
+	       : plan->facts.problem[0]		       ? " (in part)"
+						       : "");
 	vec_push(&survey->found, plan->runtime);
 }
 

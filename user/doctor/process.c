@@ -35,7 +35,7 @@ static struct runtime_process place(const struct patient *patient, const struct 
 				    const struct runtime_plan *plan)
 {
 	struct runtime_process placed = { &patient->process, &patient->space, mapping->file,
-					  .facts = &plan->facts };
+					  .facts = &plan->facts, .own_facts = plan->own_facts };
 
 	mapping__bias(mapping, &placed.bias);
 	return placed;
@@ -47,7 +47,7 @@ static bool has_sampler(const struct patient *patient, const struct runtime_proc
 		vec_for_each(plan, builtin_plan_for_file((*mapping)->file)) {
 			struct runtime_process sampler = place(patient, *mapping, plan);
 
-			if (plan->runtime->samples_for &&
+			if (plan->runtime->kind == RUNTIME_SAMPLER &&
 			    plan->runtime->samples_for(&sampler, allocator))
 				return true;
 		}
@@ -71,9 +71,9 @@ static void describe_allocations(const struct patient *patient, const struct map
 	struct runtime_process allocator = place(patient, mapping, plan);
 	size_t probes = plan->allocs.probes.count + plan->direct.probes.count;
 
-	if (plan->runtime->refills)
+	if (plan->runtime->kind == RUNTIME_COLLECTOR)
 		found_good("  allocations, by %zu probes; method refill", probes);
-	else if (plan->runtime->samples_for || has_sampler(patient, &allocator))
+	else if (plan->runtime->kind == RUNTIME_SAMPLER || has_sampler(patient, &allocator))
 		found_good("  allocations, which it samples itself; method preload");
 	else
 		found_good(
@@ -87,9 +87,9 @@ static bool describe_runtime(const struct patient *patient, const struct mapping
 {
 	const struct runtime_facts *facts = &plan->facts;
 
-	if (plan->runtime->is_unported)
+	if (plan->runtime->kind == RUNTIME_UNPORTED)
 		found_lack("", "%s", facts->problem);
-	if (facts->is_wrapper || plan->runtime->is_unported)
+	if (facts->is_wrapper || plan->runtime->kind == RUNTIME_UNPORTED)
 		return false;
 	found_good("%s%s%s in %s", plan->runtime->name, *facts->version ? " " : "", facts->version,
 		   elf_file__path(mapping->file));

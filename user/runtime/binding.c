@@ -82,7 +82,7 @@ static bool may_pass_on(struct elf_file *from, struct elf_file *to)
 
 	if (!next || from == to)
 		return false;
-	if (allocator_plan_of(from)->facts.own[CUSTOM_LOOKS_UP] && has_symbol(to, "malloc"))
+	if (allocator_plan_of(from)->facts.looks_up && has_symbol(to, "malloc"))
 		return true;
 	linkage__read(&linkage, from);
 	vec_for_each(symbol, &linkage.symbols) {
@@ -180,7 +180,7 @@ static struct runtime_plan *fit_in_front(const struct runtime_plan *plan, struct
 	struct runtime_plan *fitted = copy_plan(plan);
 
 	vec_for_each(file, files) {
-		bool is_looked_up = plan->escapes && plan->facts.own[CUSTOM_LOOKS_UP];
+		bool is_looked_up = plan->escapes && plan->facts.looks_up;
 		struct probe_set set = { 0 };
 
 		if (*file == front)

@@ -67,6 +67,7 @@ static struct custom_runtime *runtime_for(custom_runtimes *runtimes,
 	if (!custom) {
 		custom = xcalloc(1, sizeof(*custom));
 		custom->runtime.name = description->name;
+		custom->runtime.kind = RUNTIME_USER_DEFINED;
 		custom->runtime.user_file = description->file;
 		vec_push(&custom->points, (struct probe_point){ 0 });
 		vec_push(runtimes, custom);

@@ -19,7 +19,7 @@ static bool relocates_any(struct elf_file *file, const struct linkage *linkage,
 	return false;
 }
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
 	struct elf_symbol symbol;
 	struct linkage linkage;
@@ -29,14 +29,15 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	    has_symbol(file, SAMPLER_WRAPS_SYMBOL) || has_symbol(file, "_rtld_global") ||
 	    allocator_plan_of(file))
 		return false;
-	runtime_facts__add(facts, "", malloc_points);
-	runtime_facts__add(facts, "", replacement_points);
-	snprintf(facts->version, sizeof(facts->version), "%s", lbasename(elf_file__path(file)));
+	recognition__add(found, "", malloc_points);
+	recognition__add(found, "", replacement_points);
+	snprintf(found->facts.version, sizeof(found->facts.version), "%s",
+		 lbasename(elf_file__path(file)));
 	linkage__read(&linkage, file);
-	facts->own[CUSTOM_IS_EXPORTED] = linkage__exports(&linkage, "malloc");
-	facts->own[CUSTOM_LOOKS_UP] =
+	found->facts.exports_malloc = linkage__exports(&linkage, "malloc");
+	found->facts.looks_up =
 		linkage__imports(&linkage, "dlsym") || linkage__imports(&linkage, "dlvsym");
-	facts->own[CUSTOM_CALLS_ITSELF] = relocates_any(file, &linkage, malloc_points);
+	found->facts.calls_itself = relocates_any(file, &linkage, malloc_points);
 	linkage__clear(&linkage);
 	return true;
 }
@@ -62,7 +63,7 @@ static bool is_custom(const struct elf_file *file)
 static bool exports_malloc(struct elf_file *file)
 {
 	if (is_custom(file))
-		return allocator_plan_of(file)->facts.own[CUSTOM_IS_EXPORTED];
+		return allocator_plan_of(file)->facts.exports_malloc;
 	return allocator_plan_of(file) && has_symbol(file, "malloc");
 }
 
@@ -85,8 +86,11 @@ struct elf_file *custom_malloc__find_bound(const struct runtime_process *process
 
 bool plan__reenters_wrapper(const struct runtime_plan *plan)
 {
-	return plan && plan->runtime == &custom_malloc_runtime &&
-	       plan->facts.own[CUSTOM_CALLS_ITSELF];
+	return plan && plan->facts.calls_itself;
 }
 
-const struct runtime custom_malloc_runtime = { .name = "custom-malloc", .recognise = recognise };
+const struct runtime custom_malloc_runtime = {
+	.name = "custom-malloc",
+	.kind = RUNTIME_ALLOCATOR,
+	.recognise = recognise,
+};

@@ -5,13 +5,6 @@
 
 extern const struct runtime custom_malloc_runtime;
 
-/* Its words of runtime_facts.own, each true or false. */
-enum {
-	CUSTOM_IS_EXPORTED,
-	CUSTOM_LOOKS_UP,     /* it may pass requests on to a function that dlsym() has found */
-	CUSTOM_CALLS_ITSELF, /* through the dynamic linker, and so through the sampler library */
-};
-
 /* Allows for what is not known of its code. */
 void custom_malloc__widen_plan(struct runtime_plan *plan, struct elf_file *file);
 /* The file whose malloc the process's calls reach past the sampler library, if it is such a one. */

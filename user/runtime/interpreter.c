@@ -5,7 +5,7 @@
 #include "stack/stack.h"
 
 struct weaver {
-	const struct runtime_process *interpreter;
+	const struct language_target *interpreter;
 	struct stack_builder *builder;
 	struct note_reader reader;
 	struct frame_run run; /* the next; it has no frames after the last */
@@ -36,7 +36,7 @@ static void add_run(struct weaver *weaver)
 
 static bool has_run_next(struct weaver *weaver, const struct native_frame *frame)
 {
-	const struct runtime_process *interpreter = weaver->interpreter;
+	const struct language_target *interpreter = weaver->interpreter;
 	uint64_t address = weaver->run.address;
 
 	if (weaver->run.boundary == NOTE_STACK_BOUNDARY)

@@ -23,7 +23,7 @@ static bool has_prefixed(struct elf_file *file, const char *prefix, const char *
 	return has_symbol(file, symbol);
 }
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
 	static const char *const prefixes[] = { "je_", "_rjem_", "" };
 
@@ -35,13 +35,17 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 		if (!has_prefixed(file, prefix, "mallocx") &&
 		    !has_prefixed(file, prefix, other_sign))
 			continue;
-		facts->own_names = own_names;
-		runtime_facts__add(facts, prefix, malloc_points);
-		runtime_facts__add(facts, prefix, extended_points);
-		runtime_facts__add(facts, prefix, replacement_points);
+		recognition__add(found, prefix, malloc_points);
+		recognition__add(found, prefix, extended_points);
+		recognition__add(found, prefix, replacement_points);
 		return true;
 	}
 	return false;
 }
 
-const struct runtime jemalloc_runtime = { .name = "jemalloc", .recognise = recognise };
+const struct runtime jemalloc_runtime = {
+	.name = "jemalloc",
+	.kind = RUNTIME_ALLOCATOR,
+	.recognise = recognise,
+	.own_names = own_names,
+};

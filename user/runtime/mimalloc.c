@@ -57,19 +57,23 @@ static const struct probe_point named_heap_points[] = {
 static const char *const own_names[] = { "mi_malloc", "mi_zalloc", "mi_calloc", "mi_new",
 					 "mi_heap_",  "mi_free",   NULL };
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
 	if (!has_symbol(file, "mi_malloc") && !has_symbol(file, "mi_malloc_aligned"))
 		return false;
-	facts->own_names = own_names;
-	runtime_facts__add(facts, "mi_", malloc_points);
-	runtime_facts__add(facts, "mi_", default_heap_points);
-	runtime_facts__add(facts, "mi_heap_", named_heap_points);
+	recognition__add(found, "mi_", malloc_points);
+	recognition__add(found, "mi_", default_heap_points);
+	recognition__add(found, "mi_heap_", named_heap_points);
 	if (is_alias(file, "malloc", "mi_malloc")) {
-		runtime_facts__add(facts, "", malloc_points);
-		runtime_facts__add(facts, "", replacement_points);
+		recognition__add(found, "", malloc_points);
+		recognition__add(found, "", replacement_points);
 	}
 	return true;
 }
 
-const struct runtime mimalloc_runtime = { .name = "mimalloc", .recognise = recognise };
+const struct runtime mimalloc_runtime = {
+	.name = "mimalloc",
+	.kind = RUNTIME_ALLOCATOR,
+	.recognise = recognise,
+	.own_names = own_names,
+};

@@ -1,9 +1,9 @@
 /* musl's malloc. */
 #include "runtime/malloc.h"
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
-	runtime_facts__add(facts, "", malloc_points);
+	recognition__add(found, "", malloc_points);
 	/*
 	 * The shared library is also the dynamic linker. Without free, a program gets a simpler
 	 * heap.
@@ -12,4 +12,8 @@ static bool recognise(struct elf_file *file, struct runtime_facts *facts)
 	       has_symbol(file, "__simple_malloc");
 }
 
-const struct runtime musl_runtime = { .name = "musl", .recognise = recognise };
+const struct runtime musl_runtime = {
+	.name = "musl",
+	.kind = RUNTIME_ALLOCATOR,
+	.recognise = recognise,
+};

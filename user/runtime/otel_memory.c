@@ -4,7 +4,6 @@
  */
 #include "gctrace/sampler_library.h"
 #include "runtime/custom_malloc.h"
-#include "target/usdt.h"
 
 static const struct probe_point points[] = {
 	{ "usdt/otel_memory/alloc", .result = ARG(0), .size = ARG(1), .weight = ARG(2) },
@@ -13,17 +12,13 @@ static const struct probe_point points[] = {
 	{ 0 },
 };
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
-	usdt_locations found = { 0 };
-	bool has_probes;
-
-	usdt_find(file, "otel_memory:alloc", &found);
-	has_probes = found.count;
-	vec_free(&found);
-	runtime_facts__add(facts, "", points);
-	facts->is_wrapper = has_probes && has_symbol(file, SAMPLER_WRAPS_SYMBOL);
-	return has_probes;
+	if (!has_usdt(file, "otel_memory:alloc"))
+		return false;
+	recognition__add(found, "", points);
+	found->facts.is_wrapper = has_symbol(file, SAMPLER_WRAPS_SYMBOL);
+	return true;
 }
 
 bool could_be_wrapped(const struct runtime_process *allocator)
@@ -43,7 +38,8 @@ bool could_be_wrapped(const struct runtime_process *allocator)
 bool goes_round_wrapper(const struct runtime_process *sampler,
 			const struct runtime_process *allocator)
 {
-	const char *const *names = allocator->facts->own_names;
+	const struct runtime_plan *plan = allocator_plan_of(allocator->file);
+	const char *const *names = plan ? plan->runtime->own_names : NULL;
 
 	for (; sampler->facts->is_wrapper && names && *names; names++) {
 		vec_for_each(mapping, &allocator->space->mappings) {
@@ -96,6 +92,7 @@ static bool samples_for(const struct runtime_process *sampler,
 
 const struct runtime otel_memory_runtime = {
 	.name = "otel_memory",
+	.kind = RUNTIME_SAMPLER,
 	.recognise = recognise,
 	.samples_for = samples_for,
 };

@@ -201,7 +201,7 @@ static void plan_call(struct planner *planner, const struct probe_point *point, 
 	enum exits found = code_find_exits(planner->file, function, &exits);
 	/* A known runtime only jumps away to tidy up. A stranger's jump may lead to all the work.
 	 */
-	bool is_users = planner->plan->runtime->user_points;
+	bool is_users = planner->plan->runtime->kind == RUNTIME_USER_DEFINED;
 
 	if (found == EXITS_ALL || (found == EXITS_SOME_JUMP && !is_users)) {
 		vec_for_each(exit, &exits)
@@ -272,7 +272,7 @@ static void plan_in_body(struct planner *planner, const struct probe_point *poin
 			point->symbol, planner->plan->runtime->name);
 }
 
-static void plan_point(struct planner *planner, const char *prefix, const struct probe_point *point)
+static void plan_point(struct planner *planner, const struct probe_point *point)
 {
 	struct elf_symbol symbol = { .address = point->address };
 	char *name;
@@ -286,7 +286,7 @@ static void plan_point(struct planner *planner, const char *prefix, const struct
 		plan_in_body(planner, point);
 		return;
 	}
-	name = concat(prefix, point->symbol, NULL);
+	name = concat(point->prefix, point->symbol, NULL);
 	found = point->address ||
 		(elf_file__symbol(planner->file, name, &symbol) && symbol.is_function);
 	free(name);
@@ -343,13 +343,12 @@ static bool is_named(const struct elf_file *file, const char *name)
 	return !strncmp(base, lbasename(name), length) && (!base[length] || base[length] == '.');
 }
 
-static bool recognise(struct elf_file *file, struct runtime_plan *plan)
+static bool recognise(struct elf_file *file, const struct runtime *runtime,
+		      struct recognition *found)
 {
-	const struct runtime *runtime = plan->runtime;
-
-	if (runtime->recognise)
-		return runtime->recognise(file, &plan->facts);
-	runtime_facts__add(&plan->facts, "", runtime->user_points);
+	if (runtime->kind != RUNTIME_USER_DEFINED)
+		return runtime->recognise(file, found);
+	recognition__add(found, "", runtime->user_points);
 	return !runtime->user_file || is_named(file, runtime->user_file);
 }
 
@@ -375,15 +374,28 @@ static void give_up_barred(struct runtime_plan *plan, const struct elf_file *fil
 		plan->runtime->name, lbasename(elf_file__path(file)));
 }
 
+static void clear_plan(struct runtime_plan *plan)
+{
+	free_probes(plan);
+	free(plan->own_facts);
+}
+
 static void plan_runtime(file_plan *plans, struct elf_file *file, const struct runtime *runtime,
 			 struct hashmap *claimed)
 {
-	struct runtime_plan plan = { .runtime = runtime };
+	struct recognition found = { .own_facts = xcalloc(1, runtime->facts_size) };
+	bool is_there = recognise(file, runtime, &found);
+	struct runtime_plan plan = { runtime, found.facts, .own_facts = found.own_facts };
 	struct planner planner = { .file = file, .plan = &plan, .claimed = claimed };
 
-	if (!recognise(file, &plan))
+	for (size_t i = 0; is_there && i < found.points.count; i++)
+		plan_point(&planner, &found.points.items[i]);
+	vec_free(&found.points);
+	if (!is_there) {
+		free(plan.own_facts);
 		return;
-	if (runtime->is_unported) {
+	}
+	if (runtime->kind == RUNTIME_UNPORTED) {
 		runtime_facts__lack(
 			&plan.facts,
 			"gctrace does not support %s on " ARCH_NAME
@@ -392,13 +404,6 @@ static void plan_runtime(file_plan *plans, struct elf_file *file, const struct r
 		vec_push(plans, plan);
 		return;
 	}
-	for (int i = 0; i < MAX_POINT_GROUPS && plan.facts.groups[i].points; i++) {
-		for (const struct probe_point *point = plan.facts.groups[i].points; point->symbol;
-		     point++)
-			plan_point(&planner, plan.facts.groups[i].prefix, point);
-	}
-	for (const struct probe_point *point = plan.facts.found_points; point->symbol; point++)
-		plan_point(&planner, "", point);
 	check_pairs(&plan);
 	if (runtime == &custom_malloc_runtime)
 		custom_malloc__widen_plan(&plan, file);
@@ -410,7 +415,7 @@ static void plan_runtime(file_plan *plans, struct elf_file *file, const struct r
 	if (plan.pauses.probes.count || plan.allocs.probes.count || plan.facts.problem[0])
 		vec_push(plans, plan);
 	else
-		free_probes(&plan);
+		clear_plan(&plan);
 }
 
 static void free_plans(void *data)
@@ -418,7 +423,7 @@ static void free_plans(void *data)
 	file_plan *plans = data;
 
 	vec_for_each(plan, plans)
-		free_probes(plan);
+		clear_plan(plan);
 	vec_free(plans);
 	free(plans);
 }
@@ -458,7 +463,8 @@ const struct runtime_plan *allocator_plan_of(const struct elf_file *file)
 	const file_plan *plans = file ? elf_file__annex(file, ELF_ANNEX_RUNTIMES) : NULL;
 
 	for (size_t i = 0; plans && i < plans->count; i++) {
-		if (plans->items[i].live.probes.count && !plans->items[i].runtime->samples_for)
+		if (plans->items[i].live.probes.count &&
+		    plans->items[i].runtime->kind != RUNTIME_SAMPLER)
 			return &plans->items[i];
 	}
 	return NULL;

@@ -31,6 +31,7 @@ struct foreign_probes {
 struct runtime_plan {
 	const struct runtime *runtime;
 	struct runtime_facts facts;
+	void *own_facts; /* of the runtime's `facts_size` */
 	struct probe_set pauses;
 	struct probe_set allocs; /* each probe's spec.index is its place here */
 	struct probe_set direct; /* the same, for the probe points that are governed apart */

@@ -1,9 +1,10 @@
 #include "runtime/runtime.h"
 
-#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "target/usdt.h"
 
 #define MAX_LACK_SIZE 512
 
@@ -29,27 +30,21 @@
 FOR_EACH_RUNTIME(DECLARE)
 const struct runtime *const builtin_runtimes[] = { FOR_EACH_RUNTIME(ROW) NULL };
 
-void runtime_facts__add(struct runtime_facts *facts, const char *prefix,
-			const struct probe_point *points)
+void recognition__add(struct recognition *found, const char *prefix,
+		      const struct probe_point *points)
 {
-	int used = 0;
-
-	while (facts->groups[used].points) {
-		used++;
-		assert(used < MAX_POINT_GROUPS);
+	for (; points->symbol; points++) {
+		vec_push(&found->points, *points);
+		vec_last(&found->points)->prefix = prefix;
 	}
-	facts->groups[used] = (struct point_group){ prefix, points };
 }
 
-void runtime_facts__add_found(struct runtime_facts *facts, struct probe_point point)
+void recognition__add_at(struct recognition *found, uint64_t address, struct probe_point point)
 {
-	int used = 0;
-
-	while (facts->found_points[used].symbol) {
-		used++;
-		assert(used < MAX_FOUND_POINTS - 1);
-	}
-	facts->found_points[used] = point;
+	point.address = address;
+	point.prefix = "";
+	if (address)
+		vec_push(&found->points, point);
 }
 
 void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...)
@@ -77,12 +72,51 @@ bool has_symbol(struct elf_file *file, const char *name)
 	return elf_file__symbol(file, name, &symbol);
 }
 
+bool has_usdt(struct elf_file *file, const char *probe)
+{
+	usdt_locations locations = { 0 };
+	bool found;
+
+	usdt_find(file, probe, &locations);
+	found = locations.count;
+	vec_free(&locations);
+	return found;
+}
+
 bool is_alias(struct elf_file *file, const char *name, const char *other)
 {
 	struct elf_symbol first, second;
 
 	return elf_file__symbol(file, name, &first) && elf_file__symbol(file, other, &second) &&
 	       first.address == second.address;
+}
+
+struct memory_range symbol_range(struct elf_file *file, const char *name)
+{
+	struct elf_symbol symbol;
+
+	if (!elf_file__symbol(file, name, &symbol))
+		return (struct memory_range){ 0 };
+	return (struct memory_range){ symbol.address, symbol.address + symbol.size };
+}
+
+void runtime_process__open(struct runtime_process *process, const struct runtime *runtime)
+{
+	process->reader_state = runtime->reader ? xcalloc(1, sizeof(struct reader_state)) : NULL;
+	process->state = runtime->state_size ? xcalloc(1, runtime->state_size) : NULL;
+	if (runtime->open)
+		runtime->open(process);
+}
+
+void runtime_process__close(struct runtime_process *process)
+{
+	free(process->reader_state);
+	free(process->state);
+}
+
+void runtime_process__relocate(const struct runtime_process *process, __u64 *address)
+{
+	*address += *address ? process->bias : 0;
 }
 
 uint64_t runtime_process__address(const struct runtime_process *process, const char *name)

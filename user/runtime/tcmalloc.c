@@ -28,12 +28,16 @@ static const struct probe_point own_points[] = {
 
 static const char *const own_names[] = { "tc_malloc", "tc_calloc", "tc_new", "tc_free", NULL };
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
-	facts->own_names = own_names;
-	runtime_facts__add(facts, "tc_", malloc_points);
-	runtime_facts__add(facts, "tc_", own_points);
+	recognition__add(found, "tc_", malloc_points);
+	recognition__add(found, "tc_", own_points);
 	return has_symbol(file, "tc_malloc");
 }
 
-const struct runtime tcmalloc_runtime = { .name = "tcmalloc", .recognise = recognise };
+const struct runtime tcmalloc_runtime = {
+	.name = "tcmalloc",
+	.kind = RUNTIME_ALLOCATOR,
+	.recognise = recognise,
+	.own_names = own_names,
+};

@@ -7,14 +7,14 @@
 #include "target/strings.h"
 
 #define UNPORTED(runtime_name, test)                                                               \
-	static bool is_##runtime_name(struct elf_file *file, struct runtime_facts *facts)          \
+	static bool is_##runtime_name(struct elf_file *file, struct recognition *found)            \
 	{                                                                                          \
-		(void)facts;                                                                       \
+		(void)found;                                                                       \
 		return test;                                                                       \
 	}                                                                                          \
 	const struct runtime runtime_name##_runtime = { .name = #runtime_name,                     \
 							.recognise = is_##runtime_name,            \
-							.is_unported = true }
+							.kind = RUNTIME_UNPORTED }
 
 /* A stripped program still has the answer to `+RTS --info`. */
 static bool has_ghc_heading(struct elf_file *file)

@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct address_space;
 struct elf_file;
+struct process;
 struct recoder;
 struct snapshot;
 struct stack_builder;
@@ -23,7 +25,23 @@ struct frame_sink {
 	void (*add)(struct frame_sink *sink, const struct named_frame *frame);
 };
 
+/* The runtime in one process, as the thread that names its stacks sees it. */
+struct language_target {
+	const struct process *process;
+	const struct address_space *space;
+	struct elf_file *file;
+	uint64_t bias;	   /* what the process adds to the file's addresses */
+	const void *facts; /* the runtime's own, about that file */
+};
+
 struct language {
+	/*
+	 * Makes the other hooks' context, which `target` outlives. Without it, the context is the
+	 * target itself.
+	 */
+	void *(*open)(const struct language_target *target);
+	void (*close)(void *context);
+
 	/*
 	 * For code in a file: `address` is as the file numbers it, and lies within the call for a
 	 * return address. `usual` is the outermost frame as it would be, with the raw symbol or
@@ -53,6 +71,17 @@ struct language {
 	/* ...and this, the type or size of the block, becomes the leaf. */
 	void (*name_type)(void *context, const struct snapshot *snapshot, char *name, size_t size);
 };
+
+static inline void *language__open(const struct language *language, struct language_target *target)
+{
+	return language->open ? language->open(target) : target;
+}
+
+static inline void language__close(const struct language *language, void *context)
+{
+	if (language->close)
+		language->close(context);
+}
 
 /* A frame of the thread's own stack. */
 struct native_frame {

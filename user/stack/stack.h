@@ -42,8 +42,8 @@ struct snapshot {
 	void *context;			 /* for its hooks */
 	/* Where that runtime's reader took the sample, or 0; and what it found. */
 	uint32_t probe_id;
-	const uint64_t *tags;
-	bool is_own_block; /* a sample of that runtime's heap */
+	const void *details; /* a struct of the runtime's own */
+	bool is_own_block;   /* a sample of that runtime's heap */
 	bool is_pause;
 	uint64_t block_size;
 	bool in_wrapper; /* of the frames in the leaf's file, only the outermost is of interest */

@@ -90,7 +90,7 @@ static struct known_needs needs_of(const struct tracee *tracee)
 
 	vec_for_each(heap, &tracee->heaps) {
 		const struct heap_profile *entry = (*heap)->profile;
-		bool is_collected = (*heap)->probes.plan->runtime->refills;
+		bool is_collected = (*heap)->probes.plan->runtime->kind == RUNTIME_COLLECTOR;
 
 		if (!is_first_of_entry(*heap))
 			continue;

@@ -23,7 +23,7 @@ void heap__explain_method(const struct heap *heap)
 	const struct runtime *runtime = probes->plan->runtime;
 
 	if (!options->expects_sampler || heap->source->method != METHOD_EVERY_CALL ||
-	    runtime->user_points || !heap->profile->samples)
+	    runtime->kind == RUNTIME_USER_DEFINED || !heap->profile->samples)
 		return;
 	if (!probes->instance->could_be_wrapped)
 		diagnose_sampler_cannot_wrap(probes__about(probes));

@@ -16,6 +16,23 @@ static uint64_t time_of_loading(const struct tracee *tracee, const struct elf_fi
 	return first_ns >= tracee->since_ns && first_ns != UINT64_MAX ? first_ns : 0;
 }
 
+static void open_runtime(struct instance *instance)
+{
+	struct runtime_process *process = &instance->process;
+
+	runtime_process__open(process, instance->plan->runtime);
+	instance->target =
+		(struct language_target){ process->process, process->space, process->file,
+					  process->bias, process->own_facts };
+	instance->names = language__open(&instance->plan->runtime->language, &instance->target);
+}
+
+static void close_runtime(struct instance *instance)
+{
+	language__close(&instance->plan->runtime->language, instance->names);
+	runtime_process__close(&instance->process);
+}
+
 struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
 			       const struct runtime_plan *plan)
 {
@@ -32,10 +49,10 @@ struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uin
 			.file = elf_file__get(file),
 			.bias = bias,
 			.facts = &plan->facts,
+			.own_facts = plan->own_facts,
 		},
 	};
-	if (plan->runtime->open)
-		plan->runtime->open(&instance->process);
+	open_runtime(instance);
 	instance->counter.starts_at_zero = instance->loaded_ns;
 	instance->counter.is_reported_at_end = plan->runtime->collects_at_exit;
 	first = instance__poll(instance);
@@ -60,13 +77,13 @@ static struct instance *claim_sampler(struct instance *allocator)
 	struct session *session = allocator->tracee->session;
 	const struct runtime *runtime = allocator->plan->runtime;
 
-	if (runtime->refills || runtime->samples_for || runtime->user_points)
+	if (runtime->kind != RUNTIME_ALLOCATOR)
 		return NULL;
 	allocator->could_be_wrapped = could_be_wrapped(&allocator->process);
 	vec_for_each(other, &allocator->tracee->instances) {
 		struct instance *sampler = *other;
 
-		if (!sampler->plan->runtime->samples_for || sampler->is_claimed ||
+		if (sampler->plan->runtime->kind != RUNTIME_SAMPLER || sampler->is_claimed ||
 		    !sampler->plan->runtime->samples_for(&sampler->process, &allocator->process))
 			continue;
 		sampler->is_claimed = true;
@@ -129,8 +146,8 @@ static struct instance *join_original(struct instance *copy)
 	const struct runtime *runtime = copy->plan->runtime;
 
 	vec_for_each(other, &copy->tracee->instances) {
-		if (!runtime->join || (*other)->plan->runtime != runtime ||
-		    !runtime->join(&copy->process, &(*other)->process))
+		if (!runtime->is_copy_of || (*other)->plan->runtime != runtime ||
+		    !runtime->is_copy_of(&copy->process, &(*other)->process))
 			continue;
 		if (!(*other)->is_started)
 			instance__start(*other);
@@ -196,17 +213,11 @@ static void follow_move(const struct instance *moved, struct probes *probes)
 /* The runtime has started afresh, and all that was known of its memory is void. */
 void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns)
 {
-	const struct runtime *runtime = instance->plan->runtime;
-	struct runtime_process *process = &instance->process;
 	struct tracee *tracee = instance->tracee;
 
-	if (runtime->close)
-		runtime->close(process);
-	process->bias = bias;
-	process->state = NULL;
-	memset(process->reader_state, 0, sizeof(process->reader_state));
-	if (runtime->open)
-		runtime->open(process);
+	close_runtime(instance);
+	instance->process.bias = bias;
+	open_runtime(instance);
 	instance->mapped_ns = instance->loaded_ns = time_ns;
 	runtime_counter__restart(&instance->counter);
 	vec_for_each(probes, &tracee->probes)
@@ -223,8 +234,7 @@ void instance__free(struct instance *instance)
 		heap__free(instance->direct);
 	if (instance->collector)
 		collector__free(instance->collector);
-	if (instance->plan->runtime->close)
-		instance->plan->runtime->close(&instance->process);
+	close_runtime(instance);
 	fitted_plan__free(instance->fitted);
 	elf_file__put(instance->process.file);
 	free(instance);

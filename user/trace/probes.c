@@ -120,7 +120,7 @@ void probes__choose_reader(struct probes *probes)
 
 	if (!language || channel->reader)
 		return;
-	memcpy(channel->reader_state, language->process.reader_state,
+	memcpy(&channel->reader_state, language->process.reader_state,
 	       sizeof(channel->reader_state));
 	WRITE_ONCE(channel->reader, language->plan->runtime->reader);
 }
@@ -472,9 +472,9 @@ uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event 
 		.jit = { &probes->tracee->process, probes->tracee->since_ns,
 			 probes->tracee->born_ns, sample->header.time_ns },
 		.language = language ? &language->plan->runtime->language : NULL,
-		.context = language ? &language->process : NULL,
+		.context = language ? language->names : NULL,
 		.probe_id = sample->probe_id,
-		.tags = (const uint64_t *)sample->tags,
+		.details = sample->tags,
 		.is_own_block = language && language == probes->instance &&
 				sample->header.type == EVENT_ALLOC_SAMPLE,
 		.is_pause = sample->header.type == EVENT_PAUSE_SAMPLE,

@@ -5,7 +5,7 @@
 
 static bool serves(const struct instance *instance)
 {
-	return instance->plan->runtime->samples_for;
+	return instance->plan->runtime->kind == RUNTIME_SAMPLER;
 }
 
 static struct heap_totals totals(struct heap *heap)

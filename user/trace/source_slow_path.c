@@ -17,7 +17,7 @@
 
 static bool serves(const struct instance *instance)
 {
-	return instance->plan->runtime->refills;
+	return instance->plan->runtime->kind == RUNTIME_COLLECTOR;
 }
 
 static void observe(struct heap *heap, struct tally counted)

@@ -36,7 +36,7 @@ static int start_rank(const struct instance *instance)
 
 	while (builtin_runtimes[rank] && builtin_runtimes[rank] != instance->plan->runtime)
 		rank++;
-	return instance->plan->runtime->samples_for ? INT_MAX : rank;
+	return instance->plan->runtime->kind == RUNTIME_SAMPLER ? INT_MAX : rank;
 }
 
 /* Breakpoints would be copied with its code, and kill it. */

@@ -115,7 +115,8 @@ static void note_unseen_objects(struct tracee *tracee)
 	if (!language || !language->unseen_by_malloc)
 		return;
 	vec_for_each(heap, &tracee->heaps) {
-		if ((*heap)->profile->leaves_out || (*heap)->probes.plan->runtime->user_points)
+		if ((*heap)->profile->leaves_out ||
+		    (*heap)->probes.plan->runtime->kind == RUNTIME_USER_DEFINED)
 			continue;
 		(*heap)->profile->leaves_out =
 			profile__label(session->profile, language->unseen_by_malloc);

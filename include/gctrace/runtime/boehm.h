@@ -1,9 +1,7 @@
 /* What the reader of Boehm's collector needs to know of a process, and what it tells user space. */
 #pragma once
 
-#ifndef __bpf__
-#include <linux/types.h>
-#endif
+#include "gctrace/reading.h"
 
 /* The operands of a request are its size and its kind. */
 enum boehm_probe_id {
@@ -24,6 +22,10 @@ enum boehm_pause_kind {
 
 #define BOEHM_TAG_KIND 0
 
+struct boehm_details {
+	__u64 kind; /* enum boehm_object_kind, or one that the program has added */
+};
+
 /* Of gc_priv.h in 7.6 to 8.2, as built by default for 64 bits. */
 #define BOEHM_BLOCK_SIZE 4096
 #define BOEHM_GRANULE 16
@@ -42,11 +44,6 @@ struct boehm_global {
 	__u64 offset;
 };
 
-struct boehm_span {
-	__u64 start;
-	__u64 end;
-};
-
 #define BOEHM_TOTAL_PARTS 2
 #define BOEHM_INNER_CALLERS 2
 
@@ -56,6 +53,6 @@ struct boehm_state {
 	struct boehm_global extra_bytes;	      /* GC_all_interior_pointers */
 	struct boehm_global is_incremental;
 	/* The functions that have counted a small request by the time they pass it on. */
-	struct boehm_span inner_callers[BOEHM_INNER_CALLERS];
+	struct memory_range inner_callers[BOEHM_INNER_CALLERS];
 	__u64 reported; /* of the total */
 };

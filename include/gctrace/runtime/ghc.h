@@ -24,6 +24,12 @@ enum ghc_tag {
 	GHC_TAG_CODE,  /* of the function or thunk that has yet to push a frame; or 0 */
 };
 
+struct ghc_details {
+	__u64 capability;
+	__u64 chunk; /* the newest of the running thread's stack; or 0 */
+	__u64 code;  /* of the function or thunk that has yet to push a frame; or 0 */
+};
+
 #define GHC_TABLE_CANDIDATES 4
 /* The global is the array or points to it, and a library reaches globals through its GOT. */
 #define GHC_TABLE_INDIRECTIONS 3

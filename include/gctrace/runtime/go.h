@@ -38,6 +38,14 @@ enum go_tag {
 	GO_TAG_PC,
 };
 
+struct go_details {
+	__u64 g; /* where the registers at a probe point tell it */
+	__u64 span_class;
+	/* Where the goroutine left off, if the thread is on its system stack; or 0. */
+	__u64 sp;
+	__u64 pc;
+};
+
 /* The heads of runtime.g, runtime.gobuf and runtime.m, the same in 1.18 to 1.26. */
 #define GO_G_STACK_LO 0
 #define GO_G_STACK_HI 8

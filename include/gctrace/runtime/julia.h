@@ -25,6 +25,10 @@ enum julia_tag {
 	JULIA_TAG_TYPE, /* as an object's header would have it; 0 if it is not known */
 };
 
+struct julia_details {
+	__u64 type; /* as an object's header would have it; 0 if it is not known */
+};
+
 /* jl_gc_num_t, in src/gc-interface.h */
 struct julia_gc_num {
 	__s64 allocd;

@@ -63,6 +63,16 @@ struct jvm_code_moment {
 	__u32 compile_id; /* the last that was given out */
 };
 
+struct jvm_details {
+	union {
+		__u64 object_class;
+		__u64 operation; /* of a safepoint: its type */
+	};
+	__u64 thread;	   /* unless 0, the registers are those of its last Java frame */
+	__u64 class_epoch; /* changes before a class or method that is in use can be freed */
+	struct jvm_code_moment code;
+};
+
 /* ThreadLocalAllocBuffer, in gc/shared/threadLocalAllocBuffer.hpp of 17 to 25 */
 struct jvm_tlab {
 	__u64 start;

@@ -40,6 +40,13 @@ enum ocaml_tag {
 	OCAML_TAG_FRAMED_CALLER, /* the same, if the program has frame pointers */
 };
 
+struct ocaml_details {
+	__u64 block;   /* the one that was picked */
+	__u64 lengths; /* where their lengths are, within the frame descriptor */
+	/* The return address into that code is one of these: the second with frame pointers. */
+	__u64 callers[2];
+};
+
 /* Offsets in caml_domain_state, from runtime/caml/domain_state.tbl. 0 if there is no such field. */
 struct ocaml_layout {
 	__u16 young_start;

@@ -12,8 +12,10 @@
 #define MAX_COPIES 6
 #define MAX_EXITS 8
 
-_Static_assert(3 * MAX_COPIES + MAX_EXITS + 1 < MAX_FOUND_POINTS - 1, "too many points");
-_Static_assert(sizeof(struct boehm_state) <= sizeof(((struct runtime_facts *)0)->own), "too large");
+struct boehm_facts {
+	struct boehm_state reader; /* with the file's addresses */
+	uint64_t collections;	   /* GC_gc_no */
+};
 
 static const char *const known_versions[] = { "7.6.", "8.0.", "8.2." };
 
@@ -53,19 +55,18 @@ static size_t count_points(const event_points *points, enum boehm_event event)
 	return count <= MAX_COPIES ? count : 0;
 }
 
-static void add_event(struct runtime_facts *facts, const event_points *points,
-		      enum boehm_event event, struct probe_point probe)
+static void add_event(struct recognition *found, const event_points *points, enum boehm_event event,
+		      struct probe_point probe)
 {
 	probe.symbol = "GC_stopped_mark";
 	probe.in_body = true;
 	vec_for_each(point, points) {
-		probe.address = point->address;
 		if (point->event == (int)event && count_points(points, event))
-			runtime_facts__add_found(facts, probe);
+			recognition__add_at(found, point->address, probe);
 	}
 }
 
-static bool add_pauses(struct elf_file *file, struct runtime_facts *facts)
+static bool add_pauses(struct elf_file *file, struct recognition *found)
 {
 	event_points points = boehm_find_events(file);
 	/* A build without threads has no world to stop, and no event if it gives up marking. */
@@ -73,45 +74,34 @@ static bool add_pauses(struct elf_file *file, struct runtime_facts *facts)
 			   has_symbol(file, "GC_pthread_create");
 	enum boehm_event begin = has_threads ? EVENT_PRE_STOP_WORLD : EVENT_MARK_START;
 	enum boehm_event end = has_threads ? EVENT_POST_START_WORLD : EVENT_MARK_END;
-	bool found = count_points(&points, begin) && count_points(&points, end);
+	bool is_found = count_points(&points, begin) && count_points(&points, end);
 
-	if (found) {
-		add_event(facts, &points, begin, (struct probe_point){ .role = PAUSE_BEGIN });
-		add_event(facts, &points, EVENT_POST_STOP_WORLD,
+	if (is_found) {
+		add_event(found, &points, begin, (struct probe_point){ .role = PAUSE_BEGIN });
+		add_event(found, &points, EVENT_POST_STOP_WORLD,
 			  (struct probe_point){ .role = PAUSE_STOPPED });
-		add_event(facts, &points, end,
+		add_event(found, &points, end,
 			  (struct probe_point){ .role = PAUSE_END, .id = BOEHM_END });
-		runtime_facts__add(facts, "", external_points);
+		recognition__add(found, "", external_points);
 	}
 	vec_free(&points);
-	return found;
+	return is_found;
 }
 
-static struct boehm_span span_of(struct elf_file *file, const char *function)
-{
-	struct elf_symbol symbol;
-
-	if (!elf_file__symbol(file, function, &symbol))
-		return (struct boehm_span){ 0 };
-	return (struct boehm_span){ symbol.address, symbol.address + symbol.size };
-}
-
-static bool add_batch_exits(struct elf_file *file, struct runtime_facts *facts, uint64_t function)
+static bool add_batch_exits(struct elf_file *file, struct recognition *found, uint64_t function)
 {
 	struct probe_point point = { "GC_generic_malloc_many", ALLOCATES, .id = BOEHM_BATCH_DONE,
 				     .in_body = true };
 	code_locations exits = { 0 };
-	bool found;
+	bool is_found;
 
 	if (!code_find_last_branches(file, function, &exits))
 		code_find_exits(file, function, &exits);
-	found = exits.count && exits.count <= MAX_EXITS;
-	for (size_t i = 0; found && i < exits.count; i++) {
-		point.address = exits.items[i].address;
-		runtime_facts__add_found(facts, point);
-	}
+	is_found = exits.count && exits.count <= MAX_EXITS;
+	for (size_t i = 0; is_found && i < exits.count; i++)
+		recognition__add_at(found, exits.items[i].address, point);
 	vec_free(&exits);
-	return found;
+	return is_found;
 }
 
 /* Without threads, there is nothing in front of it, and it has the shorter name. */
@@ -121,33 +111,34 @@ static const char *locking_allocator(struct elf_file *file)
 							 : "GC_malloc_kind";
 }
 
-static bool add_allocations(struct elf_file *file, struct runtime_facts *facts,
+static bool add_allocations(struct elf_file *file, struct recognition *found,
 			    struct boehm_state *state)
 {
 	const char *locking = locking_allocator(file);
-	struct boehm_span batches = span_of(file, "GC_generic_malloc_many");
+	struct memory_range batches = symbol_range(file, "GC_generic_malloc_many");
 
-	state->inner_callers[0] = span_of(file, locking);
+	state->inner_callers[0] = symbol_range(file, locking);
 	state->inner_callers[1] = batches;
 	/* A static link leaves the batches out of a program that has no use for them. */
 	if (!state->inner_callers[0].end || !boehm_is_found(state->size_map) ||
-	    (batches.end && !add_batch_exits(file, facts, batches.start)))
+	    (batches.end && !add_batch_exits(file, found, batches.start)))
 		return false;
-	runtime_facts__add(facts, "", request_points);
-	runtime_facts__add_found(facts, (struct probe_point){ locking, ALLOCATES, .id = BOEHM_SMALL,
-							      .operands = { ARG(0), ARG(1) } });
+	recognition__add(found, "", request_points);
+	recognition__add_at(found, state->inner_callers[0].start,
+			    (struct probe_point){ locking, ALLOCATES, .id = BOEHM_SMALL,
+						  .operands = { ARG(0), ARG(1) } });
 	return true;
 }
 
-static void read_accessors(struct elf_file *file, struct runtime_facts *facts,
+static void read_accessors(struct elf_file *file, struct recognition *found,
 			   struct boehm_state *state)
 {
 	struct decoder decoder;
 
 	if (!decoder__open(&decoder, file))
 		return;
-	boehm_read_version(&decoder, facts->version, sizeof(facts->version));
-	facts->counts_bytes =
+	boehm_read_version(&decoder, found->facts.version, sizeof(found->facts.version));
+	found->facts.counts_bytes =
 		boehm_find_globals(&decoder, "GC_get_total_bytes", state->total, BOEHM_TOTAL_PARTS);
 	boehm_find_globals(&decoder, "GC_get_all_interior_pointers", &state->extra_bytes, 1);
 	/* These two accessors came with 8.0. */
@@ -158,35 +149,37 @@ static void read_accessors(struct elf_file *file, struct runtime_facts *facts,
 	decoder__close(&decoder);
 }
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
-	struct boehm_state state = { 0 };
+	struct boehm_facts *boehm = found->own_facts;
+	struct boehm_state *state = &boehm->reader;
 	bool has_pauses;
 
 	if (!has_symbol(file, "GC_generic_malloc") || !has_symbol(file, "GC_init"))
 		return false;
-	read_accessors(file, facts, &state);
-	has_pauses = add_pauses(file, facts);
-	if (!is_known(facts->version))
+	read_accessors(file, found, state);
+	has_pauses = add_pauses(file, found);
+	if (!is_known(found->facts.version))
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"The version of Boehm's collector is %s, and gctrace knows 7.6 to 8.2: allocations on its heap are not sampled%s.",
-			facts->version[0] ? facts->version : "not in the file",
+			found->facts.version[0] ? found->facts.version : "not in the file",
 			has_pauses ? "" : ", and its pauses are not timed");
-	else if (!add_allocations(file, facts, &state))
+	else if (!add_allocations(file, found, state))
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"The code of Boehm's collector is not as gctrace expects, so allocations on its heap are not sampled%s.",
 			has_pauses ? "" : ", and its pauses are not timed");
 	else if (!has_pauses)
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"Where Boehm's collector stops the world was not found in its code, so its pauses are not timed.");
-	else if (!boehm_is_found(state.is_incremental) && text_starts_with(facts->version, "7."))
+	else if (!boehm_is_found(state->is_incremental) &&
+		 text_starts_with(found->facts.version, "7."))
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"Whether Boehm's collector is in incremental mode cannot be told without its symbols, so each pause is called full.");
-	memcpy(facts->own, &state, sizeof(state));
+	boehm->collections = elf_file__symbol_address(file, "GC_gc_no");
 	return true;
 }
 
@@ -203,7 +196,7 @@ static bool read_global(const struct process *process, const struct boehm_global
 /* A collection moves one part into the other, and a sum in between is too high. So it takes two. */
 static bool read_allocated(struct runtime_process *process, uint64_t *bytes)
 {
-	const struct boehm_state *state = (const struct boehm_state *)process->reader_state;
+	const struct boehm_state *state = process->reader_state;
 	uint64_t sums[2] = { 0 }, part;
 
 	for (size_t i = 0; i < ARRAY_SIZE(sums) * BOEHM_TOTAL_PARTS; i++) {
@@ -218,33 +211,33 @@ static bool read_allocated(struct runtime_process *process, uint64_t *bytes)
 
 static bool read_collections(struct runtime_process *process, uint64_t *count)
 {
-	uint64_t address = runtime_process__address(process, "GC_gc_no");
+	const struct boehm_facts *boehm = process->own_facts;
 
-	return address && process__read(process->process, address, count, sizeof(*count));
+	return boehm->collections &&
+	       process__read(process->process, boehm->collections + process->bias, count,
+			     sizeof(*count));
 }
 
-static void relocate(struct boehm_global *global, uint64_t bias)
+static void relocate(const struct runtime_process *process, struct boehm_global *global)
 {
-	if (global->slot)
-		global->slot += bias;
-	else if (global->offset)
-		global->offset += bias;
+	runtime_process__relocate(process, global->slot ? &global->slot : &global->offset);
 }
 
 static void open_process(struct runtime_process *process)
 {
-	struct boehm_state *state = (struct boehm_state *)process->reader_state;
+	const struct boehm_facts *boehm = process->own_facts;
+	struct boehm_state *state = process->reader_state;
 	uint64_t allocated;
 
-	memcpy(state, process->facts->own, sizeof(*state));
+	*state = boehm->reader;
 	for (int i = 0; i < BOEHM_TOTAL_PARTS; i++)
-		relocate(&state->total[i], process->bias);
-	relocate(&state->size_map, process->bias);
-	relocate(&state->extra_bytes, process->bias);
-	relocate(&state->is_incremental, process->bias);
+		relocate(process, &state->total[i]);
+	relocate(process, &state->size_map);
+	relocate(process, &state->extra_bytes);
+	relocate(process, &state->is_incremental);
 	for (int i = 0; i < BOEHM_INNER_CALLERS; i++) {
-		state->inner_callers[i].start += process->bias;
-		state->inner_callers[i].end += process->bias;
+		runtime_process__relocate(process, &state->inner_callers[i].start);
+		runtime_process__relocate(process, &state->inner_callers[i].end);
 	}
 	if (read_allocated(process, &allocated))
 		state->reported = allocated;
@@ -263,7 +256,7 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 		[BOEHM_KIND_UNCOLLECTABLE] = "uncollectable",
 		[BOEHM_KIND_ATOMIC_UNCOLLECTABLE] = "atomic uncollectable",
 	};
-	uint64_t kind = snapshot->tags[BOEHM_TAG_KIND];
+	uint64_t kind = ((const struct boehm_details *)snapshot->details)->kind;
 	char numbered[32];
 
 	(void)context;
@@ -274,14 +267,15 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 
 const struct runtime boehm_runtime = {
 	.name = "boehm",
+	.kind = RUNTIME_COLLECTOR,
 	.pause_kinds = {
 		[BOEHM_FULL] = { "full" },
 		[BOEHM_INCREMENTAL] = { "incremental" },
 		[BOEHM_EXTERNAL] = { "external", .is_other_stop = true },
 	},
 	.recognise = recognise,
+	.facts_size = sizeof(struct boehm_facts),
 	.reader = READER_boehm,
-	.refills = true,
 	.open = open_process,
 	.read_allocated = read_allocated,
 	.read_collections = read_collections,

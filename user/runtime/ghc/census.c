@@ -6,7 +6,7 @@
 #include "runtime/ghc/closure_names.h"
 #include "runtime/ghc/collector.h"
 #include "runtime/ghc/heap.h"
-#include "runtime/ghc/locations.h"
+#include "runtime/ghc/process.h"
 #include "runtime/runtime.h"
 
 #define THREAD_WORDS 15
@@ -19,12 +19,12 @@ struct ghc_census {
 	struct ghc_namer namer;
 };
 
-static int check_runtime(const struct runtime_process *process, struct ghc_locations *at,
+static int check_runtime(const struct runtime_process *process, const struct ghc_locations *at,
 			 struct error *error)
 {
 	const char *path = elf_file__path(process->file);
 
-	if (!ghc_find_locations(process->file, at) || !ghc_is_known(at)) {
+	if (!ghc_is_known(at)) {
 		error__set(error, 0, "GHC's version is %s",
 			   at->version[0] ? at->version : "not in the file");
 		return error__cure(
@@ -104,7 +104,7 @@ static void *prepare(const struct runtime_process *process, struct hold_point *p
 		     struct error *error)
 {
 	struct ghc_census *census;
-	struct ghc_locations at;
+	const struct ghc_locations *at = &((const struct ghc_facts *)process->own_facts)->at;
 	addresses variables;
 
 	if (!point) {
@@ -114,13 +114,13 @@ static void *prepare(const struct runtime_process *process, struct hold_point *p
 			    ghc_walker.how_to_collect);
 		return NULL;
 	}
-	if (check_runtime(process, &at, error))
+	if (check_runtime(process, at, error))
 		return NULL;
 	census = xcalloc(1, sizeof(*census));
 	census->process = process;
 	census->namer.space = process->space;
-	census->heap.sizes = sizes_of(&at);
-	variables = ghc_find_thread_tables(process->file, &at);
+	census->heap.sizes = sizes_of(at);
+	variables = ghc_find_thread_tables(process->file, at);
 	vec_for_each(variable, &variables)
 		vec_push(&census->heap.thread_tables, *variable + process->bias);
 	vec_free(&variables);
@@ -128,7 +128,7 @@ static void *prepare(const struct runtime_process *process, struct hold_point *p
 		release(census);
 		return NULL;
 	}
-	vec_push(&point->locations, (struct code_location){ .address = at.end_collection });
+	vec_push(&point->locations, (struct code_location){ .address = at->end_collection });
 	return census;
 }
 

@@ -39,15 +39,17 @@ static uint64_t find_table(const struct runtime_process *process,
 
 bool ghc_read_allocated(struct runtime_process *process, uint64_t *bytes)
 {
+	const struct ghc_state *reader = process->reader_state;
 	struct ghc_process *ghc = process->state;
 	uint64_t capability;
 	uint32_t count = 0;
 
-	ghc->table = ghc->table ?: find_table(process, &ghc->counters);
+	ghc->table = ghc->table ?: find_table(process, &reader->counters);
 	for (*bytes = 0; ghc->table && count < GHC_MAX_CAPABILITIES &&
 			 (capability = capability_at(process, ghc->table, count));
 	     count++)
-		*bytes += read_word(process, capability + ghc->counters.total_allocated) * GHC_WORD;
+		*bytes += read_word(process, capability + reader->counters.total_allocated) *
+			  GHC_WORD;
 	/* setNumCapabilities may have moved the table and freed it. */
 	if (!count)
 		ghc->table = 0;

@@ -9,6 +9,7 @@
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/process.h"
 #include "stack/stack.h"
+#include "util/hashmap.h"
 
 #define MAX_FRAME_SHAPES 65536
 #define MAX_FRAME_WORDS (1 << 20)
@@ -22,13 +23,34 @@ union frame_shape {
 	uint64_t packed;
 };
 
+struct ghc_names {
+	const struct language_target *target;
+	struct hashmap frame_shapes;
+};
+
 struct walk {
-	const struct runtime_process *process;
+	struct ghc_names *names;
 	const struct snapshot *snapshot;
 	struct stack_builder *builder;
 	uint64_t sp;
 	uint64_t last_code;
 };
+
+void *ghc_open_names(const struct language_target *target)
+{
+	struct ghc_names *names = xcalloc(1, sizeof(*names));
+
+	names->target = target;
+	return names;
+}
+
+void ghc_close_names(void *context)
+{
+	struct ghc_names *names = context;
+
+	hashmap__clear(&names->frame_shapes);
+	free(names);
+}
 
 static bool read_code(struct elf_file *file, uint64_t address, void *value, size_t size)
 {
@@ -71,7 +93,7 @@ static union frame_shape read_shape(struct elf_file *file, uint64_t code, bool h
 static const struct mapping *locate(const struct walk *walk, uint64_t code, uint64_t *address)
 {
 	const struct mapping *mapping =
-		address_space__find(walk->process->space, code, walk->snapshot->time_ns);
+		address_space__find(walk->names->target->space, code, walk->snapshot->time_ns);
 
 	if (!mapping || !mapping->file ||
 	    !elf_file__address_of(mapping->file, code - mapping->start + mapping->offset, address))
@@ -81,7 +103,7 @@ static const struct mapping *locate(const struct walk *walk, uint64_t code, uint
 
 static union frame_shape shape_of(const struct walk *walk, uint64_t code)
 {
-	struct ghc_process *ghc = walk->process->state;
+	struct ghc_names *names = walk->names;
 	const struct mapping *mapping;
 	struct hashmap_entry *entry;
 	uint64_t address;
@@ -89,12 +111,12 @@ static union frame_shape shape_of(const struct walk *walk, uint64_t code)
 	mapping = locate(walk, code, &address);
 	if (!mapping)
 		return (union frame_shape){ .packed = 0 };
-	if (ghc->frame_shapes.count >= MAX_FRAME_SHAPES)
-		hashmap__clear(&ghc->frame_shapes);
-	entry = hashmap__insert(&ghc->frame_shapes, code + hash_u64(mapping->order));
+	if (names->frame_shapes.count >= MAX_FRAME_SHAPES)
+		hashmap__clear(&names->frame_shapes);
+	entry = hashmap__insert(&names->frame_shapes, code + hash_u64(mapping->order));
 	if (!entry->value)
 		entry->value =
-			read_shape(mapping->file, address, mapping->file == walk->process->file)
+			read_shape(mapping->file, address, mapping->file == names->target->file)
 				.packed;
 	return (union frame_shape){ .packed = entry->value };
 }
@@ -149,16 +171,17 @@ static bool walk_chunks(struct walk *walk)
 static bool is_back_in_haskell(void *context, const uint64_t *registers)
 {
 	struct walk *walk = context;
-	const struct ghc_process *ghc = walk->process->state;
-	const uint64_t *tags = walk->snapshot->tags;
-	uint64_t frames = tags[GHC_TAG_CHUNK] + GHC_STACK_FRAMES, words;
+	const struct ghc_facts *ghc = walk->names->target->facts;
+	const struct ghc_details *details = walk->snapshot->details;
+	uint64_t ip = registers[REG_IP] - walk->names->target->bias;
+	uint64_t frames = details->chunk + GHC_STACK_FRAMES, words;
 
 	for (size_t i = 0; i < ARRAY_SIZE(ghc->allocators); i++) {
-		if (range__holds(ghc->allocators[i], registers[REG_IP] - walk->process->bias))
+		if (ip >= ghc->allocators[i].start && ip < ghc->allocators[i].end)
 			return false;
 	}
-	if (registers[GHC_REG_BASE] != tags[GHC_TAG_CAPABILITY] + GHC_CAP_REGISTERS ||
-	    !snapshot__load(walk->snapshot, tags[GHC_TAG_CHUNK] + GHC_STACK_SIZE, &words) ||
+	if (registers[GHC_REG_BASE] != details->capability + GHC_CAP_REGISTERS ||
+	    !snapshot__load(walk->snapshot, details->chunk + GHC_STACK_SIZE, &words) ||
 	    registers[GHC_REG_SP] - frames >= (words & UINT32_MAX) * GHC_WORD)
 		return false;
 	walk->sp = registers[GHC_REG_SP];
@@ -167,9 +190,10 @@ static bool is_back_in_haskell(void *context, const uint64_t *registers)
 
 bool ghc_walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
 {
+	const struct ghc_details *details = snapshot->details;
 	struct walk walk = { context, snapshot, builder, 0, 0 };
 
-	if (!snapshot->is_own_block || !snapshot->tags[GHC_TAG_CHUNK])
+	if (!snapshot->is_own_block || !details->chunk)
 		return stack_builder__unwind(builder);
 	if (snapshot->probe_id == GHC_LARGE) {
 		bool is_whole = stack_builder__unwind_until(builder, is_back_in_haskell, &walk);
@@ -177,8 +201,8 @@ bool ghc_walk(void *context, const struct snapshot *snapshot, struct stack_build
 		return walk.sp ? walk_chunks(&walk) : is_whole;
 	}
 	walk.sp = snapshot->registers[GHC_REG_SP];
-	if (snapshot->tags[GHC_TAG_CODE])
-		add_code(&walk, snapshot->tags[GHC_TAG_CODE]);
+	if (details->code)
+		add_code(&walk, details->code);
 	return walk_chunks(&walk);
 }
 

@@ -4,6 +4,7 @@
  */
 #include "runtime/go/process.h"
 #include "stack/stack.h"
+#include "util/hashmap.h"
 #include "util/text.h"
 
 #define MAX_CACHED_STEPS 32768
@@ -32,9 +33,21 @@ union step {
 	uint64_t packed;
 };
 
+/* A file with Go code. It holds a reference. */
+struct go_file {
+	struct elf_file *file;
+	struct go_module module;
+};
+
+struct go_names {
+	const struct language_target *target;
+	VEC(struct go_file) files; /* those that have turned up in stacks */
+	struct hashmap steps;	   /* by address */
+};
+
 struct walk {
 	const struct snapshot *snapshot;
-	struct runtime_process *process;
+	struct go_names *go;
 	uint64_t ip, sp;
 	bool is_interrupted; /* so `ip` is not a return address */
 	bool has_switched;
@@ -73,10 +86,30 @@ static bool is_runtime(const char *name)
 	return text_starts_with(name, "runtime.") || text_starts_with(name, "internal/runtime/");
 }
 
-bool go_process__code(struct runtime_process *process, struct elf_file *file, struct go_code *code)
+void *go_open_names(const struct language_target *target)
 {
-	struct go_process *go = process->state;
-	struct go_file found = { file, go->facts.module };
+	struct go_names *go = xcalloc(1, sizeof(*go));
+
+	go->target = target;
+	return go;
+}
+
+void go_close_names(void *context)
+{
+	struct go_names *go = context;
+
+	vec_for_each(known, &go->files)
+		elf_file__put(known->file);
+	vec_free(&go->files);
+	hashmap__clear(&go->steps);
+	free(go);
+}
+
+/* False if the file has no Go code. `code` lasts until the next call. */
+static bool find_code(struct go_names *go, struct elf_file *file, struct go_code *code)
+{
+	const struct go_facts *facts = go->target->facts;
+	struct go_file found = { file, facts->module };
 
 	vec_for_each(known, &go->files) {
 		*code = (struct go_code){ file, &known->module };
@@ -86,10 +119,10 @@ bool go_process__code(struct runtime_process *process, struct elf_file *file, st
 	if (go->files.count == MAX_FILES || !elf_file__has_section(file, ".noptrdata"))
 		return false;
 	/* One that is not found is empty, and is not looked for again. */
-	if (file != process->file && !go_module__find(&found.module, file))
+	if (file != go->target->file && !go_module__find(&found.module, file))
 		found.module = (struct go_module){ 0 };
 	/* All modules of a process are of one version. */
-	if (!go->facts.knows_version)
+	if (!facts->knows_version)
 		found.module.function_data = 0;
 	elf_file__get(file);
 	vec_push(&go->files, found);
@@ -97,10 +130,18 @@ bool go_process__code(struct runtime_process *process, struct elf_file *file, st
 	return true;
 }
 
+void go_name_from_tables(void *context, struct elf_file *file, uint64_t address,
+			 struct frame_sink *sink)
+{
+	struct go_code code;
+
+	if (find_code(context, file, &code))
+		go_code__add_frames(&code, address, sink);
+}
+
 static union step step_at(const struct walk *walk, uint64_t ip)
 {
-	struct runtime_process *process = walk->process;
-	struct go_process *go = process->state;
+	struct go_names *go = walk->go;
 	const struct hashmap_entry *known = hashmap__find(&go->steps, ip);
 	const struct mapping *mapping;
 	union step step = { .packed = 0 };
@@ -111,9 +152,9 @@ static union step step_at(const struct walk *walk, uint64_t ip)
 
 	if (known)
 		return (union step){ .packed = known->value };
-	mapping = address_space__find(process->space, ip, walk->snapshot->time_ns);
+	mapping = address_space__find(go->target->space, ip, walk->snapshot->time_ns);
 	/* Go's own code is never unloaded, but it may come to lie where other code has. */
-	if (!mapping || !mapping->file || !go_process__code(process, mapping->file, &code))
+	if (!mapping || !mapping->file || !find_code(go, mapping->file, &code))
 		return step;
 	if (elf_file__address_of(mapping->file, ip - mapping->start + mapping->offset, &address) &&
 	    go_code__function_at(&code, address, &function) &&
@@ -131,15 +172,15 @@ static union step step_at(const struct walk *walk, uint64_t ip)
 /* Moves to the caller. */
 static bool advance(struct walk *walk)
 {
-	const uint64_t *tags = walk->snapshot->tags;
+	const struct go_details *details = walk->snapshot->details;
 	enum role role = walk->step.role;
 
 	if (role == ON_SYSTEM_STACK) {
-		if (walk->has_switched || !tags[GO_TAG_SP])
+		if (walk->has_switched || !details->sp)
 			return false;
 		walk->has_switched = true;
-		walk->sp = tags[GO_TAG_SP];
-		walk->ip = tags[GO_TAG_PC];
+		walk->sp = details->sp;
+		walk->ip = details->pc;
 	} else {
 		if (role == NOT_GO || role == ROOT || role == DEAD_END || walk->step.frame_size < 0)
 			return false;
@@ -211,12 +252,13 @@ static bool is_in_go(void *context, const uint64_t *registers)
 
 bool go_walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
 {
-	struct walk walk = { .snapshot = snapshot, .process = context, .is_interrupted = true };
+	struct walk walk = { .snapshot = snapshot, .go = context, .is_interrupted = true };
+	const struct go_details *details = snapshot->details;
 
 	if (is_in_go(&walk, snapshot->registers)) {
 		if (snapshot->is_own_block)
 			skip_runtime(&walk);
-		else if (snapshot->tags[GO_TAG_G])
+		else if (details->g)
 			skip_system_stack(&walk);
 		stack_builder__add_code(builder, walk.ip - !walk.is_interrupted);
 	} else {
@@ -233,6 +275,6 @@ bool go_walk(void *context, const struct snapshot *snapshot, struct stack_builde
 			return false;
 	}
 	/* After a preemption, the scheduler runs on top of morestack() with no goroutine. */
-	return walk.step.role == ROOT || (walk.step.role == ON_SYSTEM_STACK &&
-					  snapshot->tags[GO_TAG_G] && !snapshot->tags[GO_TAG_SP]);
+	return walk.step.role == ROOT ||
+	       (walk.step.role == ON_SYSTEM_STACK && details->g && !details->sp);
 }

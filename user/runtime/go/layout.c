@@ -6,9 +6,10 @@
 
 #define MAX_PAUSE_SUM_DISTANCE 8
 
-#define for_each_decoded(insn, marks, which)                                                       \
-	vec_for_each(at, &(marks)->functions[which].instructions)                                  \
-		for (const cs_insn *insn = decoder__at(&(marks)->decoder, at->location.address);   \
+#define for_each_decoded(insn, locations, which)                                                   \
+	vec_for_each(at, &(locations)->functions[which].instructions)                              \
+		for (const cs_insn *insn =                                                         \
+			     decoder__at(&(locations)->decoder, at->location.address);             \
 		     insn; (insn) = NULL)
 
 /* That operand of such an instruction, if it is memory; else NULL. */
@@ -27,14 +28,14 @@ static uint16_t field(const x86_op_mem *memory)
 }
 
 /* systemstack() loads g from thread-local storage, and compares it with m.curg last of all. */
-static void read_thread_layout(struct go_locations *marks)
+static void read_thread_layout(struct go_locations *locations)
 {
-	struct go_layout *layout = &marks->layout;
+	struct go_layout *layout = &locations->layout;
 	bool has_g = false;
 	int32_t offset = 0;
 	uint64_t slot = 0;
 
-	for_each_decoded(insn, marks, GO_AT_SYSTEM_STACK)
+	for_each_decoded(insn, locations, GO_AT_SYSTEM_STACK)
 	{
 		const x86_op_mem *loaded = memory_of(insn, X86_INS_MOV, 1);
 		const x86_op_mem *compared = memory_of(insn, X86_INS_CMP, 1);
@@ -55,12 +56,12 @@ static void read_thread_layout(struct go_locations *marks)
 }
 
 /* refill() starts with c.alloc[spc].allocCount, and later clears allocCountBeforeCache. */
-static void read_span_layout(struct go_locations *marks)
+static void read_span_layout(struct go_locations *locations)
 {
 	uint16_t alloc = 0, count = 0;
 	unsigned int span = X86_REG_INVALID;
 
-	for_each_decoded(insn, marks, GO_AT_REFILL)
+	for_each_decoded(insn, locations, GO_AT_REFILL)
 	{
 		const x86_op_mem *loaded = memory_of(insn, X86_INS_MOV, 1);
 		const x86_op_mem *widened = memory_of(insn, X86_INS_MOVZX, 1);
@@ -75,16 +76,16 @@ static void read_span_layout(struct go_locations *marks)
 		} else if (count && stored && operands[0].size == 2 &&
 			   operands[1].type == X86_OP_IMM && !operands[1].imm &&
 			   stored->disp == count + GO_SPAN_COUNT_BEFORE_CACHE) {
-			marks->layout.cache_alloc = alloc;
-			marks->layout.span_alloc_count = count;
+			locations->layout.cache_alloc = alloc;
+			locations->layout.span_alloc_count = count;
 		}
 	}
 }
 
 /* resetLive(bytesMarked) starts by storing that. */
-static uint16_t find_heap_marked(struct go_locations *marks)
+static uint16_t find_heap_marked(struct go_locations *locations)
 {
-	for_each_decoded(insn, marks, GO_AT_RESET_LIVE)
+	for_each_decoded(insn, locations, GO_AT_RESET_LIVE)
 	{
 		const x86_op_mem *stored = memory_of(insn, X86_INS_MOV, 0);
 		const cs_x86_op *source = &insn->detail->x86.operands[1];
@@ -98,13 +99,13 @@ static uint16_t find_heap_marked(struct go_locations *marks)
 }
 
 /* A library of -buildmode=shared gets the address of each global so. */
-static bool loads_from_got(const struct go_locations *marks, const cs_insn *insn)
+static bool loads_from_got(const struct go_locations *locations, const cs_insn *insn)
 {
 	struct address_range got;
 	uint64_t slot;
 
 	if (!memory_of(insn, X86_INS_MOV, 1) ||
-	    !elf_file__section_range(marks->code->file, ".got", &got))
+	    !elf_file__section_range(locations->code->file, ".got", &got))
 		return false;
 	slot = fixed_address(insn, &insn->detail->x86.operands[1]);
 	return slot >= got.start && slot < got.end;
@@ -121,15 +122,15 @@ static uint64_t address_in(const cs_insn *insn, const cs_x86_op *operand, const 
 }
 
 /* The one global that refill() adds to is totalAlloc. Then it calls gcController.update(). */
-static void read_counters(struct go_locations *marks)
+static void read_counters(struct go_locations *locations)
 {
-	uint64_t update = marks->functions[GO_AT_UPDATE].range.start;
+	uint64_t update = locations->functions[GO_AT_UPDATE].range.start;
 	uint64_t holds[REGISTER_COUNT + 1] = { 0 }, total = 0, controller = 0;
-	uint16_t heap_marked = find_heap_marked(marks);
-	uint64_t exported = elf_file__symbol_address(marks->code->file, "runtime.gcController");
+	uint16_t heap_marked = find_heap_marked(locations);
+	uint64_t exported = elf_file__symbol_address(locations->code->file, "runtime.gcController");
 	int additions = 0;
 
-	for_each_decoded(insn, marks, GO_AT_REFILL)
+	for_each_decoded(insn, locations, GO_AT_REFILL)
 	{
 		const x86_op_mem *added = memory_of(insn, X86_INS_XADD, 0);
 		const cs_x86_op *operands = insn->detail->x86.operands;
@@ -142,27 +143,27 @@ static void read_counters(struct go_locations *marks)
 			controller = holds[DWARF_RAX];
 		if (at->flow != FLOW_ON)
 			memset(holds, 0, sizeof(holds));
-		else if (loads_from_got(marks, insn))
+		else if (loads_from_got(locations, insn))
 			holds[dwarf_register(operands[0].reg)] = exported;
 		else if (insn->id != X86_INS_NOP && operands[0].type == X86_OP_REG)
 			holds[dwarf_register(operands[0].reg)] =
 				insn->id == X86_INS_LEA ? address_in(insn, &operands[1], holds) : 0;
 	}
 	if (additions == 1 && controller && total > controller && total - controller <= INT16_MAX)
-		marks->layout.total_alloc = total;
+		locations->layout.total_alloc = total;
 	if (controller && heap_marked)
-		marks->layout.heap_marked = controller + heap_marked;
+		locations->layout.heap_marked = controller + heap_marked;
 }
 
 /* Up to 1.21, gcStart() goes on with work.pauseNS += now - work.pauseStart. */
-static void read_pause_start(struct go_locations *marks)
+static void read_pause_start(struct go_locations *locations)
 {
-	uint64_t at = marks->starters[GO_AFTER_SWEEP_TERMINATION], loaded = 0;
-	uint64_t exported = elf_file__symbol_address(marks->code->file, "runtime.work");
+	uint64_t at = locations->starters[GO_AFTER_SWEEP_TERMINATION], loaded = 0;
+	uint64_t exported = elf_file__symbol_address(locations->code->file, "runtime.work");
 	uint64_t holds[REGISTER_COUNT + 1] = { 0 };
 
 	for (int i = 0; at && i < MAX_PAUSE_SUM_DISTANCE; i++) {
-		const cs_insn *insn = decoder__at(&marks->decoder, at);
+		const cs_insn *insn = decoder__at(&locations->decoder, at);
 		const cs_x86_op *operands;
 
 		if (!insn || !is_plain(insn))
@@ -170,8 +171,8 @@ static void read_pause_start(struct go_locations *marks)
 		operands = insn->detail->x86.operands;
 		if (memory_of(insn, X86_INS_ADD, 0) &&
 		    address_in(insn, &operands[0], holds) + GO_WORK_PAUSE_SUM == loaded)
-			marks->layout.pause_start = loaded;
-		if (loads_from_got(marks, insn))
+			locations->layout.pause_start = loaded;
+		if (loads_from_got(locations, insn))
 			holds[dwarf_register(operands[0].reg)] = exported;
 		else if (!loaded && insn->detail->x86.op_count == 2)
 			loaded = address_in(insn, &operands[1], holds);
@@ -179,10 +180,10 @@ static void read_pause_start(struct go_locations *marks)
 	}
 }
 
-void go_landmarks__read_layout(struct go_locations *marks)
+void go_locations__read_layout(struct go_locations *locations)
 {
-	read_thread_layout(marks);
-	read_span_layout(marks);
-	read_counters(marks);
-	read_pause_start(marks);
+	read_thread_layout(locations);
+	read_span_layout(locations);
+	read_counters(locations);
+	read_pause_start(locations);
 }

@@ -6,7 +6,7 @@
 #define MAX_PROLOGUE 24
 #define PACKAGE "runtime."
 
-static const char *const landmark_names[GO_LANDMARKS] = {
+static const char *const landmark_names[GO_LOCATIONS] = {
 	[GO_AT_STOP] = "stopTheWorldWithSema",
 	[GO_AT_START] = "startTheWorldWithSema",
 	[GO_AT_REFILL] = "(*mcache).refill",
@@ -30,7 +30,7 @@ struct closure {
 };
 
 struct search {
-	struct address_range found[GO_LANDMARKS];
+	struct address_range found[GO_LOCATIONS];
 	int found_count;
 	VEC(struct closure) closures;
 };
@@ -46,7 +46,7 @@ static bool consider(void *context, const char *name, struct address_range range
 	if (!text_starts_with(name, PACKAGE))
 		return true;
 	name += strlen(PACKAGE);
-	for (int i = 0; i < GO_LANDMARKS; i++) {
+	for (int i = 0; i < GO_LOCATIONS; i++) {
 		if (!search->found[i].end && !strcmp(name, landmark_names[i])) {
 			search->found[i] = range;
 			search->found_count++;
@@ -56,10 +56,10 @@ static bool consider(void *context, const char *name, struct address_range range
 		if (text_starts_with(name, starter_prefixes[i]))
 			vec_push(&search->closures, (struct closure){ i, range });
 	}
-	return search->found_count < GO_LANDMARKS;
+	return search->found_count < GO_LOCATIONS;
 }
 
-static void find_starters(struct go_locations *marks, const struct search *search)
+static void find_starters(struct go_locations *locations, const struct search *search)
 {
 	uint64_t start = search->found[GO_AT_START].start;
 	int calls[GO_STARTERS] = { 0 };
@@ -67,38 +67,38 @@ static void find_starters(struct go_locations *marks, const struct search *searc
 	vec_for_each(closure, &search->closures) {
 		struct listing listing;
 
-		decoder__list_range(&marks->decoder, closure->range, &listing);
+		decoder__list_range(&locations->decoder, closure->range, &listing);
 		vec_for_each(at, &listing.instructions) {
 			if (start && at->flow == FLOW_CALL && at->target == start &&
 			    at < vec_last(&listing.instructions))
-				marks->starters[closure->starter] =
+				locations->starters[closure->starter] =
 					calls[closure->starter]++ ? 0 : at[1].location.address;
 		}
 		vec_free(&listing.instructions);
 	}
 }
 
-bool go_landmarks__open(struct go_locations *marks, const struct go_code *code)
+bool go_locations__open(struct go_locations *locations, const struct go_code *code)
 {
 	struct search search = { 0 };
 
-	*marks = (struct go_locations){ .code = code };
-	if (!decoder__open(&marks->decoder, code->file))
+	*locations = (struct go_locations){ .code = code };
+	if (!decoder__open(&locations->decoder, code->file))
 		return false;
 	go_code__for_each(code, consider, &search);
-	marks->has_runtime = search.found_count;
-	for (int i = 0; i < GO_LANDMARKS; i++)
-		decoder__list_range(&marks->decoder, search.found[i], &marks->functions[i]);
-	find_starters(marks, &search);
+	locations->has_runtime = search.found_count;
+	for (int i = 0; i < GO_LOCATIONS; i++)
+		decoder__list_range(&locations->decoder, search.found[i], &locations->functions[i]);
+	find_starters(locations, &search);
 	vec_free(&search.closures);
 	return true;
 }
 
-void go_landmarks__close(struct go_locations *marks)
+void go_locations__close(struct go_locations *locations)
 {
-	for (int i = 0; i < GO_LANDMARKS; i++)
-		vec_free(&marks->functions[i].instructions);
-	decoder__close(&marks->decoder);
+	for (int i = 0; i < GO_LOCATIONS; i++)
+		vec_free(&locations->functions[i].instructions);
+	decoder__close(&locations->decoder);
 }
 
 static bool is_jumped_into(const struct listing *listing, uint64_t first, uint64_t last)
@@ -120,11 +120,11 @@ static bool keeps(const cs_insn *insn, uint32_t wanted)
 }
 
 /* Past the comparison with the stack's limit, which r14 leads to, and its branch. */
-static const struct instruction *skip_stack_check(struct go_locations *marks,
+static const struct instruction *skip_stack_check(struct go_locations *locations,
 						  const struct listing *listing, uint32_t wanted)
 {
 	vec_for_each(at, &listing->instructions) {
-		const cs_insn *insn = decoder__at(&marks->decoder, at->location.address);
+		const cs_insn *insn = decoder__at(&locations->decoder, at->location.address);
 
 		if (!keeps(insn, wanted) || at + 2 > vec_last(&listing->instructions))
 			break;
@@ -135,16 +135,17 @@ static const struct instruction *skip_stack_check(struct go_locations *marks,
 	return NULL;
 }
 
-uint64_t go_landmarks__entry(struct go_locations *marks, enum go_landmark which, uint32_t wanted)
+uint64_t go_locations__entry(struct go_locations *locations, enum go_location which,
+			     uint32_t wanted)
 {
-	const struct listing *listing = &marks->functions[which];
-	const struct instruction *first = skip_stack_check(marks, listing, wanted), *at = first;
+	const struct listing *listing = &locations->functions[which];
+	const struct instruction *first = skip_stack_check(locations, listing, wanted), *at = first;
 
 	if (!first || is_jumped_into(listing, first->location.address, first->location.address))
 		return 0;
 	while (at->location.stepped && at - first < MAX_PROLOGUE &&
 	       at < vec_last(&listing->instructions) &&
-	       keeps(decoder__at(&marks->decoder, at->location.address), wanted))
+	       keeps(decoder__at(&locations->decoder, at->location.address), wanted))
 		at++;
 	if (at->location.stepped ||
 	    is_jumped_into(listing, first->location.address, at->location.address))
@@ -165,9 +166,9 @@ static const struct instruction *only_exit(const struct listing *listing)
 	return exit;
 }
 
-uint64_t go_landmarks__stopped(const struct go_locations *marks)
+uint64_t go_locations__stopped(const struct go_locations *locations)
 {
-	const struct listing *listing = &marks->functions[GO_AT_STOP];
+	const struct listing *listing = &locations->functions[GO_AT_STOP];
 	const struct instruction *exit = only_exit(listing), *branch;
 
 	if (!exit || exit == listing->instructions.items)
@@ -180,9 +181,9 @@ uint64_t go_landmarks__stopped(const struct go_locations *marks)
 	return branch->location.address;
 }
 
-uint64_t go_landmarks__started(const struct go_locations *marks)
+uint64_t go_locations__started(const struct go_locations *locations)
 {
-	const struct instruction *exit = only_exit(&marks->functions[GO_AT_START]);
+	const struct instruction *exit = only_exit(&locations->functions[GO_AT_START]);
 
 	return exit ? exit->location.address : 0;
 }

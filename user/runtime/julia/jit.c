@@ -57,10 +57,10 @@ static uint64_t find_registry(const struct address_space *space)
 /* The tree may be changing. A miss is then tried again with the next sample. */
 static bool find_section(struct julia_jit *jit, uint64_t ip, struct section_node *node)
 {
-	const struct process *process = jit->process->process;
+	const struct process *process = jit->target->process;
 	uint64_t at;
 
-	jit->registry = jit->registry ?: find_registry(jit->process->space);
+	jit->registry = jit->registry ?: find_registry(jit->target->space);
 	if (!jit->registry || !process__read(process, jit->registry, &at, sizeof(at)) ||
 	    !process__read(process, at + OBJECT_MAP_ROOT, &at, sizeof(at)))
 		return false;
@@ -132,7 +132,7 @@ static struct jit_object *object_of(struct julia_jit *jit, const struct section_
 		return known->pointer;
 	if (jit->objects_size > MAX_OBJECTS_SIZE)
 		drop_objects(jit);
-	object = read_object(jit->process->process, section);
+	object = read_object(jit->target->process, section);
 	hashmap__insert(&jit->objects, section->start)->pointer = object;
 	jit->objects_size += LIBDW_OVERHEAD + (object ? jit_object__size(object) : 0);
 	return object;

@@ -5,7 +5,7 @@
 #include "util/hashmap.h"
 
 struct julia_jit {
-	const struct runtime_process *process;
+	const struct language_target *target;
 	uint64_t registry;	/* of the pointer DebugRegistry; 0 until it is found */
 	struct hashmap objects; /* by the address of their code */
 	struct hashmap frames;	/* by instruction: Julia never frees or moves code */

@@ -43,7 +43,9 @@ static const struct probe_point malloc_points[] = {
 	{ 0 },
 };
 
-struct globals {
+/* With the file's addresses. */
+struct julia_facts {
+	bool is_known; /* its layouts */
 	struct julia_state reader;
 	uint64_t thread_capacity;
 	uint64_t gc_running;
@@ -51,95 +53,72 @@ struct globals {
 	struct memory_range buffer_tag;
 };
 
-struct julia_process {
-	struct globals globals;
+struct julia_names {
+	const struct language_target *target;
 	struct julia_types types;
 	struct julia_jit jit;
 };
 
-struct lookup {
-	struct elf_file *file;
-	uint64_t bias;
-	bool has_failed;
-};
-
-static struct memory_range look_up(struct lookup *lookup, const char *name)
+static bool find_globals(struct elf_file *file, struct julia_facts *julia)
 {
-	struct elf_symbol symbol = { 0 };
+	struct julia_state *reader = &julia->reader;
 
-	lookup->has_failed |= !elf_file__symbol(lookup->file, name, &symbol);
-	symbol.address += lookup->bias;
-	return (struct memory_range){ symbol.address, symbol.address + symbol.size };
-}
-
-/* False unless its layouts are known. */
-static bool find_globals(struct elf_file *file, const char *version, uint64_t bias,
-			 struct globals *globals)
-{
-	struct lookup lookup = { file, bias, false };
-
-	globals->reader.gc_num = look_up(&lookup, "gc_num").start;
-	globals->reader.live_bytes = look_up(&lookup, "live_bytes").start;
-	globals->reader.all_tls_states = look_up(&lookup, "jl_all_tls_states").start;
-	globals->reader.tls_offset = look_up(&lookup, "jl_tls_offset").start;
-	globals->reader.memory_allocator = look_up(&lookup, "jl_alloc_genericmemory_unchecked");
-	globals->thread_capacity = look_up(&lookup, "jl_all_tls_states_size").start;
-	globals->gc_running = look_up(&lookup, "jl_gc_running").start;
-	globals->small_typeof = look_up(&lookup, "ijl_small_typeof").start;
-	globals->buffer_tag = look_up(&lookup, "_jl_buff_tag");
-	return !lookup.has_failed && text_starts_with(version, KNOWN_RELEASE);
+	reader->gc_num = elf_file__symbol_address(file, "gc_num");
+	reader->live_bytes = elf_file__symbol_address(file, "live_bytes");
+	reader->all_tls_states = elf_file__symbol_address(file, "jl_all_tls_states");
+	reader->tls_offset = elf_file__symbol_address(file, "jl_tls_offset");
+	reader->memory_allocator = symbol_range(file, "jl_alloc_genericmemory_unchecked");
+	julia->thread_capacity = elf_file__symbol_address(file, "jl_all_tls_states_size");
+	julia->gc_running = elf_file__symbol_address(file, "jl_gc_running");
+	julia->small_typeof = elf_file__symbol_address(file, "ijl_small_typeof");
+	julia->buffer_tag = symbol_range(file, "_jl_buff_tag");
+	return reader->gc_num && reader->live_bytes && reader->all_tls_states &&
+	       reader->memory_allocator.start && julia->thread_capacity && julia->gc_running &&
+	       julia->small_typeof && julia->buffer_tag.start;
 }
 
 static void open_process(struct runtime_process *process)
 {
-	struct julia_process *julia;
-	struct globals globals;
+	const struct julia_facts *julia = process->own_facts;
+	struct julia_state *state = process->reader_state;
 
-	if (!find_globals(process->file, process->facts->version, process->bias, &globals))
+	if (!julia->is_known)
 		return;
-	memcpy(process->reader_state, &globals.reader, sizeof(globals.reader));
-	process->state = julia = xmalloc(sizeof(*julia));
-	*julia = (struct julia_process){
-		.globals = globals,
-		.types = { .process = process->process, .small_typeof = globals.small_typeof },
-		.jit = { .process = process },
-	};
-}
-
-static void close_process(struct runtime_process *process)
-{
-	struct julia_process *julia = process->state;
-
-	if (!julia)
-		return;
-	julia_types__clear(&julia->types);
-	julia_jit__clear(&julia->jit);
-	free(julia);
+	*state = julia->reader;
+	runtime_process__relocate(process, &state->gc_num);
+	runtime_process__relocate(process, &state->live_bytes);
+	runtime_process__relocate(process, &state->all_tls_states);
+	runtime_process__relocate(process, &state->tls_offset);
+	runtime_process__relocate(process, &state->memory_allocator.start);
+	runtime_process__relocate(process, &state->memory_allocator.end);
 }
 
 /* False during a collection, which moves the threads' counts into these. */
-static bool read_gc_num(const struct process *process, const struct globals *globals,
-			struct julia_gc_num *counts)
+static bool read_gc_num(const struct runtime_process *owner, struct julia_gc_num *counts)
 {
+	const struct julia_facts *julia = owner->own_facts;
 	uint32_t is_running;
 
-	return process__read(process, globals->gc_running, &is_running, sizeof(is_running)) &&
+	return process__read(owner->process, julia->gc_running + owner->bias, &is_running,
+			     sizeof(is_running)) &&
 	       !is_running &&
-	       process__read(process, globals->reader.gc_num, counts, sizeof(*counts));
+	       process__read(owner->process, julia->reader.gc_num + owner->bias, counts,
+			     sizeof(*counts));
 }
 
 /* The sum that Base.gc_bytes() makes. Each thread counts up from minus the interval. */
 static bool read_allocated(struct runtime_process *owner, uint64_t *bytes)
 {
-	const struct julia_process *julia = owner->state;
+	const struct julia_facts *julia = owner->own_facts;
 	const struct process *process = owner->process;
 	uint64_t table, threads[MAX_THREADS];
 	struct julia_gc_num before, after;
 	uint32_t count;
 
-	if (!julia || !read_gc_num(process, &julia->globals, &before) ||
-	    !process__read(process, julia->globals.thread_capacity, &count, sizeof(count)) ||
-	    !process__read(process, julia->globals.reader.all_tls_states, &table, sizeof(table)) ||
+	if (!julia->is_known || !read_gc_num(owner, &before) ||
+	    !process__read(process, julia->thread_capacity + owner->bias, &count, sizeof(count)) ||
+	    !process__read(process, julia->reader.all_tls_states + owner->bias, &table,
+			   sizeof(table)) ||
 	    count > MAX_THREADS ||
 	    (count && !process__read(process, table, threads, count * sizeof(*threads))))
 		return false;
@@ -153,77 +132,105 @@ static bool read_allocated(struct runtime_process *owner, uint64_t *bytes)
 			return false;
 		*bytes += own + before.interval;
 	}
-	return read_gc_num(process, &julia->globals, &after) && after.pause == before.pause;
+	return read_gc_num(owner, &after) && after.pause == before.pause;
+}
+
+static void *open_names(const struct language_target *target)
+{
+	const struct julia_facts *facts = target->facts;
+	struct julia_names *julia = xmalloc(sizeof(*julia));
+
+	*julia = (struct julia_names){
+		.target = target,
+		.types = { target->process, .small_typeof = facts->small_typeof + target->bias },
+		.jit = { .target = target },
+	};
+	return julia;
+}
+
+static void close_names(void *context)
+{
+	struct julia_names *julia = context;
+
+	julia_types__clear(&julia->types);
+	julia_jit__clear(&julia->jit);
+	free(julia);
 }
 
 static void name_generated(void *context, uint64_t ip, struct frame_sink *sink)
 {
-	struct julia_process *julia = ((struct runtime_process *)context)->state;
+	struct julia_names *julia = context;
+	const struct julia_facts *facts = julia->target->facts;
 
-	if (julia)
+	if (facts->is_known)
 		julia_jit__name(&julia->jit, ip, sink);
 }
 
 static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
 {
-	struct julia_process *julia = ((struct runtime_process *)context)->state;
-	const struct memory_range *buffer_tag = &julia->globals.buffer_tag;
-	uint64_t tag = snapshot->tags[JULIA_TAG_TYPE];
+	struct julia_names *julia = context;
+	const struct julia_facts *facts = julia->target->facts;
+	const struct julia_details *details = snapshot->details;
+	uint64_t tag = details->type, in_file = tag - julia->target->bias;
 	const char *type = tag ? julia_types__name(&julia->types, tag) : NULL;
 
 	if (snapshot->probe_id == JULIA_MALLOC || snapshot->probe_id == JULIA_REALLOC)
 		type = "counted malloc";
-	else if ((tag >= buffer_tag->start && tag < buffer_tag->end) ||
+	else if ((in_file >= facts->buffer_tag.start && in_file < facts->buffer_tag.end) ||
 		 (snapshot->probe_id == JULIA_BUFFER && !(type && strstr(type, "Memory{"))))
 		type = "buffer";
 	snprintf(name, size, "%s", type ?: "");
 }
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
-	struct globals globals;
+	struct julia_facts *julia = found->own_facts;
 
 	/* Both survive strip. The loader, libjulia, has just the first, and images the second. */
 	if (!has_symbol(file, "ijl_gc_collect") || !has_symbol(file, "jl_tls_offset"))
 		return false;
-	julia_find_version(file, facts->version, sizeof(facts->version));
-	runtime_facts__add(facts, "", pause_points);
+	julia_find_version(file, found->facts.version, sizeof(found->facts.version));
+	recognition__add(found, "", pause_points);
+	julia->is_known =
+		text_starts_with(found->facts.version, KNOWN_RELEASE) && find_globals(file, julia);
 
 	if (!has_symbol(file, "jl_safepoint_end_gc")) {
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"Julia's runtime library is stripped, so neither its pauses nor its allocations are traced. Install its debug symbols.");
-	} else if (!find_globals(file, facts->version, 0, &globals)) {
+	} else if (!julia->is_known) {
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"Julia's version is %s, and gctrace knows 1.12 with the stock collector: pauses are timed, but have no kind; allocations on its heap are not traced; code that it compiles has no names.",
-			facts->version[0] ? facts->version : "not in the file");
-	} else if (!julia_find_points(file, facts)) {
-		facts->counts_bytes = true;
+			found->facts.version[0] ? found->facts.version : "not in the file");
+	} else if (!julia_find_points(file, found)) {
+		found->facts.counts_bytes = true;
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"The allocator of this build of Julia is not compiled as gctrace expects, so its allocations have a total but no stacks.");
 	} else {
-		runtime_facts__add(facts, "", direct_points);
-		runtime_facts__add(facts, "", malloc_points);
+		recognition__add(found, "", direct_points);
+		recognition__add(found, "", malloc_points);
 	}
 	return true;
 }
 
 const struct runtime julia_runtime = {
 	.name = "julia",
+	.kind = RUNTIME_COLLECTOR,
 	.pause_kinds = {
 		[JULIA_COLLECTION] = { "collection" },
 		[JULIA_INCREMENTAL] = { "incremental" },
 		[JULIA_FULL] = { "full" },
 	},
 	.recognise = recognise,
+	.facts_size = sizeof(struct julia_facts),
 	.reader = READER_julia,
-	.refills = true,
 	.open = open_process,
-	.close = close_process,
 	.read_allocated = read_allocated,
 	.language = {
+		.open = open_names,
+		.close = close_names,
 		.demangle = julia_demangle,
 		.name_generated = name_generated,
 		.root_function = "start_task",

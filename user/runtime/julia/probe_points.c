@@ -10,6 +10,8 @@
 #include "arch/x86_64/decoder.h"
 #include "gctrace/runtime/julia.h"
 
+#define MAX_POINTS 32
+
 struct search {
 	struct decoder decoder;
 	struct listing listing; /* of the function in hand */
@@ -196,12 +198,12 @@ static bool search_function(struct search *search, uint64_t address)
 	return fresh_pages == next_pages;
 }
 
-bool julia_find_points(struct elf_file *file, struct runtime_facts *facts)
+bool julia_find_points(struct elf_file *file, struct recognition *found)
 {
 	struct elf_symbol add_page, profiler;
 	struct search search = { 0 };
 	code_locations calls = { 0 };
-	bool found;
+	bool is_found;
 
 	if (!elf_file__symbol(file, "gc_add_page", &add_page) ||
 	    !elf_file__symbol(file, "_maybe_record_alloc_to_profile", &profiler) ||
@@ -209,17 +211,17 @@ bool julia_find_points(struct elf_file *file, struct runtime_facts *facts)
 		return false;
 	search.add_page = add_page.address;
 	search.profiler = profiler.address;
-	found = code_find_callers(file, add_page.address, false, &calls);
+	is_found = code_find_callers(file, add_page.address, false, &calls);
 	vec_for_each(call, &calls)
-		found = found && search_function(&search, call->address);
-	found = found && search.points.count < MAX_FOUND_POINTS;
-	for (size_t i = 0; found && i < search.points.count; i++)
-		runtime_facts__add_found(facts, search.points.items[i]);
+		is_found = is_found && search_function(&search, call->address);
+	is_found = is_found && search.points.count < MAX_POINTS;
+	for (size_t i = 0; is_found && i < search.points.count; i++)
+		recognition__add_at(found, search.points.items[i].address, search.points.items[i]);
 	vec_free(&calls);
 	vec_free(&search.points);
 	vec_free(&search.listing.instructions);
 	decoder__close(&search.decoder);
-	return found;
+	return is_found;
 }
 
 void julia_find_version(struct elf_file *file, char *version, size_t size)

@@ -54,21 +54,22 @@ static void find_entry(struct elf_file *file, struct jvm_state *reader)
 	decoder__close(&decoder);
 }
 
-void jvm_find_continuations(struct elf_file *file, struct jvm_vm *vm)
+void jvm_find_continuations(struct elf_file *file, struct jvm_facts *jvm)
 {
-	uint32_t *globals = vm->reader.chunk_globals;
+	uint32_t *globals = jvm->reader.chunk_globals;
 	bool is_known = true;
 
-	vm->continuation_return =
+	jvm->continuation_return =
 		elf_file__symbol_address(file, "_ZN17ContinuationEntry10_return_pcE");
-	vm->thaw_return = elf_file__symbol_address(file, "_ZN12StubRoutines19_cont_returnBarrierE");
-	globals[JVM_NARROW_OOP_BASE] = (uint32_t)vm->layout.entries[NARROW_OOP_BASE];
-	globals[JVM_NARROW_OOP_SHIFT] = (uint32_t)vm->layout.entries[NARROW_OOP_SHIFT];
+	jvm->thaw_return =
+		elf_file__symbol_address(file, "_ZN12StubRoutines19_cont_returnBarrierE");
+	globals[JVM_NARROW_OOP_BASE] = (uint32_t)jvm->layout.entries[NARROW_OOP_BASE];
+	globals[JVM_NARROW_OOP_SHIFT] = (uint32_t)jvm->layout.entries[NARROW_OOP_SHIFT];
 	for (int i = 0; i < JVM_CHUNK_GLOBAL_COUNT; i++) {
 		if (symbols[i])
 			globals[i] = (uint32_t)elf_file__symbol_address(file, symbols[i]);
 		is_known &= globals[i] || i >= JVM_CHUNK_BOTTOM;
 	}
 	if (is_known && (globals[JVM_CHUNK_BOTTOM] || globals[JVM_CHUNK_ARGUMENTS]))
-		find_entry(file, &vm->reader);
+		find_entry(file, &jvm->reader);
 }

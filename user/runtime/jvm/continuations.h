@@ -8,4 +8,4 @@
 #include "runtime/jvm/vm.h"
 
 /* Tells the reader where they are. A JVM that has none, or others, is left as it was. */
-void jvm_find_continuations(struct elf_file *file, struct jvm_vm *vm);
+void jvm_find_continuations(struct elf_file *file, struct jvm_facts *jvm);

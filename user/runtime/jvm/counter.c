@@ -31,7 +31,7 @@ static bool add_thread(const struct jvm_vm *vm, uint64_t thread, uint64_t *bytes
 
 static uint64_t read_exited(const struct jvm_vm *vm)
 {
-	return jvm_vm__word(vm, vm->reader.bias + vm->exited_threads_bytes);
+	return jvm_vm__word(vm, vm->bias + vm->facts->exited_threads_bytes);
 }
 
 /* False if a thread came or went meanwhile: the list is then replaced. */
@@ -56,10 +56,13 @@ static bool add_up(struct jvm_counter *counter, const struct jvm_vm *vm, uint64_
 	       exited == read_exited(vm);
 }
 
-bool jvm_counter__read(struct jvm_counter *counter, struct jvm_vm *vm, uint64_t *bytes)
+bool jvm_counter__read(struct jvm_counter *counter, uint64_t *bytes)
 {
+	struct jvm_vm *vm = &counter->vm;
+
 	/* Without the bytes of threads that have ended, the sum would fall behind. */
-	if (!vm->exited_threads_bytes || now_ns() < counter->next_ns || !jvm_vm__has_started(vm))
+	if (!vm->facts->exited_threads_bytes || now_ns() < counter->next_ns ||
+	    !jvm_vm__has_started(vm))
 		return false;
 	for (int tries = 0; tries < MAX_TRIES; tries++) {
 		if (add_up(counter, vm, bytes))

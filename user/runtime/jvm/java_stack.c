@@ -32,7 +32,7 @@ struct walk {
 	struct jvm_walker *walker;
 	const struct snapshot *snapshot;
 	struct stack_builder *builder;
-	struct jvm_code_moment moment;
+	const struct jvm_details *details;
 
 	struct jvm_anchor at; /* its `sp` is as the frame left it, before a callee extended it */
 	bool is_interrupted;
@@ -104,7 +104,7 @@ static enum outcome enter_next_chunk(struct walk *walk)
 {
 	uint64_t chunk, start;
 
-	if (!walk->snapshot->tags[JVM_TAG_THREAD] || walk->chunks_entered > JVM_MAX_CHUNKS)
+	if (!walk->details->thread || walk->chunks_entered > JVM_MAX_CHUNKS)
 		return IS_LOST;
 	chunk = walk->snapshot->registers[JVM_CHUNK_REGISTERS + walk->chunks_entered];
 	if (chunk == JVM_NO_MORE_CHUNKS && walk->chunks_entered)
@@ -189,13 +189,15 @@ static enum outcome step_compiled(struct walk *walk, const struct jvm_place *pla
 static const struct jvm_place *find_place(struct walk *walk)
 {
 	struct jvm_code_cache *code = &walk->walker->code;
-	const struct jvm_place *place = jvm_code_cache__find(code, walk->moment, walk->at.pc);
+	const struct jvm_place *place =
+		jvm_code_cache__find(code, walk->details->code, walk->at.pc);
 	uint64_t blob;
 
 	if (!place || place->kind != PLACE_DEOPTIMIZED)
 		return place;
 	blob = place->blob;
-	place = jvm_code_cache__find(code, walk->moment, load(walk, walk->at.sp + place->slot, 0));
+	place = jvm_code_cache__find(code, walk->details->code,
+				     load(walk, walk->at.sp + place->slot, 0));
 	return place && place->blob == blob ? place : NULL;
 }
 
@@ -246,13 +248,15 @@ static bool start_if_generated(void *context, const uint64_t *registers)
 bool jvm_walker__walk(struct jvm_walker *walker, const struct snapshot *snapshot,
 		      struct stack_builder *builder)
 {
-	struct walk walk = { .walker = walker, .snapshot = snapshot, .builder = builder };
-	bool is_anchored = snapshot->tags[JVM_TAG_THREAD];
+	struct walk walk = { .walker = walker,
+			     .snapshot = snapshot,
+			     .builder = builder,
+			     .details = snapshot->details };
+	bool is_anchored = walk.details->thread;
 	enum outcome outcome = GOES_ON;
 
 	if (!jvm_vm__has_started(walker->vm))
 		return !is_anchored && stack_builder__unwind(builder);
-	memcpy(&walk.moment, &snapshot->tags[JVM_TAG_CODE], sizeof(walk.moment));
 	walk.may_be_anywhere = !is_anchored;
 	if (start_if_generated(&walk, snapshot->registers)) {
 		walk.is_interrupted = !is_anchored;

@@ -58,22 +58,17 @@ static const struct {
 /* An object points past the first two words of its class's table. */
 #define VTABLE_HEADER 16
 
-/* In runtime_facts.own */
-enum {
-	FACT_OPERATION_NAMES,
-};
-
 enum support {
 	SUPPORTS_NOTHING,
 	SUPPORTS_PAUSES,
 	SUPPORTS_ALL,
 };
 
-struct jvm_process {
+struct jvm_names {
+	const struct language_target *target;
 	struct memory_cache memory;
 	struct jvm_vm vm;
 	struct jvm_walker walker;
-	struct jvm_counter counter;
 };
 
 static unsigned int version_part(struct elf_file *file, const char *symbol)
@@ -100,11 +95,11 @@ static void find_version(struct elf_file *file, char *version, size_t size)
 			 version_part(file, "_ZN19Abstract_VM_Version20_vm_security_versionE"));
 }
 
-static enum support describe(struct elf_file *file, struct jvm_vm *vm)
+static enum support describe(struct elf_file *file, struct jvm_facts *jvm)
 {
-	uint32_t *globals = vm->reader.globals;
-	const uint64_t *entries = vm->layout.entries;
-	bool is_known = jvm_layout__find(&vm->layout, file);
+	uint32_t *globals = jvm->reader.globals;
+	const uint64_t *entries = jvm->layout.entries;
+	bool is_known = jvm_layout__find(&jvm->layout, file);
 
 	for (size_t i = 0; i < ARRAY_SIZE(global_symbols); i++) {
 		uint32_t *global = &globals[global_symbols[i].global];
@@ -114,8 +109,8 @@ static enum support describe(struct elf_file *file, struct jvm_vm *vm)
 									global_symbols[i].symbol);
 	}
 	globals[JVM_OFFSET_OF_COLLECTIONS] = (uint32_t)entries[HEAP_COLLECTIONS];
-	vm->major_version = major_version(file);
-	if (vm->major_version < OLDEST_KNOWN || !jvm_find_operations(file, &vm->reader) ||
+	jvm->major_version = major_version(file);
+	if (jvm->major_version < OLDEST_KNOWN || !jvm_find_operations(file, &jvm->reader) ||
 	    !has_symbol(file, SAFEPOINT_BEGIN) || !has_symbol(file, SAFEPOINT_END) ||
 	    !entries[HEAP_COLLECTIONS])
 		return SUPPORTS_NOTHING;
@@ -124,20 +119,20 @@ static enum support describe(struct elf_file *file, struct jvm_vm *vm)
 			return SUPPORTS_NOTHING;
 		is_known &= globals[i] != 0;
 	}
-	if (!is_known || vm->major_version > NEWEST_KNOWN)
+	if (!is_known || jvm->major_version > NEWEST_KNOWN)
 		return SUPPORTS_PAUSES;
 	globals[JVM_JAVA_THREAD_VTABLE] += VTABLE_HEADER;
 	globals[JVM_OFFSET_OF_ANCHOR] = (uint32_t)entries[THREAD_ANCHOR];
 	globals[JVM_OFFSET_OF_STACK_BASE] = (uint32_t)entries[THREAD_STACK_BASE];
 	globals[JVM_OFFSET_OF_TLAB] = (uint32_t)entries[THREAD_TLAB];
 	globals[JVM_OFFSET_OF_ALLOCATED] = (uint32_t)entries[THREAD_ALLOCATED];
-	vm->exited_threads_bytes =
+	jvm->exited_threads_bytes =
 		elf_file__symbol_address(file, "_ZN13ThreadService23_exited_allocated_bytesE");
-	jvm_find_continuations(file, vm);
+	jvm_find_continuations(file, jvm);
 	if (has_symbol(file, EDEN_TOP)) {
-		vm->reader.uses_tlab = (uint32_t)elf_file__symbol_address(file, "UseTLAB");
-		vm->reader.uses_serial = (uint32_t)elf_file__symbol_address(file, "UseSerialGC");
-		vm->reader.uses_parallel =
+		jvm->reader.uses_tlab = (uint32_t)elf_file__symbol_address(file, "UseTLAB");
+		jvm->reader.uses_serial = (uint32_t)elf_file__symbol_address(file, "UseSerialGC");
+		jvm->reader.uses_parallel =
 			(uint32_t)elf_file__symbol_address(file, "UseParallelGC");
 	}
 	return SUPPORTS_ALL;
@@ -145,77 +140,74 @@ static enum support describe(struct elf_file *file, struct jvm_vm *vm)
 
 static void open_process(struct runtime_process *process)
 {
-	struct jvm_process *jvm = xcalloc(1, sizeof(*jvm));
-	struct jvm_vm *vm = &jvm->vm;
-	enum support support = describe(process->file, vm);
+	const struct jvm_facts *facts = process->own_facts;
+	struct jvm_state *state = process->reader_state;
+	struct jvm_counter *counter = process->state;
 
-	jvm->memory.process = process->process;
-	vm->memory = &jvm->memory;
-	vm->reader.bias = process->bias;
-	memcpy(process->reader_state, &vm->reader, sizeof(vm->reader));
-	jvm->walker = (struct jvm_walker){ vm, .metadata.vm = vm, .code.vm = vm };
-	if (support == SUPPORTS_ALL)
-		process->state = jvm;
-	else
-		free(jvm);
+	*state = facts->reader;
+	state->bias = process->bias;
+	counter->memory.process = process->process;
+	counter->vm = (struct jvm_vm){ facts, &counter->memory, .bias = process->bias };
 }
 
-static void close_process(struct runtime_process *process)
+static bool read_allocated(struct runtime_process *process, uint64_t *bytes)
 {
-	struct jvm_process *jvm = process->state;
+	return jvm_counter__read(process->state, bytes);
+}
 
-	if (!jvm)
-		return;
+static void *open_names(const struct language_target *target)
+{
+	struct jvm_names *jvm = xmalloc(sizeof(*jvm));
+
+	*jvm = (struct jvm_names){
+		.target = target,
+		.memory.process = target->process,
+		.vm = { target->facts, &jvm->memory, .bias = target->bias },
+		.walker = { &jvm->vm, .metadata.vm = &jvm->vm, .code.vm = &jvm->vm },
+	};
+	return jvm;
+}
+
+static void close_names(void *context)
+{
+	struct jvm_names *jvm = context;
+
 	jvm_metadata__clear(&jvm->walker.metadata);
 	jvm_code_cache__clear(&jvm->walker.code);
 	memory_cache__clear(&jvm->memory);
 	free(jvm);
 }
 
-/* NULL for a version whose layouts are not known. */
-static struct jvm_process *jvm_of(void *context)
-{
-	return ((struct runtime_process *)context)->state;
-}
-
-static bool read_allocated(struct runtime_process *process, uint64_t *bytes)
-{
-	struct jvm_process *jvm = process->state;
-
-	return jvm && jvm_counter__read(&jvm->counter, &jvm->vm, bytes);
-}
-
-static void add_operation(const struct runtime_process *process, const struct snapshot *snapshot,
-			  struct stack_builder *builder)
+static void add_operation(const struct jvm_names *jvm, uint64_t type, struct stack_builder *builder)
 {
 	char operation[64], name[80];
 
-	jvm_name_operation(process->file, process->facts->own[FACT_OPERATION_NAMES],
-			   snapshot->tags[JVM_TAG_SUBJECT], operation, sizeof(operation));
+	jvm_name_operation(jvm->target->file, jvm->vm.facts->operation_names, type, operation,
+			   sizeof(operation));
 	snprintf(name, sizeof(name), "[safepoint %s]", operation);
 	stack_builder__add(builder, &(struct named_frame){ .name = name });
 }
 
 static bool walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
 {
-	struct jvm_process *jvm = jvm_of(context);
+	const struct jvm_details *details = snapshot->details;
+	struct jvm_names *jvm = context;
 
 	if (snapshot->probe_id == JVM_SAFEPOINT_END) {
-		add_operation(context, snapshot, builder);
+		add_operation(jvm, details->operation, builder);
 		/* The JVM asked for it by itself. */
-		if (!snapshot->tags[JVM_TAG_THREAD])
+		if (!details->thread)
 			return true;
 	}
-	return jvm ? jvm_walker__walk(&jvm->walker, snapshot, builder)
-		   : stack_builder__unwind(builder);
+	return jvm_walker__walk(&jvm->walker, snapshot, builder);
 }
 
 /* The unwinding of native frames ends with this one, and the Java frames follow it. */
 static void name_generated(void *context, uint64_t ip, struct frame_sink *sink)
 {
-	struct jvm_process *jvm = jvm_of(context);
+	struct jvm_names *jvm = context;
 
-	if (jvm && jvm_vm__code_heap(&jvm->vm, ip))
+	if (jvm_vm__code_heap(&jvm->vm, ip))
 		sink->add(sink, &(struct named_frame){ .name = "[call from Java]" });
 }
 
@@ -227,59 +219,61 @@ static bool is_internal(const char *name)
 
 static void name_type(void *context, const struct snapshot *snapshot, char *name, size_t size)
 {
-	struct jvm_process *jvm = jvm_of(context);
+	const struct jvm_details *details = snapshot->details;
+	struct jvm_names *jvm = context;
 	const struct jvm_named *class;
 
-	if (!jvm || !jvm_vm__has_started(&jvm->vm))
+	if (!jvm_vm__has_started(&jvm->vm))
 		return;
 	jvm_vm__turn_to(&jvm->vm, snapshot->time_ns);
-	class = jvm_metadata__class(&jvm->walker.metadata, snapshot,
-				    snapshot->tags[JVM_TAG_SUBJECT]);
+	class = jvm_metadata__class(&jvm->walker.metadata, snapshot, details->object_class);
 	jvm_vm__turn_to(&jvm->vm, JVM_PRESENT);
 	snprintf(name, size, "%s", class ? class->name : "");
 }
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
-	struct jvm_vm vm = { 0 };
+	struct jvm_facts *jvm = found->own_facts;
 	enum support support;
 	const char *version;
 
 	/* Both survive strip. */
 	if (!has_symbol(file, "gHotSpotVMStructs") || !has_symbol(file, "JNI_CreateJavaVM"))
 		return false;
-	find_version(file, facts->version, sizeof(facts->version));
-	version = facts->version[0] ? facts->version : "of this version";
-	support = describe(file, &vm);
-	facts->own[FACT_OPERATION_NAMES] = elf_file__symbol_address(file, JVM_OPERATION_NAMES);
+	find_version(file, found->facts.version, sizeof(found->facts.version));
+	version = found->facts.version[0] ? found->facts.version : "of this version";
+	support = describe(file, jvm);
+	jvm->is_known = support == SUPPORTS_ALL;
+	jvm->operation_names = elf_file__symbol_address(file, JVM_OPERATION_NAMES);
 	if (support >= SUPPORTS_PAUSES)
-		runtime_facts__add(facts, "", pause_points);
+		recognition__add(found, "", pause_points);
 
 	if (!has_symbol(file, "_ZN8Universe14_collectedHeapE")) {
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"The JVM's libjvm.so is stripped, so neither its pauses nor its allocations are traced. Install its debug symbols.");
 	} else if (support < SUPPORTS_ALL) {
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"gctrace knows HotSpot %d to %d, but not this build of HotSpot %s: %s.",
 			OLDEST_KNOWN, NEWEST_KNOWN, version,
 			support == SUPPORTS_PAUSES
 				? "its pauses are timed, but a new kind would count as another stop; allocations on its heap are not traced, and Java frames have no names"
 				: "neither its pauses nor its allocations are traced");
 	} else if (!has_symbol(file, NEW_TLAB) || !has_symbol(file, OUTSIDE_TLAB)) {
-		facts->counts_bytes = true;
+		found->facts.counts_bytes = true;
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"This build of the JVM has no AllocTracer to probe, so its allocations have a total but no stacks.");
 	} else {
-		runtime_facts__add(facts, "", allocation_points);
+		recognition__add(found, "", allocation_points);
 	}
 	return true;
 }
 
 const struct runtime jvm_runtime = {
 	.name = "jvm",
+	.kind = RUNTIME_COLLECTOR,
 	.pause_kinds = {
 		[JVM_OTHER] = { "other", .is_other_stop = true },
 		[JVM_THREAD_DUMP] = { "thread-dump", .is_other_stop = true },
@@ -312,12 +306,14 @@ const struct runtime jvm_runtime = {
 		[JVM_DEGENERATED] = { "degenerated" },
 	},
 	.recognise = recognise,
+	.facts_size = sizeof(struct jvm_facts),
+	.state_size = sizeof(struct jvm_counter),
 	.reader = READER_jvm,
-	.refills = true,
 	.open = open_process,
-	.close = close_process,
 	.read_allocated = read_allocated,
 	.language = {
+		.open = open_names,
+		.close = close_names,
 		.name_generated = name_generated,
 		.walk = walk,
 		.is_internal = is_internal,

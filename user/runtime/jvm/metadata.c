@@ -152,7 +152,7 @@ static struct jvm_named *refresh(const struct jvm_vm *vm, struct hashmap *kept, 
 static const struct jvm_named *find(const struct jvm_vm *vm, struct hashmap *kept, read_fn *read,
 				    const struct snapshot *snapshot, uint64_t address)
 {
-	uint64_t epoch = snapshot->tags[JVM_TAG_CLASS_EPOCH];
+	uint64_t epoch = ((const struct jvm_details *)snapshot->details)->class_epoch;
 	struct jvm_named *named = hashmap__pointer(kept, address);
 
 	if (named && named->was_in_use && named->used_in_epoch == epoch)

@@ -39,7 +39,7 @@ uint64_t jvm_struct__get(const struct jvm_struct *copy, enum jvm_field field, si
 /* As it is now, and never from a copy. */
 static uint64_t read_global(const struct jvm_vm *vm, enum jvm_global global)
 {
-	uint64_t address = vm->reader.bias + vm->reader.globals[global], value;
+	uint64_t address = vm->bias + vm->facts->reader.globals[global], value;
 
 	return process__read(vm->memory->process, address, &value, sizeof(value)) ? value : 0;
 }
@@ -75,12 +75,13 @@ bool jvm_vm__has_started(struct jvm_vm *vm)
 
 	if (vm->has_started)
 		return true;
+	vm->layout = vm->facts->layout;
 	/*
 	 * The heap is made after the tables are filled in, and the first thread is listed once the
 	 * interpreter is complete.
 	 */
-	if (!read_global(vm, JVM_HEAP) ||
-	    !jvm_layout__load(&vm->layout, vm->memory->process, vm->reader.bias) ||
+	if (!vm->facts->is_known || !read_global(vm, JVM_HEAP) ||
+	    !jvm_layout__load(&vm->layout, vm->memory->process, vm->bias) ||
 	    !jvm_vm__field(vm, jvm_vm__word(vm, vm->layout.values[THREAD_LIST]), THREAD_LIST_LENGTH,
 			   4))
 		return false;
@@ -96,16 +97,16 @@ bool jvm_vm__has_started(struct jvm_vm *vm)
 /* It sets these up later than the rest, or never. */
 static void catch_up(struct jvm_vm *vm)
 {
-	const struct jvm_state *reader = &vm->reader;
+	const struct jvm_facts *facts = vm->facts;
 	uint64_t counter;
 
-	if (vm->continuation_return && !vm->continuation_pc)
-		vm->continuation_pc = jvm_vm__word(vm, reader->bias + vm->continuation_return);
-	if (vm->thaw_return && !vm->thaw_pc)
-		vm->thaw_pc = jvm_vm__word(vm, reader->bias + vm->thaw_return);
+	if (facts->continuation_return && !vm->continuation_pc)
+		vm->continuation_pc = jvm_vm__word(vm, vm->bias + facts->continuation_return);
+	if (facts->thaw_return && !vm->thaw_pc)
+		vm->thaw_pc = jvm_vm__word(vm, vm->bias + facts->thaw_return);
 	if (vm->unloaded_classes)
 		return;
-	counter = jvm_vm__word(vm, reader->bias + reader->globals[JVM_UNLOADED_CLASSES]);
+	counter = jvm_vm__word(vm, vm->bias + facts->reader.globals[JVM_UNLOADED_CLASSES]);
 	vm->unloaded_classes = counter ? jvm_vm__word(vm, counter + JVM_COUNTER_VALUE) : 0;
 }
 

@@ -14,15 +14,23 @@ struct jvm_code_heap {
 	unsigned int segment_shift;
 };
 
-struct jvm_vm {
-	struct memory_cache *memory;
+/* What libjvm says of itself. Addresses are as it numbers them; 0 in versions that have none. */
+struct jvm_facts {
 	struct jvm_state reader;
 	struct jvm_layout layout;
 	unsigned int major_version;
-	/* As libjvm numbers them; 0 in versions that have none. */
+	bool is_known; /* so that its threads and their frames can be read */
+	uint64_t operation_names;
 	uint64_t exited_threads_bytes;
 	uint64_t continuation_return;
 	uint64_t thaw_return;
+};
+
+struct jvm_vm {
+	const struct jvm_facts *facts;
+	struct memory_cache *memory;
+	uint64_t bias;
+	struct jvm_layout layout; /* with its values, once it has started */
 
 	/* Known once it has started. */
 	bool has_started;
@@ -42,7 +50,8 @@ struct jvm_struct {
 	uint8_t bytes[JVM_MAX_STRUCT];
 };
 
-/* False until it is ready to run Java code. Only then may the rest be called. */
+/* False until it is ready to run Java code, or if it is unknown. Only then may the rest be called.
+ */
 bool jvm_vm__has_started(struct jvm_vm *vm);
 /* Says that the reads which follow are for a sample of that time, and so may come from copies. */
 void jvm_vm__turn_to(struct jvm_vm *vm, uint64_t time_ns);
@@ -57,7 +66,7 @@ bool jvm_vm__copy(const struct jvm_vm *vm, uint64_t address, enum jvm_field size
 /* 0 if the field lies outside the copy. */
 uint64_t jvm_struct__get(const struct jvm_struct *copy, enum jvm_field field, size_t size);
 
-/* What the reader would now put in JVM_TAG_CLASS_EPOCH. */
+/* What the reader would now put in `class_epoch`. */
 uint64_t jvm_vm__class_epoch(const struct jvm_vm *vm);
 /* NULL if the address is not in the code cache. */
 const struct jvm_code_heap *jvm_vm__code_heap(const struct jvm_vm *vm, uint64_t address);
@@ -65,5 +74,5 @@ const struct jvm_code_heap *jvm_vm__code_heap(const struct jvm_vm *vm, uint64_t 
 /* Compressed numbers leave out the zero byte from 20 on. */
 static inline bool jvm_vm__avoids_zero(const struct jvm_vm *vm)
 {
-	return vm->major_version >= 20;
+	return vm->facts->major_version >= 20;
 }

@@ -4,11 +4,34 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "gctrace/runtime/ocaml.h"
 #include "runtime/ocaml/frame_table.h"
-#include "runtime/runtime.h"
+#include "runtime/ocaml/release.h"
 #include "stack/stack.h"
 #include "util/text.h"
+
+struct ocaml_names {
+	struct frame_table table; /* its file is NULL if there are no tables to read */
+	uint64_t bias;
+};
+
+void *ocaml_open_names(const struct language_target *target)
+{
+	const struct ocaml_facts *facts = target->facts;
+	struct ocaml_names *names = xcalloc(1, sizeof(*names));
+
+	names->table.file = facts->is_known && facts->is_native ? target->file : NULL;
+	names->table.has_packed_places = facts->has_packed_places;
+	names->bias = target->bias;
+	return names;
+}
+
+void ocaml_close_names(void *context)
+{
+	struct ocaml_names *names = context;
+
+	frame_table__clear(&names->table);
+	free(names);
+}
 
 /* Stdlib__Map is the file behind the alias Stdlib.Map. */
 static void spell_module(char *name)
@@ -52,9 +75,8 @@ static struct named_frame frame_at(struct source_place *places, size_t index, si
 void ocaml_name_code(void *context, struct elf_file *file, uint64_t address,
 		     const struct named_frame *usual, struct frame_sink *sink)
 {
-	const struct runtime_process *process = context;
+	struct frame_table *table = &((struct ocaml_names *)context)->table;
 	struct source_place places[MAX_OCAML_INLINED];
-	struct frame_table *table = process->state;
 	struct frame_descriptor descriptor;
 	struct named_frame frame = *usual;
 	char name[MAX_OCAML_NAME];
@@ -62,7 +84,7 @@ void ocaml_name_code(void *context, struct elf_file *file, uint64_t address,
 
 	if (!ocaml_spell_symbol(usual->name, name))
 		return;
-	if (table && file == table->file && frame_table__find(table, address + 1, &descriptor))
+	if (file == table->file && frame_table__find(table, address + 1, &descriptor))
 		count = frame_table__places(table, &descriptor, 0, places);
 	for (size_t i = 0; i < count; i++) {
 		frame = frame_at(places, i, count);
@@ -75,13 +97,14 @@ void ocaml_name_code(void *context, struct elf_file *file, uint64_t address,
 }
 
 /* The return address whose descriptor the runtime was handed; 0 if it is not known. */
-static uint64_t find_caller(const struct runtime_process *process, const uint64_t *tags,
+static uint64_t find_caller(struct ocaml_names *names, const struct ocaml_details *details,
 			    struct frame_descriptor *descriptor)
 {
-	for (int tag = OCAML_TAG_CALLER; tag <= OCAML_TAG_FRAMED_CALLER; tag++) {
-		if (frame_table__find(process->state, tags[tag] - process->bias, descriptor) &&
-		    descriptor->lengths == tags[OCAML_TAG_LENGTHS] - process->bias)
-			return tags[tag];
+	for (size_t i = 0; i < ARRAY_SIZE(details->callers); i++) {
+		if (frame_table__find(&names->table, details->callers[i] - names->bias,
+				      descriptor) &&
+		    descriptor->lengths == details->lengths - names->bias)
+			return details->callers[i];
 	}
 	return 0;
 }
@@ -89,19 +112,18 @@ static uint64_t find_caller(const struct runtime_process *process, const uint64_
 /* Blocks that are allocated together share an address, but may come from different functions. */
 bool ocaml_walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
 {
-	const struct runtime_process *process = context;
+	struct ocaml_names *names = context;
 	struct source_place places[MAX_OCAML_INLINED];
-	const uint64_t *tags = snapshot->tags;
+	const struct ocaml_details *details = snapshot->details;
 	struct frame_descriptor descriptor;
 	uint64_t caller = 0;
 	size_t count = 0;
 
-	if (process->state && snapshot->probe_id == OCAML_REFILL && snapshot->is_own_block &&
-	    tags[OCAML_TAG_BLOCK])
-		caller = find_caller(process, tags, &descriptor);
+	if (names->table.file && snapshot->probe_id == OCAML_REFILL && snapshot->is_own_block &&
+	    details->block)
+		caller = find_caller(names, details, &descriptor);
 	if (caller)
-		count = frame_table__places(process->state, &descriptor, tags[OCAML_TAG_BLOCK],
-					    places);
+		count = frame_table__places(&names->table, &descriptor, details->block, places);
 	for (size_t i = 0; i < count; i++) {
 		struct named_frame frame = frame_at(places, i, count);
 

@@ -7,6 +7,8 @@
 /* From camlStdlib__Map__add_200, or in OCaml 5 camlStdlib__Map.add_436. */
 bool ocaml_spell_symbol(const char *symbol, char name[MAX_OCAML_NAME]);
 
+void *ocaml_open_names(const struct language_target *target);
+void ocaml_close_names(void *context);
 void ocaml_name_code(void *context, struct elf_file *file, uint64_t address,
 		     const struct named_frame *usual, struct frame_sink *sink);
 bool ocaml_walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder);

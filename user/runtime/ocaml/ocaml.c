@@ -3,7 +3,6 @@
 
 #include "gctrace/runtime/ocaml.h"
 #include "runtime/ocaml/counter.h"
-#include "runtime/ocaml/frame_table.h"
 #include "runtime/ocaml/heap.h"
 #include "runtime/ocaml/names.h"
 #include "runtime/ocaml/release.h"
@@ -160,16 +159,9 @@ const struct ocaml_release *ocaml_release_of(const struct runtime_facts *facts)
 	return NULL;
 }
 
-/* 0 if there is no such symbol. */
-static uint64_t address_of(struct elf_file *file, uint64_t bias, const char *name)
+static bool find_globals(struct elf_file *file, struct ocaml_facts *ocaml)
 {
-	struct elf_symbol symbol;
-
-	return elf_file__symbol(file, name, &symbol) ? symbol.address + bias : 0;
-}
-
-static bool find_globals(struct elf_file *file, uint64_t bias, struct ocaml_state *state)
-{
+	struct ocaml_state *state = &ocaml->reader;
 	struct elf_symbol domain;
 	int64_t offset;
 
@@ -177,89 +169,86 @@ static bool find_globals(struct elf_file *file, uint64_t bias, struct ocaml_stat
 		if (!domain.is_thread_local || !elf_file__tls_offset(file, &domain, &offset))
 			return false;
 		state->domain_state = (uint64_t)offset;
-		state->cycles = address_of(file, bias, "caml_major_cycles_completed");
+		state->cycles = elf_file__symbol_address(file, "caml_major_cycles_completed");
+		ocaml->start_flag = elf_file__symbol_address(file, "caml_num_domains_running");
 		return state->cycles;
 	}
-	state->domain_state = address_of(file, bias, "Caml_state");
-	state->allocated_words = address_of(file, bias, "caml_allocated_words");
-	state->free_words = address_of(file, bias, "caml_fl_cur_wsz");
-	state->phase = address_of(file, bias, "caml_gc_phase");
+	state->domain_state = ocaml->start_flag = elf_file__symbol_address(file, "Caml_state");
+	state->allocated_words = elf_file__symbol_address(file, "caml_allocated_words");
+	state->free_words = elf_file__symbol_address(file, "caml_fl_cur_wsz");
+	state->phase = elf_file__symbol_address(file, "caml_gc_phase");
 	return state->domain_state && state->allocated_words && state->free_words && state->phase;
-}
-
-static bool is_yet_to_start(const struct runtime_process *process, const struct ocaml_state *state)
-{
-	uint64_t address =
-		state->phase ? state->domain_state
-			     : address_of(process->file, process->bias, "caml_num_domains_running");
-	uint64_t value;
-
-	return address && process__read(process->process, address, &value, sizeof(value)) && !value;
 }
 
 static void open_process(struct runtime_process *process)
 {
-	struct ocaml_state *state = (struct ocaml_state *)process->reader_state;
+	const struct ocaml_facts *ocaml = process->own_facts;
 	const struct ocaml_release *release = ocaml_release_of(process->facts);
-	struct frame_table *table;
+	struct ocaml_state *state = process->reader_state;
+	uint64_t has_started;
 
-	if (!release || !find_globals(process->file, process->bias, state))
+	if (!release || !ocaml->is_known)
 		return;
-	state->run = now_ns();
-	state->is_fresh = is_yet_to_start(process, state);
+	*state = ocaml->reader;
+	/* The control loop indexes by these, so it takes none from the sandbox. */
 	state->layout = release->layout;
-	ocaml_start_counting(process);
-	if (has_symbol(process->file, "caml_start_code")) {
+	if (!ocaml->is_native)
 		state->layout.current_stack = 0;
-		return;
-	}
-	process->state = table = xcalloc(1, sizeof(*table));
-	table->file = process->file;
-	table->has_packed_places = release->has_packed_places;
+	state->run = now_ns();
+	if (state->phase)
+		runtime_process__relocate(process, &state->domain_state);
+	runtime_process__relocate(process, &state->allocated_words);
+	runtime_process__relocate(process, &state->free_words);
+	runtime_process__relocate(process, &state->phase);
+	runtime_process__relocate(process, &state->cycles);
+	state->is_fresh = ocaml->start_flag &&
+			  process__read(process->process, ocaml->start_flag + process->bias,
+					&has_started, sizeof(has_started)) &&
+			  !has_started;
+	ocaml_start_counting(process);
 }
 
-static void close_process(struct runtime_process *process)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
-	if (process->state)
-		frame_table__clear(process->state);
-	free(process->state);
-}
-
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
-{
-	struct ocaml_state state;
+	struct ocaml_facts *ocaml = found->own_facts;
+	const struct ocaml_release *release;
 	bool is_4;
 
 	if (!has_symbol(file, "caml_major_collection_slice"))
 		return false;
 	is_4 = has_symbol(file, "caml_heap_start");
-	runtime_facts__add(facts, "", common_points);
-	runtime_facts__add(facts, "", is_4 ? ocaml4_points : ocaml5_points);
-	read_version(file, is_4 ? '4' : '5', facts);
+	recognition__add(found, "", common_points);
+	recognition__add(found, "", is_4 ? ocaml4_points : ocaml5_points);
+	read_version(file, is_4 ? '4' : '5', &found->facts);
+	release = ocaml_release_of(&found->facts);
+	ocaml->is_known = release && find_globals(file, ocaml);
+	ocaml->is_native = !has_symbol(file, "caml_start_code");
+	ocaml->has_packed_places = release && release->has_packed_places;
 
-	if (!ocaml_release_of(facts)) {
+	if (!release) {
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"OCaml's version is %s, and gctrace knows 4.13 to 5.3: pauses are timed, but allocations on its heap are not traced.",
-			facts->version);
-	} else if (!find_globals(file, 0, &state)) {
+			found->facts.version);
+	} else if (!ocaml->is_known) {
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"OCaml's domain state cannot be located, as in a shared library: pauses are timed, but allocations on its heap are not traced.");
-	} else if (has_symbol(file, "caml_start_code")) {
-		facts->counts_bytes = true;
+	} else if (!ocaml->is_native) {
+		found->facts.counts_bytes = true;
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"This OCaml program is bytecode, so its allocations have a total but no stacks. Build it with ocamlopt for those.");
 	} else {
-		runtime_facts__add(facts, "", direct_points);
-		runtime_facts__add(facts, "", is_4 ? ocaml4_refills : ocaml5_refills);
+		recognition__add(found, "", direct_points);
+		recognition__add(found, "", is_4 ? ocaml4_refills : ocaml5_refills);
 	}
 	return true;
 }
 
 const struct runtime ocaml_runtime = {
 	.name = "ocaml",
+	.kind = RUNTIME_COLLECTOR,
 	.pause_kinds = {
 		[MINOR] = { "minor", .on_every_thread = true },
 		[MAJOR_SLICE] = { "major-slice" },
@@ -267,14 +256,15 @@ const struct runtime ocaml_runtime = {
 		[COMPACTION] = { "compaction", .on_every_thread = true },
 	},
 	.recognise = recognise,
+	.facts_size = sizeof(struct ocaml_facts),
 	.reader = READER_ocaml,
-	.refills = true,
 	.open = open_process,
-	.close = close_process,
 	.read_allocated = ocaml_read_allocated,
 	.collects_at_exit = true,
 	.walker = &ocaml_walker,
 	.language = {
+		.open = ocaml_open_names,
+		.close = ocaml_close_names,
 		.name_code = ocaml_name_code,
 		.walk = ocaml_walk,
 		.is_internal = ocaml_is_internal,

@@ -7,6 +7,7 @@
 #include "arch/x86_64/references.h"
 #include "runtime/ruby/globals.h"
 
+#define MAX_POINTS 32
 #define ASSERTION "during_gc != 0"
 #define MAX_STEPS_TO_ASSERTION 3
 #define CLEARING_MASK ((uint8_t) ~(1U << RUBY_DURING_GC_BIT))
@@ -127,19 +128,19 @@ static void search_text(struct search *search, struct address_range text)
 	free(bytes);
 }
 
-bool ruby_find_pause_points(struct decoder *decoder, uint32_t flags, struct runtime_facts *facts)
+bool ruby_find_pause_points(struct decoder *decoder, uint32_t flags, struct recognition *found)
 {
 	struct search search = { .decoder = decoder, .flags = flags };
 	struct address_range text;
-	bool found;
+	bool is_found;
 
 	if (elf_file__section_range(decoder->file, ".text", &text) &&
 	    text.end - text.start <= MAX_TEXT_SIZE)
 		search_text(&search, text);
-	found = search.entries >= MIN_ENTRIES && search.points.count < MAX_FOUND_POINTS - 1 &&
-		search.candidates <= MAX_CANDIDATES;
-	for (size_t i = 0; found && i < search.points.count; i++)
-		runtime_facts__add_found(facts, search.points.items[i]);
+	is_found = search.entries >= MIN_ENTRIES && search.points.count < MAX_POINTS &&
+		   search.candidates <= MAX_CANDIDATES;
+	for (size_t i = 0; is_found && i < search.points.count; i++)
+		recognition__add_at(found, search.points.items[i].address, search.points.items[i]);
 	vec_free(&search.points);
-	return found;
+	return is_found;
 }

@@ -5,4 +5,4 @@
 #include "runtime/runtime.h"
 
 /* `flags` is their offset in the object space. It adds no probe point unless it finds enough. */
-bool ruby_find_pause_points(struct decoder *decoder, uint32_t flags, struct runtime_facts *facts);
+bool ruby_find_pause_points(struct decoder *decoder, uint32_t flags, struct recognition *found);

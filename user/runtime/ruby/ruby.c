@@ -93,60 +93,60 @@ static const struct release *find_release(const char *version)
 
 static void open_process(struct runtime_process *process)
 {
-	struct ruby_state state;
+	const struct ruby_state *in_file = process->own_facts;
+	struct ruby_state *state = process->reader_state;
 
-	memcpy(&state, process->facts->own, sizeof(state));
-	state.objspace.root += process->bias;
-	if (state.symbol_ids)
-		state.symbol_ids += process->bias;
-	memcpy(process->reader_state, &state, sizeof(state));
+	*state = *in_file;
+	runtime_process__relocate(process, &state->objspace.root);
+	runtime_process__relocate(process, &state->symbol_ids);
 }
 
-static void inspect(struct decoder *decoder, struct runtime_facts *facts)
+static void inspect(struct decoder *decoder, struct recognition *found)
 {
-	const struct release *release = find_release(facts->version);
-	struct ruby_state state = { 0 };
-	bool has_pauses = ruby_find_objspace(decoder, &state.objspace) &&
-			  ruby_find_pause_points(decoder, state.objspace.flags, facts);
+	const struct release *release = find_release(found->facts.version);
+	struct ruby_state *state = found->own_facts;
+	bool has_pauses = ruby_find_objspace(decoder, &state->objspace) &&
+			  ruby_find_pause_points(decoder, state->objspace.flags, found);
 
 	if (!release) {
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"Ruby's version is %s, and gctrace knows %s: %s, and stacks have no Ruby frames.",
-			facts->version[0] ? facts->version : "not in the file", KNOWN_VERSIONS,
+			found->facts.version[0] ? found->facts.version : "not in the file",
+			KNOWN_VERSIONS,
 			has_pauses ? "pauses have no kind" : "pauses are not timed");
 		return;
 	}
-	state.layout = release->layout;
-	if (state.objspace.count != release->count)
-		state.layout.freed_counters = 0;
-	state.symbol_ids = ruby_find_symbol_ids(decoder);
-	memcpy(facts->own, &state, sizeof(state));
+	state->layout = release->layout;
+	if (state->objspace.count != release->count)
+		state->layout.freed_counters = 0;
+	state->symbol_ids = ruby_find_symbol_ids(decoder);
 	if (!has_pauses)
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"The collector of this build of Ruby is not compiled as gctrace expects, so its pauses are not timed.");
-	else if (!state.symbol_ids)
+	else if (!state->symbol_ids)
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"Ruby's table of symbols was not found, so methods that are written in C have no names. Install its debug symbols.");
 }
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
 	struct decoder decoder;
 
 	if (!has_symbol(file, "rb_gc_count") || !has_symbol(file, "ruby_init") ||
 	    !decoder__open(&decoder, file))
 		return false;
-	read_version(file, facts->version, sizeof(facts->version));
-	inspect(&decoder, facts);
+	read_version(file, found->facts.version, sizeof(found->facts.version));
+	inspect(&decoder, found);
 	decoder__close(&decoder);
 	return true;
 }
 
 const struct runtime ruby_runtime = {
 	.name = "ruby",
+	.kind = RUNTIME_INTERPRETER,
 	.pause_kinds = {
 		[RUBY_COLLECTION] = { "collection" },
 		[RUBY_MINOR] = { "minor" },
@@ -155,6 +155,7 @@ const struct runtime ruby_runtime = {
 		[RUBY_SWEEP] = { "sweep" },
 	},
 	.recognise = recognise,
+	.facts_size = sizeof(struct ruby_state),
 	.reader = READER_ruby,
 	.unseen_by_malloc = "small Ruby objects, which live in the slots of Ruby's own heap",
 	.open = open_process,

@@ -9,7 +9,7 @@
 #define MAX_KNOWN_CALLS 4096
 
 struct walk {
-	struct v8_process *v8;
+	struct v8_names *v8;
 	const struct snapshot *snapshot;
 	struct stack_builder *builder;
 	struct note_reader reader;
@@ -83,12 +83,12 @@ static bool is_collectors(const char *symbol)
 
 static bool is_collector(const struct walk *walk, const struct native_frame *frame)
 {
-	struct v8_process *v8 = walk->v8;
+	struct v8_names *v8 = walk->v8;
 	const struct hashmap_entry *known = hashmap__find(&v8->collector_calls, frame->address);
 	char symbol[128];
 	bool is_it;
 
-	if (!frame->file || !elf_file__same_inode(frame->file, v8->process->file))
+	if (!frame->file || !elf_file__same_inode(frame->file, v8->target->file))
 		return false;
 	if (known)
 		return known->value;
@@ -125,8 +125,9 @@ static enum frame_verdict judge(void *context, const struct native_frame *frame)
 	return walk->is_cut ? END_STACK : SKIP_FRAME;
 }
 
-bool v8_walk(struct v8_process *v8, const struct snapshot *snapshot, struct stack_builder *builder)
+bool v8_walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
 {
+	struct v8_names *v8 = context;
 	struct walk walk = { v8, snapshot, builder, .is_in_collector = snapshot->is_pause };
 
 	v8->memory.since_ns = snapshot->time_ns;

@@ -5,8 +5,8 @@
 #include "runtime/v8/inlining.h"
 #include "stack/stack.h"
 
-struct v8_process {
-	const struct runtime_process *process;
+struct v8_names {
+	const struct language_target *target;
 	struct memory_cache memory;
 	struct v8_functions functions;
 	struct v8_inlining inlining;
@@ -15,4 +15,4 @@ struct v8_process {
 };
 
 /* Returns whether it reached the root. */
-bool v8_walk(struct v8_process *v8, const struct snapshot *snapshot, struct stack_builder *builder);
+bool v8_walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder);

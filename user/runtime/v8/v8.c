@@ -95,9 +95,7 @@ static const struct probe_point large_points[] = {
 	{ 0 },
 };
 
-_Static_assert(sizeof(struct v8_build) <= sizeof(((struct runtime_facts *)0)->own), "no room");
-
-/* Whether the file has one of the probe points at that point, or with 0, of all. */
+/* Whether the file has one of the probe points with that ID, or with 0, of all. */
 static bool has_point(struct elf_file *file, const struct probe_point *points, uint8_t id)
 {
 	char name[256];
@@ -110,85 +108,88 @@ static bool has_point(struct elf_file *file, const struct probe_point *points, u
 	return false;
 }
 
-static bool add_pause_points(struct elf_file *file, struct runtime_facts *facts)
+static bool add_pause_points(struct elf_file *file, struct recognition *found)
 {
 	if (has_point(file, pause_points, V8_RESUMING_FROM))
-		runtime_facts__add(facts, INTERNAL, pause_points);
+		recognition__add(found, INTERNAL, pause_points);
 	else if (has_point(file, early_pause_points, V8_RESUMING))
-		runtime_facts__add(facts, INTERNAL, early_pause_points);
+		recognition__add(found, INTERNAL, early_pause_points);
 	else
 		return false;
-	runtime_facts__add(facts, INTERNAL, marking_points);
+	recognition__add(found, INTERNAL, marking_points);
 	return true;
 }
 
 /* All or none, since the total is their sum. */
 static bool add_heap_points(struct elf_file *file, const struct v8_state *state,
-			    struct runtime_facts *facts)
+			    struct recognition *found)
 {
 	const struct probe_point *points = state->allocator_offset ? policy_points : space_points;
 
 	if (!state->area_offset || !has_point(file, points, V8_YOUNG) ||
 	    !has_point(file, points, V8_OLD) || !has_point(file, large_points, 0))
 		return false;
-	runtime_facts__add(facts, INTERNAL, points);
-	runtime_facts__add(facts, INTERNAL, large_points);
+	recognition__add(found, INTERNAL, points);
+	recognition__add(found, INTERNAL, large_points);
 	return true;
 }
 
-static bool recognise(struct elf_file *file, struct runtime_facts *facts)
+static bool recognise(struct elf_file *file, struct recognition *found)
 {
-	struct v8_build build;
+	struct v8_build *build = found->own_facts;
 
-	if (!v8_build__read(&build, file, facts->version, sizeof(facts->version)))
+	if (!v8_build__read(build, file, found->facts.version, sizeof(found->facts.version)))
 		return false;
-	memcpy(facts->own, &build, sizeof(build));
-	if (!add_pause_points(file, facts))
+	if (!add_pause_points(file, found))
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"V8 %s is stripped, or is not a version that gctrace knows (10.2 to 14.6), so neither its pauses nor its allocations are traced. If it is stripped, install its debug symbols.",
-			facts->version);
-	else if (!build.state.is_known)
+			found->facts.version);
+	else if (!build->state.is_known)
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"V8's version is %s, and gctrace knows 10.2 to 14.6: pauses are timed, but collections have no kind; allocations on its heap are not traced.",
-			facts->version);
-	else if (!add_heap_points(file, &build.state, facts))
+			found->facts.version);
+	else if (!add_heap_points(file, &build->state, found))
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"The allocator of this build of V8 is not compiled as gctrace expects, so allocations on its heap are not traced.");
-	else if (!build.state.has_layout)
+	else if (!build->state.has_layout)
 		runtime_facts__lack(
-			facts,
+			&found->facts,
 			"This build of V8 compresses its pointers or does not describe its objects, so JavaScript functions have no names. Run Node with --perf-basic-prof to name the compiled ones.");
 	else if (!has_point(file, marking_points, 0))
-		runtime_facts__lack(facts, "V8's steps of incremental marking are not timed.");
+		runtime_facts__lack(&found->facts,
+				    "V8's steps of incremental marking are not timed.");
 	return true;
 }
 
 static void open_process(struct runtime_process *process)
 {
-	struct v8_process *v8 = xmalloc(sizeof(*v8));
-	struct v8_build build;
-	char name[8];
+	const struct v8_build *build = process->own_facts;
+	struct v8_state *state = process->reader_state;
 
-	memcpy(&build, process->facts->own, sizeof(build));
-	memcpy(process->reader_state, &build.state, sizeof(build.state));
-	*v8 = (struct v8_process){
-		.process = process,
-		.memory.process = process->process,
-		.functions.memory = { build.state.layout, &v8->memory },
-		.inlining = { &v8->functions, build.code },
-		.wasm_frame = build.wasm_frame,
-	};
-	process->state = v8;
-	/* Indexing its 100,000 symbols at the first sample would let the ring run over. */
-	elf_file__function_name(process->file, 0, name, sizeof(name));
+	*state = build->state;
 }
 
-static void close_process(struct runtime_process *process)
+static void *open_names(const struct language_target *target)
 {
-	struct v8_process *v8 = process->state;
+	const struct v8_build *build = target->facts;
+	struct v8_names *v8 = xmalloc(sizeof(*v8));
+
+	*v8 = (struct v8_names){
+		.target = target,
+		.memory.process = target->process,
+		.functions.memory = { build->state.layout, &v8->memory },
+		.inlining = { &v8->functions, build->code },
+		.wasm_frame = build->wasm_frame,
+	};
+	return v8;
+}
+
+static void close_names(void *context)
+{
+	struct v8_names *v8 = context;
 
 	v8_inlining__clear(&v8->inlining);
 	v8_functions__clear(&v8->functions);
@@ -197,15 +198,10 @@ static void close_process(struct runtime_process *process)
 	free(v8);
 }
 
-static bool walk(void *context, const struct snapshot *snapshot, struct stack_builder *builder)
-{
-	return v8_walk(((struct runtime_process *)context)->state, snapshot, builder);
-}
-
 /* Its builtins, the interpreter among them, are generated when V8 is built. */
 static bool links_frames(void *context, const struct elf_file *file)
 {
-	return elf_file__same_inode(((struct runtime_process *)context)->file, file);
+	return elf_file__same_inode(((struct v8_names *)context)->target->file, file);
 }
 
 /* Builtin_JsonParse and its like stay: they are what the program called. */
@@ -230,6 +226,7 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 
 const struct runtime v8_runtime = {
 	.name = "v8",
+	.kind = RUNTIME_COLLECTOR,
 	.pause_kinds = {
 		[V8_COLLECTION] = { "collection" },
 		[V8_MINOR] = { "minor" },
@@ -239,13 +236,14 @@ const struct runtime v8_runtime = {
 		[V8_MARKING_FINALIZE] = { "marking-finalize" },
 	},
 	.recognise = recognise,
+	.facts_size = sizeof(struct v8_build),
 	.reader = READER_v8,
-	.refills = true,
 	.option_that_moves_code = node_option_that_moves_code,
 	.open = open_process,
-	.close = close_process,
 	.language = {
-		.walk = walk,
+		.open = open_names,
+		.close = close_names,
+		.walk = v8_walk,
 		.links_frames = links_frames,
 		.is_internal = is_internal,
 		.name_type = name_type,
