@@ -56,7 +56,7 @@ $(BUILD)/obj/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-$(foreach user,trace/kernel census/trigger,$(BUILD)/obj/user/$(user).o $(BUILD)/sanitized/user/$(user).o): \
+$(foreach user,kernel/kernel census/trigger,$(BUILD)/obj/user/$(user).o $(BUILD)/sanitized/user/$(user).o): \
 	$(SKELETONS)
 
 $(BUILD)/generated/%.bpf.o: bpf/%.bpf.c

@@ -5,7 +5,7 @@
 
 #include "kernel/links.h"
 #include "kernel/preflight.h"
-#include "trace/skeleton.h"
+#include "kernel/skeleton.h"
 
 #include "trigger.skel.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "trace/kernel.h"
+#include "kernel/kernel.h"
 
 /* Where to set a probe on one of gctrace's own functions. */
 uint64_t offset_in_executable(void (*function)(void));

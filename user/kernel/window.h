@@ -1,7 +1,7 @@
 /* One burst: a worker sets the probes, lets them count for a moment, and takes them off. */
 #pragma once
 
-#include "trace/kernel.h"
+#include "kernel/kernel.h"
 
 struct window {
 	struct kernel *kernel;

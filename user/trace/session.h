@@ -2,11 +2,11 @@
 #pragma once
 
 #include "budget/governor.h"
+#include "kernel/kernel.h"
 #include "profile/profile.h"
 #include "runtime/custom.h"
 #include "stack/stack.h"
 #include "target/selector.h"
-#include "trace/kernel.h"
 
 struct pause_report {
 	const struct process_profile *process;

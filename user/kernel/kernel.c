@@ -1,11 +1,11 @@
-#include "trace/kernel.h"
+#include "kernel/kernel.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
 
 #include "kernel/preflight.h"
-#include "trace/skeleton.h"
+#include "kernel/skeleton.h"
 
 #include "gctrace.skel.h"
 
