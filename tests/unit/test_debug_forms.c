@@ -79,9 +79,9 @@ static void expect_form(struct fixture *fixture, const struct form *form, const 
 	use_own_root(fixture, bench, library, path);
 	bench__resolve(bench);
 	dlclose(library);
-	vec_for_each(text, &bench->profile->notes) {
-		if (strstr(profile__text(bench->profile, *text), "lib.so"))
-			note = profile__text(bench->profile, *text);
+	vec_for_each(diagnostic, &bench->profile->diagnostics.list) {
+		if (strstr(diagnostic->text, "lib.so"))
+			note = diagnostic->text;
 	}
 	if (fnmatch(form->stack ?: CHAIN_WITH_LINES, bench->text, 0) ||
 	    fnmatch(form->note ?: "", note, 0))

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "digest/diff/comparison.h"
+#include "profile/diagnose.h"
 #include "profile/filter.h"
 #include "profile/live.h"
 #include "profile/recording.h"
@@ -99,7 +100,8 @@ TEST(a_recording_gives_the_same_reports_as_its_trace)
 				   &(struct pause){ .start_ns = profile->start_ns - 9,
 						    .end_ns = profile->start_ns,
 						    .own_ns = 9 });
-		profile__note(profile, "A \"note\"\n\xff");
+		diagnose_runtime_limits(about_runtime(profile, process->pid, "a\xff"),
+					"A \"note\"\n\xff");
 		profile->lost.samples = 3;
 		profile->overhead = (struct overhead){ 1000, 2000, 3000, 500, 2000, 900000000 };
 		add_new_memory(profile, profile->processes.items[0]);

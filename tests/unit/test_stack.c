@@ -58,9 +58,8 @@ static void says_when_dwarf_is_over_the_limit(void **state)
 	bench = bench__new(*state);
 	stack_resolver__limit_dwarf(bench->resolver, DEFAULT_DWARF_MEMORY, 16);
 	bench__expect(bench, CHAIN);
-	vec_for_each(note, &bench->profile->notes)
-		is_noted |=
-			!fnmatch("* lib.so: *size limit.", profile__text(bench->profile, *note), 0);
+	vec_for_each(note, &bench->profile->diagnostics.list)
+		is_noted |= !fnmatch("* lib.so: *size limit.", note->text, 0);
 	assert_true(is_noted);
 	bench__free(bench);
 	dlclose(library);

@@ -357,6 +357,10 @@ static void write_health(struct page *page, const uint64_t omissions[OMISSION_CO
 	put_with(page, "what", "crowded_out_processes", (double)books->crowded_out);
 	put_with(page, "what", "folded_stacks", (double)books->folded_stacks);
 	put_with(page, "what", "dropped_stacks", (double)books->dropped_stacks);
+	begin(page, "diagnostics_total", "counter", "Diagnostics, counted once for each process.");
+	for (size_t i = 0; diagnostic_kinds[i].code; i++)
+		put_with(page, "code", diagnostic_kinds[i].code,
+			 (double)traced->diagnostics.counts[i]);
 	vec_for_each(service, &books->services)
 		current += service__is_current(*service, books);
 	begin(page, "services", "gauge", "Sets of comm, unit and container that have series.");

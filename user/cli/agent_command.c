@@ -154,7 +154,8 @@ static void run_errand(void *context, struct errand *errand)
 		if (errand->query.is_for_difference)
 			books__settle(&agent->books);
 		errand->view = books__view(&agent->books, &errand->query);
-		recent_notes__copy_to(&agent->endless.notes, errand->view);
+		if (errand->query.pid)
+			diagnostics__narrow(errand->view);
 	}
 	tracer__exempt(agent->endless.tracer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 }

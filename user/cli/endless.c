@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <malloc.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "cli/trace_messages.h"
 #include "util/clock.h"
 
 #define FULLNESS_TO_RENEW 0.5
@@ -31,7 +31,6 @@ int endless__open(struct endless *endless, const struct trace_request *request, 
 void endless__close(struct endless *endless)
 {
 	tracer__free(endless->tracer);
-	recent_notes__clear(&endless->notes);
 	signals__close(&endless->signals);
 	if (endless->epoll_fd > 0)
 		close(endless->epoll_fd);
@@ -66,6 +65,17 @@ static void release_files(struct endless *endless, uint64_t now)
 		malloc_trim(0);
 }
 
+/* What has made way can then be said again, when it happens again. */
+static void forget_diagnostics(struct endless *endless, uint64_t now)
+{
+	struct profile *profile = tracer__profile(endless->tracer);
+
+	if (now - MAX(endless->forgotten_ns, profile->start_ns) < NS_PER_HOUR)
+		return;
+	hashmap__clear(&profile->diagnostics.raised);
+	endless->forgotten_ns = now;
+}
+
 bool endless__step(struct endless *endless, uint64_t deadline_ns)
 {
 	const struct trace_request *request = endless->request;
@@ -75,7 +85,7 @@ bool endless__step(struct endless *endless, uint64_t deadline_ns)
 
 	if (was_woken)
 		take_signals(endless);
-	recent_notes__take(&endless->notes, tracer__profile(endless->tracer), now_ns());
+	forget_diagnostics(endless, now_ns());
 	release_files(endless, now_ns());
 	endless->is_over |=
 		now_ns() >= end_ns || (request->pids.count && !tracer__running(endless->tracer));
@@ -84,14 +94,7 @@ bool endless__step(struct endless *endless, uint64_t deadline_ns)
 
 void endless__tell_notes(struct endless *endless)
 {
-	vec_for_each(note, &endless->notes.list) {
-		if (note->was_shown)
-			continue;
-		if (poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) <= 0)
-			return;
-		say("%s", note->text);
-		note->was_shown = true;
-	}
+	say_new_diagnostics(tracer__profile(endless->tracer), &endless->last_said, NULL);
 }
 
 bool endless__wants_renewal(const struct endless *endless, bool is_due)

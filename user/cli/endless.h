@@ -3,16 +3,16 @@
 
 #include "cli/signals.h"
 #include "cli/trace_request.h"
-#include "profile/notes.h"
 #include "trace/tracer.h"
 
 struct endless {
 	const struct trace_request *request;
 	struct tracer *tracer;
 	struct signals signals;
-	struct recent_notes notes; /* taken out of the tracer's profile at each step */
 	int epoll_fd;
 	uint64_t swept_ns;
+	uint64_t forgotten_ns; /* when the profile last forgot which diagnostics it had dropped */
+	uint64_t last_said;    /* the serial number of a diagnostic */
 	bool is_over;
 	bool was_suspended; /* since the caller last cleared this */
 

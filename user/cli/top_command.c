@@ -189,7 +189,7 @@ static void print_chosen(const struct top *top, FILE *out)
 /* The latest first, since the screen may not hold them all. */
 static void print_notes(const struct top *top, FILE *out)
 {
-	const struct recent_notes *notes = &top->endless.notes;
+	const struct diagnostics *notes = &tracer__profile(top->endless.tracer)->diagnostics;
 
 	fprintf(out, "Back: n   End: q\n%s", notes->list.count ? "" : "\nThere are no notes.\n");
 	for (size_t i = notes->list.count; i--;) {

@@ -148,8 +148,7 @@ static int attach(struct run *run, struct error *error)
 		announce(&run->request, profile);
 		return 0;
 	}
-	vec_for_each(note, &profile->notes)
-		say("%s", profile__text(profile, *note));
+	say_diagnostics(profile);
 	return explain_nothing_found(&run->request, error);
 }
 
@@ -312,7 +311,6 @@ static int run_trace(void *context)
 	tracer__free(run->tracer);
 	outputs__free(run->outputs);
 	free(run->library);
-	interner__clear(&run->notes.said);
 	if (run->launch.started && !run->launch.ended)
 		signals__wait_for(&run->signals, run->launch.pid);
 	if (run->launch.pid > 0)

@@ -12,26 +12,38 @@
 /* A command that is launched takes a moment to load its runtime. */
 #define STARTING_NS NS_PER_S
 
+void say_diagnostics(const struct profile *profile)
+{
+	vec_for_each(diagnostic, &profile->diagnostics.list)
+		say("%s", diagnostic->text);
+}
+
+bool say_new_diagnostics(const struct profile *profile, uint64_t *last_said,
+			 struct status_line *status)
+{
+	struct pollfd room = { .fd = STDERR_FILENO, .events = POLLOUT };
+
+	vec_for_each(diagnostic, &profile->diagnostics.list) {
+		if (diagnostic->serial <= *last_said)
+			continue;
+		if (poll(&room, 1, 0) <= 0)
+			return false;
+		if (status)
+			status_line__hide(status);
+		say("%s", diagnostic->text);
+		*last_said = diagnostic->serial;
+	}
+	return true;
+}
+
 void early_notes__say(struct early_notes *notes, struct tracer *tracer, struct status_line *status)
 {
 	const struct profile *profile = tracer__profile(tracer);
 	uint64_t gaps = profile->lost.blind_spots + tracer__left_out_children(tracer);
-	struct pollfd room = { .fd = STDERR_FILENO, .events = POLLOUT };
 
-	if (profile->duration_ns > STARTING_NS && gaps == notes->gaps)
-		return;
-	vec_for_each(note, &profile->notes) {
-		const char *text = profile__text(profile, *note);
-
-		if (interner__find(&notes->said, text, strlen(text)) != INTERNER_ABSENT)
-			continue;
-		if (poll(&room, 1, 0) <= 0)
-			return;
-		interner__add(&notes->said, text, strlen(text), SIZE_MAX);
-		status_line__hide(status);
-		say("%s", text);
-	}
-	notes->gaps = gaps;
+	if ((profile->duration_ns <= STARTING_NS || gaps != notes->gaps) &&
+	    say_new_diagnostics(profile, &notes->last_said, status))
+		notes->gaps = gaps;
 }
 
 void announce(const struct trace_request *request, const struct profile *profile)
@@ -105,8 +117,7 @@ void report_unmatched(const struct trace_request *request, struct profile *profi
 	}
 	if (profile)
 		return;
-	vec_for_each(note, &into->notes)
-		say("%s", profile__text(into, *note));
+	say_diagnostics(into);
 	profile__free(into);
 }
 

@@ -4,11 +4,18 @@
 #include "cli/status_line.h"
 #include "cli/trace_request.h"
 #include "trace/tracer.h"
-#include "util/interner.h"
+
+void say_diagnostics(const struct profile *profile);
+/*
+ * Those with a serial number above `*last_said`, as far as it can without waiting for their reader.
+ * Returns whether that was all. `status` may be NULL.
+ */
+bool say_new_diagnostics(const struct profile *profile, uint64_t *last_said,
+			 struct status_line *status);
 
 /* The notes that have been said while tracing. All zeroes is none. */
 struct early_notes {
-	struct interner said;
+	uint64_t last_said;
 	uint64_t gaps; /* in what the trace covers, as last counted */
 };
 

@@ -78,10 +78,25 @@ void caveats__losses(const struct profile *profile, sentences *list)
 	caveats__counted_losses(profile, list);
 }
 
+void caveats__notes(const struct profile *profile, struct process_profile *const *processes,
+		    size_t count, sentences *list)
+{
+	diagnostic_refs shown = { 0 };
+	size_t others = diagnostics__select(profile, processes, count, &shown);
+
+	vec_for_each(diagnostic, &shown)
+		sentences__add(list, "%s", (*diagnostic)->text);
+	if (others)
+		sentences__add(
+			list,
+			"The recording has %s more like these; `gctrace report --pid` shows those of one process.",
+			format_count(others).text);
+	vec_free(&shown);
+}
+
 void caveats__all(const struct profile *profile, sentences *list)
 {
-	vec_for_each(note, &profile->notes)
-		sentences__add(list, "%s", profile__text(profile, *note));
+	caveats__notes(profile, NULL, 0, list);
 	caveats__losses(profile, list);
 }
 

@@ -26,6 +26,9 @@ void caveats__live(const struct profile *profile, sentences *list);
 void caveats__counted_losses(const struct profile *profile, sentences *list);
 /* Appends the gaps and the counted losses. */
 void caveats__losses(const struct profile *profile, sentences *list);
+/* Appends the diagnostics of some processes and the general ones; with `count` 0, all. */
+void caveats__notes(const struct profile *profile, struct process_profile *const *processes,
+		    size_t count, sentences *list);
 /* Appends the notes, and then the losses: what every output must carry. */
 void caveats__all(const struct profile *profile, sentences *list);
 /* Whether a report may say that nothing was lost. */

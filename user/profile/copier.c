@@ -145,6 +145,5 @@ void copier__heading(struct copier *copier)
 	into->duration_ns = from->duration_ns;
 	into->lost = from->lost;
 	into->overhead = from->overhead;
-	vec_for_each(note, &from->notes)
-		profile__note(into, profile__text(from, *note));
+	diagnostics__merge(into, from);
 }

@@ -2,6 +2,8 @@
 #include "profile/diagnose.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "gctrace/sampler_library.h"
@@ -26,12 +28,57 @@ static const char *why_unread(int err)
 				 : "is damaged";
 }
 
-#define RAISE_INFO profile__notef
-#define RAISE_WARNING profile__notef
-#define RAISE_BLIND_SPOT profile__blind_spot
+#define DIAGNOSTIC(code, severity, ...) { #code, SEVERITY_##severity },
+const struct diagnostic_kind diagnostic_kinds[] = {
+#include "profile/diagnostic_codes.h"
+	{ 0 },
+};
+#undef DIAGNOSTIC
+_Static_assert(ARRAY_SIZE(diagnostic_kinds) <= MAX_DIAGNOSTIC_KINDS, "raise the limit");
+
+const struct diagnostic_kind *diagnostic_kind__find(const char *code)
+{
+	const struct diagnostic_kind *kind = diagnostic_kinds;
+
+	/* The last one is "other". */
+	while (kind[1].code && strcmp(kind->code, code) != 0)
+		kind++;
+	return kind;
+}
+
+PRINTF_LIKE(3, 4)
+static void raise_worded(struct about about, const char *code, const char *format, ...)
+{
+	/* Longer than what is kept, so that a sentence which is too long gets its ellipsis. */
+	char text[2 * PROFILE_TEXT_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	diagnostics__raise(about.profile, diagnostic_kind__find(code), about.pid, about.runtime,
+			   text);
+}
+
 #define DIAGNOSTIC(code, severity, figures, ...)                                                   \
 	void diagnose_##code DIAGNOSTIC_PARAMETERS figures                                         \
 	{                                                                                          \
-		RAISE_##severity(about.profile, __VA_ARGS__);                                      \
+		raise_worded(about, #code, __VA_ARGS__);                                           \
 	}
 #include "profile/diagnostic_codes.h"
+
+void profile__note(struct profile *profile, const char *sentence)
+{
+	diagnose_other(about_trace(profile), sentence);
+}
+
+void profile__notef(struct profile *profile, const char *format, ...)
+{
+	char text[2 * PROFILE_TEXT_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	profile__note(profile, text);
+}

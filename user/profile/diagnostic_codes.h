@@ -291,6 +291,6 @@ DIAGNOSTIC(diff_one_filtered, WARNING, (bool is_old),
 	   "Only the %s recording was filtered, so a change may be the filter's.",
 	   is_old ? "old" : "new")
 
-/* A sentence of a recording that gives it no code, or one that this version does not know. */
+/* The last row: what a recording gives no code for, or one that this version does not know. */
 
 DIAGNOSTIC(other, WARNING, (const char *sentence), "%s", sentence)

@@ -351,6 +351,8 @@ static int narrow_processes(struct profile *profile, const struct filter *filter
 		    (filter->runtimes.count && !process->runtimes.count))
 			profile__drop_process(profile, process);
 	}
+	if (filter->pid_count || filter->runtimes.count)
+		diagnostics__narrow(profile);
 	if (!filter->runtimes.count)
 		return 0;
 	profile->is_filtered = true;

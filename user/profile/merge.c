@@ -339,6 +339,7 @@ void profile__merge(struct profile *into, const struct profile *from)
 {
 	struct copier copier = { .from = from, .into = into, .shift_ns = align_clocks(into, from) };
 
+	diagnostics__merge(into, from);
 	merge_processes(into, &copier);
 	add_to(&into->duration_ns, from->duration_ns);
 	add_to(&into->recordings, from->recordings);
@@ -347,7 +348,5 @@ void profile__merge(struct profile *into, const struct profile *from)
 	into->is_filtered |= from->is_filtered;
 	add_counters(&into->lost, &from->lost, loss_fields);
 	add_counters(&into->overhead, &from->overhead, overhead_fields);
-	vec_for_each(note, &from->notes)
-		profile__note(into, profile__text(from, *note));
 	copier__clear(&copier);
 }

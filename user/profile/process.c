@@ -389,6 +389,7 @@ void profile__retire_process(struct profile *profile, struct process_profile *pr
 		return;
 	}
 	unlist(profile, process);
+	diagnostics__fold(profile, process->pid);
 	program = profile__program(profile, process->comm);
 	process_profile__absorb(program, process, &same);
 	for (size_t i = 0; process->pauses.count && i < timeline__count(&profile->timeline); i++) {

@@ -155,8 +155,7 @@ void profile__free(struct profile *profile)
 		process_profile__free(*process);
 	vec_free(&profile->processes);
 	vec_free(&profile->programs);
-	vec_free(&profile->notes);
-	hashmap__clear(&profile->noted);
+	diagnostics__clear(&profile->diagnostics);
 	timeline__clear(&profile->timeline);
 	interner__clear(&profile->strings);
 	interner__clear(&profile->modules);
@@ -302,7 +301,6 @@ static void take_tables(struct profile *into, const struct profile *from)
 	into->modules = from->modules;
 	into->frames = from->frames;
 	into->stacks = from->stacks;
-	into->notes = from->notes;
 }
 
 void profile__swap_tables(struct profile *a, struct profile *b)

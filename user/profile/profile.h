@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "profile/coverage.h"
+#include "profile/diagnostics.h"
 #include "profile/histogram.h"
 #include "profile/series.h"
 #include "profile/timeline.h"
@@ -283,8 +284,7 @@ struct profile {
 	struct interner frames;
 	struct interner stacks;
 	struct timeline timeline;
-	VEC(uint32_t) notes;
-	struct hashmap noted; /* hashes of the notes so far, those that were dropped too */
+	struct diagnostics diagnostics;
 	VEC(struct process_profile *)
 	programs; /* those of `processes` that others are folded into */
 	size_t retired_count;
@@ -338,14 +338,12 @@ const char *whereabouts__home(const struct whereabouts *where, const struct prof
 
 /* The fullest of its tables, as a share of that table's limit. */
 double profile__fullness(const struct profile *profile);
-/* Exchanges their strings, modules, frames, stacks and notes. */
+/* Exchanges their strings, modules, frames and stacks. */
 void profile__swap_tables(struct profile *a, struct profile *b);
 
 /* A sentence that the reader of every report should see. Repeats are dropped. */
 void profile__note(struct profile *profile, const char *sentence);
 PRINTF_LIKE(2, 3) void profile__notef(struct profile *profile, const char *format, ...);
-/* A note on activity that goes unseen. No report then says that nothing was lost. */
-PRINTF_LIKE(2, 3) void profile__blind_spot(struct profile *profile, const char *format, ...);
 
 /* These stay where they are until the process is retired. */
 struct process_profile *profile__add_process(struct profile *profile, int pid, const char *comm,

@@ -398,11 +398,41 @@ static void read_counters(struct reader *reader, const json_t *object, void *cou
 		*counter_at(counters, field->offset) = count_or(reader, object, field->key, 0);
 }
 
+static void read_diagnostic(struct reader *reader, const json_t *row)
+{
+	const json_t *pid = optional(reader, row, "pid", JSON_REAL);
+
+	diagnostics__keep(
+		reader->profile, diagnostic_kind__find(required_text(reader, row, "code")),
+		pid ? (int)json_check__whole(&reader->check, pid, "pid", INT32_MAX) ?: PID_FOLDED
+		    : PID_GENERAL,
+		json_string_value(optional(reader, row, "runtime", JSON_STRING)),
+		required_text(reader, row, "text"));
+}
+
+/* The notes repeat the diagnostics' sentences, and are all that older recordings have. */
+static void read_diagnostics(struct reader *reader, const json_t *root)
+{
+	const json_t *rows = optional(reader, root, "diagnostics", JSON_ARRAY);
+	const json_t *notes = optional(reader, root, "notes", JSON_ARRAY);
+	struct json_check *check = &reader->check;
+
+	check->section = "the diagnostics";
+	for (size_t i = 0; more(reader, i, json_array_size(rows)); i++)
+		read_diagnostic(reader,
+				json_check__item(check, rows, "diagnostics", i, JSON_OBJECT));
+	check->section = "the notes";
+	for (size_t i = 0; !rows && more(reader, i, json_array_size(notes)); i++)
+		diagnostics__keep(
+			reader->profile, diagnostic_kind__find("other"), PID_GENERAL, NULL,
+			json_string_value(json_check__item(check, notes, "notes", i, JSON_STRING))
+				?: "");
+}
+
 static void read_profile(struct reader *reader, const json_t *root)
 {
 	const json_t *processes = required(reader, root, "processes", JSON_ARRAY);
 	const json_t *start = optional(reader, root, "start", JSON_OBJECT);
-	const json_t *notes = optional(reader, root, "notes", JSON_ARRAY);
 	const json_t *timeline = optional(reader, root, "timeline", JSON_OBJECT);
 	struct json_check *check = &reader->check;
 	struct profile *profile = reader->profile;
@@ -419,11 +449,7 @@ static void read_profile(struct reader *reader, const json_t *root)
 	if (json_array_size(processes) > PROCESSES_MAX)
 		json_check__fail(check, "there are more than %d processes", PROCESSES_MAX);
 	reader__read_tables(reader, root);
-	check->section = "the notes";
-	for (size_t row = 0; more(reader, row, json_array_size(notes)); row++)
-		profile__note(profile, json_string_value(json_check__item(check, notes, "notes",
-									  row, JSON_STRING))
-					       ?: "");
+	read_diagnostics(reader, root);
 	check->section = "the processes";
 	for (size_t row = 0; more(reader, row, json_array_size(processes)); row++)
 		read_process(reader,

@@ -322,6 +322,25 @@ static json_t *instant(uint64_t ns)
 	return json_pack("[II]", (json_int_t)(ns / NS_PER_S), (json_int_t)(ns % NS_PER_S));
 }
 
+static void put_diagnostics(struct writer *writer)
+{
+	begin(writer, "notes", "[");
+	vec_for_each(each, &writer->profile->diagnostics.list)
+		put_json(writer, json_string(each->text));
+	end(writer, "]");
+	begin(writer, "diagnostics", "[");
+	vec_for_each(each, &writer->profile->diagnostics.list) {
+		vec_for_each(pid, &each->pids)
+			put_json(writer,
+				 json_pack("{ss ss so ss? ss}", "code", each->kind->code,
+					   "severity", severity_name(each->kind->severity), "pid",
+					   *pid == PID_GENERAL ? json_null()
+							       : json_integer(MAX(*pid, 0)),
+					   "runtime", each->runtime, "text", each->text));
+	}
+	end(writer, "]");
+}
+
 static void put_profile(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -342,10 +361,7 @@ static void put_profile(struct writer *writer)
 	put_member(writer, "lost", counters(&profile->lost, loss_fields));
 	put_member(writer, "overhead",
 		   cost_known ? counters(&profile->overhead, overhead_fields) : json_null());
-	begin(writer, "notes", "[");
-	vec_for_each(note, &profile->notes)
-		put_json(writer, json_string(text(writer, *note)));
-	end(writer, "]");
+	put_diagnostics(writer);
 	begin(writer, "processes", "[");
 	for (size_t i = 0; i < profile->processes.count; i++) {
 		hashmap__insert(&writer->places, (uintptr_t)profile->processes.items[i])->value = i;

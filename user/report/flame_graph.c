@@ -460,8 +460,7 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 		sentences__add(
 			&graph.caveats,
 			"The totals are too rough for rates, so stacks are compared by their shares.");
-	vec_for_each(note, &profile->notes)
-		sentences__add(&graph.caveats, "%s", profile__text(profile, *note));
+	caveats__notes(profile, NULL, 0, &graph.caveats);
 	if (metric__info(graph.metric)->is_level)
 		caveats__censuses(profile, options->comparison, &graph.caveats);
 	caveats__gaps(profile, &graph.caveats);

@@ -253,16 +253,16 @@ static void print_caveats(struct page *page)
 	const struct profile *profile = page->profile;
 	struct sentence overhead = caveats__overhead(profile);
 	bool is_traced = !profile__is_census(profile);
-	sentences losses = { 0 };
+	sentences notes = { 0 }, losses = { 0 };
 
+	caveats__notes(profile, NULL, 0, &notes);
 	caveats__losses(profile, &losses);
-	if (is_traced || profile->recordings > 1 || profile->notes.count || losses.count)
+	if (is_traced || profile->recordings > 1 || notes.count || losses.count)
 		page__print(page, STYLE_PLAIN, "\n");
 	if (profile->recordings > 1)
 		page__print(page, STYLE_PLAIN, "Merged from %s recordings.\n",
 			    format_count(profile->recordings).text);
-	vec_for_each(note, &profile->notes)
-		print_line(page, STYLE_WARNING, profile__text(profile, *note));
+	page__caveats(page, "", &notes);
 	if (page->has_ranges)
 		print_line(page, STYLE_PLAIN, RANGES_LEGEND);
 	if (*caveats__advice(profile))

@@ -62,8 +62,7 @@ struct faults *faults__new(struct tracee *tracee)
 	faults->first_rss = read_anon_rss(&tracee->process);
 	err = open_channel(faults);
 	if (err) {
-		diagnose_faults_not_traced(
-			about_process(tracee->session->profile, tracee->process.pid), err);
+		diagnose_faults_not_traced(tracee__about(tracee), err);
 		free(faults);
 		return NULL;
 	}

@@ -58,7 +58,6 @@ void renew_stacks(struct family *family)
 	vec_for_each(process, &profile->processes)
 		renew_entry(&copier, *process);
 	profile->site_count = 0;
-	copier__heading(&copier);
 	profile__swap_tables(profile, copier.into);
 	profile__free(copier.into);
 	copier__clear(&copier);

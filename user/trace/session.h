@@ -60,10 +60,6 @@ struct session {
 	bool has_met_collector;
 };
 
-/* Something that the user should know: it goes into the reports. */
-#define session__note(session, ...) profile__notef((session)->profile, __VA_ARGS__)
-#define session__blind_spot(session, ...) profile__blind_spot((session)->profile, __VA_ARGS__)
-
 /* Whether so many links wait to be closed that whatever would add to them should wait. */
 bool session__is_swamped(const struct session *session);
 /* One that knows none of the profile's frames. */

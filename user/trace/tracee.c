@@ -181,6 +181,8 @@ static void retire(struct tracee *tracee)
 		profile__retire_process(profile, tracee->profile);
 	else
 		profile__drop_process(profile, tracee->profile);
+	if (options->on_leave)
+		diagnostics__fold(profile, tracee->process.pid);
 }
 
 void tracee__free(struct tracee *tracee)

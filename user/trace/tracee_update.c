@@ -1,7 +1,6 @@
 /* A tracee's figures: its CPU time, its memory, and the totals of its heaps. */
 #include <math.h>
 
-#include "profile/diagnose.h"
 #include "profile/sites.h"
 #include "target/cgroup.h"
 #include "trace/collector.h"
@@ -120,9 +119,7 @@ static void note_unseen_objects(struct tracee *tracee)
 			continue;
 		(*heap)->profile->leaves_out =
 			profile__label(session->profile, language->unseen_by_malloc);
-		diagnose_only_malloc(
-			about_runtime(session->profile, tracee->process.pid, language->name),
-			language->unseen_by_malloc);
+		diagnose_only_malloc(tracee__about(tracee), language->unseen_by_malloc);
 	}
 }
 

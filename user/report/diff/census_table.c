@@ -149,12 +149,11 @@ static void print_caveats(struct page *page, const struct comparison *comparison
 	const struct profile *profile = page->profile;
 	sentences caveats = { 0 };
 
+	caveats__notes(profile, NULL, 0, &caveats);
 	caveats__censuses(profile, comparison, &caveats);
 	caveats__losses(profile, &caveats);
-	if (profile->notes.count || caveats.count)
+	if (caveats.count)
 		page__print(page, STYLE_PLAIN, "\n");
-	vec_for_each(note, &profile->notes)
-		page__print(page, STYLE_WARNING, "%s\n", profile__text(profile, *note));
 	vec_for_each(caveat, &caveats)
 		page__print(page, STYLE_WARNING, "%s\n", caveat->text);
 	vec_free(&caveats);
