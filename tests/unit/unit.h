@@ -24,3 +24,9 @@ static inline uint64_t random_below(uint64_t *seed, uint64_t bound)
 	*seed = *seed * UINT64_C(6364136223846793005) + 1;
 	return (uint64_t)(((unsigned __int128)*seed * bound) >> 64);
 }
+
+/* Every order of magnitude between the two is as likely. */
+static inline double random_magnitude(uint64_t *seed, double low, double high)
+{
+	return low * pow(high / low, (double)random_below(seed, 1 << 30) / (1 << 30));
+}
