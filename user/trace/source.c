@@ -2,12 +2,12 @@
 
 /* In order of preference. The last serves every heap. */
 #define SOURCES(X)                                                                                 \
-	X(library)                                                                                 \
-	X(slow_path)                                                                               \
-	X(entry_probes)
+	X(library_source)                                                                          \
+	X(slow_path_source)                                                                        \
+	X(entry_probes_source)
 
-#define DECLARE(name) extern const struct source name##_source;
-#define ADDRESS(name) &name##_source,
+#define DECLARE(name) extern const struct source name;
+#define ADDRESS(name) &(name),
 
 SOURCES(DECLARE)
 
