@@ -46,7 +46,7 @@ RUNTIME_TABLE = "user/runtime/runtime.c"
 # Where a runtime's name is that of something else too.
 MAY_NAME = {
     # The dynamic linker: the first two work with it, and it is what turns shadow stacks on.
-    "glibc": ("user/inject/", "user/preload/", "user/trace/probes.c"),
+    "glibc": ("user/inject/", "user/preload/", "user/profile/diagnostic_codes.h"),
     "otel_memory": ("include/", "user/preload/"),  # the probes that the library fires
 }
 # An everyday word counts only where it is plainly a name.

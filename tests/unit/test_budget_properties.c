@@ -1,5 +1,4 @@
-/* What holds of the budget for any mix of heaps: the loop of trace/pacer.c, with a made-up clock.
- */
+/* What holds of the budget for any mix of heaps: trace/pacer.c's loop, with a made-up clock. */
 #include "budget/duty.h"
 #include "budget/schedule.h"
 #include "unit.h"

@@ -17,13 +17,6 @@
 /* On a host, where windows are scarce, those of sparse sources tell more. */
 #define SPARSE_PRIORITY 4
 
-static const enum duty transitions[][DUTY_STOP + 1] = {
-	/*		  KEEP		ADMIT	     DEFER	  EVICT	       STOP */
-	[DUTY_OFF] = { DUTY_OFF, DUTY_ALWAYS, DUTY_BURSTS, DUTY_OFF, DUTY_OFF },
-	[DUTY_ALWAYS] = { DUTY_ALWAYS, DUTY_ALWAYS, DUTY_BURSTS, DUTY_BURSTS, DUTY_OFF },
-	[DUTY_BURSTS] = { DUTY_BURSTS, DUTY_ALWAYS, DUTY_BURSTS, DUTY_BURSTS, DUTY_OFF },
-};
-
 static bool needs_slot(const struct duty_state *duty, const struct governor *governor)
 {
 	return governor->is_host_wide && duty->rule == RULE_BUDGET && !duty->is_sparse;
@@ -110,9 +103,24 @@ enum duty_event duty__judge(struct duty_state *duty, const struct governor *gove
 	return event;
 }
 
+static enum duty duty_after(enum duty now, enum duty_event event)
+{
+	switch (event) {
+	case DUTY_ADMIT:
+		return DUTY_ALWAYS;
+	case DUTY_DEFER:
+	case DUTY_EVICT:
+		return DUTY_BURSTS;
+	case DUTY_STOP:
+		return DUTY_OFF;
+	default:
+		return now;
+	}
+}
+
 bool duty__apply(struct duty_state *duty, struct governor *governor, enum duty_event event)
 {
-	enum duty next = transitions[duty->now][event];
+	enum duty next = duty_after(duty->now, event);
 
 	if (next == duty->now)
 		return false;

@@ -37,8 +37,7 @@ enum duty_rule {
 
 struct duty_state {
 	enum duty_rule rule;
-	/* Each hit stands for many calls, so the source mostly fits, and tells more for its cost.
-	 */
+	/* A hit stands for many calls, so the source mostly fits, and tells more for its cost. */
 	bool is_sparse;
 
 	enum duty now;

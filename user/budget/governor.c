@@ -61,8 +61,7 @@
 /* 100 stacks a second at 2%. At CHEAP_STACK_NS each, they take a fifth of the budget. */
 #define SAMPLE_RATE_PER_BUDGET 5000.0
 #define CHEAP_STACK_NS 40000.0
-/* Stacks that are slow to name lower the rate, as does an idle target; each to no less than this.
- */
+/* Stacks that are slow to name lower the rate, as does an idle target; each down to this. */
 #define MIN_RATE_FACTOR 0.3
 /* A few seconds must give a ranking: for all processes together, and a rough one for each. */
 #define MIN_SAMPLE_RATE 20.0

@@ -16,8 +16,7 @@ void schedule__note_update(struct schedule *schedule, uint64_t now, double cost_
 /* If nothing calls for one sooner. */
 uint64_t schedule__next_update_ns(const struct schedule *schedule, const struct governor *governor);
 
-/* After an update: whether any heap wants windows, and for how long the targets have been at work.
- */
+/* After an update: whether any heap wants windows, and how long the targets were at work. */
 void schedule__want_windows(struct schedule *schedule, struct governor *governor, bool is_wanted,
 			    uint64_t at_work_ns, uint64_t now);
 bool schedule__window_is_due(const struct schedule *schedule, uint64_t now);

@@ -8,7 +8,7 @@
 
 #define MAX_FILES_NAMED 5
 
-struct patient {
+struct target {
 	struct process process;
 	struct elf_cache *files;
 	struct address_space space;
@@ -20,32 +20,32 @@ struct file_list {
 	size_t count;
 };
 
-static void list_code(struct patient *patient)
+static void list_code(struct target *target)
 {
-	vec_for_each(mapping, &patient->space.mappings) {
+	vec_for_each(mapping, &target->space.mappings) {
 		uint64_t bias;
 
 		if (mapping__bias(mapping, &bias) &&
-		    (!patient->code.count || (*vec_last(&patient->code))->file != mapping->file))
-			vec_push(&patient->code, mapping);
+		    (!target->code.count || (*vec_last(&target->code))->file != mapping->file))
+			vec_push(&target->code, mapping);
 	}
 }
 
-static struct runtime_process place(const struct patient *patient, const struct mapping *mapping,
+static struct runtime_process place(const struct target *target, const struct mapping *mapping,
 				    const struct runtime_plan *plan)
 {
-	struct runtime_process placed = { &patient->process, &patient->space, mapping->file,
+	struct runtime_process placed = { &target->process, &target->space, mapping->file,
 					  .facts = &plan->facts, .own_facts = plan->own_facts };
 
 	mapping__bias(mapping, &placed.bias);
 	return placed;
 }
 
-static bool has_sampler(const struct patient *patient, const struct runtime_process *allocator)
+static bool has_sampler(const struct target *target, const struct runtime_process *allocator)
 {
-	vec_for_each(mapping, &patient->code) {
+	vec_for_each(mapping, &target->code) {
 		vec_for_each(plan, builtin_plan_for_file((*mapping)->file)) {
-			struct runtime_process sampler = place(patient, *mapping, plan);
+			struct runtime_process sampler = place(target, *mapping, plan);
 
 			if (plan->runtime->kind == RUNTIME_SAMPLER &&
 			    plan->runtime->samples_for(&sampler, allocator))
@@ -65,15 +65,15 @@ static void describe_pauses(const struct runtime_plan *plan)
 	found_good("  pauses, by %zu probes; its kinds are %s", plan->pauses.probes.count, kinds);
 }
 
-static void describe_allocations(const struct patient *patient, const struct mapping *mapping,
+static void describe_allocations(const struct target *target, const struct mapping *mapping,
 				 const struct runtime_plan *plan)
 {
-	struct runtime_process allocator = place(patient, mapping, plan);
+	struct runtime_process allocator = place(target, mapping, plan);
 	size_t probes = plan->allocs.probes.count + plan->direct.probes.count;
 
 	if (plan->runtime->kind == RUNTIME_COLLECTOR)
 		found_good("  allocations, by %zu probes; method refill", probes);
-	else if (plan->runtime->kind == RUNTIME_SAMPLER || has_sampler(patient, &allocator))
+	else if (plan->runtime->kind == RUNTIME_SAMPLER || has_sampler(target, &allocator))
 		found_good("  allocations, which it samples itself; method preload");
 	else
 		found_good(
@@ -82,7 +82,7 @@ static void describe_allocations(const struct patient *patient, const struct map
 }
 
 /* Returns whether there is anything of it to trace. */
-static bool describe_runtime(const struct patient *patient, const struct mapping *mapping,
+static bool describe_runtime(const struct target *target, const struct mapping *mapping,
 			     const struct runtime_plan *plan)
 {
 	const struct runtime_facts *facts = &plan->facts;
@@ -96,53 +96,53 @@ static bool describe_runtime(const struct patient *patient, const struct mapping
 	if (plan->pauses.probes.count)
 		describe_pauses(plan);
 	if (plan->allocs.probes.count)
-		describe_allocations(patient, mapping, plan);
+		describe_allocations(target, mapping, plan);
 	if (*facts->problem)
 		found_lack("", "  %s", facts->problem);
 	return plan->pauses.probes.count || plan->allocs.probes.count || facts->counts_bytes;
 }
 
-static bool describe_runtimes(const struct patient *patient)
+static bool describe_runtimes(const struct target *target)
 {
 	bool any = false;
 
 	/* All first, since one file's malloc may hide another's. */
-	vec_for_each(mapping, &patient->code)
+	vec_for_each(mapping, &target->code)
 		builtin_plan_for_file((*mapping)->file);
-	vec_for_each(mapping, &patient->code) {
+	vec_for_each(mapping, &target->code) {
 		vec_for_each(plan, builtin_plan_for_file((*mapping)->file)) {
-			struct runtime_process placed = place(patient, *mapping, plan);
+			struct runtime_process placed = place(target, *mapping, plan);
 			struct runtime_plan *fitted = plan__fit(plan, &placed, true);
 
-			any |= describe_runtime(patient, *mapping, fitted ?: plan);
+			any |= describe_runtime(target, *mapping, fitted ?: plan);
 			fitted_plan__free(fitted);
 		}
 	}
 	return any;
 }
 
-static void check_census(struct patient *patient)
+static void check_census(struct target *target)
 {
 	struct subject subject;
 	struct error error;
 
-	if (!subject__open(&subject, &patient->process, patient->files, false, &error))
+	if (!subject__open(&subject, &target->process, target->files, false, &error))
 		found_good("a census can be taken of its heap");
 	else if (subject.runtime)
 		found_lack(error.cure, "no census: %s", error.cause);
 	subject__close(&subject);
 }
 
-static void check_injection(const struct patient *patient)
+static void check_injection(const struct target *target)
 {
 	struct error error;
 	struct host host;
 
-	if (host__survey(&host, &patient->process, &patient->space, &error))
+	if (host__survey(&host, &target->process, &target->space, &error))
 		found_lack(error.cure, "%s", error.cause);
 	else if (!host.is_preloaded)
 		found_good("--inject can be tried%s",
-			   process__has_seccomp(&patient->process)
+			   process__has_seccomp(&target->process)
 				   ? ", and will first judge its seccomp filter"
 				   : "");
 }
@@ -166,11 +166,11 @@ static void tell_of(const struct file_list *list, const char *lack, const char *
 		found_lack(cure, "%s: %s%s", lack, list->names, more);
 }
 
-static void check_stacks(const struct patient *patient)
+static void check_stacks(const struct target *target)
 {
 	struct file_list stripped = { 0 }, lineless = { 0 }, tableless = { 0 };
 
-	vec_for_each(mapping, &patient->code) {
+	vec_for_each(mapping, &target->code) {
 		struct elf_file *file = (*mapping)->file;
 
 		/* The vDSO has no path, and no package. */
@@ -194,19 +194,19 @@ static void check_stacks(const struct patient *patient)
 		found_good("all its files have symbols and debug information");
 }
 
-static int examine(struct patient *patient, struct error *error)
+static int examine(struct target *target, struct error *error)
 {
-	int pid = patient->process.pid;
+	int pid = target->process.pid;
 	bool is_forbidden =
-		address_space__read(&patient->space, &patient->process, patient->files) == -EACCES;
+		address_space__read(&target->space, &target->process, target->files) == -EACCES;
 	char comm[COMM_SIZE];
 
-	process__read_comm(&patient->process, comm);
+	process__read_comm(&target->process, comm);
 	found_good("process %d is %s", pid, comm);
 	if (is_forbidden)
 		found_lack("run gctrace with sudo", "some of its files may not be read");
-	list_code(patient);
-	if (!describe_runtimes(patient)) {
+	list_code(target);
+	if (!describe_runtimes(target)) {
 		error__set(error, -ENOENT,
 			   "process %d has no allocator or garbage collector that gctrace knows",
 			   pid);
@@ -214,24 +214,24 @@ static int examine(struct patient *patient, struct error *error)
 			error, -ENOENT,
 			"a static program needs its symbols; --pause and --alloc describe your own, and --faults needs neither");
 	}
-	check_census(patient);
-	check_injection(patient);
-	check_stacks(patient);
+	check_census(target);
+	check_injection(target);
+	check_stacks(target);
 	return 0;
 }
 
 bool examine_process(int pid)
 {
-	struct patient patient = { .files = elf_cache__new() };
+	struct target target = { .files = elf_cache__new() };
 	struct error error;
-	int err = process__open(&patient.process, pid);
+	int err = process__open(&target.process, pid);
 
-	err = process__check(&patient.process, err, &error) ?: examine(&patient, &error);
+	err = process__check(&target.process, err, &error) ?: examine(&target, &error);
 	if (err)
 		found_obstacle(&error);
-	vec_free(&patient.code);
-	address_space__clear(&patient.space);
-	elf_cache__free(patient.files);
-	process__close(&patient.process);
+	vec_free(&target.code);
+	address_space__clear(&target.space);
+	elf_cache__free(target.files);
+	process__close(&target.process);
 	return !err;
 }

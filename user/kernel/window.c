@@ -49,8 +49,7 @@ static void run_window(void *argument)
 		close_window(window);
 	}
 	__atomic_store_n(&window->done, true, __ATOMIC_RELEASE);
-	/* Closing one blocks long after it is off, and those of other files would trap meanwhile.
-	 */
+	/* Closing one blocks long after it is off, while those of other files would trap. */
 	if (attached.count > 1 && !attached.items[0].perf)
 		links__close_later(&attached, workers);
 	links__close(&attached);

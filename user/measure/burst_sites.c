@@ -21,8 +21,7 @@ static struct burst_site *find(struct burst_sites *sites, uint32_t stack)
 	return &sites->sites.items[place->value - 1];
 }
 
-/* As one sample where the stack has the window to itself, and as many where it has its usual part.
- */
+/* As one sample where the stack has the window to itself, as many where it has its usual part. */
 static double clustered_variance(const struct weight *weight, double usual_share, double window)
 {
 	double surprise =

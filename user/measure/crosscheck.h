@@ -49,8 +49,7 @@ struct memory_history {
 
 void memory_history__add(struct memory_history *history, uint64_t time_ns,
 			 const struct footprint *footprint);
-/* From the first reading. Shared memory that was mapped by then may be another's, and is left out.
- */
+/* From the first reading. Shared memory mapped by then may be another's: it is left out. */
 double memory_history__growth(const struct memory_history *history, const struct footprint *now);
 /* By how much it rose above all of the first half of the trace. */
 double memory_history__late_growth(const struct memory_history *history, uint64_t end_ns);

@@ -16,7 +16,7 @@
 #define CALIBRATION_ERROR 0.3
 /* A phase that no window has met may be this much denser than the rest. */
 #define UNSEEN_DENSITY 3
-/* For 95%, from the dozen windows or so of a short trace. */
+/* A little more than for 95% of a normal scatter, since a short trace has few windows. */
 #define STANDARD_ERRORS 2.2
 
 /*

@@ -48,8 +48,7 @@ struct burst_estimate {
 	/* Over all windows. An echo is only ever long by an interrupt, and so tells their share. */
 	double gap_ns, long_gap_ns;
 	double echo_ns, long_echo_ns;
-	/* Stretches before the first hit and after the last: lost in the window's edge, or just
-	 * not. */
+	/* Stretches before the first hit and after the last: lost in the edge, or just not. */
 	double short_edges, longer_edges;
 };
 

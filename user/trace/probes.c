@@ -33,8 +33,7 @@ struct about instance__about(const struct instance *instance)
 
 struct about probes__about(const struct probes *probes)
 {
-	return about_runtime(probes->session->profile, probes->tracee->process.pid,
-			     probes->plan->runtime->name);
+	return instance__about(probes->instance);
 }
 
 int probes__open(struct probes *probes, struct instance *instance, const struct probe_set *set)
@@ -415,8 +414,7 @@ void probes__rebind(struct probes *probes)
 	    !process__find_thread(process))
 		return;
 	has_stopped = counts_by_perf(probes);
-	/* With no thread to hold them, they go as soon as anyone closes a link to the same place.
-	 */
+	/* With no thread to hold them, they go once anyone closes a link to the same place. */
 	vec_for_each(probe, &probes->set->probes)
 		has_stopped =
 			has_stopped || probes__breakpoint_at(probes, probe) == BREAKPOINT_ABSENT;
