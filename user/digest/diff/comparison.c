@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "profile/censuses.h"
+#include "profile/diagnose.h"
 #include "util/clock.h"
 
 /* Two runs of one piece of work may differ in length by this factor. */
@@ -68,24 +69,13 @@ static void warn_of_differences(const struct comparison *comparison, struct prof
 
 	if (cores[OLD] && cores[NEW] &&
 	    fmax(cores[OLD], cores[NEW]) > NOTABLE_CPU_CHANGE * fmin(cores[OLD], cores[NEW]))
-		profile__notef(
-			old,
-			"CPU use went from %s to %s of a core, so rates may differ only because more or less work was done.",
-			format_percent(round_to_digits(cores[OLD], 2)).text,
-			format_percent(round_to_digits(cores[NEW], 2)).text);
+		diagnose_diff_cpu_changed(about_trace(old), cores[OLD], cores[NEW]);
 	if (includes_garbage(old) != includes_garbage(new))
-		profile__note(
-			old,
-			"Only one of the censuses includes garbage, so a change may be nothing but garbage. Take both without --now.");
+		diagnose_diff_one_has_garbage(about_trace(old));
 	if (has_pauses(old) != has_pauses(new))
-		profile__notef(
-			old,
-			"The %s recording has no pause: none happened, or they were not traced.",
-			has_pauses(old) ? "new" : "old");
+		diagnose_diff_one_lacks_pauses(about_trace(old), !has_pauses(old));
 	if (old->is_filtered != new->is_filtered)
-		profile__notef(
-			old, "Only the %s recording was filtered, so a change may be the filter's.",
-			old->is_filtered ? "old" : "new");
+		diagnose_diff_one_filtered(about_trace(old), old->is_filtered);
 }
 
 static double cores_of(const struct profile *profile)
