@@ -4,6 +4,7 @@ import { TypeCard, classCard, keeperCard } from "./census_tables.js";
 import { hint, html, warning } from "./dom.js";
 import { tile } from "./figures.js";
 import { PageMap } from "./page_map.js";
+import { notesOf } from "./scope.js";
 import {
   formatCount, formatDuration, formatPercent, formatSize, isKnown, maxOf, plural, sumOf,
 } from "./units.js";
@@ -39,7 +40,7 @@ export class CensusView {
     const { census, pages } = process;
     const caveats = [
       ...words.censusCaveats[recording.processes.indexOf(process)],
-      ...recording.notes,
+      ...notesOf(recording, [process]),
       ...words.losses,
     ];
     const hasSeries = census.series && census.series.time_ns.length > 1;

@@ -38,6 +38,14 @@ export function heapsOf(process) {
   return process.allocations.filter((heap) => heap.bytes !== 0 || heap.objects || heap.samples);
 }
 
+// Their own and the general ones, each once.
+export function notesOf(recording, processes) {
+  if (processes.length === recording.processes.length) return recording.notes;
+  const pids = new Set([null, ...processes.map((process) => process.pid || 0)]);
+  const theirs = recording.diagnostics.filter(({ pid }) => pids.has(pid));
+  return [...new Set(theirs.map(({ text }) => text))];
+}
+
 export function liveCertainty(live) {
   return live.bytes_error > 0 ? ESTIMATED : COUNTED;
 }

@@ -2,7 +2,7 @@
 import { card, hint, html, percentWidth, warning } from "./dom.js";
 import { figureTiles } from "./figures.js";
 import { METRICS, Tally, weigh } from "./metrics.js";
-import { liveCertainty } from "./scope.js";
+import { liveCertainty, notesOf } from "./scope.js";
 import { describeAmount, describeShare } from "./share.js";
 import { ESTIMATED, SHARES_ONLY, formatDuration, formatSize, isKnown, sumOf } from "./units.js";
 
@@ -52,11 +52,11 @@ function leakVerdicts({ recording, words, processes }, leaking) {
 }
 
 function caveatsOf(scope) {
-  const { recording, words, heaps, lives } = scope;
+  const { recording, words, processes, heaps, lives } = scope;
   const givenUp = lives.map((live) => live.given_up_ns).find(isKnown);
   const unfollowed = sumOf(lives, (live) => live.unfollowed_bytes);
   return [
-    ...recording.notes,
+    ...notesOf(recording, processes),
     heaps.some((heap) => heap.estimated) &&
       `Figures marked ≈ are estimates. ${words.exactFigures}`,
     lives.some((live) => liveCertainty(live) === ESTIMATED) &&
