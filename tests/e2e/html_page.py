@@ -1,5 +1,9 @@
 """The HTML report of a recording, open in the browser."""
 
+import base64
+import gzip
+import json
+
 from harness.browser import open_report
 from made_up import shown
 
@@ -28,6 +32,9 @@ class Page:
 
     def text(self, selector):
         return "\n".join(self.texts(selector))
+
+    def digest(self):
+        return json.loads(gzip.decompress(base64.b64decode(self.text("#digest"))))
 
     def share(self, name):
         return self.find("#flame > div", name).rect["width"] / self.find("#flame").rect["width"]

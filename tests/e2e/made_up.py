@@ -77,6 +77,14 @@ class Recording:
         self.fields["processes"].append(process)
         return self
 
+    def add_heap(self, runtime, counts, interval=1 << 20):
+        """Gives the last process another heap. `counts` maps stacks to samples."""
+        heap = {"runtime": runtime, "method": "every-call", "estimated": False}
+        sizes = {stack: n * interval for stack, n in counts.items()}
+        heap.update(bytes=sum(sizes.values()), sites=self.sites(sizes, "bytes", "objects"))
+        self.fields["processes"][-1]["allocations"].append(share_out(heap, counts, interval))
+        return self
+
     @property
     def heap(self):
         return self.fields["processes"][-1]["allocations"][0]
@@ -116,17 +124,23 @@ def typical(**heap_fields):
     return Recording().process("app", allocated, paused, **heap_fields)
 
 
-def sampled(counts, interval=1 << 20, **heap_fields):
-    """`counts` maps stacks to samples, each of which stands for `interval` bytes of small blocks."""
-    recording = Recording()
-    recording.process("app", {stack: n * interval for stack, n in counts.items()}, **heap_fields)
+def share_out(heap, counts, interval):
+    """Each sample stands for `interval` bytes of small blocks."""
     samples = [*counts.values()]
-    recording.heap.update(samples=sum(samples), objects=sum(samples) * interval // 16)
-    recording.heap["sites"].update(
+    heap.update(samples=sum(samples), objects=sum(samples) * interval // 16)
+    heap["sites"].update(
         samples=samples,
         objects=[n * interval / 16 for n in samples],
         variance=[n * interval * (interval - 16) for n in samples],
     )
+    return heap
+
+
+def sampled(counts, interval=1 << 20, **heap_fields):
+    """`counts` maps stacks to samples."""
+    recording = Recording()
+    recording.process("app", {stack: n * interval for stack, n in counts.items()}, **heap_fields)
+    share_out(recording.heap, counts, interval)
     return recording
 
 

@@ -351,7 +351,7 @@ static void say_caveats(const struct outputs *outputs, const struct profile *pro
 			"Folded stacks do not mark which changes are noise; the table and the SVG do.");
 	vec_for_each(caveat, &caveats)
 		say("%s", caveat->text);
-	vec_free(&caveats);
+	sentences__clear(&caveats);
 }
 
 int outputs__finish(struct outputs *outputs, const struct profile *profile, bool rescue)

@@ -1,8 +1,6 @@
 #include "digest/caveats.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "profile/censuses.h"
 #include "profile/live.h"
@@ -14,6 +12,7 @@
 #define OVER_BUDGET 1.25
 /* Of the whole cost, as in a short trace. */
 #define NOTABLE_START 0.25
+#define HEAPS_DESCRIBED 3
 #define ONLY_A_CENSUS "This is a census, which knows only live bytes and live objects."
 
 static const struct {
@@ -50,54 +49,45 @@ static const struct {
 _Static_assert(ARRAY_SIZE(loss_words) == sizeof(struct losses) / sizeof(uint64_t),
 	       "each loss needs its words");
 
-void sentences__add(sentences *list, const char *format, ...)
-{
-	va_list args;
-
-	vec_push(list, (struct sentence){ 0 });
-	va_start(args, format);
-	vsnprintf(vec_last(list)->text, sizeof(struct sentence), format, args);
-	va_end(args);
-}
-
 void caveats__counted_losses(const struct profile *profile, sentences *list)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(loss_words); i++) {
 		uint64_t count = *counter_at(&profile->lost, loss_words[i].offset);
 
 		if (count)
-			sentences__add(list, "%s %s %s.", format_count(count).text,
-				       count == 1 ? loss_words[i].one : loss_words[i].many,
-				       loss_words[i].consequence);
+			sentences__warn(list, "%s %s %s.", format_count(count).text,
+					count == 1 ? loss_words[i].one : loss_words[i].many,
+					loss_words[i].consequence);
 	}
 }
 
-void caveats__losses(const struct profile *profile, sentences *list)
-{
-	caveats__gaps(profile, list);
-	caveats__counted_losses(profile, list);
-}
-
-void caveats__notes(const struct profile *profile, struct process_profile *const *processes,
+void caveats__notes(const struct profile *profile, const struct process_profile *const *processes,
 		    size_t count, sentences *list)
 {
 	diagnostic_refs shown = { 0 };
-	size_t others = diagnostics__select(profile, processes, count, &shown);
+	size_t others = diagnostics__select(profile, (struct process_profile *const *)processes,
+					    count, &shown);
 
 	vec_for_each(diagnostic, &shown)
-		sentences__add(list, "%s", (*diagnostic)->text);
+		sentences__warn(list, "%s", (*diagnostic)->text);
 	if (others)
-		sentences__add(
+		sentences__warn(
 			list,
 			"The recording has %s more like these; `gctrace report --pid` shows those of one process.",
 			format_count(others).text);
 	vec_free(&shown);
 }
 
+static void describe_losses(const struct profile *profile, sentences *list)
+{
+	caveats__gaps(profile, list);
+	caveats__counted_losses(profile, list);
+}
+
 void caveats__all(const struct profile *profile, sentences *list)
 {
 	caveats__notes(profile, NULL, 0, list);
-	caveats__losses(profile, list);
+	describe_losses(profile, list);
 }
 
 static bool has_unseen_pauses(const struct profile *profile)
@@ -109,20 +99,21 @@ static bool has_unseen_pauses(const struct profile *profile)
 	return false;
 }
 
-bool caveats__nothing_lost(const struct profile *profile)
+static bool nothing_lost(const struct profile *profile)
 {
 	sentences losses = { 0 };
 	bool none;
 
-	caveats__losses(profile, &losses);
+	describe_losses(profile, &losses);
 	caveats__live(profile, &losses);
 	none = !losses.count;
-	vec_free(&losses);
+	sentences__clear(&losses);
 	return none && !profile->is_filtered && !has_unseen_pauses(profile) &&
 	       profile->processes.count;
 }
 
-struct sentence caveats__overhead(const struct profile *profile)
+/* Returns whether the cost is known. */
+static bool describe_overhead(const struct profile *profile, sentences *list)
 {
 	const struct overhead *overhead = &profile->overhead;
 	double probes = (double)overhead->alloc_probe_ns + (double)overhead->pause_probe_ns;
@@ -131,53 +122,76 @@ struct sentence caveats__overhead(const struct profile *profile)
 	double duration = (double)profile->duration_ns;
 	bool idle = untraced < NEARLY_IDLE * duration;
 	double base = idle ? duration : untraced;
-	struct sentence sentence = { 0 };
-	char pauses[80] = "", budget[80] = "", start[160] = "";
 
 	if (!cost || base <= 0)
-		return sentence;
+		return false;
+	sentences__add(list, "Overhead about %s%s",
+		       format_percent(round_to_digits(cost / base, 2)).text,
+		       idle ? " of one core" : "");
 	if (overhead->pause_probe_ns)
-		snprintf(pauses, sizeof(pauses), " (%s for timing pauses)",
-			 format_percent((double)overhead->pause_probe_ns / base).text);
+		sentences__extend(list, " (%s for timing pauses)",
+				  format_percent((double)overhead->pause_probe_ns / base).text);
 	if (overhead->budget_ns &&
 	    cost - (double)overhead->pause_probe_ns > OVER_BUDGET * (double)overhead->budget_ns)
-		snprintf(budget, sizeof(budget), ", over the budget of %s",
-			 format_percent(round_to_digits((double)overhead->budget_ns / base, 2))
-				 .text);
+		sentences__extend(
+			list, ", over the budget of %s",
+			format_percent(round_to_digits((double)overhead->budget_ns / base, 2))
+				.text);
 	if ((double)overhead->start_ns > NOTABLE_START * cost)
-		snprintf(start, sizeof(start), "; of its %s of CPU time, gctrace took %s to start",
-			 format_duration(cost).text,
-			 format_duration((double)overhead->start_ns).text);
-	snprintf(sentence.text, sizeof(sentence.text), "Overhead about %s%s%s%s%s.",
-		 format_percent(round_to_digits(cost / base, 2)).text, idle ? " of one core" : "",
-		 pauses, budget, start);
-	return sentence;
+		sentences__extend(list, "; of its %s of CPU time, gctrace took %s to start",
+				  format_duration(cost).text,
+				  format_duration((double)overhead->start_ns).text);
+	sentences__extend(list, ".");
+	return true;
 }
 
-const char *caveats__advice(const struct profile *profile)
+/* How to get exact figures, if the budget is what kept them from being so. */
+static void advise(const struct profile *profile, sentences *list)
 {
+	bool is_budgeted = false;
+
 	vec_for_each(process, &profile->processes) {
-		vec_for_each(entry, &(*process)->heaps) {
-			const struct heap_profile *heap = *entry;
-
-			if ((heap->estimated || isnan(heap->bytes)) &&
-			    (heap->method == METHOD_BURST || heap->windows))
-				return "Estimates keep the overhead low. For exact totals, trace with --budget none, which slows the process.";
-		}
+		vec_for_each(heap, &(*process)->heaps)
+			is_budgeted |= ((*heap)->estimated || isnan((*heap)->bytes)) &&
+				       ((*heap)->method == METHOD_BURST || (*heap)->windows);
 	}
-	return "";
+	if (is_budgeted)
+		sentences__add(
+			list,
+			"Estimates keep the overhead low. For exact totals, trace with --budget none, which slows the process.");
 }
 
-static void describe_estimates(const struct metric_info *info, const source_list *sources,
-			       sentences *list)
+void caveats__closing(const struct profile *profile, bool has_ranges, sentences *list)
 {
-	double total = 0, below = 0, above = 0;
-	bool is_unknown = false;
+	bool is_whole = !profile__is_census(profile) && nothing_lost(profile);
 
-	vec_for_each(source, sources) {
+	if (profile->recordings > 1)
+		sentences__add(list, "Merged from %s recordings.",
+			       format_count(profile->recordings).text);
+	if (has_ranges)
+		sentences__add(list, RANGES_LEGEND);
+	advise(profile, list);
+	if (profile->timeline.dropped && !profile->is_filtered)
+		sentences__add(
+			list,
+			"The timeline keeps the latest and longest %s pauses. The other %s are in every figure above.",
+			format_count(timeline__count(&profile->timeline)).text,
+			format_count(profile->timeline.dropped).text);
+	if (describe_overhead(profile, list))
+		sentences__extend(list, "%s", is_whole ? " Nothing lost." : "");
+	else if (is_whole)
+		sentences__add(list, "Nothing lost.");
+	describe_losses(profile, list);
+}
+
+static void describe_estimates(const struct view *view, const char *lead, sentences *list)
+{
+	const struct metric_info *info = metric__info(view->metric);
+	double total = 0, below = 0, above = 0;
+
+	vec_for_each(source, &view->sources) {
 		double value;
 
-		is_unknown |= source->certainty == CERTAINTY_SHARES_ONLY;
 		if (source->certainty != CERTAINTY_ESTIMATED)
 			continue;
 		value = source__total(source, info->unit);
@@ -189,52 +203,59 @@ static void describe_estimates(const struct metric_info *info, const source_list
 				       : above + value * source->above;
 	}
 	if (total > 0 && isinf(above))
-		sentences__add(list, "The estimated total may be far too low.");
+		sentences__warn(list, "%sThe estimated total may be far too low.", lead);
 	else if (total > 0 && fabs(above - below) < 0.1 * above && above < 0.5 * total)
-		sentences__add(list, "The estimated total is within %s, 19 times in 20.",
-			       format_percent(round_to_digits(fmax(above, below) / total, 2)).text);
+		sentences__warn(
+			list, "%sThe estimated total is within %s, 19 times in 20.", lead,
+			format_percent(round_to_digits(fmax(above, below) / total, 2)).text);
 	else if (total > 0 && above + below > 0)
-		sentences__add(list, "The true total is likely %s of the estimated one.",
-			       format_percent_range(1 - below / total, 1 + above / total).text);
-	if (is_unknown)
-		sentences__add(
+		sentences__warn(list, "%sThe true total is likely %s of the estimated one.", lead,
+				format_percent_range(1 - below / total, 1 + above / total).text);
+	if (view->certainty == CERTAINTY_SHARES_ONLY)
+		sentences__warn(
 			list,
-			"What is marked \"shares only\" has no known total: compare its stacks only within one heap of one process.");
+			"%sWhat is marked \"shares only\" has no known total: compare its stacks only within one heap of one process.",
+			lead);
+}
+
+void caveats__view(const struct view *view, const char *lead, sentences *list)
+{
+	const struct metric_info *info = metric__info(view->metric);
+	struct site_sum whole = view->whole;
+	struct site_sum half = { .sampled = whole.sampled / 2, .variance = whole.variance / 2 };
+	struct figure range;
+
+	describe_estimates(view, lead, list);
+	whole.unattributed = 0;
+	range = share__format_range(site_sum__likely_share(&half, &whole));
+	if (*range.text)
+		sentences__warn(list, "%s%s are shared out by %s: a share of 50%% may truly be %s.",
+				lead,
+				info->unit == UNIT_NANOSECONDS ? "Pauses"
+				: info->unit == UNIT_OBJECTS   ? "Objects"
+				: info->is_level	       ? "Live bytes"
+							       : "Bytes",
+				format_plural(whole.samples, "sample").text, range.text);
 }
 
 void caveats__sampling(const struct profile *profile, enum metric metric, sentences *list)
 {
-	const struct metric_info *info = metric__info(metric);
-	source_list sources = { 0 };
-	struct site_sum whole = { 0 }, half;
-	struct range share;
-	size_t before = list->count;
+	view_list views = profile__views(profile, metric);
+	bool add_up = views__add_up(&views);
 
-	vec_for_each(process, &profile->processes)
-		info->find_sources(*process, info->unit, &sources);
-	if (info->is_level)
+	if (metric__info(metric)->is_level)
 		caveats__live(profile, list);
-	describe_estimates(info, &sources, list);
-	if (list->count > before && !info->is_level && *caveats__advice(profile))
-		sentences__add(list, "%s", caveats__advice(profile));
-	vec_for_each(source, &sources) {
-		struct site_sum part = site_iter__sum(source->sites, info->unit == UNIT_OBJECTS);
+	for (size_t i = 0; i < MIN(views.count, add_up ? 1 : HEAPS_DESCRIBED); i++) {
+		const struct view *view = &views.items[i];
+		char *lead = concat(profile__text(profile, view->sources.items->runtime),
+				    " heap: ", NULL);
 
-		site_sum__add(&whole, &part);
+		caveats__view(view, add_up ? "" : lead, list);
+		free(lead);
 	}
-	vec_free(&sources);
-	whole.unattributed = 0;
-	half = (struct site_sum){ .sampled = whole.sampled / 2, .variance = whole.variance / 2 };
-	share = site_sum__likely_share(&half, &whole);
-	if (share_is_unsure(share))
-		sentences__add(list,
-			       "%s are shared out by %s sample%s: a share of 50%% may truly be %s.",
-			       info->unit == UNIT_NANOSECONDS ? "Pauses"
-			       : info->unit == UNIT_OBJECTS   ? "Objects"
-			       : info->is_level		      ? "Live bytes"
-							      : "Bytes",
-			       format_count(whole.samples).text, whole.samples == 1 ? "" : "s",
-			       format_percent_range(share.low, share.high).text);
+	if (metric <= METRIC_ALLOC_OBJECTS)
+		advise(profile, list);
+	views__clear(&views);
 }
 
 /* Whether something is known to have gone unseen, so that seeing nothing proves nothing. */
@@ -310,7 +331,7 @@ const char *caveats__why_no_pauses(const struct profile *profile)
 
 const char *caveats__why_nothing_live(const struct profile *profile)
 {
-	bool followed = false, is_sure = caveats__nothing_lost(profile);
+	bool followed = false, is_sure = nothing_lost(profile);
 
 	if (profile__count_censuses(profile))
 		return "The census has no objects.";

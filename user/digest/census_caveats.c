@@ -1,18 +1,10 @@
 /* What a census could not read, name or tell apart. */
-#include <stdio.h>
-
 #include "digest/caveats.h"
 #include "digest/diff/comparison.h"
 #include "profile/censuses.h"
 
 #define CAVEATS_MAX 12
 #define NOTABLE_GAP 0.05
-
-#define ADD_SENTENCE(list, ...)                                                                    \
-	do {                                                                                       \
-		vec_push(list, (struct sentence){ 0 });                                            \
-		snprintf(vec_last(list)->text, sizeof(struct sentence), __VA_ARGS__);              \
-	} while (0)
 
 static void add_unreadable(const struct census_totals *totals, sentences *caveats)
 {
@@ -21,10 +13,10 @@ static void add_unreadable(const struct census_totals *totals, sentences *caveat
 
 	if (!parts && !bytes)
 		return;
-	ADD_SENTENCE(caveats,
-		     "%s part%s of the heap%s%s could not be read: the figures are too low.",
-		     parts ? format_count(parts).text : "Some", parts == 1 ? "" : "s",
-		     bytes ? " with at least " : "", bytes ? format_size((double)bytes).text : "");
+	sentences__warn(
+		caveats, "%s part%s of the heap%s%s could not be read: the figures are too low.",
+		parts ? format_count(parts).text : "Some", parts == 1 ? "" : "s",
+		bytes ? " with at least " : "", bytes ? format_size((double)bytes).text : "");
 }
 
 static void add_unseen(const struct profile *profile, const struct census *census,
@@ -33,10 +25,10 @@ static void add_unseen(const struct profile *profile, const struct census *censu
 	double unseen = census->runtime_bytes - (double)census->totals.bytes;
 
 	if (unseen > census->runtime_bytes * NOTABLE_GAP)
-		ADD_SENTENCE(caveats, "The runtime itself counts %s, so %s is left out%s%s.",
-			     format_size(census->runtime_bytes).text, format_size(unseen).text,
-			     census->uncounted ? ": " : "",
-			     profile__text(profile, census->uncounted));
+		sentences__warn(caveats, "The runtime itself counts %s, so %s is left out%s%s.",
+				format_size(census->runtime_bytes).text, format_size(unseen).text,
+				census->uncounted ? ": " : "",
+				profile__text(profile, census->uncounted));
 }
 
 static void add_dead(const struct profile *profile, const struct census *census, sentences *caveats)
@@ -48,7 +40,7 @@ static void add_dead(const struct profile *profile, const struct census *census,
 			dead += (double)type->bytes;
 	}
 	if (dead > all * NOTABLE_GAP)
-		ADD_SENTENCE(
+		sentences__warn(
 			caveats,
 			"Only %s is reachable. The runtime also counts as live %s that is dead, but that live objects keep from being freed.",
 			format_size(MAX(all - dead, 0)).text, format_size(dead).text);
@@ -59,7 +51,7 @@ void caveats__census(const struct profile *profile, const struct census *census,
 	uint64_t unlisted = census->totals.bytes;
 
 	if (census->includes_garbage)
-		ADD_SENTENCE(
+		sentences__warn(
 			caveats,
 			"Garbage is included: this census did not wait for a collection, so dead objects count too, and the room that they waste is not counted as fragmentation.");
 	add_unreadable(&census->totals, caveats);
@@ -71,16 +63,15 @@ void caveats__census(const struct profile *profile, const struct census *census,
 
 		unlisted -= MIN(unlisted, type->bytes);
 		if (is_unnamed || !strcmp(name, CENSUS_OVERFLOW_TYPE))
-			ADD_SENTENCE(caveats, "Under %s are %s in %s object%s, %s.", name,
-				     format_size((double)type->bytes).text,
-				     format_count(type->objects).text,
-				     type->objects == 1 ? "" : "s",
-				     is_unnamed ? "whose types could not be named"
-						: "whose types did not fit in the table");
+			sentences__warn(caveats, "Under %s are %s in %s, %s.", name,
+					format_size((double)type->bytes).text,
+					format_plural(type->objects, "object").text,
+					is_unnamed ? "whose types could not be named"
+						   : "whose types did not fit in the table");
 	}
 	if (unlisted)
-		ADD_SENTENCE(caveats, "The recording lists no type for %s.",
-			     format_size((double)unlisted).text);
+		sentences__warn(caveats, "The recording lists no type for %s.",
+				format_size((double)unlisted).text);
 }
 
 /* Empty where there is only one. */
@@ -88,14 +79,12 @@ static struct figure which_census(const struct profile *profile,
 				  const struct comparison *comparison, size_t place)
 {
 	const struct process_profile *process = profile->processes.items[place];
-	struct figure which = { "" };
 
 	if (comparison)
-		snprintf(which.text, sizeof(which.text),
-			 "%s: ", comparison__side(comparison, place) == OLD ? "old" : "new");
-	else if (profile->processes.count > 1)
-		snprintf(which.text, sizeof(which.text), "pid %d: ", process->pid);
-	return which;
+		return format_figure(comparison__side(comparison, place) == OLD ? "old: "
+										: "new: ");
+	return profile->processes.count > 1 ? format_figure("pid %d: ", process->pid)
+					    : (struct figure){ "" };
 }
 
 void caveats__censuses(const struct profile *profile, const struct comparison *comparison,
@@ -112,13 +101,13 @@ void caveats__censuses(const struct profile *profile, const struct comparison *c
 			caveats__census(profile, census, &own);
 		vec_for_each(caveat, &own) {
 			if (count++ < CAVEATS_MAX)
-				ADD_SENTENCE(caveats, "%s%.200s",
-					     which_census(profile, comparison, i).text,
-					     caveat->text);
+				sentences__warn(caveats, "%s%s",
+						which_census(profile, comparison, i).text,
+						caveat->text);
 		}
-		vec_free(&own);
+		sentences__clear(&own);
 	}
 	if (count > CAVEATS_MAX)
-		ADD_SENTENCE(caveats, "And %s more such warnings, which the HTML report shows.",
-			     format_count(count - CAVEATS_MAX).text);
+		sentences__warn(caveats, "And %s more such warnings, which the HTML report shows.",
+				format_count(count - CAVEATS_MAX).text);
 }

@@ -50,27 +50,27 @@ static void describe(const struct profile *profile, const struct gaps *gaps, sen
 	double unattributed = gaps->unsampled + gaps->lost;
 
 	if (gaps->leaves_out)
-		sentences__add(list, "Figures for the %s %s leave out %s.", name, noun,
-			       profile__text(profile, gaps->leaves_out));
+		sentences__warn(list, "Figures for the %s %s leave out %s.", name, noun,
+				profile__text(profile, gaps->leaves_out));
 	if (gaps->is_unknown && gaps->floor > 0)
-		sentences__add(
+		sentences__warn(
 			list, "Too little of the %s %s was seen for a total, which is at least %s.",
 			name, noun, format_rough_size(gaps->floor).text);
 	else if (gaps->is_unknown)
-		sentences__add(list, "Too little of the %s %s was seen for a total.", name, noun);
+		sentences__warn(list, "Too little of the %s %s was seen for a total.", name, noun);
 	if (gaps->watched_ns < FULL_COVERAGE * gaps->traced_ns)
-		sentences__add(
+		sentences__warn(
 			list,
 			"The %s %s was watched for %s of the time, and has stacks only from then.",
 			name, noun, format_percent(gaps->watched_ns / gaps->traced_ns).text);
 	else if (gaps->had_bursts && !gaps->traced_ns)
-		sentences__add(list, "The %s %s was watched only in bursts.", name, noun);
+		sentences__warn(list, "The %s %s was watched only in bursts.", name, noun);
 	if (unattributed >= 0.5)
-		sentences__add(list, "%s of the bytes of the %s %s have no stack: see %s%s%s.",
-			       format_percent(unattributed / gaps->bytes).text, name, noun,
-			       gaps->unsampled ? "[not sampled]" : "",
-			       gaps->unsampled && gaps->lost ? " and " : "",
-			       gaps->lost ? "[lost samples]" : "");
+		sentences__warn(list, "%s of the bytes of the %s %s have no stack: see %s%s%s.",
+				format_percent(unattributed / gaps->bytes).text, name, noun,
+				gaps->unsampled ? "[not sampled]" : "",
+				gaps->unsampled && gaps->lost ? " and " : "",
+				gaps->lost ? "[lost samples]" : "");
 }
 
 void caveats__heap(const struct profile *profile, const struct process_profile *process,
@@ -102,13 +102,13 @@ void caveats__live(const struct profile *profile, sentences *list)
 		}
 	}
 	if (has_stopped)
-		sentences__add(list, "Following had to stop early: live figures are as of then.");
+		sentences__warn(list, "Following had to stop early: live figures are as of then.");
 	if (unfollowed > 0)
-		sentences__add(list,
-			       "Live figures leave out blocks of %s that could not be followed.",
-			       format_rough_size(unfollowed).text);
+		sentences__warn(list,
+				"Live figures leave out blocks of %s that could not be followed.",
+				format_rough_size(unfollowed).text);
 	if (is_followed && other_heap)
-		sentences__add(
+		sentences__warn(
 			list,
 			"Live figures leave out heaps that were not followed, such as the %s heap.",
 			profile__text(profile, other_heap));

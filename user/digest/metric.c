@@ -6,7 +6,6 @@
 
 #include "digest/caveats.h"
 #include "profile/censuses.h"
-#include "profile/live.h"
 
 static void bound(struct source *source, struct range total)
 {
@@ -50,58 +49,72 @@ double source__total(const struct source *source, enum unit unit)
 	return site_sum__value(&all);
 }
 
-static void find_allocations(const struct process_profile *process, enum unit unit,
+static void find_allocations(const struct metric_info *info, const struct process_profile *process,
 			     source_list *sources)
 {
-	vec_for_each(heap, &process->heaps)
-		vec_push(sources, source_of(process, *heap, unit));
-}
-
-static struct source live_source(const struct process_profile *process,
-				 const struct heap_profile *heap, enum unit unit)
-{
-	const struct live_profile *live = heap->live;
-	double error = 2 * live->bytes_error;
-	struct source source = { process, heap->runtime,
-				 error > 0 ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED,
-				 .sites = site_table__sites(&live->tables[LIVE_NOW]) };
-	struct site_sum all = site_iter__sum(source.sites, true);
-
-	bound(&source,
-	      unit == UNIT_OBJECTS
-		      ? sum_range(all.sampled, all.variance, all.heaviest, LIKELY_ERRORS)
-		      : (struct range){ live->bytes, live->bytes - error, live->bytes + error });
-	return source;
-}
-
-static void find_live(const struct process_profile *process, enum unit unit, source_list *sources)
-{
-	const struct census *census = process_profile__current_census(process);
-
-	if (census)
-		vec_push(sources,
-			 (struct source){ process, census->runtime, CERTAINTY_COUNTED,
-					  site_table__sites(&census->sites), .is_census = true });
-	vec_for_each(heap, &process->heaps) {
-		if ((*heap)->live)
-			vec_push(sources, live_source(process, *heap, unit));
+	for (size_t i = 0; i < process->heaps.count; i++) {
+		vec_push(sources, source_of(process, process->heaps.items[i], info->unit));
+		vec_last(sources)->place = i;
 	}
 }
 
-static void find_faults(const struct process_profile *process, enum unit unit, source_list *sources)
+static struct source live_source(const struct metric_info *info,
+				 const struct process_profile *process, size_t place)
 {
-	if (process->faults)
-		vec_push(sources, source_of(process, &process->faults->touched, unit));
+	const struct heap_profile *heap = process->heaps.items[place];
+	const struct live_profile *live = heap->live;
+	double error = 2 * live->bytes_error;
+	/* A rate of growth is fitted, so it is an estimate even where every block was seen. */
+	bool is_estimate = error > 0 || info->live_table == LIVE_GROWTH;
+	struct source source = { process, heap->runtime,
+				 is_estimate ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED,
+				 site_table__sites(&live->tables[info->live_table]),
+				 .place = place };
+
+	if (info->unit == UNIT_OBJECTS) {
+		struct site_sum all = site_iter__sum(source.sites, true);
+
+		bound(&source, sum_range(all.sampled, all.variance, all.heaviest, LIKELY_ERRORS));
+	} else if (info->live_table == LIVE_NOW) {
+		bound(&source,
+		      (struct range){ live->bytes, live->bytes - error, live->bytes + error });
+	}
+	return source;
 }
 
-static void find_pauses(const struct process_profile *process,
-			enum unit unit __attribute__((unused)), source_list *sources)
+static void find_live(const struct metric_info *info, const struct process_profile *process,
+		      source_list *sources)
 {
+	const struct census *census = process_profile__current_census(process);
+
+	if (census && info->live_table == LIVE_NOW)
+		vec_push(sources,
+			 (struct source){ process, census->runtime, CERTAINTY_COUNTED,
+					  site_table__sites(&census->sites), .is_census = true });
+	for (size_t i = 0; i < process->heaps.count; i++) {
+		if (process->heaps.items[i]->live)
+			vec_push(sources, live_source(info, process, i));
+	}
+}
+
+static void find_faults(const struct metric_info *info, const struct process_profile *process,
+			source_list *sources)
+{
+	if (process->faults)
+		vec_push(sources, source_of(process, &process->faults->touched, info->unit));
+}
+
+static void find_pauses(const struct metric_info *info __attribute__((unused)),
+			const struct process_profile *process, source_list *sources)
+{
+	size_t place = 0;
+
 	vec_for_each(kind, &process->pauses) {
 		if ((*kind)->is_gc)
 			vec_push(sources,
 				 (struct source){ process, (*kind)->runtime, CERTAINTY_COUNTED,
-						  .sites = pause_profile__sites(*kind) });
+						  pause_profile__sites(*kind),
+						  .kind = (*kind)->kind, .place = place++ });
 	}
 }
 
@@ -126,11 +139,21 @@ static const struct metric_info metrics[] = {
 				  caveats__why_nothing_live,
 				  { "inuse_objects", "inuse_space" },
 				  .is_level = true },
-	[METRIC_FAULT_BYTES] = { "fault-bytes", "New memory", UNIT_BYTES, find_faults,
+	[METRIC_FAULT_BYTES] = { "fault-bytes",
+				 "New memory",
+				 UNIT_BYTES,
+				 find_faults,
 				 caveats__why_no_faults,
-				 .pprof_types = { "fault_pages", "fault_space" } },
+				 { "fault_pages", "fault_space" },
+				 .leaf_is_site = true },
 	[METRIC_PAUSE_TIME] = { "pause-time", "GC pause time", UNIT_NANOSECONDS, find_pauses,
 				caveats__why_no_pauses, .pprof_types = { "pauses", "pause_time" } },
+	[METRIC_PEAK_BYTES] = { "peak-bytes", "Live bytes at the peak", UNIT_BYTES, find_live,
+				.is_level = true, .live_table = LIVE_AT_PEAK },
+	[METRIC_GROWTH] = { "growth", "Growth of suspected leaks", UNIT_BYTES, find_live,
+			    .live_table = LIVE_GROWTH },
+	[METRIC_CHURN] = { "churn", "Bytes freed within 10 ms", UNIT_BYTES, find_live,
+			   .live_table = LIVE_CHURN },
 };
 
 const struct metric_info *metric__info(enum metric metric)
@@ -138,16 +161,43 @@ const struct metric_info *metric__info(enum metric metric)
 	return &metrics[metric ?: METRIC_ALLOC_BYTES];
 }
 
+void metric__find_sources(enum metric metric, const struct process_profile *process,
+			  source_list *sources)
+{
+	metric__info(metric)->find_sources(metric__info(metric), process, sources);
+}
+
 enum metric metric__choose(enum metric asked, const struct profile *profile)
 {
 	return asked == METRIC_DEFAULT && profile__is_census(profile) ? METRIC_LIVE_BYTES : asked;
+}
+
+enum metric metric__most_telling(const struct profile *profile)
+{
+	bool allocated = false, paused = false, touched = false;
+
+	vec_for_each(process, &profile->processes) {
+		vec_for_each(heap, &(*process)->heaps) {
+			if ((*heap)->live && (*heap)->live->bytes > 0 &&
+			    !(*heap)->live->given_up_ns)
+				return METRIC_LIVE_BYTES;
+			allocated |= (*heap)->bytes > 0 || (*heap)->samples;
+		}
+		paused |= (*process)->stopped_ns > 0;
+		touched |= (*process)->faults && (*process)->faults->touched.bytes > 0;
+	}
+	if (allocated)
+		return METRIC_ALLOC_BYTES;
+	if (touched)
+		return METRIC_FAULT_BYTES;
+	return paused ? METRIC_PAUSE_TIME : METRIC_ALLOC_BYTES;
 }
 
 int parse_metric(const char *text, enum metric *metric, struct error *error)
 {
 	char names[128] = "";
 
-	for (size_t i = METRIC_ALLOC_BYTES; i < ARRAY_SIZE(metrics); i++) {
+	for (size_t i = METRIC_ALLOC_BYTES; i <= METRIC_PAUSE_TIME; i++) {
 		if (!strcmp(text, metrics[i].name)) {
 			*metric = (enum metric)i;
 			return 0;

@@ -1,11 +1,9 @@
 #include "profile/live_verdict.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "profile/sites.h"
 #include "util/clock.h"
-#include "util/units.h"
 
 #define MIN_TRACE_NS NS_PER_S
 #define NOTABLE_LATE_GROWTH (256 << 10)
@@ -14,36 +12,24 @@
 #define ALLOCATOR_SLACK 2
 #define BLOCK_OVERHEAD 1.25
 
-static const struct {
-	const char *name;
-	const char *reason;
-} verdicts[LIVE_VERDICT_COUNT] = {
-	[LIVE_UNJUDGED] = { "unjudged" },
-	[LIVE_LEAKS] = { "leaks" },
-	[LIVE_STOPPED] = { "stopped", "following its blocks had to stop" },
-	[LIVE_GAPS] = { "gaps", "some of its blocks or frees were not seen" },
-	[LIVE_TURNOVER] = { "turnover",
-			    "live bytes rose, but the process's memory did so far less, so they may only replace older blocks, whose frees cannot be seen. A longer trace tells" },
-	[LIVE_MEMORY_GROWS] = { "memory-grows" },
-	[LIVE_NEIGHBOUR] = { "other-heap",
-			     "none was found there, but the process also allocates on another heap" },
-	[LIVE_TOO_SHORT] = { "too-short", "the trace was too short to tell" },
-	[LIVE_UNSURE] = { "unsure",
-			  "some live bytes rose, but not steadily enough to name a stack. A longer trace tells" },
-	[LIVE_TOO_THIN] = { "too-few-samples",
-			    "there were too few samples to tell. Trace for longer, or with a smaller interval" },
-	[LIVE_CLEAR] = { "clear" },
+static const char *const names[LIVE_VERDICT_COUNT] = {
+	[LIVE_UNJUDGED] = "unjudged",	 [LIVE_LEAKS] = "leaks",
+	[LIVE_STOPPED] = "stopped",	 [LIVE_GAPS] = "gaps",
+	[LIVE_TURNOVER] = "turnover",	 [LIVE_MEMORY_GROWS] = "memory-grows",
+	[LIVE_NEIGHBOUR] = "other-heap", [LIVE_TOO_SHORT] = "too-short",
+	[LIVE_UNSURE] = "unsure",	 [LIVE_TOO_THIN] = "too-few-samples",
+	[LIVE_CLEAR] = "clear",
 };
 
 const char *live_verdict_name(enum live_verdict verdict)
 {
-	return verdicts[verdict].name;
+	return names[verdict];
 }
 
 enum live_verdict live_verdict_from_name(const char *name)
 {
 	for (int verdict = 0; name && verdict < LIVE_VERDICT_COUNT; verdict++) {
-		if (!strcmp(verdicts[verdict].name, name))
+		if (!strcmp(names[verdict], name))
 			return verdict;
 	}
 	return LIVE_UNJUDGED;
@@ -134,67 +120,4 @@ void live_profile__absorb_verdict(struct live_profile *into, const struct live_p
 {
 	into->verdict = is_first ? from->verdict : MIN(into->verdict, from->verdict);
 	into->memory_growth += from->memory_growth;
-}
-
-/* " Not covered: A; B." */
-static void put_uncovered(const struct process_profile *process, const struct profile *profile,
-			  FILE *out)
-{
-	const char *before = " Not covered: ";
-
-	vec_for_each(entry, &process->heaps) {
-		const struct heap_profile *heap = *entry;
-
-		if (!heap->live)
-			fprintf(out, "%sthe %s heap", before,
-				profile__text(profile, heap->runtime));
-		else if (heap->leaves_out)
-			fprintf(out, "%s%s", before, profile__text(profile, heap->leaves_out));
-		else
-			continue;
-		before = "; ";
-	}
-	if (*before == ';')
-		fputc('.', out);
-}
-
-char *heap_profile__live_verdict(const struct heap_profile *heap,
-				 const struct process_profile *process,
-				 const struct profile *profile)
-{
-	const char *name = profile__text(profile, heap->runtime);
-	const struct live_profile *live = heap->live;
-	char *text = NULL;
-	size_t size;
-	FILE *out;
-
-	if (!live || live->verdict == LIVE_UNJUDGED ||
-	    (live->verdict == LIVE_LEAKS && !live->memory_growth))
-		return NULL;
-	out = open_memstream(&text, &size);
-	if (!out)
-		return NULL;
-	if (live->verdict == LIVE_CLEAR)
-		fprintf(out, "No stack's live bytes keep rising on the %s heap%s.", name,
-			live->bytes_error > 0
-				? ", as far as the samples show; a smaller interval finds slower leaks"
-				: "");
-	else if (live->verdict == LIVE_LEAKS)
-		fprintf(out,
-			"The process's memory grew by %s, far more than the suspects on the %s heap account for.",
-			format_rough_size(live->memory_growth).text, name);
-	else if (live->verdict == LIVE_MEMORY_GROWS)
-		fprintf(out,
-			"No verdict on leaks: the process's memory grew by %s, which no stack on the %s heap accounts for.",
-			format_rough_size(live->memory_growth).text, name);
-	else
-		fprintf(out, "No verdict on leaks on the %s heap: %s.", name,
-			verdicts[live->verdict].reason);
-	if (live->verdict > LIVE_LEAKS && live->verdict < LIVE_MEMORY_GROWS &&
-	    live->memory_growth > 0)
-		fprintf(out, " The process's memory grew by %s.",
-			format_rough_size(live->memory_growth).text);
-	put_uncovered(process, profile, out);
-	fclose(out);
-	return text;
 }

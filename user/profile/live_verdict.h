@@ -1,4 +1,7 @@
-/* Whether a heap is clear of leaks: decided once, from plain facts, and worded once. */
+/*
+ * Whether a heap is clear of leaks. That takes facts which only the tracer has, so it is settled
+ * while tracing, and recorded. digest/verdicts.c words it, and has all other verdicts.
+ */
 #pragma once
 
 #include "profile/live_ledger.h"
@@ -32,8 +35,3 @@ void live_profile__absorb_verdict(struct live_profile *into, const struct live_p
 const char *live_verdict_name(enum live_verdict verdict);
 /* LIVE_UNJUDGED for NULL, or a name that it does not know. */
 enum live_verdict live_verdict_from_name(const char *name);
-
-/* A sentence or two, which name the heap; NULL if there is nothing to say. The caller frees it. */
-char *heap_profile__live_verdict(const struct heap_profile *heap,
-				 const struct process_profile *process,
-				 const struct profile *profile);

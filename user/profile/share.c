@@ -3,8 +3,6 @@
  * few, the errors of the two sums are lopsided, and a sum with no sample still has one. So each sum
  * gets the limits of a gamma distribution, its upper one as if it had one more heavy sample, and
  * the distances to those limits take the place of the two standard errors.
- *
- * The HTML page filters by itself, and report/html/share.js does there what this file does.
  */
 #include "profile/share.h"
 
@@ -135,8 +133,10 @@ struct range site_sum__likely_share(const struct site_sum *part, const struct si
 	return part->sampled > 0 ? share : (struct range){ share.value, share.value, share.value };
 }
 
-bool share_is_unsure(struct range share)
+struct figure share__format_range(struct range share)
 {
-	return fmax(share.high - share.value, share.value - share.low) >
-	       fmin(NOTABLE_ERROR, NOTABLE_RELATIVE_ERROR * share.value);
+	if (fmax(share.high - share.value, share.value - share.low) >
+	    fmin(NOTABLE_ERROR, NOTABLE_RELATIVE_ERROR * share.value))
+		return format_percent_range(share.low, share.high);
+	return (struct figure){ "" };
 }

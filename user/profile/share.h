@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/sites.h"
+#include "util/units.h"
 
 /* A range of this many standard errors holds the truth 19 times in 20. */
 #define LIKELY_ERRORS 1.96
@@ -39,5 +40,5 @@ struct range site_sum__share(const struct site_sum *part, const struct site_sum 
 			     double errors);
 /* The same, 19 times in 20, for showing: a part that is only unattributed gets a point. */
 struct range site_sum__likely_share(const struct site_sum *part, const struct site_sum *whole);
-/* Whether a share's range is wide enough to be worth its room. */
-bool share_is_unsure(struct range share);
+/* "22–84%"; empty unless the range is wide enough to be worth its room. */
+struct figure share__format_range(struct range share);

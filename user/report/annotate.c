@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "report/summary.h"
+#include "report/text_page.h"
 #include "util/reopen.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -35,7 +35,7 @@ struct annotation {
 
 static bool is_miss(const struct profile *profile, uint32_t stack)
 {
-	uint32_t caller = summary__caller(profile, stack);
+	uint32_t caller = stack__caller(profile, stack);
 
 	return !caller || *profile__text(profile, profile__leaf(profile, caller)->name) == '[';
 }
@@ -83,7 +83,7 @@ static void gather(const struct profile *profile, const struct report_options *o
 	struct site site;
 
 	vec_for_each(process, &profile->processes)
-		info->find_sources(*process, info->unit, &sources);
+		metric__find_sources(options->metric, *process, &sources);
 	vec_for_each(source, &sources) {
 		annotation->estimated |= source->certainty != CERTAINTY_COUNTED;
 		while (site_iter__next(&source->sites, &site))
@@ -194,7 +194,7 @@ static void print_share(struct page *page, const struct site_sum *part,
 	int filled = (int)ceil(share.value * BAR_WIDTH);
 
 	page__right(page, STYLE_STRONG, format_percent(share.value).text, 7);
-	page__range(page, share, (size_t)range_width(function));
+	page__range(page, share__format_range(share), (size_t)range_width(function));
 	page__right(page, STYLE_PLAIN, format_count(part->samples).text, 9);
 	page__print(page, STYLE_PLAIN, " ");
 	for (int i = 0; i < BAR_WIDTH; i++)
@@ -277,14 +277,13 @@ int annotate__write(const struct profile *profile, const struct report_options *
 	page__print(&page, STYLE_STRONG, "%s", text_clean(name, sizeof(name), options->annotate));
 	share = site_sum__likely_share(&annotation.sum, &annotation.whole);
 	page__print(&page, STYLE_PLAIN, ": %s", format_percent(share.value).text);
-	if (share_is_unsure(share))
-		page__print(&page, STYLE_PLAIN, " (%s)",
-			    format_percent_range(share.low, share.high).text);
-	page.has_ranges = share_is_unsure(share);
-	page__print(&page, STYLE_PLAIN, " of %s%s, in %s sample%s, with what it calls\n",
+	page.has_ranges = *share__format_range(share).text;
+	if (page.has_ranges)
+		page__print(&page, STYLE_PLAIN, " (%s)", share__format_range(share).text);
+	page__print(&page, STYLE_PLAIN, " of %s%s, in %s, with what it calls\n",
 		    annotation.estimated ? "the estimated " : "",
-		    metric__info(options->metric)->name, format_count(annotation.sum.samples).text,
-		    annotation.sum.samples == 1 ? "" : "s");
+		    metric__info(options->metric)->name,
+		    format_plural(annotation.sum.samples, "sample").text);
 	for (size_t from = 0, to; from < annotation.places.count; from = to) {
 		const struct place *places = annotation.places.items;
 
@@ -311,8 +310,8 @@ int annotate__write(const struct profile *profile, const struct report_options *
 	if (metric__info(options->metric)->is_level)
 		caveats__live(profile, &caveats);
 	caveats__all(profile, &caveats);
-	page__caveats(&page, "", &caveats);
-	vec_free(&page.said);
+	page__sentences(&page, "", &caveats);
+	sentences__clear(&caveats);
 	vec_free(&annotation.places);
 	return 0;
 }

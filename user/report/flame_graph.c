@@ -7,8 +7,8 @@
 
 #include "digest/caveats.h"
 #include "profile/censuses.h"
-#include "profile/live.h"
 #include "report/flame_layout.h"
+#include "report/report.h"
 #include "util/text.h"
 #include "util/units.h"
 
@@ -21,6 +21,7 @@
 #define VISIBLE_MIN 0.3
 
 #define LINE_CHARS 170
+#define HEAPS_NAMED 3
 #define SHADES 8
 #define CHANGE_SHADES 4
 /* Without the script, one deep recursion would make the picture a tall, thin thread. */
@@ -38,6 +39,7 @@ struct graph {
 	const struct profile *profile;
 	struct call_tree tree;
 	enum metric metric;
+	view_list views;
 	bool is_census;	 /* so that all is counted, and nothing took time */
 	bool is_partial; /* a filter left only some of the pauses' stacks */
 	double total;
@@ -62,15 +64,21 @@ static void put_text(FILE *out, const char *text, size_t length)
 	}
 }
 
-static struct sentence amount_of(const struct graph *graph, double value, enum certainty certainty)
+static void put_string(FILE *out, const char *text)
+{
+	put_text(out, text, strlen(text));
+}
+
+static void put_amount(const struct graph *graph, double value, enum certainty certainty)
 {
 	enum unit unit = metric__info(graph->metric)->unit;
 	bool rough = certainty == CERTAINTY_ESTIMATED;
-	struct sentence amount;
 	struct figure figure;
 
-	if (certainty == CERTAINTY_SHARES_ONLY)
-		return (struct sentence){ "amount unknown" };
+	if (certainty == CERTAINTY_SHARES_ONLY) {
+		fputs("amount unknown", graph->out);
+		return;
+	}
 	if (unit == UNIT_NANOSECONDS)
 		figure = format_duration(value);
 	else if (unit == UNIT_OBJECTS)
@@ -78,9 +86,8 @@ static struct sentence amount_of(const struct graph *graph, double value, enum c
 			(uint64_t)fmin(round(rough ? round_to_digits(value, 2) : value), 0x1p63));
 	else
 		figure = rough ? format_rough_size(value) : format_size(value);
-	snprintf(amount.text, sizeof(amount.text), "%s%s%s%s", rough ? "about " : "", figure.text,
-		 unit == UNIT_OBJECTS ? " objects" : "", rough ? " (estimated)" : "");
-	return amount;
+	fprintf(graph->out, "%s%s%s%s", rough ? "about " : "", figure.text,
+		unit == UNIT_OBJECTS ? " objects" : "", rough ? " (estimated)" : "");
 }
 
 /* A total can come from samples too: that of some stacks, or of objects that nothing counted. */
@@ -140,12 +147,12 @@ static void put_change(const struct graph *graph, const struct change *change)
 {
 	bool is_noise = !graph->is_census && !is_real(graph, change) &&
 			change__value(change, OLD) != change__value(change, NEW);
-	struct sentence words;
 
-	snprintf(words.text, sizeof(words.text), "%s → %s, change: %s%s",
-		 format_side(graph, change, OLD).text, format_side(graph, change, NEW).text,
-		 change__format(change).text, is_noise ? " (within sampling error or chance)" : "");
-	put_text(graph->out, words.text, strlen(words.text));
+	put_string(graph->out, format_side(graph, change, OLD).text);
+	fputs(" → ", graph->out);
+	put_string(graph->out, format_side(graph, change, NEW).text);
+	fprintf(graph->out, ", change: %s%s", change__format(change).text,
+		is_noise ? " (within sampling error or chance)" : "");
 }
 
 /* A function has the same shade wherever it is, and in every graph. */
@@ -160,31 +167,54 @@ static void put_class(const struct graph *graph, const struct box *box, const ch
 		put_change_class(graph, change);
 	else if (box->depth < 2)
 		fputs("program", out);
+	else if (box->depth == 2 && graph->tree.heaps.count)
+		fputs("program heap", out);
 	else if (*name == '[')
 		fputs("aside", out);
 	else
 		fprintf(out, "s%u", text_checksum(0, name) % SHADES);
 }
 
+static void put_heap_name(const struct graph *graph, const char *preposition, uint32_t runtime)
+{
+	fprintf(graph->out, "%s the ", preposition);
+	put_string(graph->out, profile__text(graph->profile, runtime));
+	fputs(" heap", graph->out);
+}
+
+/* Shares are those of the summary: where a program has two heaps, of one of them. */
 static void put_figures(const struct graph *graph, const struct box *box)
 {
-	struct range share = { box->value / graph->total, box->value / graph->total,
-			       box->value / graph->total };
+	const struct call_tree *tree = &graph->tree;
+	const struct heap_node *heap = call_tree__heap(tree, box->node);
+	const struct site_sum *whole = heap ? &heap->whole : &tree->whole;
+	double part = box->value / site_sum__value(whole);
+	struct range share = box->slivers ? (struct range){ part, part, part }
+					  : call_tree__share(tree, box->node);
 	enum certainty certainty = box->certainty;
-	uint32_t samples = graph->tree.samples.items[box->node].count;
+	struct figure range = share__format_range(share);
 	FILE *out = graph->out;
 
-	if (!box->slivers)
-		share = call_tree__share(&graph->tree, box->node);
-	if (share.low < share.high || (box->slivers && graph->tree.whole.variance > 0))
+	if (tree->heaps.count && !heap) {
+		fputs("Heaps are not added up: each has its own figures.", out);
+		return;
+	}
+	if (share.low < share.high || (box->slivers && whole->variance > 0))
 		certainty = MAX(certainty, CERTAINTY_ESTIMATED);
-	if (box->depth < 2 && graph->tree.certainty == CERTAINTY_COUNTED)
+	if (heap && box->depth == 2)
+		certainty = heap->certainty;
+	else if (box->depth < 2 && tree->certainty == CERTAINTY_COUNTED)
 		certainty = MAX(certainty, total_certainty(graph));
-	if (share_is_unsure(share))
-		fprintf(out, " (%s)", format_percent_range(share.low, share.high).text);
-	fprintf(out, ", %s", amount_of(graph, box->value, certainty).text);
+	put_string(out, format_percent(part).text);
+	if (*range.text)
+		fprintf(out, " (%s)", range.text);
+	if (heap)
+		put_heap_name(graph, " of", heap->runtime);
+	fputs(", ", out);
+	put_amount(graph, box->value, certainty);
 	if (share.low < share.high)
-		fprintf(out, ", %s sample%s", format_count(samples).text, samples == 1 ? "" : "s");
+		fprintf(out, ", %s",
+			format_plural(tree->samples.items[box->node].count, "sample").text);
 }
 
 static void put_box(const struct graph *graph, const struct box *box)
@@ -192,7 +222,6 @@ static void put_box(const struct graph *graph, const struct box *box)
 	double x = MARGIN + pixels(graph, box->start), width = pixels(graph, box->value);
 	size_t room = (size_t)fmax((width - 8) / GLYPH_WIDTH, 0);
 	const char *name = call_tree__name(&graph->tree, box->node);
-	struct figure share = format_percent(box->value / graph->total);
 	bool hidden = width < VISIBLE_MIN || box->depth >= STILL_ROWS_MAX;
 	unsigned int y = box->depth * ROW_HEIGHT;
 	FILE *out = graph->out;
@@ -209,20 +238,22 @@ static void put_box(const struct graph *graph, const struct box *box)
 	fprintf(out, "\" data-box=\"%u %.10g %.8g\"%s><title>", box->depth,
 		box->start / graph->total, box->value / graph->total,
 		hidden ? " display=\"none\"" : "");
-	put_text(out, name, strlen(name));
+	put_string(out, name);
 	fputc('\n', out);
-	put_text(out, share.text, strlen(share.text));
-	fputs(change ? ", " : "", out);
-	if (change)
-		put_change(graph, change);
-	else if (!graph->tree.changes.count)
+	if (graph->tree.changes.count)
+		put_string(out, format_percent(box->value / graph->total).text);
+	else
 		put_figures(graph, box);
+	if (change) {
+		fputs(", ", out);
+		put_change(graph, change);
+	}
 	fputs("</title>", out);
 	fprintf(out,
 		"<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\"/><text x=\"%.1f\" y=\"%u\">",
 		x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1, x + 4, y + 13);
 	if (text_width(name) <= room) {
-		put_text(out, name, strlen(name));
+		put_string(out, name);
 	} else if (room >= 3) {
 		put_text(out, name, text_prefix(name, room - 1));
 		fputs("…", out);
@@ -292,16 +323,34 @@ static void put_methods(const struct graph *graph)
 	}
 }
 
+static void put_totals(const struct graph *graph)
+{
+	if (!graph->tree.heaps.count) {
+		put_amount(graph, graph->total, total_certainty(graph));
+		return;
+	}
+	for (size_t i = 0; i < MIN(graph->views.count, HEAPS_NAMED); i++) {
+		const struct view *view = &graph->views.items[i];
+
+		fputs(i ? ", " : "", graph->out);
+		put_amount(graph, site_sum__value(&view->whole), view->certainty);
+		put_heap_name(graph, " on", view->sources.items->runtime);
+	}
+	fputs(graph->views.count > HEAPS_NAMED ? " and more" : "", graph->out);
+}
+
 static void put_trace_detail(const struct graph *graph)
 {
 	bool of_pauses = graph->metric == METRIC_PAUSE_TIME;
-	uint64_t samples = graph->tree.whole.samples;
 	FILE *out = graph->out;
 
-	if (graph->boxes.count && graph->tree.certainty != CERTAINTY_SHARES_ONLY)
-		fprintf(out, "%s %s ", amount_of(graph, graph->total, total_certainty(graph)).text,
-			metric__info(graph->metric)->is_level ? "left of what was allocated in"
-							      : "in");
+	if (graph->boxes.count &&
+	    (graph->tree.heaps.count || graph->tree.certainty != CERTAINTY_SHARES_ONLY)) {
+		put_totals(graph);
+		fputs(metric__info(graph->metric)->is_level ? " left of what was allocated in "
+							    : " in ",
+		      out);
+	}
 	fputs(format_duration(of_pauses ? profile__pauses_duration_ns(graph->profile)
 					: (double)graph->profile->duration_ns)
 		      .text,
@@ -312,14 +361,15 @@ static void put_trace_detail(const struct graph *graph)
 		fputs(" · anonymous pages, by the stack that first touched them", out);
 	else
 		put_methods(graph);
-	fprintf(out, " · %s sample%s", format_count(samples).text, samples == 1 ? "" : "s");
+	fprintf(out, " · %s", format_plural(graph->tree.whole.samples, "sample").text);
 }
 
 static void put_census_detail(const struct graph *graph)
 {
-	if (graph->boxes.count)
-		fprintf(graph->out, "%s · ",
-			amount_of(graph, graph->total, CERTAINTY_COUNTED).text);
+	if (graph->boxes.count) {
+		put_totals(graph);
+		fputs(" · ", graph->out);
+	}
 	fputs("a census, by kind, module and type", graph->out);
 }
 
@@ -398,30 +448,6 @@ static void put_graph(const struct graph *graph)
 		script);
 }
 
-/* By default: the live heap if it was asked for, and pauses if there is nothing else. */
-static enum metric choose_metric(const struct profile *profile, enum metric asked)
-{
-	bool allocated = false, paused = false, touched = false;
-
-	if (asked != METRIC_DEFAULT)
-		return asked;
-	vec_for_each(process, &profile->processes) {
-		vec_for_each(heap, &(*process)->heaps) {
-			if ((*heap)->live && (*heap)->live->bytes > 0 &&
-			    !(*heap)->live->given_up_ns)
-				return METRIC_LIVE_BYTES;
-			allocated |= (*heap)->bytes > 0 || (*heap)->samples;
-		}
-		paused |= (*process)->stopped_ns > 0;
-		touched |= (*process)->faults && (*process)->faults->touched.bytes > 0;
-	}
-	if (allocated)
-		return METRIC_ALLOC_BYTES;
-	if (touched)
-		return METRIC_FAULT_BYTES;
-	return paused ? METRIC_PAUSE_TIME : METRIC_ALLOC_BYTES;
-}
-
 static bool has_some_sites(const struct profile *profile)
 {
 	vec_for_each(process, &profile->processes) {
@@ -437,16 +463,18 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 		       FILE *out)
 {
 	struct graph graph = { .profile = profile,
-			       .metric = options->comparison
+			       .metric = options->metric || options->comparison
 						 ? options->metric
-						 : choose_metric(profile, options->metric),
+						 : metric__most_telling(profile),
 			       .is_census = profile__is_census(profile),
 			       .out = out };
+	struct call_tree_options shape = { graph.metric, options->top,
+					   .comparison = options->comparison, .may_share = true };
 
-	struct report_options chosen = *options;
-
-	chosen.metric = graph.metric;
-	call_tree__build(&graph.tree, profile, &chosen, true);
+	graph.views = profile__views(profile, graph.metric);
+	shape.by_heap = !options->comparison && !views__add_up(&graph.views);
+	call_tree__build(&graph.tree, profile, &shape);
+	call_tree__sort(&graph.tree);
 	call_tree__accumulate(&graph.tree);
 	graph.total = graph.tree.values.items[CALL_TREE_ROOT];
 	flame_layout(&graph.tree, &graph.boxes);
@@ -466,8 +494,9 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 	caveats__gaps(profile, &graph.caveats);
 	caveats__counted_losses(profile, &graph.losses);
 	put_graph(&graph);
-	vec_free(&graph.caveats);
-	vec_free(&graph.losses);
+	sentences__clear(&graph.caveats);
+	sentences__clear(&graph.losses);
+	views__clear(&graph.views);
 	vec_free(&graph.boxes);
 	call_tree__clear(&graph.tree);
 	return 0;

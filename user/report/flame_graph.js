@@ -27,6 +27,7 @@
       path.length = depth;
       path.push(box);
       for (const holder of path) holder.end = index + 1;
+      box.heap = path[2] && path[2].element.classList.contains("heap") ? path[2] : null;
       return box;
     });
   }
@@ -102,9 +103,24 @@
     }
   }
 
+  // Where heaps are drawn apart, a match is a share of its own heap, over all programs.
+  function describeMatches(hits, unsearched) {
+    const sum = (some) => some.reduce((total, box) => total + box.share, 0);
+    const sampled = "sampled" in graph.dataset && hits.length > 0;
+    const hedge = sampled ? `${unsearched ? "At least a" : "A"}bout ` : unsearched && "At least ";
+    const percent = (share) => `${Number((share * 100).toPrecision(sampled ? 2 : 3))}%`;
+    const names = [...new Set(hits.filter((box) => box.heap).map((box) => box.heap.name))];
+    const shares = names.map((name) => {
+      const inside = (box) => box.heap && box.heap.name === name;
+      const whole = sum(boxes.filter((box) => box.heap === box && inside(box)));
+      return `${percent(sum(hits.filter(inside)) / whole)} of the ${name.slice(1, -1)}`;
+    });
+    return `${hedge || ""}${shares.join(", ") || percent(sum(hits))} matched`;
+  }
+
   function search() {
     const matches = matcher(query.value);
-    let share = 0;
+    const hits = [];
     let countedUpTo = 0;
     let unsearched = false;
     for (const box of boxes) {
@@ -114,14 +130,11 @@
       if (box.index < countedUpTo) continue;
       if (slivers) unsearched = true;
       if (hit) {
-        share += box.share;
+        hits.push(box);
         countedUpTo = box.end;
       }
     }
-    const sampled = "sampled" in graph.dataset && share > 0;
-    const hedge = sampled ? `${unsearched ? "At least a" : "A"}bout ` : unsearched && "At least ";
-    const percent = `${hedge || ""}${Number((share * 100).toPrecision(sampled ? 2 : 3))}%`;
-    matched.textContent = query.value && `${percent} matched`;
+    matched.textContent = query.value && describeMatches(hits, unsearched);
     reset.disabled = focus === boxes[0] && !query.value;
   }
 

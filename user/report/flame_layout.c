@@ -35,7 +35,7 @@ static double find_sliver(const struct layout *layout)
 /* Returns the least certainty below the box. The recursion ends at CALL_TREE_DEPTH_MAX. */
 static enum certainty lay_out(struct layout *layout, struct box box)
 {
-	struct box slivers = { .depth = box.depth + 1, .certainty = box.certainty };
+	struct box slivers = { box.node, .depth = box.depth + 1, .certainty = box.certainty };
 	enum certainty least = box.certainty;
 	size_t place = layout->boxes->count;
 	double start = box.start;

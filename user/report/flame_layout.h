@@ -1,11 +1,11 @@
 /* Where the boxes of a flame graph go, in the metric's own unit, and in bounded number. */
 #pragma once
 
-#include "report/call_tree.h"
+#include "digest/call_tree.h"
 
 struct box {
 	uint32_t node;
-	uint32_t slivers; /* how many nodes it stands for, if it is not `node` */
+	uint32_t slivers; /* if it is not `node`, how many of its children it stands for */
 	uint32_t depth;
 	enum certainty certainty;
 	double start;

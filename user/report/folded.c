@@ -1,7 +1,8 @@
 /* Folded stacks: "comm;root;...;leaf VALUE" a line, sorted, each stack once. Or "... OLD NEW". */
 #include <math.h>
 
-#include "report/call_tree.h"
+#include "digest/call_tree.h"
+#include "report/report.h"
 
 struct folder {
 	struct call_tree tree;
@@ -52,7 +53,10 @@ int folded__write(const struct profile *profile, const struct report_options *op
 {
 	struct folder folder = { .out = out };
 
-	call_tree__build(&folder.tree, profile, options, false);
+	call_tree__build(&folder.tree, profile,
+			 &(struct call_tree_options){ options->metric, options->top,
+						      .comparison = options->comparison });
+	call_tree__sort(&folder.tree);
 	fold(&folder, CALL_TREE_ROOT);
 	call_tree__clear(&folder.tree);
 	vec_free(&folder.line);

@@ -1,119 +1,146 @@
-/*
- * The summary, which is read in an incident: the answer first, then what may be wrong with it.
- * Processes are grouped by program, and the programs that paused or allocated most come first.
- */
-#include "report/summary.h"
-
-#include <math.h>
-
-#include "digest/caveats.h"
+/* The summary, which is read in an incident: the answer first, then what may be wrong with it. */
+#include "digest/findings.h"
 #include "profile/censuses.h"
-#include "profile/process.h"
-#include "util/units.h"
+#include "report/summary_pauses.h"
+#include "util/text.h"
 
-#define PROGRAMS_IN_FULL 3
 #define PROGRAMS_LISTED 10
 #define CENSUSES_SHOWN 10
-#define PROGRAM_WIDTH 16
 #define RUNTIMES_NAMED 6
+#define PROGRAM_WIDTH 16
+#define FIRST_NAME_WIDTH_MAX 44
+#define SHARE_WIDTH 6
+#define RATE_WIDTH 15
+#define COLUMN_WIDTH 11
 
-struct program {
-	struct process_profile *sum; /* of all the processes of one name */
-	double bytes;		     /* as far as they are known */
-	double least_bytes;
-	double touched; /* new memory */
-	bool estimated;
-	bool unknown;
-	bool active;
-	double importance;
-	size_t place;
+struct summary {
+	struct page page;
+	struct interner said; /* of the findings, so that the end need not say it again */
 };
 
-typedef VEC(struct program) program_list;
-
-static void measure(struct program *program)
+static size_t range_width(const struct rank *rank)
 {
-	vec_for_each(entry, &program->sum->heaps) {
-		const struct heap_profile *heap = *entry;
+	return *rank->range.text ? 2 + text_width(rank->range.text) : 0;
+}
 
-		if (!heap_profile__saw_anything(heap))
-			continue;
-		program->active = true;
-		program->estimated |= heap->estimated;
-		program->unknown |= isnan(heap->bytes);
-		program->least_bytes += heap_profile__total(heap).low;
-		program->bytes += isnan(heap->bytes) ? heap_profile__total(heap).low : heap->bytes;
+/* Returns its width. */
+static size_t print_figure(struct page *page, const struct ranking *ranking,
+			   const struct rank *rank, size_t ranges)
+{
+	bool is_rate = ranking->metric == METRIC_GROWTH;
+	size_t width = is_rate ? RATE_WIDTH : SHARE_WIDTH;
+
+	page__right(page, STYLE_STRONG, rank->figure.text, width);
+	if (is_rate)
+		page__right(page, STYLE_FAINT, rank->range.text, ranges);
+	else
+		page__range(page, rank->range, ranges);
+	page__print(page, STYLE_PLAIN, "  ");
+	return width + ranges + 2;
+}
+
+static void print_ranking(struct page *page, const struct ranking *ranking)
+{
+	size_t names = 0, ranges = range_width(&ranking->rest);
+
+	if (ranking->title)
+		page__print(page, STYLE_PLAIN, "  %s\n", ranking->title);
+	vec_for_each(rank, &ranking->ranks) {
+		names = MAX(names, text_width(profile__text(page->profile, rank->site.names[0])));
+		ranges = MAX(ranges, range_width(rank));
 	}
-	if (program->sum->faults)
-		program->touched = program->sum->faults->touched.bytes;
-	program->active |= program->touched > 0;
-	vec_for_each(kind, &program->sum->pauses)
-		program->active |= (*kind)->lengths.count > 0;
-}
+	names = MIN(names, FIRST_NAME_WIDTH_MAX);
+	vec_for_each(rank, &ranking->ranks) {
+		const char *name = profile__text(page->profile, rank->site.names[0]);
+		size_t room = SUMMARY_WIDTH - print_figure(page, ranking, rank, ranges);
 
-static int by_importance(const void *left, const void *right)
-{
-	const struct program *a = left, *b = right;
-
-	return COMPARE(b->active, a->active) ?: COMPARE(b->importance, a->importance) ?: COMPARE(a->place, b->place);
-}
-
-static void group(const struct profile *profile, program_list *programs)
-{
-	struct copier same = { .from = profile };
-	struct interner places = { .key_size = sizeof(uint32_t) };
-	double bytes = 1, touched = 1, stopped_ns = 1;
-
-	vec_for_each(entry, &profile->processes) {
-		const struct process_profile *process = *entry;
-		size_t place;
-
-		if (process_profile__is_census(process))
-			continue;
-		place = interner__add(&places, &process->comm, sizeof(process->comm), SIZE_MAX);
-		if (place >= programs->count) {
-			vec_push(programs, (struct program){ process_profile__new(process->comm),
-							     .place = place });
-			vec_last(programs)->sum->pid = process->pid;
+		if (rank->site.count > 1) {
+			page__left(page, STYLE_PLAIN, name, names);
+			page__callers(page, rank->site.names + 1, rank->site.count - 1,
+				      room - MIN(names, room));
+		} else {
+			page__clipped(page, STYLE_PLAIN, name, room);
 		}
-		process_profile__absorb(programs->items[place].sum, process, &same);
+		page__print(page, STYLE_PLAIN, "\n");
 	}
-	interner__clear(&places);
-	vec_for_each(program, programs) {
-		measure(program);
-		bytes += program->bytes;
-		touched += program->touched;
-		stopped_ns += (double)program->sum->stopped_ns;
+	if (ranking->others) {
+		print_figure(page, ranking, &ranking->rest, ranges);
+		page__print(page, STYLE_FAINT, "%s",
+			    format_plural(ranking->others, "other site").text);
+		page__print(page, STYLE_PLAIN, "\n");
 	}
-	vec_for_each(program, programs)
-		program->importance = program->bytes / bytes + program->touched / touched +
-				      (double)program->sum->stopped_ns / stopped_ns;
-	vec_sort(programs, by_importance);
 }
 
-/* How long the program was there: its processes may have run in turn, at once, or days apart. */
-static double wall_ns(const struct profile *profile, const struct process_profile *sum)
+static void print_row(struct page *page, enum style style, const char *const cells[])
 {
-	uint64_t traced_ns = process_profile__traced_ns(sum, profile);
-
-	if (sum->instances == 1)
-		return (double)traced_ns;
-	if (profile->recordings > 1)
-		return (double)MIN(traced_ns, profile->duration_ns);
-	return (double)MIN(traced_ns, sum->end_ns - sum->start_ns);
+	for (size_t i = 0; i < TABLE_FIGURES; i++) {
+		page__print(page, STYLE_PLAIN, " ");
+		page__right(page, style, cells[i], COLUMN_WIDTH - 1);
+	}
+	page__print(page, STYLE_PLAIN, "  ");
+	page__clipped(page, style, cells[TABLE_FIGURES],
+		      SUMMARY_WIDTH - TABLE_FIGURES * COLUMN_WIDTH - 2);
+	page__print(page, STYLE_PLAIN, "\n");
 }
 
-static void print_identity(struct page *page, const struct process_profile *sum)
+static void print_table(struct page *page, const struct census_table *table)
+{
+	if (table->rows.count)
+		print_row(page, STYLE_FAINT, table->headings);
+	vec_for_each(row, &table->rows)
+		print_row(page, STYLE_PLAIN,
+			  (const char *[]){ row->figures[0].text, row->figures[1].text,
+					    row->figures[2].text, row->name });
+	if (table->others)
+		page__print(page, STYLE_FAINT, "  and %s more%s%s; --top shows them\n",
+			    format_count(table->others).text,
+			    *table->others_bytes.text ? ", with " : "", table->others_bytes.text);
+}
+
+static void print_heading(struct page *page, const struct finding *finding)
+{
+	page__print(page, STYLE_STRONG, "%s%s%s%s%s", finding->title.text,
+		    *finding->amount.text ? ": " : "", finding->amount.text,
+		    *finding->rate.text ? ", " : "", finding->rate.text);
+	if (finding->detail)
+		page__print(page, STYLE_PLAIN, "%s%s", *finding->detail == ',' ? "" : " ",
+			    finding->detail);
+	page__print(page, STYLE_PLAIN, "\n");
+}
+
+static void print_finding(struct summary *summary, const struct findings *findings,
+			  const struct finding *finding)
+{
+	const struct process_profile *sum = findings->scope->sum;
+	struct page *page = &summary->page;
+
+	page__print(page, STYLE_PLAIN, "\n");
+	if (*finding->title.text)
+		print_heading(page, finding);
+	page__sentences(page, "  ", &finding->qualifiers);
+	vec_for_each(sentence, &finding->qualifiers)
+		interner__add(&summary->said, sentence->text, strlen(sentence->text), SIZE_MAX);
+	if (finding->topic == TOPIC_PAUSES || finding->topic == TOPIC_OTHER_STOPS)
+		summary__pause_kinds(page, sum, finding->topic == TOPIC_PAUSES);
+	vec_for_each(ranking, &finding->rankings)
+		print_ranking(page, ranking);
+	print_table(page, &finding->table);
+	page__sentences(page, "  ", &finding->remarks);
+	if (finding->topic == TOPIC_PAUSES) {
+		summary__pause_histogram(page, sum);
+		summary__longest_pauses(page, sum, findings->is_brief ? 2 : 5);
+	}
+}
+
+static void print_identity(struct page *page, const struct scope *scope)
 {
 	const struct profile *profile = page->profile;
+	const struct process_profile *sum = scope->sum;
 
 	page__print(page, STYLE_STRONG, "%s",
 		    sum->comm ? profile__text(profile, sum->comm) : "[unnamed]");
-	if (sum->instances > 1)
-		page__print(page, STYLE_PLAIN, " (%s processes)",
-			    format_count(sum->instances).text);
-	else if (sum->pid)
-		page__print(page, STYLE_PLAIN, " (pid %d)", sum->pid);
+	if (*scope__which(scope).text)
+		page__print(page, STYLE_PLAIN, " (%s)", scope__which(scope).text);
 	if (*whereabouts__home(&sum->where, profile))
 		page__print(page, STYLE_PLAIN, " in %s", whereabouts__home(&sum->where, profile));
 	for (size_t i = 0; i < MIN(sum->runtimes.count, RUNTIMES_NAMED); i++) {
@@ -128,32 +155,53 @@ static void print_identity(struct page *page, const struct process_profile *sum)
 			    sum->runtimes.count - RUNTIMES_NAMED);
 }
 
-static void print_title(struct page *page, const struct process_profile *sum)
+/* With `stacks_first`, allocations come before all but leaks. */
+static void print_program(struct summary *summary, struct findings findings, bool stacks_first)
 {
-	print_identity(page, sum);
-	page__print(page, STYLE_PLAIN, "   %s\n",
-		    format_duration(wall_ns(page->profile, sum)).text);
+	print_identity(&summary->page, findings.scope);
+	page__print(&summary->page, STYLE_PLAIN, "   %s\n",
+		    format_duration(findings.scope->wall_ns).text);
+	findings__of_trace(&findings);
+	for (int pass = 0; pass < 2; pass++) {
+		vec_for_each(finding, &findings.list) {
+			bool waits = stacks_first && finding->topic != TOPIC_LEAKS &&
+				     finding->topic != TOPIC_ALLOCATIONS;
+
+			if (waits == pass)
+				print_finding(summary, &findings, finding);
+		}
+	}
+	findings__clear(&findings);
 }
 
-static void print_census(struct page *page, const struct process_profile *process)
+static void print_census(struct summary *summary, const struct process_profile *process, size_t top)
 {
+	struct page *page = &summary->page;
 	const struct profile *profile = page->profile;
 	struct figure stamp = format_timestamp(profile->start_unix_ns + process->census->time_ns -
 					       profile->start_ns);
+	struct scope scope;
+	struct findings findings = { &scope, .top = top };
 
-	print_identity(page, process);
+	scope__of_process(&scope, profile, process);
+	print_identity(page, &scope);
 	page__print(page, STYLE_PLAIN, "   %s",
 		    process->census->series.points.count > 1 ? "last census" : "census");
 	if (profile->start_unix_ns)
 		page__print(page, STYLE_PLAIN, " at %.10s %.8s", stamp.text,
 			    stamp.text + strlen("YYYY-MM-DDT"));
 	page__print(page, STYLE_PLAIN, "\n");
-	summary__census(page, process->census);
+	findings__of_census(&findings);
+	vec_for_each(finding, &findings.list)
+		print_finding(summary, &findings, finding);
+	findings__clear(&findings);
+	scope__clear(&scope);
 }
 
 /* Each by itself: heaps are never added up. */
-static void print_censuses(struct page *page)
+static void print_censuses(struct summary *summary, size_t top)
 {
+	struct page *page = &summary->page;
 	bool is_first = profile__is_census(page->profile);
 	size_t count = 0;
 
@@ -161,25 +209,13 @@ static void print_censuses(struct page *page)
 		if (!(*process)->census || count++ >= CENSUSES_SHOWN)
 			continue;
 		page__print(page, STYLE_PLAIN, "%s", is_first ? "" : "\n");
-		print_census(page, *process);
+		print_census(summary, *process, top);
 		is_first = false;
 	}
 	if (count > CENSUSES_SHOWN)
 		page__print(page, STYLE_PLAIN,
 			    "\nAnd %s more censuses; --pid chooses among them.\n",
 			    format_count(count - CENSUSES_SHOWN).text);
-}
-
-static void print_program(struct page *page, const struct process_profile *sum)
-{
-	const struct profile *profile = page->profile;
-
-	print_title(page, sum);
-	summary__leaks(page, sum);
-	summary__pauses(page, sum);
-	summary__live(page, sum);
-	summary__allocations(page, sum, wall_ns(profile, sum));
-	summary__faults(page, sum, wall_ns(profile, sum));
 }
 
 static void print_overview_row(struct page *page, enum style style, const char *name,
@@ -193,134 +229,84 @@ static void print_overview_row(struct page *page, enum style style, const char *
 	page__print(page, STYLE_PLAIN, "\n");
 }
 
-static struct figure format_stopped(const struct process_profile *sum)
+static void print_overview(struct page *page, const struct digest *digest)
 {
-	struct figure figure;
-
-	if (!sum->stopped_ns)
-		return sum->has_unseen_pauses ? (struct figure){ "unknown" }
-					      : (struct figure){ "-" };
-	snprintf(figure.text, sizeof(figure.text), "%s%.40s", sum->has_unseen_pauses ? "≥ " : "",
-		 format_duration((double)sum->stopped_ns).text);
-	return figure;
-}
-
-static void print_overview(struct page *page, const program_list *programs)
-{
-	size_t listed = MIN(programs->count, PROGRAMS_LISTED);
+	size_t count = digest->programs.count, listed = MIN(count, PROGRAMS_LISTED);
 	uint64_t processes = 0;
 
-	vec_for_each(program, programs)
+	vec_for_each(program, &digest->programs)
 		processes = saturating_add(processes, program->sum->instances);
 	page__print(page, STYLE_STRONG, "%s processes of %s programs", format_count(processes).text,
-		    format_count(programs->count).text);
+		    format_count(count).text);
 	page__print(page, STYLE_PLAIN, "   %s\n\n",
 		    format_duration((double)page->profile->duration_ns).text);
 	print_overview_row(page, STYLE_FAINT, "program", "processes", "stopped", "allocated");
 	for (size_t i = 0; i < listed; i++) {
-		const struct program *program = &programs->items[i];
-		const struct process_profile *sum = program->sum;
-		char allocated[64] = "-";
+		const struct scope *program = &digest->programs.items[i];
 
-		if (program->unknown && !program->bytes)
-			snprintf(allocated, sizeof(allocated), "unknown");
-		else if (program->unknown || (program->estimated && sum->late_ns))
-			snprintf(allocated, sizeof(allocated), "at least %s",
-				 format_rough_size(program->least_bytes).text);
-		else if (program->estimated)
-			snprintf(allocated, sizeof(allocated), "about %s",
-				 format_rough_size(program->bytes).text);
-		else if (sum->heaps.count)
-			snprintf(allocated, sizeof(allocated), "%s%s",
-				 sum->late_ns ? "at least " : "", format_size(program->bytes).text);
-		print_overview_row(page, STYLE_PLAIN, profile__text(page->profile, sum->comm),
-				   format_count(sum->instances).text, format_stopped(sum).text,
-				   allocated);
+		print_overview_row(page, STYLE_PLAIN,
+				   profile__text(page->profile, program->sum->comm),
+				   format_count(program->sum->instances).text,
+				   scope__stopped(program).text, scope__allocated(program).text);
 	}
-	if (listed < programs->count)
+	if (listed < count)
 		page__print(page, STYLE_PLAIN, "  and %s more, which are in the recording\n",
-			    format_count(programs->count - listed).text);
+			    format_count(count - listed).text);
 }
 
-static void print_line(struct page *page, enum style style, const char *text)
+static void print_closing(struct summary *summary)
 {
-	page__print(page, style, "%s", text);
-	page__print(page, STYLE_PLAIN, "\n");
-}
+	struct page *page = &summary->page;
+	sentences closing = { 0 };
 
-static void print_caveats(struct page *page)
-{
-	const struct profile *profile = page->profile;
-	struct sentence overhead = caveats__overhead(profile);
-	bool is_traced = !profile__is_census(profile);
-	sentences notes = { 0 }, losses = { 0 };
-
-	caveats__notes(profile, NULL, 0, &notes);
-	caveats__losses(profile, &losses);
-	if (is_traced || profile->recordings > 1 || notes.count || losses.count)
+	caveats__notes(page->profile, NULL, 0, &closing);
+	caveats__closing(page->profile, page->has_ranges, &closing);
+	if (closing.count || !profile__is_census(page->profile))
 		page__print(page, STYLE_PLAIN, "\n");
-	if (profile->recordings > 1)
-		page__print(page, STYLE_PLAIN, "Merged from %s recordings.\n",
-			    format_count(profile->recordings).text);
-	page__caveats(page, "", &notes);
-	if (page->has_ranges)
-		print_line(page, STYLE_PLAIN, RANGES_LEGEND);
-	if (*caveats__advice(profile))
-		print_line(page, STYLE_PLAIN, caveats__advice(profile));
-	if (profile->timeline.dropped && !profile->is_filtered)
-		page__print(
-			page, STYLE_PLAIN,
-			"The timeline keeps the latest and longest %s pauses. The other %s are in every figure above.\n",
-			format_count(timeline__count(&profile->timeline)).text,
-			format_count(profile->timeline.dropped).text);
-	if (is_traced && caveats__nothing_lost(profile))
-		page__print(page, STYLE_PLAIN, "%s%sNothing lost.\n", overhead.text,
-			    *overhead.text ? " " : "");
-	else if (*overhead.text)
-		print_line(page, STYLE_PLAIN, overhead.text);
-	page__caveats(page, "", &losses);
+	vec_for_each(sentence, &closing) {
+		if (interner__find(&summary->said, sentence->text, strlen(sentence->text)) ==
+		    INTERNER_ABSENT)
+			page__sentences(page, "", &(sentences){ sentence, 1, 1 });
+	}
+	sentences__clear(&closing);
 }
 
 int summary__write(const struct profile *profile, const struct report_options *options, FILE *out)
 {
-	struct page page = {
-		.profile = profile, .out = out, .color = options->color, .top = options->top
-	};
-	program_list programs = { 0 };
+	struct summary summary = { .page = { profile, out, .color = options->color } };
+	struct page *page = &summary.page;
+	struct digest digest;
 
-	group(profile, &programs);
-	page.brief = programs.count > 1 && programs.items[1].active;
-	if (programs.count > 1)
-		print_overview(&page, &programs);
-	for (size_t i = 0; i < MIN(programs.count, PROGRAMS_IN_FULL); i++) {
-		if (programs.count > 1 && !programs.items[i].active)
-			break;
-		page__print(&page, STYLE_PLAIN, "%s", programs.count > 1 ? "\n" : "");
-		print_program(&page, programs.items[i].sum);
+	digest__init(&digest, profile);
+	if (digest.programs.count > 1)
+		print_overview(page, &digest);
+	for (size_t i = 0; i < digest.leading; i++) {
+		struct findings findings = { &digest.programs.items[i], options->top,
+					     .is_brief = digest.leading > 1 };
+
+		page__print(page, STYLE_PLAIN, "%s", digest.programs.count > 1 ? "\n" : "");
+		print_program(&summary, findings, false);
 	}
 	if (!profile->processes.count)
-		print_line(&page, STYLE_STRONG, caveats__why_no_allocations(profile));
-	else if (programs.count && !programs.items[0].active)
-		page__print(&page, STYLE_PLAIN, "\n%s\n%s\n", caveats__why_no_pauses(profile),
+		page__print(page, STYLE_STRONG, "%s\n", caveats__why_no_allocations(profile));
+	else if (digest.programs.count && !digest.programs.items[0].is_active)
+		page__print(page, STYLE_PLAIN, "\n%s\n%s\n", caveats__why_no_pauses(profile),
 			    caveats__why_no_allocations(profile));
-	print_censuses(&page);
-	print_caveats(&page);
-	vec_for_each(program, &programs)
-		process_profile__free(program->sum);
-	vec_free(&programs);
-	vec_free(&page.said);
+	print_censuses(&summary, options->top);
+	print_closing(&summary);
+	digest__clear(&digest);
+	interner__clear(&summary.said);
 	return 0;
 }
 
 void summary__write_brief(const struct profile *profile, const struct process_profile *process,
 			  size_t sites, FILE *out)
 {
-	struct page page = { .profile = profile, .out = out, .top = sites, .brief = true };
+	struct summary summary = { .page = { profile, .out = out } };
+	struct scope scope;
 
-	print_title(&page, process);
-	summary__leaks(&page, process);
-	summary__allocations(&page, process, wall_ns(profile, process));
-	summary__pauses(&page, process);
-	summary__live(&page, process);
-	vec_free(&page.said);
+	scope__of_process(&scope, profile, process);
+	print_program(&summary, (struct findings){ &scope, sites, .is_brief = true }, true);
+	scope__clear(&scope);
+	interner__clear(&summary.said);
 }

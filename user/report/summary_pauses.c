@@ -1,7 +1,8 @@
-/* The summary's section on pauses: time stopped, a table by kind, a histogram, and the longest. */
+#include "report/summary_pauses.h"
+
 #include <math.h>
 
-#include "report/summary.h"
+#include "digest/findings.h"
 #include "util/clock.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -14,42 +15,30 @@
 #define STACK_NAMES 8
 #define STACK_LINES 2
 
-struct label {
-	char text[2 * PROFILE_TEXT_SIZE];
-};
-
-/* The runtime is named only where there is more than one to tell apart. */
-static struct label label_of(const struct page *page, const struct pause_profile *kind)
-{
-	const char *runtime = "";
-	struct label label;
-
-	vec_for_each(other, &kind->process->pauses) {
-		if ((*other)->lengths.count && (*other)->runtime != kind->runtime &&
-		    kind->runtime != kind->kind)
-			runtime = profile__text(page->profile, kind->runtime);
-	}
-	snprintf(label.text, sizeof(label.text), "%s%s%s", runtime, *runtime ? " " : "",
-		 profile__text(page->profile, kind->kind));
-	return label;
-}
-
-static size_t label_width(const struct page *page, const struct process_profile *program)
+static size_t label_width(const struct page *page, const struct process_profile *sum)
 {
 	size_t width = strlen("kind");
 
-	vec_for_each(kind, &program->pauses) {
-		if ((*kind)->lengths.count)
-			width = MAX(width, text_width(label_of(page, *kind).text));
+	vec_for_each(kind, &sum->pauses) {
+		char *label = pause_profile__label(*kind, page->profile);
+
+		width = MAX(width, (*kind)->lengths.count ? text_width(label) : 0);
+		free(label);
 	}
 	return MIN(width, KIND_WIDTH_MAX);
 }
 
-static void print_row(struct page *page, enum style style, const char *label, size_t width,
-		      const struct figure cells[5])
+static void print_label(struct page *page, const struct pause_profile *kind, size_t width)
 {
+	char *label = pause_profile__label(kind, page->profile);
+
 	page__print(page, STYLE_PLAIN, "  ");
-	page__left(page, style, label, width);
+	page__left(page, STYLE_PLAIN, label, width);
+	free(label);
+}
+
+static void print_cells(struct page *page, enum style style, const struct figure cells[5])
+{
 	for (size_t i = 0; i < 5; i++) {
 		page__print(page, STYLE_PLAIN, " ");
 		page__right(page, style, cells[i].text, COLUMN_WIDTH);
@@ -57,15 +46,14 @@ static void print_row(struct page *page, enum style style, const char *label, si
 	page__print(page, STYLE_PLAIN, "\n");
 }
 
-static void print_table(struct page *page, const struct process_profile *program, bool is_gc)
+void summary__pause_kinds(struct page *page, const struct process_profile *sum, bool is_gc)
 {
 	static const struct figure headings[] = {
 		{ "count" }, { "total" }, { "p50" }, { "p99" }, { "max" }
 	};
-	size_t width = label_width(page, program);
+	size_t width = label_width(page, sum), rows = 0;
 
-	print_row(page, STYLE_FAINT, "kind", width, headings);
-	vec_for_each(entry, &program->pauses) {
+	vec_for_each(entry, &sum->pauses) {
 		const struct pause_profile *kind = *entry;
 		struct figure cells[] = {
 			format_count(kind->lengths.count),
@@ -75,8 +63,14 @@ static void print_table(struct page *page, const struct process_profile *program
 			format_duration((double)kind->lengths.max),
 		};
 
-		if (kind->is_gc == is_gc && kind->lengths.count)
-			print_row(page, STYLE_PLAIN, label_of(page, kind).text, width, cells);
+		if (kind->is_gc != is_gc || !kind->lengths.count)
+			continue;
+		if (!rows++) {
+			page__print(page, STYLE_FAINT, "  %-*s", (int)width, "kind");
+			print_cells(page, STYLE_FAINT, headings);
+		}
+		print_label(page, kind, width);
+		print_cells(page, STYLE_PLAIN, cells);
 	}
 }
 
@@ -110,24 +104,26 @@ static void print_bar(struct page *page, int row, uint64_t count, uint64_t talle
 	page__print(page, STYLE_PLAIN, "\n");
 }
 
-static void print_histogram(struct page *page, const struct histogram *lengths)
+void summary__pause_histogram(struct page *page, const struct process_profile *sum)
 {
+	struct histogram lengths = process_profile__gc_lengths(sum);
 	uint64_t counts[ROWS] = { 0 };
 	uint64_t tallest = 0;
 	int first = ROWS, row = 0;
 
-	if (histogram__bucketed(lengths) != lengths->count)
-		return;
-	vec_for_each(bucket, &lengths->buckets) {
+	vec_for_each(bucket, &lengths.buckets) {
 		while (row + 1 < ROWS && (double)bucket__low(bucket) >= row_low(row + 1))
 			row++;
 		counts[row] += bucket->count;
 		tallest = MAX(tallest, counts[row]);
 		first = MIN(first, row);
 	}
-	page__print(page, STYLE_PLAIN, "\n");
-	for (int at = first; at <= row; at++)
-		print_bar(page, at, counts[at], tallest);
+	if (lengths.count && histogram__bucketed(&lengths) == lengths.count) {
+		page__print(page, STYLE_PLAIN, "\n");
+		for (int at = first; at <= row; at++)
+			print_bar(page, at, counts[at], tallest);
+	}
+	vec_free(&lengths.buckets);
 }
 
 /* The collector's own frames come first, so it takes more of them than an allocation does. */
@@ -137,7 +133,7 @@ static void print_stack(struct page *page, uint32_t stack)
 	uint32_t names[STACK_NAMES];
 	size_t count = 0, shown = 0;
 
-	for (stack = summary__caller(profile, stack); stack && count < STACK_NAMES;
+	for (stack = stack__caller(profile, stack); stack && count < STACK_NAMES;
 	     stack = profile__stack_at(profile, stack)->parent)
 		names[count++] = profile__leaf(profile, stack)->name;
 	for (int line = 0; line < STACK_LINES && shown < count; line++) {
@@ -161,24 +157,34 @@ static void print_when(struct page *page, uint64_t time_ns)
 			    format_duration(fmax((double)(int64_t)offset_ns, 0)).text);
 }
 
-static void print_longest(struct page *page, const struct process_profile *program)
+static void print_details(struct page *page, const struct pause_record *pause)
 {
-	size_t count = MIN(program->longest.count, page->brief ? 2u : 5u);
+	const struct pause_details *details = &pause->details;
+	bool is_starved = pause_record__is_starved(pause);
+
+	if (!isnan(details->cpu_ns))
+		page__print(page, is_starved ? STYLE_WARNING : STYLE_FAINT, ", %s%s on the CPU",
+			    is_starved ? "only " : "", format_duration(details->cpu_ns).text);
+	if (details->throttled_ns > 0)
+		page__print(page, STYLE_WARNING, ", cgroup throttled");
+}
+
+void summary__longest_pauses(struct page *page, const struct process_profile *sum, size_t limit)
+{
+	size_t count = MIN(sum->longest.count, limit);
 
 	if (count)
 		page__print(page, STYLE_PLAIN, "\n  Longest:\n");
 	for (size_t i = 0; i < count; i++) {
-		const struct pause_record *record = &program->longest.items[i];
+		const struct pause_record *record = &sum->longest.items[i];
 
 		page__right(page, STYLE_STRONG, format_duration((double)record->length_ns).text,
 			    10);
-		page__print(page, STYLE_PLAIN, "  ");
-		page__left(page, STYLE_PLAIN, label_of(page, record->kind).text,
-			   label_width(page, program));
+		print_label(page, record->kind, label_width(page, sum));
 		page__print(page, STYLE_PLAIN, "  ");
 		print_when(page, record->start_ns);
 		page__print(page, STYLE_FAINT, "  thread %d", record->tid);
-		summary__pause_details(page, record);
+		print_details(page, record);
 		if (record->own_ns < record->length_ns)
 			page__print(
 				page, STYLE_FAINT, ", with %s of pauses inside it",
@@ -186,48 +192,4 @@ static void print_longest(struct page *page, const struct process_profile *progr
 		page__print(page, STYLE_PLAIN, "\n");
 		print_stack(page, record->stack);
 	}
-}
-
-void summary__pauses(struct page *page, const struct process_profile *program)
-{
-	double traced_ns = (double)process_profile__pauses_traced_ns(program, page->profile);
-	struct histogram lengths = { 0 };
-	bool other_stops = false;
-
-	vec_for_each(kind, &program->pauses) {
-		if ((*kind)->is_gc)
-			histogram__merge(&lengths, &(*kind)->lengths);
-		else
-			other_stops |= (*kind)->lengths.count > 0;
-	}
-	if (lengths.count) {
-		page__print(page, STYLE_PLAIN, "\n");
-		page__print(page, STYLE_STRONG, "Pauses: %s%s stopped",
-			    program->has_unseen_pauses || page->profile->lost.pauses ? "at least "
-										     : "",
-			    format_duration((double)program->stopped_ns).text);
-		if (traced_ns >= (double)program->stopped_ns && traced_ns > 0)
-			page__print(page, STYLE_STRONG, ", %s of %s time",
-				    format_percent((double)program->stopped_ns / traced_ns).text,
-				    program->instances > 1 ? "their" : "the");
-		page__print(page, STYLE_PLAIN, "\n");
-		if (program->has_unseen_pauses)
-			page__print(
-				page, STYLE_WARNING,
-				"  Some pauses are missing: counts, totals and maxima are lower bounds\n");
-		print_table(page, program, true);
-		summary__tuning(page, program);
-		print_histogram(page, &lengths);
-		print_longest(page, program);
-	}
-	if (!lengths.count && program->has_unseen_pauses)
-		page__print(page, STYLE_STRONG, "\nPauses: unknown\n");
-	else if (!lengths.count && program->pauses_traced_ns && program->pauses.count)
-		page__print(page, STYLE_PLAIN,
-			    "\nPauses: none seen in this stretch of the trace\n");
-	if (other_stops) {
-		page__print(page, STYLE_PLAIN, "\nOther stops, not for GC:\n");
-		print_table(page, program, false);
-	}
-	vec_free(&lengths.buckets);
 }

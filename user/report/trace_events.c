@@ -203,7 +203,7 @@ static void put_caveats(struct writer *writer)
 		fprintf(writer->out, ",\"tid\":0,\"s\":\"g\",\"cat\":\"note\",\"name\":%s}", name);
 		free(name);
 	}
-	vec_free(&caveats);
+	sentences__clear(&caveats);
 }
 
 static void free_texts(struct hashmap *texts)

@@ -170,7 +170,7 @@ int parse_moment(const char *option, const char *text, struct moment *moment, st
 		"give a time into the trace, such as 30s or 5m, or a date and time, such as 2026-12-25T14:03:00Z");
 }
 
-PRINTF_LIKE(1, 2) static struct figure figure(const char *format, ...)
+struct figure format_figure(const char *format, ...)
 {
 	struct figure result;
 	va_list args;
@@ -197,16 +197,16 @@ struct figure format_duration(double ns)
 	size_t unit = 0;
 
 	if (!isfinite(ns))
-		return figure("?");
+		return format_figure("?");
 	if (minutes >= 60)
-		return figure(fmod(minutes, 60) ? "%.0f h %.0f min" : "%.0f h", floor(minutes / 60),
-			      fmod(minutes, 60));
+		return format_figure(fmod(minutes, 60) ? "%.0f h %.0f min" : "%.0f h",
+				     floor(minutes / 60), fmod(minutes, 60));
 	if (seconds >= 120)
-		return figure(fmod(seconds, 60) ? "%.0f min %.0f s" : "%.0f min",
-			      floor(seconds / 60), fmod(seconds, 60));
+		return format_figure(fmod(seconds, 60) ? "%.0f min %.0f s" : "%.0f min",
+				     floor(seconds / 60), fmod(seconds, 60));
 	for (ns = round(ns); ns >= 999.5; unit++)
 		ns /= 1000;
-	return figure("%.3g %s", ns, units[unit]);
+	return format_figure("%.3g %s", ns, units[unit]);
 }
 
 static struct figure size_to_digits(double bytes, int digits)
@@ -215,13 +215,13 @@ static struct figure size_to_digits(double bytes, int digits)
 	size_t unit = 0;
 
 	if (!isfinite(bytes))
-		return figure("?");
+		return format_figure("?");
 	for (bytes = round(bytes); bytes >= 1023.5 && unit + 1 < ARRAY_SIZE(units); unit++)
 		bytes /= 1024;
 	/* 1,017 bytes are not 1,020. */
 	if (digits == 3 && bytes >= 1000)
 		digits++;
-	return figure("%g %s", round_to_digits(bytes, digits), units[unit]);
+	return format_figure("%g %s", round_to_digits(bytes, digits), units[unit]);
 }
 
 struct figure format_size(double bytes)
@@ -249,6 +249,11 @@ struct figure format_count(uint64_t count)
 	return result;
 }
 
+struct figure format_plural(uint64_t count, const char *noun)
+{
+	return format_figure("%s %s%s", format_count(count).text, noun, count == 1 ? "" : "s");
+}
+
 struct figure format_amount(double count)
 {
 	struct figure result;
@@ -264,12 +269,12 @@ struct figure format_percent(double share)
 	double percent = share * 100;
 
 	if (!isfinite(percent))
-		return figure("?");
+		return format_figure("?");
 	if (percent > 0 && percent < 0.005)
-		return figure("<0.01%%");
+		return format_figure("<0.01%%");
 	if (percent < 0.095)
-		return figure("%g%%", round(percent * 100) / 100);
-	return figure("%g%%", percent < 100 ? round(percent * 10) / 10 : round(percent));
+		return format_figure("%g%%", round(percent * 100) / 100);
+	return format_figure("%g%%", percent < 100 ? round(percent * 10) / 10 : round(percent));
 }
 
 static double percent_rounded_by(double (*rounding)(double), double share)
@@ -283,7 +288,8 @@ static double percent_rounded_by(double (*rounding)(double), double share)
 
 struct figure format_percent_range(double low, double high)
 {
-	return figure("%g–%g%%", percent_rounded_by(floor, low), percent_rounded_by(ceil, high));
+	return format_figure("%g–%g%%", percent_rounded_by(floor, low),
+			     percent_rounded_by(ceil, high));
 }
 
 struct figure format_timestamp(uint64_t unix_ns)
@@ -295,8 +301,8 @@ struct figure format_timestamp(uint64_t unix_ns)
 
 	tzset();
 	if (!localtime_r(&seconds, &local) || !strftime(date, sizeof(date), "%FT%T", &local))
-		return figure("?");
+		return format_figure("?");
 	offset = labs(local.tm_gmtoff) / 60;
-	return figure("%s.%06" PRIu64 "%c%02ld:%02ld", date, unix_ns % NS_PER_S / NS_PER_US,
-		      local.tm_gmtoff < 0 ? '-' : '+', offset / 60, offset % 60);
+	return format_figure("%s.%06" PRIu64 "%c%02ld:%02ld", date, unix_ns % NS_PER_S / NS_PER_US,
+			     local.tm_gmtoff < 0 ? '-' : '+', offset / 60, offset % 60);
 }

@@ -27,9 +27,11 @@ struct figure {
 	char text[48];
 };
 
-struct figure format_duration(double ns);   /* 310 µs, 1.31 s */
-struct figure format_size(double bytes);    /* 4.3 GiB */
-struct figure format_count(uint64_t count); /* 2,210 */
+PRINTF_LIKE(1, 2) struct figure format_figure(const char *format, ...);
+struct figure format_plural(uint64_t count, const char *noun); /* 1 sample, 2 samples */
+struct figure format_duration(double ns);		       /* 310 µs, 1.31 s */
+struct figure format_size(double bytes);		       /* 4.3 GiB */
+struct figure format_count(uint64_t count);		       /* 2,210 */
 struct figure format_amount(double count);  /* the same; or 2e+30, which only a file can claim */
 struct figure format_percent(double share); /* 10.6% */
 /* 22–84%, or 0.3–2%: rounded outwards, so that it holds all that it did. */

@@ -239,7 +239,7 @@ void site_weigher__allow_shares(struct site_weigher *weigher, const struct profi
 		enum side side = comparison__side(weigher->comparison, i);
 		source_list sources = { 0 };
 
-		info->find_sources(profile->processes.items[i], info->unit, &sources);
+		metric__find_sources(weigher->metric, profile->processes.items[i], &sources);
 		vec_for_each(source, &sources) {
 			double total = source__total(source, info->unit);
 
@@ -297,7 +297,7 @@ struct change comparison__total(const struct comparison *comparison, const struc
 		enum side side = comparison__side(comparison, i);
 		source_list sources = { 0 };
 
-		info->find_sources(profile->processes.items[i], info->unit, &sources);
+		metric__find_sources(metric, profile->processes.items[i], &sources);
 		vec_for_each(source, &sources) {
 			double value;
 
@@ -325,7 +325,6 @@ double change__value(const struct change *change, enum side side)
 struct figure change__format(const struct change *change)
 {
 	double old = change__value(change, OLD), new = change__value(change, NEW);
-	struct figure figure;
 
 	if (isnan(old) || isnan(new))
 		return (struct figure){ "unknown" };
@@ -333,9 +332,8 @@ struct figure change__format(const struct change *change)
 		return (struct figure){ "none" };
 	if (old <= 0 || new <= 0)
 		return old <= 0 ? (struct figure){ "new" } : (struct figure){ "gone" };
-	snprintf(figure.text, sizeof(figure.text), "%+.*f%%", fabs(new / old - 1) < 0.1,
-		 fmin((new / old - 1) * 100, 1e12));
-	return figure;
+	return format_figure("%+.*f%%", fabs(new / old - 1) < 0.1,
+			     fmin((new / old - 1) * 100, 1e12));
 }
 
 struct figure change__format_value(double value, enum metric metric)

@@ -4,7 +4,7 @@
 #include "digest/caveats.h"
 #include "digest/diff/comparison.h"
 #include "profile/censuses.h"
-#include "report/summary.h"
+#include "report/text_page.h"
 #include "util/text.h"
 
 #define TYPES_SHOWN 10
@@ -25,14 +25,12 @@ typedef VEC(struct type_change) type_changes;
 static struct figure format_rise(const double values[SIDES], enum metric metric)
 {
 	double rise = values[NEW] - values[OLD];
-	struct figure figure;
 
-	snprintf(figure.text, sizeof(figure.text), "%s%.40s",
-		 rise > 0   ? "+"
-		 : rise < 0 ? "-"
-			    : "",
-		 change__format_value(fabs(rise), metric).text);
-	return figure;
+	return format_figure("%s%s",
+			     rise > 0	? "+"
+			     : rise < 0 ? "-"
+					: "",
+			     change__format_value(fabs(rise), metric).text);
 }
 
 static void print_total(struct page *page, const char *label, struct change change,
@@ -149,14 +147,11 @@ static void print_caveats(struct page *page, const struct comparison *comparison
 	const struct profile *profile = page->profile;
 	sentences caveats = { 0 };
 
-	caveats__notes(profile, NULL, 0, &caveats);
 	caveats__censuses(profile, comparison, &caveats);
-	caveats__losses(profile, &caveats);
-	if (caveats.count)
-		page__print(page, STYLE_PLAIN, "\n");
-	vec_for_each(caveat, &caveats)
-		page__print(page, STYLE_WARNING, "%s\n", caveat->text);
-	vec_free(&caveats);
+	caveats__all(profile, &caveats);
+	page__print(page, STYLE_PLAIN, "%s", caveats.count ? "\n" : "");
+	page__sentences(page, "", &caveats);
+	sentences__clear(&caveats);
 }
 
 int census_table__write(const struct profile *profile, const struct report_options *options,

@@ -3,7 +3,7 @@
 
 #include "digest/caveats.h"
 #include "digest/diff/comparison.h"
-#include "report/summary.h"
+#include "report/text_page.h"
 #include "util/text.h"
 
 #define LABEL_WIDTH 30
@@ -78,10 +78,7 @@ static void print_detail(struct table *table, const char *label, const struct ch
 
 static struct figure format_rate(double per_second)
 {
-	struct figure figure;
-
-	snprintf(figure.text, sizeof(figure.text), "%.*f/s", per_second < 100, per_second);
-	return figure;
+	return format_figure("%.*f/s", per_second < 100, per_second);
 }
 
 static void print_quantile(struct table *table, const char *label,
@@ -138,20 +135,19 @@ static void find_kinds(const struct profile *profile, kind_list *kinds)
 static void find_changes(const struct profile *profile, struct site_weigher *weigher,
 			 site_changes *changes)
 {
-	const struct metric_info *info = metric__info(weigher->metric);
 	struct interner places = { .key_size = sizeof(struct site_names) };
 
 	for (size_t i = 0; i < profile->processes.count; i++) {
 		source_list sources = { 0 };
 		struct site site;
 
-		info->find_sources(profile->processes.items[i], info->unit, &sources);
+		metric__find_sources(weigher->metric, profile->processes.items[i], &sources);
 		vec_for_each(source, &sources) {
 			site_weigher__start(weigher, comparison__side(weigher->comparison, i),
 					    source);
 			while (site_iter__next(&source->sites, &site)) {
 				struct site_names names =
-					summary__site_names(profile, site.stack, !source->runtime);
+					stack__site_names(profile, site.stack, weigher->metric);
 				struct change change = site_weigher__weigh(weigher, &site);
 				size_t place =
 					interner__add(&places, &names, sizeof(names), SIZE_MAX);
@@ -217,12 +213,11 @@ static void print_heading(struct table *table, const struct site_weigher *weighe
 	char name[256];
 
 	for (int side = OLD; side < SIDES; side++)
-		page__print(&table->page, STYLE_PLAIN, "%s: %s, %s, %s sample%s\n",
+		page__print(&table->page, STYLE_PLAIN, "%s: %s, %s, %s\n",
 			    side == OLD ? "old" : "new",
 			    text_clean(name, sizeof(name), table->comparison->names[side]),
 			    format_duration(table->comparison->seconds[side] * 1e9).text,
-			    format_count(weigher->wholes[side].samples).text,
-			    weigher->wholes[side].samples == 1 ? "" : "s");
+			    format_plural(weigher->wholes[side].samples, "sample").text);
 	page__print(&table->page, STYLE_FAINT, "\n%*s%*s%*s\n", LABEL_WIDTH + VALUE_WIDTH, "old",
 		    VALUE_WIDTH, "new", CHANGE_WIDTH, "change");
 }
@@ -240,8 +235,8 @@ static void print_caveats(struct table *table, enum metric metric)
 			"\n~ within sampling error, or what chance alone changes from run to run\n");
 	if (caveats.count)
 		page__print(&table->page, STYLE_PLAIN, "\nOf the two together:\n");
-	page__caveats(&table->page, "  ", &caveats);
-	vec_free(&table->page.said);
+	page__sentences(&table->page, "  ", &caveats);
+	sentences__clear(&caveats);
 }
 
 int diff_table__write(const struct profile *profile, const struct report_options *options,

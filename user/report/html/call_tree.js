@@ -1,7 +1,7 @@
 // The trees that a flame graph shows. A node finds its children only when they are asked for, so
 // the cost follows what is drawn and not the size of the recording.
-import { Tally } from "./metrics.js";
 import { COUNTED, ESTIMATED } from "./units.js";
+import { Tally } from "./weights.js";
 
 // `walk` tells, for a site and a level, the stack whose leaf is there; or a text for a box that is
 // no frame; or 0 past the end.
@@ -11,7 +11,7 @@ class CallNode extends Tally {
     Object.assign(this, { parent, name, stack, walk, sites: [], found: null });
     this.level = parent ? parent.level + 1 : 0;
     // A box that is no frame holds whole heaps, whose totals do not come from their stacks.
-    this.isCounted = !stack;
+    this.holdsWholeHeaps = !stack;
   }
 
   add(site) {
@@ -58,7 +58,7 @@ export function calleeTree(stacks, sites) {
 export function callerTree(stacks, sites, name) {
   const up = (stack, steps) => stacks.prefix(stack, stacks.depths[stack] - steps);
   if (name === null) {
-    const at = (site, level) => up(stacks.site(site.stack), level - 1);
+    const at = (site, level) => up(site.own, level - 1);
     return rootOf("all", 0, sites, { stacks, at });
   }
   const calls = stacks.innermost((text) => text === name);

@@ -1,60 +1,52 @@
 // The page for one census: its figures, its series, its types and its pages.
 import { CensusSeries } from "./census_series.js";
 import { TypeCard, classCard, keeperCard } from "./census_tables.js";
-import { hint, html, warning } from "./dom.js";
-import { tile } from "./figures.js";
+import { hint, html, sentence } from "./dom.js";
+import { tile } from "./findings.js";
 import { PageMap } from "./page_map.js";
-import { notesOf } from "./scope.js";
 import {
-  formatCount, formatDuration, formatPercent, formatSize, isKnown, maxOf, plural, sumOf,
+  formatCount, formatDuration, formatPercent, formatSize, isKnown, maxOf, plural,
 } from "./units.js";
 
-function freeBytes(census) {
-  const taken = sumOf([census.bytes, census.garbage_bytes, census.unreadable_bytes || 0],
-    (bytes) => bytes);
-  if (!isKnown(taken) || !isKnown(census.heap_bytes)) return null;
-  return Math.max(census.heap_bytes - taken, 0);
-}
-
-function censusTiles({ census, pages }) {
+function censusTiles({ census, pages }, free) {
   const { includes_garbage: withGarbage, series } = census;
   const lost = census.heap_bytes > 0 && isKnown(census.fragmented_bytes);
   return html("div", { id: "figures" },
     tile("live", withGarbage ? "In use, garbage included" : "Live", formatSize(census.bytes),
-      `${plural(census.objects, "object")} of ${plural(census.types.length, "type")}`),
-    tile("heap", "Heap", formatSize(census.heap_bytes),
-      `${withGarbage ? "known garbage" : "garbage"}: ${formatSize(census.garbage_bytes)}, free: ${
-        formatSize(freeBytes(census))}`),
-    tile("fragmented", "Lost to fragmentation", formatSize(census.fragmented_bytes),
+      [`${plural(census.objects, "object")} of ${plural(census.types.length, "type")}`]),
+    tile("heap", "Heap", formatSize(census.heap_bytes), [
+      `${withGarbage ? "known " : ""}garbage: ${formatSize(census.garbage_bytes)}, free: ${free}`,
+    ]),
+    tile("fragmented", "Lost to fragmentation", formatSize(census.fragmented_bytes), [
       lost && `${formatPercent(census.fragmented_bytes / census.heap_bytes)} of the heap`,
-      pages && isKnown(census.sparse_pages) &&
-        `${formatCount(census.sparse_pages)} of ${
-          plural(pages.length + census.omitted_pages, "page")} nearly empty`),
-    tile("held", "Process held for", formatDuration(census.held_ns),
+      pages && isKnown(census.sparse_pages) && `${formatCount(census.sparse_pages)} of ${
+        plural(pages.length + census.omitted_pages, "page")} nearly empty`,
+    ]),
+    tile("held", "Process held for", formatDuration(census.held_ns), [
       series && `at most ${formatDuration(maxOf(series.held_ns, Number))} in ${
-        plural(series.held_ns.length, "census", "censuses")}`));
+        plural(series.held_ns.length, "census", "censuses")}`,
+    ]));
 }
 
 export class CensusView {
-  constructor({ recording, words }, process) {
+  // `told` is what the digest says of it.
+  constructor({ recording, closing }, told) {
+    const process = recording.processes[told.process];
     const { census, pages } = process;
-    const caveats = [
-      ...words.censusCaveats[recording.processes.indexOf(process)],
-      ...notesOf(recording, [process]),
-      ...words.losses,
-    ];
+    const caveats = [...told.sentences, ...told.notes, ...closing]
+      .filter(({ isWarning }) => isWarning);
     const hasSeries = census.series && census.series.time_ns.length > 1;
     this.series = hasSeries ? new CensusSeries(census.series, recording.strings) : null;
-    this.map = pages && pages.length ? new PageMap(census, pages) : null;
+    this.map = pages && pages.length ? new PageMap(pages, told.omissions) : null;
     const reveal = this.map && ((name) => this.map.reveal(name));
     const types = new TypeCard(census, reveal);
     this.query = types.query;
     this.elements = [
       html("section", { id: "verdict", class: "column", "aria-label": "Verdict" },
-        censusTiles(process),
+        censusTiles(process, told.free),
         html("div", { id: "caveats" },
           hasSeries && hint("All but the chart is of the last census."),
-          caveats.map((sentence) => warning(sentence)))),
+          caveats.map(sentence))),
       this.series && this.series.element,
       types.element,
       this.map && this.map.element,

@@ -38,6 +38,11 @@ export function warning(...text) {
   return html("p", { class: "warning" }, text);
 }
 
+// One of the digest's.
+export function sentence({ text, isWarning }) {
+  return isWarning ? warning(text) : hint(text);
+}
+
 export function percentWidth(share) {
   return `${100 * share}%`;
 }

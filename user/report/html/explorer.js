@@ -1,11 +1,10 @@
 // The flame graph and the tables under it, which share a metric and a search.
 import { calleeTree, callerTree } from "./call_tree.js";
-import { card, fill, hint, html, onKeys, switcher, warning } from "./dom.js";
+import { card, fill, hint, html, onKeys, sentence, switcher, warning } from "./dom.js";
 import { Flame } from "./flame.js";
 import { functionTable, tallyNames, typeTable } from "./functions.js";
-import { METRICS, Tally, sourcesOf, weigh } from "./metrics.js";
-import { describeShare } from "./share.js";
-import { ESTIMATED, SHARES_ONLY, formatAmount, plural } from "./units.js";
+import { ESTIMATED, plural } from "./units.js";
+import { Tally, Weights } from "./weights.js";
 
 // Names are full of brackets and stars, so the text itself always matches too.
 export function matcherOf(text) {
@@ -22,16 +21,15 @@ export class Explorer {
   // `wanted` names the metric to begin with, where the scope has anything of it.
   constructor(scope, wanted) {
     this.scope = scope;
-    const names = Object.keys(METRICS).filter((name) => sourcesOf(scope, METRICS[name]).length);
-    // The verdict says why.
+    const names = [...new Set(scope.views.map((view) => view.metric))];
+    // The findings say why.
     if (!names.length) return;
-    const { metric: asked, whyNoMetric } = scope.words;
-    this.build(names, scope.isWhole && asked && !names.includes(asked) && whyNoMetric);
+    this.build(names, scope.isWhole && !names.includes(scope.askedMetric) && scope.whyNotAsked);
     this.setMetric(names.includes(wanted) ? wanted : names[0]);
   }
 
   build(names, whyNotAsked) {
-    const choices = names.map((name) => [name, METRICS[name].label]);
+    const choices = names.map((name) => [name, this.scope.metrics[name].label]);
     const views = [["callees", "Top down"], ["callers", "Callers"]];
     this.metrics = switcher("metric", "Metric", choices, (name) => this.setMetric(name));
     this.views = switcher("view", "Direction", views, (view) =>
@@ -62,21 +60,19 @@ export class Explorer {
     this.card = card("stacks", "Stacks", controls, body);
   }
 
-  setMetric(name) {
-    const metric = METRICS[name];
-    const labels = [...new Set(sourcesOf(this.scope, metric).map((source) => source.label))];
-    const kept = labels.includes(this.part.value) ? this.part.value : "";
+  // Each heap or kind of pause is a view of its own, and the digest says which comes first.
+  setMetric(name, label = this.weights && this.weights.view.label) {
+    this.parts = this.scope.views.filter((view) => view.metric === name);
     this.metricName = name;
     this.metrics.press(name);
-    fill(this.part, html("option", { value: "" }, `All ${metric.parts}`),
-      labels.map((label) => html("option", { value: label }, label)));
-    this.part.value = kept;
-    this.part.hidden = labels.length < 2;
+    fill(this.part, this.parts.map((view) => html("option", {}, view.label)));
+    this.part.selectedIndex = Math.max(this.parts.findIndex((view) => view.label === label), 0);
+    this.part.hidden = this.parts.length < 2;
     this.reweigh();
   }
 
   reweigh() {
-    this.weights = weigh(this.scope, METRICS[this.metricName], this.part.value);
+    this.weights = new Weights(this.scope, this.parts[this.part.selectedIndex]);
     this.names = tallyNames(this.scope.stacks, this.weights);
     this.setView(this.view || "callees", this.callee);
     this.drawMatches();
@@ -87,7 +83,7 @@ export class Explorer {
     const { sites } = this.weights;
     const root = view === "callers" ? callerTree(stacks, sites, callee) : calleeTree(stacks, sites);
     // Another metric may have nothing of the function.
-    if (!root.value) return this.setView(view);
+    if (!root.value && callee !== null) return this.setView(view);
     Object.assign(this, { view, callee });
     this.views.press(view);
     this.flame.show(root, this.weights);
@@ -99,24 +95,29 @@ export class Explorer {
   }
 
   // For the rest of the page.
-  reveal(callee, metricName = this.metricName) {
-    if (metricName !== this.metricName) this.setMetric(metricName);
+  reveal(callee, ranking) {
+    if (ranking) this.setMetric(ranking.metric, ranking.heap);
     this.setView("callers", callee);
     this.card.scrollIntoView({ block: "start" });
     this.flame.graph.focus({ preventScroll: true });
   }
 
+  // "Allocated bytes, glibc".
+  get title() {
+    const { metric, view } = this.weights;
+    return this.parts.length > 1 && !view.isOfAll ? `${metric.title}, ${view.label}` : metric.title;
+  }
+
   drawCaption() {
-    const { metric, value, certainty, samples, variance } = this.weights;
+    const { weights } = this;
+    const total = weights.describeAmount({ ...weights, holdsWholeHeaps: true });
     const callers = this.callee === null ? "each site" : this.callee;
     fill(this.caption,
-      hint(html("b", {}, `${metric.title}: ${formatAmount(metric.format, value, certainty)}`),
-        `, shared out by ${plural(samples, "sample")}. `,
-        variance > 0 && `${this.scope.words.rangesLegend} `,
+      hint(html("b", {}, `${this.title}: ${total}`), ` in ${plural(weights.samples, "sample")}. `,
+        weights.ranges && `${this.scope.rangesLegend} `,
+        (weights.ranges || weights.certainty === ESTIMATED) && "≈ marks an estimate. ",
         this.view === "callers" ? `Below ${callers} are its callers.` : "Click a box to zoom."),
-      certainty === ESTIMATED && warning("Figures marked ≈ are estimates."),
-      certainty === SHARES_ONLY &&
-        warning("A total is not known, so widths compare only within one heap of one process."));
+      weights.view.caveats.map(sentence));
   }
 
   // The share comes from the sites, so it counts what is too narrow to be drawn, and each once.
@@ -126,12 +127,12 @@ export class Explorer {
     const kept = (rows) => rows.filter((row) => !search || search.matches(row.name));
     const reveal = (name) => this.reveal(name);
     const tableCard = (id, title, table) =>
-      card(id, title, hint(`${weights.metric.title}. Click a name for its callers.`), table);
+      card(id, title, hint(`${this.title}. Click a name for its callers.`), table);
     this.matched.textContent = "";
     if (search) {
       const found = new Tally();
       for (const site of weights.sites) if (search.found[site.stack]) found.add(site);
-      this.matched.textContent = `${describeShare(found, weights)} matched`;
+      this.matched.textContent = `${weights.describeShare(found)} matched`;
     }
     const { functions, types } = this.names;
     fill(this.tables,

@@ -1,6 +1,5 @@
 // Draws a call tree as a flame graph, and moves through it by pointer and by keyboard.
 import { fill, hideTooltip, html, onKeys, percentWidth, showTooltip } from "./dom.js";
-import { describeAmount, describeShare } from "./share.js";
 import { plural } from "./units.js";
 
 const ROW_HEIGHT = 20;
@@ -45,7 +44,7 @@ export class Flame {
 
   show(root, weights) {
     Object.assign(this, { root, weights, rows: FIRST_ROWS });
-    this.graph.className = weights.metric.palette || "warm";
+    this.graph.className = weights.metric.column === "total_ns" ? "cool" : "warm";
     this.zoom(root);
   }
 
@@ -83,8 +82,8 @@ export class Flame {
   }
 
   figures(node) {
-    const amount = describeAmount(node, this.weights);
-    const share = describeShare(node, this.weights);
+    const amount = this.weights.describeAmount(node);
+    const share = this.weights.describeShare(node);
     return `${amount} · ${share} · ${plural(node.samples, "sample")}`;
   }
 

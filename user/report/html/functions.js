@@ -1,9 +1,8 @@
 // The tables of functions and of types.
 import { html } from "./dom.js";
-import { Tally } from "./metrics.js";
-import { describeAmount, describeShare } from "./share.js";
 import { shareBar, sortableTable } from "./table.js";
 import { formatCount } from "./units.js";
+import { Tally } from "./weights.js";
 
 // A function that calls itself counts once for each stack.
 export function tallyNames(stacks, weights) {
@@ -19,7 +18,7 @@ export function tallyNames(stacks, weights) {
       if (rows[id].last !== site) rows[id].total.add(site);
       rows[id].last = site;
     }
-    if (site.stack) rows[stacks.nameId(stacks.site(site.stack))].own.add(site);
+    if (site.stack) rows[stacks.nameId(site.own)].own.add(site);
   }
   const all = rows.filter(Boolean);
   return {
@@ -36,9 +35,9 @@ function nameColumn(title, showCallers) {
 
 function amountColumn(title, help, part, weights) {
   const cell = ({ [part]: tally }) => tally.value > 0 && [
-    describeAmount(tally, weights),
-    html("span", { class: weights.variance ? "share ranged" : "share" },
-      describeShare(tally, weights)),
+    weights.describeAmount(tally),
+    html("span", { class: weights.ranges ? "share ranged" : "share" },
+      weights.describeShare(tally)),
     shareBar(tally.value / weights.value),
   ];
   return { title, help, key: (row) => row[part].value, cell };

@@ -1,4 +1,5 @@
-// Unpacks what page.c put in the page. docs/format.md describes the recording.
+// Unpacks what page.c put in the page. docs/format.md describes the recording, and
+// page_digest.c writes the digest.
 
 function embeddedBytes(id) {
   const text = document.getElementById(id).textContent;
@@ -9,12 +10,13 @@ function embeddedBytes(id) {
   return bytes;
 }
 
+function unpack(packed) {
+  return new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
 export async function loadEmbedded() {
-  const packed = new Blob([embeddedBytes("recording")], { type: "application/gzip" });
-  const unpacked = packed.stream().pipeThrough(new DecompressionStream("gzip"));
-  return {
-    packed,
-    recording: await new Response(unpacked).json(),
-    words: JSON.parse(new TextDecoder().decode(embeddedBytes("words"))),
-  };
+  const packed = ["recording", "digest"]
+    .map((id) => new Blob([embeddedBytes(id)], { type: "application/gzip" }));
+  const [recording, digest] = await Promise.all(packed.map(unpack));
+  return { packed: packed[0], recording, digest };
 }

@@ -2,10 +2,10 @@
 import { CensusView } from "./census.js";
 import { fill, html, warning } from "./dom.js";
 import { loadEmbedded } from "./load.js";
-import { Scope, groupBy, isTraced, processLabel, programName, styleKinds } from "./scope.js";
+import { Scope, groupBy, processLabel, programName } from "./scope.js";
 import { Stacks } from "./stacks.js";
 import { TraceView } from "./trace.js";
-import { formatDuration, formatInstant, plural, sumOf } from "./units.js";
+import { formatInstant, plural } from "./units.js";
 
 const TRACE_KEYS = [
   ["/", "search"],
@@ -26,27 +26,34 @@ function instantOf({ start: { unix } }, offsetNs) {
   return unix && formatInstant(unix, offsetNs || 0).replace(/\.\d+/, "");
 }
 
-// Traces can be added up, and censuses cannot.
-function processSelector(recording, showTrace, showCensus) {
-  const traced = recording.processes.filter(isTraced);
-  const actions = [];
-  const option = (label, action) => html("option", { value: actions.push(action) - 1 }, label);
-  const trace = (label, chosen) => option(label, () => showTrace(chosen));
-  const count = (some) => plural(sumOf(some, (each) => each.instances), "process", "processes");
-  const all = traced.length > 1 && trace(`All ${count(traced)}`, traced);
-  const programs = [...groupBy(traced, programName)].map(([name, same]) => {
-    const each = same.map((process) => trace(processLabel(process), [process]));
-    if (same.length === 1) return each;
-    return html("optgroup", { label: name }, trace(`${name} (all ${count(same)})`, same), each);
+// Of one of the digest's scopes.
+function titleOf({ recording, scopes }, { program, members, which }) {
+  if (!members.length) return "Nothing traced";
+  const names = (program < 0 ? scopes.filter((scope, row) => scope.program === row) : [{ members }])
+    .map((scope) => programName(recording.processes[scope.members[0]]));
+  if (names.length > 3) return `${which} of ${plural(names.length, "program")}`;
+  return which ? `${names.join(", ")} (${which})` : names.join(", ");
+}
+
+// An option's value is the number of its scope; the censuses come after those.
+function processSelector(report, onchange) {
+  const { recording, scopes, censuses } = report;
+  const programs = groupBy(scopes.keys(), (row) => scopes[row].program);
+  const traces = [...programs].map(([program, rows]) => {
+    const options = rows.map((value) => html("option", { value },
+      program < 0 ? `All ${scopes[value].which}` : titleOf(report, scopes[value])));
+    const label = rows.length > 1 && programName(recording.processes[scopes[program].members[0]]);
+    return label ? html("optgroup", { label }, options) : options;
   });
-  const censuses = recording.processes.filter((process) => process.census).map((process) => {
+  const taken = censuses.map(({ process: row }, place) => {
+    const process = recording.processes[row];
     const instant = instantOf(recording, process.census.time_ns);
     const label = [`Census of ${processLabel(process)}`, instant];
-    return option(label.filter(Boolean).join(", "), () => showCensus(process));
+    return html("option", { value: scopes.length + place }, label.filter(Boolean).join(", "));
   });
-  const onchange = (event) => actions[event.target.value]();
-  return actions.length > 1 &&
-    html("select", { id: "process", "aria-label": "Process", onchange }, all, programs, censuses);
+  const hidden = scopes.length + censuses.length < 2;
+  return html("select", { id: "process", "aria-label": "Process", hidden, onchange },
+    traces, taken);
 }
 
 function themeButton() {
@@ -64,15 +71,6 @@ function themeButton() {
   return button;
 }
 
-function titleOf({ processes, programs, instances }) {
-  if (!processes.length) return "Nothing traced";
-  if (processes.length === 1) return processLabel(processes[0]);
-  const count = plural(instances, "process", "processes");
-  return programs.length > 3
-    ? `${count} of ${plural(programs.length, "program")}`
-    : `${programs.join(", ")} (${count})`;
-}
-
 function runtimesOf(processes) {
   const runtimes = processes
     .flatMap((process) => process.runtimes)
@@ -80,15 +78,14 @@ function runtimesOf(processes) {
   return [...new Set(runtimes)].join(", ");
 }
 
-function buildPage({ recording, words, packed }) {
-  const { processes } = recording;
-  const report = {
-    recording, words, stacks: new Stacks(recording), kindStyles: styleKinds(processes),
-  };
+function buildPage({ recording, digest: { common, scopes, allocatorFrames }, packed }) {
+  const report = { ...common, recording, scopes, stacks: new Stacks(recording, allocatorFrames) };
+  report.titleOf = (scope) => titleOf(report, scope);
+  const selector = processSelector(report, () => choose(selector.value));
   const heading = html("div", { id: "heading" });
   const main = html("main", { class: "column" });
   const footer = html("footer");
-  let explorer = { metricName: words.metric };
+  let explorer = { metricName: report.askedMetric };
   let view;
 
   function show(title, details, keys) {
@@ -96,24 +93,38 @@ function buildPage({ recording, words, packed }) {
     fill(heading, html("h1", {}, title), html("p", {}, details.filter(Boolean).join(" · ")));
     fill(main, view.elements);
     fill(footer, keys.map(([key, effect]) => html("span", {}, html("kbd", {}, key), ` ${effect}`)),
-      html("span", { class: "spacer" }), `gctrace ${words.version}`);
+      html("span", { class: "spacer" }), `gctrace ${report.version}`);
     view.draw();
   }
 
-  function showTrace(chosen) {
-    const scope = new Scope(report, chosen);
-    view = new TraceView(scope, explorer.metricName);
+  // Among all processes, a ranking is that of one program.
+  function reveal(ranking, name) {
+    const row = scopes.indexOf(ranking.of);
+    if (row !== Number(selector.value)) choose(row);
+    explorer.reveal(name, ranking);
+  }
+
+  function showTrace(told) {
+    const scope = new Scope(report, told);
+    view = new TraceView(scope, explorer.metricName, reveal);
     ({ explorer } = view);
-    show(titleOf(scope), [
-      runtimesOf(chosen), `traced for ${formatDuration(scope.wallNs)}`,
+    show(titleOf(report, told), [
+      runtimesOf(scope.processes), `traced for ${told.duration}`,
       instantOf(recording, scope.startNs),
     ], TRACE_KEYS);
   }
 
-  function showCensus(process) {
-    view = new CensusView(report, process);
+  function showCensus(told) {
+    const process = recording.processes[told.process];
+    view = new CensusView(report, told);
     show(processLabel(process),
       [runtimesOf([process]), "census", instantOf(recording, process.census.time_ns)], CENSUS_KEYS);
+  }
+
+  function choose(row) {
+    selector.value = row;
+    if (row < scopes.length) showTrace(scopes[row]);
+    else showCensus(report.censuses[row - scopes.length]);
   }
 
   const save = html("a", {
@@ -123,14 +134,12 @@ function buildPage({ recording, words, packed }) {
     download: "gctrace.json.gz",
     title: "For gctrace report, which makes any other format of it",
   }, "Save recording");
-  const selector = processSelector(recording, showTrace, showCensus);
   document.body.append(
     html("header", {}, heading, selector, save, themeButton()),
     main,
     footer,
     html("div", { id: "tooltip", hidden: true }));
-  if (processes.length && !processes.some(isTraced)) showCensus(processes[0]);
-  else showTrace(processes.filter(isTraced));
+  choose(0);
   window.addEventListener("resize", () => view.draw());
   window.addEventListener("keydown", (event) => {
     if (event.key !== "/" || !view.query || event.target === view.query) return;

@@ -1,6 +1,6 @@
 // The pages of a census as a map, with a square for each. One is selected, and shows its slots.
 import { CellGrid } from "./cell_grid.js";
-import { card, fill, hideTooltip, html, onKeys, showTooltip, switcher, warning } from "./dom.js";
+import { card, fill, hideTooltip, html, onKeys, sentence, showTooltip, switcher } from "./dom.js";
 import {
   mainTypeOf, narrowedScheme, occupancyOf, occupancyScheme, pageHolds, typeScheme,
 } from "./page_colors.js";
@@ -11,14 +11,8 @@ import { formatCount, plural } from "./units.js";
 const MAP_HEIGHTS = { few: 340, many: 700 };
 const MANY_PAGES = 20000;
 
-function omissions({ omitted_pages: pages, omitted_slots: slots }) {
-  const parts = [pages && plural(pages, "page"), slots && plural(slots, "slot")].filter(Boolean);
-  return parts.length &&
-    warning(`Too many to list: the map omits ${parts.join(" and ")}. Other figures count them.`);
-}
-
 export class PageMap {
-  constructor(census, pages) {
+  constructor(pages, omissions) {
     Object.assign(this, { byAddress: pages, pages, coloring: "occupancy", order: "address" });
     this.schemes = { occupancy: occupancyScheme(), type: typeScheme(pages) };
     this.type = null;
@@ -34,7 +28,7 @@ export class PageMap {
     this.detail = html("div", { id: "page", "aria-live": "polite" });
     this.element = card("pages", "Pages",
       [this.colorings.element, this.orders.element, html("span", { class: "spacer" }), this.reset],
-      omissions(census), this.caption, this.grid.element, this.legend, this.detail);
+      omissions.map(sentence), this.caption, this.grid.element, this.legend, this.detail);
   }
 
   buildGrid() {

@@ -1,14 +1,12 @@
 // Percentiles and a histogram for each kind of pause.
 import { card, hideTooltip, hint, html, percentWidth, showTooltip } from "./dom.js";
-import { Scope } from "./scope.js";
 import { sortableTable } from "./table.js";
-import {
-  formatCount, formatDuration, formatPercent, formatSize, isKnown, maxOf, plural, sumOf,
-} from "./units.js";
+import { formatDuration, formatPercent, isKnown, maxOf, plural, sumOf } from "./units.js";
 
 // Nearly even on a logarithmic axis, and each a bound of the recording's buckets.
 const BAR_STEPS = [100, 126, 158, 200, 250, 315, 400, 500, 630, 790];
-const QUANTILES = { p50: 0.5, p90: 0.9, p99: 0.99, "p99.9": 0.999 };
+// Columns that only some runtimes fill.
+const RARE_COLUMNS = { Copied: "Bytes promoted or copied", Collected: "Objects collected" };
 
 function barLow(bar) {
   return BAR_STEPS[bar % BAR_STEPS.length] * 10 ** Math.floor(bar / BAR_STEPS.length);
@@ -20,11 +18,13 @@ function barOf(ns) {
   return bar;
 }
 
+// Empty unless every pause is in a bucket.
 function barsOf(kinds) {
   const bars = new Map();
-  for (const [low, count] of Scope.buckets(kinds) || []) {
-    const bar = barOf(low);
-    bars.set(bar, (bars.get(bar) || 0) + count);
+  for (const { histogram, count } of kinds) {
+    if (sumOf(histogram.count, Number) !== count) return new Map();
+    histogram.low_ns.map(barOf).forEach((bar, row) =>
+      bars.set(bar, (bars.get(bar) || 0) + histogram.count[row]));
   }
   return bars;
 }
@@ -66,31 +66,20 @@ export function kindLabel(style) {
 }
 
 export function pauseCard(scope) {
-  const rows = [...scope.kinds].map(([style, kinds]) => {
-    const row = { style, bars: barsOf(kinds), max: maxOf(kinds, (kind) => kind.max_ns) };
-    for (const [key, quantile] of Object.entries(QUANTILES)) {
-      row[key] = Scope.quantile(kinds, quantile);
-    }
-    for (const key of ["count", "total_ns", "copied_bytes", "collected_objects"]) {
-      row[key] = sumOf(kinds, (kind) => kind[key]);
-    }
-    return row;
-  });
-  const figure = (title, key, format = formatDuration, help = null) =>
-    ({ title, help, key: (row) => row[key], cell: (row) => format(row[key]) });
+  const rows = [...scope.kinds].map(([style, kinds]) =>
+    ({ style, bars: barsOf(kinds), count: sumOf(kinds, (kind) => kind.count) }));
+  const figures = Object.keys(rows[0].style.cells).map((title) => ({
+    title,
+    help: RARE_COLUMNS[title],
+    key: (row) => row.style.cells[title][0],
+    cell: (row) => row.style.cells[title][1],
+  }));
   const columns = [
     { title: "Kind", isText: true, key: (row) => row.style.label,
       cell: (row) => kindLabel(row.style) },
-    figure("Count", "count", formatCount),
-    figure("Total", "total_ns"),
-    ...Object.keys(QUANTILES).map((key) => figure(key, key)),
-    figure("Max", "max"),
-    rows.some((row) => isKnown(row.copied_bytes)) &&
-      figure("Copied", "copied_bytes", formatSize, "Bytes promoted or copied"),
-    rows.some((row) => isKnown(row.collected_objects)) &&
-      figure("Collected", "collected_objects", formatCount, "Objects collected"),
+    ...figures.filter(({ help, key }) => !help || rows.map(key).some(isKnown)),
     histogramColumn(rows),
   ];
   const note = hint("A pause inside another is taken out of the outer one's time.");
-  return card("pauses", "Pauses", note, sortableTable("kinds", columns.filter(Boolean), rows, 2));
+  return card("pauses", "Pauses", note, sortableTable("kinds", columns, rows, 2));
 }

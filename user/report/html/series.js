@@ -1,5 +1,5 @@
 // The curves of the timeline. A lane has a title and curves of one unit, as [offset, value] points.
-import { heapsOf, liveCertainty, processLabel } from "./scope.js";
+import { processLabel } from "./scope.js";
 import { COUNTED, ESTIMATED, formatSize, isKnown, maxOf } from "./units.js";
 
 const CURVES_MAX = 6;
@@ -9,10 +9,10 @@ function pointsOf(table, column) {
 }
 
 function sizeCurves(process, scope) {
-  const live = heapsOf(process).filter((heap) => heap.live).map((heap) => ({
+  const live = process.allocations.filter((heap) => heap.live).map((heap) => ({
     label: `live on the ${heap.runtime} heap`,
     points: pointsOf(heap.live.series, "bytes"),
-    certainty: liveCertainty(heap.live),
+    certainty: heap.live.bytes_error > 0 ? ESTIMATED : COUNTED,
   }));
   return [
     { label: "RSS", points: pointsOf(process.rss, "bytes"), certainty: COUNTED },
@@ -31,7 +31,7 @@ function afterCollections(process, { recording }) {
 }
 
 function rateCurves(process) {
-  return heapsOf(process).map((heap) => {
+  return process.allocations.map((heap) => {
     const totals = pointsOf(heap.series, "bytes");
     return {
       label: `on the ${heap.runtime} heap`,

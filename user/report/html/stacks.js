@@ -1,8 +1,9 @@
 // The recording's tree of stacks. A stack is a row number, and 0 is none.
 
 export class Stacks {
-  constructor({ strings, modules, frames, stacks }) {
+  constructor({ strings, modules, frames, stacks }, allocatorFrames) {
     Object.assign(this, { strings, modules, frames, parents: stacks.parent, leaves: stacks.frame });
+    this.allocatorFrames = allocatorFrames;
     this.count = stacks.parent.length;
     this.depths = new Int32Array(this.count);
     // Skew-binary jump pointers: any ancestor is a logarithmic number of steps away.
@@ -21,8 +22,12 @@ export class Stacks {
     return this.frames.name[this.leaves[stack]];
   }
 
+  text(nameId) {
+    return this.strings[nameId] || "[unnamed]";
+  }
+
   name(stack) {
-    return this.strings[this.nameId(stack)] || "[unnamed]";
+    return this.text(this.nameId(stack));
   }
 
   isType(stack) {
@@ -55,20 +60,16 @@ export class Stacks {
     return stack;
   }
 
-  // The code that asked: above the type, or above the allocator's entry point and its wrappers.
+  // Its part whose leaf is the code that asked.
   site(stack) {
-    if (this.isType(stack)) return this.parents[stack] || stack;
-    let caller = stack;
-    while (caller && this.isInlined(caller)) caller = this.parents[caller];
-    caller = this.parents[caller];
-    while (caller && this.name(caller).startsWith("operator new")) caller = this.parents[caller];
-    return caller || stack;
+    for (let frames = this.allocatorFrames[stack]; frames; frames--) stack = this.parents[stack];
+    return stack;
   }
 
   // Leaf first.
-  path(stack, limit = Infinity) {
+  path(stack) {
     const path = [];
-    for (; stack && path.length < limit; stack = this.parents[stack]) path.push(stack);
+    for (; stack; stack = this.parents[stack]) path.push(stack);
     return path;
   }
 

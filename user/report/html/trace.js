@@ -1,15 +1,15 @@
-// The page for traced processes: the verdict, the stacks, the timeline and the pauses.
+// The page for traced processes: the findings, the stacks, the timeline and the pauses.
 import { Explorer } from "./explorer.js";
+import { findings } from "./findings.js";
 import { pauseCard } from "./pauses.js";
 import { Timeline } from "./timeline.js";
-import { verdict } from "./verdict.js";
 
 export class TraceView {
-  constructor(scope, metricName) {
+  constructor(scope, metricName, reveal) {
     const explorer = new Explorer(scope, metricName);
     Object.assign(this, { explorer, query: explorer.query, timeline: new Timeline(scope) });
     this.elements = [
-      verdict(scope, (name, metric) => explorer.reveal(name, metric)),
+      findings(scope, reveal),
       explorer.card, this.timeline.element, scope.kinds.size && pauseCard(scope), explorer.tables,
     ];
   }

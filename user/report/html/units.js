@@ -70,10 +70,6 @@ export function formatAmount(format, value, certainty) {
   return certainty === ESTIMATED ? `≈ ${format(value, 2)}` : format(value);
 }
 
-export function formatShare(share, certainty) {
-  return `${certainty === COUNTED ? "" : "≈ "}${formatPercent(share)}`;
-}
-
 export function plural(count, one, many = `${one}s`) {
   return `${formatCount(count)} ${count === 1 ? one : many}`;
 }

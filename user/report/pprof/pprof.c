@@ -277,7 +277,7 @@ static void put_metric(struct writer *writer, enum metric metric, size_t column)
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		EMIT(writer, sample_types, &types[i]);
 	vec_for_each(process, &writer->profile->processes)
-		info->find_sources(*process, UNIT_BYTES, &sources);
+		metric__find_sources(metric, *process, &sources);
 	vec_for_each(source, &sources) {
 		put_source(writer, source, column);
 		estimated |= source->certainty != CERTAINTY_COUNTED;
@@ -289,7 +289,7 @@ static void put_metric(struct writer *writer, enum metric metric, size_t column)
 	caveats__sampling(writer->profile, metric, &caveats);
 	vec_for_each(caveat, &caveats)
 		put_comment(writer, caveat->text);
-	vec_free(&caveats);
+	sentences__clear(&caveats);
 	vec_free(&sources);
 }
 
@@ -314,7 +314,7 @@ static void put_header(struct writer *writer, const struct metric_info *info, bo
 		caveats__censuses(profile, NULL, &losses);
 	vec_for_each(loss, &losses)
 		put_comment(writer, loss->text);
-	vec_free(&losses);
+	sentences__clear(&losses);
 }
 
 int pprof__write(const struct profile *profile, const struct report_options *options, FILE *out)

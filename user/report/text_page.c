@@ -1,14 +1,13 @@
-/* Text in columns and colours, for the summary. */
+#include "report/text_page.h"
+
 #include <stdarg.h>
 
-#include "report/summary.h"
 #include "util/text.h"
 
 #define ARROW " <- "
 /* A name that is cut shorter than this tells nothing. */
 #define NAME_WIDTH_MIN 16
 #define NAME_WIDTH_MAX 48
-#define COLUMN_WIDTH 11
 
 void page__print(struct page *page, enum style style, const char *format, ...)
 {
@@ -50,53 +49,20 @@ void page__right(struct page *page, enum style style, const char *text, size_t w
 	page__print(page, style, "%*s%s", (int)(width - MIN(width, text_width(text))), "", text);
 }
 
-void page__columns(struct page *page, enum style style, const char *name, const char *first,
-		   const char *second, const char *third)
+void page__range(struct page *page, struct figure range, size_t width)
 {
-	const char *figures[] = { first, second, third };
-
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
-		page__print(page, STYLE_PLAIN, " ");
-		page__right(page, style, figures[i], COLUMN_WIDTH - 1);
-	}
-	page__print(page, STYLE_PLAIN, "  ");
-	page__clipped(page, style, name, SUMMARY_WIDTH - ARRAY_SIZE(figures) * COLUMN_WIDTH - 2);
-	page__print(page, STYLE_PLAIN, "\n");
-}
-
-size_t share_range_width(struct range share)
-{
-	return share_is_unsure(share)
-		       ? 2 + text_width(format_percent_range(share.low, share.high).text)
-		       : 0;
-}
-
-void page__range(struct page *page, struct range share, size_t width)
-{
-	bool is_shown = share_is_unsure(share);
-
 	if (width)
-		page__right(page, STYLE_FAINT,
-			    is_shown ? format_percent_range(share.low, share.high).text : "",
-			    width);
-	page->has_ranges |= is_shown;
+		page__right(page, STYLE_FAINT, range.text, width);
+	page->has_ranges |= *range.text != '\0';
 }
 
-void page__caveats(struct page *page, const char *indent, sentences *caveats)
+void page__sentences(struct page *page, const char *indent, const sentences *list)
 {
-	vec_for_each(caveat, caveats) {
-		bool is_new = true;
-
-		/* A section repeats one, since it is about its own heap. */
-		vec_for_each(said, &page->said)
-			is_new &= *indent || strcmp(said->text, caveat->text) != 0;
-		if (!is_new)
-			continue;
-		page__print(page, STYLE_WARNING, "%s%s", indent, caveat->text);
+	vec_for_each(sentence, list) {
+		page__print(page, sentence->is_warning ? STYLE_WARNING : STYLE_PLAIN, "%s%s",
+			    indent, sentence->text);
 		page__print(page, STYLE_PLAIN, "\n");
-		vec_push(&page->said, *caveat);
 	}
-	vec_free(caveats);
 }
 
 void page__rest(struct page *page, size_t rows, size_t limit)
@@ -123,11 +89,4 @@ size_t page__callers(struct page *page, const uint32_t *names, size_t count, siz
 		room -= width;
 	}
 	return shown;
-}
-
-uint32_t summary__caller(const struct profile *profile, uint32_t stack)
-{
-	while (stack && profile__leaf(profile, stack)->inlined)
-		stack = profile__stack_at(profile, stack)->parent;
-	return profile__stack_at(profile, stack)->parent;
 }

@@ -1,4 +1,4 @@
-#include "report/call_tree.h"
+#include "digest/call_tree.h"
 
 #include <float.h>
 #include <math.h>
@@ -9,6 +9,7 @@
 #define MARK_NAME(certainty) (UINT32_MAX - (certainty))
 
 #define REST_NAME (MARK_NAME(CERTAINTY_SHARES_ONLY) - 1)
+#define FIRST_HEAP_NAME (1U << 31)
 
 struct node {
 	uint32_t parent;
@@ -17,7 +18,7 @@ struct node {
 
 struct builder {
 	struct call_tree *tree;
-	const struct report_options *options;
+	const struct call_tree_options *options;
 	source_list sources;
 	size_t old_sources; /* in a comparison, they come first */
 	uint32_t base;	    /* the node that the current source's stacks grow from */
@@ -45,6 +46,39 @@ static uint32_t child(struct call_tree *tree, uint32_t parent, uint32_t name)
 			vec_push(&tree->changes, (struct change){ 0 });
 	}
 	return node;
+}
+
+static struct heap_node *heap_named(const struct call_tree *tree, uint32_t name)
+{
+	return name - FIRST_HEAP_NAME < tree->heaps.count
+		       ? &tree->heaps.items[name - FIRST_HEAP_NAME]
+		       : NULL;
+}
+
+struct heap_node *call_tree__heap(const struct call_tree *tree, uint32_t node)
+{
+	struct heap_node *heap = NULL;
+
+	for (; tree->heaps.count && node != CALL_TREE_ROOT && !heap;
+	     node = node_at(tree, node)->parent)
+		heap = heap_named(tree, node_at(tree, node)->name);
+	return heap;
+}
+
+/* The sources of one heap come together. */
+static struct heap_node *heap_of(struct call_tree *tree, uint32_t program, uint32_t runtime)
+{
+	struct heap_node *heap = tree->heaps.count ? vec_last(&tree->heaps) : NULL;
+	uint32_t node;
+
+	if (heap && heap->runtime == runtime && node_at(tree, heap->node)->parent == program)
+		return heap;
+	node = child(tree, program, FIRST_HEAP_NAME + (uint32_t)tree->heaps.count);
+	vec_push(&tree->heaps,
+		 (struct heap_node){ node, runtime,
+				     .name = concat("[", profile__text(tree->profile, runtime),
+						    " heap]", NULL) });
+	return vec_last(&tree->heaps);
 }
 
 static uint32_t node_of(struct builder *builder, uint32_t stack)
@@ -103,7 +137,15 @@ static void add_source(struct builder *builder, size_t index)
 
 		if (value <= 0)
 			continue;
+		site_sum__add_site(&one, &site, unit == UNIT_OBJECTS);
 		builder->base = child(tree, CALL_TREE_ROOT, source->process->comm);
+		if (builder->options->by_heap) {
+			struct heap_node *heap = heap_of(tree, builder->base, source->runtime);
+
+			site_sum__add(&heap->whole, &one);
+			heap->certainty = MAX(heap->certainty, source__total_certainty(source));
+			builder->base = heap->node;
+		}
 		/* A mark on one side only would keep the two from meeting. */
 		if (source->certainty != CERTAINTY_COUNTED && !comparison)
 			builder->base = child(tree, builder->base, MARK_NAME(source->certainty));
@@ -111,7 +153,6 @@ static void add_source(struct builder *builder, size_t index)
 		tree->has_sampled_total |= source->above > 0;
 		node = node_of(builder, site.stack);
 		tree->values.items[node] += value;
-		site_sum__add_site(&one, &site, unit == UNIT_OBJECTS);
 		site_sum__add(&tree->whole, &one);
 		add_samples(&tree->samples.items[node], sqrt(one.variance), one.samples);
 		if (comparison) {
@@ -131,7 +172,7 @@ static int by_value(const void *left, const void *right, void *values)
 	return COMPARE(((double *)values)[b], ((double *)values)[a]) ?: COMPARE(a, b);
 }
 
-/* The rest become one stack, so that the total stays right. */
+/* The rest become one stack, or one for each heap, so that the total stays right. */
 static void keep_largest(struct call_tree *tree, size_t count)
 {
 	VEC(uint32_t) nodes = { 0 };
@@ -144,7 +185,9 @@ static void keep_largest(struct call_tree *tree, size_t count)
 		qsort_r(nodes.items, nodes.count, sizeof(*nodes.items), by_value,
 			tree->values.items);
 	for (size_t i = count; i < nodes.count; i++) {
-		uint32_t rest = child(tree, CALL_TREE_ROOT, REST_NAME), node = nodes.items[i];
+		uint32_t node = nodes.items[i];
+		const struct heap_node *heap = call_tree__heap(tree, node);
+		uint32_t rest = child(tree, heap ? heap->node : CALL_TREE_ROOT, REST_NAME);
 
 		pass_on(tree, node, rest);
 		tree->values.items[node] = 0;
@@ -156,13 +199,14 @@ static void keep_largest(struct call_tree *tree, size_t count)
 }
 
 /* Their places settle ties, so that sums, and their rounding, come in one order everywhere. */
-static int by_base(const void *left, const void *right, void *sources)
+static int by_base(const void *left, const void *right, void *context)
 {
+	const struct builder *builder = context;
 	size_t i = *(const size_t *)left, j = *(const size_t *)right;
-	const struct source *a = (const struct source *)sources + i,
-			    *b = (const struct source *)sources + j;
+	const struct source *a = &builder->sources.items[i], *b = &builder->sources.items[j];
+	int by_heap = builder->options->by_heap ? COMPARE(a->runtime, b->runtime) : 0;
 
-	return COMPARE(a->process->comm, b->process->comm) ?: COMPARE(a->certainty, b->certainty) ?: COMPARE(i, j);
+	return COMPARE(a->process->comm, b->process->comm) ?: by_heap ?: COMPARE(a->certainty, b->certainty) ?: COMPARE(i, j);
 }
 
 static int by_parent_and_name(const void *left, const void *right, void *tree)
@@ -184,10 +228,9 @@ static size_t count_sums(const struct call_tree *tree)
 }
 
 void call_tree__build(struct call_tree *tree, const struct profile *profile,
-		      const struct report_options *options, bool may_share)
+		      const struct call_tree_options *options)
 {
 	size_t expected = profile->stacks.count + 3 * profile->processes.count;
-	const struct metric_info *info = metric__info(options->metric);
 	struct builder builder = { .tree = tree, .options = options };
 	size_t *order;
 
@@ -199,19 +242,22 @@ void call_tree__build(struct call_tree *tree, const struct profile *profile,
 	if (options->comparison) {
 		vec_reserve(&tree->changes, expected);
 		site_weigher__init(&tree->weigher, options->comparison, profile, options->metric);
-		if (may_share)
+		if (options->may_share)
 			site_weigher__allow_shares(&tree->weigher, profile);
 	}
 	child(tree, UINT32_MAX, STRING_NONE);
-	for (size_t i = 0; i < profile->processes.count; i++) {
-		info->find_sources(profile->processes.items[i], info->unit, &builder.sources);
+	for (size_t i = 0; options->sources && i < options->sources->count; i++)
+		vec_push(&builder.sources, options->sources->items[i]);
+	for (size_t i = 0; !options->sources && i < profile->processes.count; i++) {
+		metric__find_sources(options->metric, profile->processes.items[i],
+				     &builder.sources);
 		if (options->comparison && comparison__side(options->comparison, i) == OLD)
 			builder.old_sources = builder.sources.count;
 	}
 	order = xcalloc(builder.sources.count, sizeof(*order));
 	for (size_t i = 0; i < builder.sources.count; i++)
 		order[i] = i;
-	qsort_r(order, builder.sources.count, sizeof(*order), by_base, builder.sources.items);
+	qsort_r(order, builder.sources.count, sizeof(*order), by_base, &builder);
 	builder.nodes = xcalloc(profile->stacks.count, sizeof(*builder.nodes));
 	for (size_t i = 0; i < builder.sources.count; i++)
 		add_source(&builder, order[i]);
@@ -223,7 +269,10 @@ void call_tree__build(struct call_tree *tree, const struct profile *profile,
 	free(builder.nodes);
 	vec_free(&builder.sources);
 	interner__freeze(&tree->nodes);
+}
 
+void call_tree__sort(struct call_tree *tree)
+{
 	tree->order = xcalloc(tree->nodes.count, sizeof(*tree->order));
 	for (uint32_t node = 1; node < tree->nodes.count; node++)
 		tree->order[node - 1] = node;
@@ -236,6 +285,9 @@ void call_tree__clear(struct call_tree *tree)
 	vec_free(&tree->values);
 	vec_free(&tree->samples);
 	vec_free(&tree->changes);
+	vec_for_each(heap, &tree->heaps)
+		free(heap->name);
+	vec_free(&tree->heaps);
 	free(tree->order);
 	tree->order = NULL;
 }
@@ -250,14 +302,15 @@ struct range call_tree__share(const struct call_tree *tree, uint32_t node)
 {
 	const struct node_samples *samples = &tree->samples.items[node];
 	uint32_t parent = node_at(tree, node)->parent;
-	/* The root, a program and a mark hold whole heaps, whose totals do not come from stacks. */
-	bool is_counted = node == CALL_TREE_ROOT || !samples->count ||
+	const struct heap_node *heap = call_tree__heap(tree, node);
+	/* The nodes above the frames hold whole heaps, whose totals do not come from stacks. */
+	bool is_counted = node == (heap ? heap->node : CALL_TREE_ROOT) || !samples->count ||
 			  (parent == CALL_TREE_ROOT && node_at(tree, node)->name != REST_NAME) ||
 			  call_tree__mark(tree, node) != CERTAINTY_COUNTED;
 	struct site_sum part = { .variance = pow(samples->deviation, 2) };
 
 	*(is_counted ? &part.unattributed : &part.sampled) = tree->values.items[node];
-	return site_sum__likely_share(&part, &tree->whole);
+	return site_sum__likely_share(&part, heap ? &heap->whole : &tree->whole);
 }
 
 enum certainty call_tree__mark(const struct call_tree *tree, uint32_t node)
@@ -274,6 +327,8 @@ const char *call_tree__name(const struct call_tree *tree, uint32_t node)
 
 	if (node == CALL_TREE_ROOT)
 		return "all";
+	if (heap_named(tree, name))
+		return heap_named(tree, name)->name;
 	if (name == REST_NAME)
 		return "[other stacks]";
 	if (mark != CERTAINTY_COUNTED)

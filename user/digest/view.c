@@ -1,0 +1,226 @@
+#include "digest/view.h"
+
+#include <math.h>
+
+#include "digest/call_tree.h"
+#include "digest/ranking.h"
+
+/* Nobody looks at a smaller share closely enough to want its range. */
+#define RANGED_SHARE_MIN 1e-4
+/* Sums of the same stacks in another order differ by less than this part. */
+#define SAME_VALUE 1e-9
+
+static void view__add(struct view *view, const struct source *source, const struct site_sum *sum)
+{
+	vec_push(&view->sources, *source);
+	site_sum__add(&view->whole, sum);
+	view->certainty = MAX(view->certainty, source__total_certainty(source));
+}
+
+static int by_total(const void *left, const void *right)
+{
+	const struct view *a = left, *b = right;
+
+	return COMPARE(b->is_of_all, a->is_of_all) ?: COMPARE(site_sum__value(&b->whole), site_sum__value(&a->whole)) ?: COMPARE(a->sources.items->place, b->sources.items->place);
+}
+
+static bool has_two_heaps_of_a_program(const source_list *sources)
+{
+	struct hashmap runtimes = { 0 };
+	bool found = false;
+
+	vec_for_each(source, sources) {
+		struct hashmap_entry *known = hashmap__insert(&runtimes, source->process->comm);
+
+		found |= known->value && known->value != source->runtime;
+		known->value = source->runtime;
+	}
+	hashmap__clear(&runtimes);
+	return found;
+}
+
+view_list find_views(enum metric metric, const struct process_profile *const *processes,
+		     size_t count)
+{
+	struct interner places = { .key_size = 2 * sizeof(uint32_t) };
+	struct view all = { metric, .is_of_all = true };
+	enum unit unit = metric__info(metric)->unit;
+	source_list sources = { 0 };
+	view_list views = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		metric__find_sources(metric, processes[i], &sources);
+	vec_for_each(source, &sources) {
+		struct site_sum sum = site_iter__sum(source->sites, unit == UNIT_OBJECTS);
+		uint32_t key[] = { source->runtime, source->kind };
+		size_t place;
+
+		if (!(site_sum__value(&sum) > 0))
+			continue;
+		place = interner__add(&places, key, sizeof(key), SIZE_MAX);
+		if (place >= views.count)
+			vec_push(&views, (struct view){ .metric = metric });
+		view__add(&views.items[place], source, &sum);
+		view__add(&all, source, &sum);
+	}
+	if (views.count > 1 &&
+	    (unit == UNIT_NANOSECONDS || !has_two_heaps_of_a_program(&all.sources)))
+		vec_push(&views, all);
+	else
+		vec_free(&all.sources);
+	vec_sort(&views, by_total);
+	vec_free(&sources);
+	interner__clear(&places);
+	return views;
+}
+
+view_list profile__views(const struct profile *profile, enum metric metric)
+{
+	return find_views(metric, (const struct process_profile *const *)profile->processes.items,
+			  profile->processes.count);
+}
+
+bool views__add_up(const view_list *views)
+{
+	return views->count < 2 || views->items[0].is_of_all;
+}
+
+void views__clear(view_list *views)
+{
+	vec_for_each(view, views)
+		vec_free(&view->sources);
+	vec_free(views);
+}
+
+bool view__is_sampled(const struct view *view)
+{
+	return view->whole.variance > 0 ||
+	       (view->whole.unattributed > 0 && view->whole.sampled > 0);
+}
+
+static int by_value(const void *left, const void *right)
+{
+	const struct ranged_sum *a = left, *b = right;
+
+	return COMPARE(b->value, a->value) ?: COMPARE(b->samples, a->samples);
+}
+
+/* Sums that cannot be told apart become one, with a range that holds for each. */
+static void keep_largest(ranged_sums *sums, size_t limit)
+{
+	size_t kept = 0;
+
+	vec_sort(sums, by_value);
+	vec_for_each(sum, sums) {
+		struct ranged_sum *last = &sums->items[kept ? kept - 1 : 0];
+
+		if (kept && last->samples == sum->samples &&
+		    last->value - sum->value <= SAME_VALUE * last->value) {
+			last->share.low = fmin(last->share.low, sum->share.low);
+			last->share.high = fmax(last->share.high, sum->share.high);
+		} else if (kept < limit) {
+			sums->items[kept++] = *sum;
+		}
+	}
+	sums->count = kept;
+}
+
+static void add_sum(ranged_sums *sums, const struct site_sum *sum, const struct view *view)
+{
+	if (site_sum__value(sum) >= RANGED_SHARE_MIN * site_sum__value(&view->whole))
+		vec_push(sums, (struct ranged_sum){ sum->samples, site_sum__value(sum),
+						    site_sum__likely_share(sum, &view->whole) });
+}
+
+struct function {
+	struct site_sum own;
+	struct site_sum total;
+	size_t last_site; /* so that a function which calls itself counts once for each */
+};
+
+struct functions {
+	uint32_t *places; /* by name, plus 1 */
+	VEC(struct function) list;
+	size_t sites;
+};
+
+static void add_site(struct functions *functions, const struct profile *profile,
+		     const struct site *site, const struct metric_info *info)
+{
+	uint32_t own = info->leaf_is_site ? site->stack : stack__site(profile, site->stack);
+	struct site_sum one = { 0 };
+
+	functions->sites++;
+	site_sum__add_site(&one, site, info->unit == UNIT_OBJECTS);
+	for (uint32_t stack = site->stack; stack;
+	     stack = profile__stack_at(profile, stack)->parent) {
+		uint32_t *place = &functions->places[profile__leaf(profile, stack)->name];
+		struct function *function;
+
+		if (!*place) {
+			vec_push(&functions->list, (struct function){ 0 });
+			*place = (uint32_t)functions->list.count;
+		}
+		function = &functions->list.items[*place - 1];
+		if (stack == own)
+			site_sum__add(&function->own, &one);
+		if (function->last_site != functions->sites)
+			site_sum__add(&function->total, &one);
+		function->last_site = functions->sites;
+	}
+}
+
+static void sum_functions(const struct view *view, const struct profile *profile, ranged_sums *own,
+			  ranged_sums *totals)
+{
+	struct functions functions = { .places =
+					       xcalloc(profile->strings.count, sizeof(uint32_t)) };
+	const struct metric_info *info = metric__info(view->metric);
+	struct site site;
+
+	vec_for_each(source, &view->sources) {
+		for (struct site_iter sites = source->sites; site_iter__next(&sites, &site);) {
+			if (site__value(&site, info->unit) > 0)
+				add_site(&functions, profile, &site, info);
+		}
+	}
+	vec_for_each(function, &functions.list) {
+		add_sum(own, &function->own, view);
+		add_sum(totals, &function->total, view);
+	}
+	vec_free(&functions.list);
+	free(functions.places);
+}
+
+static void sum_boxes(const struct view *view, const struct profile *profile, ranged_sums *sums)
+{
+	struct call_tree tree;
+
+	call_tree__build(&tree, profile,
+			 &(struct call_tree_options){ view->metric, .sources = &view->sources });
+	call_tree__accumulate(&tree);
+	for (uint32_t node = 0; node < tree.nodes.count; node++) {
+		double value = tree.values.items[node];
+
+		if (value >= RANGED_SHARE_MIN * site_sum__value(&view->whole))
+			vec_push(sums, (struct ranged_sum){ tree.samples.items[node].count, value,
+							    call_tree__share(&tree, node) });
+	}
+	call_tree__clear(&tree);
+}
+
+ranged_sums view__largest_sums(const struct view *view, const struct profile *profile, size_t limit)
+{
+	ranged_sums parts[3] = { 0 }, all = { 0 };
+
+	sum_functions(view, profile, &parts[0], &parts[1]);
+	sum_boxes(view, profile, &parts[2]);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		keep_largest(&parts[i], limit);
+		vec_for_each(sum, &parts[i])
+			vec_push(&all, *sum);
+		vec_free(&parts[i]);
+	}
+	keep_largest(&all, SIZE_MAX);
+	return all;
+}

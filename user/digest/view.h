@@ -1,0 +1,44 @@
+/*
+ * The stacks of a metric that may be added up. Two heaps of one program may not: a collector often
+ * takes its whole heap from malloc, and a sum would count those bytes twice.
+ */
+#pragma once
+
+#include "digest/metric.h"
+
+struct view {
+	enum metric metric;
+	bool is_of_all;	     /* it has the sources of all the other views */
+	source_list sources; /* none is empty */
+	struct site_sum whole;
+	enum certainty certainty; /* of its total */
+};
+
+typedef VEC(struct view) view_list;
+
+/* One for each heap or kind of pause, the largest first. Before them, their sum, if it has a
+ * meaning. */
+view_list find_views(enum metric metric, const struct process_profile *const *processes,
+		     size_t count);
+view_list profile__views(const struct profile *profile, enum metric metric);
+/* Whether the first of them holds everything. */
+bool views__add_up(const view_list *views);
+void views__clear(view_list *views);
+
+/* A sum of some stacks of a view, which is known by its samples and its value. */
+struct ranged_sum {
+	uint64_t samples;
+	double value;
+	struct range share;
+};
+
+typedef VEC(struct ranged_sum) ranged_sums;
+
+/* Whether any of its shares has a range. */
+bool view__is_sampled(const struct view *view);
+/*
+ * For a page that adds up stacks by itself: the `limit` largest boxes of the flame graph, and as
+ * many functions by their own weight and by their total. Each sum comes once.
+ */
+ranged_sums view__largest_sums(const struct view *view, const struct profile *profile,
+			       size_t limit);
