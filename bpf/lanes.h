@@ -7,10 +7,6 @@
 #include "maps.h"
 #include "pids.h"
 
-/* How long an interrupt takes: from this many traps' time up to that. */
-#define MIN_INTERRUPT_TRAPS 4
-#define MAX_INTERRUPT_NS 150000
-
 static __always_inline __u64 time_since_mark(const struct control *control,
 					     const struct lane_tally *tally, __u64 now)
 {

@@ -130,6 +130,10 @@ struct channel {
 	__u8 entry_seen[MAX_ENTRY_POINTS];
 };
 
+/* How long an interrupt takes: from this many traps' time up to that. */
+#define MIN_INTERRUPT_TRAPS 4
+#define MAX_INTERRUPT_NS 150000
+
 /* What one CPU saw of the process during a burst. Times leave out the BPF program's own. */
 struct lane_tally {
 	__u64 mark_ns;	  /* from when the time on this CPU is yet to be counted */

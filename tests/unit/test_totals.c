@@ -166,6 +166,29 @@ TEST(a_dense_thread_is_not_diluted_by_a_sparse_one)
 					 1e8, factors));
 }
 
+TEST(the_long_gaps_of_a_sparse_phase_are_not_those_of_a_dense_one)
+{
+	struct lane_tally dense = lane_of(30), sparse = lane_of(40000);
+	struct observations alone = evicted(1000, NS_PER_MS), mixed = alone;
+	struct lane_factor among_its_like, among_both;
+
+	/* The interrupts of a dense window fall into its gaps and its echoes alike. */
+	dense.long_gap_ns = dense.long_echo_ns = 15000;
+	sparse.long_gap_ns = sparse.gap_ns;
+	sparse.gap_ns = 0;
+	add_windows(&alone, dense, 20);
+	add_windows(&mixed, dense, 20);
+
+	burst_estimate__add(&mixed.bursts, &sparse, 1, STRETCH_NS, &among_both);
+	assert_close(among_both.by[BOUND_LIKELY] * (double)sparse.objects, STRETCH_NS / 40000.0,
+		     0.2);
+
+	add_windows(&mixed, sparse, 20);
+	burst_estimate__add(&alone.bursts, &dense, 1, STRETCH_NS, &among_its_like);
+	burst_estimate__add(&mixed.bursts, &dense, 1, STRETCH_NS, &among_both);
+	assert_close(among_both.by[BOUND_LIKELY], among_its_like.by[BOUND_LIKELY], 0.01);
+}
+
 TEST(few_windows_give_no_total)
 {
 	struct observations seen = evicted(30000, 30 * NS_PER_MS);
@@ -241,7 +264,7 @@ TEST(a_window_that_sees_one_phase_is_worth_one_sample)
 	assert_in_range(1000 * error_over_windows(200, false, 0), 25, 26);
 	assert_in_range(1000 * error_over_windows(200, true, 0), 99, 101);
 	/* More windows do nothing against an error of the method that hits one phase alone. */
-	assert_in_range(1000 * error_over_windows(5000, true, 0.4), 250, 300);
+	assert_in_range(1000 * error_over_windows(5000, true, 0.4), 340, 360);
 }
 
 TEST(rare_blocks_that_no_window_met_widen_their_stack)
@@ -274,6 +297,7 @@ int main(void)
 		cmocka_unit_test(ranges_hold_whatever_a_trap_leaves_behind),
 		cmocka_unit_test(traps_that_the_process_has_anyway_are_its_own_work),
 		cmocka_unit_test(a_dense_thread_is_not_diluted_by_a_sparse_one),
+		cmocka_unit_test(the_long_gaps_of_a_sparse_phase_are_not_those_of_a_dense_one),
 		cmocka_unit_test(few_windows_give_no_total),
 		cmocka_unit_test(clumps_that_every_window_missed_are_within_the_range),
 		cmocka_unit_test(a_count_is_shared_out_only_as_far_as_samples_explain_it),

@@ -33,7 +33,9 @@ static double clustered_variance(const struct weight *weight, double usual_share
 /* What all stacks have in common does not move their shares. */
 static double new_method_variance(struct burst_site *site, const struct burst_site *all)
 {
-	double error = site->doubt - site->bytes * all->doubt / all->bytes;
+	double log_of_error = site->doubt / fmax(site->bytes, 1) - all->doubt / all->bytes;
+	/* It is a factor, and a range reaches two standard errors up. */
+	double error = site->bytes * expm1(2 * fabs(log_of_error)) / 2;
 	/* The other stacks err the other way, and reports take the two to be independent. */
 	double more = fmax(2 * error * error - site->variance, 0);
 

@@ -14,6 +14,8 @@
 /* Where traps take less of the time than this, their calibrated cost is near enough. */
 #define ECHO_WORTHY_SHARE 0.3
 #define SAMPLES_PER_WINDOW 16.0
+/* Reading an interpreter's frames would fill the window, and leave its caches cold throughout. */
+#define SAMPLES_PER_INTERPRETED_WINDOW 3.0
 #define MAX_WAITING_SAMPLES 4096
 #define SIGHTINGS_TO_SCALE_LARGE 8
 /* Each probe costs a walk over the file's mappers, so most windows skip the unused entry points. */
@@ -98,13 +100,16 @@ static void aim_sampler(const struct bursts *bursts, struct probes *probes)
 	struct sampler *sampler = &probes->channel->sampler;
 	uint64_t interval = probes->session->options->interval;
 	double limit = probes->plan->runtime->refills ? MAX_INTERVAL : LARGE_BLOCK;
+	const struct instance *speaker = probes->tracee->speaker;
+	double samples = speaker && speaker->plan->runtime->unseen_by_malloc
+				 ? SAMPLES_PER_INTERPRETED_WINDOW
+				 : SAMPLES_PER_WINDOW;
 
 	if (interval) {
 		sampler__fix(sampler, fmin((double)interval / bursts->last_factor, limit));
 		return;
 	}
-	sampler__aim(sampler, SAMPLES_PER_WINDOW,
-		     fmin(bursts->seen_bytes, limit * SAMPLES_PER_WINDOW));
+	sampler__aim(sampler, samples, fmin(bursts->seen_bytes, limit * samples));
 }
 
 struct window *bursts__start(struct bursts *bursts, struct probes *probes)

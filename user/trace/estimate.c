@@ -52,18 +52,26 @@ static double interrupt_share(const struct burst_estimate *estimate)
 	return estimate->echo_ns > 0 ? estimate->long_echo_ns / estimate->echo_ns : 0;
 }
 
+/* Its calls are as a rule further apart than an interrupt is long. */
+static bool is_sparse(const struct burst_estimate *estimate, const struct lane_tally *lane)
+{
+	return (double)(lane->gap_ns + lane->long_gap_ns) >
+	       MIN_INTERRUPT_TRAPS * estimate->trap_ns * (double)(lane->hits - lane->echoes);
+}
+
 /*
  * One interrupt takes longer than all the work in a dense window, and the traps make it a hundred
- * times as likely. So of the long gaps, only what exceeds the interrupts to be expected is work.
+ * times as likely. So of the long gaps in all dense windows, only what exceeds the interrupts to be
+ * expected is work. A sparse window may be of another phase, and has no part in that.
  */
 static double work_in_long_gaps(const struct burst_estimate *estimate,
-				const struct assumptions *assumed)
+				const struct assumptions *assumed, const struct lane_tally *lane)
 {
 	double error_ns = sqrt((estimate->long_echo_ns + USUAL_INTERRUPT_NS) * USUAL_INTERRUPT_NS);
 	double long_echo_ns =
 		fmax(estimate->long_echo_ns + assumed->interrupt_errors * error_ns, 0);
 
-	if (estimate->echo_ns <= 0 || estimate->long_gap_ns <= 0)
+	if (estimate->echo_ns <= 0 || estimate->long_gap_ns <= 0 || is_sparse(estimate, lane))
 		return 1;
 	return fmax(1 - estimate->gap_ns * long_echo_ns / estimate->echo_ns / estimate->long_gap_ns,
 		    0);
@@ -91,7 +99,7 @@ static double own_work_ns(const struct burst_estimate *estimate, const struct as
 			  (1 + assumed->trap_errors * error);
 	double aftermath_ns = (double)lane->traps * assumed->aftermath * estimate->trap_ns;
 	double between = (double)lane->gap_ns +
-			 (double)lane->long_gap_ns * work_in_long_gaps(estimate, assumed) -
+			 (double)lane->long_gap_ns * work_in_long_gaps(estimate, assumed, lane) -
 			 traps_ns;
 
 	between = fmax(between * assumed->least_share,
@@ -118,6 +126,8 @@ static void learn(struct burst_estimate *estimate, const struct lane_tally *lane
 	if (lane->echoes < MIN_ECHOES || !lane->echo_traps_ns)
 		return;
 	estimate->trap_scale = (double)lane->echo_ns / (double)lane->echo_traps_ns;
+	if (is_sparse(estimate, lane))
+		return;
 	estimate->gap_ns += (double)lane->gap_ns;
 	estimate->long_gap_ns += (double)lane->long_gap_ns;
 	estimate->echo_ns += (double)lane->echo_ns;
