@@ -19,6 +19,8 @@
 #define NOTABLE_WORTH 0.67
 /* Two digits would blur a range whose ends are closer than this. */
 #define NARROW_RANGE 1.5
+/* A phase that no window met has under 3 windows' worth of the time, at up to 3 times the rate. */
+#define UNMET_WINDOWS 9.0
 
 /* The stacks that begin with the same few names above the allocator. */
 struct top_site {
@@ -232,8 +234,11 @@ void summary__doubts(struct page *page, const struct process_profile *program,
 				       "That leaves out what came before the probes were on.");
 	}
 	caveats__heap(page->profile, program, heap, &caveats);
-	if (heap->method == METHOD_BURST)
-		sentences__add(&caveats, "Bursts can miss rare large blocks altogether.");
+	if (heap->windows)
+		sentences__add(
+			&caveats,
+			"A site that no burst met may have up to %.0f%% of the bytes, or more in rare large blocks.",
+			ceil(100 * UNMET_WINDOWS / (UNMET_WINDOWS + (double)heap->windows)));
 	page__caveats(page, "  ", &caveats);
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "profile/sites.h"
 #include "trace/sampler.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
@@ -26,6 +27,8 @@
 #define SEAT_IDLE_NS (60 * NS_PER_S)
 #define BUSY_SHARE 0.03
 #define REFILL_PRIORITY 4
+/* Slow paths favour some sizes of block: the standard error that this gives a stack's bytes. */
+#define SLOW_PATH_BIAS 0.06
 
 enum method heap__method(const struct heap *heap)
 {
@@ -220,6 +223,15 @@ void heap__free(struct heap *heap)
 	free(heap);
 }
 
+/* More samples do not average it out, so it grows with the square of the stack's bytes. */
+static double new_bias_variance(const struct heap *heap, uint32_t stack, double bytes)
+{
+	const struct weight *before = site_table__find(&heap->samples->sites, stack);
+
+	return SLOW_PATH_BIAS * SLOW_PATH_BIAS * bytes *
+	       (bytes + (before ? 2 * before->amount : 0));
+}
+
 void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 {
 	struct session *session = heap->probes.session;
@@ -235,6 +247,9 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample)
 							  sample->size >= LARGE_BLOCK, weight });
 		return;
 	}
+	if (heap__method(heap) == METHOD_REFILL && sample->weight > sample->size &&
+	    !stack_is_unattributed(stack))
+		weight.variance += new_bias_variance(heap, stack, weight.amount);
 	profile__add_allocation(session->profile, heap->samples, stack, weight);
 	observations__add_sample(&heap->seen, weight.amount);
 	if (is_free_to_choose(heap))
