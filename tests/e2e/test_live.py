@@ -251,6 +251,14 @@ def test_no_leak_is_named_where_there_is_none(lab, shape):
     assert (f"{ALL_CLEAR} on the glibc heap" in tracer.said()) == (live["verdict"] == "clear")
 
 
+def test_frees_that_go_round_the_library_are_no_leak(lab):
+    tracer = launch(lab, [built("trends"), "bypass"], "--live")
+    live = tracer.finish().heap()["live"]
+
+    assert (live["verdict"], live["growth"]["stack"]) == ("exceeds-memory", [])
+    assert "RTLD_DEEPBIND" in tracer.said()
+
+
 def test_one_block_that_grows_for_ever_is_a_leak(lab):
     tracer = launch(lab, [built("trends"), "buffer"], "--live")
     tracer.finish()

@@ -22,6 +22,8 @@ static const struct {
 	[LIVE_LEAKS] = { "leaks" },
 	[LIVE_STOPPED] = { "stopped", "following its blocks had to stop" },
 	[LIVE_GAPS] = { "gaps", "some of its blocks or frees were not seen" },
+	[LIVE_EXCEEDS_MEMORY] = { "exceeds-memory",
+				  "the bytes that seem live are far more than the process's memory. Either they were never touched, or their frees were not seen, as those of a plugin that is loaded with RTLD_DEEPBIND. --method every-call sees those" },
 	[LIVE_TURNOVER] = { "turnover",
 			    "live bytes rose, but the process's memory did so far less, so they may only replace older blocks, whose frees cannot be seen. A longer trace tells" },
 	[LIVE_MEMORY_GROWS] = { "memory-grows" },
@@ -49,11 +51,22 @@ enum live_verdict live_verdict_from_name(const char *name)
 	return LIVE_UNJUDGED;
 }
 
-/* A full table whose entries are being replaced looks like a leak, but needs no new memory. */
-static bool may_replace_older(double bytes, double taken, const struct live_facts *facts)
+static double new_memory(const struct live_facts *facts)
 {
-	return facts->knows_memory && bytes < 2 * facts->first_size &&
-	       fmax(facts->growth, facts->mapped_growth) - taken < bytes / 2;
+	return fmax(facts->growth, facts->mapped_growth);
+}
+
+/* Blocks that replace older ones, or whose frees go unseen, look like a leak but need no memory. */
+static bool took_no_memory(double bytes, double taken, const struct live_facts *facts)
+{
+	return facts->knows_memory && new_memory(facts) - taken < bytes / 2;
+}
+
+static bool exceeds_memory(const struct live_profile *live, const struct live_facts *facts)
+{
+	return facts->knows_memory &&
+	       live->bytes - 2 * live->bytes_error >
+		       ALLOCATOR_SLACK * (facts->first_size + new_memory(facts)) + NOTABLE_GROWTH;
 }
 
 /* The part of a suspect's live bytes that is growth. */
@@ -79,13 +92,13 @@ static void drop_turnover(struct live_profile *live, const struct live_ledger *l
 
 		while (site_iter__next(&sites, &site)) {
 			if (live_ledger__frees_old_blocks(ledger, site.stack) != frees ||
-			    may_replace_older(grown_by(live, &site).amount, taken, facts))
+			    took_no_memory(grown_by(live, &site).amount, taken, facts))
 				continue;
 			site_table__add(&kept, NULL, site.stack, site.weight);
 			weight__add(&total, grown_by(live, &site));
 		}
 	}
-	if (may_replace_older(total.amount, 0, facts))
+	if (took_no_memory(total.amount, 0, facts))
 		site_table__clear(&kept);
 	site_table__clear(suspects);
 	*suspects = kept;
@@ -109,6 +122,8 @@ static enum live_verdict verdict_on(const struct live_profile *live, const struc
 		return LIVE_LEAKS;
 	if (facts->has_stopped || facts->has_gaps)
 		return facts->has_stopped ? LIVE_STOPPED : LIVE_GAPS;
+	if (exceeds_memory(live, facts))
+		return LIVE_EXCEEDS_MEMORY;
 	if (facts->of_ledger == LIVE_LEAKS && !has_outgrown_blocks(facts))
 		return LIVE_TURNOVER;
 	if (live->memory_growth > 0)

@@ -1,7 +1,9 @@
 /*
  * trends SHAPE: for two seconds, and beside churn, keeps blocks in a way that is no leak: "steady",
- * "cache", "table" or "sawtooth". Or it leaks by a "buffer" that grows, or by "mmap".
+ * "cache", "table" or "sawtooth". Or it leaks by a "buffer" that grows, or by "mmap". Or it
+ * frees by a "bypass" of whatever is preloaded, and so seems to leak.
  */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -35,6 +37,15 @@ static void empty(void)
 	}
 }
 
+/* Each block is a little further on than the last, so no reuse of an address gives it away. */
+static NAMED void bypass(size_t round)
+{
+	void (*own_free)(void *block) = dlsym(dlopen("libc.so.6", RTLD_NOW), "free");
+
+	own_free(malloc(4 * BLOCK_SIZE));
+	blocks[round] = malloc(16);
+}
+
 static void keep(const char *shape, size_t round, uint64_t *random_state)
 {
 	if (!strcmp(shape, "cache") && round < ROUNDS * 2 / 5) {
@@ -47,6 +58,8 @@ static void keep(const char *shape, size_t round, uint64_t *random_state)
 		replace(round % TOOTH, BLOCK_SIZE);
 	} else if (!strcmp(shape, "buffer") && round % 50 == 0) {
 		replace(0, (round + 1) * BLOCK_SIZE);
+	} else if (!strcmp(shape, "bypass")) {
+		bypass(round);
 	} else if (!strcmp(shape, "mmap") && round % 4 == 0) {
 		blocks[round] = mmap(NULL, 4096, PROT_READ | PROT_WRITE,
 				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
