@@ -33,7 +33,9 @@ def trace(lab, way, *arguments, options=EXACT, libc=None):
 
 
 @pytest.mark.parametrize("way, threads", [("shared", 1), ("shared", 3), ("static", 2)])
+@pytest.mark.alone
 def test_pauses_equal_those_of_the_event_callback(lab, way, threads):
+    lab.favour()
     recording, account, _ = trace(lab, way, "shares", 6000 // threads, threads)
     pauses = recording.pauses("boehm")
 

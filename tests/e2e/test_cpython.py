@@ -60,6 +60,7 @@ def assert_agrees(recording, account):
 
 @each_python
 def test_pauses_are_those_of_gc_callbacks_with_their_causes(lab, python):
+    lab.favour()
     recording, account = trace(lab, sites(python, "collections"), "--only", "pauses")
     pauses = recording.pauses("cpython")
     causes = {stack[0].name for stack in recording.sites(pauses["gen0"], "count") if stack}

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from harness.lab import Unavailable, built, installations
-from harness.real_time import real_time
 from harness.tracer import EVERY_STACK, EXACT, attach, launch
 from harness.workload import Workload
 
@@ -72,8 +71,8 @@ def assert_agrees(recording, account):
 @pytest.mark.alone
 def test_pauses_equal_the_runtimes_own(lab, way, options):
     command = [built(f"ghc_sites-{way}"), "keep", 10]
-    with real_time():
-        recording, account, _ = run(lab, command, "-A4m", *options)
+    lab.favour()
+    recording, account, _ = run(lab, command, "-A4m", *options)
     rows = recording.pauses("ghc").values()
     # The runtime's clock starts once the threads have stopped.
     collecting_ns = sum(row["total_ns"] - (row.get("stop_ns") or 0) for row in rows)

@@ -21,6 +21,7 @@ THREADS = ["--threads=3"]
 
 
 def trace(lab, words, *options):
+    lab.favour()
     script = Script(lab, words)
     tracer = attach(lab, script.pid, *options)
     counters = script.work()
@@ -71,6 +72,7 @@ def test_pauses_have_their_kinds_and_the_live_heap(lab):
     ]
 
 
+@pytest.mark.alone
 def test_sites_in_tasks_get_their_shares_names_lines_and_types(lab):
     words = command("sites.jl", "threads", 400_000, options=THREADS)
     recording, counters = trace(lab, words, *THOROUGH)

@@ -54,6 +54,7 @@ def assert_three_to_one(recording):
 
 @each_node
 def test_pauses_are_those_of_the_log_and_old_objects_count(lab, major):
+    lab.favour()
     script = Script(lab, command(node(major), "sites.js", "churn", 40))
     tracer = attach(lab, script.pid, *THOROUGH)
     collections = script.work()

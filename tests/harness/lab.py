@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
 
 from .child import Argument, Child
@@ -14,6 +14,7 @@ BUILD = Path(os.environ.get("GCTRACE_BUILD", Path(__file__).parents[2] / "build"
 GCTRACE = BUILD / "gctrace"
 SAMPLER_LIBRARY = BUILD / "libgctrace.so"
 WORKLOADS = BUILD / "workloads"
+LEAST_NICE = -20
 
 
 class Unavailable(Exception):
@@ -55,6 +56,14 @@ class Lab(ExitStack):
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith("SUDO_")
         }
+        self._is_favoured = False
+
+    def favour(self) -> None:
+        """
+        What is started from now on keeps the CPU against other work. Time off it between a probe
+        and the runtime's own clock would count for only one of the two.
+        """
+        self._is_favoured = True
 
     def new_directory(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.directory))
@@ -84,6 +93,11 @@ class Lab(ExitStack):
             environment["LD_LIBRARY_PATH"] = str(library.parent)
         child = Child([*self.entrance(), *command], self.directory, environment, self.birthplace())
         self.callback(child.close)
+        if self._is_favoured:
+            os.setpriority(os.PRIO_PGRP, child.pid, LEAST_NICE)
+            # Where the kernel groups sessions, that counts only within the child's own.
+            with suppress(FileNotFoundError):
+                Path(f"/proc/{child.pid}/autogroup").write_text(str(LEAST_NICE))
         return child
 
     def entrance(self) -> list[Argument]:
