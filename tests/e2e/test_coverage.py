@@ -8,7 +8,12 @@ import pytest
 
 from harness.bursts import windows_so_far
 from harness.child import wait_until
-from harness.host import patched_files, require_real_processor, require_uprobe_multi
+from harness.host import (
+    patched_files,
+    require_real_processor,
+    require_uprobe_multi,
+    wait_until_asleep,
+)
 from harness.ocaml import prefix_of, versions
 from harness.tracer import EXACT, attach
 from harness.workload import Workload
@@ -102,6 +107,7 @@ def test_a_count_with_no_probes_goes_on_after_ctrl_z(lab):
     tracer.child.signal(signal.SIGCONT)
     workload.go()
     total = workload.message("bytes")["bytes"]
+    wait_until_asleep(workload.pid)
     heap = tracer.stop().heap_of("ocaml")
 
     assert (heap["estimated"], heap["coverage"]) == (False, 1)

@@ -13,7 +13,7 @@ import pytest
 
 from harness.bursts import FREQUENT_BURSTS
 from harness.child import wait_until
-from harness.host import children_of, patched_code, patched_files
+from harness.host import children_of, cpu_ns, patched_code, patched_files
 from harness.lab import GCTRACE, built, installed
 from harness.programs import Jq
 from harness.tracer import EXACT, Tracer, attach, launch
@@ -22,10 +22,6 @@ from harness.workload import Workload
 
 def wait_until_unpatched(pid):
     wait_until(lambda: not patched_files(pid), f"the code of {pid} is as on disk")
-
-
-def cpu_ns(pid):
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
 
 
 def moments_of_a_start(lab):

@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 from harness.architecture import IS_EMULATED
+from harness.child import wait_until
+from harness.host import cpu_ns, wait_until_asleep
 from harness.lab import built
 from harness.ocaml import Compiler, memprof_shares, own_stacks, prefix_of, traced_shares, versions
-from harness.real_time import real_time
 from harness.tracer import EVERY_STACK, EXACT, attach, launch
 from harness.workload import Workload
 
@@ -31,6 +32,7 @@ class Run:
         self.tracer = attach(lab, self.workload.pid, *options)
         self.workload.go()
         self.counters = self.workload.message("bytes")
+        wait_until_asleep(self.workload.pid)
         self.recording = self.tracer.stop()
         self.pauses = self.recording.pauses("ocaml")
         self.heap = ocaml_heap(self.recording)
@@ -89,6 +91,19 @@ def test_totals_equal_the_runtimes_own(lab, command):
     run.assert_whole_total()
     assert run.pauses["minor"]["copied_bytes"] == pytest.approx(run.counters["promoted"], rel=0.01)
     assert run.pauses["minor"]["count"] == run.counters["minor"]
+
+
+@both_majors
+def test_a_total_that_is_read_while_the_program_runs_has_a_range(lab, version):
+    workload = Workload(lab, *sites(version, "spin", 20_000))
+    tracer = attach(lab, workload.pid)
+    workload.go()
+    truth = workload.message("spins_after")["spins_after"]
+    began_ns = cpu_ns(workload.pid)
+    wait_until(lambda: cpu_ns(workload.pid) > began_ns + 50e6, "it spins")
+    heap = ocaml_heap(tracer.stop())
+
+    assert heap["estimated"] and heap["bytes_low"] <= truth <= heap["bytes_high"] < 3 << 20
 
 
 @every_version
@@ -191,10 +206,9 @@ def test_the_live_heap_leaves_out_what_died_during_the_cycle(lab, version):
         assert run.pauses[kind]["live_bytes"] == pytest.approx(live, rel=0.01)
 
 
-@pytest.mark.alone
 def test_pause_time_equals_that_of_the_runtimes_events(lab):
-    with real_time():
-        workload = Workload(lab, f"ocaml_events-{NEWEST}")
+    lab.favour()
+    workload = Workload(lab, f"ocaml_events-{NEWEST}")
     tracer = attach(lab, workload.pid)
     workload.go()
     events = workload.message("minor_ns")

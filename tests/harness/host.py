@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .architecture import IS_EMULATED
+from .child import wait_until
 from .lab import Unavailable
 
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
@@ -61,6 +62,23 @@ def patched_code(pid: int) -> dict[str, bytes]:
 
 def patched_files(pid: int) -> set[str]:
     return set(patched_code(pid))
+
+
+def cpu_ns(pid: int) -> int:
+    """Of its first thread."""
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+
+def wait_until_asleep(pid: int) -> None:
+    """One that has just written its last message may not yet have got back to waiting."""
+
+    def is_asleep() -> bool:
+        with suppress(OSError):
+            states = (task / "status" for task in Path(f"/proc/{pid}/task").iterdir())
+            return all(re.search(r"State:\t[SZ]", state.read_text()) for state in states)
+        return False
+
+    wait_until(is_asleep, f"{pid} is asleep")
 
 
 def children_of(pid: int) -> list[int]:

@@ -132,6 +132,8 @@ struct runtime {
 	void (*close)(struct runtime_process *process);
 	/* Its own count of all bytes ever allocated, where the reader does not report that. */
 	bool (*read_allocated)(struct runtime_process *process, uint64_t *bytes);
+	/* By how many bytes that count may be behind just now. */
+	uint64_t (*read_lag)(struct runtime_process *process);
 	bool collects_at_exit; /* and its reader reports that count then */
 	/* For code that samples for itself: whether its samples are those of that allocator. */
 	bool (*samples_for)(const struct runtime_process *sampler,

@@ -7,6 +7,8 @@
 
 #include "util/text.h"
 
+#define FEW_THREADS 16
+
 int open_proc(int flags, const char *format, ...)
 {
 	char path[96] = "/proc/";
@@ -78,6 +80,19 @@ char thread_state(int tid)
 	const char *name_end = strrchr(read_proc(tid, "stat", stat, sizeof(stat)), ')');
 
 	return name_end && name_end[1] ? name_end[2] : '\0';
+}
+
+bool process_is_asleep(int pid)
+{
+	pid_list threads = { 0 };
+	bool is_asleep = thread_status_number(pid, "Threads:") <= FEW_THREADS;
+
+	if (is_asleep)
+		list_threads(pid, &threads);
+	vec_for_each(tid, &threads)
+		is_asleep = is_asleep && strchr("SZ", thread_state(*tid));
+	vec_free(&threads);
+	return is_asleep;
 }
 
 static void list_numbers(int directory_fd, pid_list *numbers)

@@ -27,5 +27,7 @@ long thread_status_number(int tid, const char *label);
 char *read_proc(int tid, const char *name, char *text, size_t size);
 /* As ps shows it: R, S, Z. 0 once it is gone. */
 char thread_state(int tid);
+/* Whether it has few threads, and each waits in a system call or has exited. */
+bool process_is_asleep(int pid);
 bool status_shows_shadow_stack(const char *status);
 bool thread_has_shadow_stack(int tid);

@@ -65,6 +65,7 @@ static void take_count(struct heap *heap, double count, double unread)
 	const struct instance *instance = heap->probes.instance;
 	double error = instance->has_tail ? heap->seen.stride : 0, most;
 
+	error = fmax(error, (double)MAX(instance->first_lag, instance->last_lag));
 	/* A count that is taken at each collection lags behind. */
 	if (!instance->was_polled)
 		count = fmax(count, heap->seen.counted.bytes);

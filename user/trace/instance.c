@@ -25,8 +25,10 @@ static struct seen_bytes seen_by_now(const struct instance *instance, struct see
 static bool poll_counter(struct instance *instance, struct seen_bytes seen)
 {
 	const struct runtime *runtime = instance->plan->runtime;
-	uint64_t bytes;
+	uint64_t bytes, lag = 0;
 
+	if (runtime->read_lag)
+		lag = runtime->read_lag(&instance->process);
 	if (!runtime->read_allocated || !runtime->read_allocated(&instance->process, &bytes) ||
 	    bytes < instance->last_poll)
 		return false;
@@ -39,6 +41,9 @@ static bool poll_counter(struct instance *instance, struct seen_bytes seen)
 	else if (!instance->loaded_ns)
 		instance->first_poll =
 			bytes - MIN((uint64_t)(seen.counted + seen.estimated), bytes);
+	if (!instance->was_polled && !instance->loaded_ns)
+		instance->first_lag = lag;
+	instance->last_lag = lag;
 	instance->was_polled = true;
 	instance->last_poll = bytes;
 	instance->seen_at_last_poll = seen_by_now(instance, seen);
@@ -276,6 +281,8 @@ static double add_tail(struct instance *instance, double polled, struct seen_byt
 	/* A hit may stand for bytes from before the poll, so a last report is the surer figure. */
 	instance->has_tail =
 		!instance->plan->runtime->collects_at_exit || instance->last_report < polled;
+	if (!instance->has_tail)
+		instance->last_lag = 0;
 	if (instance->plan->runtime->collects_at_exit && instance->last_report > polled)
 		counted = 0;
 	/* Either may be the more recent. */

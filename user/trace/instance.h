@@ -31,6 +31,8 @@ struct instance {
 	bool was_polled;
 	uint64_t first_poll;
 	uint64_t last_poll;
+	uint64_t first_lag; /* by which those two may have been behind */
+	uint64_t last_lag;
 	uint64_t last_step;
 	double last_count;
 	double earlier_bytes; /* from before its library was loaded anew */

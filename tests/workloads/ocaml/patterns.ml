@@ -38,6 +38,17 @@ let steady rounds =
   Printf.printf "{\"live\": %d}\n" (8 * (Gc.stat ()).live_words);
   Sites.keep kept
 
+(* Says how much it has allocated, which is little, and then runs on with no call into the runtime. *)
+let spin rounds =
+  Printf.printf "{\"spins_after\": %d}\n%!" (24 * rounds);
+  let last = ref (0, 0) in
+  for round = 1 to rounds do
+    last := Sys.opaque_identity (round, round)
+  done;
+  while true do
+    ignore (Sys.opaque_identity !last)
+  done
+
 let () =
   let pattern =
     List.assoc Sys.argv.(1)
@@ -49,6 +60,7 @@ let () =
         ("unsampled", unsampled);
         ("unmarshal", unmarshal);
         ("steady", steady);
+        ("spin", spin);
       ]
   in
   Protocol.measure (fun () -> pattern (int_of_string Sys.argv.(2)))

@@ -1,6 +1,7 @@
 #include "runtime/ocaml/counter.h"
 
 #include "runtime/ocaml/blocks.h"
+#include "target/proc.h"
 
 #define MAX_STATE_SIZE 512
 #define MAX_WORDS 0x1p60
@@ -178,4 +179,27 @@ bool ocaml_read_allocated(struct runtime_process *process, uint64_t *bytes)
 		state->last_read = MAX(state->last_read, counted.reported);
 	*bytes = state->last_read;
 	return result != UNREADABLE && *bytes;
+}
+
+/* At the trigger it calls into the runtime. */
+static uint64_t room_to_trigger(const struct runtime_process *process, uint64_t domain)
+{
+	const struct ocaml_state *state = (const struct ocaml_state *)process->reader_state;
+	uint64_t pointer = read_word(process, domain + OCAML_YOUNG_PTR);
+
+	return pointer - MIN(read_word(process, domain + state->layout.young_trigger), pointer);
+}
+
+uint64_t ocaml_read_lag(struct runtime_process *process)
+{
+	const struct ocaml_state *state = (const struct ocaml_state *)process->reader_state;
+	uint64_t lag = 0, array;
+
+	if (process_is_asleep(process->process->pid))
+		return 0;
+	if (state->allocated_words)
+		return room_to_trigger(process, read_word(process, state->domain_state));
+	for (uint32_t i = find_domains(process, &array); i--;)
+		lag += room_to_trigger(process, domain_at(process, array, i));
+	return lag;
 }

@@ -273,6 +273,7 @@ const struct runtime ocaml_runtime = {
 	.open = open_process,
 	.close = close_process,
 	.read_allocated = ocaml_read_allocated,
+	.read_lag = ocaml_read_lag,
 	.collects_at_exit = true,
 	.walker = &ocaml_walker,
 	.language = {
