@@ -9,6 +9,8 @@
 #define TYPES_SHOWN 6
 /* Samples that are worth less than this part of their number say so. */
 #define NOTABLE_WORTH 0.67
+/* A phase that no window met has under 3 windows' worth of the time, at up to 3 times the rate. */
+#define UNMET_WINDOWS 9.0
 /* Two digits would blur a range whose ends are closer than this. */
 #define NARROW_RANGE 1.5
 
@@ -61,8 +63,11 @@ static struct finding *add_finding(struct findings *findings, enum topic topic, 
 					"That leaves out what came before the probes were on.");
 	}
 	caveats__heap(scope->profile, scope->sum, heap, list);
-	if (heap->method == METHOD_BURST)
-		sentences__warn(list, "Bursts can miss rare large blocks altogether.");
+	if (heap->windows)
+		sentences__warn(
+			list,
+			"A site that no burst met may have up to %.0f%% of the bytes, or more in rare large blocks.",
+			ceil(100 * UNMET_WINDOWS / (UNMET_WINDOWS + (double)heap->windows)));
 	findings__rank(findings, finding, heap_profile__sites(heap), metric, SITES_SHOWN);
 	return finding;
 }

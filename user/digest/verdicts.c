@@ -43,6 +43,8 @@ static void name_leaks(struct findings *findings)
 static const char *const why_no_verdict[LIVE_VERDICT_COUNT] = {
 	[LIVE_STOPPED] = "following its blocks had to stop",
 	[LIVE_GAPS] = "some of its blocks or frees were not seen",
+	[LIVE_EXCEEDS_MEMORY] =
+		"the bytes that seem live are far more than the process's memory. Either they were never touched, or their frees were not seen, as those of a plugin that is loaded with RTLD_DEEPBIND. --method every-call sees those",
 	[LIVE_TURNOVER] =
 		"live bytes rose, but the process's memory did so far less, so they may only replace older blocks, whose frees cannot be seen. A longer trace tells",
 	[LIVE_NEIGHBOUR] = "none was found there, but the process also allocates on another heap",

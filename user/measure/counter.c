@@ -21,6 +21,9 @@ static bool take_poll(struct runtime_counter *counter, const struct counter_read
 		counter->first_poll =
 			reading->polled -
 			MIN((uint64_t)(seen.counted + seen.estimated), reading->polled);
+	if (!counter->was_polled && !counter->starts_at_zero)
+		counter->first_lag = reading->lag;
+	counter->last_lag = reading->lag;
 	counter->was_polled = true;
 	counter->last_poll = reading->polled;
 	counter->seen_at_last_poll = seen;
@@ -37,6 +40,8 @@ static void add_tail(struct runtime_counter *counter, double polled, struct seen
 
 	/* A hit may stand for bytes from before the poll, so a last report is the surer figure. */
 	counter->has_tail = !counter->is_reported_at_end || counter->last_report < polled;
+	if (!counter->has_tail)
+		counter->last_lag = 0;
 	if (counter->is_reported_at_end && counter->last_report > polled)
 		counted = 0;
 	/* Either may be the more recent. */
@@ -75,7 +80,7 @@ static struct heap_totals totals_of_part(const struct runtime_counter *counter,
 					 const struct observations *seen, double bytes,
 					 bool may_have_missed)
 {
-	double most;
+	double lag = (double)MAX(counter->first_lag, counter->last_lag), most;
 
 	/* A count that is taken at each collection lags behind. */
 	if (!counter->was_polled)
@@ -87,7 +92,8 @@ static struct heap_totals totals_of_part(const struct runtime_counter *counter,
 
 		most = by_probes < most ? most : by_probes;
 	}
-	return totals__from_count(seen, bytes, most, counter->has_tail ? seen->stride : 0);
+	return totals__from_count(seen, bytes, most,
+				  fmax(counter->has_tail ? seen->stride : 0, lag));
 }
 
 void runtime_counter__totals(const struct runtime_counter *counter,

@@ -16,6 +16,7 @@ struct seen_bytes {
 struct counter_reading {
 	bool is_polled;
 	uint64_t polled;
+	uint64_t lag;	 /* by which that may be behind */
 	double reported; /* or NAN */
 	struct seen_bytes seen;
 	double counted_since; /* the process ran on after `seen`, and the figures include that */
@@ -29,6 +30,8 @@ struct runtime_counter {
 	bool was_polled;
 	uint64_t first_poll;
 	uint64_t last_poll;
+	uint64_t first_lag;
+	uint64_t last_lag;
 	uint64_t last_step;
 	struct seen_bytes seen_at_last_poll;
 	double last_report;

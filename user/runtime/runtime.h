@@ -152,6 +152,8 @@ struct runtime {
 	void (*open)(struct runtime_process *process);
 	/* Its own count of all bytes ever allocated, where the reader does not report that. */
 	bool (*read_allocated)(struct runtime_process *process, uint64_t *bytes);
+	/* By how many bytes that count may be behind just now. */
+	uint64_t (*read_lag)(struct runtime_process *process);
 	bool collects_at_exit; /* and its reader reports that count then */
 	/* Its own count of its collections, to check the probes against. */
 	bool (*read_collections)(struct runtime_process *process, uint64_t *count);

@@ -8,6 +8,8 @@
 
 /* More would tell little: the samples of one window mostly come from one phase of the program. */
 #define SAMPLES_PER_WINDOW 16.0
+/* Reading an interpreter's frames would fill the window, and leave its caches cold throughout. */
+#define SAMPLES_PER_INTERPRETED_WINDOW 3.0
 
 double heap__urgency(const struct heap *heap)
 {
@@ -50,13 +52,17 @@ static void aim_sampler(const struct heap *heap, double max_interval)
 {
 	struct sampler *sampler = &heap->probes.channel->sampler;
 	uint64_t interval = heap->probes.session->options->interval;
+	const struct instance *language = heap->probes.tracee->language;
+	double samples = language && language->plan->runtime->kind == RUNTIME_INTERPRETER
+				 ? SAMPLES_PER_INTERPRETED_WINDOW
+				 : SAMPLES_PER_WINDOW;
 
 	if (interval)
 		sampler__fix(sampler,
 			     fmin((double)interval / heap->bursts.last_factor, max_interval));
 	else
-		sampler__aim(sampler, SAMPLES_PER_WINDOW,
-			     fmin(heap->bursts.seen_bytes, max_interval * SAMPLES_PER_WINDOW));
+		sampler__aim(sampler, samples,
+			     fmin(heap->bursts.seen_bytes, max_interval * samples));
 }
 
 void heap__start_window(struct heap *heap)

@@ -43,6 +43,8 @@ static inline struct counter_reading instance__poll(struct instance *instance)
 	const struct runtime *runtime = instance->plan->runtime;
 	struct counter_reading reading = { .reported = NAN };
 
+	if (runtime->read_lag)
+		reading.lag = runtime->read_lag(&instance->process);
 	reading.is_polled = runtime->read_allocated &&
 			    runtime->read_allocated(&instance->process, &reading.polled);
 	return reading;

@@ -102,6 +102,7 @@ const struct source slow_path_source = {
 	.method = METHOD_REFILL,
 	.method_with_gaps = METHOD_REFILL,
 	.is_sparse = true,
+	.is_biased = true,
 	.serves = serves,
 	.turn_on = probes__attach,
 	.turn_off = probes__detach,

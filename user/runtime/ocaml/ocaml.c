@@ -260,6 +260,7 @@ const struct runtime ocaml_runtime = {
 	.reader = READER_ocaml,
 	.open = open_process,
 	.read_allocated = ocaml_read_allocated,
+	.read_lag = ocaml_read_lag,
 	.collects_at_exit = true,
 	.walker = &ocaml_walker,
 	.language = {
