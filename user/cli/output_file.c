@@ -182,10 +182,7 @@ static int create(struct output_file *file)
 	struct invoker invoker;
 	int fd = -1;
 
-	/*
-	 * A file with no name leaves nothing behind if we are killed. Naming it later takes
-	 * /proc.
-	 */
+	/* A file with no name leaves nothing behind if we are killed. Naming it takes /proc. */
 	if (!access("/proc/self/fd", F_OK))
 		fd = openat(file->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 	if (fd < 0) {

@@ -25,10 +25,7 @@ struct output_file {
 	char temporary[48]; /* its name until it is whole; empty while it has none */
 };
 
-/*
- * Finds where the path leads, and changes nothing. Call output_file__close() whatever it
- * returns.
- */
+/* Finds where the path leads, and changes nothing. Close the file even if this fails. */
 int output_file__locate(struct output_file *file, const char *path, struct error *error);
 /* Fails as writing would, without waiting for a FIFO's reader. */
 int output_file__check(struct output_file *file, struct error *error);

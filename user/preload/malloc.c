@@ -12,7 +12,7 @@
                                                                                                    \
 		if (sampler__skips(size))                                                          \
 			return request;                                                            \
-		get_ready();                                                                       \
+		resolve_next();                                                                    \
 		block_ = request;                                                                  \
 		sampler__on_block(block_, size);                                                   \
 		return block_;                                                                     \
@@ -55,7 +55,7 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 
 	if (sampler__skips(size))
 		return next.posix_memalign(block, alignment, size);
-	get_ready();
+	resolve_next();
 	err = next.posix_memalign(block, alignment, size);
 	sampler__on_block(err ? NULL : *block, size);
 	return err;
@@ -69,7 +69,7 @@ EXPORTED void *realloc(void *old_block, size_t size)
 
 	if (skips && !block_set__may_hold(old_block))
 		return next.realloc(old_block, size);
-	get_ready();
+	resolve_next();
 	was_sampled = sampler__begin_resize(old_block);
 	block = next.realloc(old_block, size);
 	if (was_sampled)

@@ -34,6 +34,6 @@ extern struct allocator {
 /* clang-format on */
 
 /* Fills in `next`, if need be. A thread's first request calls it. */
-void get_ready(void);
+void resolve_next(void);
 
 #pragma GCC visibility pop

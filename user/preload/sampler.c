@@ -58,7 +58,7 @@ static void start_thread(struct sampler_thread *thread)
 	draw(thread);
 }
 
-void sampler__diverge(uint64_t salt)
+void sampler__reseed(uint64_t salt)
 {
 	seeds = mix(seeds + salt);
 	sampler_thread()->countdown = sampler_thread()->drawn_with = 0;

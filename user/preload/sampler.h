@@ -14,7 +14,7 @@
 /* 0 lets it grow from small to large, starting now. */
 void sampler__set_interval(uint64_t interval);
 /* In the child of a fork, which would otherwise draw the same samples as its siblings. */
-void sampler__diverge(uint64_t salt);
+void sampler__reseed(uint64_t salt);
 
 /*
  * Before each request. If false, sampler__on_block() must follow it, and draw anew. A thread that

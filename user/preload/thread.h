@@ -6,8 +6,7 @@
 #pragma GCC visibility push(hidden)
 
 struct sampler_thread {
-	uint64_t
-		countdown; /* bytes to the next sample; 0 at first, so that no request is skipped */
+	uint64_t countdown;  /* bytes to the next sample; 0 at first, so that none is skipped */
 	uint64_t drawn_with; /* the countdown's interval; 0 before the first */
 	uint64_t random_state;
 };

@@ -298,13 +298,13 @@ bool heap_walk__is_doubtful(const struct heap_walk *walk)
 	return walk->census->totals.unreadable_parts || heap_walk__disagrees(walk);
 }
 
-/* Brent's method: the landmark moves on each time that the steps reach a power of two. */
+/* Brent's method: the checkpoint moves on each time that the steps reach a power of two. */
 bool heap_walk__visits(struct heap_walk *walk, struct list_guard *guard, uint64_t node)
 {
-	if (node && node == guard->landmark)
+	if (node && node == guard->checkpoint)
 		heap_walk__fail(walk, "one of its lists runs in a circle");
 	guard->steps++;
 	if (!(guard->steps & (guard->steps - 1)))
-		guard->landmark = node;
+		guard->checkpoint = node;
 	return node && goes_on(walk);
 }

@@ -88,7 +88,7 @@ uint64_t heap_walk__word(struct heap_walk *walk, uint64_t address);
 
 uint32_t heap_walk__find_tally(struct heap_walk *walk, uint64_t key);
 
-static inline void heap_walk__note_slot(struct heap_walk *walk, uint32_t tally, uint64_t bytes)
+static inline void heap_walk__add_slot(struct heap_walk *walk, uint32_t tally, uint64_t bytes)
 {
 	if (walk->census->has_pages)
 		vec_push(&walk->page_slots, (struct walk_slot){ tally, bytes });
@@ -107,18 +107,18 @@ static inline void heap_walk__count(struct heap_walk *walk, uint64_t key, uint64
 	tally->bytes += bytes;
 	tally->objects++;
 	walk->page_live_bytes += bytes;
-	heap_walk__note_slot(walk, recent->tally - 1, bytes);
+	heap_walk__add_slot(walk, recent->tally - 1, bytes);
 }
 
 static inline void heap_walk__garbage(struct heap_walk *walk, uint64_t bytes)
 {
 	walk->page_garbage_bytes += bytes;
-	heap_walk__note_slot(walk, CENSUS_GARBAGE, bytes);
+	heap_walk__add_slot(walk, CENSUS_GARBAGE, bytes);
 }
 
 static inline void heap_walk__empty(struct heap_walk *walk)
 {
-	heap_walk__note_slot(walk, CENSUS_EMPTY, 0);
+	heap_walk__add_slot(walk, CENSUS_EMPTY, 0);
 }
 
 /* `bytes` includes the page's own overhead. With an `object_size` of 0, no slots are kept. */
@@ -157,7 +157,7 @@ bool heap_walk__disagrees(const struct heap_walk *walk);
 
 /* Finds a cycle in a list, within a few times its length. All zeroes to begin with. */
 struct list_guard {
-	uint64_t landmark;
+	uint64_t checkpoint;
 	uint64_t steps;
 };
 

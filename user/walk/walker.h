@@ -25,8 +25,7 @@ struct type_name {
 struct heap_walker {
 	const char *title;	    /* "OCaml" */
 	const char *how_to_collect; /* completes "to cause one, " */
-	const char
-		*uncounted; /* what the runtime's own figure has and a walk cannot see; or NULL */
+	const char *uncounted;	    /* what the runtime counts and a walk cannot see; or NULL */
 
 	/*
 	 * While the process runs: finds what the walk needs, and the hold point. That is NULL for

@@ -13,10 +13,10 @@
 #include "preload/malloc.h"
 #include "preload/sampler.h"
 
-#define NAP_NS 200000
-#define NAPS_FOR_FORKS 20
-#define NAPS_FOR_LOCK 20
-#define NAPS_IN_FORK 2000
+#define RETRY_NS 200000
+#define RETRIES_FOR_FORKS 20
+#define RETRIES_FOR_LOCK 20
+#define RETRIES_IN_FORK 2000
 #define SYSCALL_SIZE 2
 
 /* As the kernel has it. */
@@ -47,10 +47,10 @@ int *__errno_location(void)
 static void before_fork(void)
 {
 	__atomic_add_fetch(&forks_under_way, 1, __ATOMIC_SEQ_CST);
-	for (int naps = 0; naps < NAPS_IN_FORK && __atomic_load_n(&is_busy, __ATOMIC_SEQ_CST);
-	     naps++) {
+	for (int retries = 0;
+	     retries < RETRIES_IN_FORK && __atomic_load_n(&is_busy, __ATOMIC_SEQ_CST); retries++) {
 		__atomic_sub_fetch(&forks_under_way, 1, __ATOMIC_SEQ_CST);
-		nap(NAP_NS);
+		sleep_for(RETRY_NS);
 		__atomic_add_fetch(&forks_under_way, 1, __ATOMIC_SEQ_CST);
 	}
 }
@@ -64,15 +64,15 @@ static void in_child(void)
 {
 	forks_under_way = 0;
 	is_busy = false;
-	sampler__diverge((uint64_t)system_call(SYS_getpid, 0, 0, 0, 0, 0, 0));
+	sampler__reseed((uint64_t)system_call(SYS_getpid, 0, 0, 0, 0, 0, 0));
 }
 
 static bool forks_have_ended(void)
 {
-	for (int naps = 0; naps < NAPS_FOR_FORKS; naps++) {
+	for (int retries = 0; retries < RETRIES_FOR_FORKS; retries++) {
 		if (!__atomic_load_n(&forks_under_way, __ATOMIC_SEQ_CST))
 			return true;
-		nap(NAP_NS);
+		sleep_for(RETRY_NS);
 	}
 	return false;
 }
@@ -118,10 +118,10 @@ static void switch_over_if_unlocked(const struct injection_request *request)
 	int (*try_lock)(uint64_t mutex) = (void *)request->try_lock;
 	int (*unlock)(uint64_t mutex) = (void *)request->unlock;
 
-	for (int naps = 0; try_lock && try_lock(request->objects_lock); naps++) {
-		if (naps == NAPS_FOR_LOCK)
+	for (int retries = 0; try_lock && try_lock(request->objects_lock); retries++) {
+		if (retries == RETRIES_FOR_LOCK)
 			return;
-		nap(NAP_NS);
+		sleep_for(RETRY_NS);
 	}
 	switch_over(request);
 	if (try_lock)

@@ -46,7 +46,7 @@ static struct provider allocator;
 struct allocator next;
 
 /* `next` is filled in before any wrapper can be reached. */
-void get_ready(void)
+void resolve_next(void)
 {
 }
 
@@ -54,7 +54,7 @@ void get_ready(void)
 __attribute__((section(".detours")))
 const volatile struct injection_detour gctrace_detours[INJECTION_DETOURS] = { 0 };
 
-static void *way_to(uintptr_t function)
+static void *detour_or_self(uintptr_t function)
 {
 	for (int i = 0; i < INJECTION_DETOURS; i++) {
 		if (gctrace_detours[i].function == function)
@@ -71,7 +71,7 @@ void *add_hook(const struct provider *provider, const char *name, void *wrapper)
 		return NULL;
 	hooks[hook_count] = (struct hook){ provider->bias + symbol->st_value, (uintptr_t)wrapper,
 					   (Elf64_Sym *)symbol };
-	return way_to(hooks[hook_count++].real);
+	return detour_or_self(hooks[hook_count++].real);
 }
 
 #define HOOK_NEXT(name) next.name = add_hook(&allocator, #name, name);

@@ -9,12 +9,12 @@
 #include "preload/operator_forms.h"
 #include "preload/sampler.h"
 
-static void *(*quiet_new)(size_t size, const void *tag);
-static void *(*quiet_aligned_new)(size_t size, size_t alignment, const void *tag);
+static void *(*nothrow_new)(size_t size, const void *tag);
+static void *(*nothrow_aligned_new)(size_t size, size_t alignment, const void *tag);
 
 static __attribute__((noinline)) void *new_sample(size_t size, size_t alignment)
 {
-	void *block = alignment ? quiet_aligned_new(size, alignment, "") : quiet_new(size, "");
+	void *block = alignment ? nothrow_aligned_new(size, alignment, "") : nothrow_new(size, "");
 
 	sampler__on_block(block, size);
 	return block;
@@ -54,10 +54,11 @@ static void *function_of(const struct provider *provider, const char *name)
 
 void add_operator_hooks(const struct provider *provider)
 {
-	quiet_new = function_of(provider, "_ZnwmRKSt9nothrow_t");
-	quiet_aligned_new = function_of(provider, "_ZnwmSt11align_val_tRKSt9nothrow_t");
+	nothrow_new = function_of(provider, "_ZnwmRKSt9nothrow_t");
+	nothrow_aligned_new = function_of(provider, "_ZnwmSt11align_val_tRKSt9nothrow_t");
 	EACH_DELETE(HOOK)
-	if (quiet_new && (quiet_aligned_new || !function_of(provider, "_ZnwmSt11align_val_t"))) {
+	if (nothrow_new &&
+	    (nothrow_aligned_new || !function_of(provider, "_ZnwmSt11align_val_t"))) {
 		EACH_NEW(HOOK)
 	}
 }

@@ -24,7 +24,7 @@ static inline long system_call(long number, uint64_t a, uint64_t b, uint64_t c, 
 }
 
 /* Unlike nanosleep, this leaves alone what the kernel keeps for restarting an interrupted call. */
-static inline void nap(long ns)
+static inline void sleep_for(long ns)
 {
 	struct timespec length = { 0, ns };
 	uint32_t never_woken = 0;

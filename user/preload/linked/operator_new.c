@@ -27,7 +27,7 @@ static enum {
 static __attribute__((noinline)) void decide(void)
 {
 	const void *allocator = find_next_definition("malloc").object;
-	bool is_replaced = false, is_allocators = false;
+	bool is_replaced = false, is_allocators_own = false;
 
 	for (int form = 0; form < FORM_COUNT; form++) {
 		struct definition found = find_next_definition(names[form]);
@@ -35,13 +35,10 @@ static __attribute__((noinline)) void decide(void)
 		__atomic_store_n(&real[form], found.function, __ATOMIC_RELAXED);
 		is_replaced |= found.is_preempted;
 		if (form == FORM_Znwm)
-			is_allocators = !found.function || found.object == allocator;
+			is_allocators_own = !found.function || found.object == allocator;
 	}
-	/*
-	 * If the program has replaced some forms, the others must reach those as they always
-	 * did.
-	 */
-	__atomic_store_n(&route, is_allocators && !is_replaced ? USE_MALLOC : PASS_ON,
+	/* If the program has replaced some forms, the others must still reach those. */
+	__atomic_store_n(&route, is_allocators_own && !is_replaced ? USE_MALLOC : PASS_ON,
 			 __ATOMIC_RELEASE);
 }
 

@@ -19,7 +19,7 @@ __thread __attribute__((tls_model("initial-exec"))) struct sampler_thread own_th
 
 static void first_free(void *block)
 {
-	get_ready();
+	resolve_next();
 	next.free(block);
 }
 
@@ -44,7 +44,7 @@ static void read_environment(void)
 	__atomic_store_n(&next.name, find_next_definition(#name).function, __ATOMIC_RELEASE);
 
 /* Other libraries' constructors may allocate before ours has run. Racing threads agree. */
-void get_ready(void)
+void resolve_next(void)
 {
 	if (__atomic_load_n(&next.malloc, __ATOMIC_ACQUIRE))
 		return;
@@ -54,12 +54,12 @@ void get_ready(void)
 
 static void after_fork(void)
 {
-	sampler__diverge((uint64_t)getpid());
+	sampler__reseed((uint64_t)getpid());
 }
 
 static __attribute__((constructor)) void start(void)
 {
-	get_ready();
+	resolve_next();
 	/* The first request may have come before the C library had the environment. */
 	read_environment();
 	if (__register_atfork)
