@@ -83,7 +83,7 @@ def test_listening_beyond_loopback_takes_a_token_or_a_flag(island):
         ("GET", "/debug/pprof/heap?pid=-1", 400, "whole number"),
         ("GET", "/debug/pprof/allocs?pid=4000", 404, "not being traced"),
         ("GET", "/debug/pprof/heap", 404, "--live"),
-        ("GET", "/recording?seconds=1", 400, "gctrace -d"),
+        ("GET", "/recording?seconds=1&pid=4000", 404, "not being traced"),
         ("POST", "/metrics", 405, "GET"),
     ],
 )

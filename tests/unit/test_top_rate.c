@@ -6,25 +6,29 @@
 
 struct watched {
 	struct heap_profile heap;
-	struct heap_history history;
-	uint64_t cpu_ns;
+	struct heap_rate rate;
+	uint64_t now_ns;
 };
 
 /* One refresh, after a second in bursts. */
 static struct allocated refresh(struct watched *watched, double total)
 {
+	struct heap_interval interval = { watched->now_ns, watched->now_ns + NS_PER_S,
+					  .cpu_ns = NS_PER_S };
 	struct allocated sum = { .bytes = NAN };
 	struct heap_profile *heap = &watched->heap;
 
-	*heap = (struct heap_profile){ .method = METHOD_BURST,
-				       .estimated = true,
-				       .bytes = total,
-				       .bytes_low = fmax(total / 2, 0),
-				       .bytes_high = total * 2,
-				       .windows = heap->windows + 8,
-				       .unwatched_cpu_ns = heap->unwatched_cpu_ns + 1e9 };
-	watched->cpu_ns += 1000000000;
-	heap_history__advance(&watched->history, heap, watched->cpu_ns, &sum);
+	heap->method = METHOD_BURST;
+	heap->estimated = true;
+	heap->bytes = total;
+	heap->bytes_low = fmax(total / 2, 0);
+	heap->bytes_high = total * 2;
+	heap->windows += 8;
+	heap->unwatched_cpu_ns += NS_PER_S;
+	watched->now_ns += NS_PER_S;
+	heap_profile__cut(heap, &interval, true);
+	heap_interval__add(&watched->rate.latest, &interval);
+	heap_rate__take(&watched->rate, heap, &sum);
 	return sum;
 }
 
@@ -39,6 +43,7 @@ TEST(a_total_that_becomes_known_is_not_put_down_to_one_refresh)
 	assert_null(sum.why_unknown);
 	assert_int_equal(round(sum.bytes), 1000000);
 	assert_true(sum.low < 0.51e6 && sum.high > 1.99e6);
+	free(watched.heap.mark);
 }
 
 TEST(a_rate_from_bursts_follows_a_program_that_slows_down)
@@ -52,6 +57,7 @@ TEST(a_rate_from_bursts_follows_a_program_that_slows_down)
 		rate = refresh(&watched, total += 1e6).bytes;
 	assert_int_equal(round(rate), 1000000);
 	assert_string_equal(refresh(&watched, total / 2).why_unknown, "revised");
+	free(watched.heap.mark);
 }
 
 int main(void)

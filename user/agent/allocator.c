@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "agent/books.h"
+#include "agent/counters.h"
 #include "profile/live.h"
 
 /* As long as a rate's usual window, so that none reaches across the bytes that are missing. */
@@ -20,6 +20,23 @@ struct allocator *service__allocator(struct service *service, uint32_t runtime)
 	return vec_last(&service->allocators);
 }
 
+void allocator__add(struct allocator *allocator, struct member_heap *own,
+		    const struct heap_profile *heap, const struct heap_interval *interval)
+{
+	const char *reason = isnan(heap->bytes) ? heap_profile__why_unknown(heap) : "not-visible";
+
+	heap_interval__add(&own->sum, interval);
+	for (int total = 0; total < TOTAL_COUNT; total++) {
+		if (interval->growth[total].gain > 0)
+			allocator->gained_ns[total] = interval->end_ns;
+		if (!interval->growth[total].ends_unknown)
+			own->gaps[total] = (struct gap){ 0 };
+		else if (interval->is_rough || total == TOTAL_OBJECTS)
+			own->gaps[total] =
+				(struct gap){ interval->end_ns + UNKNOWN_FOR_NS, reason };
+	}
+}
+
 static const char *reason_now(const struct gap *gap)
 {
 	return now_ns() < gap->until_ns ? gap->reason : NULL;
@@ -27,55 +44,41 @@ static const char *reason_now(const struct gap *gap)
 
 void allocator__begin_update(struct allocator *allocator)
 {
-	for (int figure = 0; figure < FIGURE_COUNT; figure++)
-		allocator->why_absent[figure] = reason_now(&allocator->left_behind[figure]);
+	for (int total = 0; total < TOTAL_COUNT; total++)
+		allocator->why_absent[total] = reason_now(&allocator->gaps[total]);
+	allocator->why_no_live = NULL;
 	allocator->live_bytes = NAN;
 	allocator->live_variance = 0;
 }
 
-static void note_gap(struct gap *gap, double total, bool may_have_grown, const char *reason)
-{
-	if (!isnan(total))
-		*gap = (struct gap){ 0 };
-	else if (may_have_grown)
-		*gap = (struct gap){ now_ns() + UNKNOWN_FOR_NS, reason };
-}
-
-void tap__note_gaps(struct tap *tap, const struct heap_profile *heap, bool has_run, bool is_counted)
-{
-	const char *reason = heap_profile__why_unknown(heap);
-
-	note_gap(&tap->gaps[FIGURE_BYTES], heap->bytes, has_run && !is_counted, reason);
-	note_gap(&tap->gaps[FIGURE_OBJECTS], heap->objects, has_run,
-		 isnan(heap->bytes) ? reason : "not-visible");
-}
-
-void allocator__add_running(struct allocator *allocator, const struct tap *tap,
+void allocator__add_running(struct allocator *allocator, const struct member_heap *own,
 			    const struct heap_profile *heap)
 {
 	const char **why = allocator->why_absent;
 
-	for (int figure = FIGURE_BYTES; figure <= FIGURE_OBJECTS; figure++) {
-		why[figure] = reason_now(&tap->gaps[figure]) ?: why[figure];
-		if (!why[figure] && tap->behind_ns[figure] > allocator->risen_ns[figure])
-			why[figure] = "revised";
+	for (int total = 0; total < TOTAL_COUNT; total++) {
+		uint64_t behind_ns = own->sum.growth[total].behind_ns;
+
+		why[total] = reason_now(&own->gaps[total]) ?: why[total];
+		if (!why[total] && behind_ns > allocator->gained_ns[total] &&
+		    now_ns() < behind_ns + MAX_BEHIND_NS)
+			why[total] = "revised";
 	}
 	if (heap->live && heap->live->given_up_ns) {
-		why[FIGURE_LIVE] = "stopped";
+		allocator->why_no_live = "stopped";
 	} else if (heap->live &&
 		   (heap->live->verdict == LIVE_GAPS || heap->live->unfollowed_bytes > 0)) {
-		why[FIGURE_LIVE] = "gaps";
+		allocator->why_no_live = "gaps";
 	} else if (heap->live) {
 		allocator->live_bytes = fmax(allocator->live_bytes, 0) + heap->live->bytes;
 		allocator->live_variance += pow(heap->live->bytes_error, 2);
 	}
 }
 
-void allocator__take_over_gaps(struct allocator *allocator, struct tap *tap)
+void allocator__take_over_gaps(struct allocator *allocator, const struct member_heap *own)
 {
-	for (int figure = 0; figure < FIGURE_COUNT; figure++) {
-		if (tap->gaps[figure].until_ns > allocator->left_behind[figure].until_ns)
-			allocator->left_behind[figure] = tap->gaps[figure];
-		tap->gaps[figure] = (struct gap){ 0 };
+	for (int total = 0; total < TOTAL_COUNT; total++) {
+		if (own->gaps[total].until_ns > allocator->gaps[total].until_ns)
+			allocator->gaps[total] = own->gaps[total];
 	}
 }

@@ -21,7 +21,7 @@ static const struct {
 };
 
 struct page {
-	const struct books *books;
+	const struct counters *counters;
 	FILE *out;
 	const char *name; /* of the metric at hand */
 };
@@ -82,8 +82,8 @@ static double seconds(uint64_t ns)
 static void put_services(struct page *page,
 			 void (*put_one)(struct page *page, const struct service *service))
 {
-	vec_for_each(service, &page->books->services) {
-		if (service__is_current(*service, page->books))
+	vec_for_each(service, &page->counters->services) {
+		if (service__is_current(*service, page->counters))
 			put_one(page, *service);
 	}
 }
@@ -92,7 +92,7 @@ static char *labels_with_runtime(const struct page *page, const struct service *
 				 uint32_t runtime)
 {
 	return add_label(xstrdup(service->labels), "runtime",
-			 profile__text(page->books->profile, runtime));
+			 profile__text(page->counters->profile, runtime));
 }
 
 static void put_buckets(struct page *page, const char *labels, const struct histogram *lengths)
@@ -118,7 +118,7 @@ static void put_kinds(struct page *page, const struct service *service, bool is_
 		if (kind->is_gc != is_gc)
 			continue;
 		labels = add_label(labels_with_runtime(page, service, kind->runtime), "kind",
-				   profile__text(page->books->profile, kind->kind));
+				   profile__text(page->counters->profile, kind->kind));
 		if (is_gc)
 			put_buckets(page, labels, &kind->lengths);
 		put_part(page, "_sum", labels, seconds(kind->lengths.total));
@@ -152,8 +152,11 @@ static void put_stopped(struct page *page, const struct service *service)
 static void put_absence(struct page *page, const char *labels, const char *metric,
 			const char *reason)
 {
-	char *more = add_label(add_label(xstrdup(labels), "metric", metric), "reason", reason);
+	char *more;
 
+	if (!reason)
+		return;
+	more = add_label(add_label(xstrdup(labels), "metric", metric), "reason", reason);
 	put(page, more, 1);
 	free(more);
 }
@@ -169,24 +172,28 @@ static void put_traced(struct page *page, const struct service *service)
 	put(page, service->labels, seconds(service->entry->traced_ns));
 }
 
-static const char *const figure_names[FIGURE_COUNT] = {
-	[FIGURE_BYTES] = "allocated_bytes_total",
-	[FIGURE_OBJECTS] = "allocated_objects_total",
-	[FIGURE_LIVE] = "live_bytes",
+static void put_heap_after_gc(struct page *page, const struct service *service)
+{
+	put(page, service->labels, round(service->heap_after_gc));
+}
+
+static const char *const total_names[TOTAL_COUNT] = {
+	[TOTAL_BYTES] = "allocated_bytes_total",
+	[TOTAL_OBJECTS] = "allocated_objects_total",
 };
 
 /* `value_of` returns NAN for no sample. */
-static void put_meters(struct page *page, double (*value_of)(const struct allocator *allocator,
+static void put_series(struct page *page, double (*value_of)(const struct allocator *allocator,
 							     const struct heap_profile *sum))
 {
-	vec_for_each(service, &page->books->services) {
-		if (!service__is_current(*service, page->books))
+	vec_for_each(service, &page->counters->services) {
+		if (!service__is_current(*service, page->counters))
 			continue;
-		vec_for_each(meter, &(*service)->meters) {
-			const struct heap_profile *sum = &(*meter)->heap;
+		vec_for_each(series, &(*service)->series) {
+			const struct heap_profile *sum = &(*series)->heap;
 			char *labels;
 
-			if ((*meter)->has_only_shares)
+			if (!sum->bytes && !sum->objects)
 				continue;
 			labels = labels_with_runtime(page, *service, sum->runtime);
 			labels = add_label(labels, "method", method_name(sum->method));
@@ -200,7 +207,7 @@ static void put_meters(struct page *page, double (*value_of)(const struct alloca
 
 static double bytes_of(const struct allocator *allocator, const struct heap_profile *sum)
 {
-	return allocator->why_absent[FIGURE_BYTES] ? NAN : sum->bytes;
+	return allocator->why_absent[TOTAL_BYTES] ? NAN : sum->bytes;
 }
 
 /* It holds whatever else is not known. */
@@ -212,21 +219,21 @@ static double least_bytes_of(const struct allocator *allocator __attribute__((un
 
 static double most_bytes_of(const struct allocator *allocator, const struct heap_profile *sum)
 {
-	if (allocator->why_absent[FIGURE_BYTES])
+	if (allocator->why_absent[TOTAL_BYTES])
 		return NAN;
 	return sum->estimated ? sum->bytes_high : sum->bytes;
 }
 
 static double objects_of(const struct allocator *allocator, const struct heap_profile *sum)
 {
-	return allocator->why_absent[FIGURE_OBJECTS] || !sum->objects ? NAN : sum->objects;
+	return allocator->why_absent[TOTAL_OBJECTS] || !sum->objects ? NAN : sum->objects;
 }
 
 static void put_allocators(struct page *page, void (*put_one)(struct page *page, const char *labels,
 							      const struct allocator *allocator))
 {
-	vec_for_each(service, &page->books->services) {
-		if (!service__is_current(*service, page->books))
+	vec_for_each(service, &page->counters->services) {
+		if (!service__is_current(*service, page->counters))
 			continue;
 		vec_for_each(allocator, &(*service)->allocators) {
 			char *labels = labels_with_runtime(page, *service, allocator->runtime);
@@ -239,23 +246,21 @@ static void put_allocators(struct page *page, void (*put_one)(struct page *page,
 
 static void put_live(struct page *page, const char *labels, const struct allocator *allocator)
 {
-	if (!allocator->why_absent[FIGURE_LIVE])
+	if (!allocator->why_no_live)
 		put(page, labels, round(allocator->live_bytes));
 }
 
 static void put_live_error(struct page *page, const char *labels, const struct allocator *allocator)
 {
-	if (!allocator->why_absent[FIGURE_LIVE] && !isnan(allocator->live_bytes))
+	if (!allocator->why_no_live && !isnan(allocator->live_bytes))
 		put(page, labels, round(2 * sqrt(allocator->live_variance)));
 }
 
 static void put_absences(struct page *page, const char *labels, const struct allocator *allocator)
 {
-	for (int figure = 0; figure < FIGURE_COUNT; figure++) {
-		if (allocator->why_absent[figure])
-			put_absence(page, labels, figure_names[figure],
-				    allocator->why_absent[figure]);
-	}
+	for (int total = 0; total < TOTAL_COUNT; total++)
+		put_absence(page, labels, total_names[total], allocator->why_absent[total]);
+	put_absence(page, labels, "live_bytes", allocator->why_no_live);
 }
 
 static void put_left_out(struct page *page, const char *labels, const struct allocator *allocator)
@@ -265,35 +270,9 @@ static void put_left_out(struct page *page, const char *labels, const struct all
 	if (!allocator->leaves_out)
 		return;
 	more = add_label(xstrdup(labels), "what",
-			 profile__text(page->books->profile, allocator->leaves_out));
+			 profile__text(page->counters->profile, allocator->leaves_out));
 	put(page, more, 1);
 	free(more);
-}
-
-/* Summed over each service's running processes. */
-static void put_heaps_after_gc(struct page *page)
-{
-	struct interner places = { .key_size = sizeof(void *) };
-	VEC(double) sums = { 0 };
-
-	hashmap_for_each(entry, &page->books->accounts) {
-		const struct account *account = entry->pointer;
-		double level = account->process->heap_after_gc;
-		uint32_t place;
-
-		if (isnan(level))
-			continue;
-		place = interner__add(&places, &account->service, sizeof(void *), SIZE_MAX);
-		if (place >= sums.count)
-			vec_push(&sums, level);
-		else
-			sums.items[place] += level;
-	}
-	for (uint32_t place = 0; place < sums.count; place++)
-		put(page, (*(struct service *const *)interner__key(&places, place))->labels,
-		    round(sums.items[place]));
-	interner__clear(&places);
-	vec_free(&sums);
 }
 
 static void write_services(struct page *page)
@@ -312,20 +291,20 @@ static void write_services(struct page *page)
 	put_services(page, put_traced);
 	begin(page, "heap_after_gc_bytes", "gauge",
 	      "Live bytes after the last collection, summed over running processes.");
-	put_heaps_after_gc(page);
+	put_services(page, put_heap_after_gc);
 }
 
 static void write_allocators(struct page *page)
 {
-	begin(page, figure_names[FIGURE_BYTES], "counter", "Bytes allocated.");
-	put_meters(page, bytes_of);
+	begin(page, total_names[TOTAL_BYTES], "counter", "Bytes allocated.");
+	put_series(page, bytes_of);
 	begin(page, "allocated_low_bytes_total", "counter", "The low end of their likely range.");
-	put_meters(page, least_bytes_of);
+	put_series(page, least_bytes_of);
 	begin(page, "allocated_high_bytes_total", "counter", "The high end of their likely range.");
-	put_meters(page, most_bytes_of);
-	begin(page, figure_names[FIGURE_OBJECTS], "counter", "Objects allocated.");
-	put_meters(page, objects_of);
-	begin(page, figure_names[FIGURE_LIVE], "gauge",
+	put_series(page, most_bytes_of);
+	begin(page, total_names[TOTAL_OBJECTS], "counter", "Objects allocated.");
+	put_series(page, objects_of);
+	begin(page, "live_bytes", "gauge",
 	      "With --live: bytes allocated while traced and not yet freed.");
 	put_allocators(page, put_live);
 	begin(page, "live_error_bytes", "gauge", "How far off those may be, 19 times in 20.");
@@ -339,8 +318,8 @@ static void write_allocators(struct page *page)
 
 static void write_health(struct page *page, const uint64_t omissions[OMISSION_COUNT])
 {
-	const struct books *books = page->books;
-	const struct profile *traced = books->copier.from;
+	const struct counters *counters = page->counters;
+	const struct profile *traced = counters->copier.from;
 	size_t current = 0;
 
 	begin(page, "traced_processes", "gauge", "Running processes that are traced in full.");
@@ -353,23 +332,23 @@ static void write_health(struct page *page, const uint64_t omissions[OMISSION_CO
 	for (const struct counter_field *field = loss_fields; field->key; field++)
 		put_with(page, "what", field->key,
 			 (double)(*counter_at(&traced->lost, field->offset) +
-				  *counter_at(&books->profile->lost, field->offset)));
-	put_with(page, "what", "crowded_out_processes", (double)books->crowded_out);
-	put_with(page, "what", "folded_stacks", (double)books->folded_stacks);
-	put_with(page, "what", "dropped_stacks", (double)books->dropped_stacks);
+				  *counter_at(&counters->profile->lost, field->offset)));
+	put_with(page, "what", "crowded_out_processes", (double)counters->crowded_out);
+	put_with(page, "what", "folded_stacks", (double)counters->folded_stacks);
+	put_with(page, "what", "dropped_stacks", (double)counters->dropped_stacks);
 	begin(page, "diagnostics_total", "counter", "Diagnostics, counted once for each process.");
 	for (size_t i = 0; diagnostic_kinds[i].code; i++)
 		put_with(page, "code", diagnostic_kinds[i].code,
 			 (double)traced->diagnostics.counts[i]);
-	vec_for_each(service, &books->services)
-		current += service__is_current(*service, books);
+	vec_for_each(service, &counters->services)
+		current += service__is_current(*service, counters);
 	begin(page, "services", "gauge", "Sets of comm, unit and container that have series.");
 	put(page, NULL, (double)current);
 }
 
 static void write_cost(struct page *page)
 {
-	const struct profile *traced = page->books->copier.from;
+	const struct profile *traced = page->counters->copier.from;
 	struct process self = { .pid = getpid(), .tid = getpid() };
 
 	begin(page, "cost_cpu_seconds_total", "counter",
@@ -387,10 +366,10 @@ static void write_cost(struct page *page)
 	put_with(page, "version", GCTRACE_VERSION, 1);
 }
 
-void exposition__write(const struct books *books, const uint64_t omissions[OMISSION_COUNT],
+void exposition__write(const struct counters *counters, const uint64_t omissions[OMISSION_COUNT],
 		       FILE *out)
 {
-	struct page page = { .books = books, .out = out };
+	struct page page = { .counters = counters, .out = out };
 
 	__fsetlocking(out, FSETLOCKING_BYCALLER);
 	write_services(&page);

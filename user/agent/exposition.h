@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "agent/books.h"
+#include "agent/counters.h"
 #include "trace/omission.h"
 
 #define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
@@ -11,5 +11,5 @@
 /* Appends KEY="VALUE", if there is a value, to a list that it takes over and that may be NULL. */
 char *add_label(char *labels, const char *key, const char *value);
 
-void exposition__write(const struct books *books, const uint64_t omissions[OMISSION_COUNT],
+void exposition__write(const struct counters *counters, const uint64_t omissions[OMISSION_COUNT],
 		       FILE *out);

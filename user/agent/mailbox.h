@@ -1,17 +1,27 @@
 /*
- * How a request's thread gets at the books, which only the tracing thread may touch: it leaves an
- * errand and waits. The tracing thread rests several times as long as each errand took, so no
+ * How a request's thread gets at the counters, which only the tracing thread may touch: it leaves
+ * an errand and waits. The tracing thread rests several times as long as each errand took, so no
  * number of requests can take more than a small part of its time.
  */
 #pragma once
 
 #include <pthread.h>
 
-#include "agent/views.h"
+#include "agent/view.h"
 
 struct errand {
-	FILE *metrics; /* to write them to; or NULL, for a view */
-	struct view_query query;
+	enum {
+		ERRAND_METRICS,
+		ERRAND_OPEN_WINDOW,
+		ERRAND_VIEW, /* of the window if there is one, which it closes */
+		ERRAND_CLOSE_WINDOW,
+	} kind;
+	FILE *metrics; /* to write them to */
+	struct query query;
+	enum view_kind view_kind;
+
+	/* NULL if the PID is not being traced. */
+	struct counters *window;
 	struct profile *view;
 	bool is_done;
 };

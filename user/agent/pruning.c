@@ -1,20 +1,82 @@
 /*
- * Gives the books new tables, with only what is still referred to. When they are crowded, that is
- * each table's stacks that have grown most of late. A stack that is dropped goes to the attic,
- * and its bytes stay in the totals.
+ * The room for the counters' stacks. Pruning gives them new tables, with only what is still
+ * referred to. When they are crowded, that is each table's stacks that have grown most of late.
  */
-#include "agent/books.h"
-#include "profile/sites.h"
+#include <math.h>
 
+#include "agent/counters.h"
+#include "util/text.h"
+
+/* Pyroscope takes 16,000 samples and 4 MiB. The rest is for the live heap, and for the tables. */
+#define MAX_SITE_BYTES 1250000.0
+#define BYTES_PER_SITE 60
+#define BYTES_PER_FRAME 2
 #define KEPT_PAUSE_SITES 32
 /* Past this, no stack makes way for a new one. */
-#define MAX_IN_ATTICS 200000
+#define MAX_PRUNED 200000
 
-struct pruner {
-	struct books *books;
-	struct copier copier;
-	uint64_t *fingerprints; /* of the old stacks */
-};
+double counters__fullness(const struct counters *counters)
+{
+	return fmax(fmax((double)counters->site_count / MAX_SERIES_SITES,
+			 (double)counters->site_bytes / MAX_SITE_BYTES),
+		    profile__fullness(counters->profile));
+}
+
+static void count_site(struct counters *counters, const struct profile *profile, uint32_t stack)
+{
+	counters->site_count++;
+	counters->site_bytes += BYTES_PER_SITE;
+	for (; stack; stack = profile__stack_at(profile, stack)->parent)
+		counters->site_bytes += BYTES_PER_FRAME;
+}
+
+/* From its content, so that it outlasts the tables. */
+static uint64_t fingerprint(const struct profile *profile, uint32_t stack)
+{
+	uint64_t sum = 0;
+
+	for (; stack; stack = profile__stack_at(profile, stack)->parent) {
+		const struct frame *frame = profile__leaf(profile, stack);
+		const struct module *module = profile__module_at(profile, frame->module);
+		const uint32_t strings[] = { frame->name, frame->file, module->path,
+					     module->build_id };
+
+		sum = hash_u64(hash_u64(sum ^ frame->address) + frame->line);
+		for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+			sum = hash_u64(sum ^ text_checksum(0, profile__text(profile, strings[i])));
+	}
+	return sum;
+}
+
+/* Adds one of zeroes if the stack has none. */
+static struct weight *pruned_value(struct series *series, uint64_t key)
+{
+	struct hashmap_entry *place = hashmap__insert(&series->pruned_places, key);
+
+	if (!place->value) {
+		vec_push(&series->pruned, (struct weight){ 0 });
+		place->value = series->pruned.count;
+	}
+	return &series->pruned.items[place->value - 1];
+}
+
+void series__add_site(struct series *series, struct counters *counters, uint32_t stack)
+{
+	struct weight earlier = { 0 };
+	uint64_t key;
+
+	if (site_table__find(&series->heap.sites, stack))
+		return;
+	key = series->pruned.count ? fingerprint(counters->profile, stack) : 0;
+	if (hashmap__find(&series->pruned_places, key)) {
+		earlier = *pruned_value(series, key);
+		*pruned_value(series, key) = (struct weight){ 0 };
+	}
+	count_site(counters, counters->profile, stack);
+	site_table__add(&series->heap.sites, NULL, stack, earlier);
+	while (series->at_pruning.count < series->heap.sites.weights.count)
+		vec_push(&series->at_pruning, earlier.amount);
+}
 
 struct ranked_site {
 	struct site site;
@@ -30,70 +92,63 @@ static int by_growth(const void *left, const void *right)
 	return COMPARE(b->growth, a->growth) ?: COMPARE(a->site.stack, b->site.stack);
 }
 
-/* `before` has the earlier amounts of the first `known` sites. */
-static struct site_table best_of(struct copier *copier, const struct site_table *table,
-				 const double *before, size_t known, size_t limit)
+/* Empties the table. `before` has the earlier amounts of the first `known` sites. */
+static ranking take_ranked(struct site_table *table, const double *before, size_t known)
 {
 	struct site_iter sites = site_table__sites(table);
 	ranking ranked = { 0 };
 	struct site site;
-	struct site_table best = { 0 };
 
 	for (size_t i = 0; site_iter__next(&sites, &site); i++)
 		vec_push(&ranked, (struct ranked_site){
 					  site, site.weight.amount - (i < known ? before[i] : 0) });
 	vec_sort(&ranked, by_growth);
+	site_table__clear(table);
+	return ranked;
+}
+
+static void prune_series(struct counters *counters, struct copier *copier, struct series *series,
+			 size_t limit)
+{
+	struct site_table *sites = &series->heap.sites;
+	ranking ranked = take_ranked(sites, series->at_pruning.items, series->at_pruning.count);
+
+	series->heap.runtime = copier__string(copier, series->heap.runtime);
+	series->at_pruning.count = 0;
+	/* These are samples whose bytes have not been counted yet: later ones stand in for them. */
+	site_table__clear(&series->pending.sites);
+	for (size_t i = 0; i < ranked.count; i++) {
+		struct site site = ranked.items[i].site;
+
+		if (i < limit || site.stack <= STACK_UNSAMPLED) {
+			site.stack = copier__stack(copier, site.stack);
+			site_table__add(sites, NULL, site.stack, site.weight);
+			vec_push(&series->at_pruning, site.weight.amount);
+			count_site(counters, copier->into, site.stack);
+		} else {
+			weight__add(pruned_value(series, fingerprint(copier->from, site.stack)),
+				    site.weight);
+			counters->dropped_stacks++;
+		}
+	}
+	vec_free(&ranked);
+}
+
+static void prune_pauses(struct counters *counters, struct copier *copier,
+			 struct pause_profile *kind, size_t limit)
+{
+	ranking ranked = take_ranked(&kind->sites, NULL, 0);
+
 	ranked.count = MIN(ranked.count, limit);
 	vec_for_each(kept, &ranked)
-		site_table__add(&best, NULL, copier__stack(copier, kept->site.stack),
+		site_table__add(&kind->sites, NULL, copier__stack(copier, kept->site.stack),
 				kept->site.weight);
+	counters->profile->site_count += kind->sites.weights.count;
 	vec_free(&ranked);
-	return best;
 }
 
-static void store_dropped(struct pruner *pruner, struct meter *meter,
-			  const struct site_table *before)
+static void relabel(struct copier *copier, struct service *service)
 {
-	struct site_iter sites = site_table__sites(before);
-	struct site site;
-
-	while (site_iter__next(&sites, &site)) {
-		bool is_whole;
-		uint32_t kept = copier__known_part(&pruner->copier, site.stack, &is_whole);
-
-		if (is_whole && site_table__find(&meter->heap.sites, kept))
-			continue;
-		attic__store(&meter->attic, pruner->fingerprints[site.stack], site.weight);
-		pruner->books->dropped_stacks++;
-	}
-}
-
-static void prune_meter(struct pruner *pruner, struct meter *meter, size_t limit)
-{
-	struct site_table before = meter->heap.sites;
-	struct copier *copier = &pruner->copier;
-	struct books *books = pruner->books;
-	struct site_iter sites;
-	struct site site;
-
-	meter->heap.runtime = copier__string(copier, meter->heap.runtime);
-	meter->heap.sites =
-		best_of(copier, &before, meter->at_pruning.items, meter->at_pruning.count, limit);
-	store_dropped(pruner, meter, &before);
-	site_table__clear(&before);
-	meter->at_pruning.count = 0;
-	for (sites = site_table__sites(&meter->heap.sites); site_iter__next(&sites, &site);) {
-		vec_push(&meter->at_pruning, site.weight.amount);
-		books__count_site(books, copier->into, site.stack);
-	}
-}
-
-static void prune_service(struct pruner *pruner, struct service *service, bool is_crowded,
-			  size_t meter_limit)
-{
-	struct copier *copier = &pruner->copier;
-	struct books *books = pruner->books;
-
 	copier__relabel(copier, service->entry);
 	copier__relabel(copier, service->departed);
 	vec_for_each(allocator, &service->allocators) {
@@ -103,67 +158,55 @@ static void prune_service(struct pruner *pruner, struct service *service, bool i
 	service->entry->longest.count = 0;
 	vec_for_each(record, &service->worst)
 		record->stack = copier__stack(copier, record->stack);
-	vec_for_each(kind, &service->entry->pauses) {
-		struct site_table before = (*kind)->sites;
-
-		(*kind)->sites =
-			best_of(copier, &before, NULL, 0, is_crowded ? KEPT_PAUSE_SITES : SIZE_MAX);
-		site_table__clear(&before);
-		books->profile->site_count += (*kind)->sites.weights.count;
-	}
-	vec_for_each(meter, &service->meters)
-		prune_meter(pruner, *meter, service__is_current(service, books) ? meter_limit : 0);
 }
 
-static size_t sites_within(const struct books *books, size_t limit)
+static size_t sites_within(const struct counters *counters, size_t limit)
 {
 	size_t count = 0;
 
-	vec_for_each(service, &books->services) {
-		vec_for_each(meter, &(*service)->meters)
-			count += MIN((*meter)->heap.sites.weights.count, limit);
+	vec_for_each(service, &counters->services) {
+		vec_for_each(series, &(*service)->series)
+			count += MIN((*series)->heap.sites.weights.count, limit);
 	}
 	return count;
 }
 
-/* The largest meters give way first, until half of the sites are gone. */
-static size_t limit_for_meters(const struct books *books)
+/* The largest series give way first, until half of the sites are gone. */
+static size_t limit_for_series(const struct counters *counters)
 {
-	size_t all = sites_within(books, SIZE_MAX), limit = all, stored = 0;
+	size_t all = sites_within(counters, SIZE_MAX), limit = all, pruned = 0;
 
-	vec_for_each(service, &books->services) {
-		vec_for_each(meter, &(*service)->meters)
-			stored += (*meter)->attic.weights.count;
+	vec_for_each(service, &counters->services) {
+		vec_for_each(series, &(*service)->series)
+			pruned += (*series)->pruned.count;
 	}
-	if (stored >= MAX_IN_ATTICS)
+	if (pruned >= MAX_PRUNED)
 		return SIZE_MAX;
-	while (limit > 1 && sites_within(books, limit) > all / 2)
+	while (limit > 1 && sites_within(counters, limit) > all / 2)
 		limit = limit * 3 / 4;
 	return limit;
 }
 
-void books__prune(struct books *books)
+void counters__prune(struct counters *counters)
 {
-	struct pruner pruner = { books,
-				 { .from = books->profile,
-				   .into = profile__new_with(&books->profile->limits) },
-				 fingerprint_stacks(books->profile) };
-	struct copier *copier = &pruner.copier;
-	bool is_crowded = books__fullness(books) > CROWDED;
-	size_t limit = is_crowded ? limit_for_meters(books) : SIZE_MAX;
+	struct profile *profile = counters->profile;
+	struct copier copier = { .from = profile, .into = profile__new_with(&profile->limits) };
+	bool is_crowded = counters__fullness(counters) > CROWDED;
+	size_t limit = is_crowded ? limit_for_series(counters) : SIZE_MAX;
 
-	books->site_count = books->site_bytes = books->profile->site_count = 0;
-	vec_for_each(service, &books->services)
-		prune_service(&pruner, *service, is_crowded, limit);
-	hashmap_for_each(entry, &books->accounts) {
-		struct account *account = entry->pointer;
-
-		account->comm = copier__string(copier, account->comm);
+	counters->site_count = counters->site_bytes = profile->site_count = 0;
+	vec_for_each(service, &counters->services) {
+		relabel(&copier, *service);
+		vec_for_each(kind, &(*service)->entry->pauses)
+			prune_pauses(counters, &copier, *kind,
+				     is_crowded ? KEPT_PAUSE_SITES : SIZE_MAX);
+		vec_for_each(series, &(*service)->series)
+			prune_series(counters, &copier, *series,
+				     service__is_current(*service, counters) ? limit : 0);
 	}
-	profile__swap_tables(books->profile, copier->into);
-	profile__free(copier->into);
-	copier__clear(copier);
-	free(pruner.fingerprints);
-	copier__clear(&books->copier);
-	books->pruned_ns = now_ns();
+	profile__swap_tables(profile, copier.into);
+	profile__free(copier.into);
+	copier__clear(&copier);
+	copier__clear(&counters->copier);
+	counters->pruned_ns = now_ns();
 }

@@ -64,7 +64,7 @@ static void answer_metrics(struct routes *routes, const struct route *route __at
 {
 	char *text = NULL;
 	size_t size = 0;
-	struct errand errand = { .metrics = open_memstream(&text, &size) };
+	struct errand errand = { ERRAND_METRICS, .metrics = open_memstream(&text, &size) };
 	bool is_done = errand.metrics && mailbox__ask(routes->mailbox, &errand);
 	gzFile file;
 
@@ -107,47 +107,41 @@ static bool take_turn(struct routes *routes, struct reply *reply)
 	return false;
 }
 
-/* NULL, with the reply made, if there is none. */
-static struct profile *fetch_view(struct routes *routes, const struct view_query *query,
-				  struct reply *reply)
+/* False, with the reply made, if nothing came of it. */
+static bool run_errand(struct routes *routes, struct errand *errand, struct reply *reply)
 {
-	struct errand errand = { .query = *query };
-
-	if (!mailbox__ask(routes->mailbox, &errand)) {
+	if (!mailbox__ask(routes->mailbox, errand))
 		say_stopping(reply);
-		return NULL;
-	}
-	if (!query->pid || errand.view->processes.count)
-		return errand.view;
-	reply__say(reply, MHD_HTTP_NOT_FOUND,
-		   "process %d is not being traced; ?comm= has those that have ended too",
-		   query->pid);
-	profile__free(errand.view);
-	return NULL;
+	else if (!errand->view && !errand->window)
+		reply__say(reply, MHD_HTTP_NOT_FOUND,
+			   "process %d is not being traced; ?comm= has those that have ended too",
+			   errand->query.pid);
+	else
+		return true;
+	return false;
 }
 
-static void write_view(struct routes *routes, const struct route *route,
-		       const struct view_query *query, const struct profile *before,
+static void write_view(struct routes *routes, const struct route *route, struct errand *errand,
 		       struct reply *reply)
 {
 	struct report_options options = { .metric = route->metric };
-	struct profile *view;
+	bool is_cumulative = !errand->window;
 	struct error ignored;
 
 	if (!take_turn(routes, reply))
 		return;
-	view = fetch_view(routes, query, reply);
-	if (view && before) {
-		view__subtract(view, before);
-	} else if (view && route->is_pprof) {
+	errand->kind = ERRAND_VIEW;
+	if (run_errand(routes, errand, reply)) {
 		/* A duration would make it a difference, to Parca. */
-		view->start_unix_ns += view->duration_ns;
-		view->duration_ns = 0;
+		if (is_cumulative && errand->view_kind == VIEW_SAMPLES) {
+			errand->view->start_unix_ns += errand->view->duration_ns;
+			errand->view->duration_ns = 0;
+		}
+		if (format__write(format__by_name(route->format, &ignored), errand->view, &options,
+				  reply->body))
+			reply->status = MHD_HTTP_INTERNAL_SERVER_ERROR;
+		profile__free(errand->view);
 	}
-	if (view &&
-	    format__write(format__by_name(route->format, &ignored), view, &options, reply->body))
-		reply->status = MHD_HTTP_INTERNAL_SERVER_ERROR;
-	profile__free(view);
 	sem_post(&routes->writers);
 }
 
@@ -163,50 +157,47 @@ static bool wait_for_seconds(struct routes *routes, const struct request *reques
 	return true;
 }
 
-static void write_difference(struct routes *routes, const struct route *route,
-			     const struct request *request, const struct view_query *query,
-			     long seconds, struct reply *reply)
+static void write_window(struct routes *routes, const struct route *route,
+			 const struct request *request, struct errand *errand, long seconds,
+			 struct reply *reply)
 {
-	struct profile *before;
-
 	if (sem_trywait(&routes->waiters)) {
 		reply__say(reply, MHD_HTTP_TOO_MANY_REQUESTS,
 			   "%d requests with ?seconds= are under way already", MAX_WAITERS);
 		return;
 	}
-	before = fetch_view(routes, query, reply);
-	if (before && wait_for_seconds(routes, request, seconds))
-		write_view(routes, route, query, before, reply);
-	else if (before)
-		say_stopping(reply);
-	profile__free(before);
+	errand->kind = ERRAND_OPEN_WINDOW;
+	if (run_errand(routes, errand, reply)) {
+		if (wait_for_seconds(routes, request, seconds))
+			write_view(routes, route, errand, reply);
+		else
+			say_stopping(reply);
+	}
+	errand->kind = ERRAND_CLOSE_WINDOW;
+	if (errand->window)
+		mailbox__ask(routes->mailbox, errand);
 	sem_post(&routes->waiters);
 }
 
 static void answer_view(struct routes *routes, const struct route *route,
 			const struct request *request, struct reply *reply)
 {
-	struct view_query query = { .kind = route->is_pprof ? VIEW_SAMPLES : VIEW_RECORDING,
-				    .comm = request->comm };
+	struct errand errand = { .query.comm = request->comm,
+				 .view_kind = route->is_pprof ? VIEW_SAMPLES : VIEW_RECORDING };
 	long pid, seconds;
 
 	if (!parse_number("pid", request->pid, INT32_MAX, &pid, reply) ||
 	    !parse_number("seconds", request->seconds, MAX_SECONDS, &seconds, reply))
 		return;
-	query.pid = (int)pid;
-	query.is_for_difference = seconds;
+	errand.query.pid = (int)pid;
 	if (route->metric == METRIC_LIVE_BYTES && !routes->has_live)
 		reply__say(
 			reply, MHD_HTTP_NOT_FOUND,
 			"the live heap is not known: start the agent with --live, or see /debug/pprof/allocs for what was allocated");
-	else if (!seconds)
-		write_view(routes, route, &query, NULL, reply);
-	else if (route->is_pprof)
-		write_difference(routes, route, request, &query, seconds, reply);
+	else if (seconds)
+		write_window(routes, route, request, &errand, seconds, reply);
 	else
-		reply__say(
-			reply, MHD_HTTP_BAD_REQUEST,
-			"?seconds= is for /debug/pprof; `gctrace -d` makes a recording of a set length");
+		write_view(routes, route, &errand, reply);
 }
 
 static const struct route table[] = {

@@ -1,5 +1,5 @@
 /* Services: their labels, their number, and their pauses. */
-#include "agent/books.h"
+#include "agent/counters.h"
 #include "agent/exposition.h"
 #include "profile/sites.h"
 #include "util/text.h"
@@ -13,11 +13,12 @@ struct identity {
 	int pid;
 };
 
-static struct identity identify(const struct books *books, const struct process_profile *process)
+static struct identity identify(const struct counters *counters,
+				const struct process_profile *process)
 {
-	const struct profile *profile = books->copier.from;
+	const struct profile *profile = counters->copier.from;
 	struct identity identity = { .comm = profile__text(profile, process->comm),
-				     .pid = books->options.by_pid ? process->pid : 0 };
+				     .pid = counters->options.by_pid ? process->pid : 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lasting_whereabouts); i++)
 		identity.where[lasting_whereabouts[i]] =
@@ -42,13 +43,9 @@ static char *labels_of(const struct identity *identity)
 
 void service__free(struct service *service)
 {
-	vec_for_each(meter, &service->meters) {
-		site_table__clear(&(*meter)->heap.sites);
-		vec_free(&(*meter)->at_pruning);
-		attic__clear(&(*meter)->attic);
-		free(*meter);
-	}
-	vec_free(&service->meters);
+	vec_for_each(series, &service->series)
+		series__free(*series);
+	vec_free(&service->series);
 	vec_free(&service->allocators);
 	vec_free(&service->worst);
 	timeline__clear(&service->latest);
@@ -58,15 +55,15 @@ void service__free(struct service *service)
 	free(service);
 }
 
-bool service__is_current(const struct service *service, const struct books *books)
+bool service__is_current(const struct service *service, const struct counters *counters)
 {
-	return service->running || now_ns() - service->entry->end_ns < books->options.expiry_ns;
+	return service->running || now_ns() - service->entry->end_ns < counters->options.expiry_ns;
 }
 
-static void drop_service(struct books *books, size_t index)
+static void drop_service(struct counters *counters, size_t index)
 {
-	service__free(books->services.items[index]);
-	vec_remove(&books->services, index);
+	service__free(counters->services.items[index]);
+	vec_remove(&counters->services, index);
 }
 
 static void forget_old_pauses(struct service *service)
@@ -79,60 +76,62 @@ static void forget_old_pauses(struct service *service)
 	}
 }
 
-void books__drop_expired(struct books *books)
+void counters__drop_expired(struct counters *counters)
 {
-	for (size_t i = books->services.count; i--;) {
-		struct service *service = books->services.items[i];
+	for (size_t i = counters->services.count; i--;) {
+		struct service *service = counters->services.items[i];
 
 		forget_old_pauses(service);
-		if (!service->worst.count && !service__is_current(service, books))
-			drop_service(books, i);
+		if (!service->worst.count && !service__is_current(service, counters))
+			drop_service(counters, i);
 	}
 }
 
 /* At the cost of the worst pauses of the service that has been gone longest, if need be. */
-static bool make_room(struct books *books)
+static bool make_room(struct counters *counters)
 {
-	size_t count = books->services.count, oldest = count;
+	size_t count = counters->services.count, oldest = count;
 
-	if (count < books->options.max_services)
+	if (count < counters->options.max_services)
 		return true;
 	for (size_t i = 0; i < count; i++) {
-		const struct service *service = books->services.items[i];
+		const struct service *service = counters->services.items[i];
 
-		if (!service__is_current(service, books) &&
+		if (!service__is_current(service, counters) &&
 		    (oldest == count ||
-		     service->entry->end_ns < books->services.items[oldest]->entry->end_ns))
+		     service->entry->end_ns < counters->services.items[oldest]->entry->end_ns))
 			oldest = i;
 	}
 	if (oldest < count)
-		drop_service(books, oldest);
+		drop_service(counters, oldest);
 	return oldest < count;
 }
 
-static struct service *add_service(struct books *books, const struct identity *identity,
+static struct service *add_service(struct counters *counters, const struct identity *identity,
 				   uint64_t start_ns)
 {
 	struct service *service = xcalloc(1, sizeof(*service));
 
 	service->labels = labels_of(identity);
-	service->entry = process_profile__new(profile__label(books->profile, identity->comm));
+	service->entry = process_profile__new(profile__label(counters->profile, identity->comm));
 	service->departed = process_profile__new(STRING_NONE);
 	service->entry->pid = identity->pid;
 	service->entry->start_ns = start_ns;
 	for (int i = 0; i < WHERE_COUNT; i++)
-		service->entry->where.names[i] = profile__label(books->profile, identity->where[i]);
+		service->entry->where.names[i] =
+			profile__label(counters->profile, identity->where[i]);
 	service->latest = (struct timeline){ .recent_limit = LATEST_PAUSES, .longest_limit = 1 };
-	vec_push(&books->services, service);
+	vec_push(&counters->services, service);
 	return service;
 }
 
-static struct service *find_service(const struct books *books, const struct identity *identity)
+static struct service *find_service(const struct counters *counters,
+				    const struct identity *identity)
 {
 	char *labels = labels_of(identity);
 	struct service *found = NULL;
 
-	vec_for_each(service, &books->services) {
+	vec_for_each(service, &counters->services) {
 		if (!strcmp((*service)->labels, labels))
 			found = *service;
 	}
@@ -140,17 +139,17 @@ static struct service *find_service(const struct books *books, const struct iden
 	return found;
 }
 
-struct service *books__service_for(struct books *books, const struct process_profile *process)
+struct service *counters__service_for(struct counters *counters, const struct interval *interval)
 {
-	struct identity identity = identify(books, process);
-	struct service *service = find_service(books, &identity);
+	struct identity identity = identify(counters, interval->process);
+	struct service *service = find_service(counters, &identity);
 
-	if (!service && !make_room(books)) {
-		books->crowded_out++;
+	if (!service && !make_room(counters)) {
+		counters->crowded_out++;
 		identity = (struct identity){ .comm = OTHER_SERVICES };
-		service = find_service(books, &identity);
+		service = find_service(counters, &identity);
 	}
-	return service ?: add_service(books, &identity, process->start_ns);
+	return service ?: add_service(counters, &identity, interval->start_ns);
 }
 
 /* Returns its place, or the count if the hour has none; and how many the hour has. */
@@ -210,31 +209,58 @@ uint64_t service__recent_max_ns(const struct service *service)
 	return max_ns;
 }
 
-void service__add_pause(struct service *service, struct books *books,
-			const struct pause_report *report)
+/* The room that is left when the counters are crowded goes to the worst pauses first. */
+static void add_stack(struct service *service, struct counters *counters,
+		      struct pause_profile *kind, struct pause pause)
 {
-	struct copier *copier = &books->copier;
-	struct pause_profile *kind = process_profile__kind(
-		service->entry, copier__string(copier, report->kind->runtime),
-		copier__string(copier, report->kind->kind), report->kind->is_gc);
-	bool is_worst = kind->is_gc && is_among_worst(service, report->pause);
-	struct pause pause = *report->pause;
-	struct pause_record record;
+	struct pause_record *worst = NULL;
 	bool is_known = true;
 
-	/* The room that is left when the books are crowded goes to the worst pauses first. */
-	if (is_worst || books__fullness(books) < CROWDED)
-		pause.stack = copier__stack(copier, pause.stack);
+	vec_for_each(record, &service->worst) {
+		if (record->start_ns == pause.start_ns && record->kind == kind &&
+		    record->tid == pause.tid)
+			worst = record;
+	}
+	if (worst || counters__fullness(counters) < CROWDED)
+		pause.stack = copier__stack(&counters->copier, pause.stack);
 	else
-		pause.stack = copier__known_part(copier, pause.stack, &is_known);
-	if (!is_known)
-		pause.stack = STACK_NONE;
-	profile__add_pause(books->profile, service->entry, kind, &pause);
+		pause.stack = copier__known_part(&counters->copier, pause.stack, &is_known);
+	if (is_known)
+		profile__add_pause_stack(counters->profile, kind, &pause);
+	if (worst)
+		worst->stack = pause.stack;
+}
+
+static void add_without_stack(struct service *service, struct counters *counters,
+			      struct pause_profile *kind, struct pause pause)
+{
+	struct pause_record record;
+
+	pause.stack = STACK_NONE;
 	record = pause__record(&pause, kind);
-	if (is_worst)
+	profile__add_pause(counters->profile, service->entry, kind, &pause);
+	timeline__add(&service->latest, &record);
+	if (kind->is_gc && is_among_worst(service, &pause))
 		add_to_worst(service, &record);
 	if (kind->is_gc)
 		note_recent(service, &pause);
-	record.stack = STACK_NONE;
-	timeline__add(&service->latest, &record);
+}
+
+void service__add_pause(struct service *service, struct counters *counters,
+			const struct interval_pause *item)
+{
+	struct copier *copier = &counters->copier;
+	struct pause_profile *kind =
+		process_profile__kind(service->entry, copier__string(copier, item->kind->runtime),
+				      copier__string(copier, item->kind->kind), item->kind->is_gc);
+	struct pause pause = item->pause;
+
+	/* The stack of a pause from before a window stands for none of the window's time. */
+	if (item->is_late_stack && pause.end_ns < counters->opened_ns)
+		return;
+	pause.details = &item->details;
+	if (!item->is_late_stack)
+		add_without_stack(service, counters, kind, pause);
+	if (pause.stack)
+		add_stack(service, counters, kind, pause);
 }

@@ -1,4 +1,4 @@
-/* gctrace agent: one thread traces and keeps the books, and the server's ask it for copies. */
+/* gctrace agent: one thread traces and keeps the counters, and the server's ask it for copies. */
 #include <errno.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -60,11 +60,11 @@ enum {
 struct agent {
 	struct trace_request request;
 	struct listener_options listening;
-	struct book_options keeping;
+	struct counter_options counting;
 
 	struct endless endless;
 	struct pause_log log;
-	struct books books;
+	struct counters *counters;
 	struct mailbox mailbox;
 	struct routes routes;
 	struct listener listener;
@@ -98,11 +98,11 @@ static int take_option(void *context, int option, struct error *error)
 		agent->listening.key_file = optarg;
 		return 0;
 	case OPTION_MAX_SERVICES:
-		return parse_count("--max-services", optarg, &agent->keeping.max_services, error);
+		return parse_count("--max-services", optarg, &agent->counting.max_services, error);
 	case OPTION_EXPIRE:
-		return parse_length("--expire", optarg, &agent->keeping.expiry_ns, error);
+		return parse_length("--expire", optarg, &agent->counting.expiry_ns, error);
 	default:
-		agent->keeping.by_pid = true;
+		agent->counting.by_pid = true;
 		return 0;
 	}
 }
@@ -115,64 +115,85 @@ static int check_options(void *context, struct error *error)
 static void on_pause(void *context, const struct profile *profile,
 		     const struct pause_report *report)
 {
-	struct agent *agent = context;
-
-	books__on_pause(&agent->books, report);
-	pause_log__on_pause(&agent->log, profile, report);
+	pause_log__on_pause(&((struct agent *)context)->log, profile, report);
 }
 
-static void on_leave(void *context, const struct process_profile *process)
+static void on_interval(void *context, const struct interval *interval)
 {
-	books__on_leave(&((struct agent *)context)->books, process);
+	counters__add(((struct agent *)context)->counters, interval);
 }
 
-static void on_rename(void *context, const struct process_profile *process)
-{
-	books__on_rename(&((struct agent *)context)->books, process);
-}
-
-static void update_books(struct agent *agent)
+static void update_counters(struct agent *agent)
 {
 	tracer__snapshot(agent->endless.tracer);
-	books__update(&agent->books, true);
+	counters__update_stacks(agent->counters);
 	agent->updated_ns = now_ns();
+}
+
+/* It takes no snapshot, which a scrape should not cost. */
+static void write_metrics(struct agent *agent, FILE *out)
+{
+	struct profile *profile = tracer__profile(agent->endless.tracer);
+	uint64_t omissions[OMISSION_COUNT], now = now_ns();
+
+	vec_for_each(process, &profile->processes)
+		profile__cut(profile, *process, now, CUT_ROUTINE);
+	counters__update(agent->counters);
+	tracer__count_omissions(agent->endless.tracer, omissions);
+	exposition__write(agent->counters, omissions, out);
+}
+
+static void serve_view(struct agent *agent, struct errand *errand)
+{
+	int pid = errand->query.pid;
+
+	if (pid && !errand->window && !tracer__is_running(agent->endless.tracer, pid))
+		return;
+	if (errand->kind == ERRAND_OPEN_WINDOW) {
+		errand->window = counters__open_window(agent->counters, &errand->query);
+		return;
+	}
+	if (errand->window)
+		counters__update_stacks(errand->window);
+	errand->view = counters__view(errand->window ?: agent->counters, errand->view_kind,
+				      &errand->query);
+	if (pid)
+		diagnostics__narrow(errand->view);
 }
 
 static void run_errand(void *context, struct errand *errand)
 {
 	struct agent *agent = context;
-	uint64_t omissions[OMISSION_COUNT], cpu_ns;
+	bool is_for_view = errand->kind == ERRAND_OPEN_WINDOW || errand->kind == ERRAND_VIEW;
+	struct counters *window = errand->window;
+	uint64_t cpu_ns;
 
-	if (!errand->metrics)
-		update_books(agent);
+	if (is_for_view)
+		update_counters(agent);
 	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	if (errand->metrics) {
-		books__update(&agent->books, false);
-		tracer__count_omissions(agent->endless.tracer, omissions);
-		exposition__write(&agent->books, omissions, errand->metrics);
-	} else {
-		if (errand->query.is_for_difference)
-			books__settle(&agent->books);
-		errand->view = books__view(&agent->books, &errand->query);
-		if (errand->query.pid)
-			diagnostics__narrow(errand->view);
+	if (is_for_view)
+		serve_view(agent, errand);
+	else if (errand->kind == ERRAND_METRICS)
+		write_metrics(agent, errand->metrics);
+	if (window) {
+		counters__close_window(agent->counters, window);
+		errand->window = NULL;
 	}
 	tracer__exempt(agent->endless.tracer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 }
 
-static void keep_house(struct agent *agent)
+static void do_chores(struct agent *agent)
 {
 	uint64_t now = now_ns();
 
 	/* Hourly, so that an hour's worst pauses get stacks however long earlier ones were. */
 	if (endless__wants_renewal(&agent->endless, now / NS_PER_HOUR > agent->renewed_hour)) {
-		update_books(agent);
 		tracer__renew_stacks(agent->endless.tracer);
-		books__on_renewal(&agent->books);
+		counters__forget_numbers(agent->counters);
 		agent->renewed_hour = now / NS_PER_HOUR;
 		malloc_trim(0);
 	} else if (now > agent->updated_ns + UPDATE_EVERY_NS) {
-		update_books(agent);
+		update_counters(agent);
 	}
 	server__sweep(agent->server);
 	pause_log__write(&agent->log);
@@ -185,14 +206,14 @@ static int start(struct agent *agent, struct error *error)
 	int err;
 
 	request->trace.on_pause = on_pause;
-	request->trace.on_leave = on_leave;
-	request->trace.on_rename = on_rename;
+	request->trace.on_interval = on_interval;
 	request->trace.context = agent;
 	if (listener__open(&agent->listener, &agent->listening, error))
 		return -EIO;
 	err = endless__open(&agent->endless, request, error);
 	if (agent->endless.tracer)
-		books__init(&agent->books, &agent->keeping, tracer__profile(agent->endless.tracer));
+		agent->counters =
+			counters__new(&agent->counting, tracer__profile(agent->endless.tracer));
 	agent->server = err ? NULL : server__start(&agent->listener, &agent->routes, error);
 	if (!agent->server)
 		return -EIO;
@@ -228,7 +249,7 @@ static int run_agent(void *context)
 		bool was_woken = endless__step(&agent->endless, errand_ns);
 
 		errand_ns = mailbox__serve(&agent->mailbox, was_woken, run_errand, agent);
-		keep_house(agent);
+		do_chores(agent);
 	}
 	mailbox__close(&agent->mailbox);
 	if (!err) {
@@ -237,7 +258,7 @@ static int run_agent(void *context)
 	}
 	server__stop(agent->server);
 	endless__close(&agent->endless);
-	books__clear(&agent->books);
+	counters__free(agent->counters);
 	mailbox__clear(&agent->mailbox);
 	listener__close(&agent->listener);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -258,7 +279,7 @@ int agent_command(int argc, char **argv)
 		{ 0 },
 	};
 	struct agent agent = { .listening.address = DEFAULT_ADDRESS,
-			       .keeping = { DEFAULT_MAX_SERVICES, DEFAULT_EXPIRY_NS, false } };
+			       .counting = { DEFAULT_MAX_SERVICES, DEFAULT_EXPIRY_NS, false } };
 	struct dialect dialect = { .command = "gctrace agent",
 				   .help = help,
 				   .is_endless = true,

@@ -75,12 +75,12 @@ static int take_option(void *context, int option, struct error *error)
 			     "use stopped, p99, worst, alloc, heap or rss");
 }
 
-static void on_leave(void *context, const struct process_profile *process)
+static void on_interval(void *context, const struct interval *interval)
 {
 	struct top *top = context;
 
-	rows__remove(&top->rows, process);
-	if (top->chosen != process)
+	rows__add(&top->rows, interval);
+	if (interval->reason != CUT_EXIT || top->chosen != interval->process)
 		return;
 	top->chosen = NULL;
 	top->shows_chosen = false;
@@ -273,7 +273,7 @@ static int run_top(void *context)
 	struct error error;
 	int err;
 
-	top->request.trace.on_leave = on_leave;
+	top->request.trace.on_interval = on_interval;
 	top->request.trace.context = top;
 	top->endless.on_suspend = on_suspend;
 	err = endless__open(&top->endless, &top->request, &error);

@@ -261,11 +261,18 @@ DIAGNOSTIC(
 	AROUND(" that match ", focus, ignore ? " and" : ""),
 	AROUND(" that do not match ", ignore, ""))
 DIAGNOSTIC(nothing_ignored, INFO, (const char *ignore), "No stack matches --ignore %s.", ignore)
+DIAGNOSTIC(time_filtered, INFO, (const char *since, const char *until, bool is_to_end),
+	   "Pauses are only those from %s to %s into the trace%s.", since, until,
+	   is_to_end ? ", where it ends" : "")
 DIAGNOSTIC(
-	time_filtered, INFO,
-	(const char *since, const char *until, bool is_to_end, uint64_t duration_ns),
-	"Pauses are only those from %s to %s into the trace%s. Allocations and memory have no times, and are those of all %s.",
-	since, until, is_to_end ? ", where it ends" : "", DURATION(duration_ns))
+	allocations_cut, INFO,
+	(const char *since, const char *until, uint64_t step_ns, uint64_t duration_ns),
+	"Allocations are only those from %s to %s: the recording has them in steps of about %s there. Live memory and charts are those of all %s.",
+	since, until, DURATION(round_to_digits((double)step_ns, 1)), DURATION(duration_ns))
+DIAGNOSTIC(
+	allocations_not_cut, WARNING, (uint64_t duration_ns),
+	"Allocations and memory have no times in this recording, so they cannot be cut, and are those of all %s.",
+	DURATION(duration_ns))
 DIAGNOSTIC(time_filter_keeps_all, INFO, (), "The stretch that was asked for is all of the trace.")
 DIAGNOSTIC(time_filter_keeps_census, INFO, (),
 	   "--since and --until leave a census and its series whole.")

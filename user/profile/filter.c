@@ -277,6 +277,7 @@ static int narrow_stacks(struct profile *profile, const struct filter *filter, s
 		diagnose_nothing_ignored(about_trace(profile), filter->ignore.text);
 	keep_stacks(profile, wanted);
 	profile->is_filtered = true;
+	profile->has_intervals = false;
 	free(wanted);
 	free(ignored);
 	if (is_focused && (matches.kept || !matches.all))

@@ -19,7 +19,7 @@ struct filter {
 	struct stack_pattern
 		focus; /* keeps the stacks with a frame whose name or file it matches */
 	struct stack_pattern ignore; /* drops them */
-	/* Keeps the pauses that start in this stretch. An end of 0 is none. */
+	/* Keeps the pauses and allocations of this stretch. An end of 0 is none. */
 	uint64_t since_ns;
 	uint64_t until_ns;
 };

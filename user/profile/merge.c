@@ -3,6 +3,7 @@
 
 #include "profile/census.h"
 #include "profile/diagnose.h"
+#include "profile/history.h"
 #include "profile/live_verdict.h"
 #include "profile/process.h"
 #include "profile/share.h"
@@ -86,6 +87,21 @@ static double pooled_coverage(double a, uint64_t a_ns, double b, uint64_t b_ns)
 	return (a * (double)a_ns + b * (double)b_ns) / ((double)a_ns + (double)b_ns);
 }
 
+static void absorb_history(struct heap_profile *into, const struct heap_profile *from,
+			   struct copier *copier)
+{
+	into->counted_bytes += from->counted_bytes;
+	vec_for_each(interval, &from->intervals) {
+		struct heap_interval copy = *interval;
+
+		copy.start_ns += copier->shift_ns;
+		copy.end_ns += copier->shift_ns;
+		copy.sites = (struct site_table){ 0 };
+		absorb_sites(&copy.sites, site_table__sites(&interval->sites), copier, NULL);
+		vec_push(&into->intervals, copy);
+	}
+}
+
 static void absorb_heap(struct heap_profile *into, const struct heap_profile *from,
 			struct copier *copier)
 {
@@ -106,6 +122,8 @@ static void absorb_heap(struct heap_profile *into, const struct heap_profile *fr
 	add_to(&into->windows, from->windows);
 	add_to(&into->samples, from->samples);
 	absorb_sites(&into->sites, heap_profile__sites(from), copier, copier->into);
+	if (copier->into && copier->into->has_intervals)
+		absorb_history(into, from, copier);
 	if (from->live)
 		absorb_live(heap_profile__live(into), from->live, !had_live, copier);
 	/* An all-clear for some of the processes is none for them all. */
@@ -254,8 +272,15 @@ static uint64_t shift_between(const struct profile *from, const struct profile *
 	return (from->start_unix_ns - from->start_ns) - (onto->start_unix_ns - onto->start_ns);
 }
 
-static void shift_live(struct live_profile *live, uint64_t shift_ns)
+static void shift_heap(struct heap_profile *heap, uint64_t shift_ns)
 {
+	struct live_profile *live = heap->live;
+
+	series__shift(&heap->allocated, shift_ns);
+	vec_for_each(interval, &heap->intervals) {
+		interval->start_ns += shift_ns;
+		interval->end_ns += shift_ns;
+	}
 	if (!live)
 		return;
 	live->peak_ns += live->peak_ns ? shift_ns : 0;
@@ -275,10 +300,8 @@ static void shift_times(struct profile *profile, uint64_t shift_ns)
 		series__shift(&process->rss, shift_ns);
 		if (process->census)
 			census__shift(process->census, shift_ns);
-		vec_for_each(heap, &process->heaps) {
-			series__shift(&(*heap)->allocated, shift_ns);
-			shift_live((*heap)->live, shift_ns);
-		}
+		for (size_t i = 0; process_profile__heap_at(process, i); i++)
+			shift_heap(process_profile__heap_at(process, i), shift_ns);
 	}
 	for (size_t i = 0; i < timeline__count(&profile->timeline); i++)
 		timeline__at(&profile->timeline, i)->start_ns += shift_ns;
@@ -340,7 +363,9 @@ void profile__merge(struct profile *into, const struct profile *from)
 	struct copier copier = { .from = from, .into = into, .shift_ns = align_clocks(into, from) };
 
 	diagnostics__merge(into, from);
+	into->has_intervals &= from->has_intervals;
 	merge_processes(into, &copier);
+	history__coarsen(into);
 	add_to(&into->duration_ns, from->duration_ns);
 	add_to(&into->recordings, from->recordings);
 	add_to(&into->timeline.dropped, from->timeline.dropped);

@@ -4,6 +4,8 @@
 #include <math.h>
 
 #include "profile/census.h"
+#include "profile/history.h"
+#include "profile/interval.h"
 #include "profile/live.h"
 #include "profile/sites.h"
 
@@ -19,14 +21,20 @@ struct process_profile *process_profile__new(uint32_t comm)
 	return process;
 }
 
-void process_profile__remove_heap(struct process_profile *process, size_t index)
+static void clear_heap(struct heap_profile *heap)
 {
-	struct heap_profile *heap = process->heaps.items[index];
-
 	site_table__clear(&heap->sites);
+	site_table__clear(&heap->new_sites);
 	vec_free(&heap->allocated);
 	live_profile__free(heap->live);
-	free(heap);
+	history__clear(heap);
+	free(heap->mark);
+}
+
+void process_profile__remove_heap(struct process_profile *process, size_t index)
+{
+	clear_heap(process->heaps.items[index]);
+	free(process->heaps.items[index]);
 	vec_remove(&process->heaps, index);
 }
 
@@ -85,7 +93,7 @@ void process_profile__free(struct process_profile *process)
 	while (process->heaps.count)
 		process_profile__remove_heap(process, process->heaps.count - 1);
 	if (process->faults)
-		site_table__clear(&process->faults->touched.sites);
+		clear_heap(&process->faults->touched);
 	free(process->faults);
 	census__free(process->census);
 	vec_free(&process->rss);
@@ -94,6 +102,7 @@ void process_profile__free(struct process_profile *process)
 	vec_free(&process->heaps);
 	vec_free(&process->coverage.spans);
 	vec_free(&process->longest);
+	open_interval__free(process->open);
 	free(process);
 }
 
@@ -205,19 +214,20 @@ struct pause_profile *profile__pause_kind(struct profile *profile, struct proces
 	return process_profile__kind(process, runtime_id, kind_id, true);
 }
 
-static void add_site(struct profile *profile, struct site_table *table, uint32_t stack,
-		     struct weight weight)
+static uint32_t add_site(struct profile *profile, struct site_table *table, uint32_t stack,
+			 struct weight weight)
 {
 	if (stack == STACK_OVERFLOW)
 		profile->lost.overflowed_samples += weight.samples;
-	site_table__add(table, profile, stack, weight);
+	return site_table__add(table, profile, stack, weight);
 }
 
 void profile__add_allocation(struct profile *profile, struct heap_profile *heap, uint32_t stack,
 			     struct weight weight)
 {
 	heap->samples += weight.samples;
-	add_site(profile, &heap->sites, stack ? stack : STACK_UNSAMPLED, weight);
+	stack = add_site(profile, &heap->sites, stack ? stack : STACK_UNSAMPLED, weight);
+	site_table__add(&heap->new_sites, NULL, stack, weight);
 }
 
 void profile__clear_allocations(struct profile *profile, struct heap_profile *heap)
@@ -268,6 +278,16 @@ struct pause_record pause__record(const struct pause *pause, struct pause_profil
 	};
 }
 
+static void add_pause_site(struct profile *profile, struct pause_profile *kind,
+			   const struct pause *pause)
+{
+	double stands_for = fmax(pause->stands_for, 1);
+	double ns = (double)pause->own_ns * stands_for;
+
+	add_site(profile, &kind->sites, pause->stack,
+		 (struct weight){ ns, stands_for, 1, ns * (ns - (double)pause->own_ns) });
+}
+
 void profile__add_pause(struct profile *profile, struct process_profile *process,
 			struct pause_profile *kind, const struct pause *pause)
 {
@@ -282,15 +302,23 @@ void profile__add_pause(struct profile *profile, struct process_profile *process
 	histogram__add(&kind->lengths, pause->own_ns);
 	if (kind->is_gc)
 		process->stopped_ns += coverage__add(&process->coverage, span, pause->own_ns);
-	if (pause->stack) {
-		double stands_for = fmax(pause->stands_for, 1);
-		double ns = (double)pause->own_ns * stands_for;
-
-		add_site(profile, &kind->sites, pause->stack,
-			 (struct weight){ ns, stands_for, 1, ns * (ns - (double)pause->own_ns) });
-	}
+	if (pause->stack)
+		add_pause_site(profile, kind, pause);
 	process_profile__rank_pause(process, &record);
 	timeline__add(&profile->timeline, &record);
+	profile__add_to_interval(profile, kind, pause, false);
+}
+
+void profile__add_pause_stack(struct profile *profile, struct pause_profile *kind,
+			      const struct pause *pause)
+{
+	struct pause_record record = pause__record(pause, kind);
+
+	add_pause_site(profile, kind, pause);
+	vec_for_each(longest, &kind->process->longest)
+		pause_record__take_stack(longest, &record);
+	timeline__set_stack(&profile->timeline, &record);
+	profile__add_to_interval(profile, kind, pause, true);
 }
 
 double pause_profile__p50(const struct pause_profile *kind)
@@ -335,7 +363,7 @@ double profile__pauses_duration_ns(const struct profile *profile)
 		part += (double)process_profile__pauses_traced_ns(*process, profile);
 		whole += (double)process_profile__traced_ns(*process, profile);
 	}
-	return (double)profile->duration_ns * (part < whole ? part / whole : 1);
+	return (double)profile->duration_ns * (whole > 0 ? part / whole : 1);
 }
 
 struct crowding process_profile__crowding(const struct process_profile *process)

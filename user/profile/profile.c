@@ -22,6 +22,7 @@ const struct profile_limits tracing_limits = {
 	.programs = 256,
 	.recent_pauses = 16 * KIB,
 	.longest_pauses = 1 * KIB,
+	.history_rows = 32 * KIB,
 };
 
 const struct profile_limits reading_limits = {
@@ -33,6 +34,7 @@ const struct profile_limits reading_limits = {
 	.programs = 1 * KIB,
 	.recent_pauses = 1 * MIB,
 	.longest_pauses = 16 * KIB,
+	.history_rows = 256 * KIB,
 };
 
 const struct counter_field loss_fields[] = {

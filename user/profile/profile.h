@@ -107,6 +107,11 @@ struct heap_profile {
 	struct site_table sites;
 	time_series allocated;	   /* its bytes so far, while no bursts had a part in them */
 	struct live_profile *live; /* NULL unless its blocks were followed */
+	/* The rest is kept by profile/heap_interval.h and profile/history.h. */
+	struct site_table new_sites; /* since the last cut */
+	struct heap_mark *mark;
+	double counted_bytes; /* that its intervals have had exactly */
+	VEC(struct heap_interval) intervals;
 };
 
 /* The anonymous memory that one process touched for the first time. */
@@ -193,6 +198,7 @@ struct process_profile {
 	double heap_after_gc;	   /* after the last pause that told; or NAN */
 	struct coverage coverage;
 	VEC(struct pause_record) longest; /* GC pauses, the longest first */
+	struct open_interval *open;
 };
 
 struct pause {
@@ -261,11 +267,14 @@ struct profile_limits {
 	size_t programs;  /* entries for the others */
 	size_t recent_pauses;
 	size_t longest_pauses;
+	size_t history_rows; /* sites of the heaps' intervals, beyond one for each site */
 };
 
 /* Small enough for a long trace; and large enough that opening a recording loses nothing. */
 extern const struct profile_limits tracing_limits;
 extern const struct profile_limits reading_limits;
+
+struct interval;
 
 struct profile {
 	uint64_t start_ns;
@@ -276,6 +285,10 @@ struct profile {
 	struct overhead overhead;
 	bool is_filtered; /* runtimes, stacks or pauses were taken out of it */
 	bool is_rationed; /* while set, a stack that is not in the table overflows */
+	/* Each heap keeps its intervals; or else they are handed over, if this is set. */
+	bool has_intervals;
+	void (*on_interval)(void *context, const struct interval *interval);
+	void *context;
 	/* The rest is kept by the profile. */
 	uint64_t recordings; /* how many were merged into it */
 	struct profile_limits limits;
@@ -289,6 +302,7 @@ struct profile {
 	programs; /* those of `processes` that others are folded into */
 	size_t retired_count;
 	size_t site_count;
+	size_t new_history_rows;
 };
 
 struct profile *profile__new(void);
@@ -370,13 +384,25 @@ void profile__drop_process(struct profile *profile, struct process_profile *proc
  */
 void profile__add_allocation(struct profile *profile, struct heap_profile *heap, uint32_t stack,
 			     struct weight weight);
-/* Takes back all that were added. */
+/* Takes back all that were added, but not from the open interval. */
 void profile__clear_allocations(struct profile *profile, struct heap_profile *heap);
 /* Pauses of one process come roughly in the order of their ends. */
 void profile__add_pause(struct profile *profile, struct process_profile *process,
 			struct pause_profile *kind, const struct pause *pause);
+/* For a pause that was added with STACK_NONE, before it had been named. */
+void profile__add_pause_stack(struct profile *profile, struct pause_profile *kind,
+			      const struct pause *pause);
 /* A pause must last longer than this, start to end, to be among the longest; 0 at first. */
 uint64_t process_profile__longest_floor(const struct process_profile *process);
+/* Its heaps, then its new memory, and then NULL. */
+static inline struct heap_profile *process_profile__heap_at(const struct process_profile *process,
+							    size_t index)
+{
+	if (index < process->heaps.count)
+		return process->heaps.items[index];
+	return index == process->heaps.count && process->faults ? &process->faults->touched : NULL;
+}
+
 /* Up to the end of the profile, if it is still traced. */
 uint64_t process_profile__end_ns(const struct process_profile *process,
 				 const struct profile *profile);

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "profile/censuses.h"
+#include "profile/heap_interval.h"
 #include "profile/json_file.h"
 #include "profile/live_verdict.h"
 #include "profile/process.h"
@@ -185,6 +186,58 @@ static void read_live(struct reader *reader, const json_t *object, struct heap_p
 	read_series(reader, object, "series", &live->series);
 }
 
+static double change(struct reader *reader, const json_t *object, const char *key)
+{
+	return json_check__range(&reader->check, required(reader, object, key, JSON_REAL), key,
+				 -WEIGHT_MAX, WEIGHT_MAX, 0);
+}
+
+static struct heap_interval read_interval(struct reader *reader, const json_t *object,
+					  const char *objects)
+{
+	const char *keys[TOTAL_COUNT] = { "bytes", objects };
+	struct heap_interval interval = {
+		.start_ns = time_or(reader, object, "start_ns", 0),
+		.end_ns = time_or_zero(reader, object, "end_ns"),
+		.counted_bytes = change(reader, object, "counted_bytes"),
+		.is_rough = flag(reader, object, "estimated"),
+		.windows = count_or(reader, object, "windows", 0),
+	};
+
+	if (!interval.end_ns || interval.end_ns < interval.start_ns)
+		json_check__fail(&reader->check, "an interval ends before it starts");
+	for (int total = 0; total < TOTAL_COUNT; total++) {
+		const json_t *growth = required(reader, object, keys[total], JSON_OBJECT);
+
+		interval.growth[total] = (struct growth){
+			.net = change(reader, growth, "net"),
+			.starts_unknown = flag(reader, growth, "starts_unknown"),
+			.ends_unknown = flag(reader, growth, "ends_unknown"),
+		};
+	}
+	read_sites(reader, object, "sites", &interval.sites, NULL, "bytes", objects,
+		   (struct sampling){ 0 });
+	vec_for_each(weight, &interval.sites.weights)
+		interval.samples = saturating_add(interval.samples, weight->samples);
+	return interval;
+}
+
+static void read_history(struct reader *reader, const json_t *owner, struct heap_profile *heap,
+			 const char *objects)
+{
+	const json_t *list = reader->profile->has_intervals
+				     ? required(reader, owner, "intervals", JSON_ARRAY)
+				     : NULL;
+
+	for (size_t row = 0; more(reader, row, json_array_size(list)); row++) {
+		const json_t *object =
+			json_check__item(&reader->check, list, "intervals", row, JSON_OBJECT);
+
+		vec_push(&heap->intervals, read_interval(reader, object, objects));
+		heap->counted_bytes += vec_last(&heap->intervals)->counted_bytes;
+	}
+}
+
 static void read_heap(struct reader *reader, const json_t *object, struct process_profile *process)
 {
 	size_t before = process->heaps.count;
@@ -213,6 +266,7 @@ static void read_heap(struct reader *reader, const json_t *object, struct proces
 	read_sites(reader, object, "sites", &heap->sites, reader->profile, "bytes", "objects",
 		   (struct sampling){ .never_exact = heap->method == METHOD_REFILL });
 	read_series(reader, object, "series", &heap->allocated);
+	read_history(reader, object, heap, "objects");
 	read_live(reader, optional(reader, object, "live", JSON_OBJECT), heap);
 }
 
@@ -235,6 +289,7 @@ static void read_faults(struct reader *reader, const json_t *object,
 		"rss_growth_bytes", -COUNT_MAX, COUNT_MAX, NAN);
 	read_sites(reader, object, "sites", &faults->touched.sites, reader->profile, "bytes",
 		   "pages", (struct sampling){ 0 });
+	read_history(reader, object, &faults->touched, "pages");
 }
 
 #define DETAIL_COUNT (sizeof(struct pause_details) / sizeof(double))
@@ -440,6 +495,7 @@ static void read_profile(struct reader *reader, const json_t *root)
 	profile->duration_ns = required_count(reader, root, "duration_ns");
 	profile->recordings = count_or(reader, root, "recordings", 1) ?: 1;
 	profile->is_filtered = flag(reader, root, "filtered");
+	profile->has_intervals = flag(reader, root, "has_intervals");
 	profile->start_ns = read_instant(reader, start, "monotonic");
 	profile->start_unix_ns = read_instant(reader, start, "unix");
 	read_counters(reader, required(reader, root, "lost", JSON_OBJECT), &profile->lost,

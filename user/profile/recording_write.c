@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "profile/heap_interval.h"
 #include "profile/live_verdict.h"
 #include "profile/recording.h"
 #include "profile/recording_writer.h"
@@ -105,6 +106,38 @@ static json_t *real_or_null(double value)
 	return isfinite(value) ? json_real(value) : json_null();
 }
 
+static void put_interval(struct writer *writer, const struct heap_interval *interval,
+			 const char *objects)
+{
+	const char *keys[TOTAL_COUNT] = { "bytes", objects };
+
+	begin(writer, NULL, "{");
+	put_member(writer, "start_ns", json_integer(offset_of(writer, interval->start_ns)));
+	put_member(writer, "end_ns", json_integer(offset_of(writer, interval->end_ns)));
+	for (int total = 0; total < TOTAL_COUNT; total++) {
+		const struct growth *growth = &interval->growth[total];
+
+		put_member(writer, keys[total],
+			   json_pack("{sfsbsb}", "net", growth->net, "starts_unknown",
+				     growth->starts_unknown, "ends_unknown", growth->ends_unknown));
+	}
+	put_member(writer, "estimated", json_boolean(interval->is_rough));
+	put_member(writer, "counted_bytes", json_real(interval->counted_bytes));
+	put_member(writer, "windows", count_of(interval->windows));
+	put_sites(writer, "sites", site_table__sites(&interval->sites), "bytes", objects);
+	end(writer, "}");
+}
+
+static void put_history(struct writer *writer, const struct heap_profile *heap, const char *objects)
+{
+	if (!writer->profile->has_intervals)
+		return;
+	begin(writer, "intervals", "[");
+	vec_for_each(interval, &heap->intervals)
+		put_interval(writer, interval, objects);
+	end(writer, "]");
+}
+
 static void put_heap(struct writer *writer, const struct heap_profile *heap)
 {
 	bool has_floor = heap->estimated || (isnan(heap->bytes) && heap->bytes_low > 0);
@@ -126,6 +159,7 @@ static void put_heap(struct writer *writer, const struct heap_profile *heap)
 	put_member(writer, "windows", count_of(heap->windows));
 	put_sites(writer, "sites", heap_profile__sites(heap), "bytes", "objects");
 	put_series(writer, "series", &heap->allocated);
+	put_history(writer, heap, "objects");
 	if (heap->live)
 		put_live(writer, heap->live);
 	end(writer, "}");
@@ -145,6 +179,7 @@ static void put_faults(struct writer *writer, const struct fault_profile *faults
 		   fabs(faults->rss_growth) < 0x1p63 ? json_integer(llround(faults->rss_growth))
 						     : json_null());
 	put_sites(writer, "sites", heap_profile__sites(&faults->touched), "bytes", "pages");
+	put_history(writer, &faults->touched, "pages");
 	end(writer, "}");
 }
 
@@ -353,6 +388,8 @@ static void put_profile(struct writer *writer)
 	put_member(writer, "recordings", count_of(profile->recordings));
 	if (profile->is_filtered)
 		put_member(writer, "filtered", json_true());
+	if (profile->has_intervals)
+		put_member(writer, "has_intervals", json_true());
 	begin(writer, "start", "{");
 	put_member(writer, "monotonic", instant(profile->start_ns));
 	put_member(writer, "unix",

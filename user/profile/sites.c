@@ -19,8 +19,8 @@ static bool is_fixed(const struct site_iter *iter, uint32_t index)
 	       (iter->of_pauses && weight->objects == (double)weight->samples);
 }
 
-void site_table__add(struct site_table *table, struct profile *owner, uint32_t stack,
-		     struct weight weight)
+uint32_t site_table__add(struct site_table *table, struct profile *owner, uint32_t stack,
+			 struct weight weight)
 {
 	bool full = owner && owner->site_count >= owner->limits.sites && stack > STACK_UNSAMPLED;
 	uint32_t index;
@@ -30,8 +30,7 @@ void site_table__add(struct site_table *table, struct profile *owner, uint32_t s
 	if (full && index == INTERNER_ABSENT) {
 		owner->lost.overflowed_samples =
 			saturating_add(owner->lost.overflowed_samples, weight.samples);
-		site_table__add(table, owner, STACK_OVERFLOW, weight);
-		return;
+		return site_table__add(table, owner, STACK_OVERFLOW, weight);
 	}
 	if (index == table->weights.count) {
 		vec_push(&table->weights, (struct weight){ 0 });
@@ -39,6 +38,17 @@ void site_table__add(struct site_table *table, struct profile *owner, uint32_t s
 			owner->site_count++;
 	}
 	weight__add(&table->weights.items[index], weight);
+	return stack;
+}
+
+void site_table__absorb(struct site_table *table, struct site_iter sites, double factor)
+{
+	struct site site;
+
+	sites.amount.sampled *= factor;
+	sites.objects.sampled *= factor;
+	while (site_iter__next(&sites, &site))
+		site_table__add(table, NULL, site.stack, site.weight);
 }
 
 void weight__add(struct weight *sum, struct weight more)

@@ -52,10 +52,12 @@ struct weight site_iter__sampled(struct site_iter iter);
 
 /*
  * Past the owner's limit on sites, the weight of a new stack goes to STACK_OVERFLOW, and is counted
- * there. A table with no owner has no limit.
+ * there. A table with no owner has no limit. Returns the stack that got it.
  */
-void site_table__add(struct site_table *table, struct profile *owner, uint32_t stack,
-		     struct weight weight);
+uint32_t site_table__add(struct site_table *table, struct profile *owner, uint32_t stack,
+			 struct weight weight);
+/* Adds those of another table, with no limit. The weights of samples are multiplied by `factor`. */
+void site_table__absorb(struct site_table *table, struct site_iter sites, double factor);
 /* NULL if the stack has none. */
 struct weight *site_table__find(const struct site_table *table, uint32_t stack);
 void site_table__clear(struct site_table *table);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "profile/diagnose.h"
+#include "profile/history.h"
 #include "profile/process.h"
 #include "util/units.h"
 
@@ -91,18 +92,104 @@ static bool find_gaps(struct profile *profile, struct stretch stretch, const pau
 	return any;
 }
 
-static void start_anew(const struct profile *profile, struct process_profile *process,
-		       struct stretch stretch)
+/* At least 1. The processes of a folded entry are taken to have been spread over its time. */
+static uint64_t traced_in(const struct profile *profile, const struct process_profile *process,
+			  struct stretch stretch)
 {
 	struct stretch part = part_of(profile, process, stretch);
 	double life_ns = (double)(process_profile__end_ns(process, profile) - process->start_ns);
 	double traced_ns = (double)process_profile__traced_ns(process, profile);
 	double part_ns = (double)(MAX(part.until_ns, part.since_ns) - part.since_ns);
 
-	process_profile__forget_pauses(process);
-	/* The processes of a folded entry are taken to have been spread over its time. */
-	process->pauses_traced_ns =
-		(uint64_t)fmin(fmax(round(part_ns * (traced_ns / life_ns)), 1), 0x1p63);
+	return (uint64_t)fmin(fmax(round(part_ns * (traced_ns / life_ns)), 1), 0x1p63);
+}
+
+/* The longest of the process's intervals that the time is inside of; or that time alone. */
+static struct stretch interval_around(const struct process_profile *process, uint64_t time_ns)
+{
+	struct stretch longest = { time_ns, time_ns };
+	struct heap_profile *heap;
+
+	for (size_t i = 0; (heap = process_profile__heap_at(process, i)); i++) {
+		vec_for_each(interval, &heap->intervals) {
+			if (interval->start_ns < time_ns && time_ns < interval->end_ns &&
+			    interval->end_ns - interval->start_ns >
+				    longest.until_ns - longest.since_ns)
+				longest = (struct stretch){ interval->start_ns, interval->end_ns };
+		}
+	}
+	return longest;
+}
+
+static uint64_t nearer_end(struct stretch around, uint64_t time_ns)
+{
+	return time_ns - around.since_ns < around.until_ns - time_ns ? around.since_ns
+								     : around.until_ns;
+}
+
+/* Moves each end to the nearest edge of an interval, or outwards if that would leave nothing. */
+static struct stretch round_to_intervals(const struct process_profile *process, struct stretch part,
+					 uint64_t *step_ns)
+{
+	struct stretch first = interval_around(process, part.since_ns);
+	struct stretch last = interval_around(process, part.until_ns);
+	struct stretch nearest = { nearer_end(first, part.since_ns),
+				   nearer_end(last, part.until_ns) };
+
+	*step_ns =
+		MAX(*step_ns, MAX(first.until_ns - first.since_ns, last.until_ns - last.since_ns));
+	return nearest.since_ns < nearest.until_ns
+		       ? nearest
+		       : (struct stretch){ first.since_ns, last.until_ns };
+}
+
+static void keep_allocations(struct heap_profile *heap, struct stretch part)
+{
+	struct heap_interval sum = history__sum(heap, part.since_ns, part.until_ns);
+
+	*heap = heap_interval__totals(&sum, heap);
+	site_table__clear(&heap->sites);
+	heap->sites = sum.sites;
+	history__clear(heap);
+}
+
+static void cut_allocations(struct profile *profile, struct stretch stretch)
+{
+	struct stretch all = { UINT64_MAX, 0 };
+	uint64_t step_ns = HISTORY_STEP_NS;
+	double before_ns = 0, after_ns = 0;
+
+	vec_for_each(entry, &profile->processes) {
+		struct process_profile *process = *entry;
+		struct stretch part = part_of(profile, process, stretch);
+		struct heap_profile *heap;
+
+		if (part.since_ns < part.until_ns) {
+			part = round_to_intervals(process, part, &step_ns);
+			all = (struct stretch){ MIN(all.since_ns, part.since_ns),
+						MAX(all.until_ns, part.until_ns) };
+		} else {
+			part = (struct stretch){ UINT64_MAX, 1 };
+		}
+		for (size_t i = 0; (heap = process_profile__heap_at(process, i)); i++)
+			keep_allocations(heap, part);
+		before_ns += (double)process_profile__traced_ns(process, profile);
+		process->traced_ns = traced_in(profile, process, part);
+		after_ns += (double)process->traced_ns;
+		/* These are known only of the whole. */
+		process->cpu_ns = 0;
+		if (process->faults)
+			process->faults->rss_growth = NAN;
+	}
+	diagnose_allocations_cut(about_trace(profile), offset_of(profile, all.since_ns).text,
+				 offset_of(profile, all.until_ns).text, step_ns,
+				 profile->duration_ns);
+	profile->duration_ns =
+		profile->recordings == 1
+			? all.until_ns - all.since_ns
+			: (uint64_t)((double)profile->duration_ns * fmin(after_ns / before_ns, 1));
+	profile->overhead = (struct overhead){ 0 };
+	profile->has_intervals = false;
 }
 
 static int by_end(const void *left, const void *right)
@@ -151,14 +238,16 @@ int profile__keep_stretch(struct profile *profile, struct stretch stretch, pause
 	profile->is_filtered = true;
 	diagnose_time_filtered(about_trace(profile), offset_of(profile, part.since_ns).text,
 			       offset_of(profile, part.until_ns).text,
-			       part.until_ns == whole.until_ns, profile->duration_ns);
+			       part.until_ns == whole.until_ns);
 	has_gaps = find_gaps(profile, stretch, records);
 	if (has_gaps)
 		describe_gaps(profile);
 	else
 		profile->timeline.dropped = 0;
-	vec_for_each(process, &profile->processes)
-		start_anew(profile, *process, stretch);
+	vec_for_each(process, &profile->processes) {
+		process_profile__forget_pauses(*process);
+		(*process)->pauses_traced_ns = traced_in(profile, *process, stretch);
+	}
 	vec_sort(records, by_end);
 	vec_for_each(record, records) {
 		if (record->start_ns >= stretch.since_ns &&
@@ -169,5 +258,9 @@ int profile__keep_stretch(struct profile *profile, struct stretch stretch, pause
 		if (has_gaps && (*process)->has_unseen_pauses)
 			forget_quantiles(*process);
 	}
+	if (profile->has_intervals)
+		cut_allocations(profile, stretch);
+	else
+		diagnose_allocations_not_cut(about_trace(profile), profile->duration_ns);
 	return 0;
 }

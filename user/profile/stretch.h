@@ -1,4 +1,4 @@
-/* Keeping only the pauses that began in a stretch of a trace. */
+/* Keeping only the pauses and allocations of a stretch of a trace. */
 #pragma once
 
 #include "profile/profile.h"
@@ -13,7 +13,7 @@ struct stretch {
 
 /*
  * Makes the pauses anew from those of `records`, the profile's emptied timeline, that are in the
- * stretch. Fails if no process was traced then.
+ * stretch, and the heaps from their intervals. Fails if no process was traced then.
  */
 int profile__keep_stretch(struct profile *profile, struct stretch stretch, pause_records *records,
 			  struct error *error);

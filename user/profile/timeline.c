@@ -53,6 +53,29 @@ void timeline__add(struct timeline *timeline, const struct pause_record *record)
 	timeline->oldest = (timeline->oldest + 1) % timeline->recent_limit;
 }
 
+bool pause_record__take_stack(struct pause_record *record, const struct pause_record *other)
+{
+	if (record->start_ns != other->start_ns || record->kind != other->kind ||
+	    record->tid != other->tid)
+		return false;
+	record->stack = other->stack;
+	return true;
+}
+
+void timeline__set_stack(struct timeline *timeline, const struct pause_record *record)
+{
+	size_t count = timeline->recent.count;
+
+	/* It is nearly always among the latest. */
+	for (size_t i = count; i--;) {
+		if (pause_record__take_stack(
+			    &timeline->recent.items[(timeline->oldest + i) % count], record))
+			return;
+	}
+	vec_for_each(longest, &timeline->longest)
+		pause_record__take_stack(longest, record);
+}
+
 size_t timeline__count(const struct timeline *timeline)
 {
 	return timeline->longest.count + timeline->recent.count;

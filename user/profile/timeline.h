@@ -5,6 +5,7 @@
 #pragma once
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "util/vec.h"
@@ -33,6 +34,9 @@ struct pause_record {
 	struct pause_details details;
 };
 
+/* From another record, if that is of the same pause. Returns whether it is. */
+bool pause_record__take_stack(struct pause_record *record, const struct pause_record *other);
+
 struct timeline {
 	size_t recent_limit; /* 0 keeps nothing at all */
 	size_t longest_limit;
@@ -44,6 +48,8 @@ struct timeline {
 };
 
 void timeline__add(struct timeline *timeline, const struct pause_record *record);
+/* Of a pause that was added without it, if that is still kept. */
+void timeline__set_stack(struct timeline *timeline, const struct pause_record *record);
 size_t timeline__count(const struct timeline *timeline);
 /* In no particular order. */
 struct pause_record *timeline__at(const struct timeline *timeline, size_t index);

@@ -1,7 +1,7 @@
 /* What one process has allocated since the last refresh, and how well that is known. */
 #pragma once
 
-#include "profile/growth.h"
+#include "profile/heap_interval.h"
 
 struct allocated {
 	double bytes; /* of the heaps for which it is known; NAN if there is none */
@@ -10,18 +10,13 @@ struct allocated {
 	const char *why_unknown; /* if a heap's part is missing; else NULL */
 };
 
-struct checkpoint {
-	struct heap_reading reading;
-	uint64_t cpu_ns; /* of the process */
+/* Sums of one heap's intervals, with no sites. */
+struct heap_rate {
+	struct heap_interval latest; /* since the last refresh */
+	/* One refresh has too few bursts for a rate, which is therefore taken over these two. */
+	struct heap_interval older, newer;
 };
 
-/* All zeroes is the start of tracing. */
-struct heap_history {
-	struct checkpoint last;
-	/* One refresh has too few bursts for a rate, which is therefore taken since the older. */
-	struct checkpoint older, newer;
-};
-
-/* Adds the heap's part to `sum`, and moves its history on. */
-void heap_history__advance(struct heap_history *history, const struct heap_profile *heap,
-			   uint64_t cpu_ns, struct allocated *sum);
+/* At a refresh: adds the heap's part to `sum`. */
+void heap_rate__take(struct heap_rate *rate, const struct heap_profile *heap,
+		     struct allocated *sum);

@@ -32,7 +32,7 @@ void rows__clear(struct rows *rows)
 	vec_free(&rows->shown);
 }
 
-void rows__remove(struct rows *rows, const struct process_profile *process)
+static void remove_row(struct rows *rows, const struct process_profile *process)
 {
 	for (size_t i = rows->shown.count; i--;) {
 		if (rows->shown.items[i]->process == process)
@@ -55,12 +55,9 @@ static void measure_pauses(struct row *row, double wall_ns)
 	 * A pause counts when it ends, so one may be longer than the time since the last
 	 * refresh.
 	 */
-	row->figures[COLUMN_STOPPED] =
-		all.count ? fmin((double)(process->stopped_ns - row->stopped_ns) / wall_ns, 1)
-			  : NAN;
+	row->figures[COLUMN_STOPPED] = all.count ? fmin((double)row->stopped_ns / wall_ns, 1) : NAN;
 	row->figures[COLUMN_P99] = histogram__quantile(&all, 0.99);
 	row->figures[COLUMN_WORST] = all.count ? (double)all.max : NAN;
-	row->stopped_ns = process->stopped_ns;
 	vec_free(&all.buckets);
 }
 
@@ -72,12 +69,10 @@ static bool measure_allocations(struct row *row, double wall_ns)
 	bool any = false;
 
 	*rate = (struct allocated){ .bytes = NAN };
-	for (size_t i = 0; i < process->heaps.count; i++) {
+	for (size_t i = 0; i < row->heaps.count; i++) {
 		const struct heap_profile *heap = process->heaps.items[i];
 
-		if (i >= row->heaps.count)
-			vec_push(&row->heaps, (struct heap_history){ 0 });
-		heap_history__advance(&row->heaps.items[i], heap, process->cpu_ns, rate);
+		heap_rate__take(&row->heaps.items[i], heap, rate);
 		any |= heap->bytes > 0 || heap->samples;
 	}
 	rate->bytes *= NS_PER_S / wall_ns;
@@ -150,23 +145,36 @@ static struct row *row_of(struct rows *rows, const struct process_profile *proce
 	if (row)
 		return row;
 	row = xmalloc(sizeof(*row));
-	*row = (struct row){ .process = process, .time_ns = process->start_ns };
+	*row = (struct row){ .process = process };
 	hashmap__insert(&rows->by_process, (uintptr_t)process)->pointer = row;
 	return row;
 }
 
+void rows__add(struct rows *rows, const struct interval *interval)
+{
+	struct row *row = row_of(rows, interval->process);
+
+	row->wall_ns += interval->end_ns - interval->start_ns;
+	row->stopped_ns += interval->stopped_ns;
+	for (size_t i = 0; i < interval->process->heaps.count; i++) {
+		if (i == row->heaps.count)
+			vec_push(&row->heaps, (struct heap_rate){ 0 });
+		heap_interval__add(&row->heaps.items[i].latest, &interval->heaps[i]);
+	}
+	if (interval->reason == CUT_EXIT)
+		remove_row(rows, interval->process);
+}
+
 void rows__refresh(struct rows *rows, const struct profile *profile)
 {
-	uint64_t now = now_ns();
-
 	rows->shown.count = 0;
 	vec_for_each(entry, &profile->processes) {
 		const struct process_profile *process = *entry;
 		struct row *row = row_of(rows, process);
-		double wall_ns = fmax((double)(now - row->time_ns), 1);
+		double wall_ns = fmax((double)row->wall_ns, 1);
 
-		row->time_ns = now;
 		measure_pauses(row, wall_ns);
+		row->wall_ns = row->stopped_ns = 0;
 		if (!measure_allocations(row, wall_ns) && !process->pauses.count &&
 		    !process->has_unseen_pauses)
 			continue;

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "profile/interval.h"
 #include "top/rate.h"
 #include "util/hashmap.h"
 
@@ -29,10 +30,10 @@ struct row {
 	struct allocated rate;	      /* a second */
 	const char *heap_mark;
 
-	/* At the last refresh. */
-	uint64_t time_ns;
+	/* The sum of its intervals since the last refresh. */
+	uint64_t wall_ns;
 	uint64_t stopped_ns;
-	VEC(struct heap_history) heaps;
+	VEC(struct heap_rate) heaps;
 };
 
 struct rows {
@@ -44,9 +45,10 @@ struct rows {
 };
 
 void rows__clear(struct rows *rows);
+void rows__add(struct rows *rows, const struct interval *interval);
+/* After a cut. */
 void rows__refresh(struct rows *rows, const struct profile *profile);
 void rows__sort(struct rows *rows);
-void rows__remove(struct rows *rows, const struct process_profile *process);
 
 /* Each is one line, without its end. */
 void rows__print_heading(const struct rows *rows, FILE *out);

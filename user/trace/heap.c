@@ -4,6 +4,7 @@
 
 #include "budget/sampler.h"
 #include "measure/weight.h"
+#include "profile/sites.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 
@@ -164,6 +165,7 @@ void heap__free(struct heap *heap)
 	bursts__clear(&heap->bursts);
 	blocks__free(heap->blocks);
 	profile__clear_allocations(heap->probes.session->profile, &heap->totals);
+	site_table__clear(&heap->totals.new_sites);
 	free(heap);
 }
 

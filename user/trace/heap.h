@@ -25,6 +25,7 @@ struct heap {
 	/* Its part in the profile's entry, which two files with one allocator share. */
 	struct heap_profile totals;
 	double unsampled_bytes; /* that are in its stacks */
+	double most_unsampled_bytes;
 };
 
 /*

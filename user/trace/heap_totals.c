@@ -5,18 +5,32 @@
 #include "trace/heap.h"
 #include "trace/tracee.h"
 
-/* More bursts may explain bytes that were set aside before. */
+/* More bursts may explain bytes that were set aside before. Intervals get each of them once. */
 static void set_aside(struct heap *heap, double unsampled_bytes)
 {
-	struct weight *aside = site_table__find(&heap->samples->sites, STACK_UNSAMPLED);
-	double more = unsampled_bytes - heap->unsampled_bytes;
+	double more = fmax(unsampled_bytes - heap->most_unsampled_bytes, 0);
+	struct weight *aside;
 
-	heap->unsampled_bytes = unsampled_bytes;
 	if (more > 0)
 		profile__add_allocation(heap->probes.session->profile, heap->samples,
 					STACK_UNSAMPLED, (struct weight){ .amount = more });
-	else if (aside)
-		aside->amount = fmax(aside->amount + more, 0);
+	aside = site_table__find(&heap->samples->sites, STACK_UNSAMPLED);
+	if (aside)
+		aside->amount =
+			fmax(aside->amount + unsampled_bytes - heap->unsampled_bytes - more, 0);
+	heap->unsampled_bytes = unsampled_bytes;
+	heap->most_unsampled_bytes += more;
+}
+
+/* A sample of one part stands for more than one of the other. */
+static void pass_on_new_samples(struct heap *part)
+{
+	struct site_table *new_sites = &part->totals.new_sites;
+	double factor = (part->totals.bytes - part->unsampled_bytes) / part->seen.weights;
+
+	site_table__absorb(&part->profile->new_sites, site_table__sites(new_sites),
+			   isnormal(factor) ? factor : 1);
+	site_table__clear(new_sites);
 }
 
 void heap__work_out_totals(struct heap *heap)
@@ -36,6 +50,7 @@ void heap__work_out_totals(struct heap *heap)
 	totals->unwatched_cpu_ns = spans__gap_work_ns(&heap->seen.spans);
 	totals->windows = heap->seen.bursts.windows;
 	set_aside(heap, found.unsampled_bytes);
+	pass_on_new_samples(heap);
 }
 
 static void add_fitted(const struct heap *part)
@@ -43,9 +58,10 @@ static void add_fitted(const struct heap *part)
 	struct site_iter sites = heap_profile__sites(&part->totals);
 	struct site site;
 
+	part->profile->samples += part->totals.samples;
 	while (site_iter__next(&sites, &site))
-		profile__add_allocation(part->probes.session->profile, part->profile, site.stack,
-					site.weight);
+		site_table__add(&part->profile->sites, part->probes.session->profile, site.stack,
+				site.weight);
 }
 
 void heap__publish_parts(struct heap *heap)

@@ -9,6 +9,7 @@
 static void renew_heap(struct copier *copier, struct heap *heap)
 {
 	site_table__clear(&heap->totals.sites);
+	site_table__clear(&heap->totals.new_sites);
 	bursts__renumber(&heap->bursts, copier);
 	if (heap->blocks)
 		blocks__renumber(heap->blocks, copier);

@@ -37,13 +37,8 @@ struct trace_options {
 	/* Optional. It must return at once. */
 	void (*on_pause)(void *context, const struct profile *profile,
 			 const struct pause_report *report);
-	/*
-	 * For a trace with no end: an ended process is handed to this and dropped, and no timeline
-	 * is kept.
-	 */
-	void (*on_leave)(void *context, const struct process_profile *process);
-	/* While it still has its old name. */
-	void (*on_rename)(void *context, const struct process_profile *process);
+	/* For a trace with no end, which then keeps no ended process, timeline or history. */
+	void (*on_interval)(void *context, const struct interval *interval);
 	void *context;
 };
 

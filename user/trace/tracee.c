@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "profile/interval.h"
 #include "trace/collector.h"
 #include "trace/evidence.h"
 #include "trace/faults.h"
@@ -85,10 +86,7 @@ struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t ti
 
 void tracee__rename(struct tracee *tracee, const char *comm)
 {
-	const struct trace_options *options = tracee->session->options;
-
-	if (options->on_rename)
-		options->on_rename(options->context, tracee->profile);
+	profile__cut(tracee->session->profile, tracee->profile, now_ns(), CUT_RENAME);
 	tracee->profile->comm = profile__label(tracee->session->profile, comm);
 }
 
@@ -166,7 +164,6 @@ static bool is_worth_keeping(const struct tracee *tracee)
 
 static void retire(struct tracee *tracee)
 {
-	const struct trace_options *options = tracee->session->options;
 	struct profile *profile = tracee->session->profile;
 	bool missed = tracee->born_ns && tracee->has_new_code && !tracee->replaced &&
 		      !tracee__is_probed(tracee);
@@ -175,13 +172,12 @@ static void retire(struct tracee *tracee)
 		profile->lost.missed_processes++;
 		profile->lost.late_processes -= tracee->counted_late;
 	}
-	if (options->on_leave)
-		options->on_leave(options->context, tracee->profile);
-	if (!options->on_leave && is_worth_keeping(tracee))
+	profile__cut(profile, tracee->profile, now_ns(), CUT_EXIT);
+	if (!profile->on_interval && is_worth_keeping(tracee))
 		profile__retire_process(profile, tracee->profile);
 	else
 		profile__drop_process(profile, tracee->profile);
-	if (options->on_leave)
+	if (profile->on_interval)
 		diagnostics__fold(profile, tracee->process.pid);
 }
 

@@ -1,7 +1,7 @@
 /* A tracee's figures: its CPU time, its memory, and the totals of its heaps. */
 #include <math.h>
 
-#include "profile/sites.h"
+#include "profile/interval.h"
 #include "target/cgroup.h"
 #include "trace/collector.h"
 #include "trace/evidence.h"
@@ -193,6 +193,7 @@ void tracee__update(struct tracee *tracee, uint64_t now)
 	else
 		tracee__measure_memory(tracee);
 	evidence__update(tracee);
+	profile__cut_if_due(tracee->session->profile, tracee->profile, now);
 }
 
 void tracee__publish_stacks(struct tracee *tracee)
@@ -202,4 +203,5 @@ void tracee__publish_stacks(struct tracee *tracee)
 	evidence__publish(tracee);
 	vec_for_each(heap, &tracee->heaps)
 		heap__publish_live(*heap);
+	profile__cut(tracee->session->profile, tracee->profile, now_ns(), CUT_ROUTINE);
 }

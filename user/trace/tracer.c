@@ -93,9 +93,12 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	session->workers = workers__new();
 	session->files = elf_cache__new();
 	session->is_host_wide = selector__is_set(&options->selector);
-	if (options->on_leave)
+	if (options->on_interval)
 		limits.recent_pauses = limits.longest_pauses = 0;
 	session->profile = profile__new_with(&limits);
+	session->profile->has_intervals = !options->on_interval;
+	session->profile->on_interval = options->on_interval;
+	session->profile->context = options->context;
 	session__renew_resolver(session);
 	governor__init(&session->governor, options->budget, session->is_host_wide);
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -378,6 +381,7 @@ bool tracer__is_bursting(const struct tracer *tracer)
 
 void tracer__renew_stacks(struct tracer *tracer)
 {
+	tracer__snapshot(tracer);
 	renew_stacks(&tracer->family);
 }
 

@@ -37,7 +37,7 @@ void tracer__stop(struct tracer *tracer);
 /* Whether it probes every allocation, return and free of some heap; and what a block costs so. */
 bool tracer__follows_every_call(const struct tracer *tracer, uint64_t *block_ns);
 
-/* With all that is kept aside while tracing. */
+/* With all that is kept aside while tracing. It ends each process's interval. */
 const struct profile *tracer__snapshot(struct tracer *tracer);
 /* As of the last step. */
 struct profile *tracer__profile(struct tracer *tracer);

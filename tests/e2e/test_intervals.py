@@ -1,0 +1,78 @@
+"""Parts of a trace: `report --since` and `--until` on allocations, and the agent's `?seconds=`."""
+
+from pathlib import Path
+
+import pytest
+
+from harness.agent import Agent
+from harness.child import wait_until
+from harness.island import inner_pid
+from harness.recording import Recording
+from harness.tracer import EVERY_STACK, attach
+from harness.workload import Workload
+
+STAGES = ("first_stage", "second_stage", "third_stage")
+RECORDINGS = Path(__file__).parents[1] / "recordings"
+
+
+def cut(recording, directory, *options):
+    (directory / "cut.json").write_text(recording.report("json", *options))
+    return Recording(directory / "cut.json")
+
+
+def test_since_and_until_keep_the_stacks_and_the_exact_total_of_their_time(lab):
+    workload = Workload(lab, "stages", 100)
+    tracer = attach(lab, workload.pid, *EVERY_STACK)
+    edges = []
+
+    def has_ended_an_interval(samples):
+        """A checkpoint ends one."""
+        heap = tracer.checkpoint().heap()
+        if heap["samples"] == heap["objects"] == samples:
+            return edges.append(f"{heap['intervals'][-1]['end_ns']}ns") or True
+
+    for samples in 100, 200:
+        workload.go()
+        workload.ready()
+        wait_until(lambda: has_ended_an_interval(samples), "the stage is recorded")
+    truth = workload.run().sites
+    recording = tracer.finish()
+
+    stretches = [("--until", edges[0]), ("--since", edges[0], "--until", edges[1])]
+    for stage, options in zip(STAGES, [*stretches, ("--since", edges[1])]):
+        part = cut(recording, lab.directory, *options)
+        assert part.allocated() == truth[stage] and not part.heap()["estimated"]
+        assert part.under(STAGES) == {**dict.fromkeys(STAGES, 0), stage: truth[stage].bytes}
+        assert "in steps of about" in part.report("txt")
+
+
+def test_a_recording_without_intervals_says_that_it_cannot_be_cut(tmp_path):
+    whole = Recording(RECORDINGS / "v1.json.gz")
+    part = cut(whole, tmp_path, "--since", f"{whole.json['duration_ns'] // 2}ns")
+
+    assert part.stacks() == whole.stacks()
+    assert "cannot be cut" in " ".join(part.report("txt").split())
+
+
+@pytest.mark.parametrize("query", ["comm=stages", "pid={pid}"])
+def test_a_recording_of_some_seconds_has_nothing_from_before(island, query):
+    agent = Agent(island, *EVERY_STACK)
+    workload = Workload(island, "stages")
+    query = query.format(pid=inner_pid(workload.pid))
+    agent.wait_until_tracing(inner_pid(workload.pid))
+    workload.go()
+    workload.ready()
+    workload.go()
+    wait_until(lambda: agent.recording().under(STAGES)["second_stage"], "the second has begun")
+    before = agent.metrics().sum("allocated_bytes_total")
+    part = agent.recording(f"?{query}&seconds=1")
+    allocated = part.allocated()
+
+    assert 0 < allocated.bytes <= agent.metrics().sum("allocated_bytes_total") - before
+    assert allocated.bytes == pytest.approx(2000 * allocated.objects, abs=2000)
+    assert part.under(STAGES) == {**dict.fromkeys(STAGES, 0), "second_stage": allocated.bytes}
+    assert 1e9 <= part.json["duration_ns"] < agent.recording().json["duration_ns"]
+
+
+def test_the_page_takes_seconds(island):
+    assert b"<html" in Agent(island).get("/?seconds=1")

@@ -1,0 +1,1 @@
+$(call workload,stages,stages/stages.c,-I$(WORKLOAD_SRC),always)
