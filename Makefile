@@ -23,6 +23,9 @@ LIBS := -lbpf -ldw -lelf -lz -llzma -lzstd -liberty $(ARCH_LIBS) -ljansson -lpro
 SOURCES := $(filter-out user/preload/% $(NOT_BUILT),$(sort $(shell find user -name '*.[cS]')))
 OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(SOURCES)))
 PROTOBUF := $(BUILD)/generated/pprof.pb-c
+# One BPF object for each runtime's reader, which the program carries as NAME_reader.
+READERS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.reader.o, \
+	$(filter-out $(NOT_BUILT),$(wildcard bpf/runtime/*.bpf.c)))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 # Scripts and styles that a report carries: user/report/x.js becomes the initializer x.js.inc.
 EMBEDDED := $(patsubst user/report/%,$(BUILD)/generated/%.inc, \
@@ -43,7 +46,7 @@ include user/preload/preload.mk user/report/html/page.mk
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
 
-$(BUILD)/gctrace: $(OBJECTS) $(PROTOBUF).o
+$(BUILD)/gctrace: $(OBJECTS) $(READERS) $(PROTOBUF).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
 
 $(BUILD)/obj/%.o: %.S
@@ -64,9 +67,14 @@ $(BUILD)/generated/%.bpf.o: bpf/%.bpf.c
 	$(CLANG) $(BPF_FLAGS) -Wall -Wextra $(if $(CI),-Werror) -MD -MP -c -o $@ $<
 
 # Linking drops the DWARF, which would only make the embedded object larger.
-$(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
-	$(BPFTOOL) gen object $(@D)/$*.linked.o $<
-	$(BPFTOOL) gen skeleton $(@D)/$*.linked.o name $*_bpf >$@
+$(BUILD)/generated/%.linked.o: $(BUILD)/generated/%.bpf.o
+	$(BPFTOOL) gen object $@ $<
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.linked.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+$(BUILD)/generated/%.reader.o: $(BUILD)/generated/%.linked.o bpf/embed.S
+	$(CC) -DNAME=$(notdir $*)_reader -DPATH='"$<"' -c -o $@ bpf/embed.S
 
 $(BUILD)/obj/user/report/pprof/pprof.o $(BUILD)/sanitized/user/report/pprof/pprof.o: $(PROTOBUF).h
 
@@ -85,7 +93,7 @@ $(BUILD)/sanitized/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c -o $@ $<
 
-$(BUILD)/sanitized/libgctrace.a: $(SANITIZED) $(PROTOBUF).o
+$(BUILD)/sanitized/libgctrace.a: $(SANITIZED) $(READERS) $(PROTOBUF).o
 	$(RM) $@
 	$(AR) rcs $@ $^
 

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "maps.h"
-#include "pids.h"
 #include "returns.h"
 
 static __always_inline void send_block_of(struct hit *hit, __u32 channel, enum event_type type,
@@ -14,7 +13,7 @@ static __always_inline void send_block_of(struct hit *hit, __u32 channel, enum e
 	struct block_event event = {
 		.header = hit->header,
 		.address = address,
-		.tid = visible_tid(hit->control, hit->task),
+		.tid = hit->thread->tid,
 	};
 
 	event.header.type = type;

@@ -11,41 +11,14 @@
 #pragma once
 
 #include "gctrace/frame_notes.h"
-#include "maps.h"
+#include "reader.h"
+
+#define READER_NOTES_FRAMES
 
 /* Room for three parts of a name, a file, the frame itself, its words and a boundary. */
 #define MAX_FRAME_ROOM                                                                             \
 	(4 * NOTE_ROOM(MAX_NOTED_TEXT) + NOTE_ROOM(0) +                                            \
 	 (MAX_NOTED_WORDS + 1) * NOTE_ROOM(sizeof(__u64)))
-
-#define load_user(object, address)                                                                 \
-	(!bpf_probe_read_user(object, sizeof(*(object)), (const void *)(address)))
-
-/* How large a sample is going to be is not known until they are written. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct frame_notes);
-} note_pads SEC(".maps");
-
-/* NULL if a thread that was preempted has this CPU's. */
-static __always_inline struct frame_notes *take_notes(void)
-{
-	struct frame_notes *notes = array_at(&note_pads, 0);
-
-	return notes && !__sync_lock_test_and_set(&notes->is_taken, true) ? notes : NULL;
-}
-
-static __always_inline void release_notes(struct frame_notes *notes)
-{
-	*(volatile __u64 *)&notes->is_taken = false;
-}
-
-static __always_inline __u64 used_size_of(const struct frame_notes *notes)
-{
-	return __builtin_offsetof(struct frame_notes, bytes) + notes->size;
-}
 
 static __always_inline bool has_room_for_frame(const struct frame_notes *notes)
 {

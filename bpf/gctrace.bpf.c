@@ -1,11 +1,13 @@
-/* The kernel side: one program for every probe, and one that follows the scheduler for bursts. */
-#include "allocs.h"
+/*
+ * The programs that are always attached. That of the probes counts each trap, and passes the hits
+ * that matter on to a handler. The others follow the scheduler for bursts, and threads' exits.
+ */
+#include "burst_clock.h"
+#include "dispatch.h"
 #include "exits.h"
-#include "faults.h"
-#include "maps.h"
-#include "pauses.h"
 
-char LICENSE[] SEC("license") = "Dual BSD/GPL";
+HANDLER_TABLE(multi_handlers);
+HANDLER_TABLE(perf_handlers);
 
 /* Every trap costs the target, so the governor must hear at once of more than it allowed. */
 static __always_inline void count_trap(struct hit *hit)
@@ -34,75 +36,7 @@ static __always_inline bool is_probed_program(const struct hit *hit, __u64 ip)
 	return channel->exec_id == exec_id;
 }
 
-/* Global, so that it is verified once. */
-__noinline int read_operands(struct reading *reading, const struct probe_spec *spec)
-{
-	for (int i = 0; reading && spec && i < MAX_OPERANDS; i++) {
-		const struct operand *operand = &spec->operands[i];
-		__u64 reg = operand->reg;
-		__u64 value = (__u64)(__s64)operand->value;
-
-		if (operand->kind >= OPERAND_REGISTER && reg < REGISTER_COUNT)
-			value += reading->registers[reg];
-		if (operand->kind == OPERAND_MEMORY)
-			value = read_word(value);
-		reading->operands[i] = value & ~0ULL >> ((64 - operand->size * 8) & 63);
-	}
-	return 0;
-}
-
-static __always_inline void start_reading(struct hit *hit, const struct pt_regs *registers)
-{
-	struct reading *reading = hit->reading;
-
-	if (hit->thread->exec_id != hit->channel->exec_id) {
-		hit->thread->exec_id = hit->channel->exec_id;
-		__builtin_memset(reading->kept, 0, sizeof(reading->kept));
-	}
-	__builtin_memset(&reading->found, 0, sizeof(reading->found));
-	copy_registers(reading->registers, registers);
-	reading->in_burst = hit->window;
-	reading->time_ns = hit->header.time_ns;
-	reading->thread_pointer = thread_pointer_of(hit->task);
-	reading->frame = registers->sp + hit->spec->frame_size;
-	read_operands(reading, hit->spec);
-}
-
-static __always_inline void consult_reader(struct hit *hit)
-{
-	const struct findings *found = &hit->reading->found;
-	struct channel *channel = hit->channel;
-	__u64 kind;
-
-	call_reader(hit->reading, channel, hit->spec->id);
-	kind = (found->flags & FOUND_KIND ? found->kind : hit->spec->index) % MAX_PAUSE_KINDS;
-	add(&channel->nonsense, found->flags / FOUND_NONSENSE & 1);
-	add(&channel->allocated, found->allocated);
-	add(&channel->copied[kind], found->copied);
-	channel->knows_allocated |= found->flags / FOUND_ALLOCATED & 1;
-	channel->knows_copied[kind] |= found->flags / FOUND_COPIED & 1;
-}
-
-static __always_inline void on_collector(struct hit *hit)
-{
-	switch (hit->spec->action) {
-	case ACTION_PAUSE_BEGIN:
-	case ACTION_PAUSE_CALL:
-		begin_pause(hit);
-		break;
-	case ACTION_PAUSE_STOPPED:
-		note_stopped(hit);
-		break;
-	case ACTION_PAUSE_END:
-	case ACTION_PAUSE_RETURN:
-		end_pause(hit);
-		break;
-	default:
-		break;
-	}
-}
-
-/* The kernel had no memory for the thread's state. */
+/* The kernel had no memory for the thread's state, or the channel has no handler. */
 static __always_inline void count_lost_hit(const struct hit *hit)
 {
 	struct channel *channel = hit->channel;
@@ -126,8 +60,7 @@ static __always_inline void count_lost_hit(const struct hit *hit)
 	}
 }
 
-SEC("uprobe")
-int on_probe(struct pt_regs *registers)
+static __always_inline int on_probe(struct pt_regs *registers, void *handlers)
 {
 	__u64 now = bpf_ktime_get_ns();
 	__u64 cookie = bpf_get_attach_cookie(registers);
@@ -149,24 +82,23 @@ int on_probe(struct pt_regs *registers)
 	if (hit.channel->gate == GATE_SHUT || !is_probed_program(&hit, registers->ip))
 		return 0;
 	hit.thread = bpf_task_storage_get(&threads, hit.task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	if (!hit.thread) {
-		count_lost_hit(&hit);
-		return 0;
-	}
-	hit.reading = &hit.thread->reading;
-	hit.window = hit.channel->window;
-	start_reading(&hit, registers);
-	if (hit.spec->id)
-		consult_reader(&hit);
-	if (hit.spec->action == ACTION_ALLOC || hit.spec->action == ACTION_ECHO)
-		on_allocator(&hit);
-	else if (hit.spec->action == ACTION_ALLOC_RETURN)
-		on_return(&hit);
-	else if (hit.spec->action == ACTION_FREE)
-		on_free(&hit);
-	else if (!(hit.reading->found.flags & FOUND_NOTHING))
-		on_collector(&hit);
+	if (hit.thread)
+		dispatch(&hit, registers, registers, handlers);
+	count_lost_hit(&hit);
 	return 0;
+}
+
+/* A program serves one kind of link. */
+SEC("uprobe")
+int on_multi_probe(struct pt_regs *registers)
+{
+	return on_probe(registers, &multi_handlers);
+}
+
+SEC("uprobe")
+int on_perf_probe(struct pt_regs *registers)
+{
+	return on_probe(registers, &perf_handlers);
 }
 
 /* Attached from the first burst on. */
@@ -178,38 +110,5 @@ int on_switch(const __u64 *args)
 
 	if (control && cpu)
 		burst_cpu_switch(control, cpu, (struct task_struct *)args[2]);
-	return 0;
-}
-
-static __always_inline void on_new_memory(struct hit *hit, __u64 size)
-{
-	struct probe_spec nowhere = {};
-
-	if (!size || !count_page(hit, size))
-		return;
-	hit->spec = &nowhere;
-	hit->reading = &hit->thread->reading;
-	hit->header.time_ns = bpf_ktime_get_ns();
-	start_reading(hit, user_registers(hit));
-	send_page(hit);
-	hit->spec = NULL;
-}
-
-/* These two are loaded only for --faults. */
-SEC("tp_btf/mm_page_alloc")
-int on_page_alloc(const __u64 *args)
-{
-	struct hit hit = {};
-
-	on_new_memory(&hit, note_page(&hit, args[0], args[1], args[2]));
-	return 0;
-}
-
-SEC("tp_btf/rss_stat")
-int on_rss_change(const __u64 *args)
-{
-	struct hit hit = {};
-
-	on_new_memory(&hit, claim_page(&hit, (struct mm_struct *)args[0], (int)args[1]));
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* The maps, and what every part of the program knows about a hit. */
+/* The maps, and what every program knows about a hit. */
 #pragma once
 
 #include "vmlinux.h"
@@ -8,6 +8,8 @@
 
 #include "arch.h"
 #include "gctrace/events.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #define MAX_OPEN_PAUSES 4
 
@@ -49,12 +51,27 @@ struct fresh_page {
 	__u32 channel;
 };
 
+/* What a reader remembers of a thread. It starts afresh with each program. */
+struct kept_by_reader {
+	__u64 exec_id;
+	struct reader_kept kept;
+};
+
 struct thread {
 	struct last_request request;
 	/* Innermost first. An unused one has channel 0. */
 	struct open_pause pauses[MAX_OPEN_PAUSES];
-	__u64 exec_id;
 	struct fresh_page fresh;
+	struct kept_by_reader readers[MAX_READERS];
+
+	/* The hit, as it is handed to the handler. That then needs none of the kernel's types. */
+	struct event_header header;
+	struct probe_spec spec;
+	__u64 exec_id;
+	__u64 main_stack; /* the top of the first thread's */
+	__u64 runtime_ns; /* the scheduler's count of the thread's CPU time */
+	__u64 switches;
+	int tid;
 
 	/* Scratch. The BPF stack has no room, and a per-CPU buffer could be taken by preemption. */
 	struct reading reading;
@@ -64,7 +81,7 @@ struct thread {
 };
 
 struct hit {
-	struct task_struct *task;
+	struct task_struct *task; /* NULL in a handler */
 	struct thread *thread;
 	struct control *control;
 	struct channel *channel;
@@ -122,7 +139,7 @@ static __always_inline bool ring_is_over(void *ring, __u32 eighths)
 	       bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) * eighths;
 }
 
-/* The reader comes by on a timer. Waking it costs the target, so that waits for a backlog. */
+/* User space comes by on a timer. Waking it costs the target, so that waits for a backlog. */
 static __always_inline __u64 wakeup_flags(void *ring)
 {
 	return ring_is_over(ring, 1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;

@@ -100,20 +100,15 @@ static __always_inline bool is_recursion(const struct hit *hit, const struct ope
 		is_within_call(outer->frame, outer->return_address, frame_of(hit)));
 }
 
-static __always_inline __u64 count_switches(const struct task_struct *task)
-{
-	return task->nvcsw + task->nivcsw;
-}
-
 /* The scheduler brings its count up to date only at a tick or a switch. */
 static __always_inline __u64 cpu_time_of(const struct hit *hit, const struct open_pause *pause,
 					 __u64 length)
 {
-	__u64 counted = hit->task->se.sum_exec_runtime - pause->runtime_ns;
+	__u64 counted = hit->thread->runtime_ns - pause->runtime_ns;
 
 	if (hit->reading->found.flags & FOUND_DELEGATED)
 		return UNKNOWN_CPU_TIME;
-	if (count_switches(hit->task) == pause->switches)
+	if (hit->thread->switches == pause->switches)
 		return length;
 	if (length < MIN_LENGTH_FOR_TICKS)
 		return UNKNOWN_CPU_TIME;
@@ -151,8 +146,8 @@ static __always_inline void begin_pause(struct hit *hit)
 	*pause = (struct open_pause){ .channel = hit->header.channel,
 				      .kind = hit->spec->index,
 				      .flags = hit->spec->flags,
-				      .runtime_ns = hit->task->se.sum_exec_runtime,
-				      .switches = count_switches(hit->task) };
+				      .runtime_ns = hit->thread->runtime_ns,
+				      .switches = hit->thread->switches };
 	if (hit->spec->action == ACTION_PAUSE_CALL) {
 		pause->frame = frame_of(hit);
 		pause->return_address = return_address_at(hit->reading);
@@ -220,7 +215,7 @@ static __always_inline void end_pause(struct hit *hit)
 		.header = hit->header,
 		.start_ns = pause->start_ns,
 		.inner_ns = pause->inner_ns,
-		.tid = visible_tid(hit->control, hit->task),
+		.tid = hit->thread->tid,
 		.kind = found->flags & FOUND_KIND ? found->kind % MAX_PAUSE_KINDS : pause->kind,
 		.known = found->flags | (pause->stop_ns ? FOUND_STOP : 0),
 		.copied = found->copied,

@@ -1,9 +1,9 @@
-/* Choosing the events that get a stack, and copying that stack for user space to unwind. */
+/* Copying a sample's stacks, for user space to unwind. */
 #pragma once
 
-#include "maps.h"
-#include "pids.h"
-#include "runtime/readers.h"
+#include "call_reader.h"
+#include "gctrace/frame_notes.h"
+#include "sampling.h"
 
 #define PAGE_START(address) ((address) & ~(__u64)(SNAPSHOT_PAGE - 1))
 /* A top further away than this belongs to another stack. */
@@ -14,25 +14,10 @@
 #define SHORT_STACK_SIZE (15ULL * SNAPSHOT_PAGE)
 #define UNREADABLE (~0ULL)
 
-/* Returns the interval that the event was picked at, or 0. Global, so that it is verified once. */
+/* Global, so that it is verified once. */
 __noinline int pick(struct sampler *sampler, __u64 size)
 {
-	__u64 draw = bpf_get_prandom_u32(), interval;
-
-	if (!sampler)
-		return 0;
-	interval = sampler__count(sampler, size);
-	if (sampler->max_parts && (draw * interval >> 32) < size) {
-		__u64 backoff =
-			sampler__backoff(bpf_ringbuf_query(&sample_ring, BPF_RB_RING_SIZE),
-					 bpf_ringbuf_query(&sample_ring, BPF_RB_AVAIL_DATA));
-
-		/* Spare samples too must give way. */
-		if (backoff > 1)
-			interval = sampler->interval * backoff;
-		interval = interval < MAX_INTERVAL ? interval : MAX_INTERVAL;
-	}
-	return (draw * interval >> 32) < size ? (int)interval : 0;
+	return sampler ? draw_sample(sampler, size) : 0;
 }
 
 static __always_inline struct page_run pages_of(__u64 start, __u64 end, __u64 limit)
@@ -72,7 +57,7 @@ __noinline int plan_snapshot(struct sample_event *sample, const struct reading *
 	room += MIN_THREAD_PAGES;
 	sample->stacks[0] = pages_of(reading->registers[REG_SP], top,
 				     reading->found.flags & FOUND_WHOLE_STACK ? 0 : room);
-	__builtin_memcpy(sample->tags, reading->found.tags, sizeof(sample->tags));
+	sample->details = reading->found.details;
 	__builtin_memcpy(sample->registers, reading->registers, sizeof(sample->registers));
 	return (int)(MAX_SNAPSHOT_PAGES - room + sample->stacks[0].pages);
 }
@@ -94,6 +79,11 @@ __noinline int find_page(const struct sample_event *sample, __u64 page, __u64 *a
 		page -= sample->stacks[i].pages;
 	}
 	return 0;
+}
+
+static __always_inline __u64 used_size_of(const struct frame_notes *notes)
+{
+	return __builtin_offsetof(struct frame_notes, bytes) + notes->size;
 }
 
 /* Page by page, since a read fails whole on one absent page. That page then reads as zeroes. */
@@ -157,10 +147,9 @@ __noinline int send_snapshot_with_notes(struct sample_event *sample, const struc
 	top = stack_top(reading, main_top);
 	sample->note_pages = 0;
 	if (reading->found.frames) {
-		notes = take_notes();
+		notes = note_frames(channel, reading->found.frames);
 		if (!notes)
 			return false;
-		note_frames(notes, channel, reading->found.frames);
 		sample->note_pages = (used_size_of(notes) + SNAPSHOT_PAGE - 1) / SNAPSHOT_PAGE;
 		if (reading->found.flags & FOUND_SHORT_STACK && notes->size &&
 		    top - reading->registers[REG_SP] > SHORT_STACK_SIZE)
@@ -170,7 +159,7 @@ __noinline int send_snapshot_with_notes(struct sample_event *sample, const struc
 	}
 	is_sent = send_snapshot(sample, plan_snapshot(sample, reading, top), notes);
 	if (notes)
-		release_notes(notes);
+		*(volatile __u64 *)&notes->is_taken = false;
 	return is_sent;
 }
 
@@ -181,14 +170,13 @@ static __always_inline bool send_sample(struct hit *hit, enum event_type type)
 
 	sample->header = hit->header;
 	sample->header.type = type;
-	sample->tid = visible_tid(hit->control, hit->task);
+	sample->tid = hit->thread->tid;
 	sample->window = hit->window;
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->probe_id =
 		hit->reading->found.flags & FOUND_NO_STACK ? PROBE_ID_NO_STACK : hit->spec->id;
-	call_reader(hit->reading, hit->channel, PROBE_ID_STACKS);
-	if (send_snapshot_with_notes(sample, hit->reading, hit->channel,
-				     hit->task->mm->start_stack))
+	call_reader(hit->thread, hit->channel, PROBE_ID_STACKS);
+	if (send_snapshot_with_notes(sample, hit->reading, hit->channel, hit->thread->main_stack))
 		return true;
 	add(&hit->channel->lost_samples, 1);
 	return false;

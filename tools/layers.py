@@ -41,7 +41,7 @@ IMPURE = re.compile(
 )
 
 RUNTIME_FOLDERS = ("user/runtime/", "bpf/runtime/", "include/gctrace/runtime/")
-RUNTIME_INTERFACE = {"runtime.h", "plan.h", "custom.h", "readers.h"}
+RUNTIME_INTERFACE = {"runtime.h", "plan.h", "custom.h"}
 RUNTIME_TABLE = "user/runtime/runtime.c"
 # Where a runtime's name is that of something else too.
 MAY_NAME = {
@@ -50,7 +50,7 @@ MAY_NAME = {
     "otel_memory": ("include/", "user/preload/"),  # the probes that the library fires
 }
 # An everyday word counts only where it is plainly a name.
-SPELLINGS = {"go": r'"go"|\bGo\b|\bgo_runtime\b|\bREADER_go\b'}
+SPELLINGS = {"go": r'"go"|\bGo\b|\bgo_runtime\b|\bgo_reader\b'}
 
 LITERAL_OR_COMMENT = re.compile(
     r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|/\*.*?\*/|//[^\n]*""", re.DOTALL

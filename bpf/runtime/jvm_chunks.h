@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gctrace/runtime/jvm.h"
-#include "maps.h"
+#include "reader.h"
 
 #define JVM_WORD sizeof(__u64)
 /* The return address and the frame pointer of a chunk's top frame lie below it. */

@@ -71,7 +71,7 @@ struct sample_event {
 	__u32 cpu;
 	__u32 probe_id;
 	__u64 note_pages;
-	__u64 tags[MAX_TAGS];
+	struct sample_details details;
 	struct page_run stacks[1 + MAX_RUNTIME_STACKS];
 	__u64 registers[REGISTER_COUNT];
 };

@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#ifndef __bpf__
-#include <linux/types.h>
-#endif
+#include "gctrace/types.h"
 
 #define FRAME_NOTES_SIZE 32768U
 #define NOTE_SCRATCH_WORDS 28

@@ -98,7 +98,7 @@ struct channel {
 	__u64 stack_above_ns; /* pauses longer than this always get a stack */
 	__u64 pauses_read;
 	__u8 is_shared[MAX_ENTRY_POINTS]; /* someone else has a probe there, so it traps anyway */
-	__u64 reader;
+	__u64 reader;			  /* the number of its handler */
 	struct reader_state reader_state;
 	struct sampler sampler;
 

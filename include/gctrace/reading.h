@@ -1,30 +1,26 @@
 /*
  * What a runtime's reader is given, and what it finds. A reader is the runtime's piece of the BPF
- * program, under bpf/runtime/: it reads what would have changed by the time user space could.
+ * programs, under bpf/runtime/: it reads what would have changed by the time user space could.
  */
 #pragma once
 
-#ifndef __bpf__
-#include <linux/types.h>
-#endif
-
 #include "gctrace/registers.h"
-#include "gctrace/runtime/readers.h"
+#include "gctrace/types.h"
 
 #define MAX_OPERANDS 4
 #define MAX_RUNTIME_STACKS 8
-#define MAX_TAGS 4
-#define READER_KEPT_WORDS 8
+/* That can be loaded at once. The first is the plain handler, which has no reader. */
+#define MAX_READERS 16
 
 /* A runtime numbers its probe points from 1. This one asks for its stacks, at any sample. */
 #define PROBE_ID_STACKS 255
 /* That of a sample with FOUND_NO_STACK. */
 #define PROBE_ID_NO_STACK 254
 
-#define READER_ID(name) READER_##name,
-enum reader {
-	NO_READER,
-	FOR_EACH_READER(READER_ID)
+/* A BPF object: the handler with one reader. The build makes NAME_reader of each. */
+struct reader_image {
+	__u64 size;
+	__u8 bytes[];
 };
 
 /* Room for a reader's own structs. The core copies them, and never looks inside. */
@@ -33,7 +29,9 @@ enum reader {
 		__u8 bytes[size];                                                                  \
 	} __attribute__((aligned(8)))
 
-OPAQUE_STRUCT(reader_state, 256); /* struct NAME_state, of a channel */
+OPAQUE_STRUCT(reader_state, 256);  /* struct NAME_state, of a channel */
+OPAQUE_STRUCT(reader_kept, 72);	   /* struct NAME_kept, of a thread */
+OPAQUE_STRUCT(sample_details, 32); /* struct NAME_details, of a sample */
 
 enum finding_flags {
 	FOUND_NOTHING = 1 << 0,	     /* this hit is no event after all; its counters still count */
@@ -69,9 +67,9 @@ struct findings {
 	__u32 kind; /* of the pause that ends here, where the probe point cannot tell */
 
 	/* At an allocation probe point. */
-	__u64 size;	      /* of the block */
-	__u64 weight;	      /* the bytes that this hit stands for */
-	__u64 tags[MAX_TAGS]; /* for the runtime's hooks in user space: a type, say */
+	__u64 size;		       /* of the block */
+	__u64 weight;		       /* the bytes that this hit stands for */
+	struct sample_details details; /* for the runtime's hooks in user space: a type, say */
 
 	/* At any probe point: the growth of the runtime's own counters, which are summed over all
 	 * hits. */
@@ -100,6 +98,6 @@ struct reading {
 	__u64 frame; /* the stack pointer, as it was at the function's entry */
 	/* A probe may sit past a function's first instructions: take arguments as operands. */
 	__u64 registers[REGISTER_COUNT];
-	__u64 kept[READER_KEPT_WORDS]; /* the reader's own for this thread; zeroes at first */
+	struct reader_kept kept; /* the reader's own for this thread; zeroes at first */
 	struct findings found;
 };

@@ -70,7 +70,7 @@ static void put_sample(const struct snapshot *snapshot)
 	sample = xcalloc(1, size);
 	sample->snapshot = *snapshot;
 	memcpy(sample->registers, snapshot->registers, sizeof(sample->registers));
-	memcpy(sample->tags, snapshot->details, sizeof(sample->tags));
+	memcpy(&sample->details, snapshot->details, sizeof(sample->details));
 	if (snapshot->notes)
 		memcpy(&sample->notes, snapshot->notes,
 		       offsetof(struct frame_notes, bytes) + snapshot->notes->size);

@@ -27,7 +27,7 @@ fuzz: fuzzers $(FUZZ)/seeds ## fuzz each parser for FUZZ_SECONDS, as root; FUZZ_
 $(FUZZ)/seeds: tests/fuzz/seeds.py | $(FUZZ)/capture all workloads
 	GCTRACE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) $<
 
-$(FUZZ)/capture: $(BUILD)/obj/tests/fuzz/capture.o $(OBJECTS) $(PROTOBUF).o
+$(FUZZ)/capture: $(BUILD)/obj/tests/fuzz/capture.o $(OBJECTS) $(READERS) $(PROTOBUF).o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(call wraps,$^) -o $@ $^ $(LIBS)
 
@@ -54,6 +54,6 @@ $(FUZZ)/obj/%.o: %.c | $(EMBEDDED) $(SKELETONS) $(PROTOBUF).h
 	$(CLANG) $(PROJECT_FLAGS) $(WARNINGS) -Wno-missing-field-initializers $(FUZZ_SANITIZERS) \
 		$(FUZZ_COVERAGE) -MD -MP -c -o $@ $<
 
-$(FUZZ)/libgctrace.a: $(FUZZ_OBJECTS) $(PROTOBUF).o
+$(FUZZ)/libgctrace.a: $(FUZZ_OBJECTS) $(READERS) $(PROTOBUF).o
 	$(RM) $@
 	$(AR) rcs $@ $^

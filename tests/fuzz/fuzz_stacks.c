@@ -16,10 +16,10 @@ static uint32_t resolve(struct stack_resolver *resolver, struct profile *profile
 	uint32_t stack;
 
 	damage__apply(SAMPLE_SPACE, 0, sample->registers, sizeof(sample->registers));
-	damage__apply(SAMPLE_SPACE, SCENE_PAGE, sample->tags, sizeof(sample->tags));
+	damage__apply(SAMPLE_SPACE, SCENE_PAGE, &sample->details, sizeof(sample->details));
 	damage__apply(SAMPLE_SPACE, 2 * SCENE_PAGE, sample->notes.bytes, sample->notes.size);
 	snapshot->registers = sample->registers;
-	snapshot->details = sample->tags;
+	snapshot->details = &sample->details;
 	snapshot->notes = snapshot->notes ? &sample->notes : NULL;
 	snapshot->jit.process = NULL;
 	snapshot->language = &scene->runtime->language;

@@ -25,6 +25,6 @@ struct record {
 struct scene_sample {
 	struct snapshot snapshot; /* its pointers mean nothing, but for whether they are NULL */
 	uint64_t registers[REGISTER_COUNT];
-	uint64_t tags[MAX_TAGS];
+	struct sample_details details;
 	struct frame_notes notes;
 };

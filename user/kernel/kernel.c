@@ -7,30 +7,14 @@
 #include "kernel/preflight.h"
 #include "kernel/skeleton.h"
 
+#include "faults.skel.h"
 #include "gctrace.skel.h"
 
 #define PAUSE_RING_SIZE (2 << 20)
 /* A closed channel rests until this many others have, so that a hit in flight finds no heir. */
 #define RESTING_CHANNELS 64
 
-static void want_faults(struct gctrace_bpf *skeleton, bool wanted)
-{
-	bpf_program__set_autoload(skeleton->progs.on_page_alloc, wanted);
-	bpf_program__set_autoload(skeleton->progs.on_rss_change, wanted);
-	bpf_map__set_autocreate(skeleton->maps.fault_channels, wanted);
-}
-
-static struct gctrace_bpf *open_skeleton(enum link_kind kind)
-{
-	struct gctrace_bpf *skeleton = gctrace_bpf__open();
-
-	if (skeleton)
-		want_faults(skeleton, false);
-	if (skeleton && kind == LINK_MULTI)
-		bpf_program__set_expected_attach_type(skeleton->progs.on_probe,
-						      ATTACH_UPROBE_MULTI);
-	return skeleton;
-}
+extern const struct reader_image plain_reader;
 
 static size_t array_size(const struct bpf_map *map)
 {
@@ -51,7 +35,7 @@ static void unmap_array(void *array, const struct bpf_map *map)
 		munmap(array, array_size(map));
 }
 
-static int load_first(struct kernel *kernel, uint32_t sample_ring_size)
+static int load_common(struct kernel *kernel, uint32_t sample_ring_size)
 {
 	struct gctrace_bpf *skeleton;
 	int err;
@@ -59,15 +43,21 @@ static int load_first(struct kernel *kernel, uint32_t sample_ring_size)
 	kernel->cpu_count = libbpf_num_possible_cpus();
 	if (kernel->cpu_count < 0)
 		return kernel->cpu_count;
-	skeleton = kernel->first = open_skeleton(kernel->first_kind);
+	skeleton = kernel->common = gctrace_bpf__open();
 	if (!skeleton)
 		return -errno;
+	bpf_program__set_expected_attach_type(skeleton->progs.on_multi_probe, ATTACH_UPROBE_MULTI);
 	bpf_map__set_max_entries(skeleton->maps.burst_cpus, (uint32_t)kernel->cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.pause_ring, PAUSE_RING_SIZE);
 	bpf_map__set_max_entries(skeleton->maps.sample_ring, sample_ring_size);
 	err = gctrace_bpf__load(skeleton);
 	if (err)
 		return err;
+	kernel->readers = readers__new(skeleton->obj);
+	if (!kernel->readers)
+		return -errno;
+	readers__set_table(kernel->readers, DISPATCH_MULTI, skeleton->maps.multi_handlers);
+	readers__set_table(kernel->readers, DISPATCH_PERF, skeleton->maps.perf_handlers);
 	kernel->pause_ring_fd = bpf_map__fd(skeleton->maps.pause_ring);
 	kernel->sample_ring_fd = bpf_map__fd(skeleton->maps.sample_ring);
 	kernel->final_footprints_fd = bpf_map__fd(skeleton->maps.final_footprints);
@@ -89,8 +79,8 @@ struct kernel *kernel__load(enum link_kind kind, uint32_t sample_ring_size, stru
 	if (preflight_check(error))
 		return NULL;
 	kernel = xcalloc(1, sizeof(*kernel));
-	kernel->link_kind = kernel->first_kind = kind;
-	err = load_first(kernel, sample_ring_size);
+	kernel->link_kind = kind;
+	err = load_common(kernel, sample_ring_size);
 	if (!err)
 		return kernel;
 	kernel__free(kernel);
@@ -102,83 +92,70 @@ void kernel__free(struct kernel *kernel)
 {
 	if (!kernel)
 		return;
-	if (kernel->first) {
-		unmap_array(kernel->control, kernel->first->maps.controls);
-		unmap_array(kernel->burst_cpus, kernel->first->maps.burst_cpus);
-		unmap_array(kernel->channels, kernel->first->maps.channels);
-		unmap_array(kernel->specs, kernel->first->maps.probe_specs);
+	if (kernel->common) {
+		unmap_array(kernel->control, kernel->common->maps.controls);
+		unmap_array(kernel->burst_cpus, kernel->common->maps.burst_cpus);
+		unmap_array(kernel->channels, kernel->common->maps.channels);
+		unmap_array(kernel->specs, kernel->common->maps.probe_specs);
 	}
-	gctrace_bpf__destroy(kernel->faults);
-	gctrace_bpf__destroy(kernel->second);
-	gctrace_bpf__destroy(kernel->first);
+	readers__free(kernel->readers);
+	faults_bpf__destroy(kernel->faults);
+	gctrace_bpf__destroy(kernel->common);
 	vec_free(&kernel->owners);
 	vec_free(&kernel->spare_channels);
 	free(kernel);
 }
 
-static void share_maps(const struct kernel *kernel, struct gctrace_bpf *skeleton)
+int kernel__handle_probes(struct kernel *kernel, struct error *error)
 {
-	struct bpf_map *map;
+	int err;
 
-	bpf_program__set_autoload(skeleton->progs.on_thread_exit, false);
-	bpf_object__for_each_map(map, skeleton->obj) {
-		if (map != skeleton->maps.fault_channels)
-			bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(kernel->first->obj,
-									       bpf_map__name(map)));
-	}
+	readers__require(kernel->readers, (enum dispatcher)kernel->link_kind);
+	err = readers__load(kernel->readers, &plain_reader);
+	return err ? preflight_explain_load(err, error) : 0;
 }
 
-static struct gctrace_bpf *load_second(const struct kernel *kernel, enum link_kind kind)
+const struct bpf_program *kernel__program(const struct kernel *kernel, enum link_kind kind)
 {
-	struct gctrace_bpf *skeleton = open_skeleton(kind);
-
-	if (!skeleton)
-		return NULL;
-	bpf_program__set_autoload(skeleton->progs.on_switch, false);
-	share_maps(kernel, skeleton);
-	if (!gctrace_bpf__load(skeleton))
-		return skeleton;
-	gctrace_bpf__destroy(skeleton);
-	return NULL;
-}
-
-const struct bpf_program *kernel__program(struct kernel *kernel, enum link_kind kind)
-{
-	if (kind == kernel->first_kind)
-		return kernel->first->progs.on_probe;
-	if (!kernel->second)
-		kernel->second = load_second(kernel, kind);
-	return kernel->second ? kernel->second->progs.on_probe : NULL;
+	return kind == LINK_MULTI ? kernel->common->progs.on_multi_probe
+				  : kernel->common->progs.on_perf_probe;
 }
 
 int kernel__follow_scheduler(struct kernel *kernel)
 {
-	struct bpf_link **link = &kernel->first->links.on_switch;
+	struct bpf_link **link = &kernel->common->links.on_switch;
 
 	if (!*link)
-		*link = bpf_program__attach(kernel->first->progs.on_switch);
+		*link = bpf_program__attach(kernel->common->progs.on_switch);
 	return *link ? 0 : -errno;
+}
+
+static int load_faults(struct kernel *kernel)
+{
+	struct faults_bpf *skeleton = kernel->faults = faults_bpf__open();
+	int err;
+
+	if (!skeleton)
+		return -errno;
+	err = readers__share_maps(kernel->readers, skeleton->obj) ?: faults_bpf__load(skeleton);
+	if (err)
+		return err;
+	kernel->fault_channels_fd = bpf_map__fd(skeleton->maps.fault_channels);
+	readers__set_table(kernel->readers, DISPATCH_FAULTS, skeleton->maps.page_handlers);
+	readers__require(kernel->readers, DISPATCH_FAULTS);
+	return readers__load(kernel->readers, &plain_reader) ?: faults_bpf__attach(skeleton);
 }
 
 int kernel__follow_faults(struct kernel *kernel, struct error *error)
 {
-	struct gctrace_bpf *skeleton = kernel->faults = open_skeleton(kernel->first_kind);
-	int err = -ENOMEM;
+	int err = load_faults(kernel);
 
-	if (skeleton) {
-		want_faults(skeleton, true);
-		bpf_program__set_autoload(skeleton->progs.on_probe, false);
-		bpf_program__set_autoload(skeleton->progs.on_switch, false);
-		share_maps(kernel, skeleton);
-		err = gctrace_bpf__load(skeleton) ?: gctrace_bpf__attach(skeleton);
-	}
 	if (err) {
 		error__set(error, err, "--faults: cannot follow the kernel's page allocations: %s",
 			   strerror(-err));
 		return error__cure(error, err,
 				   "leave out --faults; GCTRACE_DEBUG=1 shows the cause");
 	}
-	kernel->fault_channels_fd = bpf_map__fd(skeleton->maps.fault_channels);
 	return 0;
 }
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "gctrace/events.h"
-#include "kernel/links.h"
+#include "kernel/readers.h"
 #include "util/error.h"
+#include "util/once.h"
 
+struct faults_bpf;
 struct gctrace_bpf;
 
 struct kernel {
@@ -20,11 +22,9 @@ struct kernel {
 	bool has_tried_return;
 	bool return_is_safe;
 
-	/* A program serves one kind of link. The second shares the maps of the first. */
-	struct gctrace_bpf *first;
-	struct gctrace_bpf *second;
-	struct gctrace_bpf *faults; /* and so do the programs for --faults */
-	enum link_kind first_kind;
+	struct gctrace_bpf *common;
+	struct faults_bpf *faults;
+	struct readers *readers;
 
 	struct channel *channels;
 	VEC(void *) owners;
@@ -36,8 +36,10 @@ struct kernel {
 struct kernel *kernel__load(enum link_kind kind, uint32_t sample_ring_size, struct error *error);
 void kernel__free(struct kernel *kernel);
 
-/* Loads it if need be. NULL if that fails. */
-const struct bpf_program *kernel__program(struct kernel *kernel, enum link_kind kind);
+/* Once the kind of link is settled: loads the handler of the channels that have no reader. */
+int kernel__handle_probes(struct kernel *kernel, struct error *error);
+/* What a probe is attached to. */
+const struct bpf_program *kernel__program(const struct kernel *kernel, enum link_kind kind);
 /* From now on, `burst_cpus` says who is on each CPU. */
 int kernel__follow_scheduler(struct kernel *kernel);
 /* Loads and attaches the programs that count new anonymous memory. */
@@ -51,7 +53,3 @@ void *kernel__channel_owner(const struct kernel *kernel, uint32_t id);
 /* What a probe with this spec and channel is attached with; 0 if there are too many specs. */
 uint64_t kernel__cookie(struct kernel *kernel, const struct channel *channel,
 			const struct probe_spec *spec);
-
-/* For memory that a BPF program may be changing or reading. */
-#define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
-#define WRITE_ONCE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)

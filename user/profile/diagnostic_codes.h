@@ -50,6 +50,10 @@ DIAGNOSTIC(faults_not_traced, WARNING, (int err),
 
 DIAGNOSTIC(runtime_limits, WARNING, (const char *its_own_words), "%s", its_own_words)
 DIAGNOSTIC(
+	reader_not_loaded, BLIND_SPOT, (int err),
+	"%s is not traced, and stacks lack its frames: the kernel did not load its BPF reader (%s). GCTRACE_DEBUG=1 shows the kernel's reasons.",
+	about.runtime, strerror(-err))
+DIAGNOSTIC(
 	unexpected_layout, WARNING, (const char *version),
 	"The memory of %s %s is not laid out as gctrace expects, so some of its figures and stacks are left out.",
 	about.runtime, *version ? version : "of this version")

@@ -166,7 +166,7 @@ struct runtime {
 	const struct heap_walker *walker; /* for a census */
 
 	/* A sample. */
-	enum reader reader;
+	const struct reader_image *reader; /* of bpf/runtime/NAME.bpf.c */
 	struct language language;
 
 	/* Of an allocator: parts of the names of those entry points that are not standard. */

@@ -322,6 +322,7 @@ bool family__advance(struct family *family)
 	/* One that called exec while being looked at must not get probes under its old name. */
 	if (take_newcomers(family))
 		family__sync(family);
+	readers__advance(family->session->kernel->readers);
 	vec_for_each(tracee, &family->tracees)
 		tracee__probe(*tracee);
 	if (family->deferred_due_ns && family->synced_ns >= family->deferred_due_ns)

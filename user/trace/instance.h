@@ -17,6 +17,7 @@ struct instance {
 	void *names;	    /* the context of its language's hooks */
 	uint64_t mapped_ns; /* when its address was known */
 	uint64_t loaded_ns; /* when its file was mapped, if that was under our eyes; else 0 */
+	int reader;	    /* its number, 0 if it has none, or why it could not be loaded */
 	bool is_started;
 	bool has_failed;       /* to set some of its probes */
 	bool is_claimed;       /* a sampler that serves an allocator */

@@ -121,7 +121,7 @@ void probes__choose_reader(struct probes *probes)
 		return;
 	memcpy(&channel->reader_state, language->process.reader_state,
 	       sizeof(channel->reader_state));
-	WRITE_ONCE(channel->reader, language->plan->runtime->reader);
+	WRITE_ONCE(channel->reader, (uint64_t)language->reader);
 }
 
 void probes__close(struct probes *probes)
@@ -141,8 +141,12 @@ enum link_kind probes__link_kind(const struct probes *probes)
 
 bool probes__are_congested(const struct probes *probes)
 {
+	enum link_kind kind = probes__link_kind(probes);
+
 	return workers__backlog(probes->session->workers) >
-	       (probes__link_kind(probes) == LINK_MULTI ? MAX_MULTI_BACKLOG : 0);
+		       (kind == LINK_MULTI ? MAX_MULTI_BACKLOG : 0) ||
+	       !readers__can_serve(probes->session->kernel->readers,
+				   (unsigned int)probes->channel->reader, (enum dispatcher)kind);
 }
 
 static struct link_request request_of_kind(const struct probes *probes, enum link_kind kind)
@@ -472,7 +476,7 @@ uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event 
 		.language = language ? &language->plan->runtime->language : NULL,
 		.context = language ? language->names : NULL,
 		.probe_id = sample->probe_id,
-		.details = sample->tags,
+		.details = &sample->details,
 		.is_own_block = language && language == probes->instance &&
 				sample->header.type == EVENT_ALLOC_SAMPLE,
 		.is_pause = sample->header.type == EVENT_PAUSE_SAMPLE,

@@ -71,6 +71,8 @@ void tracee__free(struct tracee *tracee);
 void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns);
 /* Reads the mappings anew, as when events were lost. */
 void tracee__read_maps(struct tracee *tracee);
+/* Plans its files, and asks for their readers. False while one of those is being loaded. */
+bool tracee__prepare(struct tracee *tracee);
 /* In tracee_runtimes.c: finds the runtimes in new code, and sets their probes. */
 void tracee__probe(struct tracee *tracee);
 

@@ -1,4 +1,5 @@
 /* Finds the runtimes in a tracee's code, and starts them in order. */
+#include <errno.h>
 #include <limits.h>
 #include <math.h>
 
@@ -8,9 +9,17 @@
 #include "trace/tracee.h"
 #include "util/clock.h"
 
-static bool has_own_frames(const struct runtime *runtime)
+static bool has_own_frames(const struct instance *instance)
 {
-	return runtime->reader && (runtime->language.walk || runtime->language.name_generated);
+	const struct language *language = &instance->plan->runtime->language;
+
+	return instance->reader > 0 && (language->walk || language->name_generated);
+}
+
+static int request_reader(const struct tracee *tracee, const struct runtime *runtime)
+{
+	return runtime->reader ? readers__request(tracee->session->kernel->readers, runtime->reader)
+			       : 0;
 }
 
 static void add_instance(struct tracee *tracee, struct elf_file *file, uint64_t bias,
@@ -19,8 +28,9 @@ static void add_instance(struct tracee *tracee, struct elf_file *file, uint64_t 
 	struct instance *instance = instance__new(tracee, file, bias, plan);
 
 	instance->mapped_ns = now_ns();
+	instance->reader = request_reader(tracee, plan->runtime);
 	vec_push(&tracee->instances, instance);
-	if (has_own_frames(plan->runtime) && !tracee->language) {
+	if (has_own_frames(instance) && !tracee->language) {
 		tracee->language = instance;
 		vec_for_each(probes, &tracee->probes)
 			probes__choose_reader(*probes);
@@ -40,35 +50,45 @@ static int start_rank(const struct instance *instance)
 }
 
 /* Breakpoints would be copied with its code, and kill it. */
-static bool leave_unprobed(struct instance *instance)
+static const char *option_that_moves_code(const struct instance *instance)
 {
-	const struct runtime *runtime = instance->plan->runtime;
-	struct tracee *tracee = instance->tracee;
-	struct session *session = tracee->session;
 	const char *option = NULL;
 
-	vec_for_each(other, &tracee->instances) {
+	vec_for_each(other, &instance->tracee->instances) {
 		const struct runtime *mover = (*other)->plan->runtime;
 
 		if (!option && mover->option_that_moves_code &&
 		    (*other)->process.file == instance->process.file)
 			option = mover->option_that_moves_code(&(*other)->process);
 	}
-	if (!option)
+	return option;
+}
+
+static bool leave_unprobed(struct instance *instance)
+{
+	const struct runtime *runtime = instance->plan->runtime;
+	const char *option = option_that_moves_code(instance);
+	struct tracee *tracee = instance->tracee;
+	struct session *session = tracee->session;
+
+	if (option)
+		diagnose_option_remaps_code(instance__about(instance), option);
+	else if (instance->reader < 0)
+		diagnose_reader_not_loaded(instance__about(instance), instance->reader);
+	else
 		return false;
 	instance->is_started = instance->has_failed = tracee->has_results = true;
 	tracee->profile->has_unseen_pauses |=
 		instance->plan->pauses.probes.count && !session->options->skip_pauses;
 	profile__add_runtime(session->profile, tracee->profile, runtime->name,
 			     instance->plan->facts.version);
-	if (!session->options->skip_allocs) {
+	if (!session->options->skip_allocs && runtime->kind != RUNTIME_INTERPRETER) {
 		struct heap_profile *heap =
 			profile__heap(session->profile, tracee->profile, runtime->name);
 
 		heap->bytes = heap->objects = NAN;
 		heap->coverage = 0;
 	}
-	diagnose_option_remaps_code(instance__about(instance), option);
 	return true;
 }
 
@@ -112,6 +132,19 @@ static void find_runtimes(struct tracee *tracee, const struct mapping *mapping)
 		add_instance(tracee, mapping->file, bias, plan);
 }
 
+bool tracee__prepare(struct tracee *tracee)
+{
+	bool is_ready = true;
+
+	vec_for_each(mapping, &tracee->space.mappings) {
+		if (!mapping->file)
+			continue;
+		vec_for_each(plan, plan_for_file(mapping->file, &tracee->session->options->customs))
+			is_ready &= request_reader(tracee, plan->runtime) != -EINPROGRESS;
+	}
+	return is_ready;
+}
+
 void tracee__probe(struct tracee *tracee)
 {
 	struct losses *lost = &tracee->session->profile->lost;
@@ -126,6 +159,8 @@ void tracee__probe(struct tracee *tracee)
 	}
 	if (tracee->session->options->faults && !tracee->faults)
 		tracee->faults = faults__new(tracee);
+	if (!tracee__prepare(tracee))
+		return;
 	vec_for_each(mapping, &tracee->space.mappings) {
 		if (mapping->file)
 			find_runtimes(tracee, mapping);

@@ -79,7 +79,8 @@ static int open_kernel(struct session *session, struct error *error)
 		return -EPERM;
 	session->kernel->control->max_request = machine_memory();
 	session->kernel->control->page_size = (uint64_t)getpagesize();
-	return calibrate(session->kernel, session->workers, !options->force_links, error);
+	return calibrate(session->kernel, session->workers, !options->force_links, error)
+		       ?: kernel__handle_probes(session->kernel, error);
 }
 
 struct tracer *tracer__new(const struct trace_options *options, struct error *error)
@@ -103,6 +104,9 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	governor__init(&session->governor, options->budget, session->is_host_wide);
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	err = allow_all_descriptors(error) ?: open_kernel(session, error);
+	if (!err)
+		epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, readers__fd(session->kernel->readers),
+			  &(struct epoll_event){ .events = EPOLLIN });
 	if (!err && options->faults)
 		err = kernel__follow_faults(session->kernel, error);
 	err = err ?: family__init(&tracer->family, session, tracer->epoll_fd, error);
@@ -141,15 +145,6 @@ int tracer__add(struct tracer *tracer, int pid, struct error *error)
 	return family__add(&tracer->family, pid, error);
 }
 
-/* It takes up to some tenths of a second, which must not count as time that was traced. */
-static void plan_probes(const struct tracee *tracee)
-{
-	vec_for_each(mapping, &tracee->space.mappings) {
-		if (mapping->file)
-			plan_for_file(mapping->file, &tracee->session->options->customs);
-	}
-}
-
 void tracer__start(struct tracer *tracer)
 {
 	struct profile *profile = tracer->session.profile;
@@ -158,8 +153,10 @@ void tracer__start(struct tracer *tracer)
 		family__add_selected(&tracer->family);
 	else
 		family__add_descendants(&tracer->family);
+	/* It takes up to some tenths of a second, which must not count as time that was traced. */
 	vec_for_each(tracee, &tracer->family.tracees)
-		plan_probes(*tracee);
+		tracee__prepare(*tracee);
+	readers__await(tracer->session.kernel->readers);
 	tracer->drained_ns = profile->start_ns = now_ns();
 	profile->start_unix_ns = clock_ns(CLOCK_REALTIME);
 	vec_for_each(tracee, &tracer->family.tracees) {

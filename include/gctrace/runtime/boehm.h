@@ -20,8 +20,6 @@ enum boehm_pause_kind {
 	BOEHM_EXTERNAL,
 };
 
-#define BOEHM_TAG_KIND 0
-
 struct boehm_details {
 	__u64 kind; /* enum boehm_object_kind, or one that the program has added */
 };

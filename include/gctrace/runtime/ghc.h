@@ -18,12 +18,6 @@ enum ghc_pause_kind {
 	GHC_COLLECTION, /* of a version whose generations cannot be told */
 };
 
-enum ghc_tag {
-	GHC_TAG_CAPABILITY,
-	GHC_TAG_CHUNK, /* the newest of the running thread's stack; or 0 */
-	GHC_TAG_CODE,  /* of the function or thunk that has yet to push a frame; or 0 */
-};
-
 struct ghc_details {
 	__u64 capability;
 	__u64 chunk; /* the newest of the running thread's stack; or 0 */

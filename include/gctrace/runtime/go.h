@@ -1,9 +1,7 @@
 /* What Go's reader needs to know of a process, and what it tells user space. */
 #pragma once
 
-#ifndef __bpf__
-#include <linux/types.h>
-#endif
+#include "gctrace/types.h"
 
 /* Arguments are in Go's own order of registers: rax, rbx, rcx, rdi. */
 enum go_probe_id {
@@ -28,14 +26,6 @@ enum go_pause_kind {
 	GO_ALL_THREADS_SYSCALL,
 	GO_MAX_PROCS,
 	GO_TRACE,
-};
-
-enum go_tag {
-	GO_TAG_G, /* where a probe point's registers tell it */
-	GO_TAG_SPAN_CLASS,
-	/* Where the goroutine left off, if the thread is on its system stack; or 0. */
-	GO_TAG_SP,
-	GO_TAG_PC,
 };
 
 struct go_details {

@@ -21,10 +21,6 @@ enum julia_pause_kind {
 	JULIA_FULL,
 };
 
-enum julia_tag {
-	JULIA_TAG_TYPE, /* as an object's header would have it; 0 if it is not known */
-};
-
 struct julia_details {
 	__u64 type; /* as an object's header would have it; 0 if it is not known */
 };

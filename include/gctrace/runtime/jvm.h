@@ -51,13 +51,6 @@ enum jvm_pause_kind {
 #define JVM_IS_SERIAL 0x80   /* the VM thread does all the work */
 #define JVM_MAX_OPERATIONS 104
 
-enum jvm_tag {
-	JVM_TAG_SUBJECT,     /* the class of an object, or the type of a safepoint's operation */
-	JVM_TAG_THREAD,	     /* unless 0, the registers are those of its last Java frame */
-	JVM_TAG_CLASS_EPOCH, /* changes before a class or method that is in use can be freed */
-	JVM_TAG_CODE,	     /* struct jvm_code_moment */
-};
-
 struct jvm_code_moment {
 	__u32 epoch;	  /* changes before compiled code that is in use can be freed */
 	__u32 compile_id; /* the last that was given out */

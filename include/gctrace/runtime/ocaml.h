@@ -33,13 +33,6 @@ enum ocaml_probe_id {
 };
 
 /* Of a refill by compiled code, which may allocate several blocks at once. */
-enum ocaml_tag {
-	OCAML_TAG_BLOCK,	 /* the one that was picked */
-	OCAML_TAG_LENGTHS,	 /* where their lengths are, within the frame descriptor */
-	OCAML_TAG_CALLER,	 /* the return address into that code; to be checked */
-	OCAML_TAG_FRAMED_CALLER, /* the same, if the program has frame pointers */
-};
-
 struct ocaml_details {
 	__u64 block;   /* the one that was picked */
 	__u64 lengths; /* where their lengths are, within the frame descriptor */

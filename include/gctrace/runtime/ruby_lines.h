@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#ifndef __bpf__
-#include <linux/types.h>
-#endif
+#include "gctrace/types.h"
 
 #define RUBY_WRITTEN_RANKS 54
 #define RUBY_RANKS_PER_WORD 9

@@ -265,6 +265,8 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 			name, size);
 }
 
+extern const struct reader_image boehm_reader;
+
 const struct runtime boehm_runtime = {
 	.name = "boehm",
 	.kind = RUNTIME_COLLECTOR,
@@ -275,7 +277,7 @@ const struct runtime boehm_runtime = {
 	},
 	.recognise = recognise,
 	.facts_size = sizeof(struct boehm_facts),
-	.reader = READER_boehm,
+	.reader = &boehm_reader,
 	.open = open_process,
 	.read_allocated = read_allocated,
 	.read_collections = read_collections,

@@ -126,6 +126,8 @@ static bool recognise(struct elf_file *file, struct recognition *found)
 	return true;
 }
 
+extern const struct reader_image cpython_reader;
+
 const struct runtime cpython_runtime = {
 	.name = "cpython",
 	.kind = RUNTIME_INTERPRETER,
@@ -135,7 +137,7 @@ const struct runtime cpython_runtime = {
 			 [CPYTHON_COLLECTION] = { "collection" } },
 	.recognise = recognise,
 	.facts_size = sizeof(struct cpython_state),
-	.reader = READER_cpython,
+	.reader = &cpython_reader,
 	.unseen_by_malloc = "Python objects of up to 512 bytes",
 	.open = open_process,
 	.language = { .walk = interpreter_walk },

@@ -134,6 +134,8 @@ static void open_process(struct runtime_process *process)
 		state->reported = allocated;
 }
 
+extern const struct reader_image ghc_reader;
+
 const struct runtime ghc_runtime = {
 	.name = "ghc",
 	.kind = RUNTIME_COLLECTOR,
@@ -146,7 +148,7 @@ const struct runtime ghc_runtime = {
 	.recognise = recognise,
 	.facts_size = sizeof(struct ghc_facts),
 	.state_size = sizeof(struct ghc_process),
-	.reader = READER_ghc,
+	.reader = &ghc_reader,
 	.open = open_process,
 	.read_allocated = ghc_read_allocated,
 	.collects_at_exit = true,

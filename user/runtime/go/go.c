@@ -214,6 +214,8 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 			 (unsigned int)snapshot->block_size);
 }
 
+extern const struct reader_image go_reader;
+
 const struct runtime go_runtime = {
 	.name = "go",
 	.kind = RUNTIME_COLLECTOR,
@@ -231,7 +233,7 @@ const struct runtime go_runtime = {
 	},
 	.recognise = recognise,
 	.facts_size = sizeof(struct go_facts),
-	.reader = READER_go,
+	.reader = &go_reader,
 	.open = open_process,
 	.is_copy_of = is_copy_of,
 	.read_allocated = read_allocated,

@@ -215,6 +215,8 @@ static bool recognise(struct elf_file *file, struct recognition *found)
 	return true;
 }
 
+extern const struct reader_image julia_reader;
+
 const struct runtime julia_runtime = {
 	.name = "julia",
 	.kind = RUNTIME_COLLECTOR,
@@ -225,7 +227,7 @@ const struct runtime julia_runtime = {
 	},
 	.recognise = recognise,
 	.facts_size = sizeof(struct julia_facts),
-	.reader = READER_julia,
+	.reader = &julia_reader,
 	.open = open_process,
 	.read_allocated = read_allocated,
 	.language = {

@@ -271,6 +271,8 @@ static bool recognise(struct elf_file *file, struct recognition *found)
 	return true;
 }
 
+extern const struct reader_image jvm_reader;
+
 const struct runtime jvm_runtime = {
 	.name = "jvm",
 	.kind = RUNTIME_COLLECTOR,
@@ -308,7 +310,7 @@ const struct runtime jvm_runtime = {
 	.recognise = recognise,
 	.facts_size = sizeof(struct jvm_facts),
 	.state_size = sizeof(struct jvm_counter),
-	.reader = READER_jvm,
+	.reader = &jvm_reader,
 	.open = open_process,
 	.read_allocated = read_allocated,
 	.language = {

@@ -246,6 +246,8 @@ static bool recognise(struct elf_file *file, struct recognition *found)
 	return true;
 }
 
+extern const struct reader_image ocaml_reader;
+
 const struct runtime ocaml_runtime = {
 	.name = "ocaml",
 	.kind = RUNTIME_COLLECTOR,
@@ -257,7 +259,7 @@ const struct runtime ocaml_runtime = {
 	},
 	.recognise = recognise,
 	.facts_size = sizeof(struct ocaml_facts),
-	.reader = READER_ocaml,
+	.reader = &ocaml_reader,
 	.open = open_process,
 	.read_allocated = ocaml_read_allocated,
 	.collects_at_exit = true,

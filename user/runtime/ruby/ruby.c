@@ -144,6 +144,8 @@ static bool recognise(struct elf_file *file, struct recognition *found)
 	return true;
 }
 
+extern const struct reader_image ruby_reader;
+
 const struct runtime ruby_runtime = {
 	.name = "ruby",
 	.kind = RUNTIME_INTERPRETER,
@@ -156,7 +158,7 @@ const struct runtime ruby_runtime = {
 	},
 	.recognise = recognise,
 	.facts_size = sizeof(struct ruby_state),
-	.reader = READER_ruby,
+	.reader = &ruby_reader,
 	.unseen_by_malloc = "small Ruby objects, which live in the slots of Ruby's own heap",
 	.open = open_process,
 	.language = { .walk = interpreter_walk },

@@ -224,6 +224,8 @@ static void name_type(void *context, const struct snapshot *snapshot, char *name
 		name_size_class(spaces[snapshot->probe_id], snapshot->block_size, name, size);
 }
 
+extern const struct reader_image v8_reader;
+
 const struct runtime v8_runtime = {
 	.name = "v8",
 	.kind = RUNTIME_COLLECTOR,
@@ -237,7 +239,7 @@ const struct runtime v8_runtime = {
 	},
 	.recognise = recognise,
 	.facts_size = sizeof(struct v8_build),
-	.reader = READER_v8,
+	.reader = &v8_reader,
 	.option_that_moves_code = node_option_that_moves_code,
 	.open = open_process,
 	.language = {

@@ -3,25 +3,17 @@
  * A thread allocates from a buffer of its own, its TLAB, and calls the runtime for each object that
  * does not fit. Such objects stand for what the thread has put in the buffer.
  */
-#pragma once
-
 #include "gctrace/runtime/jvm_weight.h"
-#include "maps.h"
+#include "reader.h"
 #include "runtime/jvm_chunks.h"
 
 #define JVM_MAX_TLAB (1ULL << 34)
 #define JVM_MAX_STACK (1ULL << 30)
 
-/* For the VM thread, which allocates no objects. The others keep their struct jvm_marks. */
-enum {
-	JVM_KEPT_COLLECTIONS,
-	JVM_KEPT_FULL_COLLECTIONS,
+struct jvm_kept {
+	struct jvm_marks marks;
+	struct jvm_collections collections; /* of the VM thread: as its safepoint began */
 };
-
-_Static_assert(sizeof(struct jvm_marks) <= READER_KEPT_WORDS * 8, "marks too large");
-
-#define jvm_load(object, address)                                                                  \
-	(!bpf_probe_read_user(object, sizeof(*(object)), (const void *)(address)))
 
 static __always_inline __u64 jvm_address(const struct jvm_state *state, enum jvm_global global)
 {
@@ -68,7 +60,7 @@ __noinline int jvm_weigh(struct reading *reading, const struct jvm_request *requ
 {
 	if (!reading || !request)
 		return 0;
-	reading->found.weight = jvm_marks__weigh((struct jvm_marks *)reading->kept, request);
+	reading->found.weight = jvm_marks__weigh(&KEPT(jvm, reading)->marks, request);
 	reading->found.flags |= reading->found.weight ? 0 : FOUND_NOTHING;
 	return 0;
 }
@@ -82,7 +74,7 @@ static __always_inline void jvm_allocation(struct reading *reading, struct jvm_s
 	struct jvm_tlab tlab;
 
 	found->size = reading->operands[1];
-	if (!jvm_load(&tlab, thread + jvm_word(state, JVM_OFFSET_OF_TLAB)) ||
+	if (!load_user(&tlab, thread + jvm_word(state, JVM_OFFSET_OF_TLAB)) ||
 	    tlab.allocation_end - tlab.start > JVM_MAX_TLAB ||
 	    tlab.top - tlab.start > tlab.allocation_end - tlab.start ||
 	    (reading->probe_id == JVM_NEW_TLAB && tlab.top - tlab.start != found->size)) {
@@ -100,29 +92,20 @@ static __always_inline void jvm_allocation(struct reading *reading, struct jvm_s
 				   .shares_eden = shares_eden,
 				   .has_filled_eden = shares_eden && jvm_has_filled_eden(state),
 			   });
-	found->tags[JVM_TAG_SUBJECT] = reading->operands[0];
-	found->tags[JVM_TAG_THREAD] = thread;
-}
-
-static __always_inline void jvm_safepoint_begin(struct reading *reading,
-						const struct jvm_state *state)
-{
-	struct jvm_collections counts = jvm_count_collections(state);
-
-	reading->kept[JVM_KEPT_COLLECTIONS] = counts.all;
-	reading->kept[JVM_KEPT_FULL_COLLECTIONS] = counts.full;
+	DETAILS(jvm, reading)->object_class = reading->operands[0];
+	DETAILS(jvm, reading)->thread = thread;
 }
 
 /* A young collection that fails goes on to a full one, in the same safepoint. */
 static __always_inline __u32 jvm_kind_of_collection(const struct reading *reading,
 						    const struct jvm_state *state)
 {
+	const struct jvm_collections *before = &KEPT(jvm, reading)->collections;
 	struct jvm_collections counts = jvm_count_collections(state);
 
-	if (counts.full != reading->kept[JVM_KEPT_FULL_COLLECTIONS])
+	if (counts.full != before->full)
 		return JVM_FULL;
-	return counts.all != reading->kept[JVM_KEPT_COLLECTIONS] ? JVM_YOUNG
-								 : JVM_COLLECTION_DECLINED;
+	return counts.all != before->all ? JVM_YOUNG : JVM_COLLECTION_DECLINED;
 }
 
 static __always_inline void jvm_safepoint_end(struct reading *reading,
@@ -136,7 +119,7 @@ static __always_inline void jvm_safepoint_end(struct reading *reading,
 
 	found->length_ns = jvm_word(state, JVM_END_TIME) - begin_ns;
 	found->stop_ns = jvm_word(state, JVM_STOPPED_TIME) - begin_ns;
-	found->tags[JVM_TAG_SUBJECT] = type;
+	DETAILS(jvm, reading)->operation = type;
 	/* The VM thread's own stack is always the same. */
 	found->flags |= FOUND_WHOLE_STACK;
 	if (type >= JVM_MAX_OPERATIONS || !begin_ns || found->stop_ns > found->length_ns) {
@@ -154,7 +137,7 @@ static __always_inline void jvm_safepoint_end(struct reading *reading,
 			(operation & JVM_IS_SERIAL ? 0 : FOUND_DELEGATED);
 	/* The thread that asked for the operation still waits for it, so its stack holds still. */
 	if (read_word(caller) == jvm_address(state, JVM_JAVA_THREAD_VTABLE))
-		found->tags[JVM_TAG_THREAD] = caller;
+		DETAILS(jvm, reading)->thread = caller;
 }
 
 /* jvm_vm__class_epoch() makes the same sum. */
@@ -163,7 +146,7 @@ static __always_inline __u64 jvm_class_epoch(const struct jvm_state *state)
 	__u64 counter = read_word(jvm_word(state, JVM_UNLOADED_CLASSES) + JVM_COUNTER_VALUE);
 	__u64 unloaded;
 
-	if (!jvm_load(&unloaded, counter))
+	if (!load_user(&unloaded, counter))
 		unloaded = jvm_word(state, JVM_UNLOADING_CHANCES) | JVM_COARSE_EPOCH;
 	return unloaded + jvm_word(state, JVM_REDEFINITIONS) +
 	       jvm_word(state, JVM_METASPACE_CLEANINGS);
@@ -173,18 +156,18 @@ static __always_inline __u64 jvm_class_epoch(const struct jvm_state *state)
 static __always_inline void jvm_find_stack(struct reading *reading, const struct jvm_state *state)
 {
 	struct findings *found = &reading->found;
-	struct jvm_code_moment *code = (struct jvm_code_moment *)&found->tags[JVM_TAG_CODE];
-	__u64 thread = found->tags[JVM_TAG_THREAD];
+	struct jvm_code_moment *code = &DETAILS(jvm, reading)->code;
+	__u64 thread = DETAILS(jvm, reading)->thread;
 	struct jvm_anchor anchor;
 	__u64 base, entry;
 
-	found->tags[JVM_TAG_THREAD] = 0;
+	DETAILS(jvm, reading)->thread = 0;
 	if (!state->globals[JVM_OFFSET_OF_ANCHOR])
 		return;
-	found->tags[JVM_TAG_CLASS_EPOCH] = jvm_class_epoch(state);
+	DETAILS(jvm, reading)->class_epoch = jvm_class_epoch(state);
 	code->epoch = jvm_word(state, JVM_CODE_EPOCH);
 	code->compile_id = jvm_word(state, JVM_COMPILE_ID);
-	if (!thread || !jvm_load(&anchor, thread + jvm_word(state, JVM_OFFSET_OF_ANCHOR)))
+	if (!thread || !load_user(&anchor, thread + jvm_word(state, JVM_OFFSET_OF_ANCHOR)))
 		return;
 	base = read_word(thread + jvm_word(state, JVM_OFFSET_OF_STACK_BASE));
 	if (!anchor.sp || base - anchor.sp >= JVM_MAX_STACK)
@@ -196,7 +179,7 @@ static __always_inline void jvm_find_stack(struct reading *reading, const struct
 	found->stacks[0] =
 		(struct memory_range){ anchor.sp,
 				       (entry > anchor.sp && entry < base ? entry : base) - 1 };
-	found->tags[JVM_TAG_THREAD] = thread;
+	DETAILS(jvm, reading)->thread = thread;
 	found->flags |= FOUND_WHOLE_STACK;
 }
 
@@ -207,10 +190,13 @@ __noinline int jvm_read(struct reading *reading, struct jvm_state *state)
 	if (reading->probe_id == PROBE_ID_STACKS)
 		jvm_find_stack(reading, state);
 	else if (reading->probe_id == JVM_SAFEPOINT_BEGIN)
-		jvm_safepoint_begin(reading, state);
+		KEPT(jvm, reading)->collections = jvm_count_collections(state);
 	else if (reading->probe_id == JVM_SAFEPOINT_END)
 		jvm_safepoint_end(reading, state);
 	else
 		jvm_allocation(reading, state);
 	return 0;
 }
+
+#define READER jvm
+#include "handler.h"

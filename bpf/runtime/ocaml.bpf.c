@@ -3,10 +3,8 @@
  * that passes a trigger, twice a nursery. The block that does so stands for all since the last such
  * hit.
  */
-#pragma once
-
 #include "gctrace/runtime/ocaml.h"
-#include "maps.h"
+#include "reader.h"
 
 #define OCAML_WORD 8
 #define OCAML_MAX_COMBINED 128
@@ -27,11 +25,11 @@
 /* A [@@noalloc] call does not save the stack pointer, so frames may lie below the saved one. */
 #define FIBER_SLACK 1024
 
-enum {
-	OCAML_KEPT_DOMAIN,
-	OCAML_KEPT_MAJOR,  /* plus 1, during a minor collection */
-	OCAML_KEPT_DIRECT, /* plus 1, while unmarshalling */
-	OCAML_KEPT_BURST,  /* in which that began */
+struct ocaml_kept {
+	__u64 domain;
+	__u64 major;  /* plus 1, during a minor collection */
+	__u64 direct; /* plus 1, while unmarshalling */
+	__u64 burst;  /* in which that began */
 };
 
 struct ocaml_domain_key {
@@ -65,8 +63,8 @@ static __always_inline __u64 ocaml_domain(struct reading *reading, const struct 
 
 	/* A thread gives up its domain for a blocking call. */
 	if (domain)
-		reading->kept[OCAML_KEPT_DOMAIN] = domain;
-	return reading->kept[OCAML_KEPT_DOMAIN];
+		KEPT(ocaml, reading)->domain = domain;
+	return KEPT(ocaml, reading)->domain;
 }
 
 /* OCaml 4 counts in doubles. */
@@ -134,13 +132,13 @@ __noinline int ocaml_pick_block(struct reading *reading)
 	lengths = reading->operands[3];
 	place = bpf_get_prandom_u32() * words >> 32;
 	reading->found.size = words * OCAML_WORD;
-	reading->found.tags[OCAML_TAG_LENGTHS] = lengths;
+	DETAILS(ocaml, reading)->lengths = lengths;
 #pragma clang loop unroll(disable)
 	for (__u64 i = 0; lengths && i < OCAML_MAX_COMBINED; i++) {
 		words = (read_word(lengths + i) & 0xff) + 2;
 		if (place < words) {
 			reading->found.size = words * OCAML_WORD;
-			reading->found.tags[OCAML_TAG_BLOCK] = i;
+			DETAILS(ocaml, reading)->block = i;
 			break;
 		}
 		place -= words;
@@ -196,40 +194,39 @@ static __always_inline __u64 ocaml_weigh(const struct reading *reading, struct o
 	return stretch;
 }
 
-static __always_inline void ocaml_find_caller(__u64 *tags, const struct ocaml_layout *layout,
+static __always_inline void ocaml_find_caller(__u64 *callers, const struct ocaml_layout *layout,
 					      __u64 domain)
 {
 	__u64 sp;
 
 	if (layout->last_return_address) {
-		tags[OCAML_TAG_CALLER] = read_word(domain + layout->last_return_address);
+		callers[0] = read_word(domain + layout->last_return_address);
 		return;
 	}
 	sp = read_word(read_word(domain + layout->current_stack) + FIBER_SP);
-	tags[OCAML_TAG_CALLER] = read_word(sp);
-	tags[OCAML_TAG_FRAMED_CALLER] = read_word(sp + OCAML_WORD);
+	callers[0] = read_word(sp);
+	callers[1] = read_word(sp + OCAML_WORD);
 }
 
 static __always_inline void ocaml_end_minor(struct reading *reading, __u64 major)
 {
-	if (!reading->kept[OCAML_KEPT_MAJOR])
+	if (!KEPT(ocaml, reading)->major)
 		return;
-	reading->found.copied = major + 1 - reading->kept[OCAML_KEPT_MAJOR];
+	reading->found.copied = major + 1 - KEPT(ocaml, reading)->major;
 	reading->found.flags |= FOUND_COPIED;
-	reading->kept[OCAML_KEPT_MAJOR] = 0;
+	KEPT(ocaml, reading)->major = 0;
 }
 
 /* OCaml 5 unmarshals straight into the major heap, block by block, past every other probe point. */
 static __always_inline void ocaml_unmarshal(struct reading *reading, __u64 direct)
 {
-	__u64 before = reading->kept[OCAML_KEPT_DIRECT];
+	__u64 before = KEPT(ocaml, reading)->direct;
 
-	reading->kept[OCAML_KEPT_DIRECT] = 0;
+	KEPT(ocaml, reading)->direct = 0;
 	if (reading->probe_id == OCAML_UNMARSHAL_BEGIN) {
-		reading->kept[OCAML_KEPT_DIRECT] = direct + 1;
-		reading->kept[OCAML_KEPT_BURST] = reading->in_burst;
-	} else if (before && before <= direct &&
-		   reading->kept[OCAML_KEPT_BURST] == reading->in_burst) {
+		KEPT(ocaml, reading)->direct = direct + 1;
+		KEPT(ocaml, reading)->burst = reading->in_burst;
+	} else if (before && before <= direct && KEPT(ocaml, reading)->burst == reading->in_burst) {
 		__u64 blocks = read_word(reading->operands[0] + OCAML_INTERNED_BLOCKS);
 
 		reading->found.weight = direct + 1 - before;
@@ -325,7 +322,7 @@ __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 	if (reading->probe_id == OCAML_EXIT)
 		return 0;
 	if (reading->probe_id == OCAML_MINOR_BEGIN) {
-		reading->kept[OCAML_KEPT_MAJOR] = counters.major + 1;
+		KEPT(ocaml, reading)->major = counters.major + 1;
 	} else if (reading->probe_id >= OCAML_MAJOR_BEGIN) {
 		ocaml_find_live(reading, state, key.domain, counters.major);
 	} else if (reading->probe_id == OCAML_DIRECT) {
@@ -334,10 +331,13 @@ __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 		ocaml_unmarshal(reading, counters.major - counters.promoted);
 	} else {
 		found->weight = ocaml_weigh(reading, marks, &counters);
-		ocaml_find_caller(found->tags, &state->layout, key.domain);
+		ocaml_find_caller(DETAILS(ocaml, reading)->callers, &state->layout, key.domain);
 		ocaml_pick_block(reading);
 	}
 	if (reading->probe_id < OCAML_MINOR_BEGIN && !found->weight)
 		found->flags |= FOUND_NOTHING;
 	return 0;
 }
+
+#define READER ocaml
+#include "handler.h"

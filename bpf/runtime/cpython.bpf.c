@@ -2,16 +2,14 @@
  * CPython's reader. Without USDT probes, a collection's generation and yield are the change in the
  * collector's own statistics: its arguments and result differ between versions and compilers.
  */
-#pragma once
-
 #include "runtime/cpython_frames.h"
 
-enum {
-	CPYTHON_KEPT_GENERATION,
-	CPYTHON_KEPT_INTERPRETER,
-	CPYTHON_KEPT_UNREACHABLE,
-	CPYTHON_KEPT_CALLED_BACK_NS,
-	CPYTHON_KEPT_COLLECTIONS, /* for each generation */
+struct cpython_kept {
+	__u64 generation;
+	__u64 interpreter;
+	__u64 unreachable;
+	__u64 called_back_ns;
+	__u64 collections[CPYTHON_GENERATIONS];
 };
 
 static __always_inline __u64 cpython_find_counts(const struct cpython_layout *layout,
@@ -33,16 +31,16 @@ static __always_inline __u64 cpython_find_counts(const struct cpython_layout *la
 
 /* Leaves the counts' growth in the findings. Returns how many collections there have been. */
 static __always_inline __u64 cpython_take_counts(struct reading *reading,
-						 const struct cpython_layout *layout, __u64 *kept)
+						 const struct cpython_layout *layout)
 {
+	struct cpython_kept *kept = KEPT(cpython, reading);
 	__u64 collections = 0, unreachable = 0;
 
 	for (int generation = 0; generation < CPYTHON_GENERATIONS; generation++) {
 		struct cpython_gc_counts counts;
-		__u64 *before = &kept[CPYTHON_KEPT_COLLECTIONS + generation];
+		__u64 *before = &kept->collections[generation];
 
-		if (!load_user(&counts, cpython_find_counts(layout, kept[CPYTHON_KEPT_INTERPRETER],
-							    generation)))
+		if (!load_user(&counts, cpython_find_counts(layout, kept->interpreter, generation)))
 			return ~0ULL;
 		collections += counts.collections - *before;
 		reading->found.kind += generation * (counts.collections - *before);
@@ -50,9 +48,9 @@ static __always_inline __u64 cpython_take_counts(struct reading *reading,
 		if (reading->probe_id == CPYTHON_COLLECTING)
 			*before = counts.collections;
 	}
-	reading->found.collected = unreachable - kept[CPYTHON_KEPT_UNREACHABLE];
+	reading->found.collected = unreachable - kept->unreachable;
 	if (reading->probe_id == CPYTHON_COLLECTING)
-		kept[CPYTHON_KEPT_UNREACHABLE] = unreachable;
+		kept->unreachable = unreachable;
 	return collections;
 }
 
@@ -85,18 +83,18 @@ static __always_inline void cpython_collection(struct reading *reading,
 			found->flags |= FOUND_NOTHING;
 			return;
 		}
-		reading->kept[CPYTHON_KEPT_INTERPRETER] = interpreter;
-		reading->kept[CPYTHON_KEPT_CALLED_BACK_NS] = 0;
+		KEPT(cpython, reading)->interpreter = interpreter;
+		KEPT(cpython, reading)->called_back_ns = 0;
 	}
-	collections = cpython_take_counts(reading, layout, reading->kept);
+	collections = cpython_take_counts(reading, layout);
 	if (!collections && reading->probe_id == CPYTHON_CALLING_BACK)
 		found->flags |= FOUND_NOTHING; /* not counted yet, so it is left to the return */
 	else if (collections == 1)
 		found->flags |= FOUND_KIND | FOUND_COLLECTED;
 	else
 		found->kind = collections ? CPYTHON_COLLECTION : NO_PAUSE;
-	if (reading->kept[CPYTHON_KEPT_CALLED_BACK_NS]) {
-		found->length_ns = reading->time_ns - reading->kept[CPYTHON_KEPT_CALLED_BACK_NS];
+	if (KEPT(cpython, reading)->called_back_ns) {
+		found->length_ns = reading->time_ns - KEPT(cpython, reading)->called_back_ns;
 		found->flags |= FOUND_LENGTH;
 	}
 }
@@ -109,15 +107,15 @@ __noinline int cpython_read(struct reading *reading, struct cpython_state *state
 		return 0;
 	found = &reading->found;
 	if (reading->probe_id == CPYTHON_GC_START) {
-		reading->kept[CPYTHON_KEPT_GENERATION] = reading->operands[0];
+		KEPT(cpython, reading)->generation = reading->operands[0];
 	} else if (reading->probe_id == CPYTHON_GC_DONE) {
-		found->kind = reading->kept[CPYTHON_KEPT_GENERATION];
+		found->kind = KEPT(cpython, reading)->generation;
 		found->collected = reading->operands[0];
 		found->flags |=
 			FOUND_COLLECTED | (found->kind < CPYTHON_GENERATIONS ? FOUND_KIND : 0);
 	} else if (reading->probe_id == CPYTHON_CALLED_BACK) {
-		if (!reading->kept[CPYTHON_KEPT_CALLED_BACK_NS])
-			reading->kept[CPYTHON_KEPT_CALLED_BACK_NS] = reading->time_ns;
+		if (!KEPT(cpython, reading)->called_back_ns)
+			KEPT(cpython, reading)->called_back_ns = reading->time_ns;
 	} else if (state->runtime && reading->probe_id == PROBE_ID_STACKS) {
 		found->frames = reading->thread_pointer;
 		found->flags |= FOUND_SHORT_STACK;
@@ -126,3 +124,6 @@ __noinline int cpython_read(struct reading *reading, struct cpython_state *state
 	}
 	return 0;
 }
+
+#define READER cpython
+#include "handler.h"

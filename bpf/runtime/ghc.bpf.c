@@ -4,10 +4,8 @@
  * A primitive returns there sooner, and stands only for its own part: see ghc_primitive_bytes().
  * Large objects are not in the nursery, and each is seen by itself.
  */
-#pragma once
-
 #include "gctrace/runtime/ghc.h"
-#include "maps.h"
+#include "reader.h"
 
 #define GHC_MAX_MARKS 4096
 #define GHC_MAX_NURSERY_BLOCKS (1ULL << 28)
@@ -90,7 +88,7 @@ __noinline int ghc_find_stack(struct reading *reading, const struct ghc_state *s
 
 	if (!reading || !state)
 		return 0;
-	chunk = reading->found.tags[GHC_TAG_CHUNK];
+	chunk = DETAILS(ghc, reading)->chunk;
 	sp = reading->registers[GHC_REG_SP];
 	for (int i = 0; chunk && i < MAX_RUNTIME_STACKS; i++) {
 		__u64 end = ghc_chunk_end(chunk), last = end - GHC_UNDERFLOW_SIZE;
@@ -102,7 +100,7 @@ __noinline int ghc_find_stack(struct reading *reading, const struct ghc_state *s
 	}
 	if (reading->found.flags & FOUND_WHOLE_STACK) {
 		reading->found.stacks[0].start = sp;
-		reading->found.tags[GHC_TAG_CODE] = ghc_waiting_code(state, sp);
+		DETAILS(ghc, reading)->code = ghc_waiting_code(state, sp);
 	}
 	return 0;
 }
@@ -253,7 +251,7 @@ __noinline int ghc_weigh_primitive(struct reading *reading, const struct ghc_sta
 		marks->advance -= repaid;
 		found->weight -= repaid;
 		found->flags |= found->weight ? FOUND_NO_STACK : FOUND_NOTHING;
-		found->tags[GHC_TAG_CHUNK] = 0;
+		DETAILS(ghc, reading)->chunk = 0;
 	}
 	return 0;
 }
@@ -296,8 +294,8 @@ __noinline int ghc_refill(struct reading *reading, const struct ghc_state *state
 	found->flags = FOUND_WHOLE_STACK;
 	found->weight = (__u64)stretch;
 	found->size = read_word(capability + GHC_CAP_HP_ALLOC);
-	found->tags[GHC_TAG_CAPABILITY] = capability;
-	found->tags[GHC_TAG_CHUNK] = chunk;
+	DETAILS(ghc, reading)->capability = capability;
+	DETAILS(ghc, reading)->chunk = chunk;
 	/* A primitive asks for none of the current block. */
 	if (reason == GHC_HEAP_OVERFLOW && !found->size)
 		ghc_weigh_primitive(reading, state, marks, capability);
@@ -322,8 +320,8 @@ __noinline int ghc_large(struct reading *reading, const struct ghc_state *state)
 	}
 	found->size = found->weight = words >> 60 ? ~0ULL : words * GHC_WORD;
 	marks->attributed += words * GHC_WORD;
-	found->tags[GHC_TAG_CAPABILITY] = capability;
-	found->tags[GHC_TAG_CHUNK] = ghc_running_chunk(capability);
+	DETAILS(ghc, reading)->capability = capability;
+	DETAILS(ghc, reading)->chunk = ghc_running_chunk(capability);
 	return 0;
 }
 
@@ -429,3 +427,6 @@ __noinline int ghc_read(struct reading *reading, struct ghc_state *state)
 		return ghc_find_stack(reading, state);
 	}
 }
+
+#define READER ghc
+#include "handler.h"

@@ -3,10 +3,8 @@
  * span full stands for all that went into it. A collection takes the spans away half full; those
  * bytes go to the next request of that class, or sizes that are seldom used would never be seen.
  */
-#pragma once
-
 #include "gctrace/runtime/go.h"
-#include "maps.h"
+#include "reader.h"
 
 #define GO_MAX_LEFTOVERS 8192
 /* Up to 1.21, the runtime reads its clock before the first probe, by no more than this. */
@@ -14,10 +12,10 @@
 #define GO_TEXT(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 
 /* A stop begins and ends on one thread. */
-enum {
-	GO_KEPT_KIND,
-	GO_KEPT_BEGAN_NS, /* by the first probe, until the runtime's own time is known */
-	GO_KEPT_STOPPED_NS,
+struct go_kept {
+	__u64 kind;
+	__u64 began_ns; /* by the first probe, until the runtime's own time is known */
+	__u64 stopped_ns;
 };
 
 struct go_leftover_key {
@@ -117,7 +115,7 @@ __noinline int go_refill(struct reading *reading, const struct go_state *state)
 	reading->found.flags = usage.bytes ? 0 : FOUND_NOTHING;
 	reading->found.size = usage.size;
 	reading->found.weight = usage.bytes;
-	reading->found.tags[GO_TAG_SPAN_CLASS] = span_class;
+	DETAILS(go, reading)->span_class = span_class;
 	return 0;
 }
 
@@ -191,9 +189,9 @@ __noinline int go_stop(struct reading *reading, const struct go_state *state)
 
 		kind = go_kind_of_text((__u32)read_word(read_word(m + GO_M_PREEMPTOFF)));
 	}
-	reading->kept[GO_KEPT_KIND] = kind;
-	reading->kept[GO_KEPT_BEGAN_NS] = reading->time_ns;
-	reading->kept[GO_KEPT_STOPPED_NS] = 0;
+	KEPT(go, reading)->kind = kind;
+	KEPT(go, reading)->began_ns = reading->time_ns;
+	KEPT(go, reading)->stopped_ns = 0;
 	return 0;
 }
 
@@ -208,13 +206,13 @@ __noinline int go_end(struct reading *reading, struct go_state *state, __u64 end
 
 	if (!reading || !state)
 		return 0;
-	if (end_ns <= reading->kept[GO_KEPT_BEGAN_NS] || end_ns > reading->time_ns)
+	if (end_ns <= KEPT(go, reading)->began_ns || end_ns > reading->time_ns)
 		end_ns = reading->time_ns;
 	found = &reading->found;
 	found->flags |= FOUND_KIND | FOUND_LENGTH;
-	found->kind = (__u32)reading->kept[GO_KEPT_KIND];
-	found->length_ns = end_ns - reading->kept[GO_KEPT_BEGAN_NS];
-	found->stop_ns = reading->kept[GO_KEPT_STOPPED_NS] - reading->kept[GO_KEPT_BEGAN_NS];
+	found->kind = (__u32)KEPT(go, reading)->kind;
+	found->length_ns = end_ns - KEPT(go, reading)->began_ns;
+	found->stop_ns = KEPT(go, reading)->stopped_ns - KEPT(go, reading)->began_ns;
 	if (found->stop_ns <= found->length_ns)
 		found->flags |= FOUND_STOP;
 	total = read_word(state->layout.total_alloc);
@@ -233,7 +231,7 @@ __noinline int go_end(struct reading *reading, struct go_state *state, __u64 end
 static __always_inline __u64 go_own_begin(const struct reading *reading,
 					  const struct go_layout *layout, bool is_for_gc)
 {
-	__u64 probed = reading->kept[GO_KEPT_BEGAN_NS], began;
+	__u64 probed = KEPT(go, reading)->began_ns, began;
 
 	if (layout->features & GO_PASSES_TIMES) {
 		began = reading->registers[DWARF_RCX];
@@ -256,15 +254,15 @@ __noinline int go_start(struct reading *reading, struct go_state *state)
 	ends_marking = caller == reading->operands[GO_AFTER_MARK_TERMINATION];
 	is_for_gc = true;
 	if (caller == reading->operands[GO_AFTER_SWEEP_TERMINATION])
-		reading->kept[GO_KEPT_KIND] = GO_SWEEP_TERMINATION;
+		KEPT(go, reading)->kind = GO_SWEEP_TERMINATION;
 	else if (ends_marking || caller == reading->operands[GO_AFTER_FALSE_END])
-		reading->kept[GO_KEPT_KIND] = GO_MARK_TERMINATION;
+		KEPT(go, reading)->kind = GO_MARK_TERMINATION;
 	else
 		is_for_gc = false;
-	reading->kept[GO_KEPT_BEGAN_NS] =
-		go_own_begin(reading, layout, is_for_gc) ?: reading->kept[GO_KEPT_BEGAN_NS];
+	KEPT(go, reading)->began_ns =
+		go_own_begin(reading, layout, is_for_gc) ?: KEPT(go, reading)->began_ns;
 	if (layout->features & GO_PASSES_STOPPED)
-		reading->kept[GO_KEPT_STOPPED_NS] = reading->registers[DWARF_RDI];
+		KEPT(go, reading)->stopped_ns = reading->registers[DWARF_RDI];
 	if (ends_marking) {
 		/* As in Go's own account, this leaves out the waking of the other threads. */
 		end_ns = layout->features & GO_PASSES_TIMES
@@ -296,7 +294,7 @@ __noinline int go_find_stacks(struct reading *reading, const struct go_state *st
 	if (!reading || !state)
 		return 0;
 	found = &reading->found;
-	g = found->tags[GO_TAG_G] ?: go_current_g(reading, &state->layout);
+	g = DETAILS(go, reading)->g ?: go_current_g(reading, &state->layout);
 	m = read_word(g + GO_G_M);
 	if (!g || !m)
 		return 0;
@@ -304,7 +302,7 @@ __noinline int go_find_stacks(struct reading *reading, const struct go_state *st
 	top = read_word(g + GO_G_STACK_HI);
 	is_system_stack = g == read_word(m + GO_M_G0);
 	/* C code may have frames above what Go takes for the top of its system stack. */
-	if ((found->tags[GO_TAG_G] || !is_system_stack) && sp < top &&
+	if ((DETAILS(go, reading)->g || !is_system_stack) && sp < top &&
 	    sp >= read_word(g + GO_G_STACK_LO)) {
 		found->flags |= FOUND_WHOLE_STACK;
 		found->stacks[0] = (struct memory_range){ sp, top - 1 };
@@ -312,9 +310,9 @@ __noinline int go_find_stacks(struct reading *reading, const struct go_state *st
 	goroutine = read_word(m + state->layout.m_curg);
 	if (!is_system_stack || goroutine == g || read_word(goroutine + GO_G_M) != m)
 		return 0;
-	found->tags[GO_TAG_SP] = read_word(goroutine + GO_G_SCHED_SP);
-	found->tags[GO_TAG_PC] = read_word(goroutine + GO_G_SCHED_PC);
-	found->stacks[1] = (struct memory_range){ found->tags[GO_TAG_SP],
+	DETAILS(go, reading)->sp = read_word(goroutine + GO_G_SCHED_SP);
+	DETAILS(go, reading)->pc = read_word(goroutine + GO_G_SCHED_PC);
+	found->stacks[1] = (struct memory_range){ DETAILS(go, reading)->sp,
 						  read_word(goroutine + GO_G_STACK_HI) - 1 };
 	return 0;
 }
@@ -325,12 +323,12 @@ __noinline int go_read(struct reading *reading, struct go_state *state)
 		return 0;
 	if (reading->probe_id == PROBE_ID_STACKS)
 		return go_find_stacks(reading, state);
-	reading->found.tags[GO_TAG_G] = reading->registers[DWARF_R14];
+	DETAILS(go, reading)->g = reading->registers[DWARF_R14];
 	switch (reading->probe_id) {
 	case GO_STOP:
 		return go_stop(reading, state);
 	case GO_STOPPED:
-		reading->kept[GO_KEPT_STOPPED_NS] = reading->time_ns;
+		KEPT(go, reading)->stopped_ns = reading->time_ns;
 		return 0;
 	case GO_START:
 		return go_start(reading, state);
@@ -349,3 +347,6 @@ __noinline int go_read(struct reading *reading, struct go_state *state)
 		return 0;
 	}
 }
+
+#define READER go
+#include "handler.h"

@@ -3,10 +3,8 @@
  * to page: through the gaps that the last sweep left, and then through fresh pages. The object at
  * which a pool turns to another page stands for all the free slots of that page.
  */
-#pragma once
-
 #include "gctrace/runtime/julia.h"
-#include "maps.h"
+#include "reader.h"
 
 #define JULIA_HEADER 8
 #define JULIA_BIG_HEADER 64 /* bigval_t, in src/gc-stock.h of 1.12 */
@@ -19,13 +17,10 @@
 #define JULIA_TASK_STKBUF 200
 #define JULIA_TASK_BUFSZ 208
 
-enum {
-	JULIA_KEPT_PAUSES,
-	JULIA_KEPT_FULL_SWEEPS,
+struct julia_kept {
+	__u64 pauses;
+	__u64 full_sweeps;
 };
-
-#define julia_load(object, address)                                                                \
-	(!bpf_probe_read_user(object, sizeof(*(object)), (const void *)(address)))
 
 static __always_inline void julia_weigh_page(struct findings *found, __u64 slots, __u64 size)
 {
@@ -41,7 +36,7 @@ static __always_inline void julia_weigh_page(struct findings *found, __u64 slots
 static __always_inline void julia_fresh_page(struct findings *found, __u64 address)
 {
 	struct julia_pool pool;
-	__u64 size = julia_load(&pool, address) ? pool.osize : 0;
+	__u64 size = load_user(&pool, address) ? pool.osize : 0;
 
 	julia_weigh_page(found, size ? (JULIA_PAGE_SIZE - JULIA_HEADER) / size : 0, size);
 }
@@ -54,14 +49,14 @@ static __always_inline void julia_next_page(struct findings *found, const struct
 	struct julia_pool pool;
 	__u64 thread, start;
 
-	if (!julia_load(&page, metadata))
+	if (!load_user(&page, metadata))
 		goto nonsense;
 	thread = read_word(read_word(state->all_tls_states) + page.thread_n * sizeof(__u64));
-	if (!julia_load(&pool, thread + JULIA_THREAD_POOLS + page.pool_n * sizeof(pool)) ||
+	if (!load_user(&pool, thread + JULIA_THREAD_POOLS + page.pool_n * sizeof(pool)) ||
 	    pool.osize != page.osize)
 		goto nonsense;
 	start = pool.freelist & ~(__u64)(JULIA_PAGE_SIZE - 1);
-	if (start && (!julia_load(&page, read_word(start)) || page.data != start))
+	if (start && (!load_user(&page, read_word(start)) || page.data != start))
 		goto nonsense;
 	julia_weigh_page(found, start ? page.nfree : 0, pool.osize);
 	return;
@@ -97,14 +92,14 @@ static __always_inline void julia_pause(struct reading *reading, const struct ju
 	__u32 pauses, full_sweeps;
 	struct julia_gc_num now;
 
-	if (!julia_load(&now, state->gc_num)) {
+	if (!load_user(&now, state->gc_num)) {
 		found->flags |= FOUND_NONSENSE;
 		return;
 	}
-	pauses = now.pause - reading->kept[JULIA_KEPT_PAUSES];
-	full_sweeps = now.full_sweep - reading->kept[JULIA_KEPT_FULL_SWEEPS];
-	reading->kept[JULIA_KEPT_PAUSES] = now.pause;
-	reading->kept[JULIA_KEPT_FULL_SWEEPS] = now.full_sweep;
+	pauses = now.pause - KEPT(julia, reading)->pauses;
+	full_sweeps = now.full_sweep - KEPT(julia, reading)->full_sweeps;
+	KEPT(julia, reading)->pauses = now.pause;
+	KEPT(julia, reading)->full_sweeps = now.full_sweep;
 	/* More than one if the probes were set during this pause, which is then not reported. */
 	if (reading->probe_id == JULIA_STOPPING || pauses > 1)
 		return;
@@ -132,21 +127,21 @@ __noinline int julia_read(struct reading *reading, struct julia_state *state)
 	switch (reading->probe_id) {
 	case JULIA_FRESH_PAGE:
 		julia_fresh_page(found, first);
-		found->tags[JULIA_TAG_TYPE] = second;
+		DETAILS(julia, reading)->type = second;
 		break;
 	case JULIA_NEXT_PAGE:
 		julia_next_page(found, state, first);
-		found->tags[JULIA_TAG_TYPE] = second;
+		DETAILS(julia, reading)->type = second;
 		break;
 	case JULIA_BIG_OBJECT:
 		julia_weigh_block(found, first + JULIA_BIG_HEADER, JULIA_BIG_ALIGNMENT);
-		found->tags[JULIA_TAG_TYPE] = second;
+		DETAILS(julia, reading)->type = second;
 		break;
 	case JULIA_BUFFER:
 		julia_weigh_block(found, first, JULIA_BIG_ALIGNMENT);
 		caller = read_word(reading->frame);
 		if (caller > state->memory_allocator.start && caller <= state->memory_allocator.end)
-			found->tags[JULIA_TAG_TYPE] = second;
+			DETAILS(julia, reading)->type = second;
 		break;
 	case JULIA_MALLOC:
 		first *= second ?: 1;
@@ -164,3 +159,6 @@ __noinline int julia_read(struct reading *reading, struct julia_state *state)
 	}
 	return 0;
 }
+
+#define READER julia
+#include "handler.h"

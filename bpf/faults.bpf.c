@@ -6,10 +6,8 @@
  * then says that it became anonymous memory. Both run in the thread that needs the page, whether it
  * faulted in its own code or in a system call, or asked for MAP_POPULATE.
  */
-#pragma once
-
-#include "maps.h"
-#include "samples.h"
+#include "dispatch.h"
+#include "sampling.h"
 
 #define GFP_MOVABLE 0x8
 #define GFP_ZERO 0x100	  /* as of 5.15 to 6.1, where alone it is used */
@@ -24,6 +22,8 @@ struct {
 	__type(value, __u32);
 } fault_channels SEC(".maps");
 
+HANDLER_TABLE(page_handlers);
+
 /* Before 6.2, a thread adds up its small pages by itself, and rss_stat hears of them later. */
 static __always_inline bool rss_lags(void)
 {
@@ -35,7 +35,7 @@ static __always_inline long anon_pages(struct mm_struct *mm)
 	if (rss_lags())
 		return BPF_CORE_READ((struct mm_struct___split_rss *)mm,
 				     rss_stat.count[MM_ANONPAGES].counter);
-	return mm->rss_stat[MM_ANONPAGES].count;
+	return BPF_CORE_READ(mm, rss_stat[MM_ANONPAGES].count);
 }
 
 static __always_inline const struct pt_regs *user_registers(const struct hit *hit)
@@ -124,24 +124,42 @@ static __always_inline __u64 claim_page(struct hit *hit, struct mm_struct *mm, i
 	return !mapping || mapping & MAPPING_IS_ANON ? size : 0;
 }
 
-/* Returns whether it is to get a stack. */
-static __always_inline bool count_page(struct hit *hit, __u64 size)
+static __always_inline void count_page(struct hit *hit, __u64 size, void *context)
 {
-	struct sample_event *sample = &hit->thread->sample;
+	struct probe_spec nowhere = {};
+	struct sample_event *sample;
 
+	if (!size)
+		return;
 	add(&hit->channel->bytes, size);
 	add(&hit->channel->objects, 1);
+	sample = &hit->thread->sample;
 	sample->size = sample->weight = size;
-	sample->interval = pick(&hit->channel->sampler, size);
-	return sample->interval;
+	sample->interval = draw_sample(&hit->channel->sampler, size);
+	if (!sample->interval)
+		return;
+	hit->spec = &nowhere;
+	hit->header.time_ns = bpf_ktime_get_ns();
+	dispatch(hit, user_registers(hit), context, &page_handlers);
+	hit->spec = NULL;
+	add(&hit->channel->lost_samples, 1);
 }
 
-static __always_inline void send_page(struct hit *hit)
+/* Raw tracepoints, so that one handler serves both, and loads without the kernel's BTF. */
+SEC("raw_tp/mm_page_alloc")
+int on_page_alloc(__u64 *args)
 {
-	__u64 size = hit->thread->sample.size, interval = hit->thread->sample.interval;
+	struct hit hit = {};
 
-	if (send_sample(hit, EVENT_FAULT_SAMPLE))
-		return;
-	add(&hit->channel->lost_bytes, size < interval ? interval : size);
-	add(&hit->channel->lost_objects, size < interval ? interval / size : 1);
+	count_page(&hit, note_page(&hit, args[0], args[1], args[2]), args);
+	return 0;
+}
+
+SEC("raw_tp/rss_stat")
+int on_rss_change(__u64 *args)
+{
+	struct hit hit = {};
+
+	count_page(&hit, claim_page(&hit, (struct mm_struct *)args[0], (int)args[1]), args);
+	return 0;
 }

@@ -1,16 +1,14 @@
 /* Ruby's reader. What a pause was is told by the object space before it and after it. */
-#pragma once
-
 #include "runtime/ruby_frames.h"
 
 /* enum gc_mode, the lowest bits of the object space's flags */
 #define RUBY_MODE_MASK 3
 #define RUBY_MODE_MARKING 1
 
-enum {
-	RUBY_KEPT_COUNT,
-	RUBY_KEPT_MODE,
-	RUBY_KEPT_FREED,
+struct ruby_kept {
+	__u64 count;
+	__u64 mode;
+	__u64 freed;
 };
 
 static __always_inline __u64 ruby_find_objspace(const struct ruby_objspace *way)
@@ -38,20 +36,20 @@ static __always_inline void ruby_pause(struct reading *reading, const struct rub
 	__u64 count = read_word(objspace + state->objspace.count);
 	__u64 freed = ruby_count_freed(&state->layout, objspace);
 	struct findings *found = &reading->found;
-	__u64 *kept = reading->kept;
+	struct ruby_kept *kept = KEPT(ruby, reading);
 
 	if (reading->probe_id == RUBY_ENTERING) {
-		kept[RUBY_KEPT_COUNT] = count;
-		kept[RUBY_KEPT_MODE] = flags & RUBY_MODE_MASK;
-		kept[RUBY_KEPT_FREED] = freed;
+		kept->count = count;
+		kept->mode = flags & RUBY_MODE_MASK;
+		kept->freed = freed;
 		return;
 	}
-	found->collected = freed - kept[RUBY_KEPT_FREED];
+	found->collected = freed - kept->freed;
 	found->flags |= FOUND_KIND | (state->layout.freed_counters ? FOUND_COLLECTED : 0);
-	if (count != kept[RUBY_KEPT_COUNT])
+	if (count != kept->count)
 		found->kind = flags & state->layout.minor_flag ? RUBY_MINOR : RUBY_MAJOR;
-	else if (kept[RUBY_KEPT_MODE])
-		found->kind = kept[RUBY_KEPT_MODE] == RUBY_MODE_MARKING ? RUBY_MARK : RUBY_SWEEP;
+	else if (kept->mode)
+		found->kind = kept->mode == RUBY_MODE_MARKING ? RUBY_MARK : RUBY_SWEEP;
 	else /* with no collection under way, there was nothing to continue */
 		found->kind = NO_PAUSE;
 }
@@ -68,3 +66,6 @@ __noinline int ruby_read(struct reading *reading, struct ruby_state *state)
 	}
 	return 0;
 }
+
+#define READER ruby
+#include "handler.h"

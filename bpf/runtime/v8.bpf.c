@@ -2,8 +2,6 @@
  * V8's reader. Each space hands out a linear area, which generated code and C++ alike fill by
  * moving a pointer. The object that no longer fits stands for all that the area was filled with.
  */
-#pragma once
-
 #include "runtime/v8_frames.h"
 
 #define V8_PAGE_SIZE (256U << 10)
@@ -27,12 +25,10 @@ struct v8_account {
 	__s64 balance; /* the bytes that no hit has stood for yet */
 };
 
-struct v8_thread {
+struct v8_kept {
 	struct v8_account young, old;
 	__u64 kind;
 };
-
-_Static_assert(sizeof(struct v8_thread) <= READER_KEPT_WORDS * 8, "too much to keep");
 
 /* Returns how many bytes the area holds, or -1 if it is none. */
 __noinline int v8_update_account(struct v8_account *account)
@@ -65,7 +61,7 @@ static __always_inline bool v8_is_for_collector(const struct reading *reading,
 
 static __always_inline void v8_refill(struct reading *reading, const struct v8_state *state)
 {
-	struct v8_thread *thread = (struct v8_thread *)reading->kept;
+	struct v8_kept *thread = KEPT(v8, reading);
 	bool is_young = reading->probe_id == V8_YOUNG;
 	struct v8_account *account = is_young ? &thread->young : &thread->old;
 	struct findings *found = &reading->found;
@@ -117,12 +113,12 @@ static __always_inline __u32 v8_kind_of(const struct v8_state *state, __u8 colle
 
 __noinline int v8_read(struct reading *reading, struct v8_state *state)
 {
-	struct v8_thread *thread;
+	struct v8_kept *thread;
 	struct findings *found;
 
 	if (!reading || !state)
 		return 0;
-	thread = (struct v8_thread *)reading->kept;
+	thread = KEPT(v8, reading);
 	found = &reading->found;
 	switch (reading->probe_id) {
 	case V8_YOUNG:
@@ -158,3 +154,6 @@ __noinline int v8_read(struct reading *reading, struct v8_state *state)
 	}
 	return 0;
 }
+
+#define READER v8
+#include "handler.h"

@@ -3,20 +3,18 @@
  * slots of one block, and the request that finds its list empty stands for the next batch. Other
  * requests take the collector's lock, and each is seen by itself.
  */
-#pragma once
-
 #include "gctrace/runtime/boehm.h"
-#include "maps.h"
+#include "reader.h"
 
 #define BOEHM_MAX_BATCH (BOEHM_BLOCK_SIZE / BOEHM_GRANULE)
 #define BOEHM_LINKS_CHECKED 12
 
-enum {
-	BOEHM_KEPT_LIST,
-	BOEHM_KEPT_SIZE,
-	BOEHM_KEPT_KIND,
-	BOEHM_KEPT_BURST,
-	BOEHM_KEPT_TOTAL,
+struct boehm_kept {
+	__u64 list;
+	__u64 size;
+	__u64 kind;
+	__u64 burst;
+	__u64 total;
 };
 
 /* 0 for none, and until the dynamic linker has filled in the GOT. */
@@ -58,7 +56,7 @@ __noinline int boehm_request(struct reading *reading, const struct boehm_state *
 		       -BOEHM_GRANULE;
 	reading->found.flags = 0;
 	reading->found.size = reading->found.weight = size;
-	reading->found.tags[BOEHM_TAG_KIND] = (__u32)reading->operands[1];
+	DETAILS(boehm, reading)->kind = (__u32)reading->operands[1];
 	return 0;
 }
 
@@ -88,19 +86,20 @@ __noinline int boehm_count_batch(__u64 first, __u64 size, __u64 growth)
 static __always_inline void boehm_batch_done(struct reading *reading,
 					     const struct boehm_state *state)
 {
-	__u64 *kept = reading->kept, list = kept[BOEHM_KEPT_LIST], size = kept[BOEHM_KEPT_SIZE];
+	struct boehm_kept *kept = KEPT(boehm, reading);
+	__u64 list = kept->list, size = kept->size;
 	struct findings *found = &reading->found;
 
-	kept[BOEHM_KEPT_LIST] = 0;
+	kept->list = 0;
 	/* A call may pass several of these probe points, or have begun before the probes were set.
 	 */
-	if (!list || kept[BOEHM_KEPT_BURST] != reading->in_burst || size >= BOEHM_MAX_SMALL_SIZE)
+	if (!list || kept->burst != reading->in_burst || size >= BOEHM_MAX_SMALL_SIZE)
 		return;
 	found->size = size;
-	found->weight = (__u32)boehm_count_batch(read_word(list), size,
-						 boehm_total(state) - kept[BOEHM_KEPT_TOTAL]) *
-			size;
-	found->tags[BOEHM_TAG_KIND] = kept[BOEHM_KEPT_KIND];
+	found->weight =
+		(__u32)boehm_count_batch(read_word(list), size, boehm_total(state) - kept->total) *
+		size;
+	DETAILS(boehm, reading)->kind = kept->kind;
 	found->flags = found->weight ? 0 : FOUND_NOTHING;
 }
 
@@ -146,11 +145,11 @@ __noinline int boehm_read(struct reading *reading, struct boehm_state *state)
 		boehm_end(reading, state);
 		return 0;
 	case BOEHM_BATCH:
-		reading->kept[BOEHM_KEPT_SIZE] = reading->operands[0];
-		reading->kept[BOEHM_KEPT_KIND] = (__u32)reading->operands[1];
-		reading->kept[BOEHM_KEPT_LIST] = reading->operands[2];
-		reading->kept[BOEHM_KEPT_BURST] = reading->in_burst;
-		reading->kept[BOEHM_KEPT_TOTAL] = boehm_total(state);
+		KEPT(boehm, reading)->size = reading->operands[0];
+		KEPT(boehm, reading)->kind = (__u32)reading->operands[1];
+		KEPT(boehm, reading)->list = reading->operands[2];
+		KEPT(boehm, reading)->burst = reading->in_burst;
+		KEPT(boehm, reading)->total = boehm_total(state);
 		return 0;
 	case BOEHM_BATCH_DONE:
 		boehm_batch_done(reading, state);
@@ -170,3 +169,6 @@ __noinline int boehm_read(struct reading *reading, struct boehm_state *state)
 		return is_small ? 0 : boehm_request(reading, state, false);
 	}
 }
+
+#define READER boehm
+#include "handler.h"
