@@ -11,6 +11,7 @@ VM_SHORT_TESTS := $(addprefix tests/e2e/test_, \
 	census_ocaml.py::test_it_equals_gc_stat_and_holds_no_contents[4.13] \
 	seccomp.py::test_a_process_that_may_not_make_that_call_has_its_blocks_followed \
 	harmlessness.py::test_a_kill_while_the_probes_come_off_leaves_none_behind[perf] \
+	readers.py::test_the_kernel_accepts_every_reader \
 	faults.py::test_two_sites_get_their_shares_and_the_rss_agrees)
 
 # $(call pytest_in,GUEST,TESTS)

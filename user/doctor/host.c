@@ -28,6 +28,19 @@ static bool meets_requirements(void)
 	return meets_all;
 }
 
+static void check_readers(struct kernel *kernel)
+{
+	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++) {
+		const struct reader_image *reader = (*runtime)->reader;
+		int number = reader ? readers__load(kernel->readers, reader) : 0;
+
+		if (number < 0)
+			found_lack("GCTRACE_DEBUG=1 shows the kernel's reasons",
+				   "%s cannot be traced: the kernel does not load its reader (%s)",
+				   (*runtime)->name, strerror(-number));
+	}
+}
+
 /* A tracer probes gctrace itself as it starts. */
 static bool probes_work(void)
 {
@@ -51,19 +64,11 @@ static bool probes_work(void)
 				? "use Linux 6.10 or later; or launch the program, or use --inject"
 				: "use Linux 6.10 or later; or launch the program",
 			"no uprobe_multi links: probes come off too slowly for bursts");
-	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++) {
-		int number =
-			(*runtime)->reader ? readers__load(kernel->readers, (*runtime)->reader) : 0;
-
-		if (number < 0)
-			found_lack("GCTRACE_DEBUG=1 shows the kernel's reasons",
-				   "%s cannot be traced: the kernel does not load its reader (%s)",
-				   (*runtime)->name, strerror(-number));
-	}
 	if (kernel__follow_faults(kernel, &error))
 		found_lack(error.cure, "%s", error.cause);
 	else
 		found_good("--faults works");
+	check_readers(kernel);
 	tracer__free(tracer);
 	return true;
 }
