@@ -28,6 +28,19 @@ static bool meets_requirements(void)
 	return meets_all;
 }
 
+static void check_readers(struct kernel *kernel)
+{
+	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++) {
+		const struct reader_image *reader = (*runtime)->reader;
+		int number = reader ? readers__load(kernel->readers, reader) : 0;
+
+		if (number < 0)
+			found_lack("GCTRACE_DEBUG=1 shows the kernel's reasons",
+				   "%s cannot be traced: the kernel does not load its reader (%s)",
+				   (*runtime)->name, strerror(-number));
+	}
+}
+
 /* A tracer probes gctrace itself as it starts. */
 static bool probes_work(void)
 {
@@ -55,6 +68,7 @@ static bool probes_work(void)
 		found_lack(error.cure, "%s", error.cause);
 	else
 		found_good("--faults works");
+	check_readers(kernel);
 	tracer__free(tracer);
 	return true;
 }

@@ -50,6 +50,10 @@ DIAGNOSTIC(faults_not_traced, WARNING, (int err),
 
 DIAGNOSTIC(runtime_limits, WARNING, (const char *its_own_words), "%s", its_own_words)
 DIAGNOSTIC(
+	reader_not_loaded, BLIND_SPOT, (int err),
+	"%s is not traced, and stacks lack its frames: the kernel did not load its BPF reader (%s). GCTRACE_DEBUG=1 shows the kernel's reasons.",
+	about.runtime, strerror(-err))
+DIAGNOSTIC(
 	unexpected_layout, WARNING, (const char *version),
 	"The memory of %s %s is not laid out as gctrace expects, so some of its figures and stacks are left out.",
 	about.runtime, *version ? version : "of this version")
@@ -261,11 +265,18 @@ DIAGNOSTIC(
 	AROUND(" that match ", focus, ignore ? " and" : ""),
 	AROUND(" that do not match ", ignore, ""))
 DIAGNOSTIC(nothing_ignored, INFO, (const char *ignore), "No stack matches --ignore %s.", ignore)
+DIAGNOSTIC(time_filtered, INFO, (const char *since, const char *until, bool is_to_end),
+	   "Pauses are only those from %s to %s into the trace%s.", since, until,
+	   is_to_end ? ", where it ends" : "")
 DIAGNOSTIC(
-	time_filtered, INFO,
-	(const char *since, const char *until, bool is_to_end, uint64_t duration_ns),
-	"Pauses are only those from %s to %s into the trace%s. Allocations and memory have no times, and are those of all %s.",
-	since, until, is_to_end ? ", where it ends" : "", DURATION(duration_ns))
+	allocations_cut, INFO,
+	(const char *since, const char *until, uint64_t step_ns, uint64_t duration_ns),
+	"Allocations are only those from %s to %s: the recording has them in steps of about %s there. Live memory and charts are those of all %s.",
+	since, until, DURATION(round_to_digits((double)step_ns, 1)), DURATION(duration_ns))
+DIAGNOSTIC(
+	allocations_not_cut, WARNING, (uint64_t duration_ns),
+	"Allocations and memory have no times in this recording, so they cannot be cut, and are those of all %s.",
+	DURATION(duration_ns))
 DIAGNOSTIC(time_filter_keeps_all, INFO, (), "The stretch that was asked for is all of the trace.")
 DIAGNOSTIC(time_filter_keeps_census, INFO, (),
 	   "--since and --until leave a census and its series whole.")
