@@ -7,5 +7,3 @@
 double sample_multiplicity(uint64_t size, uint64_t interval);
 /* Of a block of `size`, or of unknown size if 0, from an event that stood for `weight` bytes. */
 struct weight sample_weight(uint64_t size, uint64_t weight, uint64_t interval);
-/* What a slow path's sample adds to its stack's variance. `before` is NULL for the first. */
-double new_bias_variance(const struct weight *before, double bytes);

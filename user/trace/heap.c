@@ -181,10 +181,6 @@ void heap__on_sample(struct heap *heap, const struct sample_event *sample, uint3
 							  sample->size >= LARGE_BLOCK, weight });
 		return;
 	}
-	if (heap->source->is_biased && sample->weight > sample->size &&
-	    !stack_is_unattributed(stack))
-		weight.variance += new_bias_variance(site_table__find(&heap->samples->sites, stack),
-						     weight.amount);
 	profile__add_allocation(session->profile, heap->samples, stack, weight);
 	observations__add_sample(&heap->seen, weight.amount);
 	if (heap->duty.rule == RULE_BUDGET)

@@ -27,7 +27,6 @@ struct source {
 	enum method method;
 	enum method method_with_gaps;
 	bool is_sparse;		/* as in budget/duty.h */
-	bool is_biased;		/* towards some sizes of block */
 	bool samples_in_target; /* so its counts are estimates, and the budget does not pace it */
 
 	/* Whether it can measure the heap that this runtime's probes are for. */

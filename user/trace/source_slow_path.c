@@ -102,7 +102,6 @@ const struct source slow_path_source = {
 	.method = METHOD_REFILL,
 	.method_with_gaps = METHOD_REFILL,
 	.is_sparse = true,
-	.is_biased = true,
 	.serves = serves,
 	.turn_on = probes__attach,
 	.turn_off = probes__detach,
