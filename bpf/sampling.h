@@ -14,6 +14,7 @@ static __always_inline int draw_sample(struct sampler *sampler, __u64 size)
 			sampler__backoff(bpf_ringbuf_query(&sample_ring, BPF_RB_RING_SIZE),
 					 bpf_ringbuf_query(&sample_ring, BPF_RB_AVAIL_DATA));
 
+		backoff = backoff > sampler->backoff ? backoff : sampler->backoff;
 		/* Spare samples too must give way. */
 		if (backoff > 1)
 			interval = sampler->interval * backoff;

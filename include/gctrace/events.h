@@ -16,6 +16,7 @@ enum event_type {
 	EVENT_RESIZE, /* a block is on its way out, unless the result is 0 */
 	EVENT_RESULT, /* of the thread's last request */
 	EVENT_FAULT_SAMPLE,
+	EVENT_WINDOW_END, /* in no ring: user space queues it behind a burst's samples */
 };
 
 struct event_header {

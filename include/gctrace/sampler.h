@@ -25,6 +25,7 @@ struct sampler {
 	__u64 events;
 	__u64 amount;
 	__s64 spare;	      /* so many more events are all taken */
+	__u64 backoff;	      /* what sampler__backoff() says of the queue after the ring */
 	__u64 steered_events; /* as user space last left them */
 };
 
@@ -51,7 +52,7 @@ static inline __attribute__((always_inline)) __u64 sampler__count(struct sampler
 }
 
 /*
- * By how much to stretch an adaptive interval while the reader is held up: the ring then takes
+ * By how much to stretch an adaptive interval while a ring or queue fills up: it then takes
  * ever fewer samples, each of which stands for more, and never overflows.
  */
 static inline __attribute__((always_inline)) __u64 sampler__backoff(__u64 ring_size, __u64 used)
