@@ -261,7 +261,8 @@ static struct perf_map *map_of(struct perf_maps *maps, const struct perf_map_use
 	*place = (struct perf_map){ .pid = user->process->pid,
 				    .since_ns = user->since_ns,
 				    .allowance = PERF_MAP_MAX_BACKLOG };
-	process__identify(user->process, &place->identity);
+	if (!process__identify(user->process, &place->identity))
+		place->identity = user->earlier_identity;
 	return place;
 }
 

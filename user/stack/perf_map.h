@@ -27,6 +27,7 @@ struct perf_map_user {
 	uint64_t since_ns; /* tells it from others with its PID */
 	uint64_t born_ns;  /* when the program started, or 0 if that was not seen */
 	uint64_t time_ns;  /* the file is read on, unless that was done since */
+	struct process_identity earlier_identity; /* in case it is gone by now */
 };
 
 /* The name at the user's time; NULL unless that is certain. Valid until the next call. */

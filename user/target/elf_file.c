@@ -137,13 +137,13 @@ struct elf_file *elf_file__new(int fd, const char *path, int root_fd, struct elf
 struct elf_file *elf_file__get(struct elf_file *file)
 {
 	if (file)
-		file->references++;
+		__atomic_fetch_add(&file->references, 1, __ATOMIC_RELAXED);
 	return file;
 }
 
 void elf_file__put(struct elf_file *file)
 {
-	if (!file || --file->references)
+	if (!file || __atomic_sub_fetch(&file->references, 1, __ATOMIC_ACQ_REL))
 		return;
 	for (int annex = 0; annex < ELF_ANNEX_COUNT; annex++)
 		elf_file__set_annex(file, annex, NULL, NULL);
@@ -167,7 +167,7 @@ uint64_t elf_file__cost(const struct elf_file *file)
 
 bool elf_file__is_shared(const struct elf_file *file)
 {
-	return file->references > 1;
+	return __atomic_load_n(&file->references, __ATOMIC_RELAXED) > 1;
 }
 
 const struct elf_image *elf_file__part(const struct elf_file *file, enum elf_part part)
