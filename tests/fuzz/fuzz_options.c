@@ -53,8 +53,8 @@ static void parse_as_values(const char *word)
 
 FUZZ(input)
 {
-	static const struct dialect dialect = { "gctrace", "", .has_log = true,
-						.run = run_nothing };
+	static const struct tracing_command command = { "gctrace", "", .has_log = true,
+							.run = run_nothing };
 	char *words[MAX_WORDS + 1] = { xstrdup("gctrace") };
 	struct trace_request request;
 	int count = 1;
@@ -64,7 +64,7 @@ FUZZ(input)
 		parse_as_values(words[count]);
 	}
 	optind = 0;
-	run_dialect(&dialect, &request, count, words);
+	run_tracing_command(&command, &request, count, words);
 	while (count--)
 		free(words[count]);
 }

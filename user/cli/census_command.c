@@ -1,6 +1,5 @@
 /* gctrace census: what a running program's heap holds, once or as a series. */
 #include <errno.h>
-#include <getopt.h>
 #include <poll.h>
 #include <signal.h>
 
@@ -48,22 +47,14 @@ static const char help[] =
 	"  sudo gctrace census -p 4121 --every 1m -d 30m -o growth.html\n"
 	"  gctrace diff monday.json.gz friday.json.gz      which types grew\n";
 
-enum {
-	OPTION_PAGES = FIRST_COMMAND_OPTION,
-	OPTION_WAIT,
-	OPTION_NOW,
-	OPTION_MAX_HOLD,
-	OPTION_EVERY,
-};
-
 struct run {
+	word_list operands;
 	pid_list pids;
 	struct census_options options;
 	struct output_options output_options;
 	uint64_t wait_ns;
 	uint64_t every_ns;
 	uint64_t duration_ns;
-	bool help;
 
 	struct census_taker *taker;
 	struct outputs *outputs;
@@ -78,43 +69,21 @@ struct run {
 	bool is_suspended;
 };
 
-static int parse_time(const char *option, uint64_t *ns, struct error *error)
+static int parse_time(const struct command_option *option, const char *text, struct error *error)
 {
-	if (parse_length(option, optarg, ns, error))
-		return -EINVAL;
-	return *ns <= MAX_TIME_NS ? 0 : error__refuse(error, option, optarg, "give at most 10000h");
-}
+	uint64_t *ns = option->value;
 
-static int take_option(struct run *run, int option, char **argv, struct error *error)
-{
-	switch (option) {
-	case 'h':
-		run->help = true;
-		return 0;
-	case 'p':
-		return parse_pids("-p", optarg, &run->pids, error);
-	case 'd':
-		return parse_time("--duration", &run->duration_ns, error);
-	case OPTION_EVERY:
-		return parse_time("--every", &run->every_ns, error);
-	case OPTION_WAIT:
-		return parse_time("--wait", &run->wait_ns, error);
-	case OPTION_MAX_HOLD:
-		return parse_time("--max-hold", &run->options.max_hold_ns, error);
-	case OPTION_NOW:
-		run->options.now = true;
-		return 0;
-	case OPTION_PAGES:
-		run->options.pages = true;
-		return 0;
-	default:
-		return take_shared_option("gctrace census", option, argv, &run->output_options,
-					  error);
-	}
+	if (parse_length(option->name, text, ns, error))
+		return -EINVAL;
+	return *ns <= MAX_TIME_NS ? 0
+				  : error__refuse(error, option->name, text, "give at most 10000h");
 }
 
 static int check_request(const struct run *run, struct error *error)
 {
+	if (run->operands.count)
+		return error__refuse(error, "census", run->operands.items[0],
+				     "name a running process: gctrace census -p PID");
 	if (run->pids.count != 1)
 		return conflict(error, "a census is of one process",
 				"name it: gctrace census -p PID");
@@ -127,34 +96,6 @@ static int check_request(const struct run *run, struct error *error)
 				"give a longer --every, or a shorter -d");
 	return check_census_metric(run->output_options.report.metric, error)
 		       ?: output_options__check(&run->output_options, error);
-}
-
-static int parse_request(int argc, char **argv, struct run *run, struct error *error)
-{
-	static const struct option options[] = {
-		OUTPUT_LONG_OPTIONS,
-		{ "pid", required_argument, NULL, 'p' },
-		{ "pages", no_argument, NULL, OPTION_PAGES },
-		{ "wait", required_argument, NULL, OPTION_WAIT },
-		{ "now", no_argument, NULL, OPTION_NOW },
-		{ "max-hold", required_argument, NULL, OPTION_MAX_HOLD },
-		{ "every", required_argument, NULL, OPTION_EVERY },
-		{ "duration", required_argument, NULL, 'd' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	int option;
-
-	while (!run->help && (option = getopt_long(argc, argv, ":p:d:o:h", options, NULL)) != -1) {
-		if (take_option(run, option, argv, error))
-			return -EINVAL;
-	}
-	if (run->help)
-		return 0;
-	if (optind < argc)
-		return error__refuse(error, "census", argv[optind],
-				     "name a running process: gctrace census -p PID");
-	return check_request(run, error);
 }
 
 static void show_status(struct run *run)
@@ -234,12 +175,12 @@ static void rest_until(struct run *run, uint64_t time_ns)
 
 static void note_gaps(struct run *run, int err, const struct error *error)
 {
-	struct profile *profile = census_taker__profile(run->taker);
+	struct about about = about_process(census_taker__profile(run->taker), run->pids.items[0]);
 
 	if (run->missed)
-		diagnose_censuses_missed(about_trace(profile), run->missed);
+		diagnose_censuses_missed(about, run->missed);
 	if (err && err != -EINTR && err != -ETIMEDOUT)
-		diagnose_series_ended_early(about_trace(profile), err, error->cause);
+		diagnose_series_ended_early(about, err, error->cause);
 }
 
 static int take_series(struct run *run, struct error *error)
@@ -310,13 +251,26 @@ static int run_census(struct run *run, struct error *error)
 int census_command(int argc, char **argv)
 {
 	struct run run = { .wait_ns = DEFAULT_WAIT_NS, .options.max_hold_ns = DEFAULT_MAX_HOLD_NS };
+	const struct command_option options[] = {
+		{ "--pid", 'p', .pids = &run.pids },
+		{ "--pages", .flag = &run.options.pages },
+		{ "--wait", .parse = parse_time, &run.wait_ns },
+		{ "--now", .flag = &run.options.now },
+		{ "--max-hold", .parse = parse_time, &run.options.max_hold_ns },
+		{ "--every", .parse = parse_time, &run.every_ns },
+		{ "--duration", 'd', .parse = parse_time, &run.duration_ns },
+		{ 0 },
+	};
+	struct command_syntax syntax = {
+		"gctrace census", help, { options }, &run.output_options, &run.operands
+	};
+	int status = parse_options(&syntax, argc, argv);
 	struct error error;
-	int status = EXIT_USAGE;
 
-	if (parse_request(argc, argv, &run, &error))
-		error__print(&error);
-	else
-		status = run.help ? print_and_flush(help) : run_census(&run, &error);
+	if (status == OPTIONS_PARSED)
+		status = check_request(&run, &error) ? usage_error(&error)
+						     : run_census(&run, &error);
+	vec_free(&run.operands);
 	vec_free(&run.pids);
 	vec_free(&run.output_options.paths);
 	return status;

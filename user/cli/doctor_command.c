@@ -1,6 +1,4 @@
 /* gctrace doctor: what works on this host or process, and how to fix the rest. */
-#include <errno.h>
-#include <getopt.h>
 
 #include "cli/commands.h"
 #include "cli/preload.h"
@@ -17,27 +15,11 @@ static const char help[] =
 	"                          each would get, and what would improve its stacks\n"
 	"  -h, --help              show this help\n";
 
-static int parse_request(int argc, char **argv, pid_list *pids, bool *wants_help,
-			 struct error *error)
+static int check_operands(const word_list *operands, struct error *error)
 {
-	static const struct option options[] = {
-		{ "pid", required_argument, NULL, 'p' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	int option;
-
-	while ((option = getopt_long(argc, argv, ":p:h", options, NULL)) != -1) {
-		*wants_help = option == 'h';
-		if (*wants_help)
-			return 0;
-		if (option == 'p' ? parse_pids("-p", optarg, pids, error)
-				  : take_shared_option("gctrace doctor", option, argv, NULL, error))
-			return -EINVAL;
-	}
-	if (optind < argc)
-		return error__refuse(error, "doctor", argv[optind], "name a process with -p PID");
-	return 0;
+	if (!operands->count)
+		return 0;
+	return error__refuse(error, "doctor", operands->items[0], "name a process with -p PID");
 }
 
 static int examine_all(const pid_list *pids)
@@ -55,15 +37,20 @@ static int examine_all(const pid_list *pids)
 
 int doctor_command(int argc, char **argv)
 {
-	bool wants_help = false;
-	int status = EXIT_USAGE;
+	word_list operands = { 0 };
 	pid_list pids = { 0 };
+	const struct command_option options[] = {
+		{ "--pid", 'p', .pids = &pids },
+		{ 0 },
+	};
+	struct command_syntax syntax = { "gctrace doctor", help, { options }, NULL, &operands };
+	int status = parse_options(&syntax, argc, argv);
 	struct error error;
 
-	if (parse_request(argc, argv, &pids, &wants_help, &error))
-		error__print(&error);
-	else
-		status = wants_help ? print_and_flush(help) : examine_all(&pids);
+	if (status == OPTIONS_PARSED)
+		status = check_operands(&operands, &error) ? usage_error(&error)
+							   : examine_all(&pids);
+	vec_free(&operands);
 	vec_free(&pids);
 	return status;
 }

@@ -1,5 +1,4 @@
 #include "cli/trace_request.h"
-#include "cli/usage.h"
 
 const char trace_help[] =
 	"Usage: gctrace -p PID[,PID...] [options]      attach until Ctrl-C, -d, or the process ends\n"

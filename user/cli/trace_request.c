@@ -3,33 +3,14 @@
 #include <errno.h>
 #include <getopt.h>
 
-#include "cli/commands.h"
 #include "cli/dry_run.h"
-#include "cli/usage.h"
-#include "util/units.h"
 
 #define DEFAULT_BUDGET 0.02
 
-enum {
-	OPTION_CHILDREN = FIRST_COMMAND_OPTION,
-	OPTION_ONLY,
-	OPTION_FAULTS,
-	OPTION_INTERVAL,
-	OPTION_METHOD,
-	OPTION_BUDGET,
-	OPTION_LIVE,
-	OPTION_INJECT,
-	OPTION_LOG,
-	OPTION_MIN_PAUSE,
-	OPTION_PAUSE,
-	OPTION_ALLOC,
-	OPTION_DRY_RUN,
-	OPTION_SELECT, /* plus the criterion */
-};
-_Static_assert(OPTION_SELECT + CRITERION_COUNT <= FIRST_DIALECT_OPTION, "too many options");
-
-static int parse_only(const char *text, struct trace_options *options, struct error *error)
+static int parse_only(const struct command_option *option, const char *text, struct error *error)
 {
+	struct trace_options *options = option->value;
+
 	options->skip_allocs = !strcmp(text, "pauses");
 	options->skip_pauses = !strcmp(text, "allocs");
 	return options->skip_allocs || options->skip_pauses
@@ -37,8 +18,11 @@ static int parse_only(const char *text, struct trace_options *options, struct er
 		       : error__refuse(error, "--only", text, "use pauses or allocs");
 }
 
-static int parse_interval(const char *text, uint64_t *interval, struct error *error)
+static int parse_interval(const struct command_option *option, const char *text,
+			  struct error *error)
 {
+	uint64_t *interval = option->value;
+
 	if (parse_size("--interval", text, interval, error))
 		return -EINVAL;
 	return *interval && *interval <= MAX_INTERVAL
@@ -47,8 +31,10 @@ static int parse_interval(const char *text, uint64_t *interval, struct error *er
 				       "give a size from 1 to 1GiB, such as 512K");
 }
 
-static int parse_method(const char *text, struct trace_options *options, struct error *error)
+static int parse_method(const struct command_option *option, const char *text, struct error *error)
 {
+	struct trace_options *options = option->value;
+
 	options->force_method = strcmp(text, "auto") != 0;
 	if (!options->force_method || method_from_name(text, &options->method))
 		return 0;
@@ -56,8 +42,10 @@ static int parse_method(const char *text, struct trace_options *options, struct 
 			     "use auto, every-call, burst, refill or preload");
 }
 
-static int parse_budget(const char *text, double *budget, struct error *error)
+static int parse_budget(const struct command_option *option, const char *text, struct error *error)
 {
+	double *budget = option->value;
+
 	*budget = 0;
 	if (!strcmp(text, "none"))
 		return 0;
@@ -78,64 +66,20 @@ static int parse_links(const char *text, struct trace_options *options, struct e
 	return error__refuse(error, "GCTRACE_LINKS", text, "use multi or perf, or unset it");
 }
 
-static int take_option(struct trace_request *request, int option, char **argv, struct error *error)
+static int parse_selection(const struct command_option *option, const char *text,
+			   struct error *error)
 {
-	const struct dialect *dialect = request->dialect;
-	struct trace_options *trace = &request->trace;
+	return selector__add(option->value, option->variant, text, error);
+}
 
-	if (option >= FIRST_DIALECT_OPTION)
-		return dialect->take(dialect->context, option, error);
-	if (option >= OPTION_SELECT)
-		return selector__add(&trace->selector, option - OPTION_SELECT, optarg, error);
-	switch (option) {
-	case 'h':
-		request->action = SHOW_HELP;
-		return 0;
-	case 'V':
-		request->action = SHOW_VERSION;
-		return 0;
-	case 'p':
-		return parse_pids("-p", optarg, &request->pids, error);
-	case 'a':
-		trace->selector.all = true;
-		return 0;
-	case OPTION_DRY_RUN:
-		request->dry_run = true;
-		return 0;
-	case 'd':
-		return parse_length("--duration", optarg, &request->duration_ns, error);
-	case OPTION_CHILDREN:
-		trace->follow_children = true;
-		return 0;
-	case OPTION_FAULTS:
-		trace->faults = true;
-		return 0;
-	case OPTION_ONLY:
-		return parse_only(optarg, trace, error);
-	case OPTION_INTERVAL:
-		return parse_interval(optarg, &trace->interval, error);
-	case OPTION_METHOD:
-		return parse_method(optarg, trace, error);
-	case OPTION_BUDGET:
-		return parse_budget(optarg, &trace->budget, error);
-	case OPTION_LIVE:
-		trace->live = true;
-		return 0;
-	case OPTION_INJECT:
-		trace->injects = true;
-		return 0;
-	case OPTION_LOG:
-		request->log = true;
-		return 0;
-	case OPTION_MIN_PAUSE:
-		return parse_duration("--min-pause", optarg, &request->min_pause_ns, error);
-	case OPTION_PAUSE:
-		return custom_runtimes__add_pause(&trace->customs, optarg, error);
-	case OPTION_ALLOC:
-		return custom_runtimes__add_alloc(&trace->customs, optarg, error);
-	default:
-		return take_shared_option(dialect->command, option, argv, &request->outputs, error);
-	}
+static int parse_pause(const struct command_option *option, const char *text, struct error *error)
+{
+	return custom_runtimes__add_pause(option->value, text, error);
+}
+
+static int parse_alloc(const struct command_option *option, const char *text, struct error *error)
+{
+	return custom_runtimes__add_alloc(option->value, text, error);
 }
 
 /* Without the dashes, a mistyped word would be run as root. */
@@ -143,13 +87,12 @@ static int take_command(struct trace_request *request, int argc, char **argv, st
 {
 	if (optind == argc)
 		return 0;
-	if (request->dialect->is_endless) {
-		error__set(error, -EINVAL, "%s takes no '%s'", request->dialect->command,
-			   argv[optind]);
+	if (request->kind->is_endless) {
+		error__set(error, -EINVAL, "%s takes no '%s'", request->kind->name, argv[optind]);
 		return error__cure(
 			error, -EINVAL,
 			"name processes with -p, --comm, --unit and their kin; see `%s --help`",
-			request->dialect->command);
+			request->kind->name);
 	}
 	if (!strcmp(argv[optind - 1], "--")) {
 		request->command = argv + optind;
@@ -174,7 +117,7 @@ static int check_targets(struct trace_request *request, struct error *error)
 			error,
 			"-p or a command cannot go with -a, --comm, --cgroup, --unit, --container or --exclude",
 			"name processes, or select them");
-	if (!is_named && !selector__is_set(selector) && !request->dialect->is_endless)
+	if (!is_named && !selector__is_set(selector) && !request->kind->is_endless)
 		return conflict(error, "nothing to trace was named",
 				"use -p PID, -a, or -- COMMAND; see `gctrace --help`");
 	if (!is_named && request->trace.follow_children)
@@ -237,102 +180,113 @@ static int check_request(const struct trace_request *request, struct error *erro
 	return output_options__check(&request->outputs, error);
 }
 
-typedef VEC(struct option) option_list;
-
-static void add_options(option_list *list, const struct option *options)
+static int take_options(struct trace_request *request, int argc, char **argv)
 {
-	for (; options && options->name; options++)
-		vec_push(list, *options);
+	const struct tracing_command *command = request->kind;
+	struct trace_options *trace = &request->trace;
+	struct selector *selector = &trace->selector;
+	const struct command_option common[] = {
+		{ "--pid", 'p', .pids = &request->pids },
+		{ "--all", 'a', .flag = &selector->all },
+		{ "--comm", .parse = parse_selection, selector, BY_COMM },
+		{ "--cgroup", .parse = parse_selection, selector, BY_CGROUP },
+		{ "--unit", .parse = parse_selection, selector, BY_UNIT },
+		{ "--container", .parse = parse_selection, selector, BY_CONTAINER },
+		{ "--exclude", .parse = parse_selection, selector, EXCLUDING },
+		{ "--dry-run", .flag = &request->dry_run },
+		{ "--duration", 'd', .length_ns = &request->duration_ns },
+		{ "--children", .flag = &trace->follow_children },
+		{ "--only", .parse = parse_only, trace },
+		{ "--interval", .parse = parse_interval, &trace->interval },
+		{ "--method", .parse = parse_method, trace },
+		{ "--budget", .parse = parse_budget, &trace->budget },
+		{ "--live", .flag = &trace->live },
+		{ "--pause", .parse = parse_pause, &trace->customs },
+		{ "--alloc", .parse = parse_alloc, &trace->customs },
+		{ "--version", 'V', .answer = "gctrace " GCTRACE_VERSION "\n" },
+		{ 0 },
+	};
+	const struct command_option for_logs[] = {
+		{ "--log", .flag = &request->log },
+		{ "--min-pause", .time_ns = &request->min_pause_ns },
+		{ 0 },
+	};
+	const struct command_option for_reports[] = {
+		{ "--faults", .flag = &trace->faults },
+		{ "--inject", .flag = &trace->injects },
+		{ 0 },
+	};
+	struct command_syntax syntax = {
+		.command = command->name,
+		.help = command->help,
+		.tables = { common, command->options, command->has_log ? for_logs : NULL,
+			    command->is_endless ? NULL : for_reports },
+		.outputs = command->is_endless ? NULL : &request->outputs,
+	};
+
+	return parse_options(&syntax, argc, argv);
 }
 
-static int take_options(struct trace_request *request, int argc, char **argv, struct error *error)
+static int complete_request(struct trace_request *request, int argc, char **argv,
+			    struct error *error)
 {
-	static const struct option common[] = {
-		{ "pid", required_argument, NULL, 'p' },
-		{ "all", no_argument, NULL, 'a' },
-		{ "comm", required_argument, NULL, OPTION_SELECT + BY_COMM },
-		{ "cgroup", required_argument, NULL, OPTION_SELECT + BY_CGROUP },
-		{ "unit", required_argument, NULL, OPTION_SELECT + BY_UNIT },
-		{ "container", required_argument, NULL, OPTION_SELECT + BY_CONTAINER },
-		{ "exclude", required_argument, NULL, OPTION_SELECT + EXCLUDING },
-		{ "dry-run", no_argument, NULL, OPTION_DRY_RUN },
-		{ "duration", required_argument, NULL, 'd' },
-		{ "children", no_argument, NULL, OPTION_CHILDREN },
-		{ "only", required_argument, NULL, OPTION_ONLY },
-		{ "interval", required_argument, NULL, OPTION_INTERVAL },
-		{ "method", required_argument, NULL, OPTION_METHOD },
-		{ "budget", required_argument, NULL, OPTION_BUDGET },
-		{ "live", no_argument, NULL, OPTION_LIVE },
-		{ "pause", required_argument, NULL, OPTION_PAUSE },
-		{ "alloc", required_argument, NULL, OPTION_ALLOC },
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },
-		{ 0 },
-	};
-	static const struct option for_logs[] = {
-		{ "log", no_argument, NULL, OPTION_LOG },
-		{ "min-pause", required_argument, NULL, OPTION_MIN_PAUSE },
-		{ 0 },
-	};
-	static const struct option for_reports[] = {
-		{ "faults", no_argument, NULL, OPTION_FAULTS },
-		{ "inject", no_argument, NULL, OPTION_INJECT },
-		OUTPUT_LONG_OPTIONS,
-		{ 0 },
-	};
-	const struct dialect *dialect = request->dialect;
-	const char *letters = dialect->is_endless ? "+:p:ad:hV" : "+:p:ad:o:hV";
-	option_list options = { 0 };
-	int option, err = 0;
+	int err = take_command(request, argc, argv, error);
 
-	add_options(&options, common);
-	add_options(&options, dialect->has_log ? for_logs : NULL);
-	add_options(&options, dialect->is_endless ? NULL : for_reports);
-	add_options(&options, dialect->options);
-	vec_push(&options, (struct option){ 0 });
-	while (!err && request->action == RUN_TRACE &&
-	       (option = getopt_long(argc, argv, letters, options.items, NULL)) != -1)
-		err = take_option(request, option, argv, error);
-	vec_free(&options);
-	return err;
-}
-
-static int parse(struct trace_request *request, int argc, char **argv, struct error *error)
-{
-	int err = take_options(request, argc, argv, error);
-
-	if (err || request->action != RUN_TRACE)
-		return err;
-	err = take_command(request, argc, argv, error);
 	err = err ?: parse_links(getenv("GCTRACE_LINKS"), &request->trace, error);
 	err = err ?: check_targets(request, error);
 	err = err ?: check_injection(request, error);
 	err = err ?: check_request(request, error);
-	if (err || !request->dialect->check)
+	if (err || !request->kind->check)
 		return err;
-	return request->dialect->check(request->dialect->context, error);
+	return request->kind->check(request->kind->context, error);
 }
 
-int run_dialect(const struct dialect *dialect, struct trace_request *request, int argc, char **argv)
+int run_tracing_command(const struct tracing_command *command, struct trace_request *request,
+			int argc, char **argv)
 {
 	struct error error;
 	int status;
 
-	*request = (struct trace_request){ .dialect = dialect, .trace.budget = DEFAULT_BUDGET };
-	if (parse(request, argc, argv, &error)) {
-		error__print(&error);
-		status = EXIT_USAGE;
-	} else if (request->action == SHOW_HELP) {
-		status = print_and_flush(dialect->help);
-	} else if (request->action == SHOW_VERSION) {
-		status = print_and_flush("gctrace " GCTRACE_VERSION "\n");
-	} else {
+	*request = (struct trace_request){ .kind = command, .trace.budget = DEFAULT_BUDGET };
+	status = take_options(request, argc, argv);
+	if (status == OPTIONS_PARSED && complete_request(request, argc, argv, &error))
+		status = usage_error(&error);
+	if (status == OPTIONS_PARSED)
 		status = request->dry_run ? dry_run(&request->trace)
-					  : dialect->run(dialect->context);
-	}
+					  : command->run(command->context);
 	vec_free(&request->pids);
 	vec_free(&request->outputs.paths);
 	selector__clear(&request->trace.selector);
 	custom_runtimes__free(&request->trace.customs);
 	return status;
+}
+
+static int parse_for_dialect(const struct command_option *option,
+			     const char *text __attribute__((unused)), struct error *error)
+{
+	const struct dialect *dialect = option->value;
+
+	return dialect->take(dialect->context, option->variant, error);
+}
+
+int run_dialect(const struct dialect *dialect, struct trace_request *request, int argc, char **argv)
+{
+	struct command_option rows[16] = { 0 };
+	struct tracing_command command = {
+		dialect->command, dialect->help, dialect->is_endless, dialect->has_log, rows,
+		dialect->check,	  dialect->run,	 dialect->context
+	};
+	char names[16][32];
+	bool unused;
+
+	for (size_t i = 0; dialect->options && dialect->options[i].name; i++) {
+		const struct option *option = &dialect->options[i];
+
+		snprintf(names[i], sizeof(names[i]), "--%s", option->name);
+		rows[i] =
+			(struct command_option){ names[i], .flag = option->has_arg ? NULL : &unused,
+						 .parse = parse_for_dialect, (void *)dialect,
+						 option->val };
+	}
+	return run_tracing_command(&command, request, argc, argv);
 }

@@ -1,35 +1,23 @@
 /* The command line of a trace. */
 #pragma once
 
-#include <getopt.h>
-
-#include "cli/outputs.h"
-#include "target/process.h"
+#include "cli/usage.h"
 #include "trace/session.h"
 
-#define FIRST_DIALECT_OPTION 512
-
 /* What one of the commands that trace adds to the options that they share. */
-struct dialect {
-	const char *command; /* as typed: "gctrace top" */
+struct tracing_command {
+	const char *name; /* as typed: "gctrace top" */
 	const char *help;
-	bool is_endless; /* it writes no files, launches nothing, and takes the whole host by
-			    default */
+	bool is_endless; /* it writes no files, launches nothing, and -a is the default */
 	bool has_log;
-	const struct option *options; /* or NULL */
-	int (*take)(void *context, int option, struct error *error);
+	const struct command_option *options;		  /* or NULL */
 	int (*check)(void *context, struct error *error); /* or NULL */
 	int (*run)(void *context);			  /* returns the exit status */
 	void *context;
 };
 
 struct trace_request {
-	const struct dialect *dialect;
-	enum {
-		RUN_TRACE,
-		SHOW_HELP,
-		SHOW_VERSION,
-	} action;
+	const struct tracing_command *kind;
 	pid_list pids;
 	char **command;	      /* or NULL */
 	uint64_t duration_ns; /* or 0 */
@@ -53,5 +41,26 @@ extern const char trace_help[];
 	"      --dry-run           list what would be traced, and set no probe\n"
 
 /* Fills in the request, runs the command, and returns the exit status. */
+int run_tracing_command(const struct tracing_command *command, struct trace_request *request,
+			int argc, char **argv);
+
+#include <getopt.h>
+
+#define FIRST_DIALECT_OPTION 512
+
+/* What one of the commands that trace adds to the options that they share. */
+struct dialect {
+	const char *command; /* as typed: "gctrace top" */
+	const char *help;
+	bool is_endless; /* it writes no files, launches nothing, and takes the whole host by
+			    default */
+	bool has_log;
+	const struct option *options; /* or NULL */
+	int (*take)(void *context, int option, struct error *error);
+	int (*check)(void *context, struct error *error); /* or NULL */
+	int (*run)(void *context);			  /* returns the exit status */
+	void *context;
+};
+
 int run_dialect(const struct dialect *dialect, struct trace_request *request, int argc,
 		char **argv);

@@ -1,29 +1,13 @@
 #include "cli/usage.h"
 
 #include <errno.h>
-#include <getopt.h>
-#include <limits.h>
 
-#include "util/units.h"
+#include "cli/commands.h"
 
-#define PID_SEPARATORS ", \t\r\n"
-
-int parse_pids(const char *option, const char *text, pid_list *pids, struct error *error)
+int usage_error(const struct error *error)
 {
-	const char *at = text + strspn(text, PID_SEPARATORS);
-
-	do {
-		char *end;
-		long pid = strtol(at, &end, 10);
-
-		if (pid <= 0 || pid > INT_MAX || (*end && !strchr(PID_SEPARATORS, *end)))
-			return error__refuse(
-				error, option, text,
-				"give process IDs, such as 4121 or 4121,4122; `pgrep -a NAME` finds them");
-		vec_push(pids, (int)pid);
-		at = end + strspn(end, PID_SEPARATORS);
-	} while (*at);
-	return 0;
+	error__print(error);
+	return EXIT_USAGE;
 }
 
 int conflict(struct error *error, const char *cause, const char *cure)
@@ -49,16 +33,12 @@ int parse_length(const char *option, const char *text, uint64_t *ns, struct erro
 				   "give a time above zero, such as 30s, or leave it out");
 }
 
-int parse_count(const char *option, const char *text, size_t *count, struct error *error)
+int print_and_flush(const char *text)
 {
-	char *end;
-	long number = strtol(text, &end, 10);
-
-	*count = (size_t)number;
-	return number > 0 && !*end
-		       ? 0
-		       : error__refuse(error, option, text, "give a number from 1 up, such as 20");
+	return fputs(text, stdout) == EOF || fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
+
+#include <getopt.h>
 
 int take_shared_option(const char *command, int option, char **argv, struct output_options *outputs,
 		       struct error *error)
@@ -86,9 +66,4 @@ int take_shared_option(const char *command, int option, char **argv, struct outp
 			error__set(error, -EINVAL, "%s has no option %s", command, word);
 	}
 	return error__cure(error, -EINVAL, "see `%s --help`", command);
-}
-
-int print_and_flush(const char *text)
-{
-	return fputs(text, stdout) == EOF || fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
