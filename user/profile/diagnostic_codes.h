@@ -42,6 +42,10 @@ DIAGNOSTIC(
 	breakpoint_copied, WARNING, (),
 	"Process %d copied a breakpoint with its code, which could not be taken out: it may die of SIGTRAP. Attach only once it has remapped its code.",
 	about.pid)
+DIAGNOSTIC(
+	naming_stalled, WARNING, (uint64_t waited_ns),
+	"Some samples of process %d were lost: after %s they still had no names, since its memory or one of its files is too slow to read.",
+	about.pid, format_duration((double)waited_ns).text)
 DIAGNOSTIC(faults_not_traced, WARNING, (int err),
 	   "The new memory of some processes is not traced: %s.",
 	   err == -ENOSPC ? "there were too many at once" : strerror(-err))
