@@ -1,6 +1,5 @@
 /* gctrace diff: what changed between two recordings. It needs no privilege. */
 #include <errno.h>
-#include <getopt.h>
 #include <math.h>
 
 #include "cli/commands.h"
@@ -34,49 +33,15 @@ static const char help[] =
 	"  gctrace diff main.json.gz branch.json.gz --fail-above 10%\n"
 	"  gctrace diff monday-census.json.gz friday-census.json.gz\n";
 
-enum {
-	OPTION_FAIL_ABOVE = FIRST_COMMAND_OPTION,
-};
-
 struct request {
-	VEC(const char *) inputs;
+	word_list inputs;
 	struct output_options outputs;
 	struct comparison comparison;
 	double limit; /* NAN for none */
-	bool help;
 };
 
-static int take_option(struct request *request, int option, char **argv, struct error *error)
+static int check_request(struct request *request, struct error *error)
 {
-	if (option == OPTION_FAIL_ABOVE)
-		return parse_percent("--fail-above", optarg, &request->limit, error);
-	if (option == 1)
-		vec_push(&request->inputs, optarg);
-	else if (option == 'h')
-		request->help = true;
-	else
-		return take_shared_option("gctrace diff", option, argv, &request->outputs, error);
-	return 0;
-}
-
-static int parse_request(int argc, char **argv, struct request *request, struct error *error)
-{
-	static const struct option options[] = {
-		OUTPUT_LONG_OPTIONS,
-		{ "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	int option;
-
-	while (!request->help && (option = getopt_long(argc, argv, "-:o:h", options, NULL)) != -1) {
-		if (take_option(request, option, argv, error))
-			return -EINVAL;
-	}
-	if (request->help)
-		return 0;
-	for (int i = optind; i < argc; i++)
-		vec_push(&request->inputs, argv[i]);
 	request->outputs.report.comparison = &request->comparison;
 	if (request->inputs.count == SIDES)
 		return output_options__check(&request->outputs, error);
@@ -160,13 +125,19 @@ static int compare(struct request *request, struct error *error)
 int diff_command(int argc, char **argv)
 {
 	struct request request = { .limit = NAN };
+	const struct command_option options[] = {
+		{ "--fail-above", .share = &request.limit },
+		{ 0 },
+	};
+	struct command_syntax syntax = {
+		"gctrace diff", help, { options }, &request.outputs, &request.inputs
+	};
+	int status = parse_options(&syntax, argc, argv);
 	struct error error;
-	int status = EXIT_USAGE;
 
-	if (parse_request(argc, argv, &request, &error))
-		error__print(&error);
-	else
-		status = request.help ? print_and_flush(help) : compare(&request, &error);
+	if (status == OPTIONS_PARSED)
+		status = check_request(&request, &error) ? usage_error(&error)
+							 : compare(&request, &error);
 	vec_free(&request.inputs);
 	vec_free(&request.outputs.paths);
 	return status;

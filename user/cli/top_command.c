@@ -38,11 +38,6 @@ static const char help[] =
 	"Keys: s, p, w, a, h and r sort; the arrows, j and k choose a process; Enter shows its pauses\n"
 	"and top stacks, and goes back; n shows the notes; q ends.\n";
 
-enum {
-	OPTION_EVERY = FIRST_DIALECT_OPTION,
-	OPTION_SORT,
-};
-
 struct top {
 	struct trace_request request;
 	uint64_t every_ns;
@@ -55,23 +50,26 @@ struct top {
 	bool is_stale; /* the screen is */
 };
 
-static int take_option(void *context, int option, struct error *error)
+static int parse_every(const struct command_option *option, const char *text, struct error *error)
 {
-	struct top *top = context;
+	uint64_t *ns = option->value;
 
-	if (option == OPTION_EVERY) {
-		if (parse_duration("--every", optarg, &top->every_ns, error))
-			return -EINVAL;
-		return top->every_ns >= MIN_EVERY_NS
-			       ? 0
-			       : error__refuse(error, "--every", optarg, "give 100ms or more");
-	}
+	if (parse_duration(option->name, text, ns, error))
+		return -EINVAL;
+	return *ns >= MIN_EVERY_NS ? 0
+				   : error__refuse(error, option->name, text, "give 100ms or more");
+}
+
+static int parse_order(const struct command_option *option, const char *text, struct error *error)
+{
+	struct rows *rows = option->value;
+
 	for (int column = 0; column < COLUMN_COUNT; column++) {
-		top->rows.order = column;
-		if (!strcmp(optarg, columns[column].name))
+		rows->order = column;
+		if (!strcmp(text, columns[column].name))
 			return 0;
 	}
-	return error__refuse(error, "--sort", optarg,
+	return error__refuse(error, option->name, text,
 			     "use stopped, p99, worst, alloc, heap or rss");
 }
 
@@ -290,19 +288,18 @@ static int run_top(void *context)
 
 int top_command(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "every", required_argument, NULL, OPTION_EVERY },
-		{ "sort", required_argument, NULL, OPTION_SORT },
+	struct top top = { .every_ns = DEFAULT_EVERY_NS, .rows.read_rss = read_rss };
+	const struct command_option options[] = {
+		{ "--every", .parse = parse_every, &top.every_ns },
+		{ "--sort", .parse = parse_order, &top.rows },
 		{ 0 },
 	};
-	struct top top = { .every_ns = DEFAULT_EVERY_NS, .rows.read_rss = read_rss };
-	struct dialect dialect = { .command = "gctrace top",
-				   .help = help,
-				   .is_endless = true,
-				   .options = options,
-				   .take = take_option,
-				   .run = run_top,
-				   .context = &top };
+	struct tracing_command command = { .name = "gctrace top",
+					   .help = help,
+					   .is_endless = true,
+					   .options = options,
+					   .run = run_top,
+					   .context = &top };
 
-	return run_dialect(&dialect, &top.request, argc, argv);
+	return run_tracing_command(&command, &top.request, argc, argv);
 }
