@@ -98,7 +98,7 @@ static int take_result(const struct command_syntax *syntax, const option_rows *r
 {
 	struct error error;
 
-	if (result == OPERAND) {
+	if (result == OPERAND && syntax->operands) {
 		vec_push(syntax->operands, optarg);
 		return OPTIONS_PARSED;
 	}
