@@ -15,7 +15,7 @@ test_packages=(
 	libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
 	golang-go jq sqlite3 redis-tools util-linux mount time
 	openssl tmux systemd python3-yaml strace curl iproute2
-	default-jdk-headless ghc ghc-prof shellcheck nodejs ruby guile-3.0 libgc-dev
+	default-jdk-headless ghc ghc-prof shellcheck nodejs ruby guile-3.0 libgc-dev libpython3.11
 	debhelper man-db lintian fish git
 )
 vm_packages=(qemu-system-x86 cpio xz-utils)
