@@ -47,7 +47,7 @@ static void take_signals(struct endless *endless)
 		if (number == SIGTSTP) {
 			if (endless->on_suspend)
 				endless->on_suspend(endless->request->trace.context);
-			tracer__stand_back(endless->tracer);
+			tracer__suspend(endless->tracer);
 			raise(SIGSTOP);
 			endless->was_suspended = true;
 		} else if (number != SIGUSR1) {

@@ -176,6 +176,7 @@ static int launch(struct run *run, struct error *error)
 
 static void checkpoint(struct run *run)
 {
+	tracer__catch_up(run->tracer);
 	status_line__hide(&run->status);
 	outputs__checkpoint(run->outputs, tracer__snapshot(run->tracer));
 }
@@ -187,7 +188,7 @@ static void take_signals(struct run *run)
 			checkpoint(run);
 		} else if (number == SIGTSTP) {
 			status_line__hide(&run->status);
-			tracer__stand_back(run->tracer);
+			tracer__suspend(run->tracer);
 			raise(SIGSTOP);
 		} else if (number != SIGQUIT || !run->request.command) {
 			/*
@@ -230,6 +231,9 @@ static void trace(struct run *run)
 		diagnose_descendants_ran_on(about_trace(profile));
 	if (is_host_wide(run))
 		note_omissions(run->tracer);
+	if (getenv("GCTRACE_DEBUG"))
+		say("the longest step of the control loop took %.1f ms",
+		    (double)tracer__longest_step_ns(run->tracer) / NS_PER_MS);
 	tracer__stop(run->tracer);
 }
 

@@ -128,6 +128,7 @@ bool address_space__add(struct address_space *space, const struct mapping *mappi
 
 	if (added.start >= added.end || changes_nothing(space, &added))
 		return true;
+	space->version++;
 	if (added.file) {
 		if (space->file_count >= MAX_FILE_MAPPINGS)
 			return false;
@@ -206,6 +207,7 @@ void address_space__prune(struct address_space *space, uint64_t time_ns)
 
 void address_space__copy(struct address_space *copy, const struct address_space *space)
 {
+	copy->version = space->version;
 	copy->latest_ns = space->latest_ns;
 	vec_reserve(&copy->mappings, space->mappings.count);
 	for (size_t i = 0; i < space->mappings.count; i++) {
@@ -216,6 +218,11 @@ void address_space__copy(struct address_space *copy, const struct address_space 
 		vec_push(&copy->generated, *range);
 	copy->file_count = space->file_count;
 	copy->arrivals = space->arrivals;
+}
+
+size_t address_space__memory(const struct address_space *space)
+{
+	return (space->mappings.count + space->generated.count) * sizeof(struct mapping);
 }
 
 void address_space__clear(struct address_space *space)

@@ -31,6 +31,7 @@ struct address_space {
 	 */
 	mapping_list generated;
 	uint64_t arrivals;
+	uint64_t version;   /* rises with each addition; 0 before the first */
 	uint64_t latest_ns; /* of the mappings that pruning has yet to take into account; or 0 */
 };
 
@@ -44,8 +45,9 @@ const struct mapping *address_space__find(const struct address_space *space, uin
 					  uint64_t time_ns);
 /* Forgets the mappings that had been wholly replaced by that time. */
 void address_space__prune(struct address_space *space, uint64_t time_ns);
-/* For a fork. `copy` must be empty. */
+/* For a fork, or for another thread. `copy` must be empty. */
 void address_space__copy(struct address_space *copy, const struct address_space *space);
+size_t address_space__memory(const struct address_space *space);
 void address_space__clear(struct address_space *space);
 
 /*

@@ -11,8 +11,15 @@
 #define SAMPLE_RATE_SHARE 0.4
 #define LONG_PAUSE_NS NS_PER_MS
 #define MAX_EARLY_STACKS 4096
+/* More than can be on their way. */
+#define MAX_AWAITED_STACKS 65536
 /* How long to wait for the other threads' parts of a pause. */
 #define STRAGGLER_NS (100 * NS_PER_MS)
+
+struct awaited_stack {
+	uint32_t kind;
+	struct pause pause;
+};
 
 static double sample_rate(const struct collector *collector)
 {
@@ -45,40 +52,6 @@ void collector__free(struct collector *collector)
 	free(collector);
 }
 
-static uint64_t stack_key(const struct event_header *header, int tid)
-{
-	return header->time_ns ^ hash_u64((uint64_t)tid);
-}
-
-void collector__on_sample(struct collector *collector, const struct sample_event *sample)
-{
-	/* Only those whose pause was lost stay for long. */
-	if (collector->early_stacks.count == MAX_EARLY_STACKS)
-		hashmap__clear(&collector->early_stacks);
-	hashmap__insert(&collector->early_stacks, stack_key(&sample->header, sample->tid))->value =
-		probes__resolve_stack(&collector->probes, sample);
-}
-
-bool collector__awaits_stack(const struct collector *collector, const struct pause_event *event)
-{
-	return event->interval_ns &&
-	       !hashmap__find(&collector->early_stacks, stack_key(&event->header, event->tid));
-}
-
-static void take_stack(struct collector *collector, const struct pause_event *event,
-		       struct pause *pause)
-{
-	uint64_t key = stack_key(&event->header, event->tid);
-	const struct hashmap_entry *early = hashmap__find(&collector->early_stacks, key);
-
-	if (!event->interval_ns)
-		return;
-	pause->stack = early ? (uint32_t)early->value : STACK_LOST;
-	pause->stands_for = sample_multiplicity(pause->own_ns, event->interval_ns);
-	collector->probes.session->profile->lost.samples += !early;
-	hashmap__remove(&collector->early_stacks, key);
-}
-
 static struct pause_profile *entry_for(struct collector *collector, uint32_t kind)
 {
 	const struct runtime *runtime = collector->probes.plan->runtime;
@@ -91,6 +64,63 @@ static struct pause_profile *entry_for(struct collector *collector, uint32_t kin
 		(*entry)->is_gc = !runtime->pause_kinds[kind].is_other_stop;
 	}
 	return *entry;
+}
+
+/* Takes over `awaited`, which is NULL for a stack that is not wanted. */
+static void add_stack(struct collector *collector, struct awaited_stack *awaited, uint32_t stack)
+{
+	struct profile *profile = collector->probes.session->profile;
+
+	if (!awaited)
+		return;
+	awaited->pause.stack = stack;
+	profile->lost.samples += stack == STACK_LOST;
+	profile__add_pause_stack(profile, entry_for(collector, awaited->kind), &awaited->pause);
+	free(awaited);
+}
+
+static void give_up_stacks(struct collector *collector)
+{
+	hashmap_for_each(entry, &collector->awaited_stacks)
+		add_stack(collector, entry->pointer, STACK_LOST);
+	hashmap__clear(&collector->awaited_stacks);
+}
+
+static void await_stack(struct collector *collector, uint64_t key, struct awaited_stack *awaited)
+{
+	const struct hashmap_entry *early = hashmap__find(&collector->early_stacks, key);
+
+	if (early) {
+		add_stack(collector, awaited, (uint32_t)early->value);
+		hashmap__remove(&collector->early_stacks, key);
+		return;
+	}
+	if (collector->awaited_stacks.count == MAX_AWAITED_STACKS)
+		give_up_stacks(collector);
+	hashmap__insert(&collector->awaited_stacks, key)->pointer = awaited;
+}
+
+/* The same for a pause and its sample, and never 0. */
+static uint64_t stack_key(const struct event_header *header, int tid)
+{
+	return header->time_ns ^ hash_u64((uint64_t)tid) ?: 1;
+}
+
+void collector__on_sample(struct collector *collector, const struct sample_event *sample,
+			  uint32_t stack)
+{
+	uint64_t key = stack_key(&sample->header, sample->tid);
+	const struct hashmap_entry *awaited = hashmap__find(&collector->awaited_stacks, key);
+
+	if (awaited) {
+		add_stack(collector, awaited->pointer, stack);
+		hashmap__remove(&collector->awaited_stacks, key);
+		return;
+	}
+	/* Only those whose pause was lost stay for long. */
+	if (collector->early_stacks.count == MAX_EARLY_STACKS)
+		hashmap__clear(&collector->early_stacks);
+	hashmap__insert(&collector->early_stacks, key)->value = stack;
 }
 
 static struct pause_details details_of(const struct collector *collector,
@@ -113,7 +143,9 @@ static struct pause_details details_of(const struct collector *collector,
 	};
 }
 
-static void record(struct collector *collector, uint32_t kind, const struct pause *pause)
+/* It does not wait for its stack, which has the key; or 0 if it has none. */
+static void record(struct collector *collector, uint32_t kind, const struct pause *pause,
+		   uint64_t key)
 {
 	struct process_profile *process = collector->probes.tracee->profile;
 	struct session *session = collector->probes.session;
@@ -127,6 +159,13 @@ static void record(struct collector *collector, uint32_t kind, const struct paus
 	if (session->options->on_pause)
 		session->options->on_pause(session->options->context, session->profile,
 					   &(struct pause_report){ process, entry, pause });
+	if (key) {
+		struct awaited_stack *awaited = xmalloc(sizeof(*awaited));
+
+		*awaited = (struct awaited_stack){ kind, *pause };
+		awaited->pause.details = NULL;
+		await_stack(collector, key, awaited);
+	}
 }
 
 static void record_shared(struct collector *collector, uint32_t kind)
@@ -134,12 +173,13 @@ static void record_shared(struct collector *collector, uint32_t kind)
 	struct shared_pause *shared = &collector->shared[kind];
 
 	if (shared->is_pending)
-		record(collector, kind, &shared->pause);
+		record(collector, kind, &shared->pause, shared->stack_key);
 	shared->is_pending = false;
 }
 
 /* One more thread's part in a pause of them all. */
-static void widen(struct shared_pause *shared, const struct pause *part)
+static void widen(struct collector *collector, struct shared_pause *shared,
+		  const struct pause *part, uint64_t key)
 {
 	struct pause *whole = &shared->pause;
 	uint64_t inner_ns = whole->end_ns - whole->start_ns - whole->own_ns;
@@ -152,9 +192,11 @@ static void widen(struct shared_pause *shared, const struct pause *part)
 	if (!isnan(part->details->live_bytes))
 		shared->details.live_bytes = part->details->live_bytes;
 	/* Taking any thread's sample would raise the pause's chance of one beyond its weight. */
-	if (!whole->stack && part->stands_for == 1) {
-		whole->stack = part->stack;
+	if (shared->is_pending && !shared->stack_key && part->stands_for == 1) {
+		shared->stack_key = key;
 		whole->stands_for = 1;
+	} else if (key) {
+		await_stack(collector, key, NULL);
 	}
 }
 
@@ -162,6 +204,7 @@ void collector__on_pause(struct collector *collector, const struct pause_event *
 {
 	struct shared_pause *shared = &collector->shared[event->kind];
 	struct pause_details details = details_of(collector, event);
+	uint64_t key = event->interval_ns ? stack_key(&event->header, event->tid) : 0;
 	struct pause pause = {
 		.details = &details,
 		.start_ns = event->start_ns,
@@ -171,14 +214,15 @@ void collector__on_pause(struct collector *collector, const struct pause_event *
 	};
 
 	collector->probes.channel->pauses_read++;
-	take_stack(collector, event, &pause);
+	if (key)
+		pause.stands_for = sample_multiplicity(pause.own_ns, event->interval_ns);
 	if (!collector->probes.plan->runtime->pause_kinds[event->kind].on_every_thread) {
-		record(collector, event->kind, &pause);
+		record(collector, event->kind, &pause, key);
 	} else if (pause.start_ns < shared->pause.end_ns) {
-		widen(shared, &pause);
+		widen(collector, shared, &pause, key);
 	} else {
 		record_shared(collector, event->kind);
-		*shared = (struct shared_pause){ pause, details, true };
+		*shared = (struct shared_pause){ pause, details, key, true };
 		shared->pause.details = &shared->details;
 	}
 }
@@ -195,8 +239,10 @@ void collector__update(struct collector *collector, uint64_t wall_ns)
 			collector->kinds[kind]->copied_bytes =
 				(double)READ_ONCE(probes->channel->copied[kind]);
 	}
-	if (probes->tracee->drained)
+	if (probes->tracee->drained) {
 		probes->session->profile->lost.pauses += probes__take(probes, doubtful_pauses);
+		give_up_stacks(collector);
+	}
 	probes->tracee->profile->throttled_ns = throttling__poll(&collector->throttling);
 	probes->session->profile->overhead.pause_probe_ns += (uint64_t)probes__collect(probes);
 	sampler__steer(&probes->channel->sampler, sample_rate(collector), wall_ns);

@@ -9,6 +9,7 @@
 struct shared_pause {
 	struct pause pause;
 	struct pause_details details;
+	uint64_t stack_key; /* or 0 */
 	bool is_pending;
 };
 
@@ -16,7 +17,9 @@ struct collector {
 	struct probes probes; /* first: a channel's owner is cast to this */
 	struct pause_profile *kinds[MAX_PAUSE_KINDS];
 	struct shared_pause shared[MAX_PAUSE_KINDS];
-	struct hashmap early_stacks; /* for pauses that are still in their own ring */
+	/* A pause and its stack come by different ways. Whichever is first waits here. */
+	struct hashmap awaited_stacks;
+	struct hashmap early_stacks;
 	struct throttling throttling;
 };
 
@@ -24,8 +27,7 @@ struct collector {
 struct collector *collector__new(struct instance *instance);
 void collector__free(struct collector *collector);
 
-void collector__on_sample(struct collector *collector, const struct sample_event *sample);
-/* Whether the pause has a stack that is still in the sample ring. */
-bool collector__awaits_stack(const struct collector *collector, const struct pause_event *event);
+void collector__on_sample(struct collector *collector, const struct sample_event *sample,
+			  uint32_t stack);
 void collector__on_pause(struct collector *collector, const struct pause_event *event);
 void collector__update(struct collector *collector, uint64_t wall_ns);

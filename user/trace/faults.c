@@ -85,15 +85,9 @@ void faults__free(struct faults *faults)
 	free(faults);
 }
 
-void faults__on_sample(struct faults *faults, const struct sample_event *sample)
+void faults__on_sample(struct faults *faults, const struct sample_event *sample, uint32_t stack)
 {
-	const struct tracee *tracee = faults->probes.tracee;
-	/* A channel that saw nothing before an exec takes the next program for its own. */
-	bool is_stray = tracee->replaced && sample->header.time_ns > tracee->profile->end_ns;
-
-	profile__add_allocation(tracee->session->profile, &faults->profile->touched,
-				is_stray ? STACK_UNSAMPLED
-					 : probes__resolve_stack(&faults->probes, sample),
+	profile__add_allocation(faults->probes.session->profile, &faults->profile->touched, stack,
 				sample_weight(sample->size, sample->size, sample->interval));
 }
 

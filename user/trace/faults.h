@@ -15,6 +15,6 @@ struct faults *faults__new(struct tracee *tracee);
 void faults__stop(struct faults *faults);
 void faults__free(struct faults *faults);
 
-void faults__on_sample(struct faults *faults, const struct sample_event *sample);
+void faults__on_sample(struct faults *faults, const struct sample_event *sample, uint32_t stack);
 /* Brings the profile up to date. Comes before the process's CPU time is read. */
 void faults__update(struct faults *faults, uint64_t wall_ns);

@@ -16,23 +16,6 @@ static uint64_t time_of_loading(const struct tracee *tracee, const struct elf_fi
 	return first_ns >= tracee->since_ns && first_ns != UINT64_MAX ? first_ns : 0;
 }
 
-static void open_runtime(struct instance *instance)
-{
-	struct runtime_process *process = &instance->process;
-
-	runtime_process__open(process, instance->plan->runtime);
-	instance->target =
-		(struct language_target){ process->process, process->space, process->file,
-					  process->bias, process->own_facts };
-	instance->names = language__open(&instance->plan->runtime->language, &instance->target);
-}
-
-static void close_runtime(struct instance *instance)
-{
-	language__close(&instance->plan->runtime->language, instance->names);
-	runtime_process__close(&instance->process);
-}
-
 struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uint64_t bias,
 			       const struct runtime_plan *plan)
 {
@@ -52,7 +35,7 @@ struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uin
 			.own_facts = plan->own_facts,
 		},
 	};
-	open_runtime(instance);
+	runtime_process__open(&instance->process, instance->plan->runtime);
 	instance->counter.starts_at_zero = instance->loaded_ns;
 	instance->counter.is_reported_at_end = plan->runtime->collects_at_exit;
 	first = instance__poll(instance);
@@ -215,9 +198,9 @@ void instance__move(struct instance *instance, uint64_t bias, uint64_t time_ns)
 {
 	struct tracee *tracee = instance->tracee;
 
-	close_runtime(instance);
+	runtime_process__close(&instance->process);
 	instance->process.bias = bias;
-	open_runtime(instance);
+	runtime_process__open(&instance->process, instance->plan->runtime);
 	instance->mapped_ns = instance->loaded_ns = time_ns;
 	runtime_counter__restart(&instance->counter);
 	vec_for_each(probes, &tracee->probes)
@@ -234,7 +217,7 @@ void instance__free(struct instance *instance)
 		heap__free(instance->direct);
 	if (instance->collector)
 		collector__free(instance->collector);
-	close_runtime(instance);
+	runtime_process__close(&instance->process);
 	fitted_plan__free(instance->fitted);
 	elf_file__put(instance->process.file);
 	free(instance);

@@ -13,8 +13,6 @@ struct instance {
 	const struct runtime_plan *plan;
 	struct runtime_plan *fitted; /* that plan, where it is this process's own; or NULL */
 	struct runtime_process process;
-	struct language_target target;
-	void *names;	    /* the context of its language's hooks */
 	uint64_t mapped_ns; /* when its address was known */
 	uint64_t loaded_ns; /* when its file was mapped, if that was under our eyes; else 0 */
 	int reader;	    /* its number, 0 if it has none, or why it could not be loaded */

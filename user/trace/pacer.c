@@ -4,6 +4,7 @@
 
 #include "kernel/worker_process.h"
 #include "trace/heap.h"
+#include "trace/samples.h"
 #include "util/clock.h"
 
 #define for_each_heap(heap, pacer)                                                                 \
@@ -61,7 +62,8 @@ static void publish_overhead(const struct session *session)
 static void pay_for_tracer(struct pacer *pacer, double work_ns)
 {
 	struct session *session = pacer->family->session;
-	uint64_t loop_ns = worker_process__thread_cpu_ns();
+	uint64_t loop_ns =
+		worker_process__thread_cpu_ns() + symbolizer__cpu_ns(session->symbolizer);
 	uint64_t workers_ns = workers__cpu_ns(session->workers);
 	double looped = (double)(loop_ns - MIN(pacer->loop_cpu_ns, loop_ns));
 	double worked = (double)(workers_ns - MIN(pacer->workers_cpu_ns, workers_ns));
@@ -247,7 +249,8 @@ void pacer__start_window(struct pacer *pacer)
 	    pacer->bursting)
 		return;
 	for_each_heap(heap, pacer) {
-		if (!(*heap)->probes.tracee->ended && heap__urgency(*heap) > most_urgent) {
+		if (!(*heap)->probes.tracee->ended && !(*heap)->window &&
+		    heap__urgency(*heap) > most_urgent) {
 			chosen = *heap;
 			most_urgent = heap__urgency(chosen);
 		}
@@ -270,6 +273,6 @@ bool pacer__has_window_on(const struct pacer *pacer, const struct tracee *tracee
 
 void pacer__end_window(struct pacer *pacer)
 {
-	heap__end_window(pacer->bursting);
+	samples__end_window(pacer->bursting);
 	pacer->bursting = NULL;
 }

@@ -8,7 +8,7 @@ struct pacer {
 	struct family *family;
 	struct schedule schedule;
 	VEC(struct tracee *) awake; /* scratch, within an update */
-	uint64_t loop_cpu_ns;	    /* these two as far as they have been paid for */
+	uint64_t loop_cpu_ns; /* with the symbolizer's; these two as far as they are paid for */
 	uint64_t workers_cpu_ns;
 	double departed_work_ns; /* of processes that have ended since */
 	int64_t unseen_cpu_ns; /* of descendants: what their parents were told, less what we read */
@@ -38,5 +38,5 @@ void pacer__finish(struct pacer *pacer);
 void pacer__start_window(struct pacer *pacer);
 bool pacer__window_is_done(const struct pacer *pacer);
 bool pacer__has_window_on(const struct pacer *pacer, const struct tracee *tracee);
-/* Once it is done, and the rings have been drained since. */
+/* Once it is done, and the rings have been drained since. Its heap keeps it until it is weighed. */
 void pacer__end_window(struct pacer *pacer);

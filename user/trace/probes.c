@@ -12,9 +12,6 @@
 #define MAX_MULTI_BACKLOG 24
 /* Perf events are slow to close, and a child can do without: its first hit takes each one out. */
 #define MAX_SLOW_SCRUBS 4
-#define STACK_TIME_MEMORY 0.98
-/* Beyond this, gctrace was reading a file for the first time, or was not running. */
-#define MAX_STACK_TIME_NS (400 * NS_PER_US)
 
 /* Before Linux 7.2, a probed call pushes nothing on the shadow stack, and its return faults. */
 static bool would_break_shadow_stack(const struct tracee *tracee)
@@ -106,7 +103,7 @@ void probes__locate_code(struct probes *probes)
 	WRITE_ONCE(probes->channel->code_end, code.end);
 }
 
-static struct instance *language_of(const struct probes *probes)
+struct instance *probes__language(const struct probes *probes)
 {
 	return probes->plan && probes->plan->runtime->reader ? probes->instance
 							     : probes->tracee->language;
@@ -114,7 +111,7 @@ static struct instance *language_of(const struct probes *probes)
 
 void probes__choose_reader(struct probes *probes)
 {
-	const struct instance *language = language_of(probes);
+	const struct instance *language = probes__language(probes);
 	struct channel *channel = probes->channel;
 
 	if (!language || channel->reader)
@@ -449,8 +446,8 @@ double probes__collect(struct probes *probes)
 	lost->samples += probes__take(probes, lost_samples);
 	lost->impossible_requests += probes__take(probes, impossible);
 	if (probes__take(probes, nonsense))
-		diagnose_unexpected_layout(instance__about(language_of(probes)),
-					   language_of(probes)->plan->facts.version);
+		diagnose_unexpected_layout(instance__about(probes__language(probes)),
+					   probes__language(probes)->plan->facts.version);
 	probes->tracee->probe_ns += cost;
 	return cost;
 }
@@ -458,45 +455,4 @@ double probes__collect(struct probes *probes)
 double probes__sample_rate(const struct probes *probes)
 {
 	return governor__sample_rate(&probes->session->governor, probes->stack_ns);
-}
-
-uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event *sample)
-{
-	const uint8_t *bytes = (const uint8_t *)(sample + 1);
-	struct instance *language = language_of(probes);
-	uint64_t began_ns = now_ns();
-	struct named_stack *named;
-	uint32_t stack;
-	struct snapshot snapshot = {
-		.time_ns = sample->header.time_ns,
-		.registers = (const uint64_t *)sample->registers,
-		.notes = sample->note_pages ? (const void *)bytes : NULL,
-		.jit = { &probes->tracee->process, probes->tracee->since_ns,
-			 probes->tracee->born_ns, sample->header.time_ns },
-		.language = language ? &language->plan->runtime->language : NULL,
-		.context = language ? language->names : NULL,
-		.probe_id = sample->probe_id,
-		.details = &sample->details,
-		.is_own_block = language && language == probes->instance &&
-				sample->header.type == EVENT_ALLOC_SAMPLE,
-		.is_pause = sample->header.type == EVENT_PAUSE_SAMPLE,
-		.block_size = sample->size,
-		.in_wrapper = probes->plan && probes->plan->facts.is_wrapper,
-	};
-
-	bytes += sample->note_pages * SNAPSHOT_PAGE;
-	for (size_t i = 0; i < ARRAY_SIZE(snapshot.memory); i++) {
-		snapshot.memory[i] =
-			(struct memory_copy){ sample->stacks[i].address,
-					      sample->stacks[i].pages * SNAPSHOT_PAGE, bytes };
-		bytes += snapshot.memory[i].size;
-	}
-	named = stack_resolver__resolve(probes->session->resolver, &probes->tracee->space,
-					&snapshot);
-	stack = named_stack__add(named, probes->session->profile);
-	named_stack__free(named);
-	probes->stack_ns =
-		probes->stack_ns * STACK_TIME_MEMORY +
-		(double)MIN(now_ns() - began_ns, MAX_STACK_TIME_NS) * (1 - STACK_TIME_MEMORY);
-	return stack;
 }

@@ -52,6 +52,7 @@ int probes__add_copy(struct probes *probes, const struct instance *copy,
 
 void probes__locate_code(struct probes *probes);
 /* Its own runtime's, or else that of the process's language: malloc is called from there too. */
+struct instance *probes__language(const struct probes *probes);
 void probes__choose_reader(struct probes *probes);
 
 /* An empty request for this file and process. */
@@ -103,4 +104,3 @@ static inline uint64_t take_growth(__u64 *before, uint64_t now)
 
 /* How many stacks a second it should aim at. */
 double probes__sample_rate(const struct probes *probes);
-uint32_t probes__resolve_stack(struct probes *probes, const struct sample_event *sample);

@@ -5,8 +5,7 @@
 #include <sys/epoll.h>
 
 #include "trace/collector.h"
-#include "trace/faults.h"
-#include "trace/heap.h"
+#include "trace/samples.h"
 #include "util/clock.h"
 
 /* Events are stamped a moment before they enter a ring, so they are only roughly in order. */
@@ -18,50 +17,34 @@ static void *owner_of(const struct rings *rings, const struct event_header *head
 }
 
 /* A negative result makes libbpf stop, after this event. */
-static int verdict(const struct event_header *header, uint64_t deadline_ns)
+static int verdict(const struct rings *rings, const struct event_header *header)
 {
-	return header->time_ns > deadline_ns ? -EAGAIN : 0;
+	return header->time_ns > rings->deadline_ns ? -EAGAIN : 0;
 }
 
 static int on_sample(void *context, void *data, size_t size)
 {
-	const struct sample_event *sample = data;
+	const struct event_header *header = data;
 	struct rings *rings = context;
-	void *owner = owner_of(rings, &sample->header);
+	struct probes *owner = owner_of(rings, header);
 
 	/* Its stack may run through a library that was loaded a moment ago. */
-	if (size >= sizeof(*sample) && sample->header.time_ns > rings->family->synced_ns)
+	if (size >= sizeof(struct sample_event) && header->time_ns > rings->family->synced_ns)
 		family__sync(rings->family);
-	if (owner && sample->header.type == EVENT_ALLOC_SAMPLE)
-		heap__on_sample(owner, sample,
-				sample->probe_id == PROBE_ID_NO_STACK
-					? STACK_UNSAMPLED
-					: tracee__resolve_stack(((struct probes *)owner)->tracee,
-								owner, sample));
-	else if (owner && sample->header.type == EVENT_FAULT_SAMPLE)
-		faults__on_sample(owner, sample);
-	else if (owner && sample->header.type == EVENT_PAUSE_SAMPLE)
-		collector__on_sample(owner, sample);
-	else if (owner)
-		heap__on_block(owner, data);
-	return verdict(&sample->header, rings->deadline_ns);
+	if (owner)
+		samples__submit(owner, header, size);
+	return verdict(rings, header);
 }
 
 static int on_pause(void *context, void *data, size_t size __attribute__((unused)))
 {
 	const struct event_header *header = data;
-	struct rings *rings = context;
-	void *owner = owner_of(rings, header);
+	void *owner = owner_of(context, header);
 
 	/* An alarm has done its work by waking us. */
-	if (owner && header->type == EVENT_PAUSE) {
-		if (collector__awaits_stack(owner, data)) {
-			rings->deadline_ns = MAX(rings->deadline_ns, header->time_ns + DISORDER_NS);
-			ring_buffer__consume(rings->samples);
-		}
+	if (owner && header->type == EVENT_PAUSE)
 		collector__on_pause(owner, data);
-	}
-	return verdict(header, rings->pause_deadline_ns);
+	return verdict(context, header);
 }
 
 static struct ring_buffer *open_ring(struct rings *rings, int fd, ring_buffer_sample_fn handle)
@@ -96,7 +79,7 @@ bool rings__drain(struct rings *rings)
 {
 	bool emptied;
 
-	rings->pause_deadline_ns = rings->deadline_ns = now_ns() + DISORDER_NS;
-	emptied = ring_buffer__consume(rings->samples) >= 0;
-	return ring_buffer__consume(rings->pauses) >= 0 && emptied;
+	rings->deadline_ns = now_ns() + DISORDER_NS;
+	emptied = ring_buffer__consume(rings->pauses) >= 0;
+	return ring_buffer__consume(rings->samples) >= 0 && emptied;
 }

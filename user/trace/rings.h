@@ -1,4 +1,4 @@
-/* Reads the two rings, and hands each event to the heap or collector that it is for. */
+/* Reads the two rings. A pause goes to its collector at once, and a sample into its queue. */
 #pragma once
 
 #include "trace/family.h"
@@ -10,7 +10,6 @@ struct rings {
 	struct ring_buffer *pauses;
 	struct ring_buffer *samples;
 	uint64_t deadline_ns; /* reading stops at an event that is later than this */
-	uint64_t pause_deadline_ns;
 };
 
 /* Adds both to the family's epoll, with 0 for data. */

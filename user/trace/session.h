@@ -5,7 +5,7 @@
 #include "kernel/kernel.h"
 #include "profile/profile.h"
 #include "runtime/custom.h"
-#include "stack/stack.h"
+#include "stack/symbolizer.h"
 #include "target/selector.h"
 
 struct pause_report {
@@ -47,7 +47,7 @@ struct session {
 	struct kernel *kernel;
 	struct workers *workers;
 	struct elf_cache *files;
-	struct stack_resolver *resolver;
+	struct symbolizer *symbolizer;
 	struct profile *profile;
 	struct governor governor;
 	bool is_host_wide; /* the selector is set */
@@ -57,5 +57,3 @@ struct session {
 
 /* Whether so many links wait to be closed that whatever would add to them should wait. */
 bool session__is_swamped(const struct session *session);
-/* One that knows none of the profile's frames. */
-void session__renew_resolver(struct session *session);

@@ -15,8 +15,6 @@
 #define PID_REUSE_NS (100 * NS_PER_MS)
 /* A process of the host that used less, and showed nothing, gets no entry. */
 #define NOTABLE_CPU_NS (10 * NS_PER_MS)
-/* On a host, one process may fill this part of the table of stacks. */
-#define STACK_SHARE 8
 
 static struct tracee *tracee__new(struct session *session, const struct process *process,
 				  const char *comm, uint64_t since_ns)
@@ -94,6 +92,8 @@ void tracee__end(struct tracee *tracee, uint64_t time_ns)
 {
 	if (!tracee->replaced)
 		evidence__check_code(tracee, true);
+	if (tracee->replaced && tracee->stacks)
+		stack_queue__note_exec(tracee->stacks);
 	tracee->ended = true;
 	tracee->profile->end_ns = time_ns;
 	/* First, since they cost the most. The duty stays, as part of the heap's evidence. */
@@ -184,6 +184,7 @@ static void retire(struct tracee *tracee)
 void tracee__free(struct tracee *tracee)
 {
 	retire(tracee);
+	stack_queue__free(tracee->stacks);
 	vec_for_each(instance, &tracee->instances)
 		instance__free(*instance);
 	faults__free(tracee->faults);
@@ -233,20 +234,6 @@ void tracee__read_maps(struct tracee *tracee)
 {
 	if (tracee->process.pidfd >= 0)
 		process__for_each_code(&tracee->process, map_if_unknown, tracee);
-}
-
-uint32_t tracee__resolve_stack(struct tracee *tracee, struct probes *probes,
-			       const struct sample_event *sample)
-{
-	struct profile *profile = tracee->session->profile;
-	uint32_t before = profile->stacks.count, stack;
-
-	profile->is_rationed = tracee->session->is_host_wide &&
-			       tracee->added_stacks >= profile->limits.stacks / STACK_SHARE;
-	stack = probes__resolve_stack(probes, sample);
-	profile->is_rationed = false;
-	tracee->added_stacks += profile->stacks.count - before;
-	return stack;
 }
 
 void tracee__scrub_children(struct tracee *tracee)

@@ -19,9 +19,10 @@ struct tracee {
 	struct process process;
 	struct process_profile *profile;
 	struct address_space space;
-	uint64_t since_ns;	 /* what happened before is known already */
-	uint64_t born_ns;	 /* when it forked or called exec under our eyes; else 0 */
-	uint64_t thread_exit_ns; /* of one that it relied on, until it is rebound; else 0 */
+	struct stack_queue *stacks; /* from its first sample on */
+	uint64_t since_ns;	    /* what happened before is known already */
+	uint64_t born_ns;	    /* when it forked or called exec under our eyes; else 0 */
+	uint64_t thread_exit_ns;    /* of one that it relied on, until it is rebound; else 0 */
 
 	bool is_target;		 /* the user named it, and it is no descendant */
 	bool has_new_code;	 /* that has not been searched for runtimes */
@@ -31,7 +32,7 @@ struct tracee {
 	bool was_surveyed; /* for whether to recommend --inject */
 	bool ended;
 	bool replaced; /* it ended by exec */
-	bool drained;  /* and its last events have been read */
+	bool drained;  /* and its last events are in the profile */
 
 	VEC(struct instance *) instances;
 	struct instance *language; /* the one whose language its stacks are in; or NULL */
@@ -65,7 +66,7 @@ struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t ti
 void tracee__rename(struct tracee *tracee, const char *comm);
 /* Stops the probes. Events may still be in the rings. */
 void tracee__end(struct tracee *tracee, uint64_t time_ns);
-/* Once it has ended, the rings are drained, and no window is open on it. */
+/* Once it is drained. */
 void tracee__free(struct tracee *tracee);
 
 void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns);
@@ -95,10 +96,6 @@ void tracee__measure_memory(struct tracee *tracee);
 uint64_t tracee__take_reaped_cpu(struct tracee *tracee);
 
 void tracee__publish_stacks(struct tracee *tracee);
-
-/* Names a sample's stack, within the process's share of the table. */
-uint32_t tracee__resolve_stack(struct tracee *tracee, struct probes *probes,
-			       const struct sample_event *sample);
 
 void tracee__scrub_children(struct tracee *tracee);
 /* Whether that thread's exit calls for tracee__rebind(), which ties its probes to another. */

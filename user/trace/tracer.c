@@ -1,6 +1,7 @@
 #include "trace/tracer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
@@ -11,17 +12,20 @@
 #include "trace/pacer.h"
 #include "trace/renewal.h"
 #include "trace/rings.h"
+#include "trace/samples.h"
 #include "util/clock.h"
 
 /* To start, besides one for each CPU. Each file that a target maps takes another. */
 #define MIN_DESCRIPTORS 48
 #define MAX_DRAIN_GAP_NS (100 * NS_PER_MS)
-/* After a wakeup for other people's processes, they are not listened to for this long. */
-#define DEAF_NS (20 * NS_PER_MS)
-#define MAX_PUT_OFF_NS (50 * NS_PER_MS)
-#define BRIEFLY_DEAF_NS NS_PER_MS
-#define SAMPLE_RING_SIZE (16 << 20)
-#define LARGE_SAMPLE_RING_SIZE (64 << 20)
+/* After a wakeup for other people's processes, their events wait for this long. */
+#define BATCH_NS (20 * NS_PER_MS)
+#define SHORT_BATCH_NS NS_PER_MS
+#define MAX_DELIVERY_NS (4 * NS_PER_MS)
+/* Naming a window's samples mostly takes well under a millisecond. */
+#define MAX_SETTLING_NS (10 * NS_PER_MS)
+/* A process that has stalled is waited for once, and no longer than this. */
+#define CATCH_UP_PATIENCE_NS (2 * NS_PER_S)
 #define MAX_WAKEUPS 64
 #define TRAPS_PER_FOLLOWED_BLOCK 3
 
@@ -32,17 +36,14 @@ struct tracer {
 	struct pacer pacer;
 	int epoll_fd;
 	VEC(struct pollfd) fds;
-	uint64_t deaf_until_ns;
-	uint64_t alert_until_ns; /* one of ours is starting up, so every wakeup counts */
+	uint64_t batching_until_ns;
+	uint64_t starting_until_ns; /* one of ours is starting up, so every wakeup counts */
+	uint64_t settling_until_ns; /* the next window waits for the last one to be weighed */
 	uint64_t drained_ns;
+	uint64_t woken_ns;
+	uint64_t longest_step_ns;
 	bool has_backlog;
 };
-
-/* A fixed interval cannot back off while the loop is held up, as by a first stack's symbols. */
-static uint32_t sample_ring_size(const struct trace_options *options)
-{
-	return options->interval ? LARGE_SAMPLE_RING_SIZE : SAMPLE_RING_SIZE;
-}
 
 static uint64_t machine_memory(void)
 {
@@ -69,12 +70,23 @@ static int allow_all_descriptors(struct error *error)
 	return error__cure(error, -EMFILE, "raise the limit: ulimit -n 65536");
 }
 
+/* Samples wait in it, and a target's stack holds its secrets. */
+static void keep_memory_out_of_core_dumps(void)
+{
+	int fd = open("/proc/self/coredump_filter", O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	(void)!write(fd, "0", 1);
+	close(fd);
+}
+
 static int open_kernel(struct session *session, struct error *error)
 {
 	const struct trace_options *options = session->options;
 
-	session->kernel = kernel__load(options->force_links ? options->link_kind : LINK_MULTI,
-				       sample_ring_size(options), error);
+	session->kernel =
+		kernel__load(options->force_links ? options->link_kind : LINK_MULTI, error);
 	if (!session->kernel)
 		return -EPERM;
 	session->kernel->control->max_request = machine_memory();
@@ -100,13 +112,15 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	session->profile->has_intervals = !options->on_interval;
 	session->profile->on_interval = options->on_interval;
 	session->profile->context = options->context;
-	session__renew_resolver(session);
 	governor__init(&session->governor, options->budget, session->is_host_wide);
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	keep_memory_out_of_core_dumps();
 	err = allow_all_descriptors(error) ?: open_kernel(session, error);
 	if (!err)
 		epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, readers__fd(session->kernel->readers),
 			  &(struct epoll_event){ .events = EPOLLIN });
+	if (!err && !(session->symbolizer = symbolizer__new(!options->budget, error)))
+		err = -EAGAIN;
 	if (!err && options->faults)
 		err = kernel__follow_faults(session->kernel, error);
 	err = err ?: family__init(&tracer->family, session, tracer->epoll_fd, error);
@@ -132,8 +146,8 @@ void tracer__free(struct tracer *tracer)
 	rings__close(&tracer->rings);
 	family__clear(&tracer->family);
 	kernel__free(session->kernel);
+	symbolizer__free(session->symbolizer);
 	elf_cache__free(session->files);
-	stack_resolver__free(session->resolver);
 	profile__free(session->profile);
 	close(tracer->epoll_fd);
 	vec_free(&tracer->fds);
@@ -187,77 +201,136 @@ bool tracer__left_out_children(const struct tracer *tracer)
 	return tracer->family.left_out_children;
 }
 
-static uint64_t next_duty_ns(const struct tracer *tracer)
+static uint64_t next_task_ns(const struct tracer *tracer)
 {
 	const struct family *family = &tracer->family;
-	uint64_t due = pacer__due_ns(&tracer->pacer);
+	uint64_t due = MAX(pacer__due_ns(&tracer->pacer), tracer->settling_until_ns);
 
 	if (tracer->has_backlog || family->gone.count)
 		return 0;
 	due = MIN(due, tracer->drained_ns + MAX_DRAIN_GAP_NS);
 	/* Newcomers are taken in batches. */
-	due = MIN(due, MAX(discovery__due_ns(&family->discovery), family->synced_ns + DEAF_NS));
+	due = MIN(due, MAX(discovery__due_ns(&family->discovery), family->synced_ns + BATCH_NS));
 	return MIN(due, family->deferred_due_ns ?: UINT64_MAX);
 }
 
-/* Returns whether process events woke it. */
-static bool wait_for_work(struct tracer *tracer, uint64_t deadline_ns, int fd)
+/* Those of process events come after these. */
+enum {
+	FD_EPOLL,
+	FD_CALLER,
+	FD_SYMBOLIZER,
+	OWN_FDS,
+};
+
+struct wakeup {
+	bool by_processes;
+	bool by_caller;
+	bool by_stacks_alone;
+};
+
+static struct wakeup wait_for_work(struct tracer *tracer, uint64_t deadline_ns, int fd)
 {
+	const int own_fds[OWN_FDS] = { tracer->epoll_fd, fd,
+				       symbolizer__fd(tracer->session.symbolizer) };
 	struct epoll_event ready[MAX_WAKEUPS];
 	uint64_t now = now_ns();
-	bool deaf = now < tracer->deaf_until_ns;
-	uint64_t until = MIN(MIN(deadline_ns, next_duty_ns(tracer)),
-			     deaf ? tracer->deaf_until_ns : UINT64_MAX);
+	bool is_batching = now < tracer->batching_until_ns;
+	uint64_t until = MIN(MIN(deadline_ns, next_task_ns(tracer)),
+			     is_batching ? tracer->batching_until_ns : UINT64_MAX);
 	struct timespec timeout = to_timespec(until > now ? until - now : 0);
 	size_t count;
 	const struct pollfd *process_fds = process_events__fds(tracer->family.events, &count);
+	const struct pollfd *fds;
 	int woken;
 
 	tracer->fds.count = 0;
-	vec_push(&tracer->fds, (struct pollfd){ .fd = tracer->epoll_fd, .events = POLLIN });
-	vec_push(&tracer->fds, (struct pollfd){ .fd = fd, .events = POLLIN });
-	for (size_t i = 0; !deaf && i < count; i++)
+	for (size_t i = 0; i < OWN_FDS; i++)
+		vec_push(&tracer->fds, (struct pollfd){ .fd = own_fds[i], .events = POLLIN });
+	for (size_t i = 0; !is_batching && i < count; i++)
 		vec_push(&tracer->fds, process_fds[i]);
+	fds = tracer->fds.items;
+	tracer->longest_step_ns = MAX(tracer->longest_step_ns, now - (tracer->woken_ns ?: now));
 	woken = ppoll(tracer->fds.items, tracer->fds.count, &timeout, NULL);
-	if (woken > 0 && tracer->fds.items[0].revents) {
+	tracer->woken_ns = now_ns();
+	if (fds[FD_EPOLL].revents) {
 		for (int i = epoll_wait(tracer->epoll_fd, ready, MAX_WAKEUPS, 0); i-- > 0;) {
 			if (ready[i].data.fd)
 				family__note_exit(&tracer->family, ready[i].data.fd);
 		}
 	}
-	return woken > !!tracer->fds.items[0].revents + !!tracer->fds.items[1].revents;
+	if (fds[FD_SYMBOLIZER].revents) {
+		symbolizer__acknowledge(tracer->session.symbolizer, tracer->session.profile);
+		tracer->settling_until_ns = 0;
+	}
+	return (struct wakeup){
+		.by_processes = woken > !!fds[FD_EPOLL].revents + !!fds[FD_CALLER].revents +
+						!!fds[FD_SYMBOLIZER].revents,
+		.by_caller = fds[FD_CALLER].revents,
+		.by_stacks_alone =
+			woken == 1 && fds[FD_SYMBOLIZER].revents && tracer->woken_ns < until,
+	};
 }
 
-/* Those that ended before the rings were drained have no more events to come. */
-static void drain_and_bury(struct tracer *tracer)
+/* The processes take turns, and what is left after a while waits for the next step. */
+static void deliver_samples(struct tracer *tracer)
+{
+	uint64_t began_ns = now_ns();
+	bool has_more;
+
+	do {
+		has_more = false;
+		vec_for_each(tracee, &tracer->family.tracees)
+			has_more |= samples__deliver(*tracee, began_ns);
+	} while (has_more && now_ns() < began_ns + MAX_DELIVERY_NS);
+	tracer->has_backlog |= has_more;
+}
+
+static void retire_drained(struct tracer *tracer)
 {
 	struct family *family = &tracer->family;
-	bool window_done = pacer__window_is_done(&tracer->pacer);
-	uint64_t began_ns = now_ns();
 	size_t kept = 0;
 
-	vec_for_each(tracee, &family->tracees)
-		(*tracee)->drained = (*tracee)->ended;
-	tracer->has_backlog = !rings__drain(&tracer->rings);
-	if (window_done)
-		pacer__end_window(&tracer->pacer);
-	vec_for_each(tracee, &family->tracees) {
-		if ((*tracee)->drained && !pacer__has_window_on(&tracer->pacer, *tracee)) {
-			pacer__retire(&tracer->pacer, *tracee);
-			tracee__free(*tracee);
+	vec_for_each(each, &family->tracees) {
+		struct tracee *tracee = *each;
+
+		tracee->drained &= samples__oldest_ns(tracee) == UINT64_MAX &&
+				   !pacer__has_window_on(&tracer->pacer, tracee);
+		if (tracee->drained) {
+			pacer__retire(&tracer->pacer, tracee);
+			tracee__free(tracee);
 		} else {
-			address_space__prune(&(*tracee)->space, began_ns - MIN(began_ns, NS_PER_S));
-			family->tracees.items[kept++] = *tracee;
+			address_space__prune(&tracee->space,
+					     tracer->drained_ns -
+						     MIN(tracer->drained_ns, NS_PER_S));
+			family->tracees.items[kept++] = tracee;
 		}
 	}
 	family->tracees.count = kept;
+}
+
+/* A window or a process that was done before the rings were read has no more events to come. */
+static void drain(struct tracer *tracer)
+{
+	struct heap *burst = pacer__window_is_done(&tracer->pacer) ? tracer->pacer.bursting : NULL;
+
+	tracer->drained_ns = now_ns();
+	vec_for_each(tracee, &tracer->family.tracees)
+		(*tracee)->drained = (*tracee)->ended;
+	tracer->has_backlog = !rings__drain(&tracer->rings);
+	if (burst)
+		pacer__end_window(&tracer->pacer);
+	deliver_samples(tracer);
+	symbolizer__flush(tracer->session.symbolizer);
+	if (burst && burst->window)
+		tracer->settling_until_ns = now_ns() + MAX_SETTLING_NS;
+	retire_drained(tracer);
 }
 
 /*
  * Each exec on the host is half a dozen events, and waking for each would cost more than all
  * else.
  */
-static void ration_wakeups(struct tracer *tracer, bool woken_by_processes, bool concerned_us)
+static void batch_process_events(struct tracer *tracer, bool woken_by_processes, bool concerned_us)
 {
 	const struct session *session = &tracer->session;
 	uint64_t now = now_ns();
@@ -265,51 +338,74 @@ static void ration_wakeups(struct tracer *tracer, bool woken_by_processes, bool 
 	/* A host's newcomers wait anyway. */
 	if (session->is_host_wide) {
 		if (woken_by_processes || concerned_us)
-			tracer->deaf_until_ns = now + 2 * DEAF_NS;
+			tracer->batching_until_ns = now + 2 * BATCH_NS;
 		return;
 	}
 	/* With the budget spent, haste only pays where a newcomer may have pauses to time. */
 	if (concerned_us && !governor__admits(&session->governor))
-		tracer->deaf_until_ns =
-			now + (session->has_met_collector ? BRIEFLY_DEAF_NS : DEAF_NS);
+		tracer->batching_until_ns =
+			now + (session->has_met_collector ? SHORT_BATCH_NS : BATCH_NS);
 	else if (concerned_us)
-		tracer->alert_until_ns = now + DEAF_NS;
-	else if (woken_by_processes && now > tracer->alert_until_ns)
-		tracer->deaf_until_ns = now + DEAF_NS;
+		tracer->starting_until_ns = now + BATCH_NS;
+	else if (woken_by_processes && now > tracer->starting_until_ns)
+		tracer->batching_until_ns = now + BATCH_NS;
 }
 
-/* Naming a first stack can take tens of milliseconds, which a newcomer would spend unprobed. */
-static bool puts_off_draining(struct tracer *tracer)
+static void note_time(struct tracer *tracer)
 {
-	uint64_t now = now_ns();
+	struct profile *profile = tracer->session.profile;
 
-	if (now < tracer->alert_until_ns && now < tracer->drained_ns + MAX_PUT_OFF_NS &&
-	    !tracer->has_backlog && !tracer->fds.items[0].revents && !tracer->pacer.bursting)
-		return true;
-	tracer->drained_ns = now;
-	return false;
+	profile->duration_ns = now_ns() - profile->start_ns;
 }
 
 bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 {
-	bool woken_by_processes = wait_for_work(tracer, deadline_ns, fd);
-	bool concerned_us = family__advance(&tracer->family);
+	struct wakeup wakeup = wait_for_work(tracer, deadline_ns, fd);
 	struct pacer *pacer = &tracer->pacer;
 
-	ration_wakeups(tracer, woken_by_processes, concerned_us);
-	/* Before the rings: naming a first stack can take longer than a target should wait. */
-	if (pacer__is_alarmed(pacer) || now_ns() >= pacer__due_ns(pacer))
-		pacer__update(pacer);
-	if (!puts_off_draining(tracer))
-		drain_and_bury(tracer);
+	/* Draining on those would hand over each sample by itself. */
+	if (wakeup.by_stacks_alone) {
+		deliver_samples(tracer);
+	} else {
+		batch_process_events(tracer, wakeup.by_processes, family__advance(&tracer->family));
+		if (pacer__is_alarmed(pacer) || now_ns() >= pacer__due_ns(pacer))
+			pacer__update(pacer);
+		drain(tracer);
+	}
 	if (pacer__is_alarmed(pacer))
 		pacer__update(pacer);
-	pacer__start_window(pacer);
-	tracer->session.profile->duration_ns = now_ns() - tracer->session.profile->start_ns;
-	return tracer->fds.items[1].revents;
+	if (now_ns() >= tracer->settling_until_ns)
+		pacer__start_window(pacer);
+	note_time(tracer);
+	return wakeup.by_caller;
 }
 
-void tracer__stand_back(struct tracer *tracer)
+/* Whether a process's oldest sample that is not yet in the profile was read within that span. */
+static bool is_naming(const struct tracer *tracer, uint64_t from_ns, uint64_t to_ns)
+{
+	vec_for_each(tracee, &tracer->family.tracees) {
+		uint64_t oldest_ns = samples__oldest_ns(*tracee);
+
+		if (oldest_ns >= from_ns && oldest_ns <= to_ns)
+			return true;
+	}
+	return false;
+}
+
+void tracer__catch_up(struct tracer *tracer)
+{
+	uint64_t asked_ns = now_ns();
+
+	while (is_naming(tracer, now_ns() - MIN(now_ns(), CATCH_UP_PATIENCE_NS), asked_ns))
+		tracer__step(tracer, UINT64_MAX, -1);
+}
+
+uint64_t tracer__longest_step_ns(const struct tracer *tracer)
+{
+	return tracer->longest_step_ns;
+}
+
+void tracer__suspend(struct tracer *tracer)
 {
 	pacer__suspend(&tracer->pacer);
 	tracer__await_probes(tracer);
@@ -322,18 +418,21 @@ void tracer__await_probes(struct tracer *tracer)
 
 void tracer__stop(struct tracer *tracer)
 {
-	struct profile *profile = tracer->session.profile;
+	struct symbolizer *symbolizer = tracer->session.symbolizer;
+	struct pollfd stacks = { .fd = symbolizer__fd(symbolizer), .events = POLLIN };
 
 	family__sync(&tracer->family);
 	while (tracer->pacer.bursting && !pacer__window_is_done(&tracer->pacer))
 		usleep(100);
 	family__end_all(&tracer->family);
-	profile->duration_ns = now_ns() - profile->start_ns;
-	drain_and_bury(tracer);
-	/* Reading the rings may have turned up newcomers. */
+	note_time(tracer);
 	while (tracer->family.tracees.count) {
+		drain(tracer);
+		/* Reading the rings may have turned up newcomers. */
 		family__end_all(&tracer->family);
-		drain_and_bury(tracer);
+		if (!tracer->has_backlog && is_naming(tracer, 0, now_ns()))
+			poll(&stacks, 1, MAX_DRAIN_GAP_NS / NS_PER_MS);
+		symbolizer__acknowledge(symbolizer, tracer->session.profile);
 	}
 	pacer__finish(&tracer->pacer);
 }
@@ -373,7 +472,13 @@ bool tracer__follows_every_call(const struct tracer *tracer, uint64_t *block_ns)
 
 bool tracer__is_bursting(const struct tracer *tracer)
 {
-	return tracer->pacer.bursting;
+	vec_for_each(tracee, &tracer->family.tracees) {
+		vec_for_each(heap, &(*tracee)->heaps) {
+			if ((*heap)->window)
+				return true;
+		}
+	}
+	return false;
 }
 
 void tracer__renew_stacks(struct tracer *tracer)

@@ -26,9 +26,13 @@ bool tracer__left_out_children(const struct tracer *tracer);
 
 /* Waits for work, at most until the deadline, and does it. True if `fd` became readable. */
 bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd);
+/* Goes on stepping until the samples that it has read so far are in the profile, or are overdue. */
+void tracer__catch_up(struct tracer *tracer);
+/* From a wakeup to the next wait, with what the caller did between two steps. */
+uint64_t tracer__longest_step_ns(const struct tracer *tracer);
 struct session *tracer__session(struct tracer *tracer);
 /* Takes off every probe that needs the governor's eye, before gctrace is stopped. */
-void tracer__stand_back(struct tracer *tracer);
+void tracer__suspend(struct tracer *tracer);
 /* Probes come off in the background. This returns once all that were closed are off. */
 void tracer__await_probes(struct tracer *tracer);
 /* Takes the probes off, and completes the profile. */
