@@ -122,5 +122,5 @@ clean: ## remove build/
 	$(RM) -r $(BUILD)
 
 -include tests/workloads/workloads.mk tools/tools.mk tools/package/package.mk tools/vm/vm.mk
--include tools/arm64/arm64.mk tests/fuzz/fuzz.mk
+-include tools/arm64/arm64.mk tests/fuzz/fuzz.mk tools/tsan.mk
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
