@@ -333,11 +333,11 @@ static int run_trace(void *context)
 int trace_command(int argc, char **argv)
 {
 	struct run run = { 0 };
-	struct dialect dialect = { .command = "gctrace",
-				   .help = trace_help,
-				   .has_log = true,
-				   .run = run_trace,
-				   .context = &run };
+	struct tracing_command command = { .name = "gctrace",
+					   .help = trace_help,
+					   .has_log = true,
+					   .run = run_trace,
+					   .context = &run };
 
-	return run_dialect(&dialect, &run.request, argc, argv);
+	return run_tracing_command(&command, &run.request, argc, argv);
 }
