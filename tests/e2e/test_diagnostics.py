@@ -2,14 +2,17 @@
 
 import gzip
 import json
+import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
 
 from harness.agent import Agent
+from harness.child import wait_until
 from harness.island import inner_pid
-from harness.tracer import attach
+from harness.tracer import attach, launch
 from harness.workload import Workload
 from made_up import Recording, report, shown, typical
 
@@ -73,6 +76,23 @@ def test_a_trace_says_whose_each_is_and_shows_a_sentence_once(lab):
     assert text in shown(recording.path, "--pid", str(blind[1].pid))
     of_sound = shown(recording.path, "--pid", str(sound.pid))
     assert text not in of_sound and "blind spot" not in of_sound
+
+
+@pytest.mark.parametrize(
+    "child, runs_on", [("/bin/true", False), ("sleep 60 >&- 2>&- & echo child $!", True)]
+)
+def test_descendants_are_said_to_run_on_only_if_they_do(lab, child, runs_on):
+    tracer = launch(lab, ["sh", "-c", f"echo pid $$; read line; {child}\nexit"])
+    stat = Path(f"/proc/{tracer.child.stdout.next('pid ').split()[1]}/stat")
+    # So it hears of the child and of the command's end at the same moment.
+    with tracer.stopped():
+        tracer.child.send("go")
+        wait_until(lambda: ") Z " in stat.read_text(), "the command has ended")
+    codes = [each["code"] for each in tracer.finish().json["diagnostics"]]
+    if runs_on:
+        os.kill(int(tracer.child.stdout.next("child ").split()[1]), signal.SIGKILL)
+
+    assert ("descendants_ran_on" in codes) == runs_on
 
 
 def test_the_agent_counts_by_code_and_keeps_those_of_a_process_that_has_left(island):

@@ -227,7 +227,7 @@ static void trace(struct run *run)
 			checkpoint_ns = now_ns() + CHECKPOINT_EVERY_NS;
 		}
 	}
-	if (run->request.command && !has_work(run) && tracer__running(run->tracer))
+	if (run->request.command && !has_work(run) && tracer__has_live_process(run->tracer))
 		diagnose_descendants_ran_on(about_trace(profile));
 	if (is_host_wide(run))
 		note_omissions(run->tracer);

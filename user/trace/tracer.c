@@ -196,6 +196,15 @@ size_t tracer__running(const struct tracer *tracer)
 	return tracer->family.by_pid.count;
 }
 
+bool tracer__has_live_process(const struct tracer *tracer)
+{
+	vec_for_each(tracee, &tracer->family.tracees) {
+		if (!(*tracee)->ended && !process__has_ended(&(*tracee)->process))
+			return true;
+	}
+	return false;
+}
+
 bool tracer__left_out_children(const struct tracer *tracer)
 {
 	return tracer->family.left_out_children;

@@ -22,6 +22,8 @@ bool tracer__has_probed(const struct tracer *tracer);
 bool tracer__is_running(const struct tracer *tracer, int pid);
 /* How many of its processes are running. */
 size_t tracer__running(const struct tracer *tracer);
+/* Asks the kernel, since one that was only just heard of may have ended already. */
+bool tracer__has_live_process(const struct tracer *tracer);
 bool tracer__left_out_children(const struct tracer *tracer);
 
 /* Waits for work, at most until the deadline, and does it. True if `fd` became readable. */
