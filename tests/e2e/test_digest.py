@@ -196,3 +196,22 @@ def test_the_digest_of_a_host_is_small_and_has_every_process(page, tmp_path):
     assert page.path.stat().st_size < 1 << 20
     page.find("#process option", "(pid 399)").click()
     assert page.text("h1") == "tool19 (pid 399)" and len(page.texts("#sites .site")) == 10
+
+
+def test_a_rate_that_stands_alone_keeps_its_mark(page):
+    recording = typical(estimated=True, bytes_low=2e6, bytes_high=8e6)
+    recording.fields["lost"]["pauses"] = 1
+    page.show(recording)
+
+    assert page.text(".rate strong") == "≈ 1.9 MiB/s"
+    assert page.text(".stopped strong") == "≥ 1.1% of the time"
+
+
+def test_among_all_processes_a_verdict_names_its_program(page):
+    recording = typical()
+    recording.heap["live"] = {"bytes": 100, "verdict": "clear"}
+    recording.process("other", {BUFFER: 100}, live={"bytes": 100, "verdict": "too-short"})
+    page.show(recording)
+
+    assert page.text(".live .warning").startswith("other (pid 101): No verdict on leaks")
+    assert "keep rising" not in page.text("#verdict")

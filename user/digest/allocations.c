@@ -56,6 +56,7 @@ static struct finding *add_finding(struct findings *findings, enum topic topic, 
 	if (scope->wall_ns > 0 && !isnan(heap->bytes))
 		finding->rate = format_figure(
 			"%s/s", size_on(heap, heap->bytes / scope->wall_ns * NS_PER_S).text);
+	finding->rate_mark = heap->estimated ? "≈ " : NULL;
 	if (heap->estimated && !isnan(heap->bytes)) {
 		describe_estimate(heap, list);
 		if (scope->sum->late_ns)

@@ -40,8 +40,9 @@ struct finding {
 	struct figure title;
 	struct figure amount;
 	struct figure rate;
-	char *detail;	      /* or NULL */
-	sentences qualifiers; /* of its figure */
+	const char *rate_mark; /* "≈ " or "≥ ", where it is shown without the amount; or NULL */
+	char *detail;	       /* or NULL */
+	sentences qualifiers;  /* of its figure */
 	VEC(struct ranking) rankings;
 	struct census_table table;
 	sentences remarks;

@@ -90,6 +90,7 @@ static void describe_pauses(const struct scope *scope, struct finding *finding)
 		finding->rate =
 			format_figure("%s of %s time", format_percent(stopped_ns / traced_ns).text,
 				      sum->instances > 1 ? "their" : "the");
+	finding->rate_mark = lacks_some ? "≥ " : NULL;
 	if (sum->has_unseen_pauses)
 		sentences__warn(
 			&finding->qualifiers,

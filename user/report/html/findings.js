@@ -3,17 +3,36 @@ import { card, hint, html, percentWidth, sentence } from "./dom.js";
 import { ESTIMATED, formatAmount } from "./units.js";
 import { formatOf } from "./weights.js";
 
+const PROGRAMS_QUOTED = 5;
+
 export function tile(name, title, figure, details, sentences = []) {
+  const [, number = figure, words] = figure.match(/^(.*%)( .*)/) || [];
   return html("div", { class: `tile ${name}` },
     html("h2", {}, title),
-    html("strong", { class: !/\d/.test(figure) && "faint" }, figure),
+    html("strong", { class: !/\d/.test(figure) && "faint" },
+      number, words && html("small", {}, words)),
     details.map((detail) => detail && html("p", {}, detail)), sentences.map(sentence));
 }
 
-function tileOf({ class: name, title, heap, figure, details, sentences }, closing) {
+// A verdict is on one program, so the tile of all processes quotes those of its programs.
+function remarksOf(scope, told) {
+  if (!scope.isAll) return told.remarks;
+  const quoted = scope.scopes.filter(({ program }, row) => program === row).flatMap((program) =>
+    program.tiles.filter(({ title, heap }) => title === told.title && heap === told.heap)
+      .flatMap(({ remarks }) => remarks.filter(({ isWarning }) => isWarning))
+      .map(({ text }) => ({ text: `${scope.titleOf(program)}: ${text}`, isWarning: true })));
+  const more = quoted.splice(PROGRAMS_QUOTED).length;
+  return [
+    ...told.remarks.filter(({ isWarning }) => !isWarning), ...quoted,
+    ...(more ? [{ text: `And ${more} more such.`, isWarning: true }] : []),
+  ];
+}
+
+function tileOf(scope, told, closing) {
   const isNew = ({ text }) => !closing.some((other) => other.text === text);
-  return tile(name, heap ? `${title}, ${heap}` : title, figure, [details.filter(Boolean).join(" ")],
-    sentences.filter(isNew));
+  return tile(told.class, [told.title, told.heap].filter(Boolean).join(", "), told.figure,
+    [told.details.filter(Boolean).join(" ")],
+    [...told.qualifiers.filter(isNew), ...remarksOf(scope, told)]);
 }
 
 function rankButton(scope, ranking, rank, reveal) {
@@ -51,7 +70,7 @@ export function findings(scope, reveal) {
     return lists.length && card(id, title, help, html("div", { class: "rankings" }, lists));
   });
   return html("section", { id: "verdict", class: "column", "aria-label": "Verdict" },
-    html("div", { id: "figures" }, scope.tiles.map((each) => tileOf(each, closing))),
+    html("div", { id: "figures" }, scope.tiles.map((each) => tileOf(scope, each, closing))),
     html("div", { id: "caveats" },
       calm.length && hint(calm.join(" ")),
       closing.filter(({ isWarning }) => isWarning).map(sentence)),

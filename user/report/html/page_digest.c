@@ -120,23 +120,24 @@ static json_t *notes_of(const struct scope *scope)
 
 static json_t *tile(const char *class, const char *title, const char *figure, const char *detail)
 {
-	return json_pack("{sssssss[s?]s[]}", "class", class, "title", title, "figure", figure,
-			 "details", detail, "sentences");
+	return json_pack("{sssssss[s?]s[]s[]}", "class", class, "title", title, "figure", figure,
+			 "details", detail, "qualifiers", "remarks");
 }
 
 static json_t *finding_tile(const struct writer *writer, const struct finding *finding)
 {
 	bool has_rate = *finding->rate.text;
+	struct figure rate = format_figure("%s%s", finding->rate_mark ?: "", finding->rate.text);
 	json_t *result = tile(topics[finding->topic].tile, finding->title.text,
-			      has_rate ? finding->rate.text : finding->amount.text,
+			      has_rate ? rate.text : finding->amount.text,
 			      has_rate ? finding->amount.text : NULL);
 
 	if (finding->heap && finding->heap->runtime)
 		json_object_set_new(result, "heap",
 				    json_string(text(writer, finding->heap->runtime)));
 	json_array_append_new(json_object_get(result, "details"), json_pack("s?", finding->detail));
-	add_sentences(json_object_get(result, "sentences"), &finding->qualifiers);
-	add_sentences(json_object_get(result, "sentences"), &finding->remarks);
+	add_sentences(json_object_get(result, "qualifiers"), &finding->qualifiers);
+	add_sentences(json_object_get(result, "remarks"), &finding->remarks);
 	return result;
 }
 
@@ -281,6 +282,7 @@ static json_t *kinds_of(const struct writer *writer, const struct process_profil
 	return kinds;
 }
 
+/* But for censuses, which have a page of their own. */
 static json_t *sources_of(const struct writer *writer, const struct view *view,
 			  const struct page_metric *metric)
 {
@@ -346,18 +348,19 @@ static void add_views(const struct writer *writer, const struct scope *scope,
 	view_list views = find_views(metric->metric, scope->members.items, scope->members.count);
 
 	vec_for_each(view, &views) {
+		json_t *sources = sources_of(writer, view, metric);
 		sentences caveats = { 0 };
 
-		/* A census has a page of its own. */
-		if (view->sources.count == 1 && view->sources.items->is_census)
+		if (!json_array_size(sources)) {
+			json_decref(sources);
 			continue;
+		}
 		caveats__view(view, "", &caveats);
 		json_array_append_new(
 			array,
 			json_pack("{sssbsososo?so}", "metric", metric__info(metric->metric)->name,
 				  "isOfAll", view->is_of_all, "label",
-				  view_label(writer, scope, view), "sources",
-				  sources_of(writer, view, metric), "ranges",
+				  view_label(writer, scope, view), "sources", sources, "ranges",
 				  view__is_sampled(view) ? ranges_of(writer, scope, view) : NULL,
 				  "caveats", take_sentences(&caveats)));
 	}
