@@ -105,7 +105,9 @@ static uint32_t node_of(struct builder *builder, uint32_t stack)
 
 static void add_samples(struct node_samples *sum, double deviation, uint64_t count)
 {
-	sum->deviation = (float)fmin(hypot(sum->deviation, deviation), FLT_MAX);
+	/* Most nodes have one child, and hypot() is slow. */
+	sum->deviation =
+		(float)MIN(sum->deviation ? hypot(sum->deviation, deviation) : deviation, FLT_MAX);
 	sum->count = (uint32_t)MIN(saturating_add(sum->count, count), UINT32_MAX);
 }
 
@@ -298,7 +300,12 @@ void call_tree__accumulate(struct call_tree *tree)
 		pass_on(tree, node, node_at(tree, node)->parent);
 }
 
-struct range call_tree__share(const struct call_tree *tree, uint32_t node)
+uint32_t call_tree__parent(const struct call_tree *tree, uint32_t node)
+{
+	return node_at(tree, node)->parent;
+}
+
+struct site_sum call_tree__sum(const struct call_tree *tree, uint32_t node)
 {
 	const struct node_samples *samples = &tree->samples.items[node];
 	uint32_t parent = node_at(tree, node)->parent;
@@ -307,10 +314,11 @@ struct range call_tree__share(const struct call_tree *tree, uint32_t node)
 	bool is_counted = node == (heap ? heap->node : CALL_TREE_ROOT) || !samples->count ||
 			  (parent == CALL_TREE_ROOT && node_at(tree, node)->name != REST_NAME) ||
 			  call_tree__mark(tree, node) != CERTAINTY_COUNTED;
-	struct site_sum part = { .variance = pow(samples->deviation, 2) };
+	struct site_sum part = { .variance = pow(samples->deviation, 2),
+				 .samples = samples->count };
 
 	*(is_counted ? &part.unattributed : &part.sampled) = tree->values.items[node];
-	return site_sum__likely_share(&part, heap ? &heap->whole : &tree->whole);
+	return part;
 }
 
 enum certainty call_tree__mark(const struct call_tree *tree, uint32_t node)

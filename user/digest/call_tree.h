@@ -60,8 +60,9 @@ void call_tree__accumulate(struct call_tree *tree);
 
 /* That the node is or is under; or NULL. */
 struct heap_node *call_tree__heap(const struct call_tree *tree, uint32_t node);
-/* Of its heap or else of all, once the values are accumulated. A point if no sample is below it. */
-struct range call_tree__share(const struct call_tree *tree, uint32_t node);
+/* Of the node's stacks, once the values are accumulated. */
+struct site_sum call_tree__sum(const struct call_tree *tree, uint32_t node);
+uint32_t call_tree__parent(const struct call_tree *tree, uint32_t node);
 const char *call_tree__name(const struct call_tree *tree, uint32_t node);
 /* CERTAINTY_COUNTED, unless the node is the mark of an estimate. */
 enum certainty call_tree__mark(const struct call_tree *tree, uint32_t node);

@@ -1,12 +1,13 @@
 #include "digest/view.h"
 
-#include <math.h>
-
 #include "digest/call_tree.h"
 #include "digest/ranking.h"
 
 /* Nobody looks at a smaller share closely enough to want its range. */
 #define RANGED_SHARE_MIN 1e-4
+/* Boxes cost a whole tree, which is not worth it for a few, or where samples abound. */
+#define BOXES_MIN 16
+#define BOXES_STACKS_MAX 20000
 /* Sums of the same stacks in another order differ by less than this part. */
 #define SAME_VALUE 1e-9
 
@@ -100,36 +101,34 @@ bool view__is_sampled(const struct view *view)
 
 static int by_value(const void *left, const void *right)
 {
-	const struct ranged_sum *a = left, *b = right;
+	const struct site_sum *a = left, *b = right;
 
-	return COMPARE(b->value, a->value) ?: COMPARE(b->samples, a->samples);
+	return COMPARE(site_sum__value(b), site_sum__value(a)) ?: COMPARE(b->samples, a->samples);
 }
 
-/* Sums that cannot be told apart become one, with a range that holds for each. */
-static void keep_largest(ranged_sums *sums, size_t limit)
+static void keep_largest(site_sums *sums, size_t limit)
 {
 	size_t kept = 0;
 
 	vec_sort(sums, by_value);
 	vec_for_each(sum, sums) {
-		struct ranged_sum *last = &sums->items[kept ? kept - 1 : 0];
+		struct site_sum *last = &sums->items[kept ? kept - 1 : 0];
 
-		if (kept && last->samples == sum->samples &&
-		    last->value - sum->value <= SAME_VALUE * last->value) {
-			last->share.low = fmin(last->share.low, sum->share.low);
-			last->share.high = fmax(last->share.high, sum->share.high);
-		} else if (kept < limit) {
+		if (!kept || last->samples != sum->samples ||
+		    site_sum__value(sum) < (1 - SAME_VALUE) * site_sum__value(last)) {
+			if (kept == limit)
+				break;
 			sums->items[kept++] = *sum;
+		} else if (sum->sampled > 0 && (!last->sampled || sum->variance > last->variance)) {
+			*last = *sum;
 		}
 	}
 	sums->count = kept;
 }
 
-static void add_sum(ranged_sums *sums, const struct site_sum *sum, const struct view *view)
+static bool is_notable(double value, const struct view *view)
 {
-	if (site_sum__value(sum) >= RANGED_SHARE_MIN * site_sum__value(&view->whole))
-		vec_push(sums, (struct ranged_sum){ sum->samples, site_sum__value(sum),
-						    site_sum__likely_share(sum, &view->whole) });
+	return value >= RANGED_SHARE_MIN * site_sum__value(&view->whole);
 }
 
 struct function {
@@ -170,8 +169,9 @@ static void add_site(struct functions *functions, const struct profile *profile,
 	}
 }
 
-static void sum_functions(const struct view *view, const struct profile *profile, ranged_sums *own,
-			  ranged_sums *totals)
+/* Returns how many stacks the view has. */
+static size_t sum_functions(const struct view *view, const struct profile *profile, site_sums *own,
+			    site_sums *totals)
 {
 	struct functions functions = { .places =
 					       xcalloc(profile->strings.count, sizeof(uint32_t)) };
@@ -185,36 +185,42 @@ static void sum_functions(const struct view *view, const struct profile *profile
 		}
 	}
 	vec_for_each(function, &functions.list) {
-		add_sum(own, &function->own, view);
-		add_sum(totals, &function->total, view);
+		if (is_notable(site_sum__value(&function->own), view))
+			vec_push(own, function->own);
+		if (is_notable(site_sum__value(&function->total), view))
+			vec_push(totals, function->total);
 	}
 	vec_free(&functions.list);
 	free(functions.places);
+	return functions.sites;
 }
 
-static void sum_boxes(const struct view *view, const struct profile *profile, ranged_sums *sums)
+static void sum_boxes(const struct view *view, const struct profile *profile, site_sums *sums)
 {
 	struct call_tree tree;
 
 	call_tree__build(&tree, profile,
 			 &(struct call_tree_options){ view->metric, .sources = &view->sources });
 	call_tree__accumulate(&tree);
-	for (uint32_t node = 0; node < tree.nodes.count; node++) {
+	for (uint32_t node = CALL_TREE_ROOT + 1; node < tree.nodes.count; node++) {
+		uint32_t parent = call_tree__parent(&tree, node);
 		double value = tree.values.items[node];
 
-		if (value >= RANGED_SHARE_MIN * site_sum__value(&view->whole))
-			vec_push(sums, (struct ranged_sum){ tree.samples.items[node].count, value,
-							    call_tree__share(&tree, node) });
+		/* An only child is the same sum again, unless it is the first frame. */
+		if (is_notable(value, view) &&
+		    (value < tree.values.items[parent] || !call_tree__sum(&tree, parent).sampled))
+			vec_push(sums, call_tree__sum(&tree, node));
 	}
 	call_tree__clear(&tree);
 }
 
-ranged_sums view__largest_sums(const struct view *view, const struct profile *profile, size_t limit)
+site_sums view__largest_sums(const struct view *view, const struct profile *profile, size_t limit)
 {
-	ranged_sums parts[3] = { 0 }, all = { 0 };
+	site_sums parts[3] = { 0 }, all = { 0 };
 
-	sum_functions(view, profile, &parts[0], &parts[1]);
-	sum_boxes(view, profile, &parts[2]);
+	if (sum_functions(view, profile, &parts[0], &parts[1]) <= BOXES_STACKS_MAX &&
+	    limit >= BOXES_MIN)
+		sum_boxes(view, profile, &parts[2]);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		keep_largest(&parts[i], limit);
 		vec_for_each(sum, &parts[i])

@@ -25,20 +25,13 @@ view_list profile__views(const struct profile *profile, enum metric metric);
 bool views__add_up(const view_list *views);
 void views__clear(view_list *views);
 
-/* A sum of some stacks of a view, which is known by its samples and its value. */
-struct ranged_sum {
-	uint64_t samples;
-	double value;
-	struct range share;
-};
-
-typedef VEC(struct ranged_sum) ranged_sums;
+typedef VEC(struct site_sum) site_sums;
 
 /* Whether any of its shares has a range. */
 bool view__is_sampled(const struct view *view);
 /*
  * For a page that adds up stacks by itself: the `limit` largest boxes of the flame graph, and as
- * many functions by their own weight and by their total. Each sum comes once.
+ * many functions by their own weight and by their total. Of those with the same value and
+ * samples, only the least sure is kept.
  */
-ranged_sums view__largest_sums(const struct view *view, const struct profile *profile,
-			       size_t limit);
+site_sums view__largest_sums(const struct view *view, const struct profile *profile, size_t limit);

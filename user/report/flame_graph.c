@@ -189,8 +189,9 @@ static void put_figures(const struct graph *graph, const struct box *box)
 	const struct heap_node *heap = call_tree__heap(tree, box->node);
 	const struct site_sum *whole = heap ? &heap->whole : &tree->whole;
 	double part = box->value / site_sum__value(whole);
+	struct site_sum sum = call_tree__sum(tree, box->node);
 	struct range share = box->slivers ? (struct range){ part, part, part }
-					  : call_tree__share(tree, box->node);
+					  : site_sum__likely_share(&sum, whole);
 	enum certainty certainty = box->certainty;
 	struct figure range = share__format_range(share);
 	FILE *out = graph->out;
@@ -213,8 +214,7 @@ static void put_figures(const struct graph *graph, const struct box *box)
 	fputs(", ", out);
 	put_amount(graph, box->value, certainty);
 	if (share.low < share.high)
-		fprintf(out, ", %s",
-			format_plural(tree->samples.items[box->node].count, "sample").text);
+		fprintf(out, ", %s", format_plural(sum.samples, "sample").text);
 }
 
 static void put_box(const struct graph *graph, const struct box *box)

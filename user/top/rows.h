@@ -1,21 +1,10 @@
-/* The table of `gctrace top`: each process's rates since the last refresh, and its levels. */
+/* The table of `gctrace top`: a row for each process, in the order of one column. */
 #pragma once
 
 #include <stdio.h>
 
-#include "profile/interval.h"
-#include "top/rate.h"
+#include "digest/vitals.h"
 #include "util/hashmap.h"
-
-enum column {
-	COLUMN_STOPPED,
-	COLUMN_P99,
-	COLUMN_WORST,
-	COLUMN_ALLOC,
-	COLUMN_HEAP,
-	COLUMN_RSS,
-	COLUMN_COUNT,
-};
 
 struct column_info {
 	const char *name; /* for --sort; its first letter is its key */
@@ -26,14 +15,7 @@ extern const struct column_info columns[COLUMN_COUNT];
 
 struct row {
 	const struct process_profile *process;
-	double figures[COLUMN_COUNT]; /* NAN where one is not known */
-	struct allocated rate;	      /* a second */
-	const char *heap_mark;
-
-	/* The sum of its intervals since the last refresh. */
-	uint64_t wall_ns;
-	uint64_t stopped_ns;
-	VEC(struct heap_rate) heaps;
+	struct vitals vitals;
 };
 
 struct rows {

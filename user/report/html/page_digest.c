@@ -309,14 +309,16 @@ static json_t *ranges_of(const struct writer *writer, const struct scope *scope,
 {
 	size_t limit = RANGES_IN_ALL * scope->members.count / writer->profile->processes.count;
 	json_t *ranges = json_array();
-	ranged_sums sums =
+	site_sums sums =
 		view__largest_sums(view, writer->profile, MIN(MAX(limit, RANGES_MIN), RANGES_MAX));
 
 	vec_for_each(sum, &sums)
 		json_array_append_new(
 			ranges,
 			json_pack("[oos]", json_integer((json_int_t)MIN(sum->samples, INT64_MAX)),
-				  number(sum->value), share__format_range(sum->share).text));
+				  number(site_sum__value(sum)),
+				  share__format_range(site_sum__likely_share(sum, &view->whole))
+					  .text));
 	vec_free(&sums);
 	return ranges;
 }

@@ -1,4 +1,4 @@
-#include "top/rate.h"
+#include "digest/rate.h"
 
 #include <math.h>
 

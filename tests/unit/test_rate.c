@@ -1,7 +1,7 @@
 /* The rates of `top`, from totals that are rough, revised or unknown. */
 #include <math.h>
 
-#include "top/rate.h"
+#include "digest/rate.h"
 #include "unit.h"
 
 struct watched {
