@@ -111,6 +111,15 @@ def test_every_output_ranks_each_heap_by_itself(page, tmp_path):
     assert page.texts("#part option") == ["system", "collected"]
 
 
+def test_every_output_allows_for_the_bias_of_a_slow_path(page, tmp_path):
+    recording = Recording().process("app").add_heap("collected", {PARSE: 75_000, RENDER: 25_000})
+    recording.add_heap("system", {GROW: 25_000, BUFFER: 75_000}).heap["method"] = "refill"
+    path = recording.save(tmp_path / "in.json")
+    ranks = assert_all_agree(page, path)
+
+    assert (ranks["collected"][0][:2], ranks["system"][0][:2]) == (("75%", "71–79%"), ("75%", ""))
+
+
 def test_every_output_agrees_on_a_real_process_with_two_busy_heaps(lab, page):
     workload = Workload(lab, "two_heaps")
     tracer = attach(lab, workload.pid, *EXACT)

@@ -74,7 +74,7 @@ TEST(with_many_samples_a_range_is_two_standard_errors)
 
 	assert_close(share.high - 0.75, error, 0.01);
 	assert_close(0.75 - share.low, error, 0.01);
-	assert_false(share_is_unsure(share));
+	assert_string_equal(share__format_range(share).text, "");
 }
 
 TEST(exact_samples_have_no_range_unless_some_bytes_have_no_stack)
@@ -86,6 +86,21 @@ TEST(exact_samples_have_no_range_unless_some_bytes_have_no_stack)
 	whole.unattributed = 100;
 	share = site_sum__share(&part, &whole, LIKELY_ERRORS);
 	assert_true(share.low == 0.15 && share.high == 0.65);
+}
+
+TEST(no_number_of_samples_averages_out_the_bias_of_a_slow_path)
+{
+	struct heap_profile refilled = { .method = METHOD_REFILL }, probed = { 0 };
+	struct site_sum part = { .sampled = 75e9, .variance = 75e9 }, exact = { .sampled = 75e9 };
+	struct site_sum whole = { 100e9, 100e9, .heaviest = 1,
+				  .bias = heap_profile__bias(&refilled) };
+	struct range share = site_sum__likely_share(&part, &whole);
+	double error = LIKELY_ERRORS * 0.06 * M_SQRT2 * 0.75 * 0.25;
+
+	assert_close(share.high - share.low, 2 * error, 0.02);
+	assert_string_equal(share__format_range(site_sum__likely_share(&exact, &whole)).text, "");
+	whole.bias = heap_profile__bias(&probed);
+	assert_string_equal(share__format_range(site_sum__likely_share(&part, &whole)).text, "");
 }
 
 TEST(a_tiny_sum_with_a_huge_error_has_a_high_limit)
@@ -180,6 +195,7 @@ int main(void)
 		cmocka_unit_test(a_range_holds_the_true_share_19_times_in_20),
 		cmocka_unit_test(with_many_samples_a_range_is_two_standard_errors),
 		cmocka_unit_test(exact_samples_have_no_range_unless_some_bytes_have_no_stack),
+		cmocka_unit_test(no_number_of_samples_averages_out_the_bias_of_a_slow_path),
 		cmocka_unit_test(a_tiny_sum_with_a_huge_error_has_a_high_limit),
 		cmocka_unit_test(few_comparisons_show_a_change_by_chance_and_most_show_a_real_one),
 		cmocka_unit_test(a_quantile_changes_with_the_lengths_and_not_with_their_number),

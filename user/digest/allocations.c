@@ -69,7 +69,7 @@ static struct finding *add_finding(struct findings *findings, enum topic topic, 
 			list,
 			"A site that no burst met may have up to %.0f%% of the bytes, or more in rare large blocks.",
 			ceil(100 * UNMET_WINDOWS / (UNMET_WINDOWS + (double)heap->windows)));
-	findings__rank(findings, finding, heap_profile__sites(heap), metric, SITES_SHOWN);
+	findings__rank(findings, finding, metric, SITES_SHOWN);
 	return finding;
 }
 
@@ -117,8 +117,8 @@ static void add_heap(struct findings *findings, const struct heap_profile *heap)
 			  method_name(heap->method), format_objects(heap).text,
 			  format_plural(heap->samples, "sample").text, format_effective(heap).text);
 	if (!findings->is_brief)
-		vec_push(&finding->rankings, rank_types(profile, heap_profile__sites(heap),
-							findings->top ?: TYPES_SHOWN));
+		vec_push(&finding->rankings,
+			 rank_types(profile, heap, findings->top ?: TYPES_SHOWN));
 }
 
 static void add_new_memory(struct findings *findings, const struct heap_profile *touched)

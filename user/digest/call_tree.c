@@ -134,7 +134,7 @@ static void add_source(struct builder *builder, size_t index)
 		site_weigher__start(&tree->weigher, side, source);
 	while (site_iter__next(&source->sites, &site)) {
 		double value = site__value(&site, unit);
-		struct site_sum one = { 0 };
+		struct site_sum one = { .bias = source->bias };
 		uint32_t node;
 
 		if (value <= 0)

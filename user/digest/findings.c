@@ -22,13 +22,13 @@ struct finding *findings__last(struct findings *findings, enum topic topic)
 	return NULL;
 }
 
-void findings__rank(const struct findings *findings, struct finding *finding,
-		    struct site_iter sites, enum metric metric, size_t usual)
+void findings__rank(const struct findings *findings, struct finding *finding, enum metric metric,
+		    size_t usual)
 {
 	size_t limit = findings->top ?: findings->is_brief ? usual / 2 : usual;
 
 	vec_push(&finding->rankings,
-		 rank_sites(findings->scope->profile, sites, metric, limit, findings->top));
+		 rank_sites(findings->scope->profile, finding->heap, metric, limit, findings->top));
 }
 
 void findings__of_trace(struct findings *findings)

@@ -75,8 +75,8 @@ struct finding *findings__add(struct findings *findings, enum topic topic, const
 /* The last on that topic, or NULL. */
 struct finding *findings__last(struct findings *findings, enum topic topic);
 /* Adds a ranking of `usual` sites, or half as many in brief, unless a number was asked for. */
-void findings__rank(const struct findings *findings, struct finding *finding,
-		    struct site_iter sites, enum metric metric, size_t usual);
+void findings__rank(const struct findings *findings, struct finding *finding, enum metric metric,
+		    size_t usual);
 
 void findings__add_pauses(struct findings *findings);
 void findings__add_live(struct findings *findings);

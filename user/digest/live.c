@@ -30,11 +30,12 @@ static struct figure format_basis(const struct live_profile *live)
 			     live->objects == 1 ? "" : "s");
 }
 
-static struct ranking rank_peak(const struct findings *findings, const struct live_profile *live)
+static struct ranking rank_peak(const struct findings *findings, const struct heap_profile *heap)
 {
+	const struct live_profile *live = heap->live;
 	const struct site_table *sites = &live->tables[LIVE_AT_PEAK];
-	struct ranking ranking = rank_sites(findings->scope->profile, site_table__sites(sites),
-					    METRIC_PEAK_BYTES, PEAK_SITES_SHOWN, findings->top);
+	struct ranking ranking = rank_sites(findings->scope->profile, heap, METRIC_PEAK_BYTES,
+					    PEAK_SITES_SHOWN, findings->top);
 	bool is_sampled = live->bytes_error > 0;
 
 	ranking.title =
@@ -82,10 +83,9 @@ static void add_heap(struct findings *findings, const struct heap_profile *heap)
 	else if (live->unfollowed_bytes > 0)
 		sentences__warn(&finding->qualifiers, "Blocks of %s more could not be followed",
 				format_rough_size(live->unfollowed_bytes).text);
-	findings__rank(findings, finding, site_table__sites(&live->tables[LIVE_NOW]),
-		       METRIC_LIVE_BYTES, SITES_SHOWN);
+	findings__rank(findings, finding, METRIC_LIVE_BYTES, SITES_SHOWN);
 	if (live->peak_bytes > NOTABLE_PEAK * live->bytes && !findings->is_brief)
-		vec_push(&finding->rankings, rank_peak(findings, live));
+		vec_push(&finding->rankings, rank_peak(findings, heap));
 	describe_lifetimes(live, &finding->remarks);
 }
 

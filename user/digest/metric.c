@@ -20,9 +20,12 @@ static void bound(struct source *source, struct range total)
 static struct source source_of(const struct process_profile *process,
 			       const struct heap_profile *heap, enum unit unit)
 {
-	struct source source = { process, heap->runtime,
+	struct source source = { process,
+				 heap->runtime,
 				 heap->estimated ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED,
-				 heap_profile__sites(heap), .progress = &heap->allocated };
+				 heap_profile__sites(heap),
+				 .progress = &heap->allocated,
+				 .bias = heap_profile__bias(heap) };
 	struct range total = heap_profile__total(heap);
 
 	bound(&source, total);

@@ -43,6 +43,7 @@ struct source {
 	double unseen;		     /* how much there may be, where its total is 0 */
 	const time_series *progress; /* its total over time, or NULL */
 	bool is_census;		     /* its stacks are types, under their modules and kinds */
+	double bias;		     /* see struct site_sum */
 	uint32_t kind;		     /* of pause; else 0 */
 	size_t place;		     /* among its process's heaps, or among its kinds of GC pause */
 };

@@ -55,11 +55,15 @@ static int by_value(const void *left, const void *right)
 }
 
 /* By site, or with METRIC_DEFAULT, by type. */
-static struct groups find_groups(const struct profile *profile, struct site_iter sites,
+static struct groups find_groups(const struct profile *profile, const struct heap_profile *heap,
 				 enum metric metric)
 {
 	struct interner places = { .key_size = sizeof(struct site_names) };
-	struct groups groups = { 0 };
+	const struct metric_info *info = metric__info(metric);
+	bool is_live = metric == METRIC_GROWTH || info->is_level;
+	struct site_iter sites = is_live ? site_table__sites(&heap->live->tables[info->live_table])
+					 : heap_profile__sites(heap);
+	struct groups groups = { .whole.bias = is_live ? 0 : heap_profile__bias(heap) };
 	struct site site;
 
 	while (site_iter__next(&sites, &site)) {
@@ -103,10 +107,10 @@ static struct rank rank_of(const struct group *group, const struct site_sum *who
 	return rank;
 }
 
-struct ranking rank_sites(const struct profile *profile, struct site_iter sites, enum metric metric,
-			  size_t limit, bool is_asked)
+struct ranking rank_sites(const struct profile *profile, const struct heap_profile *heap,
+			  enum metric metric, size_t limit, bool is_asked)
 {
-	struct groups groups = find_groups(profile, sites, metric);
+	struct groups groups = find_groups(profile, heap, metric);
 	double total = site_sum__value(&groups.whole);
 	struct ranking ranking = { .metric = metric };
 	struct group rest = { 0 };
@@ -127,9 +131,10 @@ struct ranking rank_sites(const struct profile *profile, struct site_iter sites,
 	return ranking;
 }
 
-struct ranking rank_types(const struct profile *profile, struct site_iter sites, size_t limit)
+struct ranking rank_types(const struct profile *profile, const struct heap_profile *heap,
+			  size_t limit)
 {
-	struct groups groups = find_groups(profile, sites, METRIC_DEFAULT);
+	struct groups groups = find_groups(profile, heap, METRIC_DEFAULT);
 	struct ranking ranking = { 0 };
 
 	for (size_t i = 0; i < MIN(groups.list.count, limit); i++) {

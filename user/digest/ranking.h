@@ -35,9 +35,10 @@ uint32_t stack__site(const struct profile *profile, uint32_t stack);
 struct site_names stack__site_names(const struct profile *profile, uint32_t stack,
 				    enum metric metric);
 
-/* With `is_asked`, sites that are too small to matter are listed too. */
-struct ranking rank_sites(const struct profile *profile, struct site_iter sites, enum metric metric,
-			  size_t limit, bool is_asked);
+/* By a metric of bytes. With `is_asked`, sites that are too small to matter are listed too. */
+struct ranking rank_sites(const struct profile *profile, const struct heap_profile *heap,
+			  enum metric metric, size_t limit, bool is_asked);
 /* For runtimes that name a block's type or size. */
-struct ranking rank_types(const struct profile *profile, struct site_iter sites, size_t limit);
+struct ranking rank_types(const struct profile *profile, const struct heap_profile *heap,
+			  size_t limit);
 void ranking__clear(struct ranking *ranking);

@@ -35,8 +35,8 @@ static void name_leaks(struct findings *findings)
 		finding->detail = xasprintf("live bytes keep rising on the %s heap",
 					    profile__text(profile, (*heap)->runtime));
 		vec_push(&finding->rankings,
-			 rank_sites(profile, site_table__sites(&live->tables[LIVE_GROWTH]),
-				    METRIC_GROWTH, findings->top ?: LEAKS_SHOWN, findings->top));
+			 rank_sites(profile, *heap, METRIC_GROWTH, findings->top ?: LEAKS_SHOWN,
+				    findings->top));
 	}
 }
 

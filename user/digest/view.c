@@ -15,6 +15,7 @@ static void view__add(struct view *view, const struct source *source, const stru
 {
 	vec_push(&view->sources, *source);
 	site_sum__add(&view->whole, sum);
+	view->whole.bias = MAX(view->whole.bias, source->bias);
 	view->certainty = MAX(view->certainty, source__total_certainty(source));
 }
 

@@ -11,6 +11,8 @@
 /* An error matters if it is more than a point, or more than half of a share. */
 #define NOTABLE_ERROR 0.01
 #define NOTABLE_RELATIVE_ERROR 0.5
+/* Slow paths favour some sizes of block: the standard error that this gives a stack's bytes. */
+#define SLOW_PATH_BIAS 0.06
 
 /* Only that of the amount is kept. Objects are as unsure, and no surer than their samples allow. */
 static double objects_variance(const struct weight *weight)
@@ -33,7 +35,7 @@ void site_sum__add_site(struct site_sum *sum, const struct site *site, bool of_o
 		one.unattributed = value;
 	else if (value > 0)
 		one = (struct site_sum){ value, variance, 0, fmin(variance / value, value),
-					 one.samples };
+					 .samples = one.samples };
 	site_sum__add(sum, &one);
 }
 
@@ -43,6 +45,7 @@ void site_sum__add(struct site_sum *sum, const struct site_sum *more)
 	sum->variance += more->variance;
 	sum->unattributed += more->unattributed;
 	sum->heaviest = fmax(sum->heaviest, more->heaviest);
+	sum->bias = MAX(sum->bias, more->bias);
 	sum->samples = saturating_add(sum->samples, more->samples);
 }
 
@@ -66,6 +69,11 @@ struct range heap_profile__total(const struct heap_profile *heap)
 	if (!heap->estimated)
 		return (struct range){ bytes, bytes, bytes };
 	return (struct range){ bytes, low, round(heap->bytes_high) };
+}
+
+double heap_profile__bias(const struct heap_profile *heap)
+{
+	return heap->method == METHOD_REFILL ? SLOW_PATH_BIAS : 0;
 }
 
 /* By the cube-root approximation of Wilson and Hilferty. */
@@ -106,9 +114,14 @@ struct range site_sum__share(const struct site_sum *part, const struct site_sum 
 {
 	double total = site_sum__value(whole),
 	       value = total > 0 ? site_sum__value(part) / total : 0;
-	struct range own = sum_range(part->sampled, part->variance, whole->heaviest, errors);
-	struct range rest = sum_range(fmax(whole->sampled - part->sampled, 0),
-				      whole->variance - part->variance, whole->heaviest, errors);
+	/* Blocks that were all seen were not favoured. */
+	double bias = part->variance > 0 ? whole->bias : 0;
+	double others = fmax(whole->sampled - part->sampled, 0);
+	struct range own = sum_range(part->sampled, part->variance + pow(bias * part->sampled, 2),
+				     whole->heaviest, errors);
+	struct range rest =
+		sum_range(others, whole->variance - part->variance + pow(bias * others, 2),
+			  whole->heaviest, errors);
 	double low = part->sampled, high = part->sampled;
 
 	if (total <= 0)

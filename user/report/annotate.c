@@ -86,6 +86,8 @@ static void gather(const struct profile *profile, const struct report_options *o
 		metric__find_sources(options->metric, *process, &sources);
 	vec_for_each(source, &sources) {
 		annotation->estimated |= source->certainty != CERTAINTY_COUNTED;
+		annotation->whole.bias = annotation->sum.bias =
+			MAX(annotation->sum.bias, source->bias);
 		while (site_iter__next(&source->sites, &site))
 			add_site(profile, options->annotate, &site, info->unit == UNIT_OBJECTS,
 				 &places, annotation);
