@@ -66,7 +66,7 @@ TEST(overlapping_pauses_count_once_even_out_of_order)
 {
 	static bool stopped[VALUES * 50 + 1000];
 	uint64_t seed = 1, expected = 0, total = 0;
-	struct coverage coverage = { 0 };
+	struct pause_union joined = { 0 };
 
 	for (uint64_t i = 0; i < VALUES; i++) {
 		struct span pause = { .end = 200 + i * 50 + random_below(&seed, 400) };
@@ -76,25 +76,25 @@ TEST(overlapping_pauses_count_once_even_out_of_order)
 			expected += !stopped[at];
 			stopped[at] = true;
 		}
-		total += coverage__add(&coverage, pause, pause.end - pause.start);
+		total += pause_union__add(&joined, pause, pause.end - pause.start);
 		assert_int_equal(total, expected);
 	}
-	vec_free(&coverage.spans);
+	vec_free(&joined.spans);
 }
 
 TEST(the_worst_windows_are_exact_though_old_pauses_are_forgotten)
 {
 	static struct span pauses[3000];
-	struct coverage coverage = { 0 };
+	struct pause_union joined = { 0 };
 	uint64_t seed = 1, now = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(pauses); i++) {
 		pauses[i].start = now + 1 + random_below(&seed, 8000000);
 		now = pauses[i].end = pauses[i].start + 1 + random_below(&seed, 2000000);
-		coverage__add(&coverage, pauses[i], now - pauses[i].start);
+		pause_union__add(&joined, pauses[i], now - pauses[i].start);
 	}
-	assert_true(coverage.spans.count < ARRAY_SIZE(pauses) / 3);
-	coverage__close(&coverage);
+	assert_true(joined.spans.count < ARRAY_SIZE(pauses) / 3);
+	pause_union__close(&joined);
 	for (int window = 0; window < CROWDING_WINDOWS; window++) {
 		uint64_t worst = 0;
 
@@ -106,7 +106,7 @@ TEST(the_worst_windows_are_exact_though_old_pauses_are_forgotten)
 				inside += MIN(pauses[i].end, end) - pauses[i].start;
 			worst = MAX(worst, inside);
 		}
-		assert_int_equal(coverage__crowding(&coverage).stopped_ns[window], worst);
+		assert_int_equal(pause_union__crowding(&joined).stopped_ns[window], worst);
 	}
 }
 
@@ -114,14 +114,14 @@ TEST(a_pause_around_thousands_of_others_counts_once_on_each_thread)
 {
 	struct span outer = { 5, 10 * VALUES + 20 };
 	uint64_t length = outer.end - outer.start, total = 0;
-	struct coverage coverage = { 0 };
+	struct pause_union joined = { 0 };
 
 	for (uint64_t i = 1; i <= VALUES; i++)
-		total += coverage__add(&coverage, (struct span){ 10 * i, 10 * i + 7 }, 7);
-	total += coverage__add(&coverage, outer, length - 7 * VALUES);
-	total += coverage__add(&coverage, outer, length);
+		total += pause_union__add(&joined, (struct span){ 10 * i, 10 * i + 7 }, 7);
+	total += pause_union__add(&joined, outer, length - 7 * VALUES);
+	total += pause_union__add(&joined, outer, length);
 	assert_int_equal(total, length);
-	vec_free(&coverage.spans);
+	vec_free(&joined.spans);
 }
 
 TEST(the_timeline_keeps_the_latest_and_the_longest)

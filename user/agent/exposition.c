@@ -22,6 +22,7 @@ static const struct {
 
 struct page {
 	const struct counters *counters;
+	VEC(struct service *) services; /* that have not expired */
 	FILE *out;
 	const char *name; /* of the metric at hand */
 };
@@ -79,15 +80,6 @@ static double seconds(uint64_t ns)
 	return (double)ns / NS_PER_S;
 }
 
-static void put_services(struct page *page,
-			 void (*put_one)(struct page *page, const struct service *service))
-{
-	vec_for_each(service, &page->counters->services) {
-		if (service__is_current(*service, page->counters))
-			put_one(page, *service);
-	}
-}
-
 static char *labels_with_runtime(const struct page *page, const struct service *service,
 				 uint32_t runtime)
 {
@@ -127,26 +119,17 @@ static void put_kinds(struct page *page, const struct service *service, bool is_
 	}
 }
 
-static void put_pauses(struct page *page, const struct service *service)
+/* These return NAN for no sample. */
+static double recent_max(const struct service *service)
 {
-	put_kinds(page, service, true);
+	return service->entry->pauses.count ? seconds(service__recent_max_ns(service)) : NAN;
 }
 
-static void put_other_stops(struct page *page, const struct service *service)
+static double stopped(const struct service *service)
 {
-	put_kinds(page, service, false);
-}
-
-static void put_recent_max(struct page *page, const struct service *service)
-{
-	if (service->entry->pauses.count)
-		put(page, service->labels, seconds(service__recent_max_ns(service)));
-}
-
-static void put_stopped(struct page *page, const struct service *service)
-{
-	if (service->entry->pauses.count && !service->misses_pauses)
-		put(page, service->labels, seconds(service->stopped_ns));
+	return service->entry->pauses.count && !service->misses_pauses
+		       ? seconds(service->stopped_ns)
+		       : NAN;
 }
 
 static void put_absence(struct page *page, const char *labels, const char *metric,
@@ -161,20 +144,29 @@ static void put_absence(struct page *page, const char *labels, const char *metri
 	free(more);
 }
 
-static void put_unseen_pauses(struct page *page, const struct service *service)
+static void write_services(struct page *page)
 {
-	if (service->misses_pauses)
-		put_absence(page, service->labels, "gc_stopped_seconds_total", "not-visible");
-}
-
-static void put_traced(struct page *page, const struct service *service)
-{
-	put(page, service->labels, seconds(service->entry->traced_ns));
-}
-
-static void put_heap_after_gc(struct page *page, const struct service *service)
-{
-	put(page, service->labels, round(service->heap_after_gc));
+	begin(page, "gc_pause_seconds", "histogram",
+	      "Garbage collection pauses, each less the pauses inside it.");
+	vec_for_each(service, &page->services)
+		put_kinds(page, *service, true);
+	begin(page, "gc_pause_max_seconds", "gauge", "The longest pause of the last five minutes.");
+	vec_for_each(service, &page->services)
+		put(page, (*service)->labels, recent_max(*service));
+	begin(page, "other_stop_seconds", "summary", "Stops that are not for garbage collection.");
+	vec_for_each(service, &page->services)
+		put_kinds(page, *service, false);
+	begin(page, "gc_stopped_seconds_total", "counter",
+	      "Time in which a process was in any pause, summed over processes.");
+	vec_for_each(service, &page->services)
+		put(page, (*service)->labels, stopped(*service));
+	begin(page, "traced_seconds_total", "counter", "Time traced, summed over processes.");
+	vec_for_each(service, &page->services)
+		put(page, (*service)->labels, seconds((*service)->entry->traced_ns));
+	begin(page, "heap_after_gc_bytes", "gauge",
+	      "Live bytes after the last collection, summed over running processes.");
+	vec_for_each(service, &page->services)
+		put(page, (*service)->labels, round((*service)->heap_after_gc));
 }
 
 static const char *const total_names[TOTAL_COUNT] = {
@@ -182,59 +174,32 @@ static const char *const total_names[TOTAL_COUNT] = {
 	[TOTAL_OBJECTS] = "allocated_objects_total",
 };
 
-/* `value_of` returns NAN for no sample. */
-static void put_series(struct page *page, double (*value_of)(const struct allocator *allocator,
-							     const struct heap_profile *sum))
+/* The figure at that offset of each series, unless it needs a total that is absent. */
+static void put_series(struct page *page, size_t offset, enum total needed)
 {
-	vec_for_each(service, &page->counters->services) {
-		if (!service__is_current(*service, page->counters))
-			continue;
+	vec_for_each(service, &page->services) {
 		vec_for_each(series, &(*service)->series) {
 			const struct heap_profile *sum = &(*series)->heap;
+			const struct allocator *allocator =
+				service__allocator(*service, sum->runtime);
 			char *labels;
 
-			if (!sum->bytes && !sum->objects)
+			if (!(needed == TOTAL_OBJECTS ? sum->objects : sum->bytes) ||
+			    (needed != TOTAL_COUNT && allocator->why_absent[needed]))
 				continue;
 			labels = labels_with_runtime(page, *service, sum->runtime);
 			labels = add_label(labels, "method", method_name(sum->method));
 			labels = add_label(labels, "estimated", sum->estimated ? "true" : "false");
-			put(page, labels,
-			    round(value_of(service__allocator(*service, sum->runtime), sum)));
+			put(page, labels, round(*figure_at(sum, offset)));
 			free(labels);
 		}
 	}
 }
 
-static double bytes_of(const struct allocator *allocator, const struct heap_profile *sum)
-{
-	return allocator->why_absent[TOTAL_BYTES] ? NAN : sum->bytes;
-}
-
-/* It holds whatever else is not known. */
-static double least_bytes_of(const struct allocator *allocator __attribute__((unused)),
-			     const struct heap_profile *sum)
-{
-	return sum->estimated ? sum->bytes_low : sum->bytes;
-}
-
-static double most_bytes_of(const struct allocator *allocator, const struct heap_profile *sum)
-{
-	if (allocator->why_absent[TOTAL_BYTES])
-		return NAN;
-	return sum->estimated ? sum->bytes_high : sum->bytes;
-}
-
-static double objects_of(const struct allocator *allocator, const struct heap_profile *sum)
-{
-	return allocator->why_absent[TOTAL_OBJECTS] || !sum->objects ? NAN : sum->objects;
-}
-
 static void put_allocators(struct page *page, void (*put_one)(struct page *page, const char *labels,
 							      const struct allocator *allocator))
 {
-	vec_for_each(service, &page->counters->services) {
-		if (!service__is_current(*service, page->counters))
-			continue;
+	vec_for_each(service, &page->services) {
 		vec_for_each(allocator, &(*service)->allocators) {
 			char *labels = labels_with_runtime(page, *service, allocator->runtime);
 
@@ -275,35 +240,17 @@ static void put_left_out(struct page *page, const char *labels, const struct all
 	free(more);
 }
 
-static void write_services(struct page *page)
-{
-	begin(page, "gc_pause_seconds", "histogram",
-	      "Garbage collection pauses, each less the pauses inside it.");
-	put_services(page, put_pauses);
-	begin(page, "gc_pause_max_seconds", "gauge", "The longest pause of the last five minutes.");
-	put_services(page, put_recent_max);
-	begin(page, "other_stop_seconds", "summary", "Stops that are not for garbage collection.");
-	put_services(page, put_other_stops);
-	begin(page, "gc_stopped_seconds_total", "counter",
-	      "Time in which a process was in any pause, summed over processes.");
-	put_services(page, put_stopped);
-	begin(page, "traced_seconds_total", "counter", "Time traced, summed over processes.");
-	put_services(page, put_traced);
-	begin(page, "heap_after_gc_bytes", "gauge",
-	      "Live bytes after the last collection, summed over running processes.");
-	put_services(page, put_heap_after_gc);
-}
-
 static void write_allocators(struct page *page)
 {
 	begin(page, total_names[TOTAL_BYTES], "counter", "Bytes allocated.");
-	put_series(page, bytes_of);
+	put_series(page, offsetof(struct heap_profile, bytes), TOTAL_BYTES);
+	/* It holds whatever else is not known. */
 	begin(page, "allocated_low_bytes_total", "counter", "The low end of their likely range.");
-	put_series(page, least_bytes_of);
+	put_series(page, offsetof(struct heap_profile, bytes_low), TOTAL_COUNT);
 	begin(page, "allocated_high_bytes_total", "counter", "The high end of their likely range.");
-	put_series(page, most_bytes_of);
+	put_series(page, offsetof(struct heap_profile, bytes_high), TOTAL_BYTES);
 	begin(page, total_names[TOTAL_OBJECTS], "counter", "Objects allocated.");
-	put_series(page, objects_of);
+	put_series(page, offsetof(struct heap_profile, objects), TOTAL_OBJECTS);
 	begin(page, "live_bytes", "gauge",
 	      "With --live: bytes allocated while traced and not yet freed.");
 	put_allocators(page, put_live);
@@ -311,7 +258,9 @@ static void write_allocators(struct page *page)
 	put_allocators(page, put_live_error);
 	begin(page, "unknown", "gauge", "1 for a metric that has no sample just now, and why.");
 	put_allocators(page, put_absences);
-	put_services(page, put_unseen_pauses);
+	vec_for_each(service, &page->services)
+		put_absence(page, (*service)->labels, "gc_stopped_seconds_total",
+			    (*service)->misses_pauses ? "not-visible" : NULL);
 	begin(page, "left_out", "gauge", "1 for what no figure of an allocator includes.");
 	put_allocators(page, put_left_out);
 }
@@ -320,7 +269,6 @@ static void write_health(struct page *page, const uint64_t omissions[OMISSION_CO
 {
 	const struct counters *counters = page->counters;
 	const struct profile *traced = counters->copier.from;
-	size_t current = 0;
 
 	begin(page, "traced_processes", "gauge", "Running processes that are traced in full.");
 	put(page, NULL, (double)omissions[NOT_OMITTED]);
@@ -340,10 +288,8 @@ static void write_health(struct page *page, const uint64_t omissions[OMISSION_CO
 	for (size_t i = 0; diagnostic_kinds[i].code; i++)
 		put_with(page, "code", diagnostic_kinds[i].code,
 			 (double)traced->diagnostics.counts[i]);
-	vec_for_each(service, &counters->services)
-		current += service__is_current(*service, counters);
 	begin(page, "services", "gauge", "Sets of comm, unit and container that have series.");
-	put(page, NULL, (double)current);
+	put(page, NULL, (double)page->services.count);
 }
 
 static void write_cost(struct page *page)
@@ -372,8 +318,13 @@ void exposition__write(const struct counters *counters, const uint64_t omissions
 	struct page page = { .counters = counters, .out = out };
 
 	__fsetlocking(out, FSETLOCKING_BYCALLER);
+	vec_for_each(service, &counters->services) {
+		if (service__is_current(*service, counters))
+			vec_push(&page.services, *service);
+	}
 	write_services(&page);
 	write_allocators(&page);
 	write_health(&page, omissions);
 	write_cost(&page);
+	vec_free(&page.services);
 }

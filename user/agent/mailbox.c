@@ -24,20 +24,20 @@ void mailbox__close(struct mailbox *mailbox)
 
 void mailbox__clear(struct mailbox *mailbox)
 {
-	vec_free(&mailbox->errands);
+	vec_free(&mailbox->jobs);
 	close(mailbox->fd);
 }
 
-bool mailbox__ask(struct mailbox *mailbox, struct errand *errand)
+bool mailbox__ask(struct mailbox *mailbox, struct job *job)
 {
 	pthread_mutex_lock(&mailbox->lock);
-	errand->is_done = false;
-	vec_push(&mailbox->errands, errand);
+	job->is_done = false;
+	vec_push(&mailbox->jobs, job);
 	eventfd_write(mailbox->fd, 1);
-	while (!errand->is_done && !mailbox->is_closed)
+	while (!job->is_done && !mailbox->is_closed)
 		pthread_cond_wait(&mailbox->changed, &mailbox->lock);
 	pthread_mutex_unlock(&mailbox->lock);
-	return errand->is_done;
+	return job->is_done;
 }
 
 bool mailbox__sleep(struct mailbox *mailbox, uint64_t ns)
@@ -61,37 +61,37 @@ uint64_t mailbox__silence_ns(const struct mailbox *mailbox)
 }
 
 /* It stays in the list, and its thread waits, until it is done. */
-static struct errand *first_errand(struct mailbox *mailbox)
+static struct job *first_job(struct mailbox *mailbox)
 {
-	struct errand *errand;
+	struct job *job;
 
 	pthread_mutex_lock(&mailbox->lock);
-	errand = mailbox->errands.count ? mailbox->errands.items[0] : NULL;
+	job = mailbox->jobs.count ? mailbox->jobs.items[0] : NULL;
 	pthread_mutex_unlock(&mailbox->lock);
-	return errand;
+	return job;
 }
 
 uint64_t mailbox__serve(struct mailbox *mailbox, bool was_woken,
-			void (*run)(void *context, struct errand *errand), void *context)
+			void (*run)(void *context, struct job *job), void *context)
 {
 	uint64_t now = now_ns(), cpu_ns;
-	struct errand *errand;
+	struct job *job;
 	eventfd_t count;
 
 	__atomic_store_n(&mailbox->heartbeat_ns, now, __ATOMIC_RELAXED);
 	if (was_woken)
 		eventfd_read(mailbox->fd, &count);
-	errand = first_errand(mailbox);
-	if (errand && now >= mailbox->rest_until_ns) {
+	job = first_job(mailbox);
+	if (job && now >= mailbox->rest_until_ns) {
 		cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		run(context, errand);
+		run(context, job);
 		mailbox->rest_until_ns =
 			now_ns() + REST_FACTOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 		pthread_mutex_lock(&mailbox->lock);
-		errand->is_done = true;
-		vec_remove(&mailbox->errands, 0);
+		job->is_done = true;
+		vec_remove(&mailbox->jobs, 0);
 		pthread_cond_broadcast(&mailbox->changed);
 		pthread_mutex_unlock(&mailbox->lock);
 	}
-	return first_errand(mailbox) ? mailbox->rest_until_ns : UINT64_MAX;
+	return first_job(mailbox) ? mailbox->rest_until_ns : UINT64_MAX;
 }

@@ -1,6 +1,6 @@
 /*
  * How a request's thread gets at the counters, which only the tracing thread may touch: it leaves
- * an errand and waits. The tracing thread rests several times as long as each errand took, so no
+ * a job and waits. The tracing thread rests several times as long as each job took, so no
  * number of requests can take more than a small part of its time.
  */
 #pragma once
@@ -9,12 +9,12 @@
 
 #include "agent/view.h"
 
-struct errand {
+struct job {
 	enum {
-		ERRAND_METRICS,
-		ERRAND_OPEN_WINDOW,
-		ERRAND_VIEW, /* of the window if there is one, which it closes */
-		ERRAND_CLOSE_WINDOW,
+		JOB_METRICS,
+		JOB_OPEN_WINDOW,
+		JOB_VIEW, /* of the window if there is one, which it closes */
+		JOB_CLOSE_WINDOW,
 	} kind;
 	FILE *metrics; /* to write them to */
 	struct query query;
@@ -29,7 +29,7 @@ struct errand {
 struct mailbox {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	VEC(struct errand *) errands;
+	VEC(struct job *) jobs;
 	int fd; /* readable when one has come */
 	bool is_closed;
 	uint64_t rest_until_ns;
@@ -43,10 +43,10 @@ void mailbox__close(struct mailbox *mailbox);
 void mailbox__clear(struct mailbox *mailbox);
 
 /* For requests. Both return false if it was closed meanwhile. */
-bool mailbox__ask(struct mailbox *mailbox, struct errand *errand);
+bool mailbox__ask(struct mailbox *mailbox, struct job *job);
 bool mailbox__sleep(struct mailbox *mailbox, uint64_t ns);
 uint64_t mailbox__silence_ns(const struct mailbox *mailbox);
 
-/* For the tracing thread: runs an errand if one is due, and returns when the next will be. */
+/* For the tracing thread: runs a job if one is due, and returns when the next will be. */
 uint64_t mailbox__serve(struct mailbox *mailbox, bool was_woken,
-			void (*run)(void *context, struct errand *errand), void *context);
+			void (*run)(void *context, struct job *job), void *context);

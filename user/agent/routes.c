@@ -64,12 +64,12 @@ static void answer_metrics(struct routes *routes, const struct route *route __at
 {
 	char *text = NULL;
 	size_t size = 0;
-	struct errand errand = { ERRAND_METRICS, .metrics = open_memstream(&text, &size) };
-	bool is_done = errand.metrics && mailbox__ask(routes->mailbox, &errand);
+	struct job job = { JOB_METRICS, .metrics = open_memstream(&text, &size) };
+	bool is_done = job.metrics && mailbox__ask(routes->mailbox, &job);
 	gzFile file;
 
-	if (errand.metrics)
-		fclose(errand.metrics);
+	if (job.metrics)
+		fclose(job.metrics);
 	file = is_done ? gzip_open(fileno(reply->body), request->accepts_gzip) : NULL;
 	if (file) {
 		gzfwrite(text, 1, size, file);
@@ -108,39 +108,39 @@ static bool take_turn(struct routes *routes, struct reply *reply)
 }
 
 /* False, with the reply made, if nothing came of it. */
-static bool run_errand(struct routes *routes, struct errand *errand, struct reply *reply)
+static bool run_job(struct routes *routes, struct job *job, struct reply *reply)
 {
-	if (!mailbox__ask(routes->mailbox, errand))
+	if (!mailbox__ask(routes->mailbox, job))
 		say_stopping(reply);
-	else if (!errand->view && !errand->window)
+	else if (!job->view && !job->window)
 		reply__say(reply, MHD_HTTP_NOT_FOUND,
 			   "process %d is not being traced; ?comm= has those that have ended too",
-			   errand->query.pid);
+			   job->query.pid);
 	else
 		return true;
 	return false;
 }
 
-static void write_view(struct routes *routes, const struct route *route, struct errand *errand,
+static void write_view(struct routes *routes, const struct route *route, struct job *job,
 		       struct reply *reply)
 {
 	struct report_options options = { .metric = route->metric };
-	bool is_cumulative = !errand->window;
+	bool is_cumulative = !job->window;
 	struct error ignored;
 
 	if (!take_turn(routes, reply))
 		return;
-	errand->kind = ERRAND_VIEW;
-	if (run_errand(routes, errand, reply)) {
+	job->kind = JOB_VIEW;
+	if (run_job(routes, job, reply)) {
 		/* A duration would make it a difference, to Parca. */
-		if (is_cumulative && errand->view_kind == VIEW_SAMPLES) {
-			errand->view->start_unix_ns += errand->view->duration_ns;
-			errand->view->duration_ns = 0;
+		if (is_cumulative && job->view_kind == VIEW_SAMPLES) {
+			job->view->start_unix_ns += job->view->duration_ns;
+			job->view->duration_ns = 0;
 		}
-		if (format__write(format__by_name(route->format, &ignored), errand->view, &options,
+		if (format__write(format__by_name(route->format, &ignored), job->view, &options,
 				  reply->body))
 			reply->status = MHD_HTTP_INTERNAL_SERVER_ERROR;
-		profile__free(errand->view);
+		profile__free(job->view);
 	}
 	sem_post(&routes->writers);
 }
@@ -158,7 +158,7 @@ static bool wait_for_seconds(struct routes *routes, const struct request *reques
 }
 
 static void write_window(struct routes *routes, const struct route *route,
-			 const struct request *request, struct errand *errand, long seconds,
+			 const struct request *request, struct job *job, long seconds,
 			 struct reply *reply)
 {
 	if (sem_trywait(&routes->waiters)) {
@@ -166,38 +166,38 @@ static void write_window(struct routes *routes, const struct route *route,
 			   "%d requests with ?seconds= are under way already", MAX_WAITERS);
 		return;
 	}
-	errand->kind = ERRAND_OPEN_WINDOW;
-	if (run_errand(routes, errand, reply)) {
+	job->kind = JOB_OPEN_WINDOW;
+	if (run_job(routes, job, reply)) {
 		if (wait_for_seconds(routes, request, seconds))
-			write_view(routes, route, errand, reply);
+			write_view(routes, route, job, reply);
 		else
 			say_stopping(reply);
 	}
-	errand->kind = ERRAND_CLOSE_WINDOW;
-	if (errand->window)
-		mailbox__ask(routes->mailbox, errand);
+	job->kind = JOB_CLOSE_WINDOW;
+	if (job->window)
+		mailbox__ask(routes->mailbox, job);
 	sem_post(&routes->waiters);
 }
 
 static void answer_view(struct routes *routes, const struct route *route,
 			const struct request *request, struct reply *reply)
 {
-	struct errand errand = { .query.comm = request->comm,
-				 .view_kind = route->is_pprof ? VIEW_SAMPLES : VIEW_RECORDING };
+	struct job job = { .query.comm = request->comm,
+			   .view_kind = route->is_pprof ? VIEW_SAMPLES : VIEW_RECORDING };
 	long pid, seconds;
 
 	if (!parse_number("pid", request->pid, INT32_MAX, &pid, reply) ||
 	    !parse_number("seconds", request->seconds, MAX_SECONDS, &seconds, reply))
 		return;
-	errand.query.pid = (int)pid;
+	job.query.pid = (int)pid;
 	if (route->metric == METRIC_LIVE_BYTES && !routes->has_live)
 		reply__say(
 			reply, MHD_HTTP_NOT_FOUND,
 			"the live heap is not known: start the agent with --live, or see /debug/pprof/allocs for what was allocated");
 	else if (seconds)
-		write_window(routes, route, request, &errand, seconds, reply);
+		write_window(routes, route, request, &job, seconds, reply);
 	else
-		write_view(routes, route, &errand, reply);
+		write_view(routes, route, &job, reply);
 }
 
 static const struct route table[] = {

@@ -18,7 +18,7 @@ struct viewer {
 };
 
 /* The service's names and times, with that heap alone. */
-static struct process_profile shell_of(const struct service *service, struct heap_profile **heap)
+static struct process_profile outline_of(const struct service *service, struct heap_profile **heap)
 {
 	return (struct process_profile){ .pid = service->entry->pid,
 					 .comm = service->entry->comm,
@@ -35,7 +35,7 @@ static void view_series(struct viewer *viewer, const struct service *service,
 			const struct series *series)
 {
 	struct heap_profile heap = series->heap, *pointer = &heap;
-	struct process_profile shell = shell_of(service, &pointer);
+	struct process_profile outline = outline_of(service, &pointer);
 	struct weight sum = { 0 };
 
 	vec_for_each(weight, &heap.sites.weights)
@@ -45,7 +45,7 @@ static void view_series(struct viewer *viewer, const struct service *service,
 	heap.bytes = series->has_only_shares ? NAN : sum.amount;
 	heap.objects = series->has_only_shares ? NAN : sum.objects;
 	if (sum.amount > 0)
-		process_profile__copy(&shell, &viewer->from_counters);
+		process_profile__copy(&outline, &viewer->from_counters);
 }
 
 static void add_live_sites(struct viewer *viewer, struct live_profile *into,
@@ -81,7 +81,7 @@ static void add_live(struct viewer *viewer, struct process_profile *entry,
 /* Of the service's running processes. */
 static void view_live(struct viewer *viewer, const struct service *service)
 {
-	struct process_profile shell = shell_of(service, NULL), *entry = NULL;
+	struct process_profile outline = outline_of(service, NULL), *entry = NULL;
 
 	hashmap_for_each(item, &viewer->counters->members) {
 		const struct member *member = item->pointer;
@@ -91,7 +91,7 @@ static void view_live(struct viewer *viewer, const struct service *service)
 		vec_for_each(heap, &member->process->heaps) {
 			if (!(*heap)->live || (*heap)->live->given_up_ns)
 				continue;
-			entry = entry ?: process_profile__copy(&shell, &viewer->from_counters);
+			entry = entry ?: process_profile__copy(&outline, &viewer->from_counters);
 			add_live(viewer, entry, *heap);
 		}
 	}
@@ -182,8 +182,7 @@ static void add_stacks(struct viewer *viewer, struct heap_profile *heap,
 		site_table__add(&heap->sites, viewer->view, STACK_OVERFLOW, pruned);
 }
 
-/* The totals are as they are now estimated, since a recording need not agree with an earlier one.
- */
+/* With the totals as now estimated: a recording need not agree with an earlier one. */
 static void view_heaps(struct viewer *viewer, const struct service *service,
 		       struct process_profile *entry)
 {
@@ -218,7 +217,7 @@ static void view_service(struct viewer *viewer, const struct service *service)
 
 	entry->stopped_ns = service->stopped_ns;
 	if (entry->instances > 1)
-		entry->coverage.worst = service->crowding;
+		entry->stopped.worst = service->crowding;
 	view_single_pauses(viewer, service, entry);
 	view_heaps(viewer, service, entry);
 }

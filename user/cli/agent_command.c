@@ -143,41 +143,40 @@ static void write_metrics(struct agent *agent, FILE *out)
 	exposition__write(agent->counters, omissions, out);
 }
 
-static void serve_view(struct agent *agent, struct errand *errand)
+static void serve_view(struct agent *agent, struct job *job)
 {
-	int pid = errand->query.pid;
+	int pid = job->query.pid;
 
-	if (pid && !errand->window && !tracer__is_running(agent->endless.tracer, pid))
+	if (pid && !job->window && !tracer__is_running(agent->endless.tracer, pid))
 		return;
-	if (errand->kind == ERRAND_OPEN_WINDOW) {
-		errand->window = counters__open_window(agent->counters, &errand->query);
+	if (job->kind == JOB_OPEN_WINDOW) {
+		job->window = counters__open_window(agent->counters, &job->query);
 		return;
 	}
-	if (errand->window)
-		counters__update_stacks(errand->window);
-	errand->view = counters__view(errand->window ?: agent->counters, errand->view_kind,
-				      &errand->query);
+	if (job->window)
+		counters__update_stacks(job->window);
+	job->view = counters__view(job->window ?: agent->counters, job->view_kind, &job->query);
 	if (pid)
-		diagnostics__narrow(errand->view);
+		diagnostics__narrow(job->view);
 }
 
-static void run_errand(void *context, struct errand *errand)
+static void run_job(void *context, struct job *job)
 {
 	struct agent *agent = context;
-	bool is_for_view = errand->kind == ERRAND_OPEN_WINDOW || errand->kind == ERRAND_VIEW;
-	struct counters *window = errand->window;
+	bool is_for_view = job->kind == JOB_OPEN_WINDOW || job->kind == JOB_VIEW;
+	struct counters *window = job->window;
 	uint64_t cpu_ns;
 
 	if (is_for_view)
 		update_counters(agent);
 	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (is_for_view)
-		serve_view(agent, errand);
-	else if (errand->kind == ERRAND_METRICS)
-		write_metrics(agent, errand->metrics);
+		serve_view(agent, job);
+	else if (job->kind == JOB_METRICS)
+		write_metrics(agent, job->metrics);
 	if (window) {
 		counters__close_window(agent->counters, window);
-		errand->window = NULL;
+		job->window = NULL;
 	}
 	tracer__exempt(agent->endless.tracer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 }
@@ -232,7 +231,7 @@ static int start(struct agent *agent, struct error *error)
 static int run_agent(void *context)
 {
 	struct agent *agent = context;
-	uint64_t errand_ns = UINT64_MAX;
+	uint64_t job_ns = UINT64_MAX;
 	struct error error;
 	int err;
 
@@ -246,9 +245,9 @@ static int run_agent(void *context)
 	if (err)
 		error__print(&error);
 	while (!err && !agent->endless.is_over) {
-		bool was_woken = endless__step(&agent->endless, errand_ns);
+		bool was_woken = endless__step(&agent->endless, job_ns);
 
-		errand_ns = mailbox__serve(&agent->mailbox, was_woken, run_errand, agent);
+		job_ns = mailbox__serve(&agent->mailbox, was_woken, run_job, agent);
 		do_chores(agent);
 	}
 	mailbox__close(&agent->mailbox);

@@ -233,12 +233,11 @@ static struct matches find_matches(const struct profile *profile, const bool *wa
 	struct matches matches = { .wanted = wanted };
 
 	vec_for_each(process, &profile->processes) {
-		vec_for_each(heap, &(*process)->heaps)
-			count_matches(&matches, heap_profile__sites(*heap));
+		for (size_t i = 0; process_profile__heap_at(*process, i); i++)
+			count_matches(&matches,
+				      heap_profile__sites(process_profile__heap_at(*process, i)));
 		vec_for_each(kind, &(*process)->pauses)
 			count_matches(&matches, pause_profile__sites(*kind));
-		if ((*process)->faults)
-			count_matches(&matches, heap_profile__sites(&(*process)->faults->touched));
 		if ((*process)->census)
 			count_matches(&matches, site_table__sites(&(*process)->census->sites));
 	}
@@ -248,12 +247,10 @@ static struct matches find_matches(const struct profile *profile, const bool *wa
 static void keep_stacks(struct profile *profile, const bool *wanted)
 {
 	vec_for_each(process, &profile->processes) {
-		vec_for_each(heap, &(*process)->heaps)
-			narrow_heap(*heap, wanted);
-		if ((*process)->faults) {
-			narrow_heap(&(*process)->faults->touched, wanted);
+		for (size_t i = 0; process_profile__heap_at(*process, i); i++)
+			narrow_heap(process_profile__heap_at(*process, i), wanted);
+		if ((*process)->faults)
 			(*process)->faults->rss_growth = NAN;
-		}
 		vec_for_each(kind, &(*process)->pauses)
 			(*kind)->has_some_sites |=
 				!keep_sites(&(*kind)->sites, pause_profile__sites(*kind), wanted)
@@ -317,7 +314,7 @@ static void narrow_runtimes(const struct profile *profile, const struct filter *
 			paused_ns = saturating_add(paused_ns, kind->lengths.total);
 	}
 	if (paused_ns < process->stopped_ns)
-		process->coverage.worst = (struct crowding){ 0 };
+		process->stopped.worst = (struct crowding){ 0 };
 	process->stopped_ns = MIN(process->stopped_ns, paused_ns);
 }
 

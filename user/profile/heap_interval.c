@@ -74,6 +74,11 @@ static struct growth advance(struct total_mark *mark, double total, double least
 	return growth;
 }
 
+static double error_of(struct range bytes)
+{
+	return isnan(bytes.high) ? NAN : fmax(bytes.high - bytes.value, bytes.value - bytes.low);
+}
+
 static bool has_changed(const struct heap_profile *heap, const struct heap_mark *mark)
 {
 	const struct total_mark *bytes = &mark->totals[TOTAL_BYTES];
@@ -101,6 +106,8 @@ bool heap_profile__cut(struct heap_profile *heap, struct heap_interval *interval
 		advance(objects, heap->objects, objects->level, NAN, interval->end_ns);
 	interval->is_rough = isnan(counted);
 	interval->counted_bytes = interval->is_rough ? 0 : counted;
+	interval->start_error = error_of(mark->bytes);
+	interval->end_error = error_of(heap_profile__total(heap));
 	interval->windows = heap->windows - MIN(mark->windows, heap->windows);
 	interval->sites = heap->new_sites;
 	vec_for_each(weight, &interval->sites.weights)
@@ -130,6 +137,8 @@ void heap_interval__add(struct heap_interval *sum, const struct heap_interval *n
 		growth->starts_unknown |= (is_first || overlaps) && more->starts_unknown;
 		growth->ends_unknown = more->ends_unknown || (overlaps && growth->ends_unknown);
 	}
+	sum->start_error += is_first || overlaps ? next->start_error : 0;
+	sum->end_error = next->end_error + (overlaps ? sum->end_error : 0);
 	sum->start_ns = is_first ? next->start_ns : sum->start_ns;
 	sum->end_ns = MAX(sum->end_ns, next->end_ns);
 	sum->cpu_ns += next->cpu_ns;
@@ -170,7 +179,8 @@ static bool is_whole(const struct heap_interval *sum, const struct heap_profile 
 struct range heap_interval__bytes(const struct heap_interval *sum, const struct heap_profile *heap)
 {
 	const struct growth *bytes = &sum->growth[TOTAL_BYTES];
-	double counted = fmax(sum->counted_bytes, 0), estimate = bytes->net - counted, chance;
+	double counted = fmax(sum->counted_bytes, 0), estimate = bytes->net - counted;
+	double chance, below, above;
 	/* Between bursts, a total only goes on at its mean rate. */
 	bool was_unwatched = heap->method == METHOD_BURST && heap->windows && !sum->windows;
 	struct range part;
@@ -187,12 +197,12 @@ struct range heap_interval__bytes(const struct heap_interval *sum, const struct 
 	 */
 	chance = 2 * sqrt((1 - share_of_estimate(heap, estimate)) /
 			  fmax((double)(sum->windows ?: sum->samples), 1));
-	return (struct range){
-		bytes->net,
-		fmax(bytes->net - hypot(estimate - part.low, fmax(part.low, 0) * expm1(-chance)),
-		     0),
-		bytes->net + hypot(part.high - estimate, estimate * expm1(chance)),
-	};
+	below = hypot(estimate - part.low, fmax(part.low, 0) * expm1(-chance));
+	above = hypot(part.high - estimate, estimate * expm1(chance));
+	/* A runtime's own count is off only by what it was behind at the two ends. */
+	if (heap->method == METHOD_REFILL && sum->start_error + sum->end_error < above)
+		below = above = sum->start_error + sum->end_error;
+	return (struct range){ bytes->net, fmax(bytes->net - below, 0), bytes->net + above };
 }
 
 struct heap_profile heap_interval__totals(const struct heap_interval *sum,

@@ -37,6 +37,9 @@ struct heap_interval {
 	struct growth growth[TOTAL_COUNT];
 	double counted_bytes; /* the part of the net bytes that is no estimate */
 	bool is_rough;	      /* there is another part, or it is not known */
+	/* How far off the heap's bytes could be at each end; NAN if there was no bound. */
+	double start_error;
+	double end_error;
 	uint64_t windows;
 	uint64_t samples;
 	struct site_table sites; /* with the samples' own weights */

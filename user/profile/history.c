@@ -12,6 +12,13 @@ static size_t rows_of(const struct heap_interval *interval)
 	return ROWS_PER_INTERVAL + interval->sites.weights.count;
 }
 
+void history__push(struct profile *profile, struct heap_profile *heap,
+		   struct heap_interval interval)
+{
+	vec_push(&heap->intervals, interval);
+	profile->new_history_rows += rows_of(&interval);
+}
+
 void history__add(struct profile *profile, struct heap_profile *heap,
 		  const struct heap_interval *interval)
 {
@@ -22,10 +29,8 @@ void history__add(struct profile *profile, struct heap_profile *heap,
 	vec_for_each(weight, &copy.sites.weights)
 		*weight = (struct weight){ round(weight->amount), round(weight->objects),
 					   weight->samples, round(weight->variance) };
-	vec_push(&heap->intervals, copy);
-	profile->new_history_rows += rows_of(&copy);
-	if (profile->new_history_rows > profile->limits.history_rows / 4)
-		history__coarsen(profile);
+	history__push(profile, heap, copy);
+	history__coarsen(profile);
 }
 
 void history__clear(struct heap_profile *heap)
@@ -115,6 +120,8 @@ void history__coarsen(struct profile *profile)
 	struct grid grid = { .start_ns = (double)profile->start_ns, .ratio = FINEST_RATIO };
 	VEC(struct heap_profile *) heaps = { 0 };
 
+	if (profile->new_history_rows <= profile->limits.history_rows / 4)
+		return;
 	profile->new_history_rows = 0;
 	vec_for_each(process, &profile->processes) {
 		for (size_t i = 0; process_profile__heap_at(*process, i); i++)

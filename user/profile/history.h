@@ -12,7 +12,10 @@
 /* Keeps a copy. */
 void history__add(struct profile *profile, struct heap_profile *heap,
 		  const struct heap_interval *interval);
-/* Merges intervals until they are within the profile's limit. */
+/* Takes over one that the caller has made, and merges nothing. */
+void history__push(struct profile *profile, struct heap_profile *heap,
+		   struct heap_interval interval);
+/* If many have come, merges intervals until they are within the profile's limit. */
 void history__coarsen(struct profile *profile);
 void history__clear(struct heap_profile *heap);
 

@@ -112,7 +112,8 @@ static void shift(struct weight *weight, const struct live_block *block, int sig
 		*weight = (struct weight){ 0 };
 }
 
-static struct live_site *book(struct live_ledger *ledger, const struct live_block *block, int sign)
+static struct live_site *count_block(struct live_ledger *ledger, const struct live_block *block,
+				     int sign)
 {
 	struct live_site *site = &ledger->sites.items[block->site];
 
@@ -168,7 +169,7 @@ void live_ledger__add(struct live_ledger *ledger, struct live_block *block)
 	block->site = (uint32_t)entry->value - 1;
 	block->serial = ledger->clock.samples;
 	count_sample(ledger);
-	site = book(ledger, block, 1);
+	site = count_block(ledger, block, 1);
 	live_trend__add(&site->trend, &ledger->clock, block->born_ns);
 	live_trend__add(&ledger->whole, &ledger->clock, block->born_ns);
 	if (ledger->whole.now.amount > ledger->peak_bytes) {
@@ -182,7 +183,7 @@ void live_ledger__add(struct live_ledger *ledger, struct live_block *block)
 void live_ledger__remove(struct live_ledger *ledger, const struct live_block *block,
 			 uint64_t time_ns)
 {
-	struct live_site *site = book(ledger, block, -1);
+	struct live_site *site = count_block(ledger, block, -1);
 	double lifetime_ns = (double)time_ns - (double)block->born_ns;
 	int class = 0;
 

@@ -98,7 +98,7 @@ static void absorb_history(struct heap_profile *into, const struct heap_profile 
 		copy.end_ns += copier->shift_ns;
 		copy.sites = (struct site_table){ 0 };
 		absorb_sites(&copy.sites, site_table__sites(&interval->sites), copier, NULL);
-		vec_push(&into->intervals, copy);
+		history__push(copier->into, into, copy);
 	}
 }
 
@@ -208,7 +208,7 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	}
 	absorb_series(&into->rss, &from->rss, is_first, copier->shift_ns);
 	absorb_census(into, from->census, is_first, copier);
-	crowding__widen(&into->coverage.worst, process_profile__crowding(from));
+	crowding__widen(&into->stopped.worst, process_profile__crowding(from));
 	/* Processes of one program mostly share their cgroup. */
 	into->throttled_ns = fmax(into->throttled_ns, from->throttled_ns);
 	into->start_ns = into->instances ? MIN(into->start_ns, start_ns) : start_ns;
@@ -329,26 +329,26 @@ static void merge_processes(struct profile *into, struct copier *copier)
 {
 	const struct profile *from = copier->from;
 	const struct pause_record **sorted = timeline__sorted(&from->timeline);
-	struct hashmap homes = { 0 };
+	struct hashmap entries = { 0 };
 
 	vec_for_each(process, &from->processes) {
-		struct process_profile *home;
+		struct process_profile *entry;
 
 		if (into->processes.count < into->limits.processes) {
-			home = process_profile__copy(*process, copier);
+			entry = process_profile__copy(*process, copier);
 		} else {
-			home = profile__program(into, copier__string(copier, (*process)->comm));
-			process_profile__absorb(home, *process, copier);
+			entry = profile__program(into, copier__string(copier, (*process)->comm));
+			process_profile__absorb(entry, *process, copier);
 		}
-		hashmap__insert(&homes, (uintptr_t)*process)->pointer = home;
+		hashmap__insert(&entries, (uintptr_t)*process)->pointer = entry;
 	}
 	for (size_t i = 0; i < timeline__count(&from->timeline); i++) {
-		void *home = hashmap__pointer(&homes, (uintptr_t)sorted[i]->kind->process);
-		struct pause_record record = pause_record__copy(sorted[i], home, copier);
+		void *entry = hashmap__pointer(&entries, (uintptr_t)sorted[i]->kind->process);
+		struct pause_record record = pause_record__copy(sorted[i], entry, copier);
 
 		timeline__add(&into->timeline, &record);
 	}
-	hashmap__clear(&homes);
+	hashmap__clear(&entries);
 	free(sorted);
 }
 

@@ -66,8 +66,8 @@ void process_profile__forget_pauses(struct process_profile *process)
 		forget_kind(*kind);
 	process->longest.count = 0;
 	process->stopped_ns = 0;
-	vec_free(&process->coverage.spans);
-	process->coverage = (struct coverage){ 0 };
+	vec_free(&process->stopped.spans);
+	process->stopped = (struct pause_union){ 0 };
 }
 
 void profile__replay_pause(struct profile *profile, const struct pause_record *record)
@@ -100,7 +100,7 @@ void process_profile__free(struct process_profile *process)
 	vec_free(&process->runtimes);
 	vec_free(&process->pauses);
 	vec_free(&process->heaps);
-	vec_free(&process->coverage.spans);
+	vec_free(&process->stopped.spans);
 	vec_free(&process->longest);
 	open_interval__free(process->open);
 	free(process);
@@ -301,7 +301,7 @@ void profile__add_pause(struct profile *profile, struct process_profile *process
 		process->heap_after_gc = kind->live_bytes = record.details.live_bytes;
 	histogram__add(&kind->lengths, pause->own_ns);
 	if (kind->is_gc)
-		process->stopped_ns += coverage__add(&process->coverage, span, pause->own_ns);
+		process->stopped_ns += pause_union__add(&process->stopped, span, pause->own_ns);
 	if (pause->stack)
 		add_pause_site(profile, kind, pause);
 	process_profile__rank_pause(process, &record);
@@ -368,7 +368,7 @@ double profile__pauses_duration_ns(const struct profile *profile)
 
 struct crowding process_profile__crowding(const struct process_profile *process)
 {
-	return coverage__crowding(&process->coverage);
+	return pause_union__crowding(&process->stopped);
 }
 
 struct process_profile *profile__program(struct profile *profile, uint32_t comm)
@@ -411,7 +411,7 @@ void profile__retire_process(struct profile *profile, struct process_profile *pr
 	struct copier same = { .from = profile, .into = profile };
 	struct process_profile *program;
 
-	coverage__close(&process->coverage);
+	pause_union__close(&process->stopped);
 	if (profile->retired_count < profile->limits.processes) {
 		profile->retired_count++;
 		return;

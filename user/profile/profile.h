@@ -10,9 +10,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "profile/coverage.h"
 #include "profile/diagnostics.h"
 #include "profile/histogram.h"
+#include "profile/pause_union.h"
 #include "profile/series.h"
 #include "profile/timeline.h"
 #include "util/error.h"
@@ -196,7 +196,7 @@ struct process_profile {
 	bool has_unseen_pauses;	   /* so that the figures of its pauses are lower bounds */
 	uint64_t stopped_ns;	   /* the union of its GC pauses */
 	double heap_after_gc;	   /* after the last pause that told; or NAN */
-	struct coverage coverage;
+	struct pause_union stopped;
 	VEC(struct pause_record) longest; /* GC pauses, the longest first */
 	struct open_interval *open;
 };

@@ -200,6 +200,8 @@ static struct heap_interval read_interval(struct reader *reader, const json_t *o
 		.start_ns = time_or(reader, object, "start_ns", 0),
 		.end_ns = time_or_zero(reader, object, "end_ns"),
 		.counted_bytes = change(reader, object, "counted_bytes"),
+		.start_error = figure_or_nan(reader, object, "start_error_bytes"),
+		.end_error = figure_or_nan(reader, object, "end_error_bytes"),
 		.is_rough = flag(reader, object, "estimated"),
 		.windows = count_or(reader, object, "windows", 0),
 	};
@@ -407,7 +409,7 @@ static void read_process(struct reader *reader, const json_t *object)
 		process->cpu_ns = count_or(reader, object, "cpu_ns", 0);
 	process->throttled_ns = figure_or_nan(reader, object, "throttled_ns");
 	read_crowding(reader, optional(reader, object, "worst", JSON_OBJECT),
-		      &process->coverage.worst);
+		      &process->stopped.worst);
 	read_series(reader, object, "rss", &process->rss);
 	process->memory =
 		(struct memory_use){ figure_or_zero(reader, object, "first_rss_bytes"),

@@ -123,6 +123,8 @@ static void put_interval(struct writer *writer, const struct heap_interval *inte
 	}
 	put_member(writer, "estimated", json_boolean(interval->is_rough));
 	put_member(writer, "counted_bytes", json_real(interval->counted_bytes));
+	put_member(writer, "start_error_bytes", whole_or_null(interval->start_error));
+	put_member(writer, "end_error_bytes", whole_or_null(interval->end_error));
 	put_member(writer, "windows", count_of(interval->windows));
 	put_sites(writer, "sites", site_table__sites(&interval->sites), "bytes", objects);
 	end(writer, "}");

@@ -150,7 +150,7 @@ struct site_iter pause_profile__sites(const struct pause_profile *kind)
 
 struct site_iter site_table__sites(const struct site_table *table)
 {
-	return start(table, NAN, NAN, false);
+	return (struct site_iter){ table, .amount = { 1, 1, 0 }, .objects = { 1, 1, 0 } };
 }
 
 bool site_iter__next(struct site_iter *iter, struct site *site)

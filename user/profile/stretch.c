@@ -45,8 +45,7 @@ static int check_stretch(const struct profile *profile, struct stretch stretch, 
 	vec_for_each(process, &profile->processes) {
 		if (!(*process)->pauses_traced_ns)
 			continue;
-		error__set(error, -EINVAL,
-			   "the recording has only a stretch of its pauses already");
+		error__set(error, -EINVAL, "the recording is of only a stretch already");
 		return error__cure(error, -EINVAL,
 				   "give --since and --until the recording that it was made from");
 	}
@@ -205,8 +204,8 @@ static void forget_quantiles(struct process_profile *process)
 {
 	vec_for_each(kind, &process->pauses)
 		vec_free(&(*kind)->lengths.buckets);
-	process->coverage.worst = (struct crowding){ 0 };
-	vec_free(&process->coverage.spans);
+	process->stopped.worst = (struct crowding){ 0 };
+	vec_free(&process->stopped.spans);
 }
 
 static void describe_gaps(struct profile *profile)

@@ -24,7 +24,7 @@ struct crowding {
 	uint64_t stopped_ns[CROWDING_WINDOWS];
 };
 
-struct coverage {
+struct pause_union {
 	VEC(struct span) spans; /* disjoint, in rising order */
 	uint64_t horizon;	/* the end of the last forgotten span */
 	size_t kept;		/* when spans were last forgotten */
@@ -32,9 +32,9 @@ struct coverage {
 };
 
 /* Returns by how much the union grew. `own` is the pause's length less the pauses nested in it. */
-uint64_t coverage__add(struct coverage *coverage, struct span pause, uint64_t own);
-struct crowding coverage__crowding(const struct coverage *coverage);
+uint64_t pause_union__add(struct pause_union *pauses, struct span pause, uint64_t own);
+struct crowding pause_union__crowding(const struct pause_union *pauses);
 /* Keeps nothing but the crowding. */
-void coverage__close(struct coverage *coverage);
+void pause_union__close(struct pause_union *pauses);
 /* Takes the worse of each. */
 void crowding__widen(struct crowding *into, struct crowding from);
