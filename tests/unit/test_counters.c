@@ -138,7 +138,7 @@ static void estimate(struct process_profile *process, double low, double bytes, 
 	struct heap_profile *heap = process->heaps.items[0];
 
 	process->cpu_ns += NS_PER_S;
-	heap->unwatched_cpu_ns += NS_PER_S;
+	heap->bursts.unwatched_cpu_ns += NS_PER_S;
 	heap->method = METHOD_BURST;
 	heap->estimated = true;
 	heap->coverage = 0.01;

@@ -84,7 +84,7 @@ static double random_second(struct trace *trace, bool may_burst)
 		heap->method = METHOD_BURST;
 		heap->estimated = true;
 		heap->coverage = 0.5;
-		heap->unwatched_cpu_ns += NS_PER_S;
+		heap->bursts.unwatched_cpu_ns += NS_PER_S;
 		heap->windows += random_below(&trace->seed, 5);
 		trace->estimate = fmax(trace->estimate + bytes - 30000, 1000);
 	} else {
@@ -221,6 +221,25 @@ TEST(gains_wait_a_minute_for_an_estimate_that_fell)
 	trace__clear(&trace);
 }
 
+/* A second in bursts at that rate. The mean rate fills the time after its last window. */
+static void burst_second(struct trace *trace, double bytes)
+{
+	struct heap_profile *heap = trace->heap;
+	struct burst_sums *sums = &heap->bursts;
+	double unseen_ns = (double)random_below(&trace->seed, NS_PER_S / 2);
+	double cpu_ns = (sums->unwatched_cpu_ns += NS_PER_S) - unseen_ns - sums->window_cpu_ns;
+
+	sums->window_cpu_ns += cpu_ns;
+	sums->window_bytes += bytes * cpu_ns / NS_PER_S;
+	heap->method = METHOD_BURST;
+	heap->estimated = true;
+	heap->windows += 4;
+	heap->bytes = sums->window_bytes * sums->unwatched_cpu_ns / sums->window_cpu_ns;
+	heap->bytes_low = heap->bytes / 2;
+	heap->bytes_high = heap->bytes * 2;
+	tick(trace);
+}
+
 static struct profile *saved_and_read(const struct profile *profile)
 {
 	int fd = memfd_create("recording", 0);
@@ -271,6 +290,25 @@ TEST(a_recording_is_cut_as_its_intervals_add_up)
 		profile__free(read);
 		trace__clear(&recorded);
 		trace__clear(&handed);
+	}
+}
+
+TEST(a_slow_stretch_after_a_fast_one_is_estimated_from_its_own_bursts)
+{
+	for (uint64_t seed = 1; seed <= 20; seed++) {
+		struct heap_profile *heap;
+		struct profile *read;
+		struct trace trace;
+
+		trace__init(&trace, seed, 1000);
+		for (int second = 0; second < 12; second++)
+			burst_second(&trace, second / 4 == 1 ? 1e7 : 1e9);
+		read = saved_and_read(trace.profile);
+		heap = cut(read, 5, 7);
+		assert_close(heap->bytes, 2e7, 1e-6);
+		assert_true(heap->bytes_low < 1e7 && heap->bytes_high > 4e7);
+		profile__free(read);
+		trace__clear(&trace);
 	}
 }
 
@@ -349,6 +387,7 @@ int main(void)
 			any_run_of_intervals_is_exact_estimated_or_unknown_as_its_seconds_were),
 		cmocka_unit_test(gains_wait_a_minute_for_an_estimate_that_fell),
 		cmocka_unit_test(a_recording_is_cut_as_its_intervals_add_up),
+		cmocka_unit_test(a_slow_stretch_after_a_fast_one_is_estimated_from_its_own_bursts),
 		cmocka_unit_test(old_intervals_merge_to_stay_within_the_limit_and_lose_nothing),
 		cmocka_unit_test(folded_processes_and_merged_recordings_keep_their_times),
 	};

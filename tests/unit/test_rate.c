@@ -24,7 +24,7 @@ static struct allocated refresh(struct watched *watched, double total)
 	heap->bytes_low = fmax(total / 2, 0);
 	heap->bytes_high = total * 2;
 	heap->windows += 8;
-	heap->unwatched_cpu_ns += NS_PER_S;
+	heap->bursts.unwatched_cpu_ns += NS_PER_S;
 	watched->now_ns += NS_PER_S;
 	heap_profile__cut(heap, &interval, true);
 	heap_interval__add(&watched->rate.latest, &interval);

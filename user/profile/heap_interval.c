@@ -13,7 +13,7 @@ struct total_mark {
 struct heap_mark {
 	struct total_mark totals[TOTAL_COUNT];
 	struct range bytes;
-	double unwatched_cpu_ns;
+	struct burst_sums bursts;
 	uint64_t windows;
 };
 
@@ -25,7 +25,7 @@ static bool is_blind(const struct heap_profile *heap)
 
 const char *heap_profile__why_unknown(const struct heap_profile *heap)
 {
-	bool has_gap = heap->method == METHOD_BURST || heap->unwatched_cpu_ns > 0;
+	bool has_gap = heap->method == METHOD_BURST || heap->bursts.unwatched_cpu_ns > 0;
 
 	return has_gap && !is_blind(heap) ? "too-few-bursts" : "not-visible";
 }
@@ -42,7 +42,7 @@ static double counted_since(const struct heap_profile *heap, const struct heap_m
 	if (now.low == now.high && before.low == before.high)
 		return growth;
 	if (heap->method != METHOD_BURST || is_blind(heap) || heap->windows != mark->windows ||
-	    heap->unwatched_cpu_ns != mark->unwatched_cpu_ns || least < 0)
+	    heap->bursts.unwatched_cpu_ns != mark->bursts.unwatched_cpu_ns || least < 0)
 		return NAN;
 	return (isnan(now.value) && isnan(before.value)) || fabs(growth - least) <= 1 ? least : NAN;
 }
@@ -109,13 +109,15 @@ bool heap_profile__cut(struct heap_profile *heap, struct heap_interval *interval
 	interval->start_error = error_of(mark->bytes);
 	interval->end_error = error_of(heap_profile__total(heap));
 	interval->windows = heap->windows - MIN(mark->windows, heap->windows);
+	interval->bursts = heap->bursts;
+	burst_sums__add(&interval->bursts, &mark->bursts, -1);
 	interval->sites = heap->new_sites;
 	vec_for_each(weight, &interval->sites.weights)
 		interval->samples += weight->samples;
 	heap->new_sites = (struct site_table){ 0 };
 	heap->counted_bytes += interval->counted_bytes;
 	mark->bytes = heap_profile__total(heap);
-	mark->unwatched_cpu_ns = heap->unwatched_cpu_ns;
+	mark->bursts = heap->bursts;
 	mark->windows = heap->windows;
 	return true;
 }
@@ -143,6 +145,7 @@ void heap_interval__add(struct heap_interval *sum, const struct heap_interval *n
 	sum->end_ns = MAX(sum->end_ns, next->end_ns);
 	sum->cpu_ns += next->cpu_ns;
 	sum->counted_bytes += next->counted_bytes;
+	burst_sums__add(&sum->bursts, &next->bursts, 1);
 	sum->is_rough |= next->is_rough;
 	sum->windows = saturating_add(sum->windows, next->windows);
 	sum->samples = saturating_add(sum->samples, next->samples);
@@ -154,15 +157,11 @@ void heap_interval__absorb(struct heap_interval *sum, const struct heap_interval
 	site_table__absorb(&sum->sites, site_table__sites(&next->sites), 1);
 }
 
-static double share_of_estimate(const struct heap_profile *heap, double bytes)
-{
-	return fmin((bytes + 1) / (fmax(round(heap->bytes) - heap->counted_bytes, 0) + 1), 1);
-}
-
 struct range heap_profile__part_of_estimate(const struct heap_profile *heap, double bytes)
 {
 	struct range whole = heap_profile__total(heap);
-	double share = share_of_estimate(heap, bytes), above = whole.high - whole.value;
+	double share = fmin((bytes + 1) / (fmax(whole.value - heap->counted_bytes, 0) + 1), 1);
+	double above = whole.high - whole.value;
 
 	return (struct range){ bytes, bytes - fmax(whole.value - whole.low, 0) * share,
 			       bytes + (above < 0 ? 0 : above) * share };
@@ -176,39 +175,65 @@ static bool is_whole(const struct heap_interval *sum, const struct heap_profile 
 	       sum->windows == heap->windows && (bytes->ends_unknown || !isnan(heap->bytes));
 }
 
+/*
+ * NAN if it is not known. Between bursts a total goes on at the mean rate of all its windows, so
+ * its change says little of a part that was slower or faster. The part's own windows do.
+ */
+static double amount_of(const struct heap_interval *sum, const struct heap_profile *heap,
+			enum total total)
+{
+	const struct growth *growth = &sum->growth[total];
+	const struct burst_sums *bursts = &sum->bursts;
+	bool is_in_bursts = heap->method == METHOD_BURST && heap->windows && sum->is_rough;
+
+	if (is_in_bursts && bursts->window_cpu_ns > 0) {
+		double scale = bursts->unwatched_cpu_ns / bursts->window_cpu_ns;
+
+		return round(total == TOTAL_BYTES
+				     ? bursts->direct_bytes + bursts->window_bytes * scale
+				     : bursts->direct_objects + bursts->window_objects * scale);
+	}
+	if (growth->starts_unknown || growth->ends_unknown || growth->net < 0 ||
+	    (is_in_bursts && !sum->windows))
+		return NAN;
+	return growth->net;
+}
+
 struct range heap_interval__bytes(const struct heap_interval *sum, const struct heap_profile *heap)
 {
-	const struct growth *bytes = &sum->growth[TOTAL_BYTES];
-	double counted = fmax(sum->counted_bytes, 0), estimate = bytes->net - counted;
-	double chance, below, above;
-	/* Between bursts, a total only goes on at its mean rate. */
-	bool was_unwatched = heap->method == METHOD_BURST && heap->windows && !sum->windows;
+	double bytes = amount_of(sum, heap, TOTAL_BYTES), counted = fmax(sum->counted_bytes, 0);
+	double estimate = bytes - counted, chance, below, above;
 	struct range part;
 
 	if (is_whole(sum, heap))
 		return heap_profile__total(heap);
 	if (!sum->is_rough && !is_blind(heap))
 		return (struct range){ counted, counted, counted };
-	if (bytes->starts_unknown || bytes->ends_unknown || isnan(heap->bytes) || estimate < 0 ||
-	    was_unwatched)
+	if (isnan(heap->bytes) || !(estimate >= 0))
 		return (struct range){ NAN, counted, NAN };
 	part = heap_profile__part_of_estimate(heap, estimate);
-	/* A part rests on fewer windows or samples than the whole, whose range allows for its own.
+	/* The whole's range allows for the chance in all its windows or samples. A part has fewer.
 	 */
-	chance = 2 * sqrt((1 - share_of_estimate(heap, estimate)) /
-			  fmax((double)(sum->windows ?: sum->samples), 1));
+	chance = 2 *
+		 sqrt(fmax(1 / fmax((double)(sum->windows ?: sum->samples), 1) -
+				   1 / fmax((double)(sum->windows ? heap->windows : heap->samples),
+					    1),
+			   0));
 	below = hypot(estimate - part.low, fmax(part.low, 0) * expm1(-chance));
 	above = hypot(part.high - estimate, estimate * expm1(chance));
+	/* Windows that saw nothing do not show that there was nothing. */
+	if (!estimate && sum->windows)
+		above = (heap->bytes_high - heap->bytes) * (double)sum->windows /
+			fmax((double)heap->windows, 1);
 	/* A runtime's own count is off only by what it was behind at the two ends. */
 	if (heap->method == METHOD_REFILL && sum->start_error + sum->end_error < above)
 		below = above = sum->start_error + sum->end_error;
-	return (struct range){ bytes->net, fmax(bytes->net - below, 0), bytes->net + above };
+	return (struct range){ bytes, fmax(bytes - below, 0), bytes + above };
 }
 
 struct heap_profile heap_interval__totals(const struct heap_interval *sum,
 					  const struct heap_profile *heap)
 {
-	const struct growth *objects = &sum->growth[TOTAL_OBJECTS];
 	struct range bytes = heap_interval__bytes(sum, heap);
 	struct heap_profile part = *heap;
 
@@ -217,10 +242,7 @@ struct heap_profile heap_interval__totals(const struct heap_interval *sum,
 	part.bytes = bytes.value;
 	part.bytes_low = bytes.low;
 	part.bytes_high = bytes.high;
-	part.objects = isnan(bytes.value) || objects->starts_unknown || objects->ends_unknown ||
-				       objects->net < 0
-			       ? NAN
-			       : objects->net;
+	part.objects = isnan(bytes.value) ? NAN : amount_of(sum, heap, TOTAL_OBJECTS);
 	part.estimated = sum->is_rough || sum->windows;
 	if (heap->method == METHOD_BURST && !part.estimated)
 		part.method = METHOD_EVERY_CALL;

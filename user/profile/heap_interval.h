@@ -40,6 +40,7 @@ struct heap_interval {
 	/* How far off the heap's bytes could be at each end; NAN if there was no bound. */
 	double start_error;
 	double end_error;
+	struct burst_sums bursts;
 	uint64_t windows;
 	uint64_t samples;
 	struct site_table sites; /* with the samples' own weights */

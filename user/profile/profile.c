@@ -65,6 +65,22 @@ const struct counter_field pause_detail_fields[] = {
 	{ 0 },
 };
 
+const struct counter_field burst_sum_fields[] = {
+	{ "direct_bytes", offsetof(struct burst_sums, direct_bytes) },
+	{ "direct_objects", offsetof(struct burst_sums, direct_objects) },
+	{ "window_bytes", offsetof(struct burst_sums, window_bytes) },
+	{ "window_objects", offsetof(struct burst_sums, window_objects) },
+	{ "window_cpu_ns", offsetof(struct burst_sums, window_cpu_ns) },
+	{ "unwatched_cpu_ns", offsetof(struct burst_sums, unwatched_cpu_ns) },
+	{ 0 },
+};
+
+void burst_sums__add(struct burst_sums *sums, const struct burst_sums *more, double times)
+{
+	for (const struct counter_field *field = burst_sum_fields; field->key; field++)
+		*figure_at(sums, field->offset) += times * *figure_at(more, field->offset);
+}
+
 const struct counter_field overhead_fields[] = {
 	{ "tracer_ns", offsetof(struct overhead, tracer_ns) },
 	{ "alloc_probe_ns", offsetof(struct overhead, alloc_probe_ns) },

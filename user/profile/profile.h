@@ -88,6 +88,19 @@ struct site_table {
 	VEC(struct weight) weights;
 };
 
+/* What an estimate from bursts is made of. Unlike the estimate, these only grow. */
+struct burst_sums {
+	double direct_bytes; /* that are not scaled up from windows */
+	double direct_objects;
+	double window_bytes; /* that the windows stand for */
+	double window_objects;
+	double window_cpu_ns;	 /* the work that they stand for */
+	double unwatched_cpu_ns; /* all the process's work with the probes off */
+};
+
+/* Adds `more` that many times. */
+void burst_sums__add(struct burst_sums *sums, const struct burst_sums *more, double times);
+
 /* One allocator of one process. The tracer assigns the totals; NAN is "not known". */
 struct heap_profile {
 	uint32_t runtime;
@@ -101,9 +114,9 @@ struct heap_profile {
 	uint64_t samples;	  /* counted by profile__add_allocation() */
 	double effective_samples; /* (sum of weights)^2 / sum of their squares; 0 if not known */
 	double coverage; /* the share of the process's traced life with the probes on; or NAN */
-	double unwatched_cpu_ns; /* while tracing: the process's own work with the probes off */
-	uint32_t leaves_out;	 /* a string: what no figure of this heap includes */
-	double pooled_bytes;	 /* in a sum of heaps: what their samples stand for */
+	struct burst_sums bursts; /* while tracing */
+	uint32_t leaves_out;	  /* a string: what no figure of this heap includes */
+	double pooled_bytes;	  /* in a sum of heaps: what their samples stand for */
 	struct site_table sites;
 	time_series allocated;	   /* its bytes so far, while no bursts had a part in them */
 	struct live_profile *live; /* NULL unless its blocks were followed */
@@ -236,6 +249,7 @@ extern const struct counter_field loss_fields[];
 extern const struct counter_field overhead_fields[];
 /* These name doubles. */
 extern const struct counter_field pause_detail_fields[];
+extern const struct counter_field burst_sum_fields[];
 
 static inline double *figure_at(const void *figures, size_t offset)
 {

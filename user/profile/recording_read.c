@@ -208,6 +208,9 @@ static struct heap_interval read_interval(struct reader *reader, const json_t *o
 
 	if (!interval.end_ns || interval.end_ns < interval.start_ns)
 		json_check__fail(&reader->check, "an interval ends before it starts");
+	for (const struct counter_field *field = burst_sum_fields; field->key; field++)
+		*figure_at(&interval.bursts, field->offset) =
+			figure_or_zero(reader, object, field->key);
 	for (int total = 0; total < TOTAL_COUNT; total++) {
 		const json_t *growth = required(reader, object, keys[total], JSON_OBJECT);
 

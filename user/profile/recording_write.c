@@ -126,6 +126,9 @@ static void put_interval(struct writer *writer, const struct heap_interval *inte
 	put_member(writer, "start_error_bytes", whole_or_null(interval->start_error));
 	put_member(writer, "end_error_bytes", whole_or_null(interval->end_error));
 	put_member(writer, "windows", count_of(interval->windows));
+	for (const struct counter_field *field = burst_sum_fields; field->key; field++)
+		put_member(writer, field->key,
+			   whole_or_null(*figure_at(&interval->bursts, field->offset)));
 	put_sites(writer, "sites", site_table__sites(&interval->sites), "bytes", objects);
 	end(writer, "}");
 }

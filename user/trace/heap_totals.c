@@ -36,6 +36,7 @@ static void pass_on_new_samples(struct heap *part)
 void heap__work_out_totals(struct heap *heap)
 {
 	struct heap_totals found = heap->source->totals(heap);
+	const struct observations *seen = &heap->seen;
 	struct heap_profile *totals = &heap->totals;
 
 	heap->probes.tracee->has_results |= found.bytes > 0;
@@ -47,8 +48,15 @@ void heap__work_out_totals(struct heap *heap)
 	totals->bytes_high = found.bytes_high;
 	totals->coverage = found.coverage;
 	totals->effective_samples = found.effective_samples;
-	totals->unwatched_cpu_ns = spans__gap_work_ns(&heap->seen.spans);
-	totals->windows = heap->seen.bursts.windows;
+	totals->bursts = (struct burst_sums){
+		.direct_bytes = seen->counted.bytes + seen->large.bytes,
+		.direct_objects = seen->counted.objects + seen->large.objects,
+		.window_bytes = seen->bursts.bytes[BOUND_LIKELY],
+		.window_objects = seen->bursts.objects,
+		.window_cpu_ns = seen->bursts.cpu_ns,
+		.unwatched_cpu_ns = spans__gap_work_ns(&seen->spans),
+	};
+	totals->windows = seen->bursts.windows;
 	set_aside(heap, found.unsampled_bytes);
 	pass_on_new_samples(heap);
 }

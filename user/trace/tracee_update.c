@@ -78,7 +78,7 @@ static void add_part(struct heap_profile *entry, const struct heap_profile *part
 	entry->bytes_low += part->bytes_low;
 	entry->bytes_high += part->bytes_high;
 	entry->windows += part->windows;
-	entry->unwatched_cpu_ns += part->unwatched_cpu_ns;
+	burst_sums__add(&entry->bursts, &part->bursts, 1);
 	entry->coverage = fmin(entry->coverage, part->coverage);
 }
 
@@ -88,7 +88,8 @@ static void publish_totals(struct tracee *tracee)
 		struct heap_profile *entry = (*heap)->profile;
 
 		entry->bytes = entry->objects = entry->bytes_low = entry->bytes_high = 0;
-		entry->effective_samples = entry->pooled_bytes = entry->unwatched_cpu_ns = 0;
+		entry->effective_samples = entry->pooled_bytes = 0;
+		entry->bursts = (struct burst_sums){ 0 };
 		entry->windows = 0;
 		entry->coverage = 1;
 		entry->estimated = false;
