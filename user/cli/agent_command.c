@@ -45,18 +45,6 @@ static const char help[] =
 	"  sudo gctrace agent --listen :9464 --token-file token --tls-cert cert.pem --tls-key key.pem\n"
 	"  sudo gctrace agent --unit 'app-*' --log --min-pause 100ms\n";
 
-enum {
-	OPTION_LISTEN = FIRST_DIALECT_OPTION,
-	OPTION_GROUP,
-	OPTION_TOKEN_FILE,
-	OPTION_NO_AUTH,
-	OPTION_TLS_CERT,
-	OPTION_TLS_KEY,
-	OPTION_MAX_SERVICES,
-	OPTION_EXPIRE,
-	OPTION_PID_LABEL,
-};
-
 struct agent {
 	struct trace_request request;
 	struct listener_options listening;
@@ -73,39 +61,6 @@ struct agent {
 	uint64_t updated_ns;
 	uint64_t renewed_hour;
 };
-
-static int take_option(void *context, int option, struct error *error)
-{
-	struct agent *agent = context;
-
-	switch (option) {
-	case OPTION_LISTEN:
-		agent->listening.address = optarg;
-		return 0;
-	case OPTION_GROUP:
-		agent->listening.group = optarg;
-		return 0;
-	case OPTION_TOKEN_FILE:
-		agent->listening.token_file = optarg;
-		return 0;
-	case OPTION_NO_AUTH:
-		agent->listening.without_auth = true;
-		return 0;
-	case OPTION_TLS_CERT:
-		agent->listening.certificate_file = optarg;
-		return 0;
-	case OPTION_TLS_KEY:
-		agent->listening.key_file = optarg;
-		return 0;
-	case OPTION_MAX_SERVICES:
-		return parse_count("--max-services", optarg, &agent->counting.max_services, error);
-	case OPTION_EXPIRE:
-		return parse_length("--expire", optarg, &agent->counting.expiry_ns, error);
-	default:
-		agent->counting.by_pid = true;
-		return 0;
-	}
-}
 
 static int check_options(void *context, struct error *error)
 {
@@ -265,29 +220,28 @@ static int run_agent(void *context)
 
 int agent_command(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "listen", required_argument, NULL, OPTION_LISTEN },
-		{ "group", required_argument, NULL, OPTION_GROUP },
-		{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE },
-		{ "no-auth", no_argument, NULL, OPTION_NO_AUTH },
-		{ "tls-cert", required_argument, NULL, OPTION_TLS_CERT },
-		{ "tls-key", required_argument, NULL, OPTION_TLS_KEY },
-		{ "max-services", required_argument, NULL, OPTION_MAX_SERVICES },
-		{ "expire", required_argument, NULL, OPTION_EXPIRE },
-		{ "pid-label", no_argument, NULL, OPTION_PID_LABEL },
-		{ 0 },
-	};
 	struct agent agent = { .listening.address = DEFAULT_ADDRESS,
 			       .counting = { DEFAULT_MAX_SERVICES, DEFAULT_EXPIRY_NS, false } };
-	struct dialect dialect = { .command = "gctrace agent",
-				   .help = help,
-				   .is_endless = true,
-				   .has_log = true,
-				   .options = options,
-				   .take = take_option,
-				   .check = check_options,
-				   .run = run_agent,
-				   .context = &agent };
+	const struct command_option options[] = {
+		{ "--listen", .text = &agent.listening.address },
+		{ "--group", .text = &agent.listening.group },
+		{ "--token-file", .text = &agent.listening.token_file },
+		{ "--no-auth", .flag = &agent.listening.without_auth },
+		{ "--tls-cert", .text = &agent.listening.certificate_file },
+		{ "--tls-key", .text = &agent.listening.key_file },
+		{ "--max-services", .count = &agent.counting.max_services },
+		{ "--expire", .length_ns = &agent.counting.expiry_ns },
+		{ "--pid-label", .flag = &agent.counting.by_pid },
+		{ 0 },
+	};
+	struct tracing_command command = { .name = "gctrace agent",
+					   .help = help,
+					   .is_endless = true,
+					   .has_log = true,
+					   .options = options,
+					   .check = check_options,
+					   .run = run_agent,
+					   .context = &agent };
 
-	return run_dialect(&dialect, &agent.request, argc, argv);
+	return run_tracing_command(&command, &agent.request, argc, argv);
 }

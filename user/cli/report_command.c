@@ -1,6 +1,5 @@
 /* gctrace report: merges and converts recordings. It needs no privilege. */
 #include <errno.h>
-#include <getopt.h>
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
@@ -36,84 +35,29 @@ static const char help[] =
 	"  gctrace report host-*.json.gz -o fleet.json.gz              merge many into one\n"
 	"  gctrace report app.json.gz --format json | jq .lost         query a recording\n";
 
-enum {
-	OPTION_FILE = 1,
-	OPTION_ANNOTATE = FIRST_COMMAND_OPTION,
-	OPTION_PID,
-	OPTION_RUNTIME,
-	OPTION_FOCUS,
-	OPTION_IGNORE,
-	OPTION_SINCE,
-	OPTION_UNTIL,
-};
-
 struct request {
-	VEC(const char *) inputs;
+	word_list inputs;
 	struct output_options outputs;
 	struct filter filter;
 	pid_list pids;
 	struct moment since;
 	struct moment until;
-	bool filters;
-	bool help;
 };
 
-static int take_option(struct request *request, int option, char **argv, struct error *error)
+static int parse_runtime(const struct command_option *option, const char *text,
+			 struct error *error __attribute__((unused)))
 {
-	request->filters |= option >= OPTION_PID;
-	switch (option) {
-	case OPTION_FILE:
-		vec_push(&request->inputs, optarg);
-		return 0;
-	case 'h':
-		request->help = true;
-		return 0;
-	case OPTION_ANNOTATE:
-		request->outputs.report.annotate = optarg;
-		return 0;
-	case OPTION_PID:
-		return parse_pids("--pid", optarg, &request->pids, error);
-	case OPTION_RUNTIME:
-		vec_push(&request->filter.runtimes, optarg);
-		return 0;
-	case OPTION_FOCUS:
-		return stack_pattern__compile(&request->filter.focus, "--focus", optarg, error);
-	case OPTION_IGNORE:
-		return stack_pattern__compile(&request->filter.ignore, "--ignore", optarg, error);
-	case OPTION_SINCE:
-		return parse_moment("--since", optarg, &request->since, error);
-	case OPTION_UNTIL:
-		return parse_moment("--until", optarg, &request->until, error);
-	default:
-		return take_shared_option("gctrace report", option, argv, &request->outputs, error);
-	}
+	vec_push(&((struct filter *)option->value)->runtimes, text);
+	return 0;
 }
 
-static int parse_request(int argc, char **argv, struct request *request, struct error *error)
+static int parse_pattern(const struct command_option *option, const char *text, struct error *error)
 {
-	static const struct option options[] = {
-		OUTPUT_LONG_OPTIONS,
-		{ "annotate", required_argument, NULL, OPTION_ANNOTATE },
-		{ "pid", required_argument, NULL, OPTION_PID },
-		{ "runtime", required_argument, NULL, OPTION_RUNTIME },
-		{ "focus", required_argument, NULL, OPTION_FOCUS },
-		{ "ignore", required_argument, NULL, OPTION_IGNORE },
-		{ "since", required_argument, NULL, OPTION_SINCE },
-		{ "until", required_argument, NULL, OPTION_UNTIL },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	int option;
+	return stack_pattern__compile(option->value, option->name, text, error);
+}
 
-	/* The leading dash keeps files and options in any order, whatever the environment says. */
-	while (!request->help && (option = getopt_long(argc, argv, "-:o:h", options, NULL)) != -1) {
-		if (take_option(request, option, argv, error))
-			return -EINVAL;
-	}
-	if (request->help)
-		return 0;
-	for (int i = optind; i < argc; i++)
-		vec_push(&request->inputs, argv[i]);
+static int check_request(const struct request *request, struct error *error)
+{
 	if (request->inputs.count)
 		return output_options__check(&request->outputs, error);
 	error__set(error, -EINVAL, "report needs a recording to read");
@@ -152,7 +96,9 @@ static int narrow(struct request *request, struct profile *profile, struct error
 		return error__cure(error, -EINVAL, "the trace began at %s",
 				   format_timestamp(profile->start_unix_ns).text);
 	}
-	if (request->filters && profile__filter(profile, filter, error))
+	if ((filter->pid_count || filter->runtimes.count || filter->focus.text ||
+	     filter->ignore.text || filter->since_ns || filter->until_ns) &&
+	    profile__filter(profile, filter, error))
 		return -EINVAL;
 	return request->outputs.report.annotate
 		       ? annotate__check(profile, &request->outputs.report, error)
@@ -191,33 +137,43 @@ static struct profile *merge_inputs(const struct request *request, const struct 
 	return merged;
 }
 
+static int run_report(struct request *request, struct error *error)
+{
+	struct outputs *outputs = outputs__open(&request->outputs, NULL, stdout, error);
+	struct profile *profile = outputs ? merge_inputs(request, outputs, error) : NULL;
+	int status = EXIT_FAILURE;
+
+	if (!profile || narrow(request, profile, error))
+		error__print(error);
+	else if (!outputs__finish(outputs, profile, false))
+		status = EXIT_SUCCESS;
+	profile__free(profile);
+	outputs__free(outputs);
+	return status;
+}
+
 int report_command(int argc, char **argv)
 {
 	struct request request = { 0 };
-	struct outputs *outputs = NULL;
-	struct profile *profile = NULL;
-	int status = EXIT_FAILURE;
+	const struct command_option options[] = {
+		{ "--annotate", .text = &request.outputs.report.annotate },
+		{ "--pid", .pids = &request.pids },
+		{ "--runtime", .parse = parse_runtime, &request.filter },
+		{ "--focus", .parse = parse_pattern, &request.filter.focus },
+		{ "--ignore", .parse = parse_pattern, &request.filter.ignore },
+		{ "--since", .moment = &request.since },
+		{ "--until", .moment = &request.until },
+		{ 0 },
+	};
+	struct command_syntax syntax = {
+		"gctrace report", help, { options }, &request.outputs, &request.inputs
+	};
+	int status = parse_options(&syntax, argc, argv);
 	struct error error;
 
-	if (parse_request(argc, argv, &request, &error)) {
-		error__print(&error);
-		status = EXIT_USAGE;
-		goto out;
-	}
-	if (request.help) {
-		status = print_and_flush(help);
-		goto out;
-	}
-	outputs = outputs__open(&request.outputs, NULL, stdout, &error);
-	if (outputs)
-		profile = merge_inputs(&request, outputs, &error);
-	if (!profile || narrow(&request, profile, &error))
-		error__print(&error);
-	else if (!outputs__finish(outputs, profile, false))
-		status = EXIT_SUCCESS;
-out:
-	profile__free(profile);
-	outputs__free(outputs);
+	if (status == OPTIONS_PARSED)
+		status = check_request(&request, &error) ? usage_error(&error)
+							 : run_report(&request, &error);
 	filter__clear(&request.filter);
 	vec_free(&request.pids);
 	vec_free(&request.inputs);
