@@ -80,6 +80,7 @@ static void on_interval(void *context, const struct interval *interval)
 
 static void update_counters(struct agent *agent)
 {
+	tracer__catch_up(agent->endless.tracer);
 	tracer__snapshot(agent->endless.tracer);
 	counters__update_stacks(agent->counters);
 	agent->updated_ns = now_ns();

@@ -19,12 +19,6 @@ static void renew_collector(struct copier *copier, struct collector *collector)
 {
 	hashmap_for_each(entry, &collector->early_stacks)
 		entry->value = copier__stack(copier, (uint32_t)entry->value);
-	for (int kind = 0; kind < MAX_PAUSE_KINDS; kind++) {
-		struct shared_pause *shared = &collector->shared[kind];
-
-		shared->pause.stack =
-			shared->is_pending ? copier__stack(copier, shared->pause.stack) : 0;
-	}
 	WRITE_ONCE(collector->probes.channel->stack_above_ns, 0);
 }
 
