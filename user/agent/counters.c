@@ -151,10 +151,20 @@ void member__add_totals(const struct member *member, struct process_profile *sum
 	free(heaps);
 }
 
+/* That takes a walk over its recent pauses. It is of all its life, and so is not a window's. */
+static void take_crowding(const struct counters *counters, struct member *member)
+{
+	if (member->has_paused && !counters->opened_ns)
+		crowding__widen(&member->service->crowding,
+				process_profile__crowding(member->process));
+	member->has_paused = false;
+}
+
 static void leave(struct counters *counters, struct member *member)
 {
 	struct service *service = member->service;
 
+	take_crowding(counters, member);
 	member__add_totals(member, service->departed, &counters->copier, false);
 	for (size_t i = 0; i < member->heaps.count; i++)
 		allocator__take_over_gaps(allocator_of(counters, member, i),
@@ -175,9 +185,6 @@ static void add_times(struct counters *counters, struct service *service,
 	service->entry->cpu_ns += interval->cpu_ns;
 	service->entry->has_unseen_pauses |= process->has_unseen_pauses;
 	service->stopped_ns += interval->stopped_ns;
-	/* A process's own is that of all its life, and so is not a window's. */
-	if (interval->stopped_ns && !counters->opened_ns)
-		crowding__widen(&service->crowding, process_profile__crowding(process));
 	vec_for_each(runtime, &process->runtimes)
 		process_profile__add_runtime(
 			service->entry,
@@ -215,6 +222,7 @@ void counters__add(struct counters *counters, const struct interval *interval)
 		return;
 	member = member ?: join(counters, interval);
 	member->end_ns = interval->end_ns;
+	member->has_paused |= interval->stopped_ns > 0;
 	add_times(counters, member->service, interval);
 	vec_for_each(pause, &interval->pauses)
 		service__add_pause(member->service, counters, pause);
@@ -252,6 +260,8 @@ void counters__update_stacks(struct counters *counters)
 {
 	bool is_crowded = counters__fullness(counters) > CROWDED, is_window = counters->opened_ns;
 
+	hashmap_for_each(entry, &counters->members)
+		take_crowding(counters, entry->pointer);
 	counters__update(counters);
 	vec_for_each(service, &counters->services) {
 		vec_for_each(series, &(*service)->series)

@@ -100,6 +100,7 @@ struct member {
 	struct service *service;
 	uint64_t start_ns;
 	uint64_t end_ns;
+	bool has_paused;	       /* since its service last took its crowding */
 	VEC(struct member_heap) heaps; /* one for each of its own */
 };
 

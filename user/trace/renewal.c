@@ -25,15 +25,15 @@ static void renew_collector(struct copier *copier, struct collector *collector)
 static void renew_entry(struct copier *copier, struct process_profile *process)
 {
 	copier__relabel(copier, process);
-	vec_for_each(heap, &process->heaps) {
-		site_table__clear(&(*heap)->sites);
-		for (int table = 0; (*heap)->live && table < LIVE_TABLE_COUNT; table++)
-			site_table__clear(&(*heap)->live->tables[table]);
+	for (size_t i = 0; process_profile__heap_at(process, i); i++) {
+		struct heap_profile *heap = process_profile__heap_at(process, i);
+
+		site_table__clear(&heap->sites);
+		for (int table = 0; heap->live && table < LIVE_TABLE_COUNT; table++)
+			site_table__clear(&heap->live->tables[table]);
 	}
 	vec_for_each(kind, &process->pauses)
 		site_table__clear(&(*kind)->sites);
-	if (process->faults)
-		site_table__clear(&process->faults->touched.sites);
 	process->longest.count = 0;
 }
 
