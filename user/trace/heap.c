@@ -254,7 +254,8 @@ void heap__judge(struct heap *heap, unsigned int spenders)
 		.would_cost_ns = heap->bursts.call_rate * tracee->work_ns *
 				 (double)session->kernel->control->trap_ns,
 		.follows_blocks = heap->blocks,
-		.can_turn_on = !heap->window && !probes__are_congested(&heap->probes),
+		.can_turn_on = heap->duty.now == DUTY_BURSTS && !heap->window &&
+			       !probes__are_congested(&heap->probes),
 	};
 	enum duty_event event;
 

@@ -29,7 +29,7 @@ struct source {
 	bool is_sparse;		/* as in budget/duty.h */
 	bool samples_in_target; /* so its counts are estimates, and the budget does not pace it */
 
-	/* Whether it can measure the heap that this runtime's probes are for. */
+	/* Whether it can measure this runtime's heap, on this machine and with these options. */
 	bool (*serves)(const struct instance *instance);
 	int (*turn_on)(struct probes *probes);
 	void (*turn_off)(struct probes *probes);
