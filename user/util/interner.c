@@ -29,8 +29,14 @@ static void grow(struct interner *interner)
 	free(interner->slots);
 	interner->capacity = MAX(interner->capacity * 2, 8);
 	interner->slots = xcalloc(interner->capacity, sizeof(*interner->slots));
-	for (uint32_t id = 0; id < interner->count; id++)
-		*probe(interner, interner__key(interner, id), size_of(interner, id)) = id + 1;
+	/* The keys differ, and comparing them would take most of the time. */
+	for (uint32_t id = 0, mask = interner->capacity - 1; id < interner->count; id++) {
+		uint32_t at = hash_bytes(interner__key(interner, id), size_of(interner, id)) & mask;
+
+		while (interner->slots[at])
+			at = (at + 1) & mask;
+		interner->slots[at] = id + 1;
+	}
 }
 
 uint32_t interner__find(const struct interner *interner, const void *key, size_t size)
