@@ -130,11 +130,10 @@ static __always_inline void begin_pause(struct hit *hit)
 
 	if (depth < MAX_OPEN_PAUSES) {
 		struct open_pause *open = &hit->thread->pauses[depth];
-		bool repeats = hit->spec->flags & PROBE_MAY_REPEAT;
 
-		if (repeats || is_recursion(hit, open)) {
+		if (is_recursion(hit, open)) {
 			open->flags &= ~PROBE_TENTATIVE;
-			if (!repeats && hit->spec->action == ACTION_PAUSE_CALL)
+			if (hit->spec->action == ACTION_PAUSE_CALL)
 				enter_again(hit, open);
 			return;
 		}

@@ -91,8 +91,7 @@ static __always_inline void boehm_batch_done(struct reading *reading,
 	struct findings *found = &reading->found;
 
 	kept->list = 0;
-	/* A call may pass several of these probe points, or have begun before the probes were set.
-	 */
+	/* A call may pass several of these probes, or have begun before they were set. */
 	if (!list || kept->burst != reading->in_burst || size >= BOEHM_MAX_SMALL_SIZE)
 		return;
 	found->size = size;

@@ -1,10 +1,10 @@
 /*
  * The memory that user space and the BPF programs share.
  *
- * One program serves every probe. A probe's attach cookie names a `struct probe_spec`, which says
- * what a hit means, and a `struct channel`, which holds the switches and counters of one set of
- * probes in one process. Both live in arrays that user space maps, so steering and reading them
- * takes no system call.
+ * One program is attached to every probe. A probe's attach cookie names a `struct probe_spec`,
+ * which says what a hit means, and a `struct channel`, which holds the switches and counters of one
+ * set of probes in one process. Both live in arrays that user space maps, so steering and reading
+ * them takes no system call.
  */
 #pragma once
 
@@ -53,14 +53,13 @@ enum probe_action {
 };
 
 enum probe_flags {
-	PROBE_ROUNDS_UP = 1 << 0,  /* it may ask another entry point for more than it was asked */
-	PROBE_MAY_REPEAT = 1 << 1, /* its pause may have begun at another probe point already */
-	PROBE_STEPPED = 1 << 2,	   /* the kernel single-steps this instruction, which costs more */
-	PROBE_IN_BODY = 1 << 3,	  /* not at a function's entry: the return address is not at hand */
-	PROBE_TENTATIVE = 1 << 4, /* a beginning that may come to nothing, and is then no loss */
-	PROBE_WEIGHTED = 1 << 5,  /* the target has done the sampling */
-	PROBE_RETURNS = 1 << 6,	  /* the entry of a function whose own exits are probed */
-	PROBE_RESIZES = 1 << 7,	  /* the block's free will follow; or this again, with no block */
+	PROBE_ROUNDS_UP = 1 << 0, /* it may ask another entry point for more than it was asked */
+	PROBE_STEPPED = 1 << 1,	  /* the kernel single-steps this instruction, which costs more */
+	PROBE_IN_BODY = 1 << 2,	  /* not at a function's entry: the return address is not at hand */
+	PROBE_TENTATIVE = 1 << 3, /* a beginning that may come to nothing, and is then no loss */
+	PROBE_WEIGHTED = 1 << 4,  /* the target has done the sampling */
+	PROBE_RETURNS = 1 << 5,	  /* the entry of a function whose own exits are probed */
+	PROBE_RESIZES = 1 << 6,	  /* the block's free will follow; or this again, with no block */
 };
 
 /* What the operands of an allocation probe point with no reader mean. */

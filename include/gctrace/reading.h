@@ -12,7 +12,7 @@
 /* That can be loaded at once. The first is the plain handler, which has no reader. */
 #define MAX_READERS 16
 
-/* A runtime numbers its probe points from 1. This one asks for its stacks, at any sample. */
+/* A runtime gives its probe points IDs from 1. This one asks for its stacks, at any sample. */
 #define PROBE_ID_STACKS 255
 /* That of a sample with FOUND_NO_STACK. */
 #define PROBE_ID_NO_STACK 254
@@ -66,13 +66,12 @@ struct findings {
 	__u32 flags;
 	__u32 kind; /* of the pause that ends here, where the probe point cannot tell */
 
-	/* At an allocation probe point. */
+	/* At an allocation. */
 	__u64 size;		       /* of the block */
 	__u64 weight;		       /* the bytes that this hit stands for */
-	struct sample_details details; /* for the runtime's hooks in user space: a type, say */
+	struct sample_details details; /* for the runtime's hooks: a type, say */
 
-	/* At any probe point: the growth of the runtime's own counters, which are summed over all
-	 * hits. */
+	/* At any hit: the growth of the runtime's own counters, which are summed. */
 	__u64 allocated;
 	__u64 copied;
 

@@ -7,7 +7,7 @@
  * grows as the square root of the number of events. The nth sample then weighs in proportion to n,
  * and wherever the run stops, its samples are worth three quarters as many equal ones.
  *
- * This compiles for BPF and for the host. CPUs update it without a lock, which at worst makes the
+ * This compiles for BPF and for user space. CPUs update it without a lock, which at worst makes the
  * interval a little off; each sample carries the one that it was drawn with.
  */
 #pragma once

@@ -152,10 +152,10 @@ static struct runtime_plan *fit_behind(const struct runtime_plan *plan, struct e
 
 static void add_exits_of(struct probe_set *set, struct elf_file *file, const char *name)
 {
-	struct elf_symbol symbol;
+	uint64_t function = function_named(file, name);
 
-	if (elf_file__symbol(file, name, &symbol) && symbol.is_function)
-		probe_set__add_exits(set, file, symbol.address);
+	if (function)
+		probe_set__add_exits(set, file, function);
 }
 
 /* Those of the next allocator's that the program's calls reach with the front's blocks. */

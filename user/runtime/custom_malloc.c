@@ -21,13 +21,11 @@ static bool relocates_any(struct elf_file *file, const struct linkage *linkage,
 
 static bool recognise(struct elf_file *file, struct recognition *found)
 {
-	struct elf_symbol symbol;
 	struct linkage linkage;
 
 	/* The dynamic linker has one for its own start. */
-	if (!elf_file__symbol(file, "malloc", &symbol) || !symbol.is_function ||
-	    has_symbol(file, SAMPLER_WRAPS_SYMBOL) || has_symbol(file, "_rtld_global") ||
-	    allocator_plan_of(file))
+	if (!function_named(file, "malloc") || has_symbol(file, SAMPLER_WRAPS_SYMBOL) ||
+	    has_symbol(file, "_rtld_global") || allocator_plan_of(file))
 		return false;
 	recognition__add(found, "", malloc_points);
 	recognition__add(found, "", replacement_points);

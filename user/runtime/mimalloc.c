@@ -64,7 +64,8 @@ static bool recognise(struct elf_file *file, struct recognition *found)
 	recognition__add(found, "mi_", malloc_points);
 	recognition__add(found, "mi_", default_heap_points);
 	recognition__add(found, "mi_heap_", named_heap_points);
-	if (is_alias(file, "malloc", "mi_malloc")) {
+	if (has_symbol(file, "malloc") &&
+	    function_named(file, "malloc") == function_named(file, "mi_malloc")) {
 		recognition__add(found, "", malloc_points);
 		recognition__add(found, "", replacement_points);
 	}

@@ -76,14 +76,12 @@ static bool samples_for(const struct runtime_process *sampler,
 			const struct runtime_process *allocator)
 {
 	const struct mapping *mapping;
-	struct elf_symbol symbol;
-	uint64_t wrapped = 0;
+	uint64_t wrapped = runtime_process__address(sampler, SAMPLER_WRAPS_SYMBOL);
 
-	if (!elf_file__symbol(sampler->file, SAMPLER_WRAPS_SYMBOL, &symbol))
+	if (!wrapped)
 		return sampler->file == allocator->file;
-	if (!process__read(sampler->process, sampler->bias + symbol.address, &wrapped,
-			   sizeof(wrapped)) ||
-	    !wrapped)
+	wrapped = word_at(sampler->process, wrapped);
+	if (!wrapped)
 		return will_wrap(sampler, allocator);
 	mapping = address_space__find(sampler->space, wrapped, UINT64_MAX);
 	return mapping && mapping->file == allocator->file &&

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "target/usdt.h"
+#include "util/text.h"
 
 #define MAX_LACK_SIZE 512
 
@@ -65,6 +66,20 @@ void runtime_facts__lack(struct runtime_facts *facts, const char *format, ...)
 	stpcpy(stpcpy(facts->problem + used, used ? " " : ""), added);
 }
 
+bool starts_with_any(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !text_starts_with(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
+uint64_t word_at(const struct process *process, uint64_t address)
+{
+	uint64_t word;
+
+	return process__read(process, address, &word, sizeof(word)) ? word : 0;
+}
+
 bool has_symbol(struct elf_file *file, const char *name)
 {
 	struct elf_symbol symbol;
@@ -83,12 +98,21 @@ bool has_usdt(struct elf_file *file, const char *probe)
 	return found;
 }
 
-bool is_alias(struct elf_file *file, const char *name, const char *other)
+uint64_t function_named(struct elf_file *file, const char *name)
 {
-	struct elf_symbol first, second;
+	struct elf_symbol symbol;
 
-	return elf_file__symbol(file, name, &first) && elf_file__symbol(file, other, &second) &&
-	       first.address == second.address;
+	return elf_file__symbol(file, name, &symbol) && symbol.is_function ? symbol.address : 0;
+}
+
+bool read_variable(struct elf_file *file, const char *name, void *value, size_t size)
+{
+	uint64_t address = elf_file__symbol_address(file, name);
+
+	memset(value, 0, size);
+	if (address)
+		elf_file__read(file, address, value, size);
+	return address;
 }
 
 struct memory_range symbol_range(struct elf_file *file, const char *name)

@@ -44,7 +44,7 @@ enum probe_role {
 	PAUSE_END,
 	PAUSE_CALL,    /* the pause is one call of this function */
 	PAUSE_STOPPED, /* within a pause, once the other threads have stopped */
-	OBSERVES,      /* for the reader alone; on whenever the pause probe points are */
+	OBSERVES,      /* for the reader alone; on whenever pauses are timed */
 };
 
 /* An argument, counted from 0. Left out, it is "none". */
@@ -56,12 +56,9 @@ enum probe_role {
 struct probe_point {
 	const char *symbol; /* a function, or usdt/PROVIDER/NAME */
 	enum probe_role role;
-	unsigned int flags; /* PROBE_ROUNDS_UP, PROBE_MAY_REPEAT, PROBE_TENTATIVE */
+	unsigned int flags; /* PROBE_ROUNDS_UP, PROBE_TENTATIVE */
 
-	/*
-	 * A request is `size` bytes, times `count`. It is a free if `old_block` is set and that is
-	 * 0.
-	 */
+	/* A request is `size` bytes, times `count`. With `old_block`, 0 bytes is a free. */
 	uint8_t size;
 	uint8_t count;
 	uint8_t old_block;
@@ -73,17 +70,13 @@ struct probe_point {
 	uint8_t operands[MAX_OPERANDS];
 	uint8_t end_id; /* for the end of a PAUSE_CALL */
 
-	/* For a probe point that was found by reading code. `symbol` then only names it in
-	 * messages. */
+	/* If it was found by reading code. `symbol` then only names it in messages. */
 	uint64_t address;
 	bool in_body;			     /* not a function's entry, so it has no arguments */
 	struct operand places[MAX_OPERANDS]; /* where its operands are instead */
 	struct address_range function; /* that it is in, if no symbol or unwind table says so */
 
-	/*
-	 * Passed so often that it is worth probing its callers or last branches, if that is
-	 * cheaper.
-	 */
+	/* Passed so often that its callers or last branches are probed, if that is cheaper. */
 	bool is_frequent;
 	/*
 	 * Of a collector that has read_allocated(): it is passed once for each large block. These
@@ -207,10 +200,18 @@ bool could_be_wrapped(const struct runtime_process *allocator);
 bool goes_round_wrapper(const struct runtime_process *sampler,
 			const struct runtime_process *allocator);
 
+/* `prefixes` ends with NULL. */
+bool starts_with_any(const char *text, const char *const *prefixes);
+#define STARTS_WITH_ANY(text, ...) starts_with_any(text, (const char *const[]){ __VA_ARGS__, NULL })
+/* 0 if it cannot be read. */
+uint64_t word_at(const struct process *process, uint64_t address);
+
 bool has_symbol(struct elf_file *file, const char *name);
 /* PROVIDER:NAME */
 bool has_usdt(struct elf_file *file, const char *probe);
-/* Whether both are defined, as one function. */
-bool is_alias(struct elf_file *file, const char *name, const char *other);
+/* 0 unless that symbol is a function. */
+uint64_t function_named(struct elf_file *file, const char *name);
+/* Its first value. False if there is no such symbol. What the file does not store reads as 0. */
+bool read_variable(struct elf_file *file, const char *name, void *value, size_t size);
 /* All 0 if there is no such symbol. */
 struct memory_range symbol_range(struct elf_file *file, const char *name);

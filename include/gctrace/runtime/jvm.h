@@ -88,9 +88,8 @@ struct jvm_collections {
 	__u32 full;
 };
 
-#define JVM_CALLING_THREAD                                                                         \
-	8		     /* VM_Operation::_calling_thread, runtime/vmOperation.hpp, 17 to 25   \
-			      */
+/* VM_Operation::_calling_thread, in runtime/vmOperation.hpp of 17 to 25 */
+#define JVM_CALLING_THREAD 8
 #define JVM_COUNTER_VALUE 40 /* PerfData::_valuep, runtime/perfData.hpp, 17 to 25 */
 /* Marks a class epoch that was taken without the counter of unloaded classes. */
 #define JVM_COARSE_EPOCH (1ULL << 63)

@@ -9,27 +9,19 @@
  */
 #include "stack/code_scan.h"
 
-#include <capstone/capstone.h>
-
+#include "arch/x86_64/decoder.h"
 #include "stack/code_pattern.h"
 #include "target/elf_image.h"
 #include "util/hashmap.h"
 
 #define MAX_INSTRUCTIONS 2048
 #define MAX_PENDING_PATHS 32
-#define MAX_INSTRUCTION_SIZE 15
 #define MAX_ENTRY_CODE_SIZE 128
 #define MAX_FRAME_SIZE (1 << 24)
 #define STACK_ALIGNMENT 16
 
 struct code_scanner {
-	csh decoder;
-	cs_insn *instruction; /* NULL until the decoder is first needed */
-
-	const struct elf_file *file;
-	uint64_t window_address;
-	size_t window_size;
-	uint8_t window[512];
+	struct decoder decoder; /* it is opened when it is first needed */
 };
 
 /* A value in terms of a register as it was where the scan began. */
@@ -65,41 +57,18 @@ struct code_scanner *code_scanner__new(void)
 
 void code_scanner__free(struct code_scanner *scanner)
 {
-	if (scanner && scanner->instruction) {
-		cs_free(scanner->instruction, 1);
-		cs_close(&scanner->decoder);
-	}
+	if (scanner && scanner->decoder.insn)
+		decoder__close(&scanner->decoder);
 	free(scanner);
-}
-
-static bool start_decoder(struct code_scanner *scanner)
-{
-	if (!scanner->instruction &&
-	    cs_open(CS_ARCH_X86, CS_MODE_64, &scanner->decoder) == CS_ERR_OK) {
-		cs_option(scanner->decoder, CS_OPT_DETAIL, CS_OPT_ON);
-		scanner->instruction = cs_malloc(scanner->decoder);
-	}
-	return scanner->instruction;
 }
 
 /* Moves `address` past the instruction, which is valid until the next call. */
 static const cs_insn *decode(struct code_scanner *scanner, uint64_t *address)
 {
-	uint64_t at = *address - scanner->window_address;
-	const uint8_t *code;
-	size_t size;
+	const cs_insn *instruction = decoder__at(&scanner->decoder, *address);
 
-	if (at >= scanner->window_size || scanner->window_size - at < MAX_INSTRUCTION_SIZE) {
-		scanner->window_address = *address;
-		scanner->window_size = elf_file__read(scanner->file, *address, scanner->window,
-						      sizeof(scanner->window));
-		at = 0;
-	}
-	code = scanner->window + at;
-	size = scanner->window_size - at;
-	if (!size || !cs_disasm_iter(scanner->decoder, &code, &size, address, scanner->instruction))
-		return NULL;
-	return scanner->instruction;
+	*address += instruction ? instruction->size : 0;
+	return instruction;
 }
 
 static const cs_x86_op *operand(const cs_insn *instruction, int index)
@@ -224,7 +193,7 @@ static enum outcome follow(struct code_scanner *scanner, struct path *path)
 		pop(path, REG_FP);
 		return PATH_CONTINUES;
 	default:
-		if (cs_insn_group(scanner->decoder, instruction, CS_GRP_JUMP))
+		if (cs_insn_group(scanner->decoder.handle, instruction, CS_GRP_JUMP))
 			return operand(instruction, 0)->type == X86_OP_IMM ? PATH_BRANCHES
 									   : PATH_ENDS;
 		track_registers(path, instruction);
@@ -279,7 +248,7 @@ static bool find_return(struct code_scanner *scanner, uint64_t address, bool is_
 
 		if (outcome == PATH_BRANCHES && count < ARRAY_SIZE(pending)) {
 			pending[count++] = *path;
-			path->address = (uint64_t)operand(scanner->instruction, 0)->imm;
+			path->address = (uint64_t)operand(scanner->decoder.insn, 0)->imm;
 		} else if (outcome == PATH_RETURNS || outcome == PATH_ENDS) {
 			is_found = outcome == PATH_RETURNS && make_rule(path, rule);
 			count--;
@@ -298,7 +267,7 @@ static bool ends_straight_line(const cs_insn *instruction)
 /* The dynamic linker runs constructors from the few instructions at its entry point. */
 static bool is_entry_code(struct code_scanner *scanner, uint64_t address)
 {
-	uint64_t at = elf_file__part(scanner->file, ELF_PART_MAIN)->header.e_entry;
+	uint64_t at = elf_file__part(scanner->decoder.file, ELF_PART_MAIN)->header.e_entry;
 
 	if (!at || address - at > MAX_ENTRY_CODE_SIZE)
 		return false;
@@ -328,7 +297,7 @@ static bool runs_thread_body(struct code_scanner *scanner, uint64_t address)
 	uint8_t opcode = 0;
 	/* The call that returns here is direct if it takes five bytes and starts with E8. */
 	bool after_pointer_call =
-		elf_file__read(scanner->file, address - 5, &opcode, 1) && opcode != 0xe8;
+		elf_file__read(scanner->decoder.file, address - 5, &opcode, 1) && opcode != 0xe8;
 	bool has_result = false;
 
 	for (int i = 0; i < 8; i++) {
@@ -350,10 +319,11 @@ void code_scanner__infer(struct code_scanner *scanner, const struct elf_file *fi
 			 uint64_t address, bool is_return_address, struct rule *rule)
 {
 	*rule = (struct rule){ .kind = RULE_NONE };
-	if (code_signal_rule(file, address, rule) || !start_decoder(scanner))
+	if (code_signal_rule(file, address, rule) ||
+	    (!scanner->decoder.insn && !decoder__open(&scanner->decoder, NULL)))
 		return;
-	scanner->file = file;
-	scanner->window_size = 0;
+	scanner->decoder.file = (struct elf_file *)file;
+	scanner->decoder.window_size = 0;
 	if (is_entry_code(scanner, address) ||
 	    (!find_return(scanner, address, is_return_address, rule) && is_return_address &&
 	     runs_thread_body(scanner, address)))

@@ -5,7 +5,7 @@
 
 bool decoder__open(struct decoder *decoder, struct elf_file *file)
 {
-	decoder->file = file;
+	*decoder = (struct decoder){ .file = file };
 	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle))
 		return false;
 	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
@@ -21,10 +21,18 @@ void decoder__close(struct decoder *decoder)
 
 const cs_insn *decoder__at(struct decoder *decoder, uint64_t address)
 {
-	uint8_t bytes[MAX_INSTRUCTION_SIZE];
-	const uint8_t *next = bytes;
-	size_t size = elf_file__read(decoder->file, address, bytes, sizeof(bytes));
+	uint64_t at = address - decoder->window_start;
+	const uint8_t *next;
+	size_t size;
 
+	if (at >= decoder->window_size || decoder->window_size - at < MAX_INSTRUCTION_SIZE) {
+		decoder->window_start = address;
+		decoder->window_size = elf_file__read(decoder->file, address, decoder->window,
+						      sizeof(decoder->window));
+		at = 0;
+	}
+	next = decoder->window + at;
+	size = MIN(decoder->window_size - at, MAX_INSTRUCTION_SIZE);
 	return cs_disasm_iter(decoder->handle, &next, &size, &address, decoder->insn)
 		       ? decoder->insn
 		       : NULL;
@@ -94,6 +102,36 @@ bool is_plain(const cs_insn *insn)
 	default:
 		return false;
 	}
+}
+
+bool keeps_registers(const cs_insn *insn, register_set kept)
+{
+	const cs_x86_op *to = insn ? insn->detail->x86.operands : NULL;
+
+	return to && is_plain(insn) &&
+	       (insn->id == X86_INS_CMP || insn->id == X86_INS_TEST || insn->id == X86_INS_NOP ||
+		to->type != X86_OP_REG || !(kept & REG_BIT(dwarf_register(to->reg))));
+}
+
+bool is_jumped_into(const struct listing *listing, uint64_t first, uint64_t last)
+{
+	vec_for_each(at, &listing->instructions) {
+		if (at->target >= first && at->target <= last)
+			return true;
+	}
+	return false;
+}
+
+uint64_t cheapest_from(const struct listing *listing, const struct instruction *start)
+{
+	for (const struct instruction *at = start;
+	     at <= vec_last(&listing->instructions) && at - start <= MAX_SKIPPED; at++) {
+		if (!at->location.stepped)
+			return at->location.address;
+		if (at->flow != FLOW_ON)
+			break;
+	}
+	return start->location.address;
 }
 
 /* Compilers jump through a table of addresses, or to a table's entry added to its base. */

@@ -2,31 +2,22 @@
 
 #include <stdio.h>
 
-#define MAX_INSTRUCTIONS 16
-#define MAX_TABLE_DISTANCE 32
+#include "runtime/runtime.h"
 
-/* Its first instruction that does something; or NULL. */
-static const cs_insn *start_of(struct decoder *decoder, const char *function)
-{
-	struct elf_symbol symbol;
-	const cs_insn *insn;
-
-	if (!elf_file__symbol(decoder->file, function, &symbol) || !symbol.is_function)
-		return NULL;
-	insn = decoder__at(decoder, symbol.address);
-	return insn && insn->id == X86_INS_ENDBR64
-		       ? decoder__at(decoder, insn->address + insn->size)
-		       : insn;
-}
+#define MAX_INSTRUCTIONS 17
+#define MAX_TABLE_DISTANCE 33
 
 void boehm_read_version(struct decoder *decoder, char *version, size_t size)
 {
-	const cs_insn *insn = start_of(decoder, "GC_get_version");
+	uint64_t start = function_named(decoder->file, "GC_get_version");
 
 	/* A frame pointer may be set up first. */
-	for (int i = 0; insn && insn->id != X86_INS_RET && i < MAX_INSTRUCTIONS; i++) {
+	for_each_instruction(insn, decoder, start, MAX_INSTRUCTIONS)
+	{
 		const cs_x86_op *operands = insn->detail->x86.operands;
 
+		if (insn->id == X86_INS_RET)
+			return;
 		if (insn->id == X86_INS_MOV && operands[0].type == X86_OP_REG &&
 		    operands[0].reg == X86_REG_EAX && operands[1].type == X86_OP_IMM) {
 			uint32_t number = (uint32_t)operands[1].imm;
@@ -35,7 +26,6 @@ void boehm_read_version(struct decoder *decoder, char *version, size_t size)
 				 number & 0xff);
 			return;
 		}
-		insn = decoder__at(decoder, insn->address + insn->size);
 	}
 }
 
@@ -84,10 +74,11 @@ bool boehm_find_globals(struct decoder *decoder, const char *accessor, struct bo
 			size_t count)
 {
 	struct boehm_global pointers[REGISTER_COUNT + 1] = { 0 }, found[MAX_INSTRUCTIONS];
-	const cs_insn *insn = start_of(decoder, accessor);
+	uint64_t start = function_named(decoder->file, accessor);
 	size_t found_count = 0;
 
-	for (int i = 0; insn && i < MAX_INSTRUCTIONS; i++) {
+	for_each_instruction(insn, decoder, start, MAX_INSTRUCTIONS)
+	{
 		if (insn->id == X86_INS_RET && found_count == count) {
 			memcpy(globals, found, count * sizeof(*globals));
 			return true;
@@ -100,7 +91,6 @@ bool boehm_find_globals(struct decoder *decoder, const char *accessor, struct bo
 			break;
 		found[found_count] = follow(decoder->file, insn, pointers);
 		found_count += boehm_is_found(found[found_count]);
-		insn = decoder__at(decoder, insn->address + insn->size);
 	}
 	return false;
 }
@@ -108,15 +98,17 @@ bool boehm_find_globals(struct decoder *decoder, const char *accessor, struct bo
 struct boehm_global boehm_find_table(struct decoder *decoder, const char *function)
 {
 	struct boehm_global pointers[REGISTER_COUNT + 1] = { 0 };
-	const cs_insn *insn = start_of(decoder, function);
+	uint64_t start = function_named(decoder->file, function);
 
-	for (int i = 0; insn && insn->id != X86_INS_CALL && i < MAX_TABLE_DISTANCE; i++) {
+	for_each_instruction(insn, decoder, start, MAX_TABLE_DISTANCE)
+	{
 		struct boehm_global read = follow(decoder->file, insn, pointers);
 
+		if (insn->id == X86_INS_CALL)
+			break;
 		if (boehm_is_found(read) &&
 		    insn->detail->x86.operands[1].mem.scale == sizeof(uint64_t))
 			return read;
-		insn = decoder__at(decoder, insn->address + insn->size);
 	}
 	return (struct boehm_global){ 0 };
 }

@@ -17,8 +17,6 @@ struct boehm_facts {
 	uint64_t collections;	   /* GC_gc_no */
 };
 
-static const char *const known_versions[] = { "7.6.", "8.0.", "8.2." };
-
 static const struct probe_point request_points[] = {
 	{ "GC_generic_malloc_many", ALLOCATES, .id = BOEHM_BATCH,
 	  .operands = { ARG(0), ARG(1), ARG(2) } },
@@ -36,15 +34,6 @@ static const struct probe_point external_points[] = {
 	{ "GC_start_world_external", PAUSE_END, .kind = BOEHM_EXTERNAL },
 	{ 0 },
 };
-
-static bool is_known(const char *version)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(known_versions); i++) {
-		if (text_starts_with(version, known_versions[i]))
-			return true;
-	}
-	return false;
-}
 
 static size_t count_points(const event_points *points, enum boehm_event event)
 {
@@ -159,7 +148,7 @@ static bool recognise(struct elf_file *file, struct recognition *found)
 		return false;
 	read_accessors(file, found, state);
 	has_pauses = add_pauses(file, found);
-	if (!is_known(found->facts.version))
+	if (!STARTS_WITH_ANY(found->facts.version, "7.6.", "8.0.", "8.2."))
 		runtime_facts__lack(
 			&found->facts,
 			"The version of Boehm's collector is %s, and gctrace knows 7.6 to 8.2: allocations on its heap are not sampled%s.",

@@ -53,9 +53,7 @@ static uint64_t find_callback(struct decoder *decoder)
 	bool is_unique = true;
 
 	if (!elf_file__symbol(decoder->file, "GC_set_on_collection_event", &symbol))
-		return elf_file__symbol(decoder->file, "GC_on_collection_event", &symbol)
-			       ? symbol.address
-			       : 0;
+		return elf_file__symbol_address(decoder->file, "GC_on_collection_event");
 	decoder__list(decoder, symbol.address, &listing);
 	vec_for_each(at, &listing.instructions) {
 		const cs_insn *insn = decoder__at(decoder, at->location.address);
@@ -77,16 +75,15 @@ static uint64_t find_callback(struct decoder *decoder)
 static int event_passed(struct decoder *decoder, uint64_t at)
 {
 	int event = NO_EVENT;
-	const cs_insn *insn;
 
-	for (int i = 0; i < MAX_DISTANCE && (insn = decoder__at(decoder, at)); i++) {
+	for_each_instruction(insn, decoder, at, MAX_DISTANCE)
+	{
 		const cs_x86_op *operands = insn->detail->x86.operands;
 
 		if (insn->id == X86_INS_CALL)
 			return operands[0].type == X86_OP_IMM ? NO_EVENT : event;
 		if (!is_plain(insn))
 			break;
-		at += insn->size;
 		if (operands[0].type == X86_OP_REG && dwarf_register(operands[0].reg) == DWARF_RDI)
 			event = insn->id == X86_INS_MOV && operands[1].type == X86_OP_IMM
 					? (int)operands[1].imm

@@ -1,6 +1,7 @@
 #include "runtime/cpython/collector.h"
 
 #include "arch/x86_64/references.h"
+#include "runtime/runtime.h"
 
 /* What gc.DEBUG_STATS prints, from that function alone. */
 #define DEBUG_MESSAGE "gc: collecting generation "
@@ -75,23 +76,16 @@ static void visit(struct search *search, uint64_t function, int depth)
 
 uint64_t cpython_find_collector(struct elf_file *file)
 {
-	static const char *const names[] = { "gc_collect_main", "gc_collect_main.lto_priv.0" };
+	uint64_t named = function_named(file, "gc_collect_main")
+				 ?: function_named(file, "gc_collect_main.lto_priv.0");
 	struct search search = { 0 };
-	struct elf_symbol symbol;
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (elf_file__symbol(file, names[i], &symbol) && symbol.is_function)
-			return symbol.address;
-	}
-	if (!elf_file__symbol(file, "PyGC_Collect", &symbol) ||
-	    !decoder__open(&search.decoder, file))
-		return 0;
-	visit(&search, symbol.address, 0);
+	if (named || !decoder__open(&search.decoder, file))
+		return named;
+	visit(&search, function_named(file, "PyGC_Collect"), 0);
 	decoder__close(&search.decoder);
 	vec_free(&search.visited);
-	if (search.matches == 1)
-		return search.found;
-	return elf_file__symbol(file, "_PyGC_Collect", &symbol) ? symbol.address : 0;
+	return search.matches == 1 ? search.found : function_named(file, "_PyGC_Collect");
 }
 
 /* The call of invoke_gc_callback() that is passed the phase's name; NULL unless there is one. */
@@ -114,21 +108,6 @@ static const struct instruction *find_phase(struct decoder *decoder, const struc
 	return call;
 }
 
-/* A place soon after the call that need not be single-stepped, or else the very next; or 0. */
-static uint64_t find_place_after(const struct listing *listing, const struct instruction *call)
-{
-	const struct instruction *last = vec_last(&listing->instructions);
-
-	for (const struct instruction *at = call + 1; at <= last && at - call <= MAX_SKIPPED;
-	     at++) {
-		if (!at->location.stepped)
-			return at->location.address;
-		if (at->flow != FLOW_ON)
-			break;
-	}
-	return call < last ? call[1].location.address : 0;
-}
-
 bool cpython_find_callbacks(struct elf_file *file, uint64_t collector,
 			    struct cpython_callbacks *callbacks)
 {
@@ -142,8 +121,9 @@ bool cpython_find_callbacks(struct elf_file *file, uint64_t collector,
 		const struct instruction *start = find_phase(&decoder, &listing, "start");
 		const struct instruction *stop = find_phase(&decoder, &listing, "stop");
 
-		if (start && stop && start != stop && start->target == stop->target) {
-			callbacks->after_start = find_place_after(&listing, start);
+		if (start && stop && start != stop && start->target == stop->target &&
+		    start < vec_last(&listing.instructions)) {
+			callbacks->after_start = cheapest_from(&listing, start + 1);
 			callbacks->before_stop = stop->location.address;
 		}
 		vec_free(&listing.instructions);

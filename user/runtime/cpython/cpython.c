@@ -22,11 +22,9 @@ static const struct probe_point usdt_probes[] = {
 /* 0 before 3.11. */
 static uint32_t read_version(struct elf_file *file)
 {
-	struct elf_symbol symbol;
-	uint32_t version = 0;
+	uint32_t version;
 
-	if (elf_file__symbol(file, "Py_Version", &symbol))
-		elf_file__read(file, symbol.address, &version, sizeof(version));
+	read_variable(file, "Py_Version", &version, sizeof(version));
 	return version;
 }
 

@@ -2,22 +2,16 @@
 #include "runtime/ghc/process.h"
 #include "util/clock.h"
 
-static uint64_t read_word(const struct runtime_process *process, uint64_t address)
-{
-	uint64_t word;
-
-	return process__read(process->process, address, &word, sizeof(word)) ? word : 0;
-}
-
 /* 0 unless that entry of the table is the capability of that number. */
 static uint64_t capability_at(const struct runtime_process *process, uint64_t table,
 			      uint32_t number)
 {
-	uint64_t capability = read_word(process, table + number * sizeof(uint64_t));
-	uint64_t code = capability ? read_word(process, capability + GHC_CAP_EAGER_BLACKHOLE) : 0;
+	uint64_t capability = word_at(process->process, table + number * sizeof(uint64_t));
+	uint64_t code =
+		capability ? word_at(process->process, capability + GHC_CAP_EAGER_BLACKHOLE) : 0;
 
 	if (!code || !address_space__find(process->space, code, now_ns()) ||
-	    (uint32_t)read_word(process, capability + GHC_CAP_NUMBER) != number)
+	    (uint32_t)word_at(process->process, capability + GHC_CAP_NUMBER) != number)
 		return 0;
 	return capability;
 }
@@ -31,7 +25,7 @@ static uint64_t find_table(const struct runtime_process *process,
 		for (int step = 0; table && step < GHC_TABLE_INDIRECTIONS; step++) {
 			if (capability_at(process, table, 0))
 				return table;
-			table = read_word(process, table);
+			table = word_at(process->process, table);
 		}
 	}
 	return 0;
@@ -48,7 +42,7 @@ bool ghc_read_allocated(struct runtime_process *process, uint64_t *bytes)
 	for (*bytes = 0; ghc->table && count < GHC_MAX_CAPABILITIES &&
 			 (capability = capability_at(process, ghc->table, count));
 	     count++)
-		*bytes += read_word(process, capability + reader->counters.total_allocated) *
+		*bytes += word_at(process->process, capability + reader->counters.total_allocated) *
 			  GHC_WORD;
 	/* setNumCapabilities may have moved the table and freed it. */
 	if (!count)

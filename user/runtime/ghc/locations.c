@@ -7,7 +7,6 @@
 
 #include "gctrace/runtime/ghc_layout.h"
 #include "runtime/runtime.h"
-#include "util/text.h"
 
 #define INFO_HEADING "(\"GHC RTS\", \"YES\")"
 #define MAX_PROLOGUE 24
@@ -25,13 +24,6 @@ static void offer(struct only *only, uint64_t value)
 {
 	only->is_spoilt |= only->value && only->value != value;
 	only->value = only->is_spoilt ? 0 : value;
-}
-
-static uint64_t function_named(struct elf_file *file, const char *name)
-{
-	struct elf_symbol symbol;
-
-	return elf_file__symbol(file, name, &symbol) && symbol.is_function ? symbol.address : 0;
 }
 
 static uint64_t function_printing(struct c_code *code, const char *text)
@@ -246,21 +238,6 @@ static void find_refills(struct decoder *decoder, struct ghc_locations *location
 	vec_free(&listing.instructions);
 }
 
-static bool keeps_arguments(const cs_insn *insn)
-{
-	static const x86_reg arguments[] = { X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL,
-					     X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL };
-	const cs_x86_op *to = insn->detail->x86.operands;
-
-	if (insn->id == X86_INS_PUSH || insn->id == X86_INS_CMP || insn->id == X86_INS_TEST)
-		return true;
-	for (size_t i = 0; insn->detail->x86.op_count && i < ARRAY_SIZE(arguments); i++) {
-		if (to->type == X86_OP_REG && to->reg == arguments[i])
-			return false;
-	}
-	return is_plain(insn);
-}
-
 static bool tests_for_large(const cs_insn *insn)
 {
 	const cs_x86_op *operands = insn->detail->x86.operands;
@@ -287,7 +264,8 @@ static uint64_t find_large_allocation(struct decoder *decoder)
 		if (has_tested && (insn->id == X86_INS_JA || insn->id == X86_INS_JBE)) {
 			at = insn->id == X86_INS_JA ? jump_target(insn) : at;
 			is_large = true;
-		} else if (!keeps_arguments(insn)) {
+		} else if (insn->id != X86_INS_PUSH &&
+			   !keeps_registers(insn, REG_BIT(DWARF_RDI) | REG_BIT(DWARF_RSI))) {
 			break;
 		}
 		has_tested = tests_for_large(insn);
@@ -353,14 +331,8 @@ addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_locatio
 
 bool ghc_is_known(const struct ghc_locations *locations)
 {
-	static const char *const versions[] = { "8.10.", "9.0.", "9.2.",  "9.4.",
-						"9.6.",	 "9.8.", "9.10.", "9.12." };
-
-	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
-		if (text_starts_with(locations->version, versions[i]))
-			return true;
-	}
-	return false;
+	return STARTS_WITH_ANY(locations->version, "8.10.", "9.0.", "9.2.", "9.4.", "9.6.", "9.8.",
+			       "9.10.", "9.12.");
 }
 
 bool ghc_is_threaded(const struct ghc_locations *locations)

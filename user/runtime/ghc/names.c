@@ -14,13 +14,6 @@
 #define LOCAL_NAME "(local)"
 #define MAX_TUPLE 64
 
-static bool ends_with(const char *text, const char *suffix)
-{
-	size_t length = strlen(text), tail = strlen(suffix);
-
-	return length > tail && !strcmp(text + length - tail, suffix);
-}
-
 static void append(char name[MAX_GHC_NAME], const char *text, size_t length)
 {
 	size_t used = strlen(name);
@@ -99,7 +92,7 @@ bool ghc_parse_symbol(const char *symbol, struct ghc_name *name)
 
 	name->text[0] = '\0';
 	if (text_starts_with(symbol, RUNTIME_PREFIX) ||
-	    !(ends_with(symbol, "_info") || ends_with(symbol, "_slow")))
+	    !(text_ends_with(symbol, "_info") || text_ends_with(symbol, "_slow")))
 		return false;
 	end = strrchr(symbol, '_');
 	module = skip_package(symbol);
@@ -118,7 +111,7 @@ bool ghc_parse_symbol(const char *symbol, struct ghc_name *name)
 bool ghc_parse_primitive(const char *symbol, char name[MAX_GHC_NAME])
 {
 	name[0] = '\0';
-	return text_starts_with(symbol, RUNTIME_PREFIX) && ends_with(symbol, "zh") &&
+	return text_starts_with(symbol, RUNTIME_PREFIX) && text_ends_with(symbol, "zh") &&
 	       decode(name, symbol + strlen(RUNTIME_PREFIX), symbol + strlen(symbol));
 }
 
@@ -151,8 +144,8 @@ bool ghc_name_by_neighbours(struct elf_file *file, uint64_t address, struct ghc_
 
 static bool name_by_source(const char *path, struct ghc_name *name)
 {
-	if (!path ||
-	    !(ends_with(path, ".hs") || ends_with(path, ".lhs") || ends_with(path, ".hsc")))
+	if (!path || !(text_ends_with(path, ".hs") || text_ends_with(path, ".lhs") ||
+		       text_ends_with(path, ".hsc")))
 		return false;
 	snprintf(name->text, sizeof(name->text), "(local in %s)", lbasename(path));
 	return true;
@@ -192,7 +185,7 @@ void ghc_name_code(void *context, struct elf_file *file, uint64_t address,
 	if (usual->name &&
 	    (ghc_parse_symbol(usual->name, &name) || ghc_parse_primitive(usual->name, name.text)))
 		is_named = true;
-	else if (!usual->name || ends_with(usual->name, "_info"))
+	else if (!usual->name || text_ends_with(usual->name, "_info"))
 		is_named = ghc_name_by_neighbours(file, address, &name) ||
 			   name_by_source(usual->file, &name);
 	else

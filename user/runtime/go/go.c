@@ -7,9 +7,8 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-#define BIT(reg) (1U << (reg))
-#define FIRST_TWO_ARGUMENTS (BIT(DWARF_RAX) | BIT(DWARF_RBX))
-#define FIRST_FOUR_ARGUMENTS (FIRST_TWO_ARGUMENTS | BIT(DWARF_RCX) | BIT(DWARF_RDI))
+#define FIRST_TWO_ARGUMENTS (REG_BIT(DWARF_RAX) | REG_BIT(DWARF_RBX))
+#define FIRST_FOUR_ARGUMENTS (FIRST_TWO_ARGUMENTS | REG_BIT(DWARF_RCX) | REG_BIT(DWARF_RDI))
 
 static void add_point(struct recognition *found, const struct go_locations *locations,
 		      enum go_location which, struct probe_point point)
@@ -48,7 +47,7 @@ static struct probe_point start_point(const struct go_locations *locations, uint
 static bool add_pauses(struct recognition *found, struct go_locations *locations)
 {
 	struct go_layout *layout = &locations->layout;
-	uint64_t stop = go_locations__entry(locations, GO_AT_STOP, BIT(DWARF_RAX));
+	uint64_t stop = go_locations__entry(locations, GO_AT_STOP, REG_BIT(DWARF_RAX));
 	uint64_t start = go_locations__entry(locations, GO_AT_START, FIRST_FOUR_ARGUMENTS);
 	uint64_t stopped =
 		layout->features & GO_PASSES_STOPPED ? 0 : go_locations__stopped(locations);
@@ -81,8 +80,8 @@ static bool add_pauses(struct recognition *found, struct go_locations *locations
 static bool add_allocations(struct recognition *found, struct go_locations *locations)
 {
 	uint64_t refill = go_locations__entry(locations, GO_AT_REFILL, FIRST_TWO_ARGUMENTS);
-	uint64_t release = go_locations__entry(locations, GO_AT_RELEASE, BIT(DWARF_RAX));
-	uint64_t large = go_locations__entry(locations, GO_AT_LARGE, BIT(DWARF_RBX));
+	uint64_t release = go_locations__entry(locations, GO_AT_RELEASE, REG_BIT(DWARF_RAX));
+	uint64_t large = go_locations__entry(locations, GO_AT_LARGE, REG_BIT(DWARF_RBX));
 
 	if (!refill || !release || !large || !locations->layout.span_alloc_count)
 		return false;

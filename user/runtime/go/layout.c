@@ -101,14 +101,9 @@ static uint16_t find_heap_marked(struct go_locations *locations)
 /* A library of -buildmode=shared gets the address of each global so. */
 static bool loads_from_got(const struct go_locations *locations, const cs_insn *insn)
 {
-	struct address_range got;
-	uint64_t slot;
-
-	if (!memory_of(insn, X86_INS_MOV, 1) ||
-	    !elf_file__section_range(locations->code->file, ".got", &got))
-		return false;
-	slot = fixed_address(insn, &insn->detail->x86.operands[1]);
-	return slot >= got.start && slot < got.end;
+	return memory_of(insn, X86_INS_MOV, 1) &&
+	       is_in_got(locations->code->file,
+			 fixed_address(insn, &insn->detail->x86.operands[1]));
 }
 
 /* The global that an operand is in, given those that the registers point to; or 0. */
@@ -162,13 +157,12 @@ static void read_pause_start(struct go_locations *locations)
 	uint64_t exported = elf_file__symbol_address(locations->code->file, "runtime.work");
 	uint64_t holds[REGISTER_COUNT + 1] = { 0 };
 
-	for (int i = 0; at && i < MAX_PAUSE_SUM_DISTANCE; i++) {
-		const cs_insn *insn = decoder__at(&locations->decoder, at);
-		const cs_x86_op *operands;
+	for_each_instruction(insn, &locations->decoder, at, MAX_PAUSE_SUM_DISTANCE)
+	{
+		const cs_x86_op *operands = insn->detail->x86.operands;
 
-		if (!insn || !is_plain(insn))
+		if (!is_plain(insn))
 			return;
-		operands = insn->detail->x86.operands;
 		if (memory_of(insn, X86_INS_ADD, 0) &&
 		    address_in(insn, &operands[0], holds) + GO_WORK_PAUSE_SUM == loaded)
 			locations->layout.pause_start = loaded;
@@ -176,7 +170,6 @@ static void read_pause_start(struct go_locations *locations)
 			holds[dwarf_register(operands[0].reg)] = exported;
 		else if (!loaded && insn->detail->x86.op_count == 2)
 			loaded = address_in(insn, &operands[1], holds);
-		at += insn->size;
 	}
 }
 

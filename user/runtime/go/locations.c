@@ -6,7 +6,7 @@
 #define MAX_PROLOGUE 24
 #define PACKAGE "runtime."
 
-static const char *const landmark_names[GO_LOCATIONS] = {
+static const char *const function_names[GO_LOCATIONS] = {
 	[GO_AT_STOP] = "stopTheWorldWithSema",
 	[GO_AT_START] = "startTheWorldWithSema",
 	[GO_AT_REFILL] = "(*mcache).refill",
@@ -47,7 +47,7 @@ static bool consider(void *context, const char *name, struct address_range range
 		return true;
 	name += strlen(PACKAGE);
 	for (int i = 0; i < GO_LOCATIONS; i++) {
-		if (!search->found[i].end && !strcmp(name, landmark_names[i])) {
+		if (!search->found[i].end && !strcmp(name, function_names[i])) {
 			search->found[i] = range;
 			search->found_count++;
 		}
@@ -101,24 +101,6 @@ void go_locations__close(struct go_locations *locations)
 	decoder__close(&locations->decoder);
 }
 
-static bool is_jumped_into(const struct listing *listing, uint64_t first, uint64_t last)
-{
-	vec_for_each(at, &listing->instructions) {
-		if (at->target >= first && at->target <= last)
-			return true;
-	}
-	return false;
-}
-
-static bool keeps(const cs_insn *insn, uint32_t wanted)
-{
-	const cs_x86_op *first = insn ? insn->detail->x86.operands : NULL;
-
-	return insn && is_plain(insn) &&
-	       (insn->id == X86_INS_CMP || insn->id == X86_INS_TEST || insn->id == X86_INS_NOP ||
-		first->type != X86_OP_REG || !(wanted & 1U << dwarf_register(first->reg)));
-}
-
 /* Past the comparison with the stack's limit, which r14 leads to, and its branch. */
 static const struct instruction *skip_stack_check(struct go_locations *locations,
 						  const struct listing *listing, uint32_t wanted)
@@ -126,7 +108,7 @@ static const struct instruction *skip_stack_check(struct go_locations *locations
 	vec_for_each(at, &listing->instructions) {
 		const cs_insn *insn = decoder__at(&locations->decoder, at->location.address);
 
-		if (!keeps(insn, wanted) || at + 2 > vec_last(&listing->instructions))
+		if (!keeps_registers(insn, wanted) || at + 2 > vec_last(&listing->instructions))
 			break;
 		if (insn->id == X86_INS_CMP && insn->detail->x86.operands[1].type == X86_OP_MEM &&
 		    insn->detail->x86.operands[1].mem.base == X86_REG_R14)
@@ -145,7 +127,7 @@ uint64_t go_locations__entry(struct go_locations *locations, enum go_location wh
 		return 0;
 	while (at->location.stepped && at - first < MAX_PROLOGUE &&
 	       at < vec_last(&listing->instructions) &&
-	       keeps(decoder__at(&locations->decoder, at->location.address), wanted))
+	       keeps_registers(decoder__at(&locations->decoder, at->location.address), wanted))
 		at++;
 	if (at->location.stepped ||
 	    is_jumped_into(listing, first->location.address, at->location.address))

@@ -86,23 +86,6 @@ static struct operand find_type(struct search *search)
 	return (struct operand){ 0 };
 }
 
-static bool is_jumped_to(const struct listing *listing, const struct instruction *instruction)
-{
-	vec_for_each(at, &listing->instructions) {
-		if (at->target == instruction->location.address)
-			return true;
-	}
-	return false;
-}
-
-static bool leaves_alone(struct search *search, const struct instruction *at, unsigned int reg)
-{
-	const cs_insn *insn = decoder__at(&search->decoder, at->location.address);
-	const cs_x86_op *to = insn ? insn->detail->x86.operands : NULL;
-
-	return to && is_plain(insn) && (to->type != X86_OP_REG || dwarf_register(to->reg) != reg);
-}
-
 /* A later instruction that is cheaper to probe, if all that pass one pass the other. */
 static const struct instruction *cheapen(struct search *search, const struct instruction *start,
 					 unsigned int reg)
@@ -111,7 +94,11 @@ static const struct instruction *cheapen(struct search *search, const struct ins
 
 	while (at->location.stepped) {
 		if (at == vec_last(&search->listing.instructions) || at - start == MAX_SKIPPED ||
-		    !leaves_alone(search, at, reg) || is_jumped_to(&search->listing, ++at))
+		    !keeps_registers(decoder__at(&search->decoder, at->location.address),
+				     REG_BIT(reg)))
+			return start;
+		at++;
+		if (is_jumped_into(&search->listing, at->location.address, at->location.address))
 			return start;
 	}
 	return at;
@@ -200,18 +187,16 @@ static bool search_function(struct search *search, uint64_t address)
 
 bool julia_find_points(struct elf_file *file, struct recognition *found)
 {
-	struct elf_symbol add_page, profiler;
-	struct search search = { 0 };
+	struct search search = {
+		.add_page = function_named(file, "gc_add_page"),
+		.profiler = function_named(file, "_maybe_record_alloc_to_profile"),
+	};
 	code_locations calls = { 0 };
 	bool is_found;
 
-	if (!elf_file__symbol(file, "gc_add_page", &add_page) ||
-	    !elf_file__symbol(file, "_maybe_record_alloc_to_profile", &profiler) ||
-	    !decoder__open(&search.decoder, file))
+	if (!search.add_page || !search.profiler || !decoder__open(&search.decoder, file))
 		return false;
-	search.add_page = add_page.address;
-	search.profiler = profiler.address;
-	is_found = code_find_callers(file, add_page.address, false, &calls);
+	is_found = code_find_callers(file, search.add_page, false, &calls);
 	vec_for_each(call, &calls)
 		is_found = is_found && search_function(&search, call->address);
 	is_found = is_found && search.points.count < MAX_POINTS;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "runtime/julia/objects.h"
+#include "runtime/runtime.h"
 
 #define MAX_NAME 480
 #define MAX_SYMBOL 128
@@ -60,9 +61,7 @@ PRINTF_LIKE(2, 3) static void print(struct printer *printer, const char *format,
 /* 0 if it cannot be read. */
 static uint64_t field(const struct process *process, uint64_t object, int64_t index)
 {
-	uint64_t word;
-
-	return process__read(process, object + (uint64_t)index * WORD, &word, WORD) ? word : 0;
+	return word_at(process, object + (uint64_t)index * WORD);
 }
 
 static uint64_t small_tag_of(const struct process *process, uint64_t value)

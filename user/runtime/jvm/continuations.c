@@ -31,22 +31,18 @@ static void find_entry(struct elf_file *file, struct jvm_state *reader)
 
 	if (!at || !decoder__open(&decoder, file))
 		return;
-	for (int i = 0; i < MAX_INSTRUCTIONS && !reader->thread_entry; i++) {
-		const cs_insn *insn = decoder__at(&decoder, at);
-		const cs_x86_op *operands, *memory, *other;
+	for_each_instruction(insn, &decoder, at, MAX_INSTRUCTIONS)
+	{
+		const cs_x86_op *operands = insn->detail->x86.operands;
+		const cs_x86_op *memory = &operands[operands[0].type != X86_OP_MEM];
+		const cs_x86_op *other = &operands[operands[0].type == X86_OP_MEM];
 
-		if (!insn)
-			break;
-		at += insn->size;
-		operands = insn->detail->x86.operands;
-		memory = &operands[operands[0].type != X86_OP_MEM];
-		other = &operands[operands[0].type == X86_OP_MEM];
 		if (insn->detail->x86.op_count != 2 || memory->type != X86_OP_MEM ||
 		    other->type != X86_OP_REG)
 			continue;
 		if (insn->id == X86_INS_MOV && memory->mem.base == X86_REG_RDI && !entry)
 			entry = (uint16_t)memory->mem.disp;
-		if (insn->id == X86_INS_CMP && other->reg == X86_REG_RSI) {
+		if (insn->id == X86_INS_CMP && other->reg == X86_REG_RSI && !reader->thread_entry) {
 			reader->thread_entry = entry;
 			reader->entry_continuation = (uint16_t)memory->mem.disp;
 		}

@@ -73,12 +73,9 @@ struct jvm_names {
 
 static unsigned int version_part(struct elf_file *file, const char *symbol)
 {
-	uint64_t address = elf_file__symbol_address(file, symbol);
-	uint32_t value = 0;
+	uint32_t value;
 
-	/* One that is 0 takes no room in the file. */
-	if (address)
-		elf_file__read(file, address, &value, sizeof(value));
+	read_variable(file, symbol, &value, sizeof(value));
 	return value;
 }
 

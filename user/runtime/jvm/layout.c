@@ -1,6 +1,7 @@
 #include "runtime/jvm/layout.h"
 
 #include "gctrace/runtime/jvm.h"
+#include "runtime/runtime.h"
 
 #define MAX_ENTRIES 4096
 #define MAX_NAME 64
@@ -116,9 +117,8 @@ void jvm_file_text(const struct elf_file *file, uint64_t address, char *text, si
 static size_t read_table(struct elf_file *file, const char *name, size_t stride, uint64_t *address,
 			 void **entries)
 {
-	*address = 0;
 	*entries = xmalloc(MAX_ENTRIES * stride);
-	elf_file__read(file, elf_file__symbol_address(file, name), address, sizeof(*address));
+	read_variable(file, name, address, sizeof(*address));
 	return elf_file__read(file, *address, *entries, MAX_ENTRIES * stride) / stride;
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/jvm/vm.h"
 
+#include "runtime/runtime.h"
+
 #define MAX_SEGMENT_SHIFT 12
 
 static uint64_t read_number(const struct jvm_vm *vm, uint64_t address, size_t size)
@@ -39,9 +41,7 @@ uint64_t jvm_struct__get(const struct jvm_struct *copy, enum jvm_field field, si
 /* As it is now, and never from a copy. */
 static uint64_t read_global(const struct jvm_vm *vm, enum jvm_global global)
 {
-	uint64_t address = vm->bias + vm->facts->reader.globals[global], value;
-
-	return process__read(vm->memory->process, address, &value, sizeof(value)) ? value : 0;
+	return word_at(vm->memory->process, vm->bias + vm->facts->reader.globals[global]);
 }
 
 static bool find_code_heaps(struct jvm_vm *vm)

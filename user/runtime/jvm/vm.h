@@ -50,8 +50,7 @@ struct jvm_struct {
 	uint8_t bytes[JVM_MAX_STRUCT];
 };
 
-/* False until it is ready to run Java code, or if it is unknown. Only then may the rest be called.
- */
+/* Whether it is known, and ready to run Java code. Only then may the rest be called. */
 bool jvm_vm__has_started(struct jvm_vm *vm);
 /* Says that the reads which follow are for a sample of that time, and so may come from copies. */
 void jvm_vm__turn_to(struct jvm_vm *vm, uint64_t time_ns);

@@ -7,7 +7,6 @@
 #include "runtime/ocaml/frame_table.h"
 #include "runtime/ocaml/release.h"
 #include "stack/stack.h"
-#include "util/text.h"
 
 struct ocaml_names {
 	struct frame_table table; /* its file is NULL if there are no tables to read */
@@ -134,21 +133,9 @@ bool ocaml_walk(void *context, const struct snapshot *snapshot, struct stack_bui
 
 bool ocaml_is_internal(const char *name)
 {
-	static const char *const prefixes[] = {
-		"caml_alloc_small_dispatch",
-		"caml_garbage_collection",
-		"caml_call_gc",
-		"caml_system__code_begin",
-		"caml_alloc_shr",
-		"alloc_shr",
-		"intern_cleanup",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (text_starts_with(name, prefixes[i]))
-			return true;
-	}
-	return false;
+	return STARTS_WITH_ANY(name, "caml_alloc_small_dispatch", "caml_garbage_collection",
+			       "caml_call_gc", "caml_system__code_begin", "caml_alloc_shr",
+			       "alloc_shr", "intern_cleanup");
 }
 
 /* Blocks have no type at run time. Sizes include the header. */

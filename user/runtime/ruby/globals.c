@@ -21,13 +21,12 @@ static int64_t loaded_field(const cs_insn *insn)
 static bool find_flags(struct decoder *decoder, struct ruby_objspace *objspace)
 {
 	uint64_t at = elf_file__symbol_address(decoder->file, "rb_during_gc");
-	const cs_insn *insn;
 
-	for (int i = 0; at && i < MAX_ACCESSOR_LENGTH && (insn = decoder__at(decoder, at)); i++) {
+	for_each_instruction(insn, decoder, at, MAX_ACCESSOR_LENGTH)
+	{
 		const cs_x86_op *source = &insn->detail->x86.operands[1];
 		int64_t field = loaded_field(insn);
 
-		at += insn->size;
 		if (insn->id == X86_INS_SHR)
 			return objspace->root && objspace->flags && source->type == X86_OP_IMM &&
 			       source->imm == RUBY_DURING_GC_BIT;
@@ -50,17 +49,16 @@ static bool find_flags(struct decoder *decoder, struct ruby_objspace *objspace)
 static uint32_t find_count(struct decoder *decoder)
 {
 	uint64_t at = elf_file__symbol_address(decoder->file, "rb_gc_count");
-	const cs_insn *insn;
 	int64_t last = 0;
 
-	for (int i = 0; at && i < MAX_ACCESSOR_LENGTH && (insn = decoder__at(decoder, at)); i++) {
+	for_each_instruction(insn, decoder, at, MAX_ACCESSOR_LENGTH)
+	{
 		if (insn->id == X86_INS_RET)
 			return (uint32_t)last;
 		if (insn->id == X86_INS_JMP)
 			break;
 		if (loaded_field(insn) >= 0)
 			last = loaded_field(insn);
-		at += insn->size;
 	}
 	return 0;
 }

@@ -62,19 +62,6 @@ static bool is_exit(const struct search *search, const struct instruction *at)
 	       operands[1].type == X86_OP_IMM && (uint8_t)operands[1].imm == CLEARING_MASK;
 }
 
-/* The next instruction that the kernel emulates, if that comes at once. */
-static uint64_t cheapest_from(const struct listing *listing, const struct instruction *exit)
-{
-	for (const struct instruction *at = exit;
-	     at <= vec_last(&listing->instructions) && at - exit <= MAX_SKIPPED; at++) {
-		if (!at->location.stepped)
-			return at->location.address;
-		if (at->flow != FLOW_ON)
-			break;
-	}
-	return exit->location.address;
-}
-
 static void search_function(struct search *search, uint64_t address)
 {
 	size_t before = search->points.count, entries = 0;

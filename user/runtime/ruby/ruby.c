@@ -75,10 +75,7 @@ static const struct release {
 
 static void read_version(struct elf_file *file, char *version, size_t size)
 {
-	struct elf_symbol symbol;
-
-	if (elf_file__symbol(file, "ruby_version", &symbol))
-		elf_file__read(file, symbol.address, version, size - 1);
+	read_variable(file, "ruby_version", version, size - 1);
 	version[strspn(version, "0123456789.")] = '\0';
 }
 

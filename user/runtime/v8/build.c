@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "arch/x86_64/decoder.h"
+#include "runtime/runtime.h"
 #include "runtime/v8/memory.h"
 
 #define ADVANCE_IN_SPACE "_ZN2v88internal19SpaceWithLinearArea26AdvanceAllocationObserversEv"
@@ -23,14 +24,7 @@ struct constants {
 
 static bool read_int(struct elf_file *file, const char *name, int32_t *value)
 {
-	struct elf_symbol symbol;
-
-	/* A constant of 0 lies in .bss. */
-	*value = 0;
-	if (!elf_file__symbol(file, name, &symbol))
-		return false;
-	elf_file__read(file, symbol.address, value, sizeof(*value));
-	return true;
+	return read_variable(file, name, value, sizeof(*value));
 }
 
 static bool find_constant(struct elf_file *file, const char *name, int32_t *value)
@@ -171,18 +165,16 @@ static uint32_t find_first_member(struct elf_file *file, const char *method, uin
 	struct elf_symbol symbol;
 	struct decoder decoder;
 	uint32_t offset = 0;
-	const cs_insn *insn;
-	uint64_t at;
 
 	if (!elf_file__symbol(file, method, &symbol) || !decoder__open(&decoder, file))
 		return 0;
-	at = symbol.address;
-	for (int i = 0; !offset && i < MAX_DECODED && at - symbol.address < symbol.size &&
-			(insn = decoder__at(&decoder, at));
-	     i++, at += insn->size) {
+	for_each_instruction(insn, &decoder, symbol.address, MAX_DECODED)
+	{
 		const cs_x86_op *operands = insn->detail->x86.operands;
 		const cs_x86_op *member = &operands[operands[0].type != X86_OP_MEM];
 
+		if (offset || insn->address - symbol.address >= symbol.size)
+			break;
 		if (insn->id == X86_INS_MOV && member->type == X86_OP_MEM && member->size == size &&
 		    member->mem.base == X86_REG_RDI && !member->mem.index && member->mem.disp > 0 &&
 		    member->mem.disp < MAX_MEMBER_OFFSET)
