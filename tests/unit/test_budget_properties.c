@@ -70,9 +70,8 @@ static double cost_of(const struct made_heap *heap, double wall_ns)
 /* Until the next update or window, or until a heap's alarm goes off. */
 static uint64_t next_stretch_ns(const struct run *run)
 {
-	uint64_t due = schedule__next_update_ns(&run->schedule, &run->governor);
+	uint64_t due = schedule__due_ns(&run->schedule, &run->governor);
 
-	due = MIN(due, run->schedule.next_window_ns ?: UINT64_MAX);
 	for (size_t i = 0; i < run->count; i++) {
 		double alarm_ns =
 			governor__allowance_ns(&run->governor) / cost_of(&run->heaps[i], 1);

@@ -116,7 +116,7 @@ static void a_short_run_gets_windows_though_the_start_was_costly(void **state)
 
 	(void)state;
 	governor__init(&governor, BUDGET, false);
-	governor__pay_tracer(&governor, 300 * NS_PER_MS);
+	governor__pay_tracer(&governor, 300.0 * NS_PER_MS, 0, 0);
 	governor__pay_counting(&governor, governor.credit_ns);
 	for (uint64_t now = 0, gap; now < 2 * NS_PER_S; now += gap) {
 		if (governor__allows_window(&governor)) {

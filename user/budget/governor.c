@@ -176,16 +176,12 @@ void governor__pay_bursts(struct governor *governor, double ns)
 	governor->burst_credit_ns -= ns;
 }
 
-void governor__pay_tracer(struct governor *governor, uint64_t ns)
+void governor__pay_tracer(struct governor *governor, double loop_ns, double other_ns,
+			  double work_ns)
 {
-	governor->burst_credit_ns -= fmin(borrow(governor, (double)ns), ONE_OFF_NS);
-}
-
-double governor__loop_charge_ns(const struct governor *governor, double ns, double work_ns)
-{
-	if (!governor->is_host_wide || work_ns <= 0)
-		return ns;
-	return fmin(ns, HOST_LOOP_SHARE * governor->budget * work_ns);
+	if (governor->is_host_wide && work_ns > 0)
+		loop_ns = fmin(loop_ns, HOST_LOOP_SHARE * governor->budget * work_ns);
+	governor->burst_credit_ns -= fmin(borrow(governor, loop_ns + other_ns), ONE_OFF_NS);
 }
 
 void governor__rest(struct governor *governor)

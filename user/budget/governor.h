@@ -39,10 +39,9 @@ void governor__pay_upkeep(struct governor *governor, double ns);
 /* Time that probes on allocators took: those that are always on; and all that windows cost. */
 void governor__pay_counting(struct governor *governor, double ns);
 void governor__pay_bursts(struct governor *governor, double ns);
-/* The rest of gctrace's own CPU time, since the last call. */
-void governor__pay_tracer(struct governor *governor, uint64_t ns);
-/* How much of the control loop's time is charged, if the targets did so much work meanwhile. */
-double governor__loop_charge_ns(const struct governor *governor, double ns, double work_ns);
+/* The rest of gctrace's own CPU time, for a stretch in which the targets did so much work. */
+void governor__pay_tracer(struct governor *governor, double loop_ns, double other_ns,
+			  double work_ns);
 
 /* While no heap is left to bursts, no debt builds up against those to come. */
 void governor__rest(struct governor *governor);

@@ -24,10 +24,11 @@ void schedule__note_update(struct schedule *schedule, uint64_t now, double cost_
 		schedule->update_cost_ns * UPDATE_COST_MEMORY + cost_ns * (1 - UPDATE_COST_MEMORY);
 }
 
-uint64_t schedule__next_update_ns(const struct schedule *schedule, const struct governor *governor)
+uint64_t schedule__due_ns(const struct schedule *schedule, const struct governor *governor)
 {
-	return schedule->updated_ns +
-	       MAX(TICK_NS, governor__update_gap_ns(governor, schedule->update_cost_ns));
+	uint64_t gap_ns = MAX(TICK_NS, governor__update_gap_ns(governor, schedule->update_cost_ns));
+
+	return MIN(schedule->updated_ns + gap_ns, schedule->next_window_ns ?: UINT64_MAX);
 }
 
 /* At random, so that windows cannot keep step with the program. Each takes an update too. */
@@ -52,14 +53,9 @@ void schedule__want_windows(struct schedule *schedule, struct governor *governor
 	}
 }
 
-bool schedule__window_is_due(const struct schedule *schedule, uint64_t now)
-{
-	return schedule->next_window_ns && now >= schedule->next_window_ns;
-}
-
 bool schedule__take_window(struct schedule *schedule, const struct governor *governor, uint64_t now)
 {
-	if (!schedule__window_is_due(schedule, now))
+	if (!schedule->next_window_ns || now < schedule->next_window_ns)
 		return false;
 	plan_window(schedule, governor, now);
 	return governor__allows_window(governor);

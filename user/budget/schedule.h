@@ -13,13 +13,12 @@ struct schedule {
 /* The time is the seed too. */
 void schedule__init(struct schedule *schedule, uint64_t now);
 void schedule__note_update(struct schedule *schedule, uint64_t now, double cost_ns);
-/* If nothing calls for one sooner. */
-uint64_t schedule__next_update_ns(const struct schedule *schedule, const struct governor *governor);
+/* When the next update is, for its own sake or that of a window, unless an alarm comes first. */
+uint64_t schedule__due_ns(const struct schedule *schedule, const struct governor *governor);
 
 /* After an update: whether any heap wants windows, and how long the targets were at work. */
 void schedule__want_windows(struct schedule *schedule, struct governor *governor, bool is_wanted,
 			    uint64_t at_work_ns, uint64_t now);
-bool schedule__window_is_due(const struct schedule *schedule, uint64_t now);
 /* Whether one is due and can be afforded. One that cannot is skipped. */
 bool schedule__take_window(struct schedule *schedule, const struct governor *governor,
 			   uint64_t now);

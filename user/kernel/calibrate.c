@@ -15,7 +15,7 @@
 /* Beyond the trap: the cold caches that it leaves the target with. */
 #define AFTERMATH_PERCENT 15
 
-uint64_t offset_in_executable(void (*function)(void))
+static uint64_t offset_in_executable(void (*function)(void))
 {
 	const ElfW(Phdr) *headers = (const ElfW(Phdr) *)getauxval(AT_PHDR);
 	uint64_t address = (uintptr_t)function;

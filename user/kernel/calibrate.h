@@ -6,8 +6,6 @@
 
 #include "kernel/kernel.h"
 
-/* Where to set a probe on one of gctrace's own functions. */
-uint64_t offset_in_executable(void (*function)(void));
 /* With `may_fall_back`, perf events are tried where the kernel's first kind of link fails. */
 int calibrate(struct kernel *kernel, struct workers *workers, bool may_fall_back,
 	      struct error *error);

@@ -21,41 +21,13 @@ bool has_capability(int capability)
 	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-static bool is_privileged(void)
-{
-	return has_capability(CAP_SYS_ADMIN) ||
-	       (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
-}
-
-static bool is_locked_down(void)
-{
-	FILE *file = fopen("/sys/kernel/security/lockdown", "re");
-	char modes[64];
-	bool locked =
-		file && fgets(modes, sizeof(modes), file) && strstr(modes, "[confidentiality]");
-
-	if (file)
-		fclose(file);
-	return locked;
-}
-
-static bool proc_is_ours(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) == getpid();
-}
-
 static int fail(struct error *error, int err, const char *cause, const char *cure)
 {
 	error__set(error, err, "%s", cause);
 	return error__cure(error, err, "%s", cure);
 }
 
-static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
-	PRINTF_LIKE(2, 0);
-
+PRINTF_LIKE(2, 0)
 static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
 {
 	return level != LIBBPF_DEBUG && getenv("GCTRACE_DEBUG") ? vfprintf(stderr, format, args)
@@ -64,7 +36,8 @@ static int print_if_asked(enum libbpf_print_level level, const char *format, va_
 
 static int check_privileges(struct error *error)
 {
-	if (is_privileged())
+	if (has_capability(CAP_SYS_ADMIN) ||
+	    (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
 		return 0;
 	if (geteuid())
 		return fail(error, -EPERM, CANNOT_LOAD "that takes root's privileges",
@@ -76,7 +49,14 @@ static int check_privileges(struct error *error)
 
 static int check_lockdown(struct error *error)
 {
-	if (!is_locked_down())
+	FILE *file = fopen("/sys/kernel/security/lockdown", "re");
+	char modes[64];
+	bool locked =
+		file && fgets(modes, sizeof(modes), file) && strstr(modes, "[confidentiality]");
+
+	if (file)
+		fclose(file);
+	if (!locked)
 		return 0;
 	return fail(error, -EPERM, CANNOT_LOAD "the kernel is locked down (confidentiality mode)",
 		    "boot with lockdown=integrity");
@@ -101,7 +81,10 @@ static int check_uprobes(struct error *error)
 
 static int check_proc(struct error *error)
 {
-	if (proc_is_ours())
+	char self[16] = "";
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	    strtol(self, NULL, 10) == getpid())
 		return 0;
 	return fail(error, -EINVAL,
 		    "cannot find processes: /proc is not that of gctrace's PID namespace",

@@ -16,6 +16,8 @@ void workers__free(struct workers *workers);
 void workers__run(struct workers *workers, void (*job)(void *argument), void *argument);
 /* Jobs that wait or run. */
 size_t workers__backlog(struct workers *workers);
+/* With a backlog of this, what would add to it waits: all must be done before gctrace can end. */
+#define SWAMPING_BACKLOG 64
 void workers__wait(struct workers *workers);
 /* Up to the end of each one's last job. */
 uint64_t workers__cpu_ns(struct workers *workers);

@@ -28,27 +28,17 @@ static void withdraw_blind_totals(const struct tracee *tracee)
 	}
 }
 
-static bool read_collections(const struct tracee *tracee, uint64_t *count)
-{
-	struct instance *instance;
-
-	if (!tracee->collectors.count || tracee->ended)
-		return false;
-	instance = tracee->collectors.items[0]->probes.instance;
-	return instance->plan->runtime->read_collections &&
-	       instance->plan->runtime->read_collections(&instance->process, count);
-}
-
 /* Of its first collector. The kernel's count of pauses is read second, and so is never behind. */
 static void compare_collections(struct tracee *tracee)
 {
 	struct evidence *evidence = tracee->evidence;
-	struct probes *probes;
+	struct probes *probes = &tracee->collectors.items[0]->probes;
+	const struct runtime *runtime = probes->plan->runtime;
 	uint64_t count, pauses;
 
-	if (!read_collections(tracee, &count))
+	if (!runtime->read_collections ||
+	    !runtime->read_collections(&probes->instance->process, &count))
 		return;
-	probes = &tracee->collectors.items[0]->probes;
 	pauses = READ_ONCE(probes->channel->pauses_sent) + READ_ONCE(probes->channel->lost_pauses);
 	if (!evidence->knows_collections || count < evidence->first_collections) {
 		evidence->knows_collections = true;
@@ -66,7 +56,8 @@ void evidence__update(struct tracee *tracee)
 		return;
 	evidence__check_code(tracee, false);
 	evidence__measure_memory(tracee);
-	if (tracee->work_ns > 0 || !tracee->evidence->knows_collections)
+	if (tracee->collectors.count && !tracee->ended &&
+	    (tracee->work_ns > 0 || !tracee->evidence->knows_collections))
 		compare_collections(tracee);
 	withdraw_blind_totals(tracee);
 }

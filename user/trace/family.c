@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "trace/probes.h"
 #include "util/clock.h"
 
 /* By then most children have called exec, and most threads have exited with their process. */
@@ -26,7 +27,6 @@ void family__clear(struct family *family)
 	vec_free(&family->gone);
 	hashmap__clear(&family->by_pid);
 	hashmap__clear(&family->forked);
-	hashmap__clear(&family->unbound);
 }
 
 static struct tracee *find(const struct family *family, int pid)
@@ -139,7 +139,6 @@ static void defer(struct family *family)
 static void plan_rebinding(struct family *family, struct tracee *tracee, uint64_t exit_ns)
 {
 	tracee->thread_exit_ns = tracee->thread_exit_ns ?: exit_ns;
-	hashmap__insert(&family->unbound, (uint64_t)tracee->process.pid);
 	defer(family);
 }
 
@@ -203,15 +202,9 @@ static bool hand_to_discovery(struct family *family, struct tracee *tracee,
 	return leaves;
 }
 
-struct sync {
-	struct family *family;
-	bool concerned_us;
-};
-
 static void on_event(void *context, const struct process_event *event)
 {
-	struct sync *sync = context;
-	struct family *family = sync->family;
+	struct family *family = context;
 	struct tracee *tracee;
 
 	if (event->type == EVENTS_LOST) {
@@ -233,7 +226,7 @@ static void on_event(void *context, const struct process_event *event)
 	}
 	if (family->session->is_host_wide && hand_to_discovery(family, tracee, event))
 		return;
-	sync->concerned_us |= event->type != THREAD_EXITED && event->type != PROCESS_RENAMED;
+	family->was_concerned |= event->type != THREAD_EXITED && event->type != PROCESS_RENAMED;
 	switch (event->type) {
 	case PROCESS_FORKED:
 		on_fork(family, tracee, event);
@@ -255,11 +248,10 @@ static void on_event(void *context, const struct process_event *event)
 
 bool family__sync(struct family *family)
 {
-	struct sync sync = { family, false };
-
+	family->was_concerned = false;
 	family->synced_ns = now_ns();
-	process_events__read(family->events, family->synced_ns, on_event, &sync);
-	return sync.concerned_us;
+	process_events__read(family->events, family->synced_ns, on_event, family);
+	return family->was_concerned;
 }
 
 void family__note_exit(struct family *family, int pid)
@@ -267,22 +259,17 @@ void family__note_exit(struct family *family, int pid)
 	vec_push(&family->gone, pid);
 }
 
-static void rebind(struct family *family)
+/* That leaves perf events to close, so it waits while too many do. */
+static void rebind(struct family *family, struct tracee *tracee)
 {
-	struct hashmap unbound = family->unbound;
-
-	family->unbound = (struct hashmap){ 0 };
-	hashmap_for_each(entry, &unbound) {
-		struct tracee *tracee = find(family, (int)entry->key);
-
-		if (!tracee)
-			continue;
-		if (!session__is_swamped(family->session))
-			tracee__rebind(tracee);
-		else
-			plan_rebinding(family, tracee, tracee->thread_exit_ns);
+	if (workers__backlog(family->session->workers) >= SWAMPING_BACKLOG) {
+		defer(family);
+		return;
 	}
-	hashmap__clear(&unbound);
+	process__find_thread(&tracee->process);
+	vec_for_each(probes, &tracee->probes)
+		probes__rebind(*probes);
+	tracee->thread_exit_ns = 0;
 }
 
 static void do_deferred(struct family *family)
@@ -291,12 +278,17 @@ static void do_deferred(struct family *family)
 
 	family->deferred_due_ns = 0;
 	/* First: a scrub would take the breakpoints out of a process that no link holds them in. */
-	rebind(family);
+	vec_for_each(tracee, &family->tracees) {
+		if ((*tracee)->thread_exit_ns && !(*tracee)->ended)
+			rebind(family, *tracee);
+	}
 	hashmap_for_each(entry, &family->forked)
 		hashmap__insert(&parents, entry->value);
 	hashmap_for_each(entry, &parents) {
-		if (find(family, (int)entry->key))
-			tracee__scrub_children(find(family, (int)entry->key));
+		struct tracee *parent = find(family, (int)entry->key);
+
+		for (size_t i = 0; parent && i < parent->probes.count; i++)
+			probes__scrub_children(parent->probes.items[i]);
 	}
 	if (parents.count)
 		family->last_scrub_ns = now_ns();

@@ -17,12 +17,12 @@ struct family {
 	struct hashmap by_pid;	      /* those that have not */
 	pid_list gone;		      /* ended, but their last events may be unread */
 
-	/* Most children call exec, and most threads exit with their process: so these wait. */
+	/* Scrubbing these, and rebinding the probes of threads that have exited, wait a moment. */
 	struct hashmap forked;	  /* child to parent */
-	struct hashmap unbound;	  /* processes whose probed thread has exited */
 	uint64_t deferred_due_ns; /* or 0 */
 	uint64_t last_scrub_ns;
 
+	bool was_concerned; /* by an event of the last sync */
 	bool left_out_children;
 	bool may_have_missed; /* a process of the host's, as events were lost */
 };

@@ -145,7 +145,8 @@ struct heap *heap__new(const struct instance *allocator, struct instance *probed
 	heap__start_following(heap);
 	heap->duty = (struct duty_state){ rule_for(heap), .is_sparse = heap->source->is_sparse };
 	first = duty__first(&heap->duty, &session->governor, session->options->selector.all,
-			    tracee->born_ns && session__is_swamped(session));
+			    tracee->born_ns &&
+				    workers__backlog(session->workers) >= SWAMPING_BACKLOG);
 	heap__change_duty(heap, first);
 	if (first == DUTY_ADMIT && heap->duty.now == DUTY_OFF) {
 		heap->profile->bytes = heap->profile->objects = NAN;

@@ -139,20 +139,15 @@ static struct instance *join_original(struct instance *copy)
 	return NULL;
 }
 
-static void add_copy(struct instance *copy, struct probes *probes, const struct probe_set *set)
-{
-	copy->has_failed |= probes__add_copy(probes, copy, set) != 0;
-}
-
 /* A pause may begin in one copy and end in another, so they share its channel too. */
 static void share_channels(struct instance *copy, struct instance *original)
 {
 	if (original->collector)
-		add_copy(copy, &original->collector->probes, &copy->plan->pauses);
+		probes__add_copy(&original->collector->probes, copy, &copy->plan->pauses);
 	if (original->heap)
-		add_copy(copy, &original->heap->probes, &copy->plan->allocs);
+		probes__add_copy(&original->heap->probes, copy, &copy->plan->allocs);
 	if (original->direct)
-		add_copy(copy, &original->direct->probes, &copy->plan->direct);
+		probes__add_copy(&original->direct->probes, copy, &copy->plan->direct);
 }
 
 void instance__start(struct instance *instance)

@@ -37,8 +37,7 @@ bool pacer__is_alarmed(const struct pacer *pacer)
 
 uint64_t pacer__due_ns(const struct pacer *pacer)
 {
-	return MIN(schedule__next_update_ns(&pacer->schedule, &pacer->family->session->governor),
-		   pacer->schedule.next_window_ns ?: UINT64_MAX);
+	return schedule__due_ns(&pacer->schedule, &pacer->family->session->governor);
 }
 
 static double untraced_ns(const struct overhead *overhead)
@@ -73,9 +72,7 @@ static void pay_for_tracer(struct pacer *pacer, double work_ns)
 		governor__pay_bursts(&session->governor, worked);
 		worked = 0;
 	}
-	governor__pay_tracer(
-		&session->governor,
-		(uint64_t)(governor__loop_charge_ns(&session->governor, looped, work_ns) + worked));
+	governor__pay_tracer(&session->governor, looped, worked, work_ns);
 	pacer->loop_cpu_ns = loop_ns;
 	pacer->workers_cpu_ns = workers_ns;
 	publish_overhead(session);
@@ -186,9 +183,12 @@ void pacer__retire(struct pacer *pacer, struct tracee *tracee)
 		pacer->unseen_cpu_ns -= (int64_t)tracee->profile->cpu_ns;
 	vec_for_each(heap, &tracee->heaps) {
 		heap__explain_method(*heap);
-		pacer->held_back_large |= (*heap)->bursts.held_back.count > 0;
-		pacer->starved |= isnan((*heap)->totals.bytes) &&
-				  probes__link_kind(&(*heap)->probes) == LINK_PERF;
+		if ((*heap)->bursts.held_back.count)
+			diagnose_large_blocks_unscaled(about_trace(tracee->session->profile),
+						       LARGE_BLOCK);
+		if (isnan((*heap)->totals.bytes) &&
+		    probes__link_kind(&(*heap)->probes) == LINK_PERF)
+			diagnose_bursts_too_slow(about_trace(tracee->session->profile));
 	}
 }
 
@@ -201,9 +201,8 @@ void pacer__suspend(struct pacer *pacer)
 	}
 }
 
-static void note_broken_budget(const struct pacer *pacer)
+static void note_broken_budget(struct session *session)
 {
-	struct session *session = pacer->family->session;
 	const struct trace_options *options = session->options;
 	const struct overhead *overhead = &session->profile->overhead;
 	struct spending spending = {
@@ -228,15 +227,9 @@ static void note_broken_budget(const struct pacer *pacer)
 
 void pacer__finish(struct pacer *pacer)
 {
-	struct session *session = pacer->family->session;
-
 	find_unseen_cpu(pacer);
 	pay_for_tracer(pacer, 0);
-	if (pacer->held_back_large)
-		diagnose_large_blocks_unscaled(about_trace(session->profile), LARGE_BLOCK);
-	if (pacer->starved)
-		diagnose_bursts_too_slow(about_trace(session->profile));
-	note_broken_budget(pacer);
+	note_broken_budget(pacer->family->session);
 }
 
 void pacer__start_window(struct pacer *pacer)

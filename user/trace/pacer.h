@@ -14,8 +14,6 @@ struct pacer {
 	int64_t unseen_cpu_ns; /* of descendants: what their parents were told, less what we read */
 	bool any_departed;
 	struct heap *bursting; /* whose window is being measured, or NULL */
-	bool held_back_large;
-	bool starved; /* a heap on slow links got too few windows */
 };
 
 void pacer__init(struct pacer *pacer, struct family *family);
@@ -23,7 +21,6 @@ void pacer__clear(struct pacer *pacer);
 
 /* Whether a heap has spent its allowance, and must be judged at once. */
 bool pacer__is_alarmed(const struct pacer *pacer);
-/* When the next update is, for its own sake or that of a window. */
 uint64_t pacer__due_ns(const struct pacer *pacer);
 /* Updates every process's figures, settles the accounts, and decides each heap's duty. */
 void pacer__update(struct pacer *pacer);
@@ -31,7 +28,7 @@ void pacer__update(struct pacer *pacer);
 void pacer__retire(struct pacer *pacer, struct tracee *tracee);
 /* Leaves every heap that is under the budget to bursts, which stop when gctrace does. */
 void pacer__suspend(struct pacer *pacer);
-/* Notes in the profile what the budget has meant for the results. */
+/* Settles the accounts a last time, and says if the budget was broken. */
 void pacer__finish(struct pacer *pacer);
 
 /* If one is due, and can be afforded. */

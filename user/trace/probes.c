@@ -275,8 +275,7 @@ static int tie_to_live_thread(struct probes *probes)
 	return err;
 }
 
-int probes__add_copy(struct probes *probes, const struct instance *copy,
-		     const struct probe_set *set)
+void probes__add_copy(struct probes *probes, struct instance *copy, const struct probe_set *set)
 {
 	size_t last = probes->files.count;
 	int err = 0;
@@ -290,7 +289,7 @@ int probes__add_copy(struct probes *probes, const struct instance *copy,
 		err = attach_files(probes, last, LINK_PERF, &probes->keepers);
 	if (err)
 		probes__note_failure(probes, err);
-	return err;
+	copy->has_failed |= err != 0;
 }
 
 int probes__attach(struct probes *probes)

@@ -47,8 +47,7 @@ void probes__close(struct probes *probes);
 /* In place of the first set, for the next time that they are set. Other files' come off now. */
 void probes__use_set(struct probes *probes, const struct probe_set *set);
 /* Another copy of the runtime's code works on the same heap: its probes count as these. */
-int probes__add_copy(struct probes *probes, const struct instance *copy,
-		     const struct probe_set *set);
+void probes__add_copy(struct probes *probes, struct instance *copy, const struct probe_set *set);
 
 void probes__locate_code(struct probes *probes);
 /* Its own runtime's, or else that of the process's language: malloc is called from there too. */

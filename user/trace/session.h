@@ -54,6 +54,3 @@ struct session {
 	bool has_probed;
 	bool has_met_collector;
 };
-
-/* Whether so many links wait to be closed that whatever would add to them should wait. */
-bool session__is_swamped(const struct session *session);

@@ -236,12 +236,6 @@ void tracee__read_maps(struct tracee *tracee)
 		process__for_each_code(&tracee->process, map_if_unknown, tracee);
 }
 
-void tracee__scrub_children(struct tracee *tracee)
-{
-	vec_for_each(probes, &tracee->probes)
-		probes__scrub_children(*probes);
-}
-
 bool tracee__relies_on_thread(const struct tracee *tracee, int tid)
 {
 	vec_for_each(probes, &tracee->probes) {
@@ -249,13 +243,4 @@ bool tracee__relies_on_thread(const struct tracee *tracee, int tid)
 			return true;
 	}
 	return tracee->process.tid == tid;
-}
-
-void tracee__rebind(struct tracee *tracee)
-{
-	if (process__find_thread(&tracee->process)) {
-		vec_for_each(probes, &tracee->probes)
-			probes__rebind(*probes);
-	}
-	tracee->thread_exit_ns = 0;
 }

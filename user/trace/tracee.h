@@ -97,7 +97,5 @@ uint64_t tracee__take_reaped_cpu(struct tracee *tracee);
 
 void tracee__publish_stacks(struct tracee *tracee);
 
-void tracee__scrub_children(struct tracee *tracee);
-/* Whether that thread's exit calls for tracee__rebind(), which ties its probes to another. */
+/* Whether that thread's exit calls for tying its probes to another. */
 bool tracee__relies_on_thread(const struct tracee *tracee, int tid);
-void tracee__rebind(struct tracee *tracee);
