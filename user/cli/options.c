@@ -74,7 +74,7 @@ static int take_option(const struct command_option *option, const char *text, st
 		return parse_moment(option->name, text, option->moment, error);
 	if (option->text)
 		*option->text = text;
-	else
+	if (option->flag)
 		*option->flag = true;
 	return 0;
 }
