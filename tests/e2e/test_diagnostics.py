@@ -165,6 +165,17 @@ def test_so_has_the_page_once_a_process_is_chosen(page):
     assert said() == ["Theirs", "Both", "Everyone"]
 
 
+def test_the_page_shows_those_of_a_process_with_no_entry_as_the_agent_has_them(page):
+    recording = two_processes(row(100, "Mine."), row(999, "Unlisted."))
+    page.show(recording)
+    assert "Unlisted." in page.text("main")
+
+    recording.fields["processes"][1].update(pid=None, instances=2)
+    page.show(recording)
+    page.find("#process option", "other").click()
+    assert "Unlisted." in page.text("main") and "Mine." not in page.text("main")
+
+
 def test_merging_keeps_whose_they_are_and_the_notes_of_an_old_recording(path):
     old = Recording(unix_seconds=1_800_000_000).process("app", {("main", "malloc"): 5})
     old.fields["notes"] = ["Old."]

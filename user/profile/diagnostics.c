@@ -200,15 +200,10 @@ void diagnostics__move(struct profile *into, struct profile *from)
 	diagnostics__clear(&from->diagnostics);
 }
 
-static int pid_of(const struct process_profile *process)
-{
-	return process->pid ?: PID_FOLDED;
-}
-
 static bool is_listed(const struct profile *profile, int pid)
 {
 	vec_for_each(process, &profile->processes) {
-		if (pid_of(*process) == pid)
+		if (((*process)->pid ?: PID_FOLDED) == pid)
 			return true;
 	}
 	return false;
@@ -267,16 +262,35 @@ void diagnostics__clear(struct diagnostics *diagnostics)
 	hashmap__clear(&diagnostics->raised);
 }
 
+/* An entry for several processes stands for whichever have none of their own. */
+static bool is_about(const struct diagnostic *diagnostic, const struct process_profile *process,
+		     const struct hashmap *own_entries)
+{
+	if (process->pid)
+		return has_pid(diagnostic, process->pid);
+	vec_for_each(pid, &diagnostic->pids) {
+		if (!hashmap__find(own_entries, (uint64_t)*pid))
+			return true;
+	}
+	return false;
+}
+
 size_t diagnostics__select(const struct profile *profile, struct process_profile *const *processes,
 			   size_t count, diagnostic_refs *selected)
 {
+	bool is_whole = !count || count == profile->processes.count, has_folded = false;
+	struct hashmap own_entries = { 0 };
 	size_t others = 0;
 
+	for (size_t i = 0; i < count; i++)
+		has_folded |= !processes[i]->pid;
+	for (size_t i = 0; has_folded && i < profile->processes.count; i++)
+		hashmap__insert(&own_entries, (uint64_t)profile->processes.items[i]->pid);
 	vec_for_each(diagnostic, &profile->diagnostics.list) {
-		bool is_wanted = !count || has_pid(diagnostic, PID_GENERAL);
+		bool is_wanted = is_whole || has_pid(diagnostic, PID_GENERAL);
 
 		for (size_t i = 0; !is_wanted && i < count; i++)
-			is_wanted = has_pid(diagnostic, pid_of(processes[i]));
+			is_wanted = is_about(diagnostic, processes[i], &own_entries);
 		if (is_wanted)
 			vec_push(selected, diagnostic);
 		if (selected->count > MAX_SHOWN) {
@@ -284,5 +298,6 @@ size_t diagnostics__select(const struct profile *profile, struct process_profile
 			others++;
 		}
 	}
+	hashmap__clear(&own_entries);
 	return others;
 }
