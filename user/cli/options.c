@@ -14,7 +14,7 @@
 typedef VEC(const struct command_option *) option_rows;
 
 /* Blanks separate too, for "$(pgrep NAME)". */
-int parse_pids(const char *option, const char *text, pid_list *pids, struct error *error)
+static int parse_pids(const char *option, const char *text, pid_list *pids, struct error *error)
 {
 	const char *at = text + strspn(text, PID_SEPARATORS);
 
@@ -32,7 +32,7 @@ int parse_pids(const char *option, const char *text, pid_list *pids, struct erro
 	return 0;
 }
 
-int parse_count(const char *option, const char *text, size_t *count, struct error *error)
+static int parse_count(const char *option, const char *text, size_t *count, struct error *error)
 {
 	char *end;
 	long number = strtol(text, &end, 10);

@@ -260,33 +260,3 @@ int run_tracing_command(const struct tracing_command *command, struct trace_requ
 	custom_runtimes__free(&request->trace.customs);
 	return status;
 }
-
-static int parse_for_dialect(const struct command_option *option,
-			     const char *text __attribute__((unused)), struct error *error)
-{
-	const struct dialect *dialect = option->value;
-
-	return dialect->take(dialect->context, option->variant, error);
-}
-
-int run_dialect(const struct dialect *dialect, struct trace_request *request, int argc, char **argv)
-{
-	struct command_option rows[16] = { 0 };
-	struct tracing_command command = {
-		dialect->command, dialect->help, dialect->is_endless, dialect->has_log, rows,
-		dialect->check,	  dialect->run,	 dialect->context
-	};
-	char names[16][32];
-	bool unused;
-
-	for (size_t i = 0; dialect->options && dialect->options[i].name; i++) {
-		const struct option *option = &dialect->options[i];
-
-		snprintf(names[i], sizeof(names[i]), "--%s", option->name);
-		rows[i] =
-			(struct command_option){ names[i], .flag = option->has_arg ? NULL : &unused,
-						 .parse = parse_for_dialect, (void *)dialect,
-						 option->val };
-	}
-	return run_tracing_command(&command, request, argc, argv);
-}

@@ -43,24 +43,3 @@ extern const char trace_help[];
 /* Fills in the request, runs the command, and returns the exit status. */
 int run_tracing_command(const struct tracing_command *command, struct trace_request *request,
 			int argc, char **argv);
-
-#include <getopt.h>
-
-#define FIRST_DIALECT_OPTION 512
-
-/* What one of the commands that trace adds to the options that they share. */
-struct dialect {
-	const char *command; /* as typed: "gctrace top" */
-	const char *help;
-	bool is_endless; /* it writes no files, launches nothing, and takes the whole host by
-			    default */
-	bool has_log;
-	const struct option *options; /* or NULL */
-	int (*take)(void *context, int option, struct error *error);
-	int (*check)(void *context, struct error *error); /* or NULL */
-	int (*run)(void *context);			  /* returns the exit status */
-	void *context;
-};
-
-int run_dialect(const struct dialect *dialect, struct trace_request *request, int argc,
-		char **argv);
