@@ -5,9 +5,10 @@
 
 /* Nobody looks at a smaller share closely enough to want its range. */
 #define RANGED_SHARE_MIN 1e-4
-/* Boxes cost a whole tree, which is not worth it for a few, or where samples abound. */
+/* A whole call tree is not worth building for fewer boxes. */
 #define BOXES_MIN 16
-#define BOXES_STACKS_MAX 20000
+/* With more stacks, samples abound and ranges are narrow: walking up each is not worth its time. */
+#define WALKED_STACKS_MAX 20000
 /* Sums of the same stacks in another order differ by less than this part. */
 #define SAME_VALUE 1e-9
 
@@ -142,6 +143,7 @@ struct functions {
 	uint32_t *places; /* by name, plus 1 */
 	VEC(struct function) list;
 	size_t sites;
+	bool has_totals;
 };
 
 static void add_site(struct functions *functions, const struct profile *profile,
@@ -152,7 +154,7 @@ static void add_site(struct functions *functions, const struct profile *profile,
 
 	functions->sites++;
 	site_sum__add_site(&one, site, info->unit == UNIT_OBJECTS);
-	for (uint32_t stack = site->stack; stack;
+	for (uint32_t stack = functions->has_totals ? site->stack : own; stack;
 	     stack = profile__stack_at(profile, stack)->parent) {
 		uint32_t *place = &functions->places[profile__leaf(profile, stack)->name];
 		struct function *function;
@@ -164,18 +166,20 @@ static void add_site(struct functions *functions, const struct profile *profile,
 		function = &functions->list.items[*place - 1];
 		if (stack == own)
 			site_sum__add(&function->own, &one);
+		if (!functions->has_totals)
+			return;
 		if (function->last_site != functions->sites)
 			site_sum__add(&function->total, &one);
 		function->last_site = functions->sites;
 	}
 }
 
-/* Returns how many stacks the view has. */
-static size_t sum_functions(const struct view *view, const struct profile *profile, site_sums *own,
-			    site_sums *totals)
+/* `totals` may be NULL. */
+static void sum_functions(const struct view *view, const struct profile *profile, site_sums *own,
+			  site_sums *totals)
 {
-	struct functions functions = { .places =
-					       xcalloc(profile->strings.count, sizeof(uint32_t)) };
+	struct functions functions = { .places = xcalloc(profile->strings.count, sizeof(uint32_t)),
+				       .has_totals = totals };
 	const struct metric_info *info = metric__info(view->metric);
 	struct site site;
 
@@ -188,12 +192,11 @@ static size_t sum_functions(const struct view *view, const struct profile *profi
 	vec_for_each(function, &functions.list) {
 		if (is_notable(site_sum__value(&function->own), view))
 			vec_push(own, function->own);
-		if (is_notable(site_sum__value(&function->total), view))
+		if (totals && is_notable(site_sum__value(&function->total), view))
 			vec_push(totals, function->total);
 	}
 	vec_free(&functions.list);
 	free(functions.places);
-	return functions.sites;
 }
 
 static void sum_boxes(const struct view *view, const struct profile *profile, site_sums *sums)
@@ -218,9 +221,12 @@ static void sum_boxes(const struct view *view, const struct profile *profile, si
 site_sums view__largest_sums(const struct view *view, const struct profile *profile, size_t limit)
 {
 	site_sums parts[3] = { 0 }, all = { 0 };
+	size_t stacks = 0;
 
-	if (sum_functions(view, profile, &parts[0], &parts[1]) <= BOXES_STACKS_MAX &&
-	    limit >= BOXES_MIN)
+	vec_for_each(source, &view->sources)
+		stacks += source->sites.table->weights.count;
+	sum_functions(view, profile, &parts[0], stacks <= WALKED_STACKS_MAX ? &parts[1] : NULL);
+	if (stacks <= WALKED_STACKS_MAX && limit >= BOXES_MIN)
 		sum_boxes(view, profile, &parts[2]);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		keep_largest(&parts[i], limit);

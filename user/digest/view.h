@@ -30,8 +30,8 @@ typedef VEC(struct site_sum) site_sums;
 /* Whether any of its shares has a range. */
 bool view__is_sampled(const struct view *view);
 /*
- * For a page that adds up stacks by itself: the `limit` largest boxes of the flame graph, and as
- * many functions by their own weight and by their total. Of those with the same value and
- * samples, only the least sure is kept.
+ * For a page that adds up stacks by itself, and needs their ranges: the `limit` functions with the
+ * most weight of their own. Where that is cheap, as many by their total, and as many boxes of the
+ * flame graph. Of sums with the same value and samples, only the least sure is kept.
  */
 site_sums view__largest_sums(const struct view *view, const struct profile *profile, size_t limit);

@@ -40,14 +40,17 @@ static const struct page_metric {
 	{ METRIC_PAUSE_TIME, "Pauses", NULL, "pauses", "sites" },
 };
 
-/* The class of each topic's tiles, or NULL for none; and the card that has its rankings. */
+/* The class of each topic's tiles, and the card that has its rankings. */
 static const struct {
 	const char *tile;
 	const char *card;
 	const char *title;
 	const char *note;
+	bool has_no_tile;
 } topics[TOPIC_COUNT] = {
-	[TOPIC_LEAKS] = { NULL, "leaks", "Suspected leaks", "live bytes keep rising" },
+	[TOPIC_LEAKS] = { NULL, "leaks", "Suspected leaks", "live bytes keep rising",
+			  .has_no_tile = true },
+	[TOPIC_OTHER_STOPS] = { .has_no_tile = true },
 	[TOPIC_PAUSES] = { .tile = "stopped" },
 	[TOPIC_LIVE] = { "live", "kept", "Still allocated", "by live bytes" },
 	[TOPIC_ALLOCATIONS] = { "rate", "sites", "Top sites", "by allocated bytes" },
@@ -79,6 +82,22 @@ static void put_json(struct writer *writer, const char *before, json_t *value)
 	json_decref(value);
 }
 
+struct member {
+	const char *key;
+	json_t *value; /* NULL leaves the member out */
+};
+
+static json_t *object_of(const struct member *members)
+{
+	json_t *object = json_object();
+
+	for (; members->key; members++)
+		json_object_set_new(object, members->key, members->value);
+	return object;
+}
+
+#define OBJECT(...) object_of((struct member[]){ __VA_ARGS__, { 0 } })
+
 static json_t *number(double value)
 {
 	return json_real(value) ?: json_null();
@@ -97,8 +116,9 @@ static json_int_t place_of(const struct writer *writer, const struct process_pro
 static json_t *add_sentences(json_t *array, const sentences *list)
 {
 	vec_for_each(sentence, list)
-		json_array_append_new(array, json_pack("{sssb}", "text", sentence->text,
-						       "isWarning", sentence->is_warning));
+		json_array_append_new(array,
+				      OBJECT({ "text", json_string(sentence->text) },
+					     { "isWarning", json_boolean(sentence->is_warning) }));
 	return array;
 }
 
@@ -120,8 +140,9 @@ static json_t *notes_of(const struct scope *scope)
 
 static json_t *tile(const char *class, const char *title, const char *figure, const char *detail)
 {
-	return json_pack("{sssssss[s?]s[]s[]}", "class", class, "title", title, "figure", figure,
-			 "details", detail, "qualifiers", "remarks");
+	return OBJECT({ "class", json_string(class ?: "") }, { "title", json_string(title) },
+		      { "figure", json_string(figure) }, { "details", json_pack("[s?]", detail) },
+		      { "qualifiers", json_array() }, { "remarks", json_array() });
 }
 
 static json_t *finding_tile(const struct writer *writer, const struct finding *finding)
@@ -193,7 +214,7 @@ static json_t *tiles_of(const struct writer *writer, struct findings *findings)
 
 	add_pause_tiles(writer, findings->scope, findings__last(findings, TOPIC_PAUSES), tiles);
 	vec_for_each(finding, &findings->list) {
-		if (topics[finding->topic].tile && finding->topic != TOPIC_PAUSES)
+		if (!topics[finding->topic].has_no_tile && finding->topic != TOPIC_PAUSES)
 			json_array_append_new(tiles, finding_tile(writer, finding));
 	}
 	if (!findings__last(findings, TOPIC_ALLOCATIONS))
@@ -214,10 +235,11 @@ static json_t *ranks_of(const struct ranking *ranking)
 
 		for (uint32_t name = 0; name < rank->site.count; name++)
 			json_array_append_new(names, json_integer(rank->site.names[name]));
-		json_array_append_new(
-			ranks, json_pack("{sososossss}", "names", names, "value",
-					 number(rank->value), "share", number(rank->share),
-					 "figure", rank->figure.text, "range", rank->range.text));
+		json_array_append_new(ranks,
+				      OBJECT({ "names", names }, { "value", number(rank->value) },
+					     { "share", number(rank->share) },
+					     { "figure", json_string(rank->figure.text) },
+					     { "range", json_string(rank->range.text) }));
 	}
 	return ranks;
 }
@@ -236,12 +258,15 @@ static json_t *rankings_of(struct writer *writer, const struct findings *finding
 			if (ranking->metric && ranking->ranks.count)
 				json_array_append_new(
 					rankings,
-					json_pack("{ss?ss?sssssbso}", "card",
-						  topics[finding->topic].card, "title",
-						  ranking->title, "heap",
-						  text(writer, finding->heap->runtime), "metric",
-						  metric__info(ranking->metric)->name, "leads",
-						  leads, "ranks", ranks_of(ranking)));
+					OBJECT({ "card", json_string(topics[finding->topic].card
+									     ?: "sites") },
+					       { "title", json_string(ranking->title) },
+					       { "heap", json_string(text(
+								 writer, finding->heap->runtime)) },
+					       { "metric",
+						 json_string(metric__info(ranking->metric)->name) },
+					       { "leads", json_boolean(leads) },
+					       { "ranks", ranks_of(ranking) }));
 		}
 	}
 	return rankings;
@@ -261,22 +286,22 @@ static json_t *kinds_of(const struct writer *writer, const struct process_profil
 		const struct pause_profile *kind = *entry;
 		const struct histogram *lengths = &kind->lengths;
 		char *label = pause_profile__label(kind, writer->profile);
-		json_t *cells =
-			json_pack("{sososososososososo}", "Count",
-				  cell((double)lengths->count, format_amount), "Total",
-				  cell((double)lengths->total, format_duration), "p50",
-				  cell(pause_profile__p50(kind), format_duration), "p90",
-				  cell(histogram__quantile(lengths, 0.9), format_duration), "p99",
-				  cell(pause_profile__p99(kind), format_duration), "p99.9",
-				  cell(histogram__quantile(lengths, 0.999), format_duration), "Max",
-				  cell((double)lengths->max, format_duration), "Copied",
-				  cell(kind->copied_bytes, format_size), "Collected",
-				  cell(kind->collected_objects, format_amount));
+		json_t *cells = OBJECT(
+			{ "Count", cell((double)lengths->count, format_amount) },
+			{ "Total", cell((double)lengths->total, format_duration) },
+			{ "p50", cell(pause_profile__p50(kind), format_duration) },
+			{ "p90", cell(histogram__quantile(lengths, 0.9), format_duration) },
+			{ "p99", cell(pause_profile__p99(kind), format_duration) },
+			{ "p99.9", cell(histogram__quantile(lengths, 0.999), format_duration) },
+			{ "Max", cell((double)lengths->max, format_duration) },
+			{ "Copied", cell(kind->copied_bytes, format_size) },
+			{ "Collected", cell(kind->collected_objects, format_amount) });
 
 		json_array_append_new(
-			kinds, json_pack("{sssssbssso}", "runtime", text(writer, kind->runtime),
-					 "kind", text(writer, kind->kind), "isGc", kind->is_gc,
-					 "label", label, "cells", cells));
+			kinds, OBJECT({ "runtime", json_string(text(writer, kind->runtime)) },
+				      { "kind", json_string(text(writer, kind->kind)) },
+				      { "isGc", json_boolean(kind->is_gc) },
+				      { "label", json_string(label) }, { "cells", cells }));
 		free(label);
 	}
 	return kinds;
@@ -296,10 +321,12 @@ static json_t *sources_of(const struct writer *writer, const struct view *view,
 		if (source->is_census)
 			json_decref(path);
 		else
-			json_array_append_new(sources, json_pack("{sIsosi}", "process",
-								 place_of(writer, source->process),
-								 "path", path, "certainty",
-								 source__total_certainty(source)));
+			json_array_append_new(
+				sources, OBJECT({ "process",
+						  json_integer(place_of(writer, source->process)) },
+						{ "path", path },
+						{ "certainty",
+						  json_integer(source__total_certainty(source)) }));
 	}
 	return sources;
 }
@@ -360,11 +387,12 @@ static void add_views(const struct writer *writer, const struct scope *scope,
 		caveats__view(view, "", &caveats);
 		json_array_append_new(
 			array,
-			json_pack("{sssbsososo?so}", "metric", metric__info(metric->metric)->name,
-				  "isOfAll", view->is_of_all, "label",
-				  view_label(writer, scope, view), "sources", sources, "ranges",
-				  view__is_sampled(view) ? ranges_of(writer, scope, view) : NULL,
-				  "caveats", take_sentences(&caveats)));
+			OBJECT({ "metric", json_string(metric__info(metric->metric)->name) },
+			       { "isOfAll", json_boolean(view->is_of_all) },
+			       { "label", view_label(writer, scope, view) }, { "sources", sources },
+			       { "ranges",
+				 view__is_sampled(view) ? ranges_of(writer, scope, view) : NULL },
+			       { "caveats", take_sentences(&caveats) }));
 	}
 	views__clear(&views);
 }
@@ -385,11 +413,12 @@ static void put_scope(struct writer *writer, const struct scope *scope, json_int
 			       : rankings_of(writer, &findings,
 					     program == (json_int_t)writer->scopes, is_leading);
 	put_json(writer, writer->scopes++ ? "," : "",
-		 json_pack("{sIsosssssoso?sososo}", "program", program, "members", members, "which",
-			   scope__which(scope).text, "duration",
-			   format_duration(scope->wall_ns).text, "tiles",
-			   tiles_of(writer, &findings), "rankings", rankings, "kinds",
-			   kinds_of(writer, scope->sum), "views", views, "notes", notes_of(scope)));
+		 OBJECT({ "program", json_integer(program) }, { "members", members },
+			{ "which", json_string(scope__which(scope).text) },
+			{ "duration", json_string(format_duration(scope->wall_ns).text) },
+			{ "tiles", tiles_of(writer, &findings) }, { "rankings", rankings },
+			{ "kinds", kinds_of(writer, scope->sum) }, { "views", views },
+			{ "notes", notes_of(scope) }));
 	findings__clear(&findings);
 }
 
@@ -434,10 +463,11 @@ static json_t *census_of(const struct writer *writer, const struct process_profi
 	notes = notes_of(&scope);
 	findings__clear(&findings);
 	scope__clear(&scope);
-	return json_pack("{sIsssososo}", "process", place_of(writer, process), "free",
-			 free_bytes == CENSUS_UNKNOWN ? "unknown"
-						      : format_size((double)free_bytes).text,
-			 "sentences", caveats, "omissions", omissions, "notes", notes);
+	return OBJECT({ "process", json_integer(place_of(writer, process)) },
+		      { "free", json_string(free_bytes == CENSUS_UNKNOWN
+						    ? "unknown"
+						    : format_size((double)free_bytes).text) },
+		      { "sentences", caveats }, { "omissions", omissions }, { "notes", notes });
 }
 
 /* What does not depend on the scope. */
@@ -453,29 +483,34 @@ static json_t *common_part(const struct writer *writer, enum metric asked)
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++) {
 		const struct metric_info *info = metric__info(metrics[i].metric);
 
-		json_object_set_new(known, info->name,
-				    json_pack("{sssssssssb}", "label", metrics[i].label, "title",
-					      metrics[i].title ?: info->title, "column",
-					      columns[info->unit], "per",
-					      metrics[i].metric == METRIC_GROWTH ? "/min" : "",
-					      "leafIsSite", info->leaf_is_site));
+		json_object_set_new(
+			known, info->name,
+			OBJECT({ "label", json_string(metrics[i].label) },
+			       { "title", json_string(metrics[i].title ?: info->title) },
+			       { "column", json_string(columns[info->unit]) },
+			       { "per",
+				 json_string(metrics[i].metric == METRIC_GROWTH ? "/min" : "") },
+			       { "leafIsSite", json_boolean(info->leaf_is_site) }));
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(topics); i++) {
 		if (topics[i].card)
 			json_array_append_new(cards,
-					      json_pack("{ssssss}", "id", topics[i].card, "title",
-							topics[i].title, "note", topics[i].note));
+					      OBJECT({ "id", json_string(topics[i].card) },
+						     { "title", json_string(topics[i].title) },
+						     { "note", json_string(topics[i].note) }));
 	}
 	vec_for_each(process, &profile->processes) {
 		if ((*process)->census)
 			json_array_append_new(censuses, census_of(writer, *process));
 	}
 	caveats__closing(profile, false, &closing);
-	return json_pack("{ssssss?ss?sosososo}", "version", GCTRACE_VERSION, "rangesLegend",
-			 RANGES_LEGEND, "askedMetric", asked ? metric__info(asked)->name : NULL,
-			 "whyNotAsked", asked ? metric__info(asked)->why_empty(profile) : NULL,
-			 "metrics", known, "cards", cards, "censuses", censuses, "closing",
-			 take_sentences(&closing));
+	return OBJECT({ "version", json_string(GCTRACE_VERSION) },
+		      { "rangesLegend", json_string(RANGES_LEGEND) },
+		      { "askedMetric", json_string(asked ? metric__info(asked)->name : NULL) },
+		      { "whyNotAsked",
+			json_string(asked ? metric__info(asked)->why_empty(profile) : NULL) },
+		      { "metrics", known }, { "cards", cards }, { "censuses", censuses },
+		      { "closing", take_sentences(&closing) });
 }
 
 /* For each stack, how many of its innermost frames are the allocator's. */
