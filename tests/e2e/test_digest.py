@@ -30,7 +30,7 @@ def summary_ranks(path, section="Allocations"):
     ):
         sites = lines.split("By type")[0].split("At the peak")[0]
         rows = re.findall(
-            r"^ +(<?\d+%|\+.*/min)(?: +(\S+–\S+|\d.* to \S+ \S+))?  +(\D\S*)", sites, re.M
+            r"^ +(<?\d+%|\+.*/min)(?: +(\S+–\S+|\d.* to \S+ \S+))?  +([^\d\s]\S*)", sites, re.M
         )
         ranks[heap] = rows[:5]
     return ranks
@@ -122,7 +122,7 @@ def test_every_output_allows_for_the_bias_of_a_slow_path(page, tmp_path):
 
 def test_every_output_agrees_on_a_real_process_with_two_busy_heaps(lab, page):
     workload = Workload(lab, "two_heaps")
-    tracer = attach(lab, workload.pid, *EXACT)
+    tracer = attach(lab, workload.pid, *EXACT, "--interval", "256K")
     workload.go()
     workload.message("bytes")
     recording = tracer.stop()

@@ -340,12 +340,9 @@ static void say_caveats(const struct outputs *outputs, const struct profile *pro
 	if (!is_needed ||
 	    (outputs->summary && (outputs->summary == stderr || isatty(fileno(outputs->summary)))))
 		return;
-	caveats__all(profile, &caveats);
-	caveats__censuses(profile, outputs->report.comparison, &caveats);
-	if (!outputs->report.comparison)
-		caveats__sampling(profile, metric__choose(outputs->report.metric, profile),
-				  &caveats);
-	else if (!profile__is_census(profile))
+	caveats__of_stacks(profile, metric__choose(outputs->report.metric, profile),
+			   outputs->report.comparison, &caveats);
+	if (outputs->report.comparison && !profile__is_census(profile))
 		sentences__add(
 			&caveats,
 			"Folded stacks do not mark which changes are noise; the table and the SVG do.");

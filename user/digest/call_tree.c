@@ -152,7 +152,6 @@ static void add_source(struct builder *builder, size_t index)
 		if (source->certainty != CERTAINTY_COUNTED && !comparison)
 			builder->base = child(tree, builder->base, MARK_NAME(source->certainty));
 		tree->certainty = MAX(tree->certainty, source->certainty);
-		tree->has_sampled_total |= source->above > 0;
 		node = node_of(builder, site.stack);
 		tree->values.items[node] += value;
 		site_sum__add(&tree->whole, &one);

@@ -47,7 +47,6 @@ struct call_tree {
 	VEC(struct change) changes; /* in a comparison; each value is then the larger side */
 	uint32_t *order;	    /* every node but the root, by parent and then by name */
 	enum certainty certainty;   /* the least of any part */
-	bool has_sampled_total;
 };
 
 void call_tree__build(struct call_tree *tree, const struct profile *profile,

@@ -49,8 +49,9 @@ static const struct {
 _Static_assert(ARRAY_SIZE(loss_words) == sizeof(struct losses) / sizeof(uint64_t),
 	       "each loss needs its words");
 
-void caveats__counted_losses(const struct profile *profile, sentences *list)
+static void describe_losses(const struct profile *profile, sentences *list)
 {
+	caveats__gaps(profile, list);
 	for (size_t i = 0; i < ARRAY_SIZE(loss_words); i++) {
 		uint64_t count = *counter_at(&profile->lost, loss_words[i].offset);
 
@@ -76,12 +77,6 @@ void caveats__notes(const struct profile *profile, const struct process_profile 
 			"The recording has %s more like these; `gctrace report --pid` shows those of one process.",
 			format_count(others).text);
 	vec_free(&shown);
-}
-
-static void describe_losses(const struct profile *profile, sentences *list)
-{
-	caveats__gaps(profile, list);
-	caveats__counted_losses(profile, list);
 }
 
 void caveats__all(const struct profile *profile, sentences *list)
@@ -243,8 +238,6 @@ void caveats__sampling(const struct profile *profile, enum metric metric, senten
 	view_list views = profile__views(profile, metric);
 	bool add_up = views__add_up(&views);
 
-	if (metric__info(metric)->is_level)
-		caveats__live(profile, list);
 	for (size_t i = 0; i < MIN(views.count, add_up ? 1 : HEAPS_DESCRIBED); i++) {
 		const struct view *view = &views.items[i];
 		char *lead = concat(profile__text(profile, view->sources.items->runtime),
@@ -256,6 +249,18 @@ void caveats__sampling(const struct profile *profile, enum metric metric, senten
 	if (metric <= METRIC_ALLOC_OBJECTS)
 		advise(profile, list);
 	views__clear(&views);
+}
+
+void caveats__of_stacks(const struct profile *profile, enum metric metric,
+			const struct comparison *comparison, sentences *list)
+{
+	if (!comparison)
+		caveats__sampling(profile, metric, list);
+	if (metric__info(metric)->is_level) {
+		caveats__live(profile, list);
+		caveats__censuses(profile, comparison, list);
+	}
+	caveats__all(profile, list);
 }
 
 /* Whether something is known to have gone unseen, so that seeing nothing proves nothing. */

@@ -15,8 +15,6 @@ void caveats__heap(const struct profile *profile, const struct process_profile *
 void caveats__gaps(const struct profile *profile, sentences *list);
 /* Appends what the live figures of a trace do not cover. */
 void caveats__live(const struct profile *profile, sentences *list);
-/* Appends one for each count of losses that is not zero. */
-void caveats__counted_losses(const struct profile *profile, sentences *list);
 /* Appends the diagnostics of some processes and the general ones; with `count` 0, all. */
 void caveats__notes(const struct profile *profile, const struct process_profile *const *processes,
 		    size_t count, sentences *list);
@@ -29,6 +27,9 @@ void caveats__closing(const struct profile *profile, bool has_ranges, sentences 
 void caveats__view(const struct view *view, const char *lead, sentences *list);
 /* The same for a graph of a whole profile. */
 void caveats__sampling(const struct profile *profile, enum metric metric, sentences *list);
+/* Appends all that the stacks of one metric must carry. `comparison` may be NULL. */
+void caveats__of_stacks(const struct profile *profile, enum metric metric,
+			const struct comparison *comparison, sentences *list);
 /* Appends what one census includes, or could not read or name. */
 void caveats__census(const struct profile *profile, const struct census *census,
 		     sentences *caveats);

@@ -157,13 +157,13 @@ static void add_site(struct functions *functions, const struct profile *profile,
 	for (uint32_t stack = functions->has_totals ? site->stack : own; stack;
 	     stack = profile__stack_at(profile, stack)->parent) {
 		uint32_t *place = &functions->places[profile__leaf(profile, stack)->name];
+		size_t index = *place ? *place - 1 : functions->list.count;
 		struct function *function;
 
-		if (!*place) {
+		if (index >= functions->list.count)
 			vec_push(&functions->list, (struct function){ 0 });
-			*place = (uint32_t)functions->list.count;
-		}
-		function = &functions->list.items[*place - 1];
+		*place = (uint32_t)index + 1;
+		function = &functions->list.items[index];
 		if (stack == own)
 			site_sum__add(&function->own, &one);
 		if (!functions->has_totals)

@@ -309,9 +309,7 @@ int annotate__write(const struct profile *profile, const struct report_options *
 			format_count(without_line).text);
 	if (page.has_ranges)
 		page__print(&page, STYLE_PLAIN, RANGES_LEGEND "\n");
-	if (metric__info(options->metric)->is_level)
-		caveats__live(profile, &caveats);
-	caveats__all(profile, &caveats);
+	caveats__of_stacks(profile, options->metric, NULL, &caveats);
 	page__sentences(&page, "", &caveats);
 	sentences__clear(&caveats);
 	vec_free(&annotation.places);

@@ -46,7 +46,6 @@ struct graph {
 	struct noise total_noise;
 	box_list boxes;
 	sentences caveats;
-	sentences losses;
 	FILE *out;
 };
 
@@ -90,13 +89,13 @@ static void put_amount(const struct graph *graph, double value, enum certainty c
 		unit == UNIT_OBJECTS ? " objects" : "", rough ? " (estimated)" : "");
 }
 
-/* A total can come from samples too: that of some stacks, or of objects that nothing counted. */
+/* The total of only some of the pauses' stacks comes from samples. */
 static enum certainty total_certainty(const struct graph *graph)
 {
-	bool is_sampled = graph->tree.has_sampled_total ||
-			  (graph->is_partial && graph->tree.whole.variance > 0);
+	enum certainty certainty = graph->views.count ? graph->views.items->certainty : 0;
+	bool is_sampled = graph->is_partial && graph->tree.whole.variance > 0;
 
-	return MAX(graph->tree.certainty, is_sampled ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED);
+	return MAX(certainty, is_sampled ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED);
 }
 
 static double pixels(const struct graph *graph, double value)
@@ -221,18 +220,14 @@ static void put_box(const struct graph *graph, const struct box *box)
 {
 	double x = MARGIN + pixels(graph, box->start), width = pixels(graph, box->value);
 	size_t room = (size_t)fmax((width - 8) / GLYPH_WIDTH, 0);
-	const char *name = call_tree__name(&graph->tree, box->node);
 	bool hidden = width < VISIBLE_MIN || box->depth >= STILL_ROWS_MAX;
 	unsigned int y = box->depth * ROW_HEIGHT;
 	FILE *out = graph->out;
 	const struct change *change = change_of(graph, box);
-	char merged[80];
+	struct figure merged =
+		format_figure("[%s too small to draw]", format_count(box->slivers).text);
+	const char *name = box->slivers ? merged.text : call_tree__name(&graph->tree, box->node);
 
-	if (box->slivers) {
-		snprintf(merged, sizeof(merged), "[%s too small to draw]",
-			 format_count(box->slivers).text);
-		name = merged;
-	}
 	fputs("<g class=\"", out);
 	put_class(graph, box, name, change);
 	fprintf(out, "\" data-box=\"%u %.10g %.8g\"%s><title>", box->depth,
@@ -284,8 +279,6 @@ static int put_caveats(const struct graph *graph, FILE *out, int y)
 {
 	vec_for_each(caveat, &graph->caveats)
 		y = put_paragraph(out, "caveat", y, caveat->text);
-	vec_for_each(loss, &graph->losses)
-		y = put_paragraph(out, "detail", y, loss->text);
 	return y;
 }
 
@@ -480,22 +473,13 @@ int flame_graph__write(const struct profile *profile, const struct report_option
 	flame_layout(&graph.tree, &graph.boxes);
 	graph.is_partial = graph.metric == METRIC_PAUSE_TIME && has_some_sites(profile);
 	graph.total_noise = noise__of_totals();
-	if (!options->comparison)
-		caveats__sampling(profile, graph.metric, &graph.caveats);
-	else if (metric__info(graph.metric)->is_level)
-		caveats__live(profile, &graph.caveats);
-	else if (graph.tree.weigher.shared[OLD])
+	if (graph.tree.weigher.shared[OLD])
 		sentences__add(
 			&graph.caveats,
 			"The totals are too rough for rates, so stacks are compared by their shares.");
-	caveats__notes(profile, NULL, 0, &graph.caveats);
-	if (metric__info(graph.metric)->is_level)
-		caveats__censuses(profile, options->comparison, &graph.caveats);
-	caveats__gaps(profile, &graph.caveats);
-	caveats__counted_losses(profile, &graph.losses);
+	caveats__of_stacks(profile, graph.metric, options->comparison, &graph.caveats);
 	put_graph(&graph);
 	sentences__clear(&graph.caveats);
-	sentences__clear(&graph.losses);
 	views__clear(&graph.views);
 	vec_free(&graph.boxes);
 	call_tree__clear(&graph.tree);

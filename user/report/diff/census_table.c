@@ -142,24 +142,13 @@ static void print_types(struct page *page, const struct report_options *options,
 	page__rest(page, count, limit);
 }
 
-static void print_caveats(struct page *page, const struct comparison *comparison)
-{
-	const struct profile *profile = page->profile;
-	sentences caveats = { 0 };
-
-	caveats__censuses(profile, comparison, &caveats);
-	caveats__all(profile, &caveats);
-	page__print(page, STYLE_PLAIN, "%s", caveats.count ? "\n" : "");
-	page__sentences(page, "", &caveats);
-	sentences__clear(&caveats);
-}
-
 int census_table__write(const struct profile *profile, const struct report_options *options,
 			FILE *out)
 {
 	struct page page = { .profile = profile, .out = out, .color = options->color };
 	const struct comparison *comparison = options->comparison;
 	type_changes changes = { 0 };
+	sentences caveats = { 0 };
 	char name[256];
 
 	for (int side = OLD; side < SIDES; side++)
@@ -174,7 +163,10 @@ int census_table__write(const struct profile *profile, const struct report_optio
 	find_changes(profile, options, &changes);
 	print_types(&page, options, &changes, true);
 	print_types(&page, options, &changes, false);
-	print_caveats(&page, comparison);
+	caveats__of_stacks(profile, METRIC_LIVE_BYTES, comparison, &caveats);
+	page__print(&page, STYLE_PLAIN, "%s", caveats.count ? "\n" : "");
+	page__sentences(&page, "", &caveats);
+	sentences__clear(&caveats);
 	vec_free(&changes);
 	return 0;
 }

@@ -226,9 +226,7 @@ static void print_caveats(struct table *table, enum metric metric)
 {
 	sentences caveats = { 0 };
 
-	caveats__all(table->page.profile, &caveats);
-	if (metric__info(metric)->is_level)
-		caveats__live(table->page.profile, &caveats);
+	caveats__of_stacks(table->page.profile, metric, table->comparison, &caveats);
 	if (table->has_noise)
 		page__print(
 			&table->page, STYLE_FAINT,

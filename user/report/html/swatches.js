@@ -6,12 +6,9 @@ export const TYPE_COLORS = [
 ];
 export const OTHER_COLOR = "#8a857c";
 
-export function swatch(color) {
-  return html("i", { class: "swatch", style: { background: color } });
-}
-
 // The name may be cut short, so its title has all of it.
 export function legendEntry(color, name, figure) {
   return html("li", { title: name },
-    swatch(color), html("span", { class: "name" }, name), figure && html("b", {}, figure));
+    html("i", { class: "swatch", style: { background: color } }),
+    html("span", { class: "name" }, name), figure && html("b", {}, figure));
 }

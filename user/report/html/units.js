@@ -1,8 +1,9 @@
 // Figures in words, as user/util/units.c spells them. What is not known is null, and says so.
 
+// As enum certainty numbers them.
 export const COUNTED = 0;
 export const ESTIMATED = 1;
-export const SHARES_ONLY = 2;
+const SHARES_ONLY = 2;
 
 const UNKNOWN = "unknown";
 

@@ -286,7 +286,11 @@ static void put_metric(struct writer *writer, enum metric metric, size_t column)
 		put_comment(writer, info->why_empty(writer->profile));
 	if (estimated && !column)
 		put_comment(writer, "Samples with the label \"estimated\" are estimates.");
-	caveats__sampling(writer->profile, metric, &caveats);
+	/* The last metric says what holds for both. */
+	if (column + 2 < writer->value_count)
+		caveats__sampling(writer->profile, metric, &caveats);
+	else
+		caveats__of_stacks(writer->profile, metric, NULL, &caveats);
 	vec_for_each(caveat, &caveats)
 		put_comment(writer, caveat->text);
 	sentences__clear(&caveats);
@@ -299,7 +303,6 @@ static void put_header(struct writer *writer, const struct metric_info *info, bo
 	Pprof__ValueType period =
 		value_type(writer, is_heap ? "space" : info->pprof_types[1], amount_unit(info));
 	Pprof__Profile header = PPROF__PROFILE__INIT;
-	sentences losses = { 0 };
 
 	header.time_nanos = (int64_t)profile->start_unix_ns;
 	header.duration_nanos = profile__is_census(profile) ? 0 : (int64_t)profile->duration_ns;
@@ -309,12 +312,6 @@ static void put_header(struct writer *writer, const struct metric_info *info, bo
 	header.period = 1; /* the values are scaled already */
 	header.default_sample_type = string(writer, info->pprof_types[info->unit != UNIT_OBJECTS]);
 	pprof__profile__pack_to_buffer(&header, &writer->buffer);
-	caveats__all(profile, &losses);
-	if (is_heap)
-		caveats__censuses(profile, NULL, &losses);
-	vec_for_each(loss, &losses)
-		put_comment(writer, loss->text);
-	sentences__clear(&losses);
 }
 
 int pprof__write(const struct profile *profile, const struct report_options *options, FILE *out)
