@@ -65,7 +65,7 @@ static int set_up(void **state __attribute__((unused)))
 {
 	struct error error;
 
-	bench.symbolizer = symbolizer__new(false, &error);
+	bench.symbolizer = symbolizer__new(&error);
 	bench.profile = profile__new();
 	bench.gone = (struct process){ .pidfd = -1, .root_fd = -1 };
 	return process__open(&bench.own, getpid());

@@ -27,8 +27,6 @@
 #define REPORT_EVERY_NS (5 * NS_PER_MS)
 /* Samplers that can back off stay within this much. */
 #define BACKOFF_MEMORY (16 << 20)
-/* With no budget, line numbers are worth reading any reasonable amount of DWARF for. */
-#define GENEROUS_DWARF_MEMORY (1ULL << 30)
 
 struct job {
 	struct queued_event result;
@@ -88,7 +86,6 @@ struct thread {
 
 struct symbolizer {
 	int event_fd;
-	bool is_unlimited;
 	size_t bytes; /* the loop's */
 	pthread_mutex_t lock;
 	/* Under the lock. */
@@ -205,12 +202,8 @@ static struct job *begin_job(struct thread *thread, struct stack_queue *queue, u
 static struct named_stack *name_sample(struct thread *thread, struct target_view *view,
 				       struct sample_work *work)
 {
-	if (!thread->resolver) {
+	if (!thread->resolver)
 		thread->resolver = stack_resolver__new(thread->diagnostics);
-		if (thread->symbolizer->is_unlimited)
-			stack_resolver__limit_dwarf(thread->resolver, GENEROUS_DWARF_MEMORY,
-						    GENEROUS_DWARF_MEMORY);
-	}
 	if (work->space)
 		target_view__move_space(view, work->space);
 	return target_view__resolve(view, thread->resolver, &work->sample, &work->origin);
@@ -325,12 +318,11 @@ static int start_thread(struct symbolizer *symbolizer, struct thread *thread)
 	return -err;
 }
 
-struct symbolizer *symbolizer__new(bool is_unlimited, struct error *error)
+struct symbolizer *symbolizer__new(struct error *error)
 {
 	struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
 	int err;
 
-	symbolizer->is_unlimited = is_unlimited;
 	symbolizer->references = 1;
 	symbolizer->diagnostics = profile__new();
 	symbolizer->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

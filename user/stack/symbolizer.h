@@ -13,7 +13,7 @@
 struct symbolizer;
 struct stack_queue;
 
-struct symbolizer *symbolizer__new(bool is_unlimited, struct error *error);
+struct symbolizer *symbolizer__new(struct error *error);
 /* After its queues. A thread that is stuck is left behind. */
 void symbolizer__free(struct symbolizer *symbolizer);
 /* Hands over all that was queued since the last call. Call it often: it also notices stalls. */

@@ -182,10 +182,21 @@ static void drop_emptied(struct address_space *space)
 	reindex(space);
 }
 
-void address_space__prune(struct address_space *space, uint64_t time_ns)
+static void drop_needless_covers(struct address_space *space)
 {
 	struct address_range all;
 
+	vec_for_each(mapping, &space->mappings) {
+		if (mapping->file || overlaps_files(space, mapping, &all))
+			continue;
+		add_generated(&space->generated, mapping->start, mapping->end);
+		mapping->end = mapping->start;
+	}
+	drop_emptied(space);
+}
+
+void address_space__prune(struct address_space *space, uint64_t time_ns)
+{
 	if (!space->latest_ns)
 		return;
 	if (space->latest_ns <= time_ns)
@@ -196,13 +207,26 @@ void address_space__prune(struct address_space *space, uint64_t time_ns)
 			mapping->end = mapping->start;
 	}
 	drop_emptied(space);
+	drop_needless_covers(space);
+}
+
+void address_space__drop_files(struct address_space *space,
+			       bool (*is_unusable)(void *context, const struct elf_file *file),
+			       void *context)
+{
+	size_t dropped = 0;
+
 	vec_for_each(mapping, &space->mappings) {
-		if (mapping->file || overlaps_files(space, mapping, &all))
+		if (!mapping->file || !is_unusable(context, mapping->file))
 			continue;
-		add_generated(&space->generated, mapping->start, mapping->end);
-		mapping->end = mapping->start;
+		elf_file__put(mapping->file);
+		mapping->file = NULL;
+		dropped++;
 	}
-	drop_emptied(space);
+	if (dropped) {
+		space->version++;
+		drop_needless_covers(space);
+	}
 }
 
 void address_space__copy(struct address_space *copy, const struct address_space *space)

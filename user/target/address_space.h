@@ -31,7 +31,7 @@ struct address_space {
 	 */
 	mapping_list generated;
 	uint64_t arrivals;
-	uint64_t version;   /* rises with each addition; 0 before the first */
+	uint64_t version;   /* rises with each change; 0 before the first */
 	uint64_t latest_ns; /* of the mappings that pruning has yet to take into account; or 0 */
 };
 
@@ -45,6 +45,10 @@ const struct mapping *address_space__find(const struct address_space *space, uin
 					  uint64_t time_ns);
 /* Forgets the mappings that had been wholly replaced by that time. */
 void address_space__prune(struct address_space *space, uint64_t time_ns);
+/* Asks about each mapping's file. The code of one that is unusable is then as if generated. */
+void address_space__drop_files(struct address_space *space,
+			       bool (*is_unusable)(void *context, const struct elf_file *file),
+			       void *context);
 /* For a fork, or for another thread. `copy` must be empty. */
 void address_space__copy(struct address_space *copy, const struct address_space *space);
 size_t address_space__memory(const struct address_space *space);

@@ -119,7 +119,7 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	if (!err)
 		epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, readers__fd(session->kernel->readers),
 			  &(struct epoll_event){ .events = EPOLLIN });
-	if (!err && !(session->symbolizer = symbolizer__new(!options->budget, error)))
+	if (!err && !(session->symbolizer = symbolizer__new(error)))
 		err = -EAGAIN;
 	if (!err && options->faults)
 		err = kernel__follow_faults(session->kernel, error);
