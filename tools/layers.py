@@ -21,7 +21,7 @@ MAY_INCLUDE = {
     "walk": "target profile",
     "runtime": "sandbox target stack arch walk",
     "trace": "sandbox budget target profile kernel measure stack runtime",
-    "inject": "target profile stack runtime",
+    "inject": "sandbox target profile stack runtime",
     "census": "sandbox target profile kernel walk runtime trace",
     "report": "profile digest",
     "top": "profile digest",

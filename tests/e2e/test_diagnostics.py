@@ -56,6 +56,13 @@ def test_the_manual_lists_each_code_with_its_severity():
     assert sorted(listed) == sorted(CODES)
 
 
+def test_each_code_is_raised_somewhere():
+    sources = "".join(file.read_text() for file in ROOT.glob("user/**/*.c"))
+    raised = set(re.findall(r"\bdiagnose_(\w+)", sources))
+
+    assert set(dict(CODES)) - raised <= {"other"}
+
+
 def test_a_trace_says_whose_each_is_and_shows_a_sentence_once(lab):
     libc = lab.private_copy("libc.so.6")
     blind = [Workload(lab, "moved_code", "whole", "before", libc=libc) for _ in range(2)]

@@ -54,7 +54,7 @@ FUZZ(input)
 {
 	/* A root in which there is nothing to find. */
 	int root_fd = open("/proc/self/fdinfo", O_PATH);
-	struct elf_cache *cache = elf_cache__new();
+	struct elf_cache *cache = elf_cache__new_unconfined();
 	struct elf_file *file = elf_cache__open(cache, input__as_file(input), "/a/b", root_fd);
 	usdt_locations locations = { 0 };
 

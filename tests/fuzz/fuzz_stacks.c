@@ -48,7 +48,6 @@ static bool play(struct scene *scene, unsigned int part)
 	bool has_frames;
 	void *names;
 
-	stack_resolver__limit_dwarf(resolver, 0, 0);
 	damage__spare_files(true);
 	runtime_process__open(&instance, runtime);
 	names = language__open(&runtime->language, &target);

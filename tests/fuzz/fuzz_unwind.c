@@ -30,7 +30,7 @@ static void resolve_from(struct stack_resolver *resolver, const struct address_s
 
 FUZZ(input)
 {
-	struct elf_cache *cache = elf_cache__new();
+	struct elf_cache *cache = elf_cache__new_unconfined();
 	struct elf_file *file = elf_cache__open(cache, input__as_file(input), "/a/b", -1);
 	struct profile *profile = profile__new();
 	struct stack_resolver *resolver = stack_resolver__new(profile);

@@ -159,7 +159,7 @@ static struct scene *choose(const char *pattern, uint8_t number)
 
 	if (!paths.gl_pathc && glob(pattern, 0, NULL, &paths))
 		errx(1, "there is no %s; `make fuzz` captures those, as root", pattern);
-	files = files ?: elf_cache__new();
+	files = files ?: elf_cache__new_unconfined();
 	number %= paths.gl_pathc;
 	scenes[number] = scenes[number] ?: load(paths.gl_pathv[number]);
 	return scenes[number];

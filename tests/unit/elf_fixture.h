@@ -68,7 +68,7 @@ static inline int fixture__set_up(void **state)
 	assert_non_null(mkdtemp(fixture->directory));
 	assert_int_equal(chdir(fixture->directory), 0);
 	fixture->root_fd = open(".", O_PATH);
-	fixture->cache = elf_cache__new();
+	fixture->cache = elf_cache__new_unconfined();
 	*state = fixture;
 	return 0;
 }

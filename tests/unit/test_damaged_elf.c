@@ -39,11 +39,9 @@ static void ask_everything(struct elf_file *file)
 	struct elf_symbol symbol;
 	uint64_t offset;
 
-	if (elf_file__symbol(file, "middle", &symbol)) {
-		assert_string_equal(symbol.name, "middle");
-		if (elf_file__function_range(file, symbol.address, &range))
-			assert_in_range(symbol.address, range.start, range.end - 1);
-	}
+	if (elf_file__symbol(file, "middle", &symbol) &&
+	    elf_file__function_range(file, symbol.address, &range))
+		assert_in_range(symbol.address, range.start, range.end - 1);
 	usdt_find(file, "gc:start", &locations);
 	vec_for_each(location, &locations)
 		assert_true(elf_file__offset_of(file, location->address, &offset));
@@ -65,7 +63,7 @@ static void survive(struct fixture *fixture, const char *flags)
 	bench = bench__new(fixture);
 	mapping = *address_space__find(&bench->space, (uintptr_t)dlsym(library, "run"), 0);
 	original.file = elf_file__get(mapping.file);
-	original.size = (size_t)elf_file__part(mapping.file, ELF_PART_MAIN)->status.st_size;
+	original.size = elf_file__part(mapping.file, ELF_PART_MAIN)->size;
 	original.bytes = xmalloc(original.size);
 	assert_true(elf_image__read(elf_file__part(mapping.file, ELF_PART_MAIN), 0, original.bytes,
 				    original.size));

@@ -59,7 +59,7 @@ static void use_own_root(struct fixture *fixture, struct bench *bench, void *lib
 {
 	struct mapping mapping =
 		*address_space__find(&bench->space, (uintptr_t)dlsym(library, "run"), 0);
-	struct elf_cache *cache = elf_cache__new();
+	struct elf_cache *cache = elf_cache__new_unconfined();
 
 	mapping.file = elf_cache__open(cache, open("lib.so", O_RDONLY), path, fixture->root_fd);
 	assert_true(address_space__add(&bench->space, &mapping));
@@ -214,7 +214,7 @@ static void reads_a_file_without_section_headers(void **state)
 static int find_places(struct source_map *map, uint64_t address, char *text, size_t size)
 {
 	struct source_place places[MAX_INLINE_DEPTH];
-	int count = source_map__find(map, address, 1 << 20, places);
+	int count = source_map__find(map, address, places);
 	FILE *stream = fmemopen(text, size, "w");
 
 	text[0] = '\0';
@@ -233,7 +233,7 @@ static void expect_same_places(struct fixture *fixture)
 	int deepest = 0;
 
 	for (int i = 0; i < 2; i++)
-		assert_int_equal(source_map__open(files[i], 1 << 20, &maps[i]), 0);
+		assert_int_equal(source_map__open(files[i], &maps[i]), 0);
 	assert_true(elf_file__section_range(files[0], ".text", &text));
 	for (uint64_t address = text.start; address < text.end; address++) {
 		char whole[256], split[256];

@@ -1,5 +1,6 @@
 /* Which of the files that nothing maps are kept. */
 #include "elf_fixture.h"
+#include "target/elf_private.h"
 #include "unit.h"
 #include "util/clock.h"
 
@@ -34,11 +35,26 @@ TEST(idle_files_are_bounded_in_bytes_whoever_owns_them)
 		snprintf(name, sizeof(name), "copy%zu", i);
 		run("cp original %s", name);
 		files[i] = fixture__open(fixture, name);
-		assert_true(elf_file__afford(files[i], 30 << 20));
+		files[i]->charged += 30 << 20;
+		elf_budget__charge(files[i]->budget, geteuid(), 30 << 20);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		elf_file__put(files[i]);
 	assert_int_equal(elf_cache__sweep(fixture->cache, now_ns()), 3);
+}
+
+TEST(a_budget_holds_for_each_user_and_for_all_but_root)
+{
+	struct elf_budget *budget = elf_budget__new();
+
+	elf_budget__charge(budget, 0, ELF_BUDGET_OF_ALL);
+	elf_budget__charge(budget, 1000, ELF_BUDGET_OF_USER);
+	assert_true(elf_budget__spent(budget, 1000) >= 1 && elf_budget__spent(budget, 1001) < 1);
+	elf_budget__charge(budget, 1001, ELF_BUDGET_OF_USER);
+	assert_true(elf_budget__spent(budget, 1002) >= 1 && elf_budget__spent(budget, 0) < 1);
+	elf_budget__charge(budget, 1000, -(int64_t)ELF_BUDGET_OF_USER);
+	assert_true(elf_budget__spent(budget, 1000) < 1);
+	elf_budget__put(budget);
 }
 
 int main(void)
@@ -46,6 +62,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		fixture_test(an_idle_file_goes_when_it_is_deleted_changed_or_long_unused),
 		fixture_test(idle_files_are_bounded_in_bytes_whoever_owns_them),
+		cmocka_unit_test(a_budget_holds_for_each_user_and_for_all_but_root),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

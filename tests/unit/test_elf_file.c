@@ -28,7 +28,7 @@ static struct elf_symbol symbol_of(struct elf_file *file, const char *name)
 
 static bool has_symbol(struct fixture *fixture, const char *path, const char *name)
 {
-	struct elf_cache *cache = elf_cache__new();
+	struct elf_cache *cache = elf_cache__new_unconfined();
 	struct fixture uncached = { .root_fd = fixture->root_fd, .cache = cache };
 	struct elf_file *file = fixture__open(&uncached, path);
 	struct elf_symbol symbol;
@@ -113,7 +113,7 @@ static void finds_every_symbol_of_a_large_table(void **state)
 	struct elf_file *file;
 	char name[128], found[128];
 
-	/* More strings than one window holds, and names that differ only past what is hashed. */
+	/* Long names that differ only at their ends. */
 	run("seq 6000 | awk '{ n = sprintf(\"f%%d_%%070d\", $1 / 8, $1); "
 	    "print \".type \" n \", @function\\n\" n \": ret\\n.size \" n \", 1\" }' >many.s && "
 	    "gcc -shared -nostdlib -Wa,--noexecstack many.s -o lib.so");

@@ -1,6 +1,7 @@
 /* Julia's names, and what is read from a process that may have been damaged or forged. */
 #include "unit.h"
 
+#include <elf.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -89,7 +90,7 @@ static const struct object_file intact = {
 
 static struct jit_object *load(struct object_file *file)
 {
-	return jit_object__new((uint8_t *)file, sizeof(*file), 1, LOADED_AT, 1 << 20);
+	return jit_object__new((uint8_t *)file, sizeof(*file), 1, LOADED_AT);
 }
 
 TEST(an_object_is_relocated_and_names_only_its_own_code)
@@ -99,9 +100,9 @@ TEST(an_object_is_relocated_and_names_only_its_own_code)
 	struct jit_object *object = load(&file);
 
 	assert_int_equal(file.data, LOADED_AT + 18);
-	assert_int_equal(jit_object__find(object, LOADED_AT + 23, 0, places), 1);
+	assert_int_equal(jit_object__find(object, LOADED_AT + 23, places), 1);
 	assert_string_equal(places[0].function, "julia_f_1");
-	assert_int_equal(jit_object__find(object, LOADED_AT + 24, 0, places), 0);
+	assert_int_equal(jit_object__find(object, LOADED_AT + 24, places), 0);
 	jit_object__free(object);
 }
 
@@ -118,7 +119,7 @@ TEST(a_damaged_object_is_read_within_its_bounds)
 			((uint8_t *)&file)[random_below(&seed, sizeof(file))] =
 				(uint8_t)random_below(&seed, 256);
 		object = load(&file);
-		if (object && jit_object__find(object, LOADED_AT + 16, 0, places))
+		if (object && jit_object__find(object, LOADED_AT + 16, places))
 			assert_true(strlen(places[0].function) <= sizeof(file));
 		jit_object__free(object);
 	}

@@ -47,24 +47,6 @@ static void shows_lines_and_inlined_frames(void **state)
 	expect_from_library(*state, CHAIN_WITH_LINES);
 }
 
-static void says_when_dwarf_is_over_the_limit(void **state)
-{
-	struct bench *bench;
-	bool is_noted = false;
-	void *library;
-
-	build_library("lib.so", "-g -gz", CHAIN_SOURCE);
-	library = run_library();
-	bench = bench__new(*state);
-	stack_resolver__limit_dwarf(bench->resolver, DEFAULT_DWARF_MEMORY, 16);
-	bench__expect(bench, CHAIN);
-	vec_for_each(note, &bench->profile->diagnostics.list)
-		is_noted |= !fnmatch("* lib.so: *size limit.", note->text, 0);
-	assert_true(is_noted);
-	bench__free(bench);
-	dlclose(library);
-}
-
 static void names_stripped_functions_by_their_start(void **state)
 {
 	struct elf_symbol leaf, middle;
@@ -271,7 +253,6 @@ int main(void)
 		fixture_test(unwinds_by_debug_frame),
 		fixture_test(unwinds_code_without_any_table),
 		fixture_test(shows_lines_and_inlined_frames),
-		fixture_test(says_when_dwarf_is_over_the_limit),
 		fixture_test(names_stripped_functions_by_their_start),
 		fixture_test(corrects_the_table_of_a_moved_slow_path),
 		fixture_test(does_not_read_on_into_the_next_function),

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "census/subject.h"
+#include "profile/diagnose.h"
 #include "trace/locate.h"
 #include "util/clock.h"
 #include "util/units.h"
@@ -246,32 +247,21 @@ static int explain(const struct census_taker *taker, int err, uint64_t wait_ns, 
 	}
 }
 
-static void note_disagreement(struct census_taker *taker)
-{
-	const struct census *census = taker->walk->census;
-
-	profile__notef(
-		taker->profile,
-		"A census counted %s bytes where the runtime itself counts %s, so it may be wrong.",
-		format_count(census->totals.bytes).text,
-		format_count((uint64_t)MIN(census->runtime_bytes, 0x1p63)).text);
-}
-
 static void file_census(struct census_taker *taker)
 {
 	const struct subject *subject = &taker->subject;
 	const char *version = subject->instance.facts->version;
 	struct process_profile *entry = taker->entry;
 	struct profile *profile = taker->profile;
-	struct census *census;
+	struct about about = about_runtime(profile, entry->pid, subject->runtime->name);
+	struct census *census = taker->walk->census;
 
 	if (heap_walk__disagrees(taker->walk))
-		note_disagreement(taker);
+		diagnose_census_disagrees(about, census->totals.bytes,
+					  (uint64_t)MIN(census->runtime_bytes, 0x1p63));
 	/* Of the census that this one replaces, only its point in the series is kept. */
 	if (entry->census && entry->census->totals.unreadable_parts)
-		profile__note(
-			profile,
-			"An earlier census of the series could not read all of the heap: its figures are too low.");
+		diagnose_earlier_census_incomplete(about);
 	profile__add_runtime(profile, entry, subject->runtime->name, *version ? version : NULL);
 	census = heap_walk__finish(taker->walk, subject->runtime->walker, subject->state, profile);
 	census->runtime = profile__label(profile, subject->runtime->name);

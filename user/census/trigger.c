@@ -7,6 +7,7 @@
 #include "kernel/preflight.h"
 #include "kernel/skeleton.h"
 
+#include "target/misread.h"
 #include "trigger.skel.h"
 
 struct trigger {
@@ -53,7 +54,9 @@ int trigger__attach(struct trigger *trigger, const struct process *process, stru
 	trigger->skeleton->bss->state = (struct trigger_state){ .condition = point->condition };
 	vec_for_each(location, &point->locations) {
 		if (elf_file__offset_of(file, location->address, &offset))
-			vec_push(&request.points, (struct link_point){ .offset = offset });
+			vec_push(&request.points,
+				 (struct link_point){ .offset = offset,
+						      .is_misread = is_misread_at(file, offset) });
 	}
 	err = request.points.count ? links__attach(&trigger->links, &request) : -ENOENT;
 	vec_free(&request.points);

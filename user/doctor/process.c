@@ -174,12 +174,12 @@ static void check_stacks(const struct target *target)
 		struct elf_file *file = (*mapping)->file;
 
 		/* The vDSO has no path, and no package. */
-		if (elf_file__part(file, ELF_PART_DEBUG) || *elf_file__path(file) != '/')
+		if (elf_file__has_part(file, ELF_PART_DEBUG) || *elf_file__path(file) != '/')
 			continue;
 		if (!elf_file__has_section(file, ".symtab") &&
-		    !elf_file__part(file, ELF_PART_MINI_DEBUG))
+		    !elf_file__has_part(file, ELF_PART_MINI_DEBUG))
 			add_file(&stripped, file);
-		else if (!elf_file__dwarf(file))
+		else if (!elf_file__has_dwarf(file))
 			add_file(&lineless, file);
 		if (!elf_file__has_section(file, ".eh_frame") &&
 		    !elf_file__has_section(file, ".debug_frame"))

@@ -19,6 +19,13 @@ struct builder {
 	uint64_t semaphore; /* of the library's probe for frees */
 };
 
+/* The arguments and results of code_buffer__relocate(). */
+struct move {
+	uint64_t bias, next, last;
+	uint64_t address, size;
+	uint8_t code[sizeof(((struct injection_detour *)NULL)->code)];
+};
+
 /* The address of the probe at the function's entry, or 0. */
 static uint64_t probed_address(const struct builder *builder, uint64_t function)
 {
@@ -32,6 +39,63 @@ static uint64_t probed_address(const struct builder *builder, uint64_t function)
 	return 0;
 }
 
+/* The next three run in a file's parser. */
+static void find_slot(void *file, struct message *request, struct message *answer)
+{
+	message__put_number(answer, slot_of_jump(file, message__take_number(request)));
+}
+
+static void relocate(void *file, struct message *request, struct message *answer)
+{
+	struct move move;
+	struct code_buffer code = { move.code, .capacity = sizeof(move.code) };
+
+	message__take(request, &move, sizeof(move));
+	code.address = move.address;
+	code.size = move.size;
+	if (!code_buffer__relocate(&code, file, move.bias, move.next, move.last, &move.next) ||
+	    code.has_overflowed)
+		return;
+	move.size = code.size;
+	message__put(answer, &move, sizeof(move));
+}
+
+static void find_semaphore(void *library, struct message *request, struct message *answer)
+{
+	usdt_locations locations = { 0 };
+
+	(void)request;
+	usdt_find(library, INJECTION_FREE_PROBE, &locations);
+	message__put_number(answer, locations.count ? locations.items[0].semaphore : 0);
+	vec_free(&locations);
+}
+
+static uint64_t ask(struct elf_file *file, sandbox_function *function, uint64_t argument)
+{
+	uint64_t result;
+
+	elf_file__recall_value(file, function, &argument, sizeof(argument), &result,
+			       sizeof(result));
+	return result;
+}
+
+static bool move_code(const struct builder *builder, struct code_buffer *code, uint64_t *next,
+		      uint64_t last)
+{
+	struct move move = { builder->host->allocator_bias, *next, last, code->address,
+			     .size = code->size };
+
+	memcpy(move.code, code->bytes, sizeof(move.code));
+	if (!elf_file__recall_value(builder->host->allocator, relocate, &move, sizeof(move), &move,
+				    sizeof(move)) ||
+	    move.size > sizeof(move.code))
+		return false;
+	memcpy(code->bytes, move.code, sizeof(move.code));
+	code->size = move.size;
+	*next = move.next;
+	return true;
+}
+
 /* Through the PLT, only where that leads to the allocator's own function, or is sure to. */
 static uint64_t destination_of(const struct builder *builder, uint64_t target)
 {
@@ -41,7 +105,7 @@ static uint64_t destination_of(const struct builder *builder, uint64_t target)
 
 	if (!is_in_plt(host->allocator, target))
 		return target;
-	address = slot_of_jump(host->allocator, target);
+	address = ask(host->allocator, find_slot, target);
 	if (!linkage__slot(&builder->linkage, address, &slot) ||
 	    !process__read(host->process, host->allocator_bias + address, &bound, sizeof(bound)))
 		return target;
@@ -56,12 +120,11 @@ static uint64_t destination_of(const struct builder *builder, uint64_t target)
 /* One function often ends in another, as operator delete does in free. */
 static bool build(const struct builder *builder, uint64_t function, struct code_buffer *code)
 {
-	struct elf_file *file = builder->host->allocator;
 	uint64_t bias = builder->host->allocator_bias, next = function, location;
 
 	code_buffer__jump_if_zero(code, builder->semaphore, bias + function);
 	for (int hops = 0; hops < MAX_HOPS && (location = probed_address(builder, next)); hops++) {
-		if (!code_buffer__relocate(code, file, bias, next, location, &next))
+		if (!move_code(builder, code, &next, location))
 			return false;
 		next = destination_of(builder, next);
 	}
@@ -95,22 +158,11 @@ static void fill_table(const struct builder *builder, struct injection_detour *t
 	}
 }
 
-static uint64_t find_semaphore(struct elf_file *library)
-{
-	usdt_locations locations = { 0 };
-	uint64_t semaphore;
-
-	usdt_find(library, INJECTION_FREE_PROBE, &locations);
-	semaphore = locations.count ? locations.items[0].semaphore : 0;
-	vec_free(&locations);
-	return semaphore;
-}
-
 void write_detours(const struct host *host, struct elf_file *library, uint64_t base)
 {
 	uint64_t address = elf_file__symbol_address(library, INJECTION_DETOURS_SYMBOL);
 	struct builder builder = { host, &allocator_plan_of(host->allocator)->live,
-				   .semaphore = base + find_semaphore(library) };
+				   .semaphore = base + ask(library, find_semaphore, 0) };
 	struct injection_detour table[INJECTION_DETOURS];
 	int fd;
 

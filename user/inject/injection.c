@@ -7,6 +7,7 @@
 #include "gctrace/sampler_library.h"
 #include "inject/borrow.h"
 #include "inject/detours.h"
+#include "profile/diagnose.h"
 #include "runtime/runtime.h"
 #include "target/elf_image.h"
 #include "util/clock.h"
@@ -256,28 +257,21 @@ int injection__begin(struct injection *injection, uint64_t interval, struct erro
 	return err;
 }
 
-static void note_coverage(const struct injection *injection, bool is_live, struct profile *profile)
+static void note_coverage(const struct injection *injection, bool is_live, struct about about)
 {
 	const struct injection_state *state = &injection->at_start;
-	char note[PROFILE_TEXT_SIZE];
-	FILE *text = fmemopen(note, sizeof(note), "w");
+	char missed[PROFILE_TEXT_SIZE] = "";
+	FILE *text = fmemopen(missed, sizeof(missed), "w");
 
 	if (!text)
 		return;
-	fprintf(text,
-		"Not covered in process %d, as they bypass the GOT: the dynamic linker's own calls, and calls through pointers that were copied before the injection",
-		injection->process.pid);
 	for (uint32_t i = 0; i < MIN(state->missed_objects, INJECTION_MISSED_NAMES); i++)
-		fprintf(text, "%s%.*s", i ? ", " : "; nor are calls from ",
-			(int)sizeof(state->missed_names[i]),
+		fprintf(text, "%s%.*s", i ? ", " : "", (int)sizeof(state->missed_names[i]),
 			*state->missed_names[i] ? state->missed_names[i] : "the program");
 	if (state->missed_objects > INJECTION_MISSED_NAMES)
 		fprintf(text, " and %u more", state->missed_objects - INJECTION_MISSED_NAMES);
-	if (state->misses_later_objects)
-		fputs("; nor are those that are bound or loaded later", text);
-	fputs(is_live ? ". Their frees are seen all the same." : ".", text);
 	fclose(text);
-	profile__note(profile, note);
+	diagnose_injection_coverage(about, missed, state->misses_later_objects, is_live);
 }
 
 /* Returns how it was left. */
@@ -301,6 +295,7 @@ static const char *restore(struct injection *injection, struct error *error)
 
 void injection__end(struct injection *injection, bool is_live, struct profile *profile)
 {
+	struct about about = about_process(profile, injection->process.pid);
 	const char *outcome;
 	struct error error;
 
@@ -308,22 +303,10 @@ void injection__end(struct injection *injection, bool is_live, struct profile *p
 		return;
 	injection->has_begun = false;
 	outcome = restore(injection, &error);
-	profile__notef(
-		profile,
-		"The sampler library was injected into process %d, which held one thread at a time, for at most %s.%s%.700s%s",
-		injection->process.pid,
-		format_duration((double)MAX(injection->longest_loan_ns,
-					    injection->borrower.longest_look_ns))
-			.text,
-		!outcome ? ""
-		: injection->state.is_redirected
-			? " Its entries stay redirected, which costs a few nanoseconds a call: "
-			: " Its entries are restored. ",
-		outcome ?: "", outcome ? "." : "");
+	diagnose_injected(about,
+			  MAX(injection->longest_loan_ns, injection->borrower.longest_look_ns),
+			  injection->state.is_redirected, outcome);
 	if (injection->has_called_exec)
-		profile__notef(
-			profile,
-			"Process %d then called exec, which unloaded the library; --inject again loads it anew.",
-			injection->process.pid);
-	note_coverage(injection, is_live, profile);
+		diagnose_injection_unloaded(about);
+	note_coverage(injection, is_live, about);
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "kernel/worker_process.h"
-#include "target/misread.h"
 
 /* union bpf_attr's link_create.uprobe_multi, from Linux 6.6: libbpf 1.1 does not know it. */
 struct multi_link_attr {
@@ -81,10 +80,7 @@ static int attach_perf(links *attached, const struct link_request *request, cons
 static bool would_be_misread(const struct link_request *request)
 {
 	vec_for_each(point, &request->points) {
-		uint8_t bytes[MISREAD_BYTES] = { 0 };
-
-		if (pread(request->file_fd, bytes, sizeof(bytes), (off_t)point->offset) > 0 &&
-		    is_misread(bytes))
+		if (point->is_misread)
 			return true;
 	}
 	return false;

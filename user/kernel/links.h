@@ -22,7 +22,8 @@ struct link_point {
 	uint64_t offset;
 	uint64_t semaphore;
 	uint64_t cookie;
-	int file_fd; /* of another file than the request's; or 0 */
+	int file_fd;	 /* of another file than the request's; or 0 */
+	bool is_misread; /* see target/misread.h */
 };
 
 struct link_request {

@@ -22,10 +22,29 @@
 
 static const char *why_unread(int err)
 {
-	return err == -E2BIG	 ? "is over the size limit"
-	       : err == -ENOTSUP ? "is compressed with neither zlib nor zstd"
-	       : err == -ENOENT	 ? "is partly in a file that was not found"
-				 : "is damaged";
+	switch (-err) {
+	case E2BIG:
+		return "is over the size limit";
+	case ENOTSUP:
+		return "is compressed with neither zlib nor zstd";
+	case ENOENT:
+		return "is partly in a file that was not found";
+	case ESTALE:
+		return "has changed since it was mapped";
+	case ETIMEDOUT:
+		return "is on a file system that does not answer";
+	case EFAULT:
+		return "made its parser crash";
+	case EDQUOT:
+		return "was not read, because its owner's files have had their share of time";
+	case ECHILD:
+	case EMFILE:
+		return "was not read, because no sandbox could be started; check the limits on processes and open files, and that the kernel has seccomp";
+	case EINVAL:
+		return "is damaged";
+	default:
+		return "could not be read";
+	}
 }
 
 #define DIAGNOSTIC(code, severity, ...) { #code, SEVERITY_##severity },
@@ -66,19 +85,3 @@ static void raise_worded(struct about about, const char *code, const char *forma
 		raise_worded(about, #code, __VA_ARGS__);                                           \
 	}
 #include "profile/diagnostic_codes.h"
-
-void profile__note(struct profile *profile, const char *sentence)
-{
-	diagnose_other(about_trace(profile), sentence);
-}
-
-void profile__notef(struct profile *profile, const char *format, ...)
-{
-	char text[2 * PROFILE_TEXT_SIZE];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	profile__note(profile, text);
-}

@@ -184,13 +184,16 @@ DIAGNOSTIC(
 	"One user's programs and libraries are too many or too large, so some were not read: their allocators and collectors are not traced, and their frames have no name. Trace fewer of that user's processes at a time.")
 DIAGNOSTIC(too_many_mappings, WARNING, (),
 	   "Process %d maps code in too many places; some of its frames have no name.", about.pid)
+DIAGNOSTIC(file_unread, WARNING, (const char *path, int err),
+	   "No allocator or collector in %.100s is traced, and its frames have no name: it %s.",
+	   lbasename(path), why_unread(err))
 DIAGNOSTIC(unwind_table_unread, WARNING, (const char *path, int err),
 	   "Stacks may be cut in %.100s: its unwind table %s.", lbasename(path), why_unread(err))
 DIAGNOSTIC(symbols_unread, WARNING, (const char *path, int err),
 	   "Names are missing in %.100s: its symbol table %s.", lbasename(path), why_unread(err))
-DIAGNOSTIC(dwarf_unread, WARNING, (const char *path, int err, bool no_budget_would_help),
-	   "Lines and inlined frames are left out of %.100s: %sits DWARF %s.", lbasename(path),
-	   no_budget_would_help ? "without --budget none, " : "", why_unread(err))
+DIAGNOSTIC(dwarf_unread, WARNING, (const char *path, int err),
+	   "Lines and inlined frames are left out of %.100s: its DWARF %s.", lbasename(path),
+	   why_unread(err))
 DIAGNOSTIC(split_dwarf_unread, WARNING, (const char *path, int err),
 	   "Inlined frames are left out of %.100s: its split DWARF (.dwo or .dwp) %s.",
 	   lbasename(path), why_unread(err))

@@ -369,10 +369,6 @@ double profile__fullness(const struct profile *profile);
 /* Exchanges their strings, modules, frames and stacks. */
 void profile__swap_tables(struct profile *a, struct profile *b);
 
-/* A sentence that the reader of every report should see. Repeats are dropped. */
-void profile__note(struct profile *profile, const char *sentence);
-PRINTF_LIKE(2, 3) void profile__notef(struct profile *profile, const char *format, ...);
-
 /* These stay where they are until the process is retired. */
 struct process_profile *profile__add_process(struct profile *profile, int pid, const char *comm,
 					     uint64_t start_ns);

@@ -2,13 +2,16 @@
 
 #include "runtime/custom_malloc.h"
 #include "runtime/live_set.h"
+#include "runtime/plan_message.h"
 #include "target/arch.h"
 #include "target/code.h"
 #include "target/usdt.h"
 #include "util/hashmap.h"
 #include "util/text.h"
 
-#define MAX_PAUSE_PROBES 256
+#define MAX_ANSWER_SIZE (4 << 20)
+/* Enough for what the loop compares with the process. */
+#define PREFETCHED_SIZE 64
 
 struct planner {
 	struct elf_file *file;
@@ -374,7 +377,7 @@ static void give_up_barred(struct runtime_plan *plan, const struct elf_file *fil
 		plan->runtime->name, lbasename(elf_file__path(file)));
 }
 
-static void clear_plan(struct runtime_plan *plan)
+void runtime_plan__clear(struct runtime_plan *plan)
 {
 	free_probes(plan);
 	free(plan->own_facts);
@@ -415,7 +418,7 @@ static void plan_runtime(file_plan *plans, struct elf_file *file, const struct r
 	if (plan.pauses.probes.count || plan.allocs.probes.count || plan.facts.problem[0])
 		vec_push(plans, plan);
 	else
-		clear_plan(&plan);
+		runtime_plan__clear(&plan);
 }
 
 static void free_plans(void *data)
@@ -423,31 +426,65 @@ static void free_plans(void *data)
 	file_plan *plans = data;
 
 	vec_for_each(plan, plans)
-		clear_plan(plan);
+		runtime_plan__clear(plan);
 	vec_free(plans);
 	free(plans);
+}
+
+static void make_plans(void *file, struct message *request, struct message *answer)
+{
+	file_plan *plans = xcalloc(1, sizeof(*plans));
+	custom_runtimes customs = { 0 };
+	struct hashmap claimed = { 0 };
+
+	custom_runtimes__take(&customs, request);
+	/* So that a runtime can see what those before it have found. */
+	elf_file__set_annex(file, ELF_ANNEX_RUNTIMES, plans, free_plans);
+	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++)
+		plan_runtime(plans, file, *runtime, &claimed);
+	vec_for_each(custom, &customs) {
+		hashmap__clear(&claimed);
+		plan_runtime(plans, file, &(*custom)->runtime, &claimed);
+	}
+	file_plan__put(plans, &customs, answer);
+	elf_file__set_annex(file, ELF_ANNEX_RUNTIMES, NULL, NULL);
+	custom_runtimes__free(&customs);
+	hashmap__clear(&claimed);
+}
+
+/* The loop looks at the code under each probe, and is not to wait for that. */
+static void prefetch_code(struct elf_file *file, const struct probe_set *set)
+{
+	char code[PREFETCHED_SIZE];
+
+	vec_for_each(probe, &set->probes) {
+		elf_file__read_at(file, probe->offset, code, sizeof(code));
+		if (probe->echo)
+			elf_file__read_at(file, probe->echo, code, sizeof(code));
+	}
 }
 
 const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *customs)
 {
 	file_plan *plans = elf_file__annex(file, ELF_ANNEX_RUNTIMES);
-	struct hashmap claimed = { 0 };
+	struct message request = { 0 }, answer;
+	int err;
 
 	if (plans)
 		return plans;
 	plans = xcalloc(1, sizeof(*plans));
-	/* Already, so that a runtime can see what those before it have found. */
-	elf_file__set_annex(file, ELF_ANNEX_RUNTIMES, plans, free_plans);
-	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++)
-		plan_runtime(plans, file, *runtime, &claimed);
-	vec_for_each(custom, customs) {
-		size_t before = plans->count;
-
-		hashmap__clear(&claimed);
-		plan_runtime(plans, file, &(*custom)->runtime, &claimed);
-		(*custom)->matched |= plans->count > before;
+	custom_runtimes__put(customs, &request);
+	err = elf_file__ask(file, make_plans, &request, &answer, MAX_ANSWER_SIZE);
+	elf_file__fail(file, err ?: file_plan__take(plans, customs, file, &answer));
+	vec_for_each(plan, plans) {
+		prefetch_code(file, &plan->pauses);
+		prefetch_code(file, &plan->allocs);
+		prefetch_code(file, &plan->direct);
+		prefetch_code(file, &plan->live);
 	}
-	hashmap__clear(&claimed);
+	message__clear(&request);
+	message__clear(&answer);
+	elf_file__set_annex(file, ELF_ANNEX_RUNTIMES, plans, free_plans);
 	return plans;
 }
 

@@ -5,6 +5,9 @@
 #include "runtime/runtime.h"
 #include "util/vec.h"
 
+#define MAX_PAUSE_PROBES 256
+#define MAX_LIVE_PROBES 1024
+
 struct probe {
 	uint64_t offset;    /* in the file */
 	uint64_t semaphore; /* its offset, or 0 */
@@ -45,7 +48,9 @@ struct runtime_plan {
 
 typedef VEC(struct runtime_plan) file_plan;
 
-/* Worked out once, and kept with the file. */
+void runtime_plan__clear(struct runtime_plan *plan);
+
+/* Worked out once by the file's parser, and kept with the file. If that fails, so does the file. */
 const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *customs);
 /* For a command that has no --pause or --alloc. */
 const file_plan *builtin_plan_for_file(struct elf_file *file);

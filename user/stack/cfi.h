@@ -1,12 +1,13 @@
-/* A file's call frame information: .eh_frame, and .debug_frame for what that leaves out. */
+/* Unwind rules: from .eh_frame, from .debug_frame for what that leaves out, and else from the code.
+ */
 #pragma once
 
 #include "stack/rule.h"
 #include "target/elf_file.h"
 
 /*
- * For the frame whose next instruction is at the address. False if no entry covers it. A table that
- * cannot be used leaves a note.
+ * For the frame whose next instruction is at the address; RULE_NONE if there is none. Returns 0, or
+ * why one of the file's tables could not be used.
  */
-bool cfi_find_rule(struct elf_file *file, uint64_t address, bool is_return_address,
-		   struct profile *profile, struct rule *rule);
+int unwind_rule_find(struct elf_file *file, uint64_t address, bool is_return_address,
+		     struct rule *rule);

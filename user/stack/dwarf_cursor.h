@@ -59,11 +59,3 @@ static inline uint64_t dwarf_cursor__leb128(struct dwarf_cursor *cursor)
 	}
 	return dwarf_cursor__fail(cursor);
 }
-
-/* Returns its length. */
-static inline uint64_t dwarf_cursor__string(struct dwarf_cursor *cursor)
-{
-	size_t length = strnlen((const char *)cursor->at, (size_t)(cursor->end - cursor->at));
-
-	return dwarf_cursor__skip(cursor, length + 1) ? length : 0;
-}

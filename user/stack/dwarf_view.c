@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "target/elf_contents.h"
 #include "util/alloc.h"
@@ -15,25 +17,6 @@ struct view_header {
 	Elf64_Shdr sections[2 + MAX_SECTIONS];
 	char names[2 + MAX_SECTIONS][NAME_SIZE];
 };
-
-/* At least one NUL follows each section, which ends a string that the file did not. */
-static uint64_t room_for(const struct elf_contents *source)
-{
-	return roundup(source->size + 1, 16);
-}
-
-void dwarf_view__measure(const struct elf_image *image, const char *const *names,
-			 struct dwarf_cost *cost)
-{
-	struct elf_contents source;
-
-	for (; *names; names++) {
-		if (!elf_contents__find(&source, image, *names))
-			continue;
-		cost->bytes += room_for(&source);
-		cost->inflated += source.compression ? source.size : 0;
-	}
-}
 
 static void start_header(struct view_header *header, const Elf64_Ehdr *original)
 {
@@ -69,47 +52,57 @@ static void add_stand_in(struct view_header *header)
 	};
 }
 
-int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
-		     const char *const *names, uint64_t limit)
+static int add_section(struct dwarf_view *view, const char *name, const struct elf_contents *source,
+		       char *room)
 {
-	struct dwarf_cost cost = { 0 };
-	uint64_t at = sizeof(struct view_header), end;
-	struct view_header *header;
-	struct elf_contents source;
+	struct view_header *header = (struct view_header *)view->bytes;
+	bool is_written = !strcmp(name, ".debug_abbrev") || !strcmp(name, ".debug_info.dwo");
+	size_t index = header->file.e_shnum++;
+	char *bytes = room;
+	int err = elf_contents__place(source, room, is_written, &bytes);
+
+	/* libdw is not to look for the skeleton of a split unit: it gets it as a plain one. */
+	memcpy(header->names[index], name, MIN(1 + strcspn(name + 1, "."), NAME_SIZE - 1));
+	header->sections[index] = (Elf64_Shdr){
+		.sh_name = index * NAME_SIZE,
+		.sh_type = SHT_PROGBITS,
+		.sh_addr = source->section->sh_addr,
+		.sh_offset = (uint64_t)(bytes - view->bytes),
+		.sh_size = source->size,
+		.sh_addralign = 1,
+	};
+	return err;
+}
+
+int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
+		     const char *const *names)
+{
+	uint64_t page = (uint64_t)getpagesize(), at = page, size = page;
+	struct elf_contents sources[MAX_SECTIONS];
+	const char *found[MAX_SECTIONS];
+	size_t count = 0;
 	int err = 0;
 
-	dwarf_view__measure(image, names, &cost);
-	if (!cost.bytes || cost.bytes > limit)
-		return cost.bytes ? -E2BIG : -ENOENT;
-	end = at + cost.bytes;
-	view->bytes = xcalloc(1, end);
-	header = (struct view_header *)view->bytes;
-	start_header(header, &image->header);
-	for (; *names && !err && header->file.e_shnum < ARRAY_SIZE(header->sections); names++) {
-		size_t index = header->file.e_shnum;
-
-		if (!elf_contents__find(&source, image, *names))
+	for (; *names && count < MAX_SECTIONS; names++) {
+		if (!elf_contents__find(&sources[count], image, *names))
 			continue;
-		/* The file may have changed since it was measured. */
-		err = room_for(&source) > end - at ? -EINVAL
-						   : elf_contents__copy(&source, view->bytes + at);
-		/* libdw is not to look for the skeleton of a split unit: it gets it as a plain one.
-		 */
-		memcpy(header->names[index], *names,
-		       MIN(1 + strcspn(*names + 1, "."), NAME_SIZE - 1));
-		header->sections[header->file.e_shnum++] = (Elf64_Shdr){
-			.sh_name = index * NAME_SIZE,
-			.sh_type = SHT_PROGBITS,
-			.sh_addr = source.section->sh_addr,
-			.sh_offset = at,
-			.sh_size = source.size,
-			.sh_addralign = 1,
-		};
-		at += room_for(&source);
+		size += elf_contents__room(&sources[count]);
+		found[count++] = *names;
 	}
-	add_stand_in(header);
+	if (!count)
+		return -ENOENT;
+	*view = (struct dwarf_view){ .bytes = elf_contents_reserve(size), .size = size };
+	if (!view->bytes || mmap(view->bytes, page, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
+		dwarf_view__close(view);
+		return -E2BIG;
+	}
+	start_header((struct view_header *)view->bytes, &image->header);
+	for (size_t i = 0; i < count && !err; at += elf_contents__room(&sources[i++]))
+		err = add_section(view, found[i], &sources[i], view->bytes + at);
+	add_stand_in((struct view_header *)view->bytes);
 	elf_version(EV_CURRENT);
-	view->elf = err ? NULL : elf_memory(view->bytes, end);
+	view->elf = err ? NULL : elf_memory(view->bytes, size);
 	if (view->elf)
 		return 0;
 	dwarf_view__close(view);
@@ -119,7 +112,8 @@ int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
 void dwarf_view__close(struct dwarf_view *view)
 {
 	elf_end(view->elf);
-	free(view->bytes);
+	if (view->bytes)
+		munmap(view->bytes, view->size);
 	*view = (struct dwarf_view){ 0 };
 }
 

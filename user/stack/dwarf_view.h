@@ -1,8 +1,8 @@
 /*
  * A small ELF file in memory, made of chosen sections of a real one, for libdw to work on.
  *
- * Given the real file, libdw would read and inflate every debug section, whatever its size, and
- * open the path in .gnu_debugaltlink. A view holds just what is needed, of a size known beforehand.
+ * Given the real file, libdw would inflate every debug section, whatever its size, and open the
+ * path in .gnu_debugaltlink. A view holds just what is needed, and maps what it can.
  */
 #pragma once
 
@@ -14,22 +14,16 @@
 struct dwarf_view {
 	Elf *elf;
 	char *bytes;
+	uint64_t size;
 };
 
-struct dwarf_cost {
-	uint64_t bytes;	   /* of memory */
-	uint64_t inflated; /* how many of them have to be decompressed */
-};
-
-/* `names` ends with NULL. Absent sections are skipped. Adds to `cost`. */
-void dwarf_view__measure(const struct elf_image *image, const char *const *names,
-			 struct dwarf_cost *cost);
 /*
- * Returns 0, -ENOENT if it has none of them, -E2BIG, -ENOTSUP (an unknown compression) or -EINVAL.
- * In the view, a name has no ".dwo".
+ * `names` ends with NULL, and absent sections are skipped. Returns 0, -ENOENT if it has none of
+ * them, -E2BIG, -ENOTSUP (an unknown compression) or -EINVAL. In the view, a name has no ".dwo".
+ * Only .debug_abbrev and .debug_info.dwo may be written to.
  */
 int dwarf_view__open(struct dwarf_view *view, const struct elf_image *image,
-		     const char *const *names, uint64_t limit);
+		     const char *const *names);
 /* All zeroes is a closed one. */
 void dwarf_view__close(struct dwarf_view *view);
 /* NULL if it has no such section. The offset is into `bytes`. */

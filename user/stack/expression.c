@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#define MAX_OPS 64
-
 /* No operation pushes more than one value, so it cannot overflow. */
 struct operands {
 	uint64_t values[MAX_OPS];

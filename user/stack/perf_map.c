@@ -12,8 +12,8 @@
 
 #include "profile/diagnose.h"
 #include "stack/code_names.h"
-#include "target/user_file.h"
 #include "util/clock.h"
+#include "util/user_file.h"
 
 #define MAX_MEMORY (32 << 20)
 #define MAX_MAPS 1024

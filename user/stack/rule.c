@@ -70,6 +70,39 @@ static bool reduce_to_offsets(struct rule *rule, Dwarf_Frame *frame)
 	return true;
 }
 
+static size_t ops_size(const uint8_t lengths[REGISTER_COUNT + 1])
+{
+	size_t count = 0;
+
+	for (int i = 0; i <= REGISTER_COUNT; i++)
+		count += lengths[i];
+	return count * sizeof(Dwarf_Op);
+}
+
+/* NULL if libdw cannot tell them all. */
+static struct rule_program *copy_program(Dwarf_Frame *frame)
+{
+	struct location locations[REGISTER_COUNT + 1], *cfa = &locations[REGISTER_COUNT];
+	struct rule_program head = { 0 }, *program;
+	Dwarf_Op *end;
+
+	if (dwarf_frame_cfa(frame, &cfa->ops, &cfa->count))
+		return NULL;
+	for (int i = 0; i <= REGISTER_COUNT; i++) {
+		if (i < REGISTER_COUNT && !locate(frame, i, &locations[i]))
+			return NULL;
+		/* Cut to that, it is still too long to be evaluated. */
+		head.lengths[i] = (uint8_t)MIN(locations[i].count, MAX_OPS + 2);
+	}
+	program = xmemdup(&head, sizeof(head), sizeof(head) + ops_size(head.lengths));
+	end = program->ops;
+	for (int i = 0; i <= REGISTER_COUNT; i++) {
+		if (head.lengths[i])
+			end = mempcpy(end, locations[i].ops, head.lengths[i] * sizeof(*end));
+	}
+	return program;
+}
+
 void rule__from_dwarf(struct rule *rule, Dwarf_Frame *frame)
 {
 	struct location caller;
@@ -79,11 +112,11 @@ void rule__from_dwarf(struct rule *rule, Dwarf_Frame *frame)
 	*rule = (struct rule){ .kind = RULE_NONE };
 	if (dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) != REG_RETURN_ADDRESS ||
 	    !locate(frame, REG_RETURN_ADDRESS, &caller))
-		goto out;
+		return;
 	/* Only a link register can be left as it is. */
 	if (!caller.count && (caller.ops || !LINK_REGISTERS)) {
 		rule->kind = caller.ops ? RULE_ROOT : RULE_NONE;
-		goto out;
+		return;
 	}
 	/*
 	 * Code that switches stacks poses as a signal frame too, though it was plainly called. And
@@ -93,20 +126,44 @@ void rule__from_dwarf(struct rule *rule, Dwarf_Frame *frame)
 				!(is_slot(&caller, &slot) && slot == -WORD_SIZE);
 	if (reduce_to_offsets(rule, frame)) {
 		rule->kind = RULE_OFFSETS;
-		goto out;
+		return;
 	}
-	rule->kind = RULE_DWARF;
-	rule->frame = frame;
-	return;
-out:
-	free(frame);
+	rule->program = copy_program(frame);
+	rule->kind = rule->program ? RULE_DWARF : RULE_NONE;
 }
 
 void rule__clear(struct rule *rule)
 {
 	if (rule->kind == RULE_DWARF)
-		free(rule->frame);
+		free(rule->program);
 	rule->kind = RULE_NONE;
+}
+
+void rule__put(const struct rule *rule, struct message *message)
+{
+	message__put(message, rule, sizeof(*rule));
+	if (rule->kind == RULE_DWARF)
+		message__put(message, rule->program,
+			     sizeof(*rule->program) + ops_size(rule->program->lengths));
+}
+
+void rule__take(struct rule *rule, struct message *message)
+{
+	struct rule_program head;
+
+	message__take(message, rule, sizeof(*rule));
+	normalise_bool(&rule->is_signal_frame);
+	normalise_bool(&rule->is_inferred);
+	normalise_bool(&rule->is_loose);
+	rule->saved &= ALL_REGISTERS;
+	if (rule->kind > RULE_DWARF)
+		rule->kind = RULE_NONE;
+	if (rule->kind != RULE_DWARF)
+		return;
+	message__take(message, &head, sizeof(head));
+	rule->program = xmemdup(&head, sizeof(head), sizeof(head) + ops_size(head.lengths));
+	if (!message__take(message, rule->program->ops, ops_size(head.lengths)))
+		rule__clear(rule);
 }
 
 static void restore(struct machine *caller, unsigned int reg, const struct machine *callee,
@@ -155,10 +212,10 @@ static bool apply_offsets(const struct rule *rule, const struct machine *callee,
 	return true;
 }
 
-static void apply_location(const struct location *location, unsigned int reg, uint64_t cfa,
-			   const struct machine *callee, struct machine *caller)
+static void apply_expression(const Dwarf_Op *ops, size_t count, unsigned int reg, uint64_t cfa,
+			     const struct machine *callee, struct machine *caller)
 {
-	const Dwarf_Op *last = &location->ops[location->count - 1];
+	const Dwarf_Op *last = &ops[count - 1];
 	bool is_value = last->atom == DW_OP_stack_value;
 	uint64_t value;
 	bool is_known;
@@ -167,8 +224,7 @@ static void apply_location(const struct location *location, unsigned int reg, ui
 		is_value = true;
 		is_known = machine__get(callee, last->number, &value);
 	} else {
-		is_known = expression_evaluate(location->ops, location->count - is_value, callee,
-					       &cfa, &value);
+		is_known = expression_evaluate(ops, count - is_value, callee, &cfa, &value);
 	}
 	if (!is_known)
 		caller->known &= ~REG_BIT(reg);
@@ -178,23 +234,19 @@ static void apply_location(const struct location *location, unsigned int reg, ui
 		restore(caller, reg, callee, value);
 }
 
-static bool apply_dwarf(Dwarf_Frame *frame, const struct machine *callee, struct machine *caller)
+static bool apply_program(const struct rule_program *program, const struct machine *callee,
+			  struct machine *caller)
 {
-	Dwarf_Op *ops;
-	size_t count;
+	const Dwarf_Op *ops = program->ops, *end = ops + ops_size(program->lengths) / sizeof(*ops);
+	size_t cfa_length = program->lengths[REGISTER_COUNT];
 	uint64_t cfa;
 
-	if (dwarf_frame_cfa(frame, &ops, &count) ||
-	    !expression_evaluate(ops, count, callee, NULL, &cfa))
+	if (!expression_evaluate(end - cfa_length, cfa_length, callee, NULL, &cfa))
 		return false;
 	machine__set(caller, REG_SP, cfa);
-	for (int reg = 0; reg < REGISTER_COUNT; reg++) {
-		struct location location;
-
-		if (!locate(frame, reg, &location))
-			return false;
-		if (location.count)
-			apply_location(&location, reg, cfa, callee, caller);
+	for (int reg = 0; reg < REGISTER_COUNT; ops += program->lengths[reg++]) {
+		if (program->lengths[reg])
+			apply_expression(ops, program->lengths[reg], reg, cfa, callee, caller);
 	}
 	return true;
 }
@@ -218,7 +270,7 @@ bool rule__apply(const struct rule *rule, const struct machine *callee, struct m
 	if (rule->kind == RULE_OFFSETS)
 		is_applied = apply_offsets(rule, callee, caller);
 	else if (rule->kind == RULE_DWARF)
-		is_applied = apply_dwarf(rule->frame, callee, caller);
+		is_applied = apply_program(rule->program, callee, caller);
 	if (caller->known & LINK_REGISTERS && !rule->is_signal_frame)
 		return_by_link(caller);
 	return is_applied && (caller->known & needed) == needed &&

@@ -1,12 +1,13 @@
 /*
  * How to get from a frame to its caller, for one address. The CFA is the stack pointer as it was
  * before the call. Nearly all code needs only "the CFA is a register plus an offset, and registers
- * are saved near it", which takes a few loads; the rest keeps libdw's description.
+ * are saved near it", which takes a few loads; the rest keeps DWARF's expressions.
  */
 #pragma once
 
 #include <elfutils/libdw.h>
 
+#include "sandbox/message.h"
 #include "stack/machine.h"
 
 enum rule_kind {
@@ -14,6 +15,12 @@ enum rule_kind {
 	RULE_ROOT, /* the first frame of a thread */
 	RULE_OFFSETS,
 	RULE_DWARF,
+};
+
+/* An expression for each register of the caller, which may be empty, and last one for the CFA. */
+struct rule_program {
+	uint8_t lengths[REGISTER_COUNT + 1];
+	Dwarf_Op ops[];
 };
 
 struct rule {
@@ -28,13 +35,15 @@ struct rule {
 	register_set lost; /* except for these */
 	union {
 		int16_t slots[REGISTER_COUNT]; /* from the CFA */
-		Dwarf_Frame *frame;	       /* valid as long as its file */
+		struct rule_program *program;  /* of RULE_DWARF */
 	};
 };
 
-/* Takes over `frame`. */
 void rule__from_dwarf(struct rule *rule, Dwarf_Frame *frame);
 void rule__clear(struct rule *rule);
+void rule__put(const struct rule *rule, struct message *message);
+/* It is safe to apply, whatever the message holds. */
+void rule__take(struct rule *rule, struct message *message);
 /* False if the slot is too far away. */
 bool rule__save(struct rule *rule, unsigned int reg, int64_t slot);
 /* False if it needs a register that is not known, or memory that is not in the snapshot. */

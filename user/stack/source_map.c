@@ -1,36 +1,25 @@
 /*
  * libdw finds a unit only by .debug_aranges, which clang does not write, and a scope only by
  * walking its whole unit. So units and their functions are indexed here, each unit when an address
- * first falls into it.
+ * first falls into it. Nothing here bounds time or memory: the sandbox does.
  */
 #include "stack/source_map.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <errno.h>
+#include <malloc.h>
 
-#include "stack/dwarf_check.h"
 #include "stack/split_dwarf.h"
 #include "target/debug_file.h"
-#include "util/clock.h"
 #include "util/hashmap.h"
 #include "util/search.h"
 #include "util/vec.h"
 
 #define MAX_NESTING 128
 #define MAX_ORIGINS 16
-/* Entries and ranges that one lookup may visit. */
-#define MAX_STEPS (1 << 20)
-#define MAX_SPANS (1 << 17)
-/* What libdw keeps of each byte of a line program. */
-#define BYTES_PER_LINE_BYTE 12
-/* They are counted at their worst, which real programs are far from. */
-#define PATHS_DISCOUNT 4
-/* One step can make libdw skip a whole unit. Slow lookups may take so long for each byte allowed.
- */
-#define SLOW_LOOKUP_NS (10 * NS_PER_MS)
-#define SLOW_NS_PER_BYTE 128
-#define MIN_PATIENT_SIZE (16 << 20)
+/* What libdw may keep of the units that were looked into, which it never lets go of by itself. */
+#define MAX_KEPT_SIZE (96 << 20)
 
 /* Not .debug_loclists or .debug_macro, often half of it all; and no link to another file. */
 static const char *const section_names[] = {
@@ -61,63 +50,19 @@ struct source_map {
 	struct dwarf_view shared_view;
 	Dwarf *dwarf;
 	Dwarf *shared;
-	uint64_t size;
+	size_t heap_at_start;
+	bool has_grown; /* since the heap was last looked at */
 	spans units;
 	struct hashmap known_units; /* by DIE */
 	struct split_files splits;
 	int split_error;
-
-	size_t steps;			/* that the present lookup has left */
-	const struct split_unit *split; /* that it is in, or NULL */
-
-	int64_t patience_ns; /* the CPU time that is left for slow lookups */
-	uint64_t look_at_ns; /* when the present one counts as slow, or is to be charged again */
-	uint64_t cpu_ns;     /* up to which it has been charged */
+	const struct split_unit *split; /* that the present lookup is in, or NULL */
 };
-
-static struct dwarf_cost cost_of(const struct elf_image *image, const struct elf_image *shared)
-{
-	struct dwarf_cost cost = { 0 };
-
-	if (image)
-		dwarf_view__measure(image, section_names, &cost);
-	if (image && shared)
-		dwarf_view__measure(shared, section_names, &cost);
-	return cost;
-}
-
-struct dwarf_cost source_map__cost(const struct elf_file *file)
-{
-	return cost_of(elf_file__dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG));
-}
-
-static void begin_lookup(struct source_map *map)
-{
-	map->steps = MAX_STEPS;
-	map->split = NULL;
-	map->look_at_ns = now_ns() + SLOW_LOOKUP_NS;
-	map->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
-static bool take_step(struct source_map *map)
-{
-	/* By CPU time, so that a busy host changes nothing; but that clock is costly to read. */
-	if (now_ns() > map->look_at_ns) {
-		uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-		map->patience_ns -= (int64_t)(cpu_ns - map->cpu_ns);
-		map->cpu_ns = cpu_ns;
-		map->look_at_ns = now_ns() + SLOW_LOOKUP_NS;
-	}
-	return map->patience_ns > 0 && map->steps && map->steps--;
-}
 
 /* Moves `*position`, 0 at first, to the next address range of the DIE. */
 static bool next_range(struct source_map *map, Dwarf_Die *die, ptrdiff_t *position,
 		       Dwarf_Addr *base, struct span *span)
 {
-	if (!take_step(map))
-		return false;
 	*position = map->split ? split_unit__ranges(map->split, die, *position, base, &span->start,
 						    &span->end)
 			       : dwarf_ranges(die, *position, base, &span->start, &span->end);
@@ -130,20 +75,23 @@ static void add_spans(struct source_map *map, Dwarf_Die *die, spans *list)
 	ptrdiff_t position = 0;
 	Dwarf_Addr base;
 
-	while (list->count < MAX_SPANS && next_range(map, die, &position, &base, &span)) {
+	while (next_range(map, die, &position, &base, &span)) {
 		/* Linkers move the code that they discard to address 0 or 1. */
-		if (span.start > 1 && span.start < span.end) {
+		if (span.start > 1 && span.start < span.end)
 			vec_push(list, span);
-			map->size += sizeof(span);
-		}
 	}
 }
 
-static int compare_spans(const void *left, const void *right)
+/* Of those with one start, a search is to meet the first that was added. */
+static void sort_spans(spans *list)
 {
-	const struct span *a = left, *b = right;
+	for (size_t i = 0; i < list->count / 2; i++) {
+		struct span early = list->items[i];
 
-	return COMPARE(a->start, b->start) ?: COMPARE(b->die, a->die);
+		list->items[i] = list->items[list->count - 1 - i];
+		list->items[list->count - 1 - i] = early;
+	}
+	vec_sort_by(list, start);
 }
 
 static bool find_die(struct source_map *map, const spans *list, uint64_t address, Dwarf_Die *die)
@@ -155,96 +103,104 @@ static bool find_die(struct source_map *map, const spans *list, uint64_t address
 	       dwarf_offdie(dwarf, list->items[after - 1].die, die);
 }
 
-static int index_units(struct source_map *map, uint64_t limit)
+static void index_units(struct source_map *map)
 {
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 	uint8_t type;
 
-	begin_lookup(map);
-	/*
-	 * Asking for the sub-DIE of a skeleton would make libdw open the .dwo file that it
-	 * names.
+	/* Asking for the sub-DIE of a skeleton would make libdw open the .dwo file that it names.
 	 */
 	while (!dwarf_get_units(map->dwarf, unit, &unit, NULL, &type, &die, NULL)) {
-		map->size += DWARF_BYTES_PER_UNIT;
-		if (map->size > limit || !take_step(map))
-			return -E2BIG;
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
 			add_spans(map, &die, &map->units);
 	}
-	vec_sort(&map->units, compare_spans);
-	return 0;
+	sort_spans(&map->units);
 }
 
-static int open_dwarf(const struct elf_image *image, uint64_t limit, struct dwarf_view *view,
-		      Dwarf **dwarf)
+static int open_view(const struct elf_image *image, struct dwarf_view *view)
 {
-	int err = image ? dwarf_view__open(view, image, section_names, limit) : -ENOENT;
-
-	if (err)
-		return err;
-	split_dwarf_hide_ids(view);
-	return dwarf_open_checked(view, limit, dwarf);
-}
-
-static int open_images(const struct elf_image *image, const struct elf_image *shared,
-		       uint64_t limit, struct source_map **opened)
-{
-	struct source_map *map = xcalloc(1, sizeof(*map));
-	int err = 0;
-
-	map->size = cost_of(image, shared).bytes;
-	map->patience_ns = (int64_t)(MAX(limit, MIN_PATIENT_SIZE) * SLOW_NS_PER_BYTE);
-	if (image && debug_file_shares(image))
-		err = open_dwarf(shared, limit, &map->shared_view, &map->shared);
-	err = err ?: open_dwarf(image, limit, &map->view, &map->dwarf);
-	if (!err && map->shared)
-		dwarf_setalt(map->dwarf, map->shared);
-	err = err ?: index_units(map, limit);
-	if (err)
-		source_map__free(map);
-	else
-		*opened = map;
-	return err;
-}
-
-int source_map__open(const struct elf_file *file, uint64_t limit, struct source_map **map)
-{
-	int err = open_images(elf_file__dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG),
-			      limit, map);
+	int err = dwarf_view__open(view, image, section_names);
 
 	if (!err)
-		(*map)->splits.file = file;
+		split_dwarf_hide_ids(view);
 	return err;
 }
 
-int source_map__open_image(const struct elf_image *image, uint64_t limit, struct source_map **map)
+static int start_libdw(struct source_map *map)
 {
-	return open_images(image, NULL, limit, map);
+	map->dwarf = dwarf_begin_elf(map->view.elf, DWARF_C_READ, NULL);
+	if (map->shared_view.elf) {
+		map->shared = dwarf_begin_elf(map->shared_view.elf, DWARF_C_READ, NULL);
+		if (!map->shared)
+			return -EINVAL;
+	}
+	if (map->dwarf && map->shared)
+		dwarf_setalt(map->dwarf, map->shared);
+	return map->dwarf ? 0 : -EINVAL;
 }
 
-void source_map__free(struct source_map *map)
+static void end_libdw(struct source_map *map)
 {
-	if (!map)
-		return;
 	hashmap_for_each(entry, &map->known_units) {
 		vec_free(&((struct unit *)entry->pointer)->functions);
 		free(entry->pointer);
 	}
 	hashmap__clear(&map->known_units);
 	split_files__clear(&map->splits);
-	vec_free(&map->units);
 	dwarf_end(map->dwarf);
 	dwarf_end(map->shared);
+}
+
+static size_t heap_size(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+static int open_images(const struct elf_image *image, const struct elf_image *shared,
+		       struct source_map **opened)
+{
+	struct source_map *map = xcalloc(1, sizeof(*map));
+	int err = debug_file_shares(image) ? open_view(shared, &map->shared_view) : 0;
+
+	err = err ?: open_view(image, &map->view);
+	err = err ?: start_libdw(map);
+	if (err) {
+		source_map__free(map);
+		return err;
+	}
+	index_units(map);
+	map->heap_at_start = heap_size();
+	*opened = map;
+	return 0;
+}
+
+int source_map__open(const struct elf_file *file, struct source_map **map)
+{
+	int err = open_images(elf_file__dwarf(file), elf_file__part(file, ELF_PART_SHARED_DEBUG),
+			      map);
+
+	if (!err)
+		(*map)->splits.file = file;
+	return err;
+}
+
+int source_map__open_image(const struct elf_image *image, struct source_map **map)
+{
+	return open_images(image, NULL, map);
+}
+
+void source_map__free(struct source_map *map)
+{
+	if (!map)
+		return;
+	end_libdw(map);
+	vec_free(&map->units);
 	dwarf_view__close(&map->view);
 	dwarf_view__close(&map->shared_view);
 	free(map);
-}
-
-uint64_t source_map__size(const struct source_map *map)
-{
-	return map->size + map->splits.size;
 }
 
 int source_map__split_error(const struct source_map *map)
@@ -273,7 +229,7 @@ static void index_functions(struct source_map *map, Dwarf_Die *parent, int depth
 			add_spans(map, &die, list);
 		if (may_hold_functions(tag) && !dwarf_hasattr(&die, DW_AT_declaration))
 			index_functions(map, &die, depth + 1, list);
-	} while (take_step(map) && !dwarf_siblingof(&die, &die));
+	} while (!dwarf_siblingof(&die, &die));
 }
 
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
@@ -314,23 +270,9 @@ static const char *string_of(const struct source_map *map, const Dwarf_Die *star
 			  : dwarf_formstring(&attribute);
 }
 
-/* What libdw will allocate for the unit's lines, going by their header; or an error. */
-static int64_t line_table_cost(struct source_map *map, Dwarf_Die *unit)
+static void find_split(struct source_map *map, Dwarf_Die *skeleton, struct unit *unit)
 {
-	struct line_table_size size;
-
-	if (!dwarf_hasattr(unit, DW_AT_stmt_list))
-		return 0;
-	if (!dwarf_measure_lines(&map->view, number_of(unit, DW_AT_stmt_list),
-				 string_of(map, unit, DW_AT_comp_dir), &size))
-		return -EINVAL;
-	return (int64_t)MAX(size.bytes * BYTES_PER_LINE_BYTE, size.paths / PATHS_DISCOUNT);
-}
-
-static void find_split(struct source_map *map, Dwarf_Die *skeleton, uint64_t room,
-		       struct unit *unit)
-{
-	int err = split_files__find(&map->splits, &map->view, skeleton, room, &unit->split);
+	int err = split_files__find(&map->splits, &map->view, skeleton, &unit->split);
 
 	unit->is_split = !err;
 	/* With -fsplit-dwarf-inlining, the skeleton has the inlined calls too. */
@@ -339,29 +281,24 @@ static void find_split(struct source_map *map, Dwarf_Die *skeleton, uint64_t roo
 }
 
 /* The lookup goes on in the unit's split part, if it has one. */
-static int enter_unit(struct source_map *map, Dwarf_Die *die, uint64_t room, spans **functions)
+static const spans *enter_unit(struct source_map *map, Dwarf_Die *die)
 {
 	struct unit *unit = hashmap__pointer(&map->known_units, dwarf_dieoffset(die));
 	bool is_new = !unit;
 
 	if (is_new) {
-		int64_t cost = line_table_cost(map, die);
-
-		if (cost < 0 || (uint64_t)cost >= room)
-			return cost < 0 ? (int)cost : -E2BIG;
-		map->size += (uint64_t)cost + sizeof(*unit);
 		unit = xcalloc(1, sizeof(*unit));
 		hashmap__insert(&map->known_units, dwarf_dieoffset(die))->pointer = unit;
 		if (is_skeleton(die))
-			find_split(map, die, room - (uint64_t)cost, unit);
+			find_split(map, die, unit);
+		map->has_grown = true;
 	}
 	map->split = unit->is_split ? &unit->split : NULL;
-	*functions = &unit->functions;
 	if (is_new) {
-		index_functions(map, unit->is_split ? &unit->split.die : die, 0, *functions);
-		vec_sort(*functions, compare_spans);
+		index_functions(map, unit->is_split ? &unit->split.die : die, 0, &unit->functions);
+		sort_spans(&unit->functions);
 	}
-	return 0;
+	return &unit->functions;
 }
 
 static bool holds(struct source_map *map, Dwarf_Die *die, uint64_t address)
@@ -396,7 +333,7 @@ static bool find_inlined(struct source_map *map, Dwarf_Die *scope, uint64_t addr
 		if (tag == DW_TAG_lexical_block &&
 		    find_inlined(map, &die, address, depth + 1, found))
 			return true;
-	} while (take_step(map) && !dwarf_siblingof(&die, &die));
+	} while (!dwarf_siblingof(&die, &die));
 	return false;
 }
 
@@ -431,18 +368,32 @@ static struct source_place place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined)
 	return place;
 }
 
-static int find_places(struct source_map *map, uint64_t address, uint64_t room,
-		       struct source_place places[MAX_INLINE_DEPTH])
+/* The units that are in use come back. */
+static void forget_if_large(struct source_map *map)
+{
+	if (map->has_grown && heap_size() > map->heap_at_start + MAX_KEPT_SIZE) {
+		end_libdw(map);
+		start_libdw(map);
+	}
+	map->has_grown = false;
+}
+
+int source_map__find(struct source_map *map, uint64_t address,
+		     struct source_place places[MAX_INLINE_DEPTH])
 {
 	Dwarf_Die unit, scopes[MAX_INLINE_DEPTH + 1];
-	spans *functions = NULL;
-	int count = 1, err;
+	const spans *functions;
+	Dwarf_Lines *lines;
+	size_t line_count;
+	int count = 1;
 
+	forget_if_large(map);
+	map->split = NULL;
 	if (!find_die(map, &map->units, address, &unit))
 		return 0;
-	err = enter_unit(map, &unit, room, &functions);
-	if (err)
-		return err;
+	if (dwarf_hasattr(&unit, DW_AT_stmt_list) && dwarf_getsrclines(&unit, &lines, &line_count))
+		return -EINVAL;
+	functions = enter_unit(map, &unit);
 	places[0] = place_of_address(&unit, address);
 	if (!find_die(map, functions, address, &scopes[0]))
 		return 1;
@@ -458,15 +409,4 @@ static int find_places(struct source_map *map, uint64_t address, uint64_t room,
 		places[i].function = function_name(map, &scopes[count - 1 - i]);
 	}
 	return count;
-}
-
-int source_map__find(struct source_map *map, uint64_t address, uint64_t room,
-		     struct source_place places[MAX_INLINE_DEPTH])
-{
-	int count;
-
-	begin_lookup(map);
-	count = take_step(map) ? find_places(map, address, room, places) : 0;
-	/* A search that was cut short may have missed inlined calls. */
-	return take_step(map) ? count : -E2BIG;
 }

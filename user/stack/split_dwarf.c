@@ -4,7 +4,6 @@
 #include <dwarf.h>
 #include <errno.h>
 
-#include "stack/dwarf_check.h"
 #include "target/debug_file.h"
 #include "util/hashmap.h"
 
@@ -94,7 +93,7 @@ static int read_index(struct split_file *split)
 	return 0;
 }
 
-static int index_units(struct split_file *split, uint64_t room)
+static int index_units(struct split_file *split)
 {
 	Dwarf_CU *unit = NULL;
 	uint8_t type;
@@ -102,7 +101,8 @@ static int index_units(struct split_file *split, uint64_t room)
 	uint64_t id;
 	int err = dwarf_view__header(&split->view, ".debug_cu_index") ? read_index(split) : 0;
 
-	err = err ?: dwarf_open_checked(&split->view, room, &split->dwarf);
+	split->dwarf = dwarf_begin_elf(split->view.elf, DWARF_C_READ, NULL);
+	err = split->dwarf ? err : -EINVAL;
 	while (!err && !dwarf_get_units(split->dwarf, unit, &unit, NULL, &type, &die, NULL)) {
 		if (type == DW_UT_split_compile &&
 		    !dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL))
@@ -121,27 +121,20 @@ static void split_file__free(struct split_file *split)
 }
 
 /* Takes over the image, which may be NULL. */
-static int add_file(struct split_files *files, struct elf_image *image, uint64_t room,
-		    struct split_file **added)
+static int add_file(struct split_files *files, struct elf_image *image, struct split_file **added)
 {
-	struct dwarf_cost cost = { 0 };
 	struct split_file *split;
 	int err;
 
 	if (!image)
 		return -ENOENT;
 	split = xcalloc(1, sizeof(*split));
-	dwarf_view__measure(image, section_names, &cost);
-	err = dwarf_view__open(&split->view, image, section_names, room);
-	/* Also on failure, or each of many skeletons could have one large file read again. */
-	files->size += err == -E2BIG ? 0 : cost.bytes;
-	err = err ?: index_units(split, room);
+	err = dwarf_view__open(&split->view, image, section_names) ?: index_units(split);
 	elf_image__close(image);
 	if (err) {
 		split_file__free(split);
 		return err;
 	}
-	files->size += (split->places.count + 1) * DWARF_BYTES_PER_UNIT;
 	vec_push(&files->all, split);
 	*added = split;
 	return 0;
@@ -167,6 +160,8 @@ void split_dwarf_hide_ids(struct dwarf_view *view)
 	struct dwarf_cursor rest = dwarf_view__cursor(view, ".debug_abbrev", 0);
 	uint8_t *found;
 
+	if (!dwarf_view__header(view, ".debug_addr"))
+		return;
 	while ((found = memmem(rest.at, (size_t)(rest.end - rest.at), id, sizeof(id))))
 		rest.at = mempcpy(found, hidden, sizeof(hidden));
 }
@@ -218,9 +213,9 @@ static bool take_unit(const struct split_file *split, uint64_t id, const struct 
 }
 
 int split_files__find(struct split_files *files, const struct dwarf_view *view, Dwarf_Die *skeleton,
-		      uint64_t room, struct split_unit *unit)
+		      struct split_unit *unit)
 {
-	uint64_t id, before = files->size;
+	uint64_t id;
 	struct debug_origin origin;
 	struct split_file *split;
 	int err;
@@ -230,14 +225,14 @@ int split_files__find(struct split_files *files, const struct dwarf_view *view, 
 	origin = elf_file__origin(files->file);
 	if (!files->has_sought_package)
 		files->package_error =
-			add_file(files, debug_file_find_package(&origin), room, &files->package);
+			add_file(files, debug_file_find_package(&origin), &files->package);
 	files->has_sought_package = true;
 	if (take_unit(files->package, id, view, skeleton, unit))
 		return 0;
 	err = add_file(files,
 		       debug_file_find_split(&origin, string_of(skeleton, DW_AT_comp_dir),
 					     split_name_of(skeleton)),
-		       room - MIN(room, files->size - before), &split);
+		       &split);
 	if (!err && !take_unit(split, id, view, skeleton, unit))
 		err = -ENOENT;
 	return err == -ENOENT ? files->package_error ?: err : err;
@@ -248,4 +243,5 @@ void split_files__clear(struct split_files *files)
 	vec_for_each(split, &files->all)
 		split_file__free(*split);
 	vec_free(&files->all);
+	*files = (struct split_files){ .file = files->file };
 }

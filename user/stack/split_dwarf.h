@@ -18,7 +18,6 @@ struct split_file;
 /* Those of one program. All zeroes but for `file` is an empty set. */
 struct split_files {
 	const struct elf_file *file;
-	uint64_t size; /* in memory */
 	bool has_sought_package;
 	int package_error;
 	struct split_file *package;
@@ -39,12 +38,9 @@ struct split_unit {
  */
 void split_dwarf_hide_ids(struct dwarf_view *view);
 bool is_skeleton(Dwarf_Die *unit);
-/*
- * `view` is what the skeleton is in. Returns 0, -ENOENT if no file has the unit, -E2BIG rather than
- * grow by more than `room`, -ENOTSUP or -EINVAL.
- */
+/* `view` is what the skeleton is in. -ENOENT if no file has the unit; or as dwarf_view__open(). */
 int split_files__find(struct split_files *files, const struct dwarf_view *view, Dwarf_Die *skeleton,
-		      uint64_t room, struct split_unit *unit);
+		      struct split_unit *unit);
 void split_files__clear(struct split_files *files);
 
 /* As dwarf_formstring() and dwarf_ranges(), for what lies within the unit. */

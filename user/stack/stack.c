@@ -5,9 +5,9 @@
  */
 #include "stack/stack.h"
 
+#include "profile/diagnose.h"
 #include "stack/cfi.h"
 #include "stack/code_pattern.h"
-#include "stack/code_scan.h"
 #include "stack/namer.h"
 #include "util/hashmap.h"
 #include "util/recoder.h"
@@ -37,8 +37,6 @@ struct location {
 struct stack_resolver {
 	struct profile *profile; /* for diagnostics alone */
 	struct frame_pool *pool;
-	struct namer *namer;
-	struct code_scanner *scanner;
 	struct perf_maps *perf_maps;
 	struct recoder recoder;
 	struct hashmap locations;
@@ -67,17 +65,8 @@ struct stack_resolver *stack_resolver__new(struct profile *profile)
 
 	resolver->profile = profile;
 	resolver->pool = frame_pool__new();
-	resolver->namer = namer__new(profile);
-	resolver->scanner = code_scanner__new();
 	resolver->perf_maps = perf_maps__new(profile);
-	stack_resolver__limit_dwarf(resolver, DEFAULT_DWARF_MEMORY, DEFAULT_DWARF_INFLATED);
 	return resolver;
-}
-
-void stack_resolver__limit_dwarf(struct stack_resolver *resolver, uint64_t memory,
-				 uint64_t inflated)
-{
-	namer__limit_dwarf(resolver->namer, (struct dwarf_cost){ memory, inflated });
 }
 
 static void drop_locations(struct stack_resolver *resolver)
@@ -98,18 +87,19 @@ void stack_resolver__free(struct stack_resolver *resolver)
 	if (!resolver)
 		return;
 	drop_locations(resolver);
-	code_scanner__free(resolver->scanner);
 	perf_maps__free(resolver->perf_maps);
 	recoder__clear(&resolver->recoder);
-	namer__free(resolver->namer);
 	free(resolver);
 }
 
 static void find_rule(struct stack_resolver *resolver, struct elf_file *file, uint64_t next,
 		      bool is_return_address, struct rule *rule)
 {
-	if (!cfi_find_rule(file, next, is_return_address, resolver->profile, rule))
-		code_scanner__infer(resolver->scanner, file, next, is_return_address, rule);
+	int err = unwind_rule_find(file, next, is_return_address, rule);
+
+	if (err)
+		diagnose_unwind_table_unread(about_trace(resolver->profile), elf_file__path(file),
+					     err);
 }
 
 /* `address` is within the call, for a return address. */
@@ -136,7 +126,7 @@ static void name_location(struct stack_resolver *resolver, const struct cursor *
 	/* Nothing called a signal trampoline: a handler returns to its very start. */
 	bool follows_call = !cursor->machine.is_interrupted && !location->rule.is_signal_frame;
 	const struct stack_frame *frames[MAX_INLINE_DEPTH];
-	size_t count = namer__frames(resolver->namer, resolver->pool, resolver->snapshot,
+	size_t count = namer__frames(resolver->profile, resolver->pool, resolver->snapshot,
 				     file_of(cursor), location->address - follows_call, frames);
 
 	location->frame_count = (uint32_t)count;
@@ -147,7 +137,7 @@ static void name_location(struct stack_resolver *resolver, const struct cursor *
 static struct location *find_location(struct stack_resolver *resolver, struct elf_file *file,
 				      uint64_t offset, bool is_return_address)
 {
-	uint64_t file_id = namer__file_id(resolver->namer, file);
+	uint64_t file_id = elf_file__id(file);
 	uint64_t key = hash_u64(file_id) + offset * 2 + is_return_address;
 	struct location *location;
 	uint64_t address;

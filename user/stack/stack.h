@@ -16,10 +16,6 @@
 /* Code outside any file. */
 #define UNKNOWN_FRAME_NAME "[unknown]"
 
-/* Inflating takes some 5 ms a MiB, and all of gctrace has about 100 ms for a run of 10 s. */
-#define DEFAULT_DWARF_MEMORY (16 << 20)
-#define DEFAULT_DWARF_INFLATED (2 << 20)
-
 /* A copy of a stretch of the target's memory. */
 struct memory_copy {
 	uint64_t address;
@@ -60,13 +56,6 @@ struct stack_resolver;
  */
 struct stack_resolver *stack_resolver__new(struct profile *profile);
 void stack_resolver__free(struct stack_resolver *resolver);
-
-/*
- * How much memory the DWARF of all files may take, and how much of one file's may be inflated.
- * Past that, a file's frames have names but no lines or inlined calls, and a note says so.
- */
-void stack_resolver__limit_dwarf(struct stack_resolver *resolver, uint64_t memory,
-				 uint64_t inflated);
 
 /* The caller frees the stack. */
 struct named_stack *stack_resolver__resolve(struct stack_resolver *resolver,

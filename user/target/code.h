@@ -1,6 +1,7 @@
 /*
  * Where in a function a probe can go. A breakpoint in the middle of an instruction would corrupt
  * the target, so every address here comes from decoding forwards from the function's start.
+ * Only function_exits__find() and code_find_exits() may be called outside the file's parser.
  */
 #pragma once
 

@@ -9,6 +9,7 @@
 #define MAX_FUNCTIONS 16
 #define MAX_PARTS 512
 #define MAX_EXITS 64
+#define MAX_ANSWER_SIZE (128 << 10)
 #define FILL_FUNCTION "memset"
 
 struct exit_search {
@@ -147,25 +148,60 @@ static bool settle_locations(const struct exit_search *search, code_locations *l
 	return true;
 }
 
-bool function_exits__find(struct function_exits *exits, struct elf_file *file, uint64_t function,
-			  bool is_exhaustive)
+static void find_exits(void *file, struct message *request, struct message *answer)
 {
-	struct exit_search search = { file, is_exhaustive, .exits = exits };
-	bool found;
+	uint64_t function = message__take_number(request);
+	struct function_exits exits = { 0 };
+	struct exit_search search = { file, message__take_number(request), .exits = &exits };
+	bool found = follow(&search, function);
 
-	*exits = (struct function_exits){ 0 };
-	found = follow(&search, function);
 	for (size_t i = 0; i < search.parts.count; i++)
 		collect_exits(&search, search.parts.items[i]);
-	found = found && !search.is_uncertain && settle_locations(&search, &exits->returns) &&
-		settle_locations(&search, &exits->fills) &&
-		settle_locations(&search, &exits->jumps);
-	if (!found)
-		function_exits__clear(exits);
+	if (found && !search.is_uncertain && settle_locations(&search, &exits.returns) &&
+	    settle_locations(&search, &exits.fills) && settle_locations(&search, &exits.jumps)) {
+		message__put_vec(answer, &exits.returns);
+		message__put_vec(answer, &exits.fills);
+		message__put_vec(answer, &exits.jumps);
+		message__put_number(answer, exits.escapes);
+		vec_for_each(name, &exits.imports)
+			message__put_text(answer, *name);
+	}
+	function_exits__clear(&exits);
 	vec_for_each(part, &search.parts)
 		vec_free(&part->instructions);
 	vec_free(&search.parts);
 	linkage__clear(&search.linkage);
+}
+
+static void take_locations(struct message *answer, code_locations *locations)
+{
+	message__take_vec(answer, locations, MAX_EXITS);
+	vec_for_each(location, locations) {
+		normalise_bool(&location->stepped);
+		normalise_bool(&location->barred);
+	}
+}
+
+bool function_exits__find(struct function_exits *exits, struct elf_file *file, uint64_t function,
+			  bool is_exhaustive)
+{
+	const uint64_t question[] = { function, is_exhaustive };
+	struct message request = message__borrow(question, sizeof(question)), answer;
+	const char *name;
+	bool found;
+
+	*exits = (struct function_exits){ 0 };
+	elf_file__recall(file, find_exits, &request, &answer, MAX_ANSWER_SIZE);
+	take_locations(&answer, &exits->returns);
+	take_locations(&answer, &exits->fills);
+	take_locations(&answer, &exits->jumps);
+	exits->escapes = message__take_number(&answer);
+	found = !answer.has_failed;
+	while (exits->imports.count < MAX_FUNCTIONS && (name = message__take_text(&answer)))
+		vec_push(&exits->imports, xstrdup(name));
+	if (!found)
+		function_exits__clear(exits);
+	message__clear(&answer);
 	return found;
 }
 

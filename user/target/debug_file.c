@@ -1,15 +1,12 @@
 #include "target/debug_file.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
+#include "sandbox/parser.h"
 #include "target/elf_contents.h"
-#include "target/user_file.h"
 #include "util/alloc.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -18,32 +15,25 @@
 #define MAX_LINK_SIZE (PATH_MAX + BUILD_ID_MAX)
 #define MAX_SKIPPED_DIRECTORIES 8
 /* A checksum takes reading the whole file. */
-#define MAX_CHECKSUMMED_SIZE (UINT64_C(128) << 20)
+#define MAX_CHECKSUMMED_SIZE (UINT64_C(4) << 30)
 
 /* How to tell the right file. */
 struct wanted {
 	bool (*matches)(const struct elf_image *image, struct wanted *wanted);
 	const struct debug_origin *origin;
-	/*
-	 * Anyone can forge a build ID, and the symbols say where probes go in every process that
-	 * maps the file. So believe only those who could have changed the file itself.
-	 */
-	uid_t owner;
 	const char *id; /* in hex; if either file has none, the checksum decides */
 	bool has_checksum;
 	uint32_t checksum;
-	uint64_t checksummed; /* bytes so far */
 };
 
 static bool has_checksum(const struct elf_image *image, struct wanted *wanted)
 {
-	size_t size = (size_t)image->status.st_size;
+	size_t size = image->size;
 	uint8_t block[32 << 10];
 	uLong sum = 0;
 
-	if (size > MAX_CHECKSUMMED_SIZE || wanted->checksummed > 2 * MAX_CHECKSUMMED_SIZE)
+	if (size > MAX_CHECKSUMMED_SIZE)
 		return false;
-	wanted->checksummed += size;
 	for (size_t at = 0; at < size; at += sizeof(block)) {
 		size_t length = MIN(sizeof(block), size - at);
 
@@ -56,10 +46,10 @@ static bool has_checksum(const struct elf_image *image, struct wanted *wanted)
 
 static bool is_debug_file(const struct elf_image *image, struct wanted *wanted)
 {
-	const struct stat *own = &wanted->origin->image->status;
+	const struct elf_image *own = wanted->origin->image;
 
 	/* A debug file may have the program's own name, which then matches by build ID. */
-	if (image->status.st_dev == own->st_dev && image->status.st_ino == own->st_ino)
+	if (image->device == own->device && image->inode == own->inode)
 		return false;
 	if (!elf_image__section_of_type(image, SHT_SYMTAB) &&
 	    !elf_image__has_contents(image, ".debug_info"))
@@ -109,87 +99,52 @@ static bool has_split_units(const struct elf_image *image, struct wanted *wanted
 	return elf_image__has_contents(image, ".debug_info.dwo");
 }
 
-PRINTF_LIKE(3, 4)
-static struct elf_image *try_path(struct wanted *wanted, int root_fd, const char *format, ...)
+static struct elf_image *try_file(struct wanted *wanted, enum opening how, const char *name)
 {
-	struct elf_image *image;
+	char *path;
+	int fd = parser_open(wanted->origin->place, how, name, &path);
+	struct elf_image *image = fd < 0 ? NULL : elf_image__open(fd);
+
+	if (image && wanted->matches(image, wanted)) {
+		image->path = path;
+		return image;
+	}
+	elf_image__close(image);
+	free(path);
+	return NULL;
+}
+
+PRINTF_LIKE(2, 3) static struct elf_image *try_path(struct wanted *wanted, const char *format, ...)
+{
 	char path[PATH_MAX];
-	struct stat status;
 	va_list args;
-	int length, fd;
+	int length;
 
 	va_start(args, format);
 	length = vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
-	if (root_fd < 0 || length < 0 || (size_t)length >= sizeof(path))
+	if (wanted->origin->place->root_fd < 0 || length < 0 || (size_t)length >= sizeof(path))
 		return NULL;
-	fd = user_file_open(root_fd, path, 0, wanted->owner, &status);
-	image = fd < 0 ? NULL : elf_image__open(fd);
-	if (image && wanted->matches(image, wanted))
-		return image;
-	elf_image__close(image);
-	return NULL;
+	return try_file(wanted, OPEN_IN_ROOT, path);
 }
 
-static struct elf_image *try_build_id(struct wanted *wanted, int root_fd)
+static struct elf_image *try_build_id(struct wanted *wanted)
 {
 	if (!wanted->id[0])
 		return NULL;
-	return try_path(wanted, root_fd, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", wanted->id,
+	return try_path(wanted, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", wanted->id,
 			wanted->id + 2);
-}
-
-/* A cache is its user's, who runs gctrace and is believed. */
-static struct elf_image *try_cache(struct wanted wanted, int root_fd, uid_t user, const char *base,
-				   const char *cache)
-{
-	wanted.owner = user;
-	return base ? try_path(&wanted, root_fd, "%s/%s/%s/debuginfo", base, cache, wanted.id)
-		    : NULL;
-}
-
-static struct elf_image *try_home(const struct wanted *wanted, int root_fd, uid_t user,
-				  const char *home)
-{
-	return try_cache(*wanted, root_fd, user, home, ".cache/debuginfod_client")
-		       ?: try_cache(*wanted, root_fd, user, home, ".debuginfod_client_cache");
-}
-
-/* What gdb or debuginfod-find has downloaded. gctrace itself asks no server. */
-static struct elf_image *try_debuginfod_caches(const struct wanted *wanted, int root_fd)
-{
-	const char *name = getenv("SUDO_USER");
-	const struct passwd *invoker = name && !geteuid() ? getpwnam(name) : NULL;
-	uid_t user = invoker ? invoker->pw_uid : geteuid();
-	struct elf_image *found;
-
-	found = try_cache(*wanted, root_fd, user, getenv("DEBUGINFOD_CACHE_PATH"), ".");
-	found = found
-			?: try_cache(*wanted, root_fd, user, getenv("XDG_CACHE_HOME"),
-				     "debuginfod_client");
-	found = found ?: try_home(wanted, root_fd, geteuid(), getenv("HOME"));
-	return found ?: try_home(wanted, root_fd, user, invoker ? invoker->pw_dir : NULL);
 }
 
 static struct elf_image *try_own_root(struct wanted *wanted)
 {
-	int root_fd = wanted->id[0] ? open("/", O_PATH | O_CLOEXEC) : -1;
-	struct elf_image *found;
-
-	if (root_fd < 0)
-		return NULL;
-	found = try_build_id(wanted, root_fd) ?: try_debuginfod_caches(wanted, root_fd);
-	close(root_fd);
-	return found;
+	return wanted->id[0] ? try_file(wanted, OPEN_BY_ID, wanted->id) : NULL;
 }
 
 /* Its directory within the root, with a final slash. /proc tells a chroot's paths from outside. */
-static void find_directory(int root_fd, const char *path, char directory[PATH_MAX])
+static void find_directory(const char *root, const char *path, char directory[PATH_MAX])
 {
-	char root[PATH_MAX];
-
-	if (path_of_descriptor(root_fd, root) && text_starts_with(path, root) &&
-	    path[strlen(root)] == '/')
+	if (root && text_starts_with(path, root) && path[strlen(root)] == '/')
 		path += strlen(root);
 	snprintf(directory, PATH_MAX, "%.*s", (int)(lbasename(path) - path), path);
 }
@@ -198,16 +153,16 @@ static void find_directory(int root_fd, const char *path, char directory[PATH_MA
 static struct elf_image *try_name(struct wanted *wanted, const struct debug_origin *origin,
 				  const char *name, const char *suffix)
 {
-	int root_fd = origin->root_fd, skipped = 0;
+	int skipped = 0;
 	char directory[PATH_MAX];
 	struct elf_image *found;
 
-	find_directory(root_fd, origin->path, directory);
-	found = try_path(wanted, root_fd, "%s%s%s", directory, name, suffix);
-	found = found ?: try_path(wanted, root_fd, "%s.debug/%s%s", directory, name, suffix);
+	find_directory(origin->place->root_path, origin->place->path, directory);
+	found = try_path(wanted, "%s%s%s", directory, name, suffix);
+	found = found ?: try_path(wanted, "%s.debug/%s%s", directory, name, suffix);
 	for (const char *rest = strchr(directory, '/');
 	     rest && !found && skipped++ <= MAX_SKIPPED_DIRECTORIES; rest = strchr(rest + 1, '/'))
-		found = try_path(wanted, root_fd, DEBUG_DIRECTORY "%s%s%s", rest, name, suffix);
+		found = try_path(wanted, DEBUG_DIRECTORY "%s%s%s", rest, name, suffix);
 	return found;
 }
 
@@ -231,16 +186,14 @@ static struct elf_image *try_debuglink(struct wanted *wanted, const struct debug
 	return found;
 }
 
-struct elf_image *debug_file_find(const struct debug_origin *origin, uint64_t *checksummed)
+struct elf_image *debug_file_find(const struct debug_origin *origin)
 {
-	struct wanted wanted = { is_debug_file, origin, origin->image->status.st_uid,
-				 .id = origin->image->build_id };
-	struct elf_image *found = try_build_id(&wanted, origin->root_fd);
+	struct wanted wanted = { is_debug_file, origin, .id = origin->image->build_id };
+	struct elf_image *found = try_build_id(&wanted);
 
 	found = found ?: try_debuglink(&wanted, origin);
 	if (!found && wanted.id[0])
-		found = try_name(&wanted, origin, lbasename(origin->path), ".debug");
-	*checksummed = wanted.checksummed;
+		found = try_name(&wanted, origin, lbasename(origin->place->path), ".debug");
 	return found ?: try_own_root(&wanted);
 }
 
@@ -253,26 +206,25 @@ bool debug_file_shares(const struct elf_image *holder)
 struct elf_image *debug_file_find_shared(const struct debug_origin *origin,
 					 const struct elf_image *holder)
 {
-	char holder_path[PATH_MAX], directory[PATH_MAX] = "";
+	char directory[PATH_MAX] = "";
 	struct shared_link link;
-	struct wanted wanted = { is_shared_file, origin, origin->image->status.st_uid,
-				 .id = link.id };
+	struct wanted wanted = { is_shared_file, origin, .id = link.id };
 	struct elf_image *found;
 
 	if (!read_shared_link(holder, &link))
 		return NULL;
 	/* A relative path starts where the holder really is, which a build ID's link hides. */
-	if (link.path[0] != '/' && path_of_descriptor(holder->fd, holder_path))
-		find_directory(origin->root_fd, holder_path, directory);
-	found = try_path(&wanted, origin->root_fd, "%s%s", directory, link.path);
-	found = found ?: try_build_id(&wanted, origin->root_fd);
+	if (link.path[0] != '/' && holder->path)
+		find_directory(origin->place->root_path, holder->path, directory);
+	found = try_path(&wanted, "%s%s", directory, link.path);
+	found = found ?: try_build_id(&wanted);
 	return found ?: try_own_root(&wanted);
 }
 
 struct elf_image *debug_file_find_package(const struct debug_origin *origin)
 {
-	struct wanted wanted = { has_split_units, origin, .owner = origin->image->status.st_uid };
-	const char *name = lbasename(origin->path);
+	struct wanted wanted = { has_split_units, .origin = origin };
+	const char *name = lbasename(origin->place->path);
 
 	return try_name(&wanted, origin, name, ".dwp")
 		       ?: try_name(&wanted, origin, name, ".debug.dwp");
@@ -281,13 +233,13 @@ struct elf_image *debug_file_find_package(const struct debug_origin *origin)
 struct elf_image *debug_file_find_split(const struct debug_origin *origin, const char *directory,
 					const char *name)
 {
-	struct wanted wanted = { has_split_units, origin, .owner = origin->image->status.st_uid };
+	struct wanted wanted = { has_split_units, .origin = origin };
 	struct elf_image *found = NULL;
 
 	if (name[0] == '/')
-		found = try_path(&wanted, origin->root_fd, "%s", name);
+		found = try_path(&wanted, "%s", name);
 	else if (directory && directory[0] == '/')
-		found = try_path(&wanted, origin->root_fd, "%s/%s", directory, name);
+		found = try_path(&wanted, "%s/%s", directory, name);
 	else
 		found = try_name(&wanted, origin, name, "");
 	return found ?: try_name(&wanted, origin, lbasename(name), "");

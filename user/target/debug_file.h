@@ -6,17 +6,17 @@
  */
 #pragma once
 
+#include "sandbox/origin.h"
 #include "target/elf_image.h"
 
 /* A program or library, as the target knows it. */
 struct debug_origin {
 	const struct elf_image *image;
-	const char *path;
-	int root_fd; /* or -1 */
+	const struct origin *place;
 };
 
-/* By build ID or .gnu_debuglink; or NULL. `checksummed` gets how many bytes were read to tell. */
-struct elf_image *debug_file_find(const struct debug_origin *origin, uint64_t *checksummed);
+/* By build ID or .gnu_debuglink; or NULL. */
+struct elf_image *debug_file_find(const struct debug_origin *origin);
 /* Whether `holder` shares some of its DWARF with other files, by .gnu_debugaltlink or .debug_sup.
  */
 bool debug_file_shares(const struct elf_image *holder);

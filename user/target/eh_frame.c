@@ -2,10 +2,12 @@
 #include "target/eh_frame.h"
 
 #include <dwarf.h>
+#include <elfutils/libdw.h>
 
 #include "util/hashmap.h"
 #include "util/search.h"
 
+#define MAX_EH_FRAME_SIZE (128 << 20)
 #define FORMAT_MASK 0x0f
 
 /* 0 for the formats of varying size, which no toolchain uses for addresses. */
@@ -66,11 +68,6 @@ static size_t address_size(uint8_t encoding)
 	unsigned int base = encoding & ~FORMAT_MASK;
 
 	return base == DW_EH_PE_absptr || base == DW_EH_PE_pcrel ? encoded_size(encoding) : 0;
-}
-
-size_t eh_frame_address_size(const Dwarf_CIE *cie, const uint8_t *section_end)
-{
-	return address_size(address_encoding(cie, section_end));
 }
 
 /* `address` is where the FDE's first field is loaded. */

@@ -19,6 +19,6 @@ struct elf_budget *elf_budget__get(struct elf_budget *budget);
 void elf_budget__put(struct elf_budget *budget);
 
 /* The larger of the shares that are spent: of that owner's, and of all. From 1 on, none is left. */
-double elf_budget__spent(const struct elf_budget *budget, uid_t owner);
+double elf_budget__spent(struct elf_budget *budget, uid_t owner);
 /* A negative amount gives it back. */
 void elf_budget__charge(struct elf_budget *budget, uid_t owner, int64_t bytes);

@@ -3,9 +3,12 @@
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
 
+#include "sandbox/parser.h"
 #include "util/alloc.h"
 #include "util/text.h"
 
@@ -13,6 +16,11 @@
 #define ELFCOMPRESS_ZSTD 2
 #endif
 #define HUGE_SIZE (UINT64_C(1) << 40)
+/* Up to this, a copy costs less than a mapping. */
+#define MAX_COPIED_SIZE (64 << 10)
+/* Real sections shrink to between a third and a tenth. One that is far beyond that is a bomb. */
+#define MAX_RATIO 32
+#define MAX_SIZE_AT_ANY_RATIO (32 << 20)
 
 /* How a .zdebug section begins. */
 struct __attribute__((packed)) gnu_header {
@@ -104,4 +112,50 @@ int elf_contents__copy(const struct elf_contents *contents, void *to)
 	is_whole = stored && decompress(contents, stored, to);
 	free(stored);
 	return is_whole ? 0 : -EINVAL;
+}
+
+char *elf_contents_reserve(uint64_t size)
+{
+	char *room = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return room == MAP_FAILED ? NULL : room;
+}
+
+uint64_t elf_contents__room(const struct elf_contents *contents)
+{
+	uint64_t page = (uint64_t)getpagesize();
+
+	return roundup(contents->size, page) + 2 * page;
+}
+
+/* On tmpfs, to read a hole through a mapping fills it, at the reader's expense. */
+static bool is_worth_mapping(const struct elf_contents *contents)
+{
+	off_t start = (off_t)contents->section->sh_offset;
+
+	return !contents->compression && contents->size > MAX_COPIED_SIZE &&
+	       lseek(contents->image->fd, start, SEEK_HOLE) >= start + (off_t)contents->size;
+}
+
+int elf_contents__place(const struct elf_contents *contents, char *room, bool is_written,
+			char **bytes)
+{
+	const Elf64_Shdr *section = contents->section;
+	uint64_t slack = section->sh_offset % (uint64_t)getpagesize();
+	bool is_mapped = is_worth_mapping(contents), takes_memory = is_written || !is_mapped;
+	int protection = PROT_READ | (takes_memory ? PROT_WRITE : 0);
+
+	if (contents->size > MAX(MAX_RATIO * section->sh_size, MAX_SIZE_AT_ANY_RATIO) ||
+	    (takes_memory && !parser_allow_memory(contents->size)))
+		return -E2BIG;
+	if (is_mapped && mmap(room, slack + contents->size, protection, MAP_PRIVATE | MAP_FIXED,
+			      contents->image->fd, (off_t)(section->sh_offset - slack)) == room) {
+		*bytes = room + slack;
+		return elf_image__is_intact(contents->image) ? 0 : -EINVAL;
+	}
+	if (mmap(room, contents->size, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0) != room)
+		return -E2BIG;
+	*bytes = room;
+	return elf_contents__copy(contents, room);
 }

@@ -1,7 +1,11 @@
 /*
  * An executable or library that a target maps. It is analysed once, however many processes map it,
- * and stays open, since its name may be gone by the time that it is needed. Its owner may be
- * hostile: it is read and never mapped, and nothing in it is trusted.
+ * and we keep a handle on it, since its name may be gone by the time that it is needed.
+ *
+ * Its owner may be hostile, so it is read by a parser in a sandbox. That sends an index of its
+ * headers and symbols, which never changes and which any thread reads in place. All else is asked
+ * for, and takes a wait unless the answer is remembered. Within the parser, the same functions work
+ * on the file directly.
  *
  * An "address" is a virtual address as the file itself numbers it, before any load bias.
  */
@@ -12,13 +16,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "sandbox/sandbox.h"
+
 struct debug_origin;
 struct elf_file;
 struct elf_cache;
 struct elf_image;
 
 struct elf_symbol {
-	const char *name; /* as long as the file lives */
 	uint64_t address;
 	uint64_t size;
 	bool is_function;
@@ -30,21 +35,35 @@ struct address_range {
 	uint64_t end;
 };
 
+/* A cache belongs to one thread. Its files belong to all, and may outlive it. */
 struct elf_cache *elf_cache__new(void);
+/* For tests and fuzzers: it parses files in this process. */
+struct elf_cache *elf_cache__new_unconfined(void);
 void elf_cache__free(struct elf_cache *cache);
+
+/* Runs once a file is indexed and before it is settled, and so on another thread. */
+typedef void elf_preparer(void *context, struct elf_file *file);
+/*
+ * From now on, a new file is returned before it is read. To the calling thread, the loop, it looks
+ * empty until it is indexed; other threads wait for that. Returns an eventfd for files that settle.
+ */
+int elf_cache__read_in_background(struct elf_cache *cache, elf_preparer *prepare, void *context);
+/* Until every file has settled or stalled. */
+void elf_cache__await(struct elf_cache *cache);
 /* Closes the files that nothing maps and that are gone or long unused. Returns how many. */
 size_t elf_cache__sweep(struct elf_cache *cache, uint64_t now_ns);
 
 /*
- * Takes over `fd`, and returns a new reference to the file behind it, known by device, inode and
- * change time; NULL unless it is a regular, 64-bit ELF file for this machine. `path` is the name
- * that the target knows it by, and `root_fd` (borrowed, or -1) is the target's root directory, in
- * which its separate debug file is looked for. A bounded number of files outlive their last
- * reference, for the next process that maps them. If the files of its owner have used up their
- * budget, it is NULL too, and errno is EDQUOT.
+ * Takes over `fd`, best an O_PATH one, and returns a new reference to the file behind it, known by
+ * device, inode and change time. `path` is the name that the target knows it by, and `root_fd`
+ * (borrowed, or -1) is the target's root directory, in which its separate debug file is looked for.
+ * A bounded number of files outlive their last reference, for the next process that maps them. One
+ * that is known to have failed is NULL, with its error in errno.
  */
 struct elf_file *elf_cache__open(struct elf_cache *cache, int fd, const char *path, int root_fd);
-/* A new reference to a file that is open already and has not changed since; or NULL. */
+/* The same, where to find its handle may take a wait. The origin is borrowed. */
+struct elf_file *elf_cache__open_by_path(struct elf_cache *cache, const struct origin *origin);
+/* The same, if it is known already and has not changed since. If not, errno is 0. */
 struct elf_file *elf_cache__find(struct elf_cache *cache, dev_t device, ino_t inode);
 /* A new reference to the kernel's vDSO, which is the same in every 64-bit process; or NULL. */
 struct elf_file *elf_cache__vdso(struct elf_cache *cache);
@@ -52,8 +71,32 @@ struct elf_file *elf_cache__vdso(struct elf_cache *cache);
 struct elf_file *elf_file__get(struct elf_file *file);
 void elf_file__put(struct elf_file *file);
 
+bool elf_file__is_settled(const struct elf_file *file);
+/* Whether its file system has not answered for a second, so that it is not worth waiting for. */
+bool elf_file__has_stalled(const struct elf_file *file);
+/*
+ * Once it is settled, why it could not be read: -ENOEXEC unless it is a 64-bit ELF file for this
+ * machine, -EDQUOT if its owner's files have used up their budget, or an error of sandbox__call().
+ */
+int elf_file__error(const struct elf_file *file);
+/* Keeps the first error. */
+void elf_file__fail(struct elf_file *file, int err);
+
+/* Runs a function in its parser, with the file for its context, as sandbox__call() does. */
+int elf_file__ask(struct elf_file *file, sandbox_function *function, const struct message *request,
+		  struct message *answer, size_t limit);
+/* The same, unless the answer is remembered. On an error, it is empty. */
+void elf_file__recall(struct elf_file *file, sandbox_function *function,
+		      const struct message *request, struct message *answer, size_t limit);
+/* The same for plain values. False, with zeroes, if the function put none. */
+bool elf_file__recall_value(struct elf_file *file, sandbox_function *function, const void *request,
+			    size_t request_size, void *value, size_t size);
+
+/* A number that no other file has had. Never 0. */
+uint64_t elf_file__id(const struct elf_file *file);
 /* Whether both are one inode, perhaps as it was at different times. */
 bool elf_file__same_inode(const struct elf_file *a, const struct elf_file *b);
+/* For naming it to the kernel. It cannot be read from. */
 int elf_file__fd(const struct elf_file *file);
 const char *elf_file__path(const struct elf_file *file);
 /* In hex, or NULL. */
@@ -62,17 +105,14 @@ const char *elf_file__build_id(const struct elf_file *file);
 /* What other modules have worked out about a file, kept with it and freed with it. */
 enum elf_annex {
 	ELF_ANNEX_RUNTIMES,
-	ELF_ANNEX_UNWIND,
-	ELF_ANNEX_NAMES,
+	ELF_ANNEX_UNWIND, /* these two in its parser */
+	ELF_ANNEX_SOURCES,
 	ELF_ANNEX_COUNT,
 };
 
 void *elf_file__annex(const struct elf_file *file, enum elf_annex annex);
 void elf_file__set_annex(struct elf_file *file, enum elf_annex annex, void *data,
 			 void (*destroy)(void *data));
-
-/* Counts memory against the budget of its owner, until it is freed. False if none is left. */
-bool elf_file__afford(struct elf_file *file, uint64_t bytes);
 
 /* The files that hold what is known of it. All but the first may be NULL. */
 enum elf_part {
@@ -83,10 +123,13 @@ enum elf_part {
 	ELF_PART_COUNT,
 };
 
+bool elf_file__has_part(const struct elf_file *file, enum elf_part part);
+bool elf_file__has_dwarf(const struct elf_file *file);
+/* Outside its parser, there is only the first, with only its headers. */
 const struct elf_image *elf_file__part(const struct elf_file *file, enum elf_part part);
-/* The part that has its .debug_info, or NULL. */
+/* In its parser: the part that has its .debug_info, or NULL. */
 const struct elf_image *elf_file__dwarf(const struct elf_file *file);
-/* For finding its split DWARF. It is valid as long as the file. */
+/* In its parser, for finding its split DWARF. It is valid as long as the file. */
 struct debug_origin elf_file__origin(const struct elf_file *file);
 
 /*
@@ -121,6 +164,8 @@ bool elf_file__splits_segment(const struct elf_file *file, uint64_t offset);
 /* The offset of the first executable segment that starts in that part of the file. */
 bool elf_file__code_within(const struct elf_file *file, uint64_t offset, uint64_t size,
 			   uint64_t *start);
+/* All or nothing. */
+bool elf_file__read_at(const struct elf_file *file, uint64_t offset, void *buffer, size_t size);
 /* Returns how many bytes it read: fewer at the end of a segment. */
 size_t elf_file__read(const struct elf_file *file, uint64_t address, void *buffer, size_t size);
 /* Where an executable's thread-local symbol lies from the thread pointer. False for a library. */

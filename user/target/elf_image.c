@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "target/arch.h"
@@ -14,13 +15,27 @@
 #define MAX_SECTION_NAMES_SIZE (256 << 10)
 #define MAX_BUILD_ID_NOTE_SIZE 4096
 
-bool elf_image__read(const struct elf_image *image, uint64_t offset, void *buffer, size_t size)
+/* libc's fstat() makes a call that takes a path too, which a parser may not. */
+static bool stat_descriptor(int fd, struct stat *status)
 {
-	uint64_t file_size = (uint64_t)image->status.st_size;
+	return !syscall(SYS_fstat, fd, status);
+}
+
+bool elf_image__is_intact(const struct elf_image *image)
+{
 	struct stat now;
 
-	if (offset > file_size || size > file_size - offset)
+	/* Not the change time, which deleting the file moves too. */
+	return image->bytes || (stat_descriptor(image->fd, &now) &&
+				!memcmp(&now.st_mtim, &image->modified, sizeof(now.st_mtim)));
+}
+
+bool elf_image__read(const struct elf_image *image, uint64_t offset, void *buffer, size_t size)
+{
+	if (offset > image->size || size > image->size - offset)
 		return false;
+	if (image->bytes)
+		return memcpy(buffer, image->bytes + offset, size);
 	for (size_t done = 0; done < size;) {
 		ssize_t got = TEMP_FAILURE_RETRY(pread(image->fd, (char *)buffer + done,
 						       size - done, (off_t)(offset + done)));
@@ -29,18 +44,14 @@ bool elf_image__read(const struct elf_image *image, uint64_t offset, void *buffe
 			return false;
 		done += (size_t)got;
 	}
-	/* Not the change time, which deleting the file moves too. */
-	return !fstat(image->fd, &now) && now.st_mtim.tv_sec == image->status.st_mtim.tv_sec &&
-	       now.st_mtim.tv_nsec == image->status.st_mtim.tv_nsec;
+	return elf_image__is_intact(image);
 }
 
 bool elf_image__holds(const struct elf_image *image, const Elf64_Shdr *section)
 {
-	uint64_t file_size = (uint64_t)image->status.st_size;
-
 	return section && section->sh_type != SHT_NOBITS && section->sh_size &&
-	       section->sh_offset <= file_size &&
-	       section->sh_size <= file_size - section->sh_offset;
+	       section->sh_offset <= image->size &&
+	       section->sh_size <= image->size - section->sh_offset;
 }
 
 void *elf_image__load(const struct elf_image *image, const Elf64_Shdr *section, size_t limit)
@@ -185,13 +196,10 @@ static bool read_sections(struct elf_image *image)
 	return true;
 }
 
-struct elf_image *elf_image__open(int fd)
+/* Takes over the image. */
+static struct elf_image *read_headers(struct elf_image *image)
 {
-	struct elf_image *image = xcalloc(1, sizeof(*image));
-
-	image->fd = fd;
-	if (fstat(fd, &image->status) || !S_ISREG(image->status.st_mode) ||
-	    !elf_image__read(image, 0, &image->header, sizeof(image->header)) ||
+	if (!elf_image__read(image, 0, &image->header, sizeof(image->header)) ||
 	    !is_acceptable(&image->header)) {
 		elf_image__close(image);
 		return NULL;
@@ -203,11 +211,70 @@ struct elf_image *elf_image__open(int fd)
 	return image;
 }
 
+struct elf_image *elf_image__open(int fd)
+{
+	struct elf_image *image = xcalloc(1, sizeof(*image));
+	struct stat status;
+
+	image->fd = fd;
+	if (stat_descriptor(fd, &status) && S_ISREG(status.st_mode)) {
+		image->size = (uint64_t)status.st_size;
+		image->modified = status.st_mtim;
+		image->device = status.st_dev;
+		image->inode = status.st_ino;
+	}
+	return read_headers(image);
+}
+
+struct elf_image *elf_image__of_bytes(void *bytes, size_t size)
+{
+	struct elf_image *image = xmalloc(sizeof(*image));
+
+	*image = (struct elf_image){ .fd = -1, .bytes = bytes, .size = size };
+	return read_headers(image);
+}
+
+void elf_image__put(const struct elf_image *image, struct message *message)
+{
+	message__put_number(message, image->size);
+	message__put(message, &image->modified, sizeof(image->modified));
+	message__put(message, &image->header, sizeof(image->header));
+	message__put(message, image->build_id, sizeof(image->build_id) - 1);
+	message__put_array(message, image->segments, image->segment_count, sizeof(Elf64_Phdr));
+	message__put_array(message, image->sections, image->section_count, sizeof(Elf64_Shdr));
+	message__put_array(message, image->section_names, image->section_names_size, 1);
+}
+
+struct elf_image *elf_image__take(struct message *message)
+{
+	struct elf_image *image = xcalloc(1, sizeof(*image));
+
+	image->fd = -1;
+	image->size = MIN(message__take_number(message), INT64_MAX);
+	message__take(message, &image->modified, sizeof(image->modified));
+	message__take(message, &image->header, sizeof(image->header));
+	message__take(message, image->build_id, sizeof(image->build_id) - 1);
+	image->build_id[strspn(image->build_id, "0123456789abcdef")] = '\0';
+	image->segments = message__take_array(message, &image->segment_count, MAX_SEGMENTS,
+					      sizeof(Elf64_Phdr));
+	image->sections = message__take_array(message, &image->section_count, MAX_SECTIONS,
+					      sizeof(Elf64_Shdr));
+	image->section_names =
+		message__take_array(message, &image->section_names_size, MAX_SECTION_NAMES_SIZE, 1);
+	if (!message->has_failed)
+		return image;
+	elf_image__close(image);
+	return NULL;
+}
+
 void elf_image__close(struct elf_image *image)
 {
 	if (!image)
 		return;
-	close(image->fd);
+	if (image->fd >= 0)
+		close(image->fd);
+	free(image->bytes);
+	free(image->path);
 	free(image->segments);
 	free(image->sections);
 	free(image->section_names);

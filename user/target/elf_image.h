@@ -10,11 +10,18 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "sandbox/message.h"
+
 #define BUILD_ID_MAX 64
 
 struct elf_image {
-	int fd;
-	struct stat status;
+	int fd;	     /* or -1 */
+	char *bytes; /* of one that is in memory; with neither, it has only its headers */
+	char *path;  /* where it really is; or NULL */
+	uint64_t size;
+	struct timespec modified;
+	dev_t device;
+	ino_t inode;
 	Elf64_Ehdr header;
 	Elf64_Phdr *segments;
 	size_t segment_count;
@@ -27,9 +34,16 @@ struct elf_image {
 
 /* Takes over `fd`. NULL unless it is a regular, 64-bit ELF file for this machine. */
 struct elf_image *elf_image__open(int fd);
+/* The same, and it takes over the bytes. */
+struct elf_image *elf_image__of_bytes(void *bytes, size_t size);
 void elf_image__close(struct elf_image *image);
+/* Its headers, for another process. */
+void elf_image__put(const struct elf_image *image, struct message *message);
+struct elf_image *elf_image__take(struct message *message);
 
-/* All or nothing. Nothing once the file has been written to, as the headers no longer hold. */
+/* False once the file has been written to, as the headers no longer hold. */
+bool elf_image__is_intact(const struct elf_image *image);
+/* All or nothing, and nothing unless it is intact. */
 bool elf_image__read(const struct elf_image *image, uint64_t offset, void *buffer, size_t size);
 
 const Elf64_Phdr *elf_image__segment_of_type(const struct elf_image *image, uint32_t type);

@@ -27,9 +27,8 @@ static bool is_ifunc(const Elf64_Rela *relocation)
 	return type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE;
 }
 
-void linkage__read(struct linkage *linkage, const struct elf_file *file)
+static void read_tables(struct linkage *linkage, const struct elf_image *image)
 {
-	const struct elf_image *image = elf_file__part(file, ELF_PART_MAIN);
 	size_t room = MAX_TABLE_SIZE;
 
 	read_symbols(linkage, image, SHT_DYNSYM);
@@ -48,6 +47,30 @@ void linkage__read(struct linkage *linkage, const struct elf_file *file)
 		}
 		free(table);
 	}
+}
+
+static void put_linkage(void *file, struct message *request, struct message *answer)
+{
+	struct linkage linkage;
+
+	(void)request;
+	read_tables(&linkage, elf_file__part(file, ELF_PART_MAIN));
+	message__put_vec(answer, &linkage.symbols);
+	message__put_vec(answer, &linkage.relocations);
+	message__put_array(answer, linkage.names, linkage.names_size, 1);
+	linkage__clear(&linkage);
+}
+
+void linkage__read(struct linkage *linkage, struct elf_file *file)
+{
+	struct message answer;
+
+	elf_file__recall(file, put_linkage, &(struct message){ 0 }, &answer,
+			 4 * (size_t)MAX_TABLE_SIZE);
+	message__take_vec(&answer, &linkage->symbols, MAX_TABLE_SIZE);
+	message__take_vec(&answer, &linkage->relocations, MAX_TABLE_SIZE);
+	linkage->names = message__take_array(&answer, &linkage->names_size, MAX_TABLE_SIZE, 1);
+	message__clear(&answer);
 }
 
 void linkage__clear(struct linkage *linkage)

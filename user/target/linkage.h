@@ -20,7 +20,7 @@ struct slot {
 	uint64_t resolver; /* if it is an IFUNC of the file's; else 0 */
 };
 
-void linkage__read(struct linkage *linkage, const struct elf_file *file);
+void linkage__read(struct linkage *linkage, struct elf_file *file);
 void linkage__clear(struct linkage *linkage);
 
 const char *linkage__name(const struct linkage *linkage, const Elf64_Sym *symbol);
@@ -31,5 +31,5 @@ bool linkage__relocates(const struct linkage *linkage, const char *name);
 /* False if no relocation names what goes there. */
 bool linkage__slot(const struct linkage *linkage, uint64_t address, struct slot *slot);
 
-/* Whether an IFUNC that is resolved by that function has the text in its name. */
+/* In its parser: whether an IFUNC that is resolved by that function has the text in its name. */
 bool is_resolver_of(const struct elf_file *file, uint64_t resolver, const char *text);

@@ -3,13 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "util/reopen.h"
+#include "util/text.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -82,58 +79,44 @@ static int open_map_file(const struct process *process, const struct mapped_code
 	return -1;
 }
 
-/* Takes an O_PATH descriptor, since merely opening a device or a FIFO can block or act. */
-static int reopen_if_mapped(int path_fd, const struct mapped_code *code)
+static struct elf_file *open_new(const struct process *process, struct elf_cache *files,
+				 const struct mapped_code *code, struct origin *origin)
 {
-	struct stat info;
-	int fd = -1;
+	int handle = origin__check_handle(origin, open_map_file(process, code));
+	bool is_forbidden = handle == -EACCES || handle == -EPERM;
+	struct process_identity identity;
 
-	if (path_fd < 0)
-		return -1;
-	/* Overlay file systems report another device, and may use the inode's high bits. */
-	if (!fstat(path_fd, &info) && S_ISREG(info.st_mode) &&
-	    (uint32_t)info.st_ino == (uint32_t)code->inode)
-		fd = reopen_for_reading(path_fd);
-	close(path_fd);
-	return fd;
+	if (handle < 0)
+		handle = origin__find_cached(origin);
+	if (handle >= 0)
+		return elf_cache__open(files, handle, origin->path, process->root_fd);
+	if (handle == -EAGAIN) {
+		process__identify(process, &identity);
+		origin->owner = identity.user;
+		return elf_cache__open_by_path(files, origin);
+	}
+	errno = handle == -EMFILE || handle == -ENFILE ? EMFILE : is_forbidden ? EACCES : ENOENT;
+	return NULL;
 }
 
 struct elf_file *process__open_code(const struct process *process, struct elf_cache *files,
 				    const struct mapped_code *code)
 {
-	/* The kernel's name for a file has no links in it, so any that is there now was planted. */
-	struct open_how in_root = { .flags = O_PATH | O_CLOEXEC,
-				    .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
+	struct origin origin = { -1, process->root_fd, .device = code->device,
+				 .inode = code->inode };
 	size_t length = strlen(code->path);
 	struct elf_file *file;
-	bool is_forbidden;
-	char *path;
-	int fd;
 
 	errno = 0;
 	if (!code->inode)
 		return strcmp(code->path, "[vdso]") ? NULL : elf_cache__vdso(files);
 	file = elf_cache__find(files, code->device, code->inode);
-	if (file)
+	if (file || errno)
 		return file;
-	fd = reopen_if_mapped(open_map_file(process, code), code);
-	is_forbidden = fd < 0 && (errno == EACCES || errno == EPERM);
-	if (fd < 0)
-		fd = reopen_if_mapped((int)syscall(SYS_openat2, process->root_fd, code->path,
-						   &in_root, sizeof(in_root)),
-				      code);
-	if (fd < 0) {
-		errno = errno == EMFILE || errno == ENFILE ? EMFILE
-			: is_forbidden			   ? EACCES
-							   : ENOENT;
-		return NULL;
-	}
-	if (length > strlen(DELETED_SUFFIX) &&
-	    !strcmp(code->path + length - strlen(DELETED_SUFFIX), DELETED_SUFFIX))
+	if (text_ends_with(code->path, DELETED_SUFFIX))
 		length -= strlen(DELETED_SUFFIX);
-	path = xstrndup(code->path, length);
-	file = elf_cache__open(files, fd, path, process->root_fd);
-	errno = !file && errno == EDQUOT ? EDQUOT : 0;
-	free(path);
+	origin.path = xstrndup(code->path, length);
+	file = open_new(process, files, code, &origin);
+	free(origin.path);
 	return file;
 }

@@ -8,8 +8,5 @@
 
 #define MAX_MINI_DEBUG_SIZE (128 << 20)
 
-/*
- * Returns 0, -ENOENT if `image` has none, -E2BIG or -EINVAL. `inflated` gets how many bytes were
- * decompressed, also on failure; on success they stay in memory while `mini` is open.
- */
-int mini_debug_open(const struct elf_image *image, struct elf_image **mini, uint64_t *inflated);
+/* Returns 0, -ENOENT if `image` has none, -E2BIG or -EINVAL. */
+int mini_debug_open(const struct elf_image *image, struct elf_image **mini);

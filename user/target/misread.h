@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "target/elf_file.h"
 
 /* A segment, the longest prefix, and the opcode. */
 #define MISREAD_BYTES 6
@@ -30,4 +29,11 @@ static inline bool is_misread(const uint8_t bytes[MISREAD_BYTES] __attribute__((
 	}
 #endif
 	return false;
+}
+
+static inline bool is_misread_at(const struct elf_file *file, uint64_t offset)
+{
+	uint8_t bytes[MISREAD_BYTES];
+
+	return elf_file__read_at(file, offset, bytes, sizeof(bytes)) && is_misread(bytes);
 }

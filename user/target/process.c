@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/user_file.h"
 
 #define STAT_FLAGS 9
 #define STAT_CHILDREN_USER 16
@@ -259,8 +260,8 @@ bool process__runs(const struct process *process, const struct elf_file *file)
 
 	for_live_thread(tid, process) {
 		snprintf(path, sizeof(path), "/proc/%d/exe", tid);
-		if (!stat(path, &program))
-			return !fstat(elf_file__fd(file), &other) &&
+		if (stat_cached(AT_FDCWD, path, &program))
+			return stat_cached(elf_file__fd(file), "", &other) &&
 			       program.st_dev == other.st_dev && program.st_ino == other.st_ino;
 	}
 	return false;
@@ -279,6 +280,14 @@ bool process__identify(const struct process *process, struct process_identity *i
 	*identity =
 		(struct process_identity){ own_pid > 0 ? (int)own_pid : process->pid, (uid_t)user };
 	return true;
+}
+
+struct sandbox *process__new_sandbox(const struct process *process, sandbox_setup *setup)
+{
+	struct process_identity identity;
+
+	process__identify(process, &identity);
+	return sandbox__new_for(identity.user, setup);
 }
 
 bool process__has_seccomp(const struct process *process)

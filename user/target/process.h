@@ -43,6 +43,8 @@ uint64_t process__resident_size(const struct process *process);
 bool process__runs(const struct process *process, const struct elf_file *file);
 /* False, with all zeroes, once it has been reaped. */
 bool process__identify(const struct process *process, struct process_identity *identity);
+/* For what is copied from its memory: a sandbox with no file, which counts as its user's. */
+struct sandbox *process__new_sandbox(const struct process *process, sandbox_setup *setup);
 bool process__has_seccomp(const struct process *process);
 /* In bytes. To pass it raises a signal that kills. */
 uint64_t process__file_size_limit(const struct process *process);

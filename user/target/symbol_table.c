@@ -1,24 +1,19 @@
 #include "target/symbol_table.h"
 
 #include <errno.h>
-#include <wchar.h>
+#include <sys/mman.h>
 
 #include "target/elf_contents.h"
-#include "util/hashmap.h"
 #include "util/search.h"
 #include "util/vec.h"
 
 #define MAX_NAME_SIZE 4096
-#define MAX_INFLATED_SIZE (64 << 20)
-/* How much of a name is hashed where the file brings no hashes. */
-#define HASHED_LENGTH 64
-#define MAX_CANDIDATES 4096
 #define MAX_ALIASES 32
 /* How many symbols may lie between a function's own and an address inside it. */
 #define MAX_NESTED 64
-#define SYMBOLS_PER_READ 1024
-#define WINDOWS 16
 #define VERSION_HIDDEN 0x8000
+/* Added to the rank of a symbol of .dynsym, so that it goes before any other. */
+#define DYNAMIC_RANK 4
 
 struct function {
 	uint64_t address;
@@ -26,51 +21,35 @@ struct function {
 	uint32_t index;
 };
 
-/* The symbols or their names. They stay on disk, unless they are compressed. */
-struct table_part {
-	struct elf_contents contents;
-	char *inflated;
-};
-
 struct symbol_table {
 	const struct elf_image *image;
-	struct table_part symbols;
-	struct table_part strings;
-	const Elf64_Shdr *versions; /* or NULL */
+	bool is_dynamic;
+	char *room; /* for the next two */
+	uint64_t room_size;
+	char *symbols;
+	char *strings;
+	uint64_t strings_size;
+	uint16_t *versions; /* or NULL */
 	size_t count;
-
-	uint32_t *hashes; /* of each symbol; the lowest bit is always set */
-	size_t hashed_length;
-	struct hashmap found_names; /* index -> the name that was handed out */
 
 	bool has_functions;
 	VEC(struct function) functions;
 };
 
-/* A symbol, read in full. */
 struct entry {
 	Elf64_Sym symbol;
 	bool is_old_version;
-	char name[MAX_NAME_SIZE];
+	const char *name; /* with no NUL of its own, if it has a version */
+	size_t length;
 };
 
-static int table_part__open(struct table_part *part)
+static void load_versions(struct symbol_table *table)
 {
-	if (!part->contents.compression)
-		return 0;
-	if (part->contents.size > MAX_INFLATED_SIZE)
-		return -E2BIG;
-	part->inflated = xmalloc(part->contents.size);
-	return elf_contents__copy(&part->contents, part->inflated);
-}
+	const Elf64_Shdr *section = elf_image__section_of_type(table->image, SHT_GNU_versym);
 
-/* The caller keeps within its size. */
-static bool table_part__read(const struct table_part *part, uint64_t at, void *buffer, size_t size)
-{
-	if (part->inflated)
-		return memcpy(buffer, part->inflated + at, size);
-	return elf_image__read(part->contents.image, part->contents.section->sh_offset + at, buffer,
-			       size);
+	if (section && section->sh_size / sizeof(*table->versions) >= table->count)
+		table->versions = elf_image__load(table->image, section,
+						  MAX_SYMBOLS * sizeof(*table->versions));
 }
 
 int symbol_table__new(const struct elf_image *image, uint32_t type, struct symbol_table **made)
@@ -83,17 +62,22 @@ int symbol_table__new(const struct elf_image *image, uint32_t type, struct symbo
 	    symbols.section->sh_link >= image->section_count ||
 	    !elf_contents__of(&strings, image, &image->sections[symbols.section->sh_link]))
 		return -ENOENT;
-	if (symbols.size / sizeof(Elf64_Sym) > MAX_SYMBOLS ||
-	    strings.size > MAX_SYMBOL_STRINGS_SIZE)
+	if (symbols.size / sizeof(Elf64_Sym) > MAX_SYMBOLS)
 		return -E2BIG;
 	table = xcalloc(1, sizeof(*table));
 	table->image = image;
-	table->symbols.contents = symbols;
-	table->strings.contents = strings;
+	table->is_dynamic = type == SHT_DYNSYM;
 	table->count = symbols.size / sizeof(Elf64_Sym);
-	if (type == SHT_DYNSYM)
-		table->versions = elf_image__section_of_type(image, SHT_GNU_versym);
-	err = table_part__open(&table->symbols) ?: table_part__open(&table->strings);
+	table->strings_size = strings.size;
+	table->room_size = elf_contents__room(&symbols) + elf_contents__room(&strings);
+	table->room = elf_contents_reserve(table->room_size);
+	if (table->is_dynamic)
+		load_versions(table);
+	err = table->room ? elf_contents__place(&symbols, table->room, false, &table->symbols)
+			  : -E2BIG;
+	if (!err)
+		err = elf_contents__place(&strings, table->room + elf_contents__room(&symbols),
+					  false, &table->strings);
 	if (err)
 		symbol_table__free(table);
 	else
@@ -103,59 +87,42 @@ int symbol_table__new(const struct elf_image *image, uint32_t type, struct symbo
 
 void symbol_table__free(struct symbol_table *table)
 {
-	if (!table)
-		return;
-	hashmap_for_each(entry, &table->found_names)
-		free(entry->pointer);
-	hashmap__clear(&table->found_names);
+	if (table->room)
+		munmap(table->room, table->room_size);
 	vec_free(&table->functions);
-	free(table->hashes);
-	free(table->symbols.inflated);
-	free(table->strings.inflated);
+	free(table->versions);
 	free(table);
 }
 
-uint64_t symbol_table__size(const struct symbol_table *table)
+size_t symbol_table__count(const struct symbol_table *table)
 {
-	return table->count * (sizeof(*table->hashes) + sizeof(struct function)) +
-	       table->strings.contents.size / (table->strings.inflated ? 1 : WINDOWS) +
-	       (table->symbols.inflated ? table->symbols.contents.size : 0);
+	return table->count;
 }
 
-/* Returns how many it read, from `first` on: 0 at the end. */
-static size_t read_symbols(const struct symbol_table *table, size_t first, Elf64_Sym *symbols,
-			   size_t count)
+/* The table need not be aligned. */
+static Elf64_Sym symbol_at(const struct symbol_table *table, size_t index)
 {
-	uint64_t offset = first * sizeof(*symbols);
+	Elf64_Sym symbol;
 
-	count = MIN(count, table->count - first);
-	return table_part__read(&table->symbols, offset, symbols, count * sizeof(*symbols)) ? count
-											    : 0;
+	memcpy(&symbol, table->symbols + index * sizeof(symbol), sizeof(symbol));
+	return symbol;
 }
 
 static bool read_entry(const struct symbol_table *table, size_t index, struct entry *entry)
 {
-	uint16_t version;
-	size_t length;
-	char *suffix;
+	const char *suffix;
 
-	if (!read_symbols(table, index, &entry->symbol, 1) ||
-	    entry->symbol.st_name >= table->strings.contents.size)
+	entry->symbol = symbol_at(table, index);
+	if (entry->symbol.st_name >= table->strings_size)
 		return false;
-	length = MIN(sizeof(entry->name) - 1, table->strings.contents.size - entry->symbol.st_name);
-	if (!table_part__read(&table->strings, entry->symbol.st_name, entry->name, length))
-		return false;
-	entry->name[length] = '\0';
-
+	entry->name = table->strings + entry->symbol.st_name;
+	entry->length = strnlen(entry->name, MAX_NAME_SIZE - 1);
 	/* .symtab spells versions out: name@OLD and name@@DEFAULT. */
-	suffix = strchrnul(entry->name, '@');
-	entry->is_old_version = suffix[0] && suffix[1] != '@';
-	*suffix = '\0';
-	if (table->versions &&
-	    elf_image__read(table->image, table->versions->sh_offset + index * sizeof(version),
-			    &version, sizeof(version)))
-		entry->is_old_version = version & VERSION_HIDDEN;
-	return entry->name[0];
+	suffix = memchr(entry->name, '@', entry->length);
+	entry->length = suffix ? (size_t)(suffix - entry->name) : entry->length;
+	entry->is_old_version = table->versions ? table->versions[index] & VERSION_HIDDEN
+						: suffix && suffix[1] != '@';
+	return entry->length;
 }
 
 static bool is_defined(const Elf64_Sym *symbol)
@@ -174,150 +141,49 @@ static int visibility(const struct entry *entry)
 	return entry->is_old_version ? 1 : 2;
 }
 
-/* The function of .gnu.hash, up to a version suffix. */
-static uint32_t hash_name(const char *name, size_t limit)
+size_t symbol_table__add_to(const struct symbol_table *table, struct symbol_index *index)
 {
-	uint32_t hash = 5381;
+	size_t count = elf_image__is_intact(table->image) ? table->count : 0, defined = 0;
 
-	for (size_t i = 0; i < limit && name[i] && name[i] != '@'; i++)
-		hash = hash * 33 + (uint8_t)name[i];
-	return hash;
+	for (size_t i = 0; i < count; i++) {
+		Elf64_Sym symbol = symbol_at(table, i);
+		struct entry entry;
+
+		if (!is_defined(&symbol))
+			continue;
+		defined++;
+		if (index && read_entry(table, i, &entry))
+			symbol_index__add(
+				index, entry.name, entry.length,
+				(struct indexed_symbol){
+					.address = symbol.st_value,
+					.size = (uint32_t)MIN(symbol.st_size, UINT32_MAX),
+					.type = ELF64_ST_TYPE(symbol.st_info),
+					.rank = (uint16_t)(visibility(&entry) +
+							   table->is_dynamic * DYNAMIC_RANK),
+				});
+	}
+	return defined;
 }
 
-/* The chains of .gnu.hash are the hashes of the defined symbols, in the symbols' order. */
-static bool borrow_hashes(struct symbol_table *table)
+/* False once the file has been written to. */
+static bool index_functions(struct symbol_table *table)
 {
-	const Elf64_Shdr *section = elf_image__section_of_type(table->image, SHT_GNU_HASH);
-	struct gnu_hash_header header;
-	uint64_t chains_at, size;
-
-	if (table->symbols.contents.section->sh_type != SHT_DYNSYM ||
-	    !elf_image__holds(table->image, section) ||
-	    !elf_image__read(table->image, section->sh_offset, &header, sizeof(header)) ||
-	    header.first_symbol > table->count)
+	if (!elf_image__is_intact(table->image))
 		return false;
-	chains_at = sizeof(header) + header.bloom_words * sizeof(uint64_t) +
-		    header.buckets * sizeof(uint32_t);
-	size = (table->count - header.first_symbol) * sizeof(uint32_t);
-	table->hashed_length = MAX_NAME_SIZE;
-	return chains_at + size <= section->sh_size &&
-	       elf_image__read(table->image, section->sh_offset + chains_at,
-			       table->hashes + header.first_symbol, size);
-}
+	if (table->has_functions)
+		return true;
+	for (size_t i = 0; i < table->count; i++) {
+		Elf64_Sym symbol = symbol_at(table, i);
 
-/* Where each symbol's name starts; past all strings for a symbol that is not defined. */
-static uint32_t *read_name_offsets(const struct symbol_table *table)
-{
-	uint32_t *offsets = xmalloc(table->count * sizeof(*offsets));
-	Elf64_Sym batch[SYMBOLS_PER_READ];
-	size_t got;
-
-	memset(offsets, 0xff, table->count * sizeof(*offsets));
-	for (size_t at = 0; (got = read_symbols(table, at, batch, ARRAY_SIZE(batch))); at += got) {
-		for (size_t i = 0; i < got; i++) {
-			if (is_defined(&batch[i]))
-				offsets[at + i] = batch[i].st_name;
-		}
-	}
-	return offsets;
-}
-
-/* The strings can be many megabytes, so they pass through a window. */
-static void compute_hashes(struct symbol_table *table)
-{
-	size_t total = table->strings.contents.size;
-	size_t step = MAX(total / WINDOWS, 256 << 10);
-	char *window = xmalloc(step + HASHED_LENGTH + 1);
-	uint32_t *offsets = read_name_offsets(table);
-
-	table->hashed_length = HASHED_LENGTH;
-	for (size_t start = 0; start < total; start += step) {
-		size_t length = MIN(step + HASHED_LENGTH, total - start);
-		size_t span = MIN(step, length);
-
-		if (!table_part__read(&table->strings, start, window, length))
-			break;
-		window[length] = '\0';
-		for (size_t i = 0; i < table->count; i++) {
-			size_t at = offsets[i] - start;
-
-			if (at < span)
-				table->hashes[i] = hash_name(window + at, HASHED_LENGTH);
-		}
-	}
-	free(offsets);
-	free(window);
-}
-
-/* A runtime asks for a hundred symbols among as many thousands, and wmemchr() is vectorized. */
-static size_t next_with_hash(const struct symbol_table *table, size_t from, uint32_t hash)
-{
-	const wchar_t *hashes = (const wchar_t *)table->hashes;
-	const wchar_t *found = wmemchr(hashes + from, (wchar_t)hash, table->count - from);
-
-	return found ? (size_t)(found - hashes) : table->count;
-}
-
-bool symbol_table__find(struct symbol_table *table, const char *name, struct elf_symbol *symbol)
-{
-	size_t candidates = 0, best_index = 0;
-	struct hashmap_entry *kept;
-	int best_visibility = -1;
-	Elf64_Sym best = { 0 };
-	struct entry entry;
-	uint32_t hash;
-
-	if (!table->hashes) {
-		table->hashes = xcalloc(table->count, sizeof(*table->hashes));
-		if (!borrow_hashes(table))
-			compute_hashes(table);
-		for (size_t i = 0; i < table->count; i++)
-			table->hashes[i] |= 1;
-	}
-	hash = hash_name(name, table->hashed_length) | 1;
-	for (size_t i = 0; (i = next_with_hash(table, i, hash)) < table->count; i++) {
-		if (++candidates > MAX_CANDIDATES)
-			break;
-		if (read_entry(table, i, &entry) && is_defined(&entry.symbol) &&
-		    !strcmp(entry.name, name) && visibility(&entry) > best_visibility) {
-			best_visibility = visibility(&entry);
-			best = entry.symbol;
-			best_index = i;
-		}
-	}
-	if (best_visibility < 0)
-		return false;
-	kept = hashmap__insert(&table->found_names, best_index);
-	kept->pointer = kept->pointer ?: xstrdup(name);
-	*symbol = (struct elf_symbol){
-		.name = kept->pointer,
-		.address = best.st_value,
-		.size = best.st_size,
-		.is_function = ELF64_ST_TYPE(best.st_info) == STT_FUNC,
-		.is_thread_local = ELF64_ST_TYPE(best.st_info) == STT_TLS,
-	};
-	return true;
-}
-
-static void index_functions(struct symbol_table *table)
-{
-	Elf64_Sym batch[SYMBOLS_PER_READ];
-	size_t got;
-
-	table->has_functions = true;
-	for (size_t at = 0; (got = read_symbols(table, at, batch, ARRAY_SIZE(batch))); at += got) {
-		for (size_t i = 0; i < got; i++) {
-			const Elf64_Sym *symbol = &batch[i];
-
-			if (is_defined(symbol) && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-			    symbol->st_size <= UINT32_MAX)
-				vec_push(&table->functions,
-					 (struct function){ symbol->st_value, symbol->st_size,
-							    at + i });
-		}
+		if (is_defined(&symbol) && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
+		    symbol.st_size <= UINT32_MAX)
+			vec_push(&table->functions,
+				 (struct function){ symbol.st_value, symbol.st_size, i });
 	}
 	/* Aliases keep their order: the global ones come last, where a search meets them first. */
 	vec_sort_by(&table->functions, address);
+	return table->has_functions = true;
 }
 
 static bool covers(const struct function *function, uint64_t address)
@@ -331,8 +197,8 @@ static bool is_better_name(const struct entry *a, const struct entry *b)
 	int order = COMPARE(visibility(b), visibility(a));
 
 	order = order ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
-	order = order ?: COMPARE(strlen(a->name), strlen(b->name));
-	return (order ?: strcmp(a->name, b->name)) < 0;
+	order = order ?: COMPARE(a->length, b->length);
+	return (order ?: memcmp(a->name, b->name, a->length)) < 0;
 }
 
 /* Among the functions that start where number `last` does, and cover the address. */
@@ -354,7 +220,7 @@ static bool choose_name(const struct symbol_table *table, size_t last, uint64_t 
 			best = spare;
 	}
 	if (best)
-		*(char *)mempcpy(name, best->name, strnlen(best->name, name_size - 1)) = '\0';
+		*(char *)mempcpy(name, best->name, MIN(best->length, name_size - 1)) = '\0';
 	return best;
 }
 
@@ -363,8 +229,8 @@ bool symbol_table__function_at(struct symbol_table *table, uint64_t address,
 {
 	size_t after;
 
-	if (!table->has_functions)
-		index_functions(table);
+	if (!index_functions(table))
+		return false;
 	after = count_up_to(&table->functions, address, address);
 	for (size_t back = 1; back <= after && back <= MAX_NESTED; back++) {
 		const struct function *function = &table->functions.items[after - back];
@@ -382,8 +248,8 @@ void symbol_table__narrow(struct symbol_table *table, uint64_t address, struct a
 {
 	size_t next;
 
-	if (!table->has_functions)
-		index_functions(table);
+	if (!index_functions(table))
+		return;
 	next = count_up_to(&table->functions, address, address);
 	if (next)
 		gap->start = MAX(gap->start, table->functions.items[next - 1].address);

@@ -1,28 +1,21 @@
-/*
- * One .dynsym or .symtab, searched by name or by address.
- *
- * Every mapped file is asked for a few dozen names, and most never appear in a stack. So a table
- * keeps four bytes of hash for each symbol and leaves the names on disk; the index by address is
- * built when it is first needed.
- */
+/* One .dynsym or .symtab. Its index by address is built when it is first needed. */
 #pragma once
 
-#include "target/elf_file.h"
 #include "target/elf_image.h"
+#include "target/symbol_index.h"
 
 /* Larger tables are left out. */
 #define MAX_SYMBOLS (2 << 20)
-#define MAX_SYMBOL_STRINGS_SIZE (256 << 20)
 
 struct symbol_table;
 
 /* `type` is SHT_DYNSYM or SHT_SYMTAB. Returns 0, -ENOENT, -E2BIG, -ENOTSUP or -EINVAL. */
 int symbol_table__new(const struct elf_image *image, uint32_t type, struct symbol_table **table);
 void symbol_table__free(struct symbol_table *table);
-/* The memory that it takes to search it in both ways. */
-uint64_t symbol_table__size(const struct symbol_table *table);
+size_t symbol_table__count(const struct symbol_table *table);
 
-bool symbol_table__find(struct symbol_table *table, const char *name, struct elf_symbol *symbol);
+/* Those that are defined. With no index, it only counts them. */
+size_t symbol_table__add_to(const struct symbol_table *table, struct symbol_index *index);
 /*
  * The function whose size covers the address, or that starts right at it. `name`, unless NULL, gets
  * the most public of its names.

@@ -30,7 +30,7 @@ struct usdt_location {
 
 typedef VEC(struct usdt_location) usdt_locations;
 
-/* Appends the probe points of a probe named "PROVIDER:NAME". */
+/* In its parser: appends the probe points of a probe named "PROVIDER:NAME". */
 void usdt_find(struct elf_file *file, const char *probe, usdt_locations *locations);
 
 /* The architecture's. It leaves the kind alone unless it understands the operand. */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "kernel/worker_process.h"
+#include "sandbox/sandbox.h"
 #include "target/proc.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -85,6 +86,17 @@ void discovery__scan(struct discovery *discovery)
 	vec_free(&pids);
 }
 
+/* What we or the broker start takes its name next, and may be gone by the time that we hear of it.
+ */
+static bool is_ours(const struct process_event *event)
+{
+	if (event->type == PROCESS_RENAMED &&
+	    (!strcmp(event->comm, WORKER_PROCESS_NAME) || !strcmp(event->comm, PARSER_NAME)))
+		return true;
+	return event->pid == getpid() || (event->type != PROCESS_MAPPED &&
+					  event->type != THREAD_EXITED && sandbox_owns(event->pid));
+}
+
 void discovery__on_event(struct discovery *discovery, const struct process_event *event,
 			 bool is_traced)
 {
@@ -94,9 +106,7 @@ void discovery__on_event(struct discovery *discovery, const struct process_event
 	/* Processes outside our PID namespace have the number 0, and may have children inside. */
 	if ((event->type == PROCESS_FORKED ? event->child : event->pid) <= 0)
 		return;
-	/* What we start is a worker process, which then takes its name. */
-	if (event->pid == getpid() ||
-	    (event->type == PROCESS_RENAMED && !strcmp(event->comm, WORKER_PROCESS_NAME)))
+	if (is_ours(event))
 		return;
 	if (event->type == PROCESS_FORKED) {
 		dequeue(discovery, event->child, true);
@@ -151,6 +161,8 @@ static enum selection judge(const struct selector *selector, const struct proces
 	process__read_comm(process, comm);
 	if (!strcmp(comm, WORKER_PROCESS_NAME) &&
 	    thread_status_number(process->tid, "PPid:") == getpid())
+		return NOT_SELECTED;
+	if (sandbox_owns(process->pid))
 		return NOT_SELECTED;
 	selection = selector__judge(selector, comm, NULL);
 	if (selection != SELECTED ||

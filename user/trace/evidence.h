@@ -33,8 +33,11 @@ void evidence__update(struct tracee *tracee);
 /* Before its results are read: notes what disagrees with them. */
 void evidence__publish(struct tracee *tracee);
 
-/* In evidence_code.c. Before its runtimes are looked for: gives copied code its file back. */
-void evidence__find_copied_code(struct tracee *tracee);
+/*
+ * In evidence_code.c. Before its runtimes are looked for: gives copied code its file back. False if
+ * that has to wait for a file to be read.
+ */
+bool evidence__find_copied_code(struct tracee *tracee);
 /* With `now`, whether or not it is time to. */
 void evidence__check_code(struct tracee *tracee, bool now);
 

@@ -14,6 +14,7 @@
 #include "trace/probes.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
+#include "util/user_file.h"
 
 /* Checks take no more than this part of the process's CPU time, */
 #define CPU_PER_COST 1000
@@ -67,9 +68,10 @@ static bool fit_copy(const struct tracee *tracee, struct mapping *copy, uint64_t
 }
 
 /* The rest of a file stays mapped around its copied code, and tells where the file lies. */
-static bool adopt_copy(struct tracee *tracee, struct mapping copy, const struct mapped_code *beside)
+static bool adopt_copy(struct tracee *tracee, struct mapping copy, const struct mapped_code *beside,
+		       bool *must_wait)
 {
-	bool is_copy = false;
+	bool is_read, is_copy = false;
 	uint64_t address;
 
 	copy.file = beside->inode
@@ -77,8 +79,10 @@ static bool adopt_copy(struct tracee *tracee, struct mapping copy, const struct 
 			    : NULL;
 	if (!copy.file)
 		return false;
+	is_read = elf_file__is_settled(copy.file);
+	*must_wait |= !is_read && !elf_file__has_stalled(copy.file);
 	/* A page may begin or end in another segment. */
-	for (uint64_t at = 0; !is_copy && at < PAGE_BYTES; at += PAGE_BYTES - 1)
+	for (uint64_t at = 0; is_read && !is_copy && at < PAGE_BYTES; at += PAGE_BYTES - 1)
 		is_copy = elf_file__address_of(copy.file, beside->offset + at, &address) &&
 			  fit_copy(tracee, &copy, beside->start + at - address);
 	if (is_copy)
@@ -87,7 +91,7 @@ static bool adopt_copy(struct tracee *tracee, struct mapping copy, const struct 
 	return is_copy;
 }
 
-static void adopt_copies(struct tracee *tracee, const struct memory_map *map)
+static void adopt_copies(struct tracee *tracee, const struct memory_map *map, bool *must_wait)
 {
 	const struct region *regions = map->regions.items;
 
@@ -104,23 +108,25 @@ static void adopt_copies(struct tracee *tracee, const struct memory_map *map)
 		if (known && known->file)
 			continue;
 		copy.since_ns = known ? known->since_ns : 0;
-		if (!(i && adopt_copy(tracee, copy, &regions[i - 1].place)) &&
+		if (!(i && adopt_copy(tracee, copy, &regions[i - 1].place, must_wait)) &&
 		    i + 1 < map->regions.count)
-			adopt_copy(tracee, copy, &regions[i + 1].place);
+			adopt_copy(tracee, copy, &regions[i + 1].place, must_wait);
 	}
 }
 
-void evidence__find_copied_code(struct tracee *tracee)
+bool evidence__find_copied_code(struct tracee *tracee)
 {
 	const mapping_list *generated = &tracee->space.generated;
+	bool must_wait = false;
 	struct memory_map map;
 
 	/* The page of system calls, among the kernel's addresses, does not count. */
 	if (!generated->count || generated->items[0].start > INT64_MAX)
-		return;
+		return true;
 	if (memory_map__read(&map, &tracee->process))
-		adopt_copies(tracee, &map);
+		adopt_copies(tracee, &map, &must_wait);
 	memory_map__clear(&map);
+	return !must_wait;
 }
 
 static bool take_out_breakpoint(const struct process *process, uint64_t address,
@@ -145,9 +151,8 @@ static bool is_other_library(const struct tracee *tracee, const struct elf_file 
 	struct breakpoint breakpoint = kernel_breakpoint(), in_file;
 
 	return mapping && mapping->file && mapping->file != file &&
-	       pread(elf_file__fd(mapping->file), in_file.bytes, breakpoint.size,
-		     (off_t)(address - mapping->start + mapping->offset)) ==
-		       (ssize_t)breakpoint.size &&
+	       elf_file__read_at(mapping->file, address - mapping->start + mapping->offset,
+				 in_file.bytes, breakpoint.size) &&
 	       memcmp(in_file.bytes, breakpoint.bytes, breakpoint.size) != 0;
 }
 
@@ -211,7 +216,7 @@ static void check_file(struct probes *probes, const struct probed_file *probed,
 	enum probe_state worst = PROBE_WORKS;
 	struct stat status;
 
-	if (fstat(elf_file__fd(probed->file), &status))
+	if (!stat_cached(elf_file__fd(probed->file), "", &status))
 		return;
 	vec_for_each(probe, &probed->set->probes) {
 		enum probe_state own =
@@ -279,7 +284,7 @@ static void check_probes(struct tracee *tracee, const struct memory_map *map)
 		is_blind |= (*probes)->is_blind;
 	}
 	if (is_blind)
-		adopt_copies(tracee, map);
+		adopt_copies(tracee, map, &(bool){ false });
 }
 
 void evidence__check_code(struct tracee *tracee, bool now)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "kernel/worker_process.h"
+#include "sandbox/sandbox.h"
 #include "trace/heap.h"
 #include "trace/samples.h"
 #include "util/clock.h"
@@ -50,7 +51,7 @@ static void publish_overhead(const struct session *session)
 {
 	struct overhead *overhead = &session->profile->overhead;
 
-	overhead->tracer_ns = worker_process__process_cpu_ns();
+	overhead->tracer_ns = worker_process__process_cpu_ns() + sandbox_cpu_ns();
 	overhead->start_ns = overhead->start_ns ?: overhead->tracer_ns;
 	overhead->budget_ns = (uint64_t)(session->options->budget *
 					 budget_base_ns((double)session->profile->duration_ns,
@@ -61,8 +62,8 @@ static void publish_overhead(const struct session *session)
 static void pay_for_tracer(struct pacer *pacer, double work_ns)
 {
 	struct session *session = pacer->family->session;
-	uint64_t loop_ns =
-		worker_process__thread_cpu_ns() + symbolizer__cpu_ns(session->symbolizer);
+	uint64_t loop_ns = worker_process__thread_cpu_ns() +
+			   symbolizer__cpu_ns(session->symbolizer) + sandbox_cpu_ns();
 	uint64_t workers_ns = workers__cpu_ns(session->workers);
 	double looped = (double)(loop_ns - MIN(pacer->loop_cpu_ns, loop_ns));
 	double worked = (double)(workers_ns - MIN(pacer->workers_cpu_ns, workers_ns));

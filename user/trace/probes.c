@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "target/misread.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
 
@@ -164,27 +165,29 @@ struct link_request probes__request(const struct probes *probes)
 }
 
 static void add_point(const struct probes *probes, struct link_request *request,
-		      const struct probe *probe, int file_fd)
+		      const struct probe *probe, const struct elf_file *file)
 {
 	uint64_t cookie = kernel__cookie(probes->session->kernel, probes->channel, &probe->spec);
+	int fd = elf_file__fd(file);
 
 	if (!cookie)
 		diagnose_too_many_probe_kinds(probes__about(probes), MAX_PROBE_SPECS);
-	vec_push(&request->points,
-		 (struct link_point){ probe->offset, probe->semaphore, cookie, file_fd });
+	vec_push(&request->points, (struct link_point){ probe->offset, probe->semaphore, cookie,
+							fd == request->file_fd ? 0 : fd,
+							is_misread_at(file, probe->offset) });
 }
 
 void probes__add_point(const struct probes *probes, struct link_request *request,
 		       const struct probe *probe)
 {
-	add_point(probes, request, probe, 0);
+	add_point(probes, request, probe, probes->file);
 	vec_for_each(copy, &probes->files) {
 		if (!copy->instance || copy->instance == probes->instance)
 			continue;
 		vec_for_each(like, &copy->set->probes) {
 			if (like->spec.action == probe->spec.action &&
 			    like->spec.id == probe->spec.id)
-				add_point(probes, request, like, elf_file__fd(copy->file));
+				add_point(probes, request, like, copy->file);
 		}
 	}
 }
@@ -198,11 +201,9 @@ static struct link_request request_all(const struct probes *probes,
 
 	request.file_fd = elf_file__fd(probed->file);
 	vec_for_each(probe, &probed->set->probes) {
-		add_point(probes, &request, probe, 0);
+		add_point(probes, &request, probe, probed->file);
 		if (!count)
-			*vec_last(&request.points) =
-				(struct link_point){ .offset = probe->offset,
-						     .semaphore = probe->semaphore };
+			vec_last(&request.points)->cookie = 0;
 	}
 	return request;
 }

@@ -62,6 +62,7 @@ struct tracee *tracee__fork(const struct tracee *parent, int pid, uint64_t time_
 	child->born_ns = time_ns;
 	child->profile->where = parent->profile->where;
 	address_space__copy(&child->space, &parent->space);
+	child->unsettled_files = parent->unsettled_files;
 	return child;
 }
 
@@ -198,6 +199,18 @@ void tracee__free(struct tracee *tracee)
 	free(tracee);
 }
 
+static void note_unread(struct tracee *tracee, const char *path, int err)
+{
+	if (err == -EACCES)
+		tracee->has_forbidden_code = true;
+	else if (err == -EMFILE)
+		diagnose_too_many_open_files(tracee__about(tracee));
+	else if (err == -EDQUOT)
+		diagnose_user_files_over_limit(tracee__about(tracee));
+	else if (err && err != -ENOEXEC && err != -ENOENT)
+		diagnose_file_unread(tracee__about(tracee), path, err);
+}
+
 void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns)
 {
 	struct session *session = tracee->session;
@@ -209,16 +222,46 @@ void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t
 		.file = process__open_code(&tracee->process, session->files, code),
 	};
 
-	tracee->has_forbidden_code |= !mapping.file && errno == EACCES;
-	if (!mapping.file && errno == EMFILE)
-		diagnose_too_many_open_files(tracee__about(tracee));
-	else if (!mapping.file && errno == EDQUOT)
-		diagnose_user_files_over_limit(tracee__about(tracee));
+	if (!mapping.file)
+		note_unread(tracee, code->path, -errno);
+	/* One that has settled since it was opened may have failed. */
+	tracee->unsettled_files += mapping.file && (!elf_file__is_settled(mapping.file) ||
+						    elf_file__error(mapping.file));
 	if (!address_space__add(&tracee->space, &mapping))
 		diagnose_too_many_mappings(tracee__about(tracee));
 	tracee->has_new_code |= code->inode != 0;
 	if (mapping.file)
 		elf_file__put(mapping.file);
+}
+
+struct settling {
+	struct tracee *tracee;
+	size_t unsettled;
+	bool must_wait;
+};
+
+static bool has_failed(void *context, const struct elf_file *file)
+{
+	struct settling *settling = context;
+
+	if (!elf_file__is_settled(file)) {
+		settling->unsettled++;
+		settling->must_wait |= !elf_file__has_stalled(file);
+		return false;
+	}
+	note_unread(settling->tracee, elf_file__path(file), elf_file__error(file));
+	return elf_file__error(file);
+}
+
+bool tracee__settle_files(struct tracee *tracee)
+{
+	struct settling settling = { .tracee = tracee };
+
+	if (tracee->unsettled_files)
+		address_space__drop_files(&tracee->space, has_failed, &settling);
+	tracee->has_new_code |= settling.unsettled != tracee->unsettled_files;
+	tracee->unsettled_files = settling.unsettled;
+	return !settling.must_wait;
 }
 
 static void map_if_unknown(void *context, const struct mapped_code *code)

@@ -26,6 +26,7 @@ struct tracee {
 
 	bool is_target;		 /* the user named it, and it is no descendant */
 	bool has_new_code;	 /* that has not been searched for runtimes */
+	size_t unsettled_files;	 /* its mappings of files that are still being read */
 	bool has_forbidden_code; /* in a file that we may not read */
 	bool has_results;
 	bool counted_late;
@@ -70,6 +71,8 @@ void tracee__end(struct tracee *tracee, uint64_t time_ns);
 void tracee__free(struct tracee *tracee);
 
 void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns);
+/* Takes note of the files that have been read since. False while one is worth waiting for. */
+bool tracee__settle_files(struct tracee *tracee);
 /* Reads the mappings anew, as when events were lost. */
 void tracee__read_maps(struct tracee *tracee);
 /* Plans its files, and asks for their readers. False while one of those is being loaded. */

@@ -132,12 +132,21 @@ static void find_runtimes(struct tracee *tracee, const struct mapping *mapping)
 		add_instance(tracee, mapping->file, bias, plan);
 }
 
+static bool is_planned(const struct elf_file *file)
+{
+	return file && elf_file__is_settled(file) && !elf_file__error(file);
+}
+
 bool tracee__prepare(struct tracee *tracee)
 {
 	bool is_ready = true;
 
+	if (!tracee__settle_files(tracee) ||
+	    (!tracee->evidence && !evidence__find_copied_code(tracee)))
+		return false;
+	tracee->evidence = tracee->evidence ?: xcalloc(1, sizeof(*tracee->evidence));
 	vec_for_each(mapping, &tracee->space.mappings) {
-		if (!mapping->file)
+		if (!is_planned(mapping->file))
 			continue;
 		vec_for_each(plan, plan_for_file(mapping->file, &tracee->session->options->customs))
 			is_ready &= request_reader(tracee, plan->runtime) != -EINPROGRESS;
@@ -151,18 +160,15 @@ void tracee__probe(struct tracee *tracee)
 	bool was_probed = tracee__is_probed(tracee);
 
 	evidence__check_code(tracee, false);
-	if (!tracee->has_new_code || tracee->ended || process__has_ended(&tracee->process))
+	if (!tracee__settle_files(tracee) || !tracee->has_new_code || tracee->ended ||
+	    process__has_ended(&tracee->process))
 		return;
-	if (!tracee->evidence) {
-		tracee->evidence = xcalloc(1, sizeof(*tracee->evidence));
-		evidence__find_copied_code(tracee);
-	}
 	if (tracee->session->options->faults && !tracee->faults)
 		tracee->faults = faults__new(tracee);
 	if (!tracee__prepare(tracee))
 		return;
 	vec_for_each(mapping, &tracee->space.mappings) {
-		if (mapping->file)
+		if (is_planned(mapping->file))
 			find_runtimes(tracee, mapping);
 	}
 	start_instances(tracee);

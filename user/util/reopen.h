@@ -10,8 +10,8 @@
 /* Without O_NONBLOCK, the holder of a lease could make it wait. */
 static inline int reopen_for_reading(int handle)
 {
-	char link[32];
+	char link[48];
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", handle);
 	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }

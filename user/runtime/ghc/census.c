@@ -16,7 +16,6 @@
 struct ghc_census {
 	const struct runtime_process *process;
 	struct ghc_heap heap;
-	struct ghc_namer namer;
 };
 
 static int check_runtime(const struct runtime_process *process, const struct ghc_locations *at,
@@ -96,7 +95,6 @@ static void release(void *state)
 	struct ghc_census *census = state;
 
 	vec_free(&census->heap.thread_tables);
-	ghc_namer__clear(&census->namer);
 	free(census);
 }
 
@@ -118,7 +116,6 @@ static void *prepare(const struct runtime_process *process, struct hold_point *p
 		return NULL;
 	census = xcalloc(1, sizeof(*census));
 	census->process = process;
-	census->namer.space = process->space;
 	census->heap.sizes = sizes_of(at);
 	variables = ghc_find_thread_tables(process->file, at);
 	vec_for_each(variable, &variables)
@@ -143,7 +140,7 @@ static bool name_key(void *state, uint64_t key, struct type_name *name)
 {
 	struct ghc_census *census = state;
 
-	return ghc_namer__name(&census->namer, key, name);
+	return ghc_name_key(census->process->space, key, name);
 }
 
 const struct heap_walker ghc_walker = {

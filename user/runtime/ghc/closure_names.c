@@ -6,10 +6,8 @@
 #include "arch/x86_64/references.h"
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/names.h"
-#include "stack/source_map.h"
+#include "stack/code_places.h"
 #include "util/text.h"
-
-#define MAX_DWARF_SIZE (UINT64_C(96) << 20)
 
 /* As in GHC's own heap profiles, less what only the collector cares about: CLEAN and DIRTY. */
 static const struct {
@@ -84,41 +82,19 @@ static bool name_by_symbol(struct elf_file *file, uint64_t info, struct ghc_name
 	return true;
 }
 
-static uint64_t dwarf_room(const struct ghc_namer *namer)
-{
-	return MAX_DWARF_SIZE - MIN(namer->dwarf_size, MAX_DWARF_SIZE);
-}
-
-static struct source_map *sources_of(struct ghc_namer *namer, struct elf_file *file)
-{
-	struct hashmap_entry *entry = hashmap__find(&namer->sources, (uintptr_t)file);
-	struct source_map *map = NULL;
-
-	if (entry)
-		return entry->pointer;
-	if (source_map__cost(file).bytes && !source_map__open(file, dwarf_room(namer), &map))
-		namer->dwarf_size += source_map__size(map);
-	hashmap__insert(&namer->sources, (uintptr_t)file)->pointer = map;
-	return map;
-}
-
 /* Code that has free variables is local, so as a rule only its line tells it from the rest. */
-static void add_line(struct ghc_namer *namer, struct elf_file *file, uint64_t info,
-		     struct type_name *name)
+static void add_line(struct elf_file *file, uint64_t info, struct type_name *name)
 {
-	struct source_map *map = sources_of(namer, file);
-	struct source_place places[MAX_INLINE_DEPTH];
 	size_t used = strlen(name->name);
-	uint64_t before;
+	struct code_places found;
 
-	if (!map)
+	if (!elf_file__has_dwarf(file))
 		return;
-	before = source_map__size(map);
-	if (source_map__find(map, info, dwarf_room(namer), places) > 0 && places->file &&
-	    places->line)
+	code_places__find(&found, file, info);
+	if (found.places->file && found.places->line)
 		snprintf(name->name + used, sizeof(name->name) - used, " at %s:%u",
-			 lbasename(places->file), places->line);
-	namer->dwarf_size += source_map__size(map) - before;
+			 lbasename(found.places->file), found.places->line);
+	code_places__clear(&found);
 }
 
 static void take_name(struct type_name *name, const struct ghc_name *own)
@@ -129,10 +105,10 @@ static void take_name(struct type_name *name, const struct ghc_name *own)
 	snprintf(name->module, sizeof(name->module), "%.*s", (int)own->module_length, own->text);
 }
 
-static void name_by_info(struct ghc_namer *namer, unsigned int type, uint64_t info,
+static void name_by_info(const struct address_space *space, unsigned int type, uint64_t info,
 			 struct type_name *name)
 {
-	const struct mapping *mapping = address_space__find(namer->space, info, UINT64_MAX);
+	const struct mapping *mapping = address_space__find(space, info, UINT64_MAX);
 	struct ghc_name own;
 	uint64_t bias;
 
@@ -143,14 +119,14 @@ static void name_by_info(struct ghc_namer *namer, unsigned int type, uint64_t in
 		if (name_by_symbol(mapping->file, info, &own) ||
 		    ghc_name_by_neighbours(mapping->file, info, &own))
 			take_name(name, &own);
-		add_line(namer, mapping->file, info, name);
+		add_line(mapping->file, info, name);
 	} else if (name_constructor(mapping->file, info, &own)) {
 		name->name[0] = '\0';
 		take_name(name, &own);
 	}
 }
 
-bool ghc_namer__name(struct ghc_namer *namer, uint64_t key, struct type_name *name)
+bool ghc_name_key(const struct address_space *space, uint64_t key, struct type_name *name)
 {
 	unsigned int type = ghc_key_type(key);
 	uint64_t detail = ghc_key_detail(key);
@@ -160,17 +136,8 @@ bool ghc_namer__name(struct ghc_namer *namer, uint64_t key, struct type_name *na
 	name->kind = types[type].kind;
 	snprintf(name->name, sizeof(name->name), "%s", types[type].name);
 	if (type <= GHC_THUNK_0_2)
-		name_by_info(namer, type, detail, name);
+		name_by_info(space, type, detail, name);
 	else if (detail)
 		name_size_class(types[type].name, detail, name->name, sizeof(name->name));
 	return true;
-}
-
-void ghc_namer__clear(struct ghc_namer *namer)
-{
-	hashmap_for_each(entry, &namer->sources) {
-		if (entry->pointer)
-			source_map__free(entry->pointer);
-	}
-	hashmap__clear(&namer->sources);
 }

@@ -8,14 +8,14 @@
 
 #include "runtime/julia/jit_object.h"
 #include "runtime/julia/names.h"
+#include "stack/code_places.h"
 
 #define CODEGEN_LIBRARY "libjulia-codegen"
 #define MAX_TREE_DEPTH 64
 #define MAX_OBJECT_SIZE (8 << 20)
 /* Past these, all are dropped, and those in use come back. */
-#define MAX_OBJECTS_SIZE (4 << 20)
+#define MAX_OBJECTS 64
 #define MAX_FRAMES_SIZE (4 << 20)
-#define LIBDW_OVERHEAD (32 << 10)
 #define MAX_TEXT 512
 
 /* JITDebugInfoRegistry, in src/debug-registry.h of 1.12, starts with libstdc++'s std::map. */
@@ -35,6 +35,13 @@ struct section_node {
 struct lazy_object {
 	uint64_t data, size, capacity;
 	uint64_t inflated_size; /* 0 once Julia has inflated it */
+};
+
+/* To the parser. If that has no answer, it is asked again, with the object's bytes after this. */
+struct question {
+	uint64_t ip;
+	struct section_node section;
+	struct lazy_object lazy;
 };
 
 typedef VEC(struct named_frame) frame_list;
@@ -74,36 +81,83 @@ static bool find_section(struct julia_jit *jit, uint64_t ip, struct section_node
 	return false;
 }
 
-static struct jit_object *read_object(const struct process *process,
-				      const struct section_node *section)
+/* The parser's objects, by the address of their code. */
+static void *new_objects(const struct origin *origin)
 {
-	struct jit_object *object = NULL;
-	struct lazy_object lazy;
-	uint8_t *stored, *bytes;
-	uLongf size;
-
-	if (!process__read(process, section->object, &lazy, sizeof(lazy)) ||
-	    lazy.size > MAX_OBJECT_SIZE || lazy.inflated_size > MAX_OBJECT_SIZE)
-		return NULL;
-	size = lazy.inflated_size ?: lazy.size;
-	stored = xmalloc(lazy.size + 1);
-	bytes = lazy.inflated_size ? xmalloc(size) : stored;
-	if (process__read(process, lazy.data, stored, lazy.size) &&
-	    (bytes == stored || uncompress(bytes, &size, stored, lazy.size) == Z_OK))
-		object = jit_object__new(bytes, size, section->index, section->start,
-					 MAX_OBJECT_SIZE);
-	if (bytes != stored)
-		free(bytes);
-	free(stored);
-	return object;
+	(void)origin;
+	return xcalloc(1, sizeof(struct hashmap));
 }
 
-static void drop_objects(struct julia_jit *jit)
+static void add_object(struct hashmap *objects, const struct question *question, uint8_t *stored)
 {
-	hashmap_for_each(entry, &jit->objects)
-		jit_object__free(entry->pointer);
-	hashmap__clear(&jit->objects);
-	jit->objects_size = 0;
+	const struct lazy_object *lazy = &question->lazy;
+	uLongf size = lazy->inflated_size ?: lazy->size;
+	uint8_t *bytes = lazy->inflated_size ? xmalloc(size) : stored;
+	struct jit_object *object = NULL;
+
+	if (objects->count == MAX_OBJECTS) {
+		hashmap_for_each(entry, objects)
+			jit_object__free(entry->pointer);
+		hashmap__clear(objects);
+	}
+	if (bytes == stored || uncompress(bytes, &size, stored, lazy->size) == Z_OK)
+		object = jit_object__new(bytes, size, question->section.index,
+					 question->section.start);
+	/* One that cannot be read is kept as NULL, or each of its samples would inflate it again.
+	 */
+	hashmap__insert(objects, question->section.start)->pointer = object;
+	if (bytes != stored)
+		free(bytes);
+}
+
+static void find_in_object(void *objects, struct message *request, struct message *answer)
+{
+	const struct hashmap_entry *known;
+	struct code_places found = { 0 };
+	struct question question;
+
+	message__take(request, &question, sizeof(question));
+	if (request->taken < request->size)
+		add_object(objects, &question, (uint8_t *)request->bytes + request->taken);
+	known = hashmap__find(objects, question.section.start);
+	if (known && known->pointer)
+		found.count = jit_object__find(known->pointer, question.ip, found.places);
+	if (known)
+		code_places__put(&found, answer);
+}
+
+static void ask_with_object(struct julia_jit *jit, struct question *question,
+			    struct message *answer)
+{
+	const struct process *process = jit->target->process;
+	struct lazy_object *lazy = &question->lazy;
+	struct message request;
+
+	if (!process__read(process, question->section.object, lazy, sizeof(*lazy)) ||
+	    lazy->size > MAX_OBJECT_SIZE || lazy->inflated_size > MAX_OBJECT_SIZE)
+		return;
+	request = message__borrow(
+		xmemdup(question, sizeof(*question), sizeof(*question) + lazy->size),
+		sizeof(*question) + lazy->size);
+	if (process__read(process, lazy->data, request.bytes + sizeof(*question), lazy->size))
+		sandbox__call(jit->sandbox, find_in_object, &request, answer, MAX_CODE_PLACES_SIZE);
+	free(request.bytes);
+}
+
+static void find_places(struct julia_jit *jit, uint64_t ip, struct code_places *found)
+{
+	struct question question = { .ip = ip };
+	struct message request = message__borrow(&question, sizeof(question)), answer = { 0 };
+
+	if (find_section(jit, ip, &question.section)) {
+		jit->sandbox =
+			jit->sandbox ?: process__new_sandbox(jit->target->process, new_objects);
+		if (!sandbox__call(jit->sandbox, find_in_object, &request, &answer,
+				   MAX_CODE_PLACES_SIZE) &&
+		    !answer.size)
+			ask_with_object(jit, &question, &answer);
+	}
+	code_places__take(found, answer);
 }
 
 static void drop_frames(struct julia_jit *jit)
@@ -122,38 +176,6 @@ static void drop_frames(struct julia_jit *jit)
 	jit->frames_size = 0;
 }
 
-/* One that cannot be read is remembered as NULL, or each of its samples would inflate it again. */
-static struct jit_object *object_of(struct julia_jit *jit, const struct section_node *section)
-{
-	const struct hashmap_entry *known = hashmap__find(&jit->objects, section->start);
-	struct jit_object *object;
-
-	if (known)
-		return known->pointer;
-	if (jit->objects_size > MAX_OBJECTS_SIZE)
-		drop_objects(jit);
-	object = read_object(jit->target->process, section);
-	hashmap__insert(&jit->objects, section->start)->pointer = object;
-	jit->objects_size += LIBDW_OVERHEAD + (object ? jit_object__size(object) : 0);
-	return object;
-}
-
-/* The strings last until the next call. */
-static size_t find_places(struct julia_jit *jit, uint64_t ip, struct source_place *places)
-{
-	struct section_node section;
-	struct jit_object *object =
-		find_section(jit, ip, &section) ? object_of(jit, &section) : NULL;
-	size_t count;
-
-	if (!object)
-		return 0;
-	jit->objects_size -= jit_object__size(object);
-	count = jit_object__find(object, ip, MAX_OBJECT_SIZE, places);
-	jit->objects_size += jit_object__size(object);
-	return count;
-}
-
 static const char *keep_text(struct julia_jit *jit, const char *text)
 {
 	size_t length = text ? strnlen(text, MAX_TEXT) : 0;
@@ -162,14 +184,11 @@ static const char *keep_text(struct julia_jit *jit, const char *text)
 	return text ? xmemdup(text, length, length + 1) : NULL;
 }
 
-static const frame_list *learn_frames(struct julia_jit *jit, uint64_t ip)
+static const frame_list *keep_frames(struct julia_jit *jit, uint64_t ip,
+				     const struct source_place *places, size_t count)
 {
-	struct source_place places[MAX_INLINE_DEPTH];
-	size_t count = find_places(jit, ip, places);
 	frame_list *frames;
 
-	if (!count)
-		return NULL;
 	if (jit->frames_size > MAX_FRAMES_SIZE)
 		drop_frames(jit);
 	hashmap__insert(&jit->frames, ip)->pointer = frames = xcalloc(1, sizeof(*frames));
@@ -186,6 +205,18 @@ static const frame_list *learn_frames(struct julia_jit *jit, uint64_t ip)
 	return frames;
 }
 
+static const frame_list *learn_frames(struct julia_jit *jit, uint64_t ip)
+{
+	const frame_list *frames = NULL;
+	struct code_places found;
+
+	find_places(jit, ip, &found);
+	if (found.places[found.count - 1].function)
+		frames = keep_frames(jit, ip, found.places, found.count);
+	code_places__clear(&found);
+	return frames;
+}
+
 void julia_jit__name(struct julia_jit *jit, uint64_t ip, struct frame_sink *sink)
 {
 	const frame_list *frames = hashmap__pointer(&jit->frames, ip) ?: learn_frames(jit, ip);
@@ -196,6 +227,6 @@ void julia_jit__name(struct julia_jit *jit, uint64_t ip, struct frame_sink *sink
 
 void julia_jit__clear(struct julia_jit *jit)
 {
-	drop_objects(jit);
+	sandbox__free(jit->sandbox);
 	drop_frames(jit);
 }

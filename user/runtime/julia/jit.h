@@ -6,10 +6,9 @@
 
 struct julia_jit {
 	const struct language_target *target;
-	uint64_t registry;	/* of the pointer DebugRegistry; 0 until it is found */
-	struct hashmap objects; /* by the address of their code */
-	struct hashmap frames;	/* by instruction: Julia never frees or moves code */
-	uint64_t objects_size;
+	uint64_t registry;	 /* of the pointer DebugRegistry; 0 until it is found */
+	struct sandbox *sandbox; /* NULL until it is needed */
+	struct hashmap frames;	 /* by instruction: Julia never frees or moves code */
 	uint64_t frames_size;
 };
 

@@ -1,8 +1,6 @@
 #include "runtime/julia/jit_object.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
+#include "target/elf_image.h"
 #include "util/vec.h"
 
 #define MAX_SECTIONS 1024
@@ -78,34 +76,25 @@ static void relocate(const struct jit_object *object, struct loose_file *file,
 	}
 }
 
-static void open_sources(struct jit_object *object, const struct loose_file *file, uint64_t limit)
+static void open_sources(struct jit_object *object, const struct loose_file *file)
 {
 	const Elf64_Half linked = ET_DYN;
-	int fd = memfd_create("julia-object", MFD_CLOEXEC);
 	struct elf_image *image;
 
-	if (fd < 0)
-		return;
 	memcpy(file->bytes + offsetof(Elf64_Ehdr, e_type), &linked, sizeof(linked));
-	if (write(fd, file->bytes, file->size) != (ssize_t)file->size) {
-		close(fd);
-		return;
-	}
-	image = elf_image__open(fd);
+	image = elf_image__of_bytes(copy_of(file, 0, file->size), file->size);
 	if (image)
-		source_map__open_image(image, limit, &object->sources);
+		source_map__open_image(image, &object->sources);
 	elf_image__close(image);
 }
 
-struct jit_object *jit_object__new(uint8_t *bytes, size_t size, uint64_t code, uint64_t start,
-				   uint64_t limit)
+struct jit_object *jit_object__new(uint8_t *bytes, size_t size, uint64_t code, uint64_t start)
 {
 	struct loose_file file = { .size = size };
-	size_t relocated = 0;
 	struct jit_object *object;
 	Elf64_Ehdr header;
 
-	if (size < sizeof(header) || size > limit)
+	if (size < sizeof(header))
 		return NULL;
 	memcpy(&header, bytes, sizeof(header));
 	if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_shnum > MAX_SECTIONS ||
@@ -119,14 +108,11 @@ struct jit_object *jit_object__new(uint8_t *bytes, size_t size, uint64_t code, u
 		if (section_at(&file, i) && file.sections[i].sh_type == SHT_SYMTAB)
 			load_symbols(object, &file, &file.sections[i], code, start);
 	}
-	/* Tables that overlap could make this take for ever. */
-	for (size_t i = 0; i < file.section_count && relocated < size; i++) {
-		if (section_at(&file, i) && file.sections[i].sh_type == SHT_RELA) {
+	for (size_t i = 0; i < file.section_count; i++) {
+		if (section_at(&file, i) && file.sections[i].sh_type == SHT_RELA)
 			relocate(object, &file, &file.sections[i]);
-			relocated += file.sections[i].sh_size;
-		}
 	}
-	open_sources(object, &file, limit);
+	open_sources(object, &file);
 	free(file.sections);
 	return object;
 }
@@ -141,13 +127,7 @@ void jit_object__free(struct jit_object *object)
 	free(object);
 }
 
-uint64_t jit_object__size(const struct jit_object *object)
-{
-	return object->names_size + object->symbol_count * sizeof(Elf64_Sym) +
-	       (object->sources ? source_map__size(object->sources) : 0);
-}
-
-size_t jit_object__find(struct jit_object *object, uint64_t ip, uint64_t room,
+size_t jit_object__find(struct jit_object *object, uint64_t ip,
 			struct source_place places[MAX_INLINE_DEPTH])
 {
 	for (size_t i = 0; i < object->symbol_count; i++) {
@@ -158,7 +138,7 @@ size_t jit_object__find(struct jit_object *object, uint64_t ip, uint64_t room,
 		    ip - symbol->st_value >= symbol->st_size ||
 		    symbol->st_name >= object->names_size)
 			continue;
-		count = object->sources ? source_map__find(object->sources, ip, room, places) : 0;
+		count = object->sources ? source_map__find(object->sources, ip, places) : 0;
 		if (count <= 0) {
 			places[0] = (struct source_place){ 0 };
 			count = 1;

@@ -2,12 +2,13 @@
  * Asking the kernel would take CAP_SETUID, which the agent does without. So modes are compared
  * here, and on the safe side: what only a group or an ACL allows counts as closed.
  */
-#include "target/user_file.h"
+#include "util/user_file.h"
 
 #include <errno.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "util/reopen.h"
@@ -15,14 +16,31 @@
 
 bool path_of_descriptor(int fd, char path[PATH_MAX])
 {
-	char link[32];
+	char link[48];
 	ssize_t length;
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
 	length = readlink(link, path, PATH_MAX - 1);
 	if (length > 0)
 		path[length] = '\0';
 	return length > 0;
+}
+
+bool stat_cached(int fd, const char *path, struct stat *status)
+{
+	struct statx known;
+
+	if (statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &known))
+		return false;
+	*status = (struct stat){
+		.st_dev = makedev(known.stx_dev_major, known.stx_dev_minor),
+		.st_ino = known.stx_ino,
+		.st_mode = known.stx_mode,
+		.st_nlink = known.stx_nlink,
+		.st_uid = known.stx_uid,
+		.st_ctim = { known.stx_ctime.tv_sec, known.stx_ctime.tv_nsec },
+	};
+	return true;
 }
 
 static bool is_open_to(uid_t user, const struct stat *status)

@@ -13,3 +13,5 @@
 int user_file_open(int root_fd, const char *path, int flags, uid_t user, struct stat *status);
 /* Where an open file really is, whatever links led to it. */
 bool path_of_descriptor(int fd, char path[PATH_MAX]);
+/* A file's identity, mode, links, owner and change time. Its file system is not asked. */
+bool stat_cached(int fd, const char *path, struct stat *status);

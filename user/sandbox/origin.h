@@ -1,0 +1,31 @@
+/* Where a file came from, which decides what its parser may have opened for it. */
+#pragma once
+
+#include <sys/stat.h>
+
+struct origin {
+	/* As O_PATH: to close any other kind may wait for the file system. -1 until it is found. */
+	int handle;
+	int root_fd; /* the target's root directory; or -1 */
+	uid_t owner;
+	dev_t device;
+	ino_t inode;
+	struct timespec modified; /* as it was first read; or 0 */
+	char *path;		  /* as the kernel names it */
+	char *root_path;	  /* the same for the root; or NULL */
+};
+
+enum opening {
+	OPEN_HANDLE,  /* find the file by its path */
+	OPEN_FILE,    /* the file itself */
+	OPEN_IN_ROOT, /* `name` is a path in the target's root, which the owner must be able to read
+		       */
+	OPEN_BY_ID,   /* `name` is a build ID, of our own /usr/lib/debug or debuginfod's caches */
+};
+
+/* With our privileges, and for as long as the file system takes. A descriptor, or -errno. */
+int origin__open(const struct origin *origin, enum opening how, const char *name);
+/* As OPEN_HANDLE, but -EAGAIN rather than ask the file system. */
+int origin__find_cached(const struct origin *origin);
+/* Takes over an O_PATH descriptor, and returns it if that is the mapped file; else -errno. */
+int origin__check_handle(const struct origin *origin, int handle);
