@@ -12,7 +12,7 @@
 
 static void answers_for_the_moment_asked(void **state)
 {
-	struct elf_cache *cache = elf_cache__new();
+	struct elf_cache *cache = elf_cache__new_unconfined();
 	struct elf_file *file = elf_cache__vdso(cache);
 	struct address_space space = { 0 }, child = { 0 };
 
@@ -35,7 +35,7 @@ static void answers_for_the_moment_asked(void **state)
 
 static void agrees_with_a_page_table_through_pruning(void **state)
 {
-	struct elf_cache *cache = elf_cache__new();
+	struct elf_cache *cache = elf_cache__new_unconfined();
 	struct elf_file *file = elf_cache__vdso(cache);
 	struct address_space space = { 0 };
 	uint64_t owners[PAGES] = { 0 };
@@ -72,7 +72,7 @@ static void agrees_with_a_page_table_through_pruning(void **state)
 
 static void is_bounded_and_ignores_repeats(void **state)
 {
-	struct elf_cache *cache = elf_cache__new();
+	struct elf_cache *cache = elf_cache__new_unconfined();
 	struct address_space space = { 0 };
 	struct mapping mapping = { .start = 0, .end = 1, .file = elf_cache__vdso(cache) };
 
@@ -93,7 +93,7 @@ static void is_bounded_and_ignores_repeats(void **state)
 static void generated_code_never_crowds_out_a_file(void **state)
 {
 	const uint64_t count = 20000, far = 1 << 30;
-	struct elf_cache *cache = elf_cache__new();
+	struct elf_cache *cache = elf_cache__new_unconfined();
 	struct elf_file *file = elf_cache__vdso(cache);
 	struct address_space space = { 0 };
 

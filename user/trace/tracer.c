@@ -95,6 +95,24 @@ static int open_kernel(struct session *session, struct error *error)
 		       ?: kernel__handle_probes(session->kernel, error);
 }
 
+static void plan_probes(void *customs, struct elf_file *file)
+{
+	plan_for_file(file, customs);
+}
+
+/* The loop is woken for each file that settles. */
+static void open_files(struct tracer *tracer)
+{
+	struct session *session = &tracer->session;
+	struct epoll_event settled = { .events = EPOLLIN | EPOLLET };
+	int fd;
+
+	session->files = elf_cache__new();
+	fd = elf_cache__read_in_background(session->files, plan_probes,
+					   (void *)&session->options->customs);
+	epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, fd, &settled);
+}
+
 struct tracer *tracer__new(const struct trace_options *options, struct error *error)
 {
 	struct tracer *tracer = xcalloc(1, sizeof(*tracer));
@@ -104,7 +122,6 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 
 	session->options = options;
 	session->workers = workers__new();
-	session->files = elf_cache__new();
 	session->is_host_wide = selector__is_set(&options->selector);
 	if (options->on_interval)
 		limits.recent_pauses = limits.longest_pauses = 0;
@@ -115,6 +132,7 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 	governor__init(&session->governor, options->budget, session->is_host_wide);
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	keep_memory_out_of_core_dumps();
+	open_files(tracer);
 	err = allow_all_descriptors(error) ?: open_kernel(session, error);
 	if (!err)
 		epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, readers__fd(session->kernel->readers),
@@ -168,8 +186,12 @@ void tracer__start(struct tracer *tracer)
 	else
 		family__add_descendants(&tracer->family);
 	/* It takes up to some tenths of a second, which must not count as time that was traced. */
-	vec_for_each(tracee, &tracer->family.tracees)
-		tracee__prepare(*tracee);
+	for (int round = 0; round < 2; round++) {
+		/* The search for copied code may ask for more files. */
+		elf_cache__await(tracer->session.files);
+		vec_for_each(tracee, &tracer->family.tracees)
+			tracee__prepare(*tracee);
+	}
 	readers__await(tracer->session.kernel->readers);
 	tracer->drained_ns = profile->start_ns = now_ns();
 	profile->start_unix_ns = clock_ns(CLOCK_REALTIME);
