@@ -10,6 +10,8 @@
 
 /* Events are stamped a moment before they enter a ring, so they are only roughly in order. */
 #define DISORDER_NS NS_PER_MS
+/* Copying this much takes a few milliseconds. */
+#define MAX_COPIED_AT_ONCE (8 << 20)
 
 static void *owner_of(const struct rings *rings, const struct event_header *header)
 {
@@ -28,12 +30,15 @@ static int on_sample(void *context, void *data, size_t size)
 	struct rings *rings = context;
 	struct probes *owner = owner_of(rings, header);
 
-	/* Its stack may run through a library that was loaded a moment ago. */
-	if (size >= sizeof(struct sample_event) && header->time_ns > rings->family->synced_ns)
-		family__sync(rings->family);
+	if (size >= sizeof(struct sample_event)) {
+		rings->copied += size;
+		/* Its stack may run through a library that was loaded a moment ago. */
+		if (header->time_ns > rings->family->synced_ns)
+			family__sync(rings->family);
+	}
 	if (owner)
 		samples__submit(owner, header, size);
-	return verdict(rings, header);
+	return rings->copied > MAX_COPIED_AT_ONCE ? -EAGAIN : verdict(rings, header);
 }
 
 static int on_pause(void *context, void *data, size_t size __attribute__((unused)))
@@ -80,6 +85,9 @@ bool rings__drain(struct rings *rings)
 	bool emptied;
 
 	rings->deadline_ns = now_ns() + DISORDER_NS;
+	rings->copied = 0;
 	emptied = ring_buffer__consume(rings->pauses) >= 0;
-	return ring_buffer__consume(rings->samples) >= 0 && emptied;
+	emptied &= ring_buffer__consume(rings->samples) >= 0;
+	rings->is_behind = rings->copied > MAX_COPIED_AT_ONCE;
+	return emptied;
 }

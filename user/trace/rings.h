@@ -10,10 +10,12 @@ struct rings {
 	struct ring_buffer *pauses;
 	struct ring_buffer *samples;
 	uint64_t deadline_ns; /* reading stops at an event that is later than this */
+	size_t copied;
+	bool is_behind; /* there were too many samples for the last call */
 };
 
 /* Adds both to the family's epoll, with 0 for data. */
 int rings__open(struct rings *rings, struct family *family, struct error *error);
 void rings__close(struct rings *rings);
-/* Reads all that came before the call, and some after. False if more are waiting. */
+/* Reads all that came before the call, unless it `is_behind`. False if more are waiting. */
 bool rings__drain(struct rings *rings);

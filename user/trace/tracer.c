@@ -319,20 +319,20 @@ static void deliver_samples(struct tracer *tracer)
 static void retire_drained(struct tracer *tracer)
 {
 	struct family *family = &tracer->family;
+	uint64_t long_ago_ns = tracer->drained_ns - MIN(tracer->drained_ns, NS_PER_S);
 	size_t kept = 0;
 
 	vec_for_each(each, &family->tracees) {
 		struct tracee *tracee = *each;
 
-		tracee->drained &= samples__oldest_ns(tracee) == UINT64_MAX &&
+		tracee->drained &= !tracer->rings.is_behind &&
+				   samples__oldest_ns(tracee) == UINT64_MAX &&
 				   !pacer__has_window_on(&tracer->pacer, tracee);
 		if (tracee->drained) {
 			pacer__retire(&tracer->pacer, tracee);
 			tracee__free(tracee);
 		} else {
-			address_space__prune(&tracee->space,
-					     tracer->drained_ns -
-						     MIN(tracer->drained_ns, NS_PER_S));
+			address_space__prune(&tracee->space, long_ago_ns);
 			family->tracees.items[kept++] = tracee;
 		}
 	}
@@ -348,12 +348,12 @@ static void drain(struct tracer *tracer)
 	vec_for_each(tracee, &tracer->family.tracees)
 		(*tracee)->drained = (*tracee)->ended;
 	tracer->has_backlog = !rings__drain(&tracer->rings);
-	if (burst)
+	if (burst && !tracer->rings.is_behind)
 		pacer__end_window(&tracer->pacer);
 	deliver_samples(tracer);
-	symbolizer__flush(tracer->session.symbolizer);
 	if (burst && burst->window)
 		tracer->settling_until_ns = now_ns() + MAX_SETTLING_NS;
+	symbolizer__flush(tracer->session.symbolizer);
 	retire_drained(tracer);
 }
 
@@ -425,9 +425,12 @@ static bool is_naming(const struct tracer *tracer, uint64_t from_ns, uint64_t to
 
 void tracer__catch_up(struct tracer *tracer)
 {
-	uint64_t asked_ns = now_ns();
+	uint64_t asked_ns = now_ns(), read_ns;
 
-	while (is_naming(tracer, now_ns() - MIN(now_ns(), CATCH_UP_PATIENCE_NS), asked_ns))
+	while (tracer->rings.is_behind && now_ns() < asked_ns + CATCH_UP_PATIENCE_NS)
+		tracer__step(tracer, UINT64_MAX, -1);
+	read_ns = now_ns();
+	while (is_naming(tracer, now_ns() - MIN(now_ns(), CATCH_UP_PATIENCE_NS), read_ns))
 		tracer__step(tracer, UINT64_MAX, -1);
 }
 
