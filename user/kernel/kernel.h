@@ -19,8 +19,6 @@ struct kernel {
 	int fault_channels_fd; /* once kernel__follow_faults() has been called */
 
 	enum link_kind link_kind; /* the best that works here, as calibrate() found */
-	bool has_tried_return;
-	bool return_is_safe;
 
 	struct gctrace_bpf *common;
 	struct faults_bpf *faults;
@@ -38,7 +36,7 @@ void kernel__free(struct kernel *kernel);
 
 /* Once the kind of link is settled: loads the handler of the channels that have no reader. */
 int kernel__handle_probes(struct kernel *kernel, struct error *error);
-/* What a probe is attached to. */
+/* The program that is attached to each probe. */
 const struct bpf_program *kernel__program(const struct kernel *kernel, enum link_kind kind);
 /* From now on, `burst_cpus` says who is on each CPU. */
 int kernel__follow_scheduler(struct kernel *kernel);

@@ -214,7 +214,8 @@ int readers__request(struct readers *readers, const struct reader_image *image)
 	for (int i = 0; i < MAX_READERS; i++) {
 		struct reader *reader = &readers->all[i];
 
-		reader->image = reader->image ?: image;
+		if (!reader->image)
+			reader->image = image;
 		if (reader->image != image)
 			continue;
 		if (has_handlers(readers, reader, readers->required))

@@ -9,21 +9,12 @@
 
 #define MAX_LACK_SIZE 512
 
-/*
- * The C libraries come late: in a static program, `malloc` may be another allocator's. Then any
- * other malloc.
- */
-#define FOR_EACH_RUNTIME(X)                                                                        \
-	X(ocaml)                                                                                   \
-	X(ghc)                                                                                     \
-	X(julia)                                                                                   \
-	X(jvm)                                                                                     \
-	X(go)                                                                                      \
-	X(cpython)                                                                                 \
-	X(v8)                                                                                      \
-	X(ruby)                                                                                    \
-	X(boehm)                                                                                   \
+/* The C libraries come late: in a static program, `malloc` may be another allocator's. */
+/* clang-format off */
+#define FOR_EACH_RUNTIME(X) \
+	X(ocaml) X(ghc) X(julia) X(jvm) X(go) X(cpython) X(v8) X(ruby) X(boehm) \
 	X(otel_memory) X(jemalloc) X(tcmalloc) X(mimalloc) X(musl) X(glibc) X(custom_malloc)
+/* clang-format on */
 
 #define DECLARE(name) extern const struct runtime name##_runtime;
 #define ROW(name) &name##_runtime,

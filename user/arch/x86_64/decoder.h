@@ -28,17 +28,6 @@ const cs_insn *decoder__at(struct decoder *decoder, uint64_t address);
 		     (insn) = --left_ ? decoder__at(decoder, (insn)->address + (insn)->size)       \
 				      : NULL)
 
-static inline bool decoder__list(struct decoder *decoder, uint64_t address, struct listing *listing)
-{
-	return listing__read(listing, decoder->file, address);
-}
-
-static inline bool decoder__list_range(struct decoder *decoder, struct address_range function,
-				       struct listing *listing)
-{
-	return listing__read_range(listing, decoder->file, function);
-}
-
 /* For any part of a general register, as Capstone numbers it; REGISTER_COUNT for the others. */
 unsigned int dwarf_register(unsigned int reg);
 bool is_callee_saved(unsigned int reg);

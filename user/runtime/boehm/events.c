@@ -54,7 +54,7 @@ static uint64_t find_callback(struct decoder *decoder)
 
 	if (!elf_file__symbol(decoder->file, "GC_set_on_collection_event", &symbol))
 		return elf_file__symbol_address(decoder->file, "GC_on_collection_event");
-	decoder__list(decoder, symbol.address, &listing);
+	listing__read(&listing, decoder->file, symbol.address);
 	vec_for_each(at, &listing.instructions) {
 		const cs_insn *insn = decoder__at(decoder, at->location.address);
 
@@ -115,7 +115,7 @@ static void scan(struct decoder *decoder, uint64_t function, uint64_t callback,
 	struct tracker tracker = { .file = decoder->file };
 	struct listing listing;
 
-	decoder__list(decoder, function, &listing);
+	listing__read(&listing, decoder->file, function);
 	vec_for_each(at, &listing.instructions) {
 		const cs_insn *insn = decoder__at(decoder, at->location.address);
 		struct event_point point;

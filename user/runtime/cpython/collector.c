@@ -44,7 +44,7 @@ static bool has_message(struct decoder *decoder, const struct listing *listing)
 	vec_for_each(at, &listing->instructions) {
 		if (!found && at->flow == FLOW_BRANCH && at->target &&
 		    !range__holds(listing->range, at->target)) {
-			found = decoder__list(decoder, at->target, &cold) &&
+			found = listing__read(&cold, decoder->file, at->target) &&
 				mentions_message(decoder, &cold);
 			break;
 		}
@@ -59,7 +59,7 @@ static void visit(struct search *search, uint64_t function, int depth)
 
 	if (search->visited.count > MAX_VISITS || is_in_plt(search->decoder.file, function) ||
 	    !is_first_visit(search, function) ||
-	    !decoder__list(&search->decoder, function, &listing))
+	    !listing__read(&listing, search->decoder.file, function))
 		return;
 	if (depth && listing.range.start == function && has_message(&search->decoder, &listing)) {
 		search->found = function;
@@ -117,7 +117,7 @@ bool cpython_find_callbacks(struct elf_file *file, uint64_t collector,
 	*callbacks = (struct cpython_callbacks){ 0 };
 	if (!decoder__open(&decoder, file))
 		return false;
-	if (decoder__list(&decoder, collector, &listing)) {
+	if (listing__read(&listing, decoder.file, collector)) {
 		const struct instruction *start = find_phase(&decoder, &listing, "start");
 		const struct instruction *stop = find_phase(&decoder, &listing, "stop");
 

@@ -220,7 +220,7 @@ static void find_refills(struct decoder *decoder, struct ghc_locations *location
 	struct listing listing;
 	size_t count = 0;
 
-	if (!check || !leave || !decoder__list(decoder, check, &listing))
+	if (!check || !leave || !listing__read(&listing, decoder->file, check))
 		return;
 	vec_for_each(instruction, &listing.instructions) {
 		if (instruction->target != leave)

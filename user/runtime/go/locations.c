@@ -67,7 +67,7 @@ static void find_starters(struct go_locations *locations, const struct search *s
 	vec_for_each(closure, &search->closures) {
 		struct listing listing;
 
-		decoder__list_range(&locations->decoder, closure->range, &listing);
+		listing__read_range(&listing, locations->decoder.file, closure->range);
 		vec_for_each(at, &listing.instructions) {
 			if (start && at->flow == FLOW_CALL && at->target == start &&
 			    at < vec_last(&listing.instructions))
@@ -88,7 +88,8 @@ bool go_locations__open(struct go_locations *locations, const struct go_code *co
 	go_code__for_each(code, consider, &search);
 	locations->has_runtime = search.found_count;
 	for (int i = 0; i < GO_LOCATIONS; i++)
-		decoder__list_range(&locations->decoder, search.found[i], &locations->functions[i]);
+		listing__read_range(&locations->functions[i], locations->decoder.file,
+				    search.found[i]);
 	find_starters(locations, &search);
 	vec_free(&search.closures);
 	return true;

@@ -171,7 +171,7 @@ static bool search_function(struct search *search, uint64_t address)
 	if (range__holds(search->listing.range, address))
 		return true;
 	vec_free(&search->listing.instructions);
-	if (!decoder__list(&search->decoder, address, &search->listing))
+	if (!listing__read(&search->listing, search->decoder.file, address))
 		return false;
 	search->type = find_type(search);
 	vec_for_each(at, &search->listing.instructions) {

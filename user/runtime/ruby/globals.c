@@ -103,13 +103,13 @@ uint64_t ruby_find_symbol_ids(struct decoder *decoder)
 
 	if (elf_file__symbol(decoder->file, "ruby_global_symbols", &symbol))
 		return symbol.address + SYMBOLS_IDS;
-	if (!function || !decoder__list(decoder, function, &listing))
+	if (!function || !listing__read(&listing, decoder->file, function))
 		return 0;
 	found = find_ids_in(decoder, &listing);
 	vec_for_each(at, &listing.instructions) {
 		if (!found && at->flow == FLOW_JUMP && at->target &&
 		    !range__holds(listing.range, at->target) &&
-		    decoder__list(decoder, at->target, &lookup))
+		    listing__read(&lookup, decoder->file, at->target))
 			found = find_ids_in(decoder, &lookup);
 		vec_free(&lookup.instructions);
 	}

@@ -68,7 +68,7 @@ static void search_function(struct search *search, uint64_t address)
 	struct listing listing;
 
 	if (address < search->searched_up_to || search->candidates++ >= MAX_CANDIDATES ||
-	    !decoder__list(search->decoder, address, &listing))
+	    !listing__read(&listing, search->decoder->file, address))
 		return;
 	search->searched_up_to = listing.range.end;
 	vec_for_each(at, &listing.instructions) {
