@@ -240,17 +240,21 @@ static void subtract(void *now, const void *before, const struct counter_field *
 			MIN(*counter_at(before, field->offset), *counter_at(now, field->offset));
 }
 
-static void start_with_window(struct profile *view, const struct counters *window)
+/* Of the time since the counters were opened. */
+static void view_heading(struct profile *view, const struct counters *counters)
 {
-	/* The diagnostics are all there, so the count of their blind spots stays. */
-	uint64_t blind_spots = view->lost.blind_spots;
+	const struct profile *traced = counters->copier.from;
 
-	view->start_unix_ns += window->opened_ns - view->start_ns;
-	view->start_ns = window->opened_ns;
-	view->duration_ns = now_ns() - window->opened_ns;
-	subtract(&view->lost, &window->lost_before, loss_fields);
-	subtract(&view->overhead, &window->overhead_before, overhead_fields);
-	view->lost.blind_spots = blind_spots;
+	view->start_ns = counters->opened_ns ?: traced->start_ns;
+	view->start_unix_ns = traced->start_unix_ns + view->start_ns - traced->start_ns;
+	view->duration_ns = now_ns() - view->start_ns;
+	view->lost = traced->lost;
+	view->overhead = traced->overhead;
+	subtract(&view->lost, &counters->lost_before, loss_fields);
+	subtract(&view->overhead, &counters->overhead_before, overhead_fields);
+	/* The diagnostics are all there, so the count of their blind spots stays. */
+	view->lost.blind_spots = traced->lost.blind_spots;
+	diagnostics__merge(view, traced);
 }
 
 struct profile *counters__view(const struct counters *counters, enum view_kind kind,
@@ -264,9 +268,7 @@ struct profile *counters__view(const struct counters *counters, enum view_kind k
 				 .from_tracer = { .from = traced, .into = view } };
 	bool is_from_tracer = query->pid && !counters->opened_ns;
 
-	copier__heading(&viewer.from_tracer);
-	if (counters->opened_ns)
-		start_with_window(view, counters);
+	view_heading(view, counters);
 	/* Entries that are still traced end where the profile does. */
 	counters->profile->start_ns = view->start_ns;
 	counters->profile->duration_ns = view->duration_ns;

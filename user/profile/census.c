@@ -116,11 +116,6 @@ void census__make_sites(struct census *census, struct profile *profile)
 	}
 }
 
-static uint32_t copy_string(uint32_t string, const struct profile *from, struct profile *into)
-{
-	return profile__label(into, profile__text(from, string));
-}
-
 #define COPY_ITEMS(into, from)                                                                     \
 	do {                                                                                       \
 		*(into) = (__typeof__(*(into))){ 0 };                                              \
@@ -128,8 +123,7 @@ static uint32_t copy_string(uint32_t string, const struct profile *from, struct 
 			vec_push(into, *item);                                                     \
 	} while (0)
 
-struct census *census__copy(const struct census *census, const struct profile *from,
-			    struct profile *into)
+struct census *census__copy(const struct census *census, struct copier *copier)
 {
 	struct census *copy = xmalloc(sizeof(*copy));
 
@@ -140,17 +134,18 @@ struct census *census__copy(const struct census *census, const struct profile *f
 	COPY_ITEMS(&copy->slots, &census->slots);
 	COPY_ITEMS(&copy->series.points, &census->series.points);
 	COPY_ITEMS(&copy->series.shares, &census->series.shares);
-	copy->runtime = copy_string(census->runtime, from, into);
-	copy->uncounted = copy_string(census->uncounted, from, into);
+	copy->runtime = copier__string(copier, census->runtime);
+	copy->uncounted = copier__string(copier, census->uncounted);
 	vec_for_each(type, &copy->types) {
-		type->name = copy_string(type->name, from, into);
-		type->kind = copy_string(type->kind, from, into);
-		type->module = copy_string(type->module, from, into);
+		type->name = copier__string(copier, type->name);
+		type->kind = copier__string(copier, type->kind);
+		type->module = copier__string(copier, type->module);
 	}
 	vec_for_each(share, &copy->series.shares)
-		share->name = copy_string(share->name, from, into);
+		share->name = copier__string(copier, share->name);
 	copy->sites = (struct site_table){ 0 };
-	census__make_sites(copy, into);
+	census__make_sites(copy, copier->into);
+	census__shift(copy, copier->shift_ns);
 	return copy;
 }
 

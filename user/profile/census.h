@@ -1,7 +1,7 @@
 /* What one process's heap holds, by type and by page. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/copier.h"
 
 /* Together, these keep a recording within what json_file.c reads back. */
 #define CENSUS_MAX_TYPES 50000
@@ -120,8 +120,7 @@ static inline uint64_t census_or_zero(uint64_t figure)
 
 void census__free(struct census *census);
 /* With the strings and stacks of `into`, which may be `from`. */
-struct census *census__copy(const struct census *census, const struct profile *from,
-			    struct profile *into);
+struct census *census__copy(const struct census *census, struct copier *copier);
 void census__shift(struct census *census, uint64_t shift_ns);
 /* `wanted` has a flag for each stack. What is known only of the whole heap is dropped. */
 void census__keep_types(struct census *census, struct profile *profile, const bool *wanted);

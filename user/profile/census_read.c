@@ -22,8 +22,7 @@ static uint64_t count_or_unknown(struct reader *reader, const json_t *object, co
 
 static uint32_t optional_string(struct reader *reader, const json_t *object, const char *key)
 {
-	return profile__string(reader->profile,
-			       json_string_value(optional(reader, object, key, JSON_STRING)));
+	return profile__string(reader->profile, optional_text(reader, object, key));
 }
 
 static uint32_t read_object_size(struct reader *reader, const json_t *object)
@@ -236,12 +235,9 @@ static void read_pages(struct census_reader *in, const json_t *pages)
 
 static void read_figures(struct reader *reader, const json_t *object, struct census *census)
 {
-	const json_t *runtime = optional(reader, object, "runtime", JSON_STRING);
-
-	census->runtime = profile__label(reader->profile, json_string_value(runtime));
+	census->runtime = profile__label(reader->profile, optional_text(reader, object, "runtime"));
 	census->time_ns = time_or(reader, object, "time_ns", 0);
-	census->includes_garbage =
-		json_is_true(optional(reader, object, "includes_garbage", JSON_TRUE));
+	census->includes_garbage = flag(reader, object, "includes_garbage");
 	census->runtime_bytes = figure_or_nan(reader, object, "runtime_bytes");
 	census->uncounted = optional_string(reader, object, "uncounted");
 	for (const struct counter_field *field = census_total_fields; field->key; field++)

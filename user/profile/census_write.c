@@ -2,11 +2,6 @@
 #include "profile/census.h"
 #include "profile/recording_writer.h"
 
-static json_t *text_or_null(const struct writer *writer, uint32_t string)
-{
-	return string ? json_string(text(writer, string)) : json_null();
-}
-
 static json_t *size_or_null(uint64_t size)
 {
 	return size ? count_of(size) : json_null();
@@ -22,7 +17,7 @@ static void put_types(struct writer *writer, const struct census *census)
 	begin(writer, "types", "[");
 	vec_for_each(type, &census->types) {
 		begin(writer, NULL, "{");
-		put_member(writer, "name", json_string(text(writer, type->name)));
+		put_member(writer, "name", text_of(writer, type->name));
 		put_member(writer, "bytes", count_of(type->bytes));
 		put_member(writer, "objects", count_of(type->objects));
 		put_member(writer, "kind", text_or_null(writer, type->kind));
@@ -87,7 +82,7 @@ static const char *encode_slot(struct listing *listing, uint32_t slot)
 		return slot == CENSUS_EMPTY ? "\"empty\"" : "\"garbage\"";
 	if (listing->encoded[slot])
 		return listing->encoded[slot];
-	name = json_string(text(listing->writer, listing->census->types.items[slot].name));
+	name = text_of(listing->writer, listing->census->types.items[slot].name);
 	listing->encoded[slot] = json_dumps(name, JSON_ENCODE_ANY);
 	json_decref(name);
 	if (!listing->encoded[slot] && !listing->writer->err)

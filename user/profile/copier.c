@@ -134,16 +134,3 @@ void copier__relabel(struct copier *copier, struct process_profile *process)
 		relabel(copier, &(*kind)->kind);
 	}
 }
-
-void copier__heading(struct copier *copier)
-{
-	const struct profile *from = copier->from;
-	struct profile *into = copier->into;
-
-	into->start_ns = from->start_ns;
-	into->start_unix_ns = from->start_unix_ns;
-	into->duration_ns = from->duration_ns;
-	into->lost = from->lost;
-	into->overhead = from->overhead;
-	diagnostics__merge(into, from);
-}

@@ -28,5 +28,3 @@ uint32_t copier__stack(struct copier *copier, uint32_t stack);
 uint32_t copier__known_part(struct copier *copier, uint32_t stack, bool *is_whole);
 /* Renumbers an entry's strings in place, for when the profiles are to swap their tables. */
 void copier__relabel(struct copier *copier, struct process_profile *process);
-/* The start, the duration, the losses, the overhead and the notes. */
-void copier__heading(struct copier *copier);

@@ -41,6 +41,16 @@ static int roughness(enum method method)
 	return ranks[method];
 }
 
+/* Sizes over time are those of one process, so an entry for several has none. */
+static void absorb_series(time_series *into, const time_series *from, bool is_first,
+			  uint64_t shift_ns)
+{
+	vec_free(into);
+	for (size_t i = 0; is_first && i < from->count; i++)
+		vec_push(into, from->items[i]);
+	series__shift(into, shift_ns);
+}
+
 static void absorb_live(struct live_profile *into, const struct live_profile *from, bool is_first,
 			struct copier *copier)
 {
@@ -62,8 +72,7 @@ static void absorb_live(struct live_profile *into, const struct live_profile *fr
 			     NULL);
 	/* Levels over time are those of one process. */
 	into->peak_ns = is_alone ? from->peak_ns + copier->shift_ns : 0;
-	series__copy(&into->series, is_alone ? &from->series : &(time_series){ 0 },
-		     copier->shift_ns);
+	absorb_series(&into->series, &from->series, is_alone, copier->shift_ns);
 }
 
 /* 0 if either has samples, and does not know what they are worth. */
@@ -167,29 +176,16 @@ struct pause_record pause_record__copy(const struct pause_record *record,
 	return result;
 }
 
-/* Sizes over time are those of one process, so an entry for several has none. */
-static void absorb_series(time_series *into, const time_series *from, bool is_first,
-			  uint64_t shift_ns)
-{
-	vec_free(into);
-	if (is_first)
-		series__copy(into, from, shift_ns);
-}
-
-/* So is a census. */
+/* A census is that of one process too. */
 static void absorb_census(struct process_profile *into, const struct census *census, bool is_first,
 			  struct copier *copier)
 {
 	if (!copier->into || (!census && !into->census))
 		return;
 	census__free(into->census);
-	into->census = NULL;
-	if (census && is_first) {
-		into->census = census__copy(census, copier->from, copier->into);
-		census__shift(into->census, copier->shift_ns);
-		return;
-	}
-	diagnose_censuses_folded(about_trace(copier->into));
+	into->census = census && is_first ? census__copy(census, copier) : NULL;
+	if (!into->census)
+		diagnose_censuses_folded(about_trace(copier->into));
 }
 
 void process_profile__absorb(struct process_profile *into, const struct process_profile *from,

@@ -70,20 +70,6 @@ void process_profile__forget_pauses(struct process_profile *process)
 	process->stopped = (struct pause_union){ 0 };
 }
 
-void profile__replay_pause(struct profile *profile, const struct pause_record *record)
-{
-	struct pause pause = {
-		.details = &record->details,
-		.start_ns = record->start_ns,
-		.end_ns = record->start_ns + record->length_ns,
-		.own_ns = record->own_ns,
-		.tid = record->tid,
-		.stack = record->stack,
-	};
-
-	profile__add_pause(profile, record->kind->process, record->kind, &pause);
-}
-
 void process_profile__free(struct process_profile *process)
 {
 	if (!process)

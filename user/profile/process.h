@@ -21,8 +21,6 @@ void process_profile__remove_kind(struct process_profile *process, size_t index)
 /* Leaves each kind as if none of its pauses had been added. */
 void process_profile__forget_pauses(struct process_profile *process);
 struct pause_record pause__record(const struct pause *pause, struct pause_profile *kind);
-/* Adds a pause again, to the kind that it names. */
-void profile__replay_pause(struct profile *profile, const struct pause_record *record);
 /* Lists the pause if it is among the longest. */
 void process_profile__rank_pause(struct process_profile *process,
 				 const struct pause_record *record);

@@ -53,7 +53,7 @@ const struct counter_field loss_fields[] = {
 	{ 0 },
 };
 _Static_assert(ARRAY_SIZE(loss_fields) - 1 == sizeof(struct losses) / sizeof(uint64_t),
-	       "each loss needs a row here, and a sentence in report/caveats.c");
+	       "each loss needs a row here, and a sentence in digest/caveats.c");
 
 const struct counter_field pause_detail_fields[] = {
 	{ "cpu_ns", offsetof(struct pause_details, cpu_ns) },

@@ -26,11 +26,6 @@ static uint32_t label(struct reader *reader, const json_t *object, const char *k
 	return profile__label(reader->profile, required_text(reader, object, key));
 }
 
-static bool flag(struct reader *reader, const json_t *object, const char *key)
-{
-	return json_is_true(optional(reader, object, key, JSON_TRUE));
-}
-
 /* How the samples of a table were taken, for one that does not state its variances. */
 struct sampling {
 	double samples;	  /* that the sampler took, if the table has only some of them */
@@ -169,8 +164,7 @@ static void read_live(struct reader *reader, const json_t *object, struct heap_p
 	live->objects = figure_or_zero(reader, object, "objects");
 	live->bytes_error = figure_or_zero(reader, object, "bytes_error");
 	live->unfollowed_bytes = figure_or_zero(reader, object, "unfollowed_bytes");
-	live->verdict = live_verdict_from_name(
-		json_string_value(optional(reader, object, "verdict", JSON_STRING)));
+	live->verdict = live_verdict_from_name(optional_text(reader, object, "verdict"));
 	live->memory_growth = figure_or_zero(reader, object, "memory_growth_bytes");
 	live->peak_bytes = figure_or_zero(reader, object, "peak_bytes");
 	live->peak_ns = time_or_zero(reader, object, "peak_ns");
@@ -265,9 +259,8 @@ static void read_heap(struct reader *reader, const json_t *object, struct proces
 	heap->coverage =
 		json_check__range(&reader->check, optional(reader, object, "coverage", JSON_REAL),
 				  "coverage", 0, 1, NAN);
-	heap->leaves_out = profile__label(
-		reader->profile,
-		json_string_value(optional(reader, object, "leaves_out", JSON_STRING)));
+	heap->leaves_out =
+		profile__label(reader->profile, optional_text(reader, object, "leaves_out"));
 	read_sites(reader, object, "sites", &heap->sites, reader->profile, "bytes", "objects",
 		   (struct sampling){ .never_exact = heap->method == METHOD_REFILL });
 	read_series(reader, object, "series", &heap->allocated);
@@ -398,9 +391,8 @@ static void read_process(struct reader *reader, const json_t *object)
 		profile__add_process(profile, pid, comm, time_or(reader, object, "start_ns", 0));
 
 	for (int i = 0; i < WHERE_COUNT; i++)
-		process->where.names[i] = profile__label(
-			profile,
-			json_string_value(optional(reader, object, where_keys[i], JSON_STRING)));
+		process->where.names[i] =
+			profile__label(profile, optional_text(reader, object, where_keys[i]));
 	process->end_ns = time_or(reader, object, "end_ns", (double)profile->duration_ns);
 	process->instances = count_or(reader, object, "instances", 1) ?: 1;
 	process->traced_ns = count_or(reader, object, "traced_ns", 0);
@@ -422,9 +414,8 @@ static void read_process(struct reader *reader, const json_t *object)
 		const json_t *runtime =
 			json_check__item(check, runtimes, "runtimes", row, JSON_OBJECT);
 
-		profile__add_runtime(
-			profile, process, required_text(reader, runtime, "name"),
-			json_string_value(optional(reader, runtime, "version", JSON_STRING)));
+		profile__add_runtime(profile, process, required_text(reader, runtime, "name"),
+				     optional_text(reader, runtime, "version"));
 	}
 	for (size_t row = 0; more(reader, row, json_array_size(pauses)); row++)
 		read_kind(reader, json_check__item(check, pauses, "pauses", row, JSON_OBJECT),
@@ -466,8 +457,7 @@ static void read_diagnostic(struct reader *reader, const json_t *row)
 		reader->profile, diagnostic_kind__find(required_text(reader, row, "code")),
 		pid ? (int)json_check__whole(&reader->check, pid, "pid", INT32_MAX) ?: PID_FOLDED
 		    : PID_GENERAL,
-		json_string_value(optional(reader, row, "runtime", JSON_STRING)),
-		required_text(reader, row, "text"));
+		optional_text(reader, row, "runtime"), required_text(reader, row, "text"));
 }
 
 /* The notes repeat the diagnostics' sentences, and are all that older recordings have. */

@@ -73,6 +73,17 @@ static inline const char *required_text(struct reader *reader, const json_t *obj
 	return json_string_value(required(reader, object, key, JSON_STRING)) ?: "";
 }
 
+static inline const char *optional_text(struct reader *reader, const json_t *object,
+					const char *key)
+{
+	return json_string_value(optional(reader, object, key, JSON_STRING));
+}
+
+static inline bool flag(struct reader *reader, const json_t *object, const char *key)
+{
+	return json_is_true(optional(reader, object, key, JSON_TRUE));
+}
+
 static inline uint64_t time_at(const struct reader *reader, double offset)
 {
 	uint64_t start_ns = reader->profile->start_ns;

@@ -44,8 +44,8 @@ static void put_kind(struct writer *writer, const struct pause_profile *kind)
 	const struct bucket *buckets = lengths->buckets.items;
 
 	begin(writer, NULL, "{");
-	put_member(writer, "runtime", json_string(text(writer, kind->runtime)));
-	put_member(writer, "kind", json_string(text(writer, kind->kind)));
+	put_member(writer, "runtime", text_of(writer, kind->runtime));
+	put_member(writer, "kind", text_of(writer, kind->kind));
 	put_member(writer, "count", count_of(lengths->count));
 	put_member(writer, "total_ns", count_of(lengths->total));
 	put_member(writer, "max_ns", count_of(lengths->max));
@@ -148,7 +148,7 @@ static void put_heap(struct writer *writer, const struct heap_profile *heap)
 	bool has_floor = heap->estimated || (isnan(heap->bytes) && heap->bytes_low > 0);
 
 	begin(writer, NULL, "{");
-	put_member(writer, "runtime", json_string(text(writer, heap->runtime)));
+	put_member(writer, "runtime", text_of(writer, heap->runtime));
 	put_member(writer, "method", json_string(method_name(heap->method)));
 	put_member(writer, "estimated", json_boolean(heap->estimated));
 	put_member(writer, "bytes", whole_or_null(heap->bytes));
@@ -157,8 +157,7 @@ static void put_heap(struct writer *writer, const struct heap_profile *heap)
 	put_member(writer, "effective_samples",
 		   real_or_null(heap->samples ? heap->effective_samples ?: NAN : 0));
 	put_member(writer, "coverage", real_or_null(heap->coverage > 1 ? 1 : heap->coverage));
-	put_member(writer, "leaves_out",
-		   heap->leaves_out ? json_string(text(writer, heap->leaves_out)) : json_null());
+	put_member(writer, "leaves_out", text_or_null(writer, heap->leaves_out));
 	put_member(writer, "bytes_low", whole_or_null(has_floor ? heap->bytes_low : NAN));
 	put_member(writer, "bytes_high", whole_or_null(heap->estimated ? heap->bytes_high : NAN));
 	put_member(writer, "windows", count_of(heap->windows));
@@ -260,11 +259,10 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 
 	begin(writer, NULL, "{");
 	put_member(writer, "pid", process->pid > 0 ? json_integer(process->pid) : json_null());
-	put_member(writer, "comm", json_string(text(writer, process->comm)));
+	put_member(writer, "comm", text_of(writer, process->comm));
 	for (int i = 0; i < WHERE_COUNT; i++) {
 		if (process->where.names[i])
-			put_member(writer, where_keys[i],
-				   json_string(text(writer, process->where.names[i])));
+			put_member(writer, where_keys[i], text_of(writer, process->where.names[i]));
 	}
 	put_member(writer, "instances", count_of(process->instances));
 	put_member(writer, "start_ns", json_integer(offset_of(writer, process->start_ns)));
@@ -288,10 +286,8 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	begin(writer, "runtimes", "[");
 	vec_for_each(runtime, &process->runtimes) {
 		begin(writer, NULL, "{");
-		put_member(writer, "name", json_string(text(writer, runtime->name)));
-		put_member(writer, "version",
-			   runtime->version ? json_string(text(writer, runtime->version))
-					    : json_null());
+		put_member(writer, "name", text_of(writer, runtime->name));
+		put_member(writer, "version", text_or_null(writer, runtime->version));
 		end(writer, "}");
 	}
 	end(writer, "]");
@@ -314,7 +310,7 @@ static void put_tables(struct writer *writer)
 
 	begin(writer, "strings", "[");
 	for (uint32_t id = 0; id < profile->strings.count; id++)
-		put_json(writer, json_string(text(writer, id)));
+		put_json(writer, text_of(writer, id));
 	end(writer, "]");
 
 	begin(writer, "modules", "{");

@@ -126,9 +126,14 @@ static inline json_t *whole_or_null(double value)
 	return value < 0x1p63 ? json_integer(llround(value)) : json_real(value);
 }
 
-static inline const char *text(const struct writer *writer, uint32_t string)
+static inline json_t *text_of(const struct writer *writer, uint32_t string)
 {
-	return profile__text(writer->profile, string);
+	return json_string(profile__text(writer->profile, string));
+}
+
+static inline json_t *text_or_null(const struct writer *writer, uint32_t string)
+{
+	return string ? text_of(writer, string) : json_null();
 }
 
 /* Offsets stay below 2^53, which is as far as jq and JavaScript count exactly. */

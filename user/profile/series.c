@@ -25,13 +25,6 @@ void series__add(time_series *points, uint64_t time_ns, double bytes)
 	vec_push(points, (struct point){ time_ns, bytes });
 }
 
-void series__copy(time_series *into, const time_series *from, uint64_t shift_ns)
-{
-	into->count = 0;
-	vec_for_each(point, from)
-		vec_push(into, (struct point){ point->time_ns + shift_ns, point->bytes });
-}
-
 void series__shift(time_series *points, uint64_t shift_ns)
 {
 	vec_for_each(point, points)

@@ -16,6 +16,4 @@ typedef VEC(struct point) time_series;
 /* Whether a point at that time would be kept, and so is worth measuring. */
 bool series__is_due(const time_series *points, uint64_t time_ns);
 void series__add(time_series *points, uint64_t time_ns, double bytes);
-/* Makes `into` a copy of `from`, that much later. */
-void series__copy(time_series *into, const time_series *from, uint64_t shift_ns);
 void series__shift(time_series *points, uint64_t shift_ns);

@@ -191,6 +191,20 @@ static void cut_allocations(struct profile *profile, struct stretch stretch)
 	profile->has_intervals = false;
 }
 
+static void add_again(struct profile *profile, const struct pause_record *record)
+{
+	struct pause pause = {
+		.details = &record->details,
+		.start_ns = record->start_ns,
+		.end_ns = record->start_ns + record->length_ns,
+		.own_ns = record->own_ns,
+		.tid = record->tid,
+		.stack = record->stack,
+	};
+
+	profile__add_pause(profile, record->kind->process, record->kind, &pause);
+}
+
 static int by_end(const void *left, const void *right)
 {
 	const struct pause_record *a = left, *b = right;
@@ -251,7 +265,7 @@ int profile__keep_stretch(struct profile *profile, struct stretch stretch, pause
 	vec_for_each(record, records) {
 		if (record->start_ns >= stretch.since_ns &&
 		    (!stretch.until_ns || record->start_ns < stretch.until_ns))
-			profile__replay_pause(profile, record);
+			add_again(profile, record);
 	}
 	vec_for_each(process, &profile->processes) {
 		if (has_gaps && (*process)->has_unseen_pauses)
