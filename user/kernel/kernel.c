@@ -11,7 +11,6 @@
 #include "gctrace.skel.h"
 
 #define PAUSE_RING_SIZE (2 << 20)
-#define SAMPLE_RING_SIZE (16 << 20)
 /* A closed channel rests until this many others have, so that a hit in flight finds no heir. */
 #define RESTING_CHANNELS 64
 
@@ -36,7 +35,7 @@ static void unmap_array(void *array, const struct bpf_map *map)
 		munmap(array, array_size(map));
 }
 
-static int load_common(struct kernel *kernel)
+static int load_common(struct kernel *kernel, uint32_t sample_ring_size)
 {
 	struct gctrace_bpf *skeleton;
 	int err;
@@ -50,7 +49,7 @@ static int load_common(struct kernel *kernel)
 	bpf_program__set_expected_attach_type(skeleton->progs.on_multi_probe, ATTACH_UPROBE_MULTI);
 	bpf_map__set_max_entries(skeleton->maps.burst_cpus, (uint32_t)kernel->cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.pause_ring, PAUSE_RING_SIZE);
-	bpf_map__set_max_entries(skeleton->maps.sample_ring, SAMPLE_RING_SIZE);
+	bpf_map__set_max_entries(skeleton->maps.sample_ring, sample_ring_size);
 	err = gctrace_bpf__load(skeleton);
 	if (err)
 		return err;
@@ -72,7 +71,7 @@ static int load_common(struct kernel *kernel)
 											  : -ENOMEM;
 }
 
-struct kernel *kernel__load(enum link_kind kind, struct error *error)
+struct kernel *kernel__load(enum link_kind kind, uint32_t sample_ring_size, struct error *error)
 {
 	struct kernel *kernel;
 	int err;
@@ -81,7 +80,7 @@ struct kernel *kernel__load(enum link_kind kind, struct error *error)
 		return NULL;
 	kernel = xcalloc(1, sizeof(*kernel));
 	kernel->link_kind = kind;
-	err = load_common(kernel);
+	err = load_common(kernel, sample_ring_size);
 	if (!err)
 		return kernel;
 	kernel__free(kernel);

@@ -31,7 +31,7 @@ struct kernel {
 	uint32_t spec_count;
 };
 
-struct kernel *kernel__load(enum link_kind kind, struct error *error);
+struct kernel *kernel__load(enum link_kind kind, uint32_t sample_ring_size, struct error *error);
 void kernel__free(struct kernel *kernel);
 
 /* Once the kind of link is settled: loads the handler of the channels that have no reader. */

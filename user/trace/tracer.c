@@ -26,6 +26,9 @@
 #define MAX_SETTLING_NS (10 * NS_PER_MS)
 /* A process that has stalled is waited for once, and no longer than this. */
 #define CATCH_UP_PATIENCE_NS (2 * NS_PER_S)
+#define SAMPLE_RING_SIZE (16 << 20)
+/* A fixed interval cannot back off while a busy machine keeps the loop off the CPU. */
+#define LARGE_SAMPLE_RING_SIZE (64 << 20)
 #define MAX_WAKEUPS 64
 #define TRAPS_PER_FOLLOWED_BLOCK 3
 
@@ -86,7 +89,8 @@ static int open_kernel(struct session *session, struct error *error)
 	const struct trace_options *options = session->options;
 
 	session->kernel =
-		kernel__load(options->force_links ? options->link_kind : LINK_MULTI, error);
+		kernel__load(options->force_links ? options->link_kind : LINK_MULTI,
+			     options->interval ? LARGE_SAMPLE_RING_SIZE : SAMPLE_RING_SIZE, error);
 	if (!session->kernel)
 		return -EPERM;
 	session->kernel->control->max_request = machine_memory();
