@@ -86,7 +86,7 @@ static bool would_be_misread(const struct link_request *request)
 	return false;
 }
 
-static int attach_in_file(links *attached, const struct link_request *request)
+int links__attach(links *attached, const struct link_request *request)
 {
 	char path[32];
 
@@ -101,36 +101,6 @@ static int attach_in_file(links *attached, const struct link_request *request)
 	if (request->kind == LINK_PERF)
 		return attach_perf(attached, request, path);
 	return attach_multi(attached, request, path);
-}
-
-static bool is_first_of_its_file(const struct link_request *request, const struct link_point *point)
-{
-	const struct link_point *first = request->points.items;
-
-	while (first->file_fd != point->file_fd)
-		first++;
-	return first == point;
-}
-
-int links__attach(links *attached, const struct link_request *request)
-{
-	int err = 0;
-
-	vec_for_each(first, &request->points) {
-		struct link_request part = { request->kind, request->program,
-					     first->file_fd ?: request->file_fd,
-					     .tid = request->tid };
-
-		if (err || !is_first_of_its_file(request, first))
-			continue;
-		vec_for_each(point, &request->points) {
-			if (point->file_fd == first->file_fd)
-				vec_push(&part.points, *point);
-		}
-		err = attach_in_file(attached, &part);
-		vec_free(&part.points);
-	}
-	return err;
 }
 
 /* The copy outlasts libbpf's descriptors, so that the probe comes off with it. */

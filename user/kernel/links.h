@@ -22,10 +22,10 @@ struct link_point {
 	uint64_t offset;
 	uint64_t semaphore;
 	uint64_t cookie;
-	int file_fd;	 /* of another file than the request's; or 0 */
 	bool is_misread; /* see target/misread.h */
 };
 
+/* For one file. */
 struct link_request {
 	enum link_kind kind;
 	const struct bpf_program *program;
@@ -33,6 +33,8 @@ struct link_request {
 	int tid;
 	VEC(struct link_point) points;
 };
+
+typedef VEC(struct link_request) link_requests;
 
 struct link {
 	int multi_fd;

@@ -42,7 +42,8 @@ static void run_window(void *argument)
 	struct workers *workers = window->workers;
 	links attached = { 0 };
 
-	window->err = links__attach(&attached, &window->request);
+	vec_for_each(request, &window->requests)
+		window->err = window->err ?: links__attach(&attached, request);
 	if (!window->err) {
 		open_window(window);
 		nanosleep(&length, NULL);
@@ -56,7 +57,7 @@ static void run_window(void *argument)
 }
 
 struct window *window__start(struct kernel *kernel, struct workers *workers,
-			     struct channel *channel, const struct link_request *request, int pid,
+			     struct channel *channel, link_requests requests, int pid,
 			     uint64_t length_ns)
 {
 	struct window *window = xmalloc(sizeof(*window));
@@ -65,10 +66,10 @@ struct window *window__start(struct kernel *kernel, struct workers *workers,
 		.kernel = kernel,
 		.workers = workers,
 		.channel = channel,
-		.request = *request,
+		.requests = requests,
 		.id = channel->window + 1 ?: 1,
 		.pid = pid,
-		.length_ns = request->kind == LINK_MULTI ? length_ns : SLOW_WINDOW_NS,
+		.length_ns = requests.items->kind == LINK_MULTI ? length_ns : SLOW_WINDOW_NS,
 		.tallies = xcalloc((size_t)kernel->cpu_count, sizeof(*window->tallies)),
 	};
 	workers__run(workers, run_window, window);
@@ -82,7 +83,9 @@ bool window__is_done(const struct window *window)
 
 void window__free(struct window *window)
 {
-	vec_free(&window->request.points);
+	vec_for_each(request, &window->requests)
+		vec_free(&request->points);
+	vec_free(&window->requests);
 	free(window->tallies);
 	free(window);
 }

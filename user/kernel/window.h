@@ -7,7 +7,7 @@ struct window {
 	struct kernel *kernel;
 	struct workers *workers;
 	struct channel *channel;
-	struct link_request request;
+	link_requests requests;
 	uint32_t id;
 	int pid;
 	uint64_t length_ns; /* as meant, and then as it was */
@@ -19,11 +19,11 @@ struct window {
 };
 
 /*
- * Takes over the request. The CPUs' tallies serve one window at a time, and the channel and the
- * request's file must stay until it is done.
+ * Takes over the requests. The CPUs' tallies serve one window at a time, and the channel and the
+ * requests' files must stay until it is done.
  */
 struct window *window__start(struct kernel *kernel, struct workers *workers,
-			     struct channel *channel, const struct link_request *request, int pid,
+			     struct channel *channel, link_requests requests, int pid,
 			     uint64_t length_ns);
 bool window__is_done(const struct window *window);
 void window__free(struct window *window);

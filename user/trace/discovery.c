@@ -86,8 +86,7 @@ void discovery__scan(struct discovery *discovery)
 	vec_free(&pids);
 }
 
-/* What we or the broker start takes its name next, and may be gone by the time that we hear of it.
- */
+/* What we or the broker start takes its name next, and may be gone when we hear of that. */
 static bool is_ours(const struct process_event *event)
 {
 	if (event->type == PROCESS_RENAMED &&

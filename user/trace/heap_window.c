@@ -20,19 +20,26 @@ double heap__urgency(const struct heap *heap)
 				     tracee->work_ns);
 }
 
-static void add_points(const struct probes *probes, bool skips_unused, struct link_request *request)
+static link_requests request_points(const struct probes *probes, bool skips_unused)
 {
 	const uint8_t *seen = probes->channel->entry_seen;
+	link_requests requests = { 0 };
 
 	skips_unused = skips_unused && memchr(seen, true, MAX_ENTRY_POINTS);
+	vec_for_each(probed, &probes->files) {
+		vec_push(&requests, probes__request(probes, probed, probes__link_kind(probes)));
+		vec_for_each(probe, &probed->set->probes) {
+			if (!skips_unused || seen[probe->spec.index])
+				probes__add_point(probes, probed, probe, vec_last(&requests));
+		}
+	}
+	/* Ours are off, so a breakpoint is another tracer's. */
 	vec_for_each(probe, &probes->set->probes) {
-		if (!skips_unused || seen[probe->spec.index])
-			probes__add_point(probes, request, probe);
-		/* Ours are off, so a breakpoint is another tracer's. */
 		if (seen[probe->spec.index])
 			probes->channel->is_shared[probe->spec.index] =
 				probes__breakpoint_at(probes, probe) == BREAKPOINT_SET;
 	}
+	return requests;
 }
 
 static void add_echo(const struct probes *probes, struct link_request *request)
@@ -45,7 +52,7 @@ static void add_echo(const struct probes *probes, struct link_request *request)
 	};
 
 	if (echo.offset && !probes->channel->is_shared[probe->spec.index % MAX_ENTRY_POINTS])
-		probes__add_point(probes, request, &echo);
+		probes__add_point(probes, probes->files.items, &echo, request);
 }
 
 static void aim_sampler(const struct heap *heap, double max_interval)
@@ -68,18 +75,18 @@ static void aim_sampler(const struct heap *heap, double max_interval)
 void heap__start_window(struct heap *heap)
 {
 	struct probes *probes = &heap->probes;
-	struct link_request request = probes__request(probes);
+	link_requests requests;
 	struct window_plan plan;
 
 	bursts__start(&heap->bursts);
 	plan = heap->source->plan_window(&heap->bursts);
-	add_points(probes, plan.skips_unused, &request);
+	requests = request_points(probes, plan.skips_unused);
 	if (plan.has_echo)
-		add_echo(probes, &request);
+		add_echo(probes, requests.items);
 	aim_sampler(heap, plan.max_interval);
 	heap->window =
 		window__start(probes->session->kernel, probes->session->workers, probes->channel,
-			      &request, probes->tracee->process.pid, (uint64_t)plan.length_ns);
+			      requests, probes->tracee->process.pid, (uint64_t)plan.length_ns);
 }
 
 void heap__end_window(struct heap *heap)

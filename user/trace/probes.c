@@ -147,49 +147,29 @@ bool probes__are_congested(const struct probes *probes)
 				   (unsigned int)probes->channel->reader, (enum dispatcher)kind);
 }
 
-static struct link_request request_of_kind(const struct probes *probes, enum link_kind kind)
+struct link_request probes__request(const struct probes *probes, const struct probed_file *probed,
+				    enum link_kind kind)
 {
 	const struct process *process = &probes->tracee->process;
 
 	return (struct link_request){
 		.kind = kind,
 		.program = kernel__program(probes->session->kernel, kind),
-		.file_fd = elf_file__fd(probes->file),
+		.file_fd = elf_file__fd(probed->file),
 		.tid = kind == LINK_MULTI ? process->pid : process->tid,
 	};
 }
 
-struct link_request probes__request(const struct probes *probes)
-{
-	return request_of_kind(probes, probes__link_kind(probes));
-}
-
-static void add_point(const struct probes *probes, struct link_request *request,
-		      const struct probe *probe, const struct elf_file *file)
+void probes__add_point(const struct probes *probes, const struct probed_file *probed,
+		       const struct probe *probe, struct link_request *request)
 {
 	uint64_t cookie = kernel__cookie(probes->session->kernel, probes->channel, &probe->spec);
-	int fd = elf_file__fd(file);
 
 	if (!cookie)
 		diagnose_too_many_probe_kinds(probes__about(probes), MAX_PROBE_SPECS);
-	vec_push(&request->points, (struct link_point){ probe->offset, probe->semaphore, cookie,
-							fd == request->file_fd ? 0 : fd,
-							is_misread_at(file, probe->offset) });
-}
-
-void probes__add_point(const struct probes *probes, struct link_request *request,
-		       const struct probe *probe)
-{
-	add_point(probes, request, probe, probes->file);
-	vec_for_each(copy, &probes->files) {
-		if (!copy->instance || copy->instance == probes->instance)
-			continue;
-		vec_for_each(like, &copy->set->probes) {
-			if (like->spec.action == probe->spec.action &&
-			    like->spec.id == probe->spec.id)
-				add_point(probes, request, like, copy->file);
-		}
-	}
+	vec_push(&request->points,
+		 (struct link_point){ probe->offset, probe->semaphore, cookie,
+				      is_misread_at(probed->file, probe->offset) });
 }
 
 /* Unless they count, hits are ignored. */
@@ -197,11 +177,10 @@ static struct link_request request_all(const struct probes *probes,
 				       const struct probed_file *probed, enum link_kind kind,
 				       bool count)
 {
-	struct link_request request = request_of_kind(probes, kind);
+	struct link_request request = probes__request(probes, probed, kind);
 
-	request.file_fd = elf_file__fd(probed->file);
 	vec_for_each(probe, &probed->set->probes) {
-		add_point(probes, &request, probe, probed->file);
+		probes__add_point(probes, probed, probe, &request);
 		if (!count)
 			vec_last(&request.points)->cookie = 0;
 	}

@@ -54,11 +54,11 @@ void probes__locate_code(struct probes *probes);
 struct instance *probes__language(const struct probes *probes);
 void probes__choose_reader(struct probes *probes);
 
-/* An empty request for this file and process. */
-struct link_request probes__request(const struct probes *probes);
-/* And its like in each copy. */
-void probes__add_point(const struct probes *probes, struct link_request *request,
-		       const struct probe *probe);
+/* An empty request for one of its files, in this process. */
+struct link_request probes__request(const struct probes *probes, const struct probed_file *probed,
+				    enum link_kind kind);
+void probes__add_point(const struct probes *probes, const struct probed_file *probed,
+		       const struct probe *probe, struct link_request *request);
 
 /* All of them, until further notice. A failure that matters is noted in the profile. */
 int probes__attach(struct probes *probes);

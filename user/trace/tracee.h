@@ -19,6 +19,7 @@ struct tracee {
 	struct process process;
 	struct process_profile *profile;
 	struct address_space space;
+	size_t unsettled_files;	    /* its mappings of files that are still being read */
 	struct stack_queue *stacks; /* from its first sample on */
 	uint64_t since_ns;	    /* what happened before is known already */
 	uint64_t born_ns;	    /* when it forked or called exec under our eyes; else 0 */
@@ -26,7 +27,6 @@ struct tracee {
 
 	bool is_target;		 /* the user named it, and it is no descendant */
 	bool has_new_code;	 /* that has not been searched for runtimes */
-	size_t unsettled_files;	 /* its mappings of files that are still being read */
 	bool has_forbidden_code; /* in a file that we may not read */
 	bool has_results;
 	bool counted_late;
