@@ -6,6 +6,8 @@
 #define ROWS_PER_INTERVAL 8
 /* Merged intervals are at first about this many times as old as they are long. */
 #define FINEST_RATIO 256
+/* Each halves that. By then, one cell holds all the times that there are. */
+#define MAX_PASSES 72
 
 static size_t rows_of(const struct heap_interval *interval)
 {
@@ -127,7 +129,7 @@ void history__coarsen(struct profile *profile)
 		for (size_t i = 0; process_profile__heap_at(*process, i); i++)
 			vec_push(&heaps, process_profile__heap_at(*process, i));
 	}
-	for (; grid.ratio > 0x1p-64; grid.ratio /= 2) {
+	for (int pass = 0; pass < MAX_PASSES; pass++, grid.ratio /= 2) {
 		size_t rows = 0;
 
 		vec_for_each(heap, &heaps)
