@@ -69,7 +69,7 @@ static struct weight grown_by(const struct live_profile *live, const struct site
 }
 
 /* A stack that frees old blocks is likelier to be a table, and gets only what the others leave. */
-static void drop_turnover(struct live_profile *live, const struct live_ledger *ledger,
+static void drop_turnover(struct live_profile *live, const struct live_tracker *tracker,
 			  const struct live_facts *facts)
 {
 	struct site_table *suspects = &live->tables[LIVE_GROWTH], kept = { 0 };
@@ -81,7 +81,7 @@ static void drop_turnover(struct live_profile *live, const struct live_ledger *l
 		double taken = total.amount * BLOCK_OVERHEAD + 2 * sqrt(total.variance);
 
 		while (site_iter__next(&sites, &site)) {
-			if (live_ledger__frees_old_blocks(ledger, site.stack) != frees ||
+			if (live_tracker__frees_old_blocks(tracker, site.stack) != frees ||
 			    took_no_memory(grown_by(live, &site).amount, taken, facts))
 				continue;
 			site_table__add(&kept, NULL, site.stack, site.weight);
@@ -114,19 +114,19 @@ static enum live_verdict verdict_on(const struct live_profile *live, const struc
 		return facts->has_stopped ? LIVE_STOPPED : LIVE_GAPS;
 	if (exceeds_memory(live, facts))
 		return LIVE_EXCEEDS_MEMORY;
-	if (facts->of_ledger == LIVE_LEAKS && !has_outgrown_blocks(facts))
+	if (facts->of_tracker == LIVE_LEAKS && !has_outgrown_blocks(facts))
 		return LIVE_TURNOVER;
 	if (live->memory_growth > 0)
 		return LIVE_MEMORY_GROWS;
 	if (facts->has_active_neighbour)
 		return LIVE_NEIGHBOUR;
-	return facts->traced_ns < MIN_TRACE_NS ? LIVE_TOO_SHORT : facts->of_ledger;
+	return facts->traced_ns < MIN_TRACE_NS ? LIVE_TOO_SHORT : facts->of_tracker;
 }
 
-void live_profile__judge(struct live_profile *live, const struct live_ledger *ledger,
+void live_profile__judge(struct live_profile *live, const struct live_tracker *tracker,
 			 const struct live_facts *facts)
 {
-	drop_turnover(live, ledger, facts);
+	drop_turnover(live, tracker, facts);
 	live->memory_growth = live_facts__notable_growth(facts);
 	live->verdict = verdict_on(live, facts);
 	/* A leak that is named explains why memory grows late. */

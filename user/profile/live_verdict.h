@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "profile/live_ledger.h"
+#include "profile/live_tracker.h"
 
-/* What is known of a heap besides its ledger. Sizes are in bytes. */
+/* What is known of a heap besides its tracker. Sizes are in bytes. */
 struct live_facts {
-	enum live_verdict of_ledger;
+	enum live_verdict of_tracker;
 	bool has_stopped; /* following it */
 	bool has_gaps;	  /* frees were lost, or some blocks were not followed */
 	uint64_t traced_ns;
@@ -25,7 +25,7 @@ struct live_facts {
 /* The growth of the memory, if it is late or far beyond the followed blocks; else 0. */
 double live_facts__notable_growth(const struct live_facts *facts);
 /* Sets the verdict, and takes back the suspects that the facts do not bear out. */
-void live_profile__judge(struct live_profile *live, const struct live_ledger *ledger,
+void live_profile__judge(struct live_profile *live, const struct live_tracker *tracker,
 			 const struct live_facts *facts);
 /* Of two processes or recordings, the more doubtful. */
 void live_profile__absorb_verdict(struct live_profile *into, const struct live_profile *from,

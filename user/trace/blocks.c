@@ -20,7 +20,7 @@ struct blocks *blocks__new(struct blocks *first)
 	struct blocks *blocks = xcalloc(1, sizeof(*blocks));
 
 	blocks->first = first ?: blocks;
-	blocks->ledger = first ? first->ledger : live_ledger__new();
+	blocks->tracker = first ? first->tracker : live_tracker__new();
 	return blocks;
 }
 
@@ -35,7 +35,7 @@ void blocks__free(struct blocks *blocks)
 	vec_free(&blocks->records);
 	vec_free(&blocks->spare_records);
 	if (blocks->first == blocks)
-		live_ledger__free(blocks->ledger);
+		live_tracker__free(blocks->tracker);
 	free(blocks);
 }
 
@@ -52,7 +52,7 @@ static bool detach(struct blocks *blocks, uint64_t address, uint32_t *record)
 
 static void release(struct blocks *blocks, uint32_t record, uint64_t time_ns)
 {
-	live_ledger__remove(blocks->ledger, &blocks->records.items[record], time_ns);
+	live_tracker__remove(blocks->tracker, &blocks->records.items[record], time_ns);
 	vec_push(&blocks->spare_records, record);
 }
 
@@ -79,7 +79,7 @@ static void begin_block(struct blocks *blocks, uint64_t address, struct live_blo
 		blocks->unfollowed_bytes += block.bytes;
 		return;
 	}
-	live_ledger__add(blocks->ledger, &block);
+	live_tracker__add(blocks->tracker, &block);
 	blocks->records.items[record] = block;
 	hashmap__insert(&blocks->by_address, address)->value = record;
 }
@@ -181,5 +181,5 @@ void blocks__renumber(struct blocks *blocks, struct copier *copier)
 			call->block.site = copier__stack(copier, call->block.site);
 	}
 	if (blocks->first == blocks)
-		live_ledger__renumber(blocks->ledger, copier);
+		live_tracker__renumber(blocks->tracker, copier);
 }

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "gctrace/events.h"
-#include "profile/live_ledger.h"
+#include "profile/live_tracker.h"
 #include "util/hashmap.h"
 
 struct blocks {
-	/* Two files may hold one allocator. Their blocks share the ledger of the first. */
+	/* Two files may hold one allocator. Their blocks share the tracker of the first. */
 	struct blocks *first;
-	struct live_ledger *ledger;
+	struct live_tracker *tracker;
 	uint64_t stopped_ns;	   /* in the first: when any of them stopped being followed; or 0 */
 	struct hashmap by_address; /* to a place in `records` */
 	struct hashmap calls;	   /* by thread: the request whose result is awaited */

@@ -124,11 +124,11 @@ void heap__publish_live(struct heap *heap)
 		live->unfollowed_bytes += (*part)->blocks->unfollowed_bytes;
 	}
 	facts.has_stopped = blocks->stopped_ns;
-	facts.of_ledger = live_ledger__publish(
-		blocks->ledger, blocks->stopped_ns ?: tracee->profile->end_ns ?: now_ns(),
+	facts.of_tracker = live_tracker__publish(
+		blocks->tracker, blocks->stopped_ns ?: tracee->profile->end_ns ?: now_ns(),
 		!facts.has_stopped && !facts.has_gaps, live);
 	facts.has_gaps |= live->unfollowed_bytes > 0 ||
 			  lost_samples > NOTABLE_LOSS * (double)heap->profile->samples;
 	add_process_facts(tracee, &facts);
-	live_profile__judge(live, blocks->ledger, &facts);
+	live_profile__judge(live, blocks->tracker, &facts);
 }

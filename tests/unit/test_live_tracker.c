@@ -1,5 +1,5 @@
 /* The live heap's range and verdict, over many more sampled traces than a real test could take. */
-#include "profile/live_ledger.h"
+#include "profile/live_tracker.h"
 #include "profile/live_verdict.h"
 #include "profile/sites.h"
 #include "unit.h"
@@ -13,17 +13,17 @@ static double error_after_freeing(struct live_block freed)
 {
 	struct live_block kept = { .born_ns = 1, .bytes = 100, .objects = 1, .is_exact = true };
 	struct live_profile *live = xcalloc(1, sizeof(*live));
-	struct live_ledger *ledger = live_ledger__new();
+	struct live_tracker *tracker = live_tracker__new();
 	double error;
 
-	live_ledger__add(ledger, &kept);
-	live_ledger__add(ledger, &freed);
-	live_ledger__remove(ledger, &freed, 2);
-	live_ledger__publish(ledger, 3, true, live);
+	live_tracker__add(tracker, &kept);
+	live_tracker__add(tracker, &freed);
+	live_tracker__remove(tracker, &freed, 2);
+	live_tracker__publish(tracker, 3, true, live);
 	assert_close(live->bytes, 100, 1e-9);
 	error = live->bytes_error;
 	live_profile__free(live);
-	live_ledger__free(ledger);
+	live_tracker__free(tracker);
 	return error;
 }
 
@@ -91,9 +91,9 @@ static bool allocates_at(const struct shape *shape, int step, uint64_t *seed)
 	       (int)random_below(seed, 1000) < shape->per_mille;
 }
 
-static struct live_ledger *run(const struct shape *shape, uint64_t seed)
+static struct live_tracker *run(const struct shape *shape, uint64_t seed)
 {
-	struct live_ledger *ledger = live_ledger__new();
+	struct live_tracker *tracker = live_tracker__new();
 	VEC(struct pending) kept = { 0 };
 
 	for (int step = 0; step < STEPS; step++) {
@@ -103,37 +103,37 @@ static struct live_ledger *run(const struct shape *shape, uint64_t seed)
 		for (size_t i = kept.count; i--;) {
 			if (kept.items[i].death != step)
 				continue;
-			live_ledger__remove(ledger, &kept.items[i].block, now);
+			live_tracker__remove(tracker, &kept.items[i].block, now);
 			kept.items[i] = kept.items[--kept.count];
 		}
 		for (int n = step ? random_below(&seed, STEPS) < 1500 : shape->start_samples; n > 0;
 		     n--) {
 			churn.site = CHURN_STACK;
-			live_ledger__add(ledger, &churn);
-			live_ledger__remove(ledger, &churn, now);
+			live_tracker__add(tracker, &churn);
+			live_tracker__remove(tracker, &churn, now);
 		}
 		if (shape->has_leak_beside && step % 4 == 0) {
 			churn.site = LEAK_STACK;
-			live_ledger__add(ledger, &churn);
+			live_tracker__add(tracker, &churn);
 		}
 		if (!allocates_at(shape, step, &seed))
 			continue;
 		if (!shape->shares_stack)
 			block.site = KEPT_STACK + (shape->has_many_stacks ? (uint32_t)step : 0);
-		live_ledger__add(ledger, &block);
+		live_tracker__add(tracker, &block);
 		vec_push(&kept, (struct pending){ block, death_of(shape, step, &seed) });
 	}
 	vec_free(&kept);
-	return ledger;
+	return tracker;
 }
 
 static enum live_verdict simulate(const struct shape *shape, uint64_t seed,
 				  struct live_profile *live)
 {
-	struct live_ledger *ledger = run(shape, seed);
-	enum live_verdict verdict = live_ledger__publish(ledger, TRACE_NS, true, live);
+	struct live_tracker *tracker = run(shape, seed);
+	enum live_verdict verdict = live_tracker__publish(tracker, TRACE_NS, true, live);
 
-	live_ledger__free(ledger);
+	live_tracker__free(tracker);
 	return verdict;
 }
 
@@ -221,15 +221,15 @@ TEST(a_leaks_rate_leaves_out_the_steady_blocks_of_its_stack_and_has_an_error)
 static enum live_verdict judged(struct shape shape, struct live_facts facts)
 {
 	struct live_profile *live = xcalloc(1, sizeof(*live));
-	struct live_ledger *ledger = run(&shape, 1);
+	struct live_tracker *tracker = run(&shape, 1);
 	enum live_verdict verdict;
 
-	facts.of_ledger = live_ledger__publish(ledger, TRACE_NS, true, live);
+	facts.of_tracker = live_tracker__publish(tracker, TRACE_NS, true, live);
 	facts.traced_ns = facts.traced_ns ?: TRACE_NS;
 	facts.knows_memory = true;
 	facts.first_size = 1000 * MIB;
-	live_profile__judge(live, ledger, &facts);
-	live_ledger__free(ledger);
+	live_profile__judge(live, tracker, &facts);
+	live_tracker__free(tracker);
 	verdict = live->verdict;
 	assert_int_equal(live->tables[LIVE_GROWTH].weights.count, verdict == LIVE_LEAKS);
 	live_profile__free(live);
