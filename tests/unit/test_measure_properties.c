@@ -150,7 +150,9 @@ TEST(the_range_of_bursts_holds_the_truth_and_their_stacks_add_up_to_the_estimate
 
 static struct counter_reading polled_at(const struct made_process *process, double count)
 {
-	return (struct counter_reading){ true, (uint64_t)count, NAN,
+	return (struct counter_reading){ .is_polled = true,
+					 .polled = (uint64_t)count,
+					 .reported = NAN,
 					 .seen.counted = process->seen.counted.bytes };
 }
 
