@@ -40,14 +40,15 @@ struct stack_resolver {
 	struct perf_maps *perf_maps;
 	struct recoder recoder;
 	struct hashmap locations;
-	const struct snapshot *snapshot; /* that is being resolved */
+	/* Of the sample that is being resolved. */
+	const struct snapshot *snapshot;
+	const struct address_space *space;
 	/* With room for a type before, and a mark after. */
 	const struct stack_frame *frames[STACK_MAX_DEPTH + 2];
 };
 
 struct stack_builder {
 	struct stack_resolver *resolver;
-	const struct address_space *space;
 	const struct stack_frame **frames;
 	size_t depth;
 };
@@ -92,29 +93,6 @@ void stack_resolver__free(struct stack_resolver *resolver)
 	free(resolver);
 }
 
-static void find_rule(struct stack_resolver *resolver, struct elf_file *file, uint64_t next,
-		      bool is_return_address, struct rule *rule)
-{
-	int err = unwind_rule_find(file, next, is_return_address, rule);
-
-	if (err)
-		diagnose_unwind_table_unread(about_trace(resolver->profile), elf_file__path(file),
-					     err);
-}
-
-/* `address` is within the call, for a return address. */
-static struct location *make_location(struct stack_resolver *resolver, struct elf_file *file,
-				      uint64_t address, bool is_return_address)
-{
-	struct location *location = xmalloc(sizeof(*location));
-
-	*location = (struct location){ .address = address + is_return_address,
-				       .has_rule = is_return_address };
-	if (is_return_address)
-		find_rule(resolver, file, location->address, true, &location->rule);
-	return location;
-}
-
 static struct elf_file *file_of(const struct cursor *cursor)
 {
 	return cursor->mapping ? cursor->mapping->file : NULL;
@@ -142,29 +120,27 @@ static struct location *find_location(struct stack_resolver *resolver, struct el
 	struct location *location;
 	uint64_t address;
 
-	/* Locations are only ever dropped all at once, so one whose key is taken can use the next.
-	 */
+	/* They are only ever dropped all at once, so one whose key is taken can use the next. */
 	for (; (location = hashmap__pointer(&resolver->locations, key)); key += 2) {
 		if (location->file_id == file_id && location->offset == offset)
 			return location;
 	}
 	if (!elf_file__address_of(file, offset, &address))
 		return NULL;
-	location = make_location(resolver, file, address, is_return_address);
-	location->file_id = file_id;
-	location->offset = offset;
+	location = xmalloc(sizeof(*location));
+	*location = (struct location){ file_id, offset, .address = address + is_return_address };
 	hashmap__insert(&resolver->locations, key)->pointer = location;
 	return location;
 }
 
-static void find_names(struct stack_resolver *resolver, const struct address_space *space,
-		       struct cursor *cursor)
+static void find_names(struct stack_resolver *resolver, struct cursor *cursor)
 {
 	const struct machine *machine = &cursor->machine;
 	bool is_return_address = !machine->is_interrupted;
 	/* A call may be the last instruction of its function, or of its line. */
 	uint64_t ip = machine->registers[REG_IP] - is_return_address;
-	const struct mapping *mapping = address_space__find(space, ip, machine->snapshot->time_ns);
+	const struct mapping *mapping =
+		address_space__find(resolver->space, ip, machine->snapshot->time_ns);
 
 	cursor->mapping = mapping;
 	cursor->location = NULL;
@@ -174,18 +150,34 @@ static void find_names(struct stack_resolver *resolver, const struct address_spa
 				      ip - mapping->start + mapping->offset, is_return_address);
 }
 
-static void locate(struct stack_resolver *resolver, const struct address_space *space,
-		   struct cursor *cursor)
+static void locate(struct stack_resolver *resolver, struct cursor *cursor)
 {
 	struct location *location;
+	int err;
 
-	find_names(resolver, space, cursor);
+	find_names(resolver, cursor);
 	location = cursor->location;
-	if (location && !location->has_rule) {
-		find_rule(resolver, cursor->mapping->file, location->address, false,
-			  &location->rule);
-		location->has_rule = true;
-	}
+	if (!location || location->has_rule)
+		return;
+	location->has_rule = true;
+	err = unwind_rule_find(file_of(cursor), location->address, !cursor->machine.is_interrupted,
+			       &location->rule);
+	if (err)
+		diagnose_unwind_table_unread(about_trace(resolver->profile),
+					     elf_file__path(file_of(cursor)), err);
+}
+
+/* The frame in which the sample was taken. */
+static struct cursor first_cursor(struct stack_resolver *resolver)
+{
+	struct cursor first = { .machine = { .snapshot = resolver->snapshot,
+					     .known = ALL_REGISTERS,
+					     .is_interrupted = true } };
+
+	memcpy(first.machine.registers, resolver->snapshot->registers,
+	       sizeof(first.machine.registers));
+	locate(resolver, &first);
+	return first;
 }
 
 /* Whether a function could really return there. */
@@ -202,13 +194,13 @@ static bool is_plausible_caller(const struct cursor *cursor)
 	return location->call == CALL_PRECEDES || location->rule.is_signal_frame;
 }
 
-static bool step_by(struct stack_resolver *resolver, const struct address_space *space,
-		    const struct rule *rule, const struct cursor *callee, struct cursor *caller)
+static bool step_by(struct stack_resolver *resolver, const struct rule *rule,
+		    const struct cursor *callee, struct cursor *caller)
 {
 	if (!rule__apply(rule, &callee->machine, &caller->machine) ||
 	    !caller->machine.registers[REG_IP])
 		return false;
-	locate(resolver, space, caller);
+	locate(resolver, caller);
 	return (!rule->is_inferred && !callee->machine.has_loose_sp) || is_plausible_caller(caller);
 }
 
@@ -225,18 +217,18 @@ static bool is_linked(const struct cursor *cursor)
 	       language->links_frames(snapshot->context, cursor->mapping->file);
 }
 
-static bool step(struct stack_resolver *resolver, const struct address_space *space,
-		 const struct cursor *callee, struct cursor *caller)
+static bool step(struct stack_resolver *resolver, const struct cursor *callee,
+		 struct cursor *caller)
 {
 	const struct rule *rule = callee->location ? &callee->location->rule : NULL;
 
 	if (rule && rule->kind != RULE_NONE && !is_linked(callee)) {
-		if (step_by(resolver, space, rule, callee, caller))
+		if (step_by(resolver, rule, callee, caller))
 			return true;
 		if (!rule->is_inferred)
 			return false;
 	}
-	return callee->mapping && step_by(resolver, space, &frame_pointer_rule, callee, caller);
+	return callee->mapping && step_by(resolver, &frame_pointer_rule, callee, caller);
 }
 
 static const struct stack_frame *bare_frame(struct stack_resolver *resolver, const char *name)
@@ -308,16 +300,12 @@ bool stack_builder__weave(struct stack_builder *builder,
 			  void *context)
 {
 	struct stack_resolver *resolver = builder->resolver;
-	struct cursor caller, at = { .machine = { .snapshot = resolver->snapshot,
-						  .known = ALL_REGISTERS,
-						  .is_interrupted = true } };
+	struct cursor caller, at = first_cursor(resolver);
 
-	memcpy(at.machine.registers, resolver->snapshot->registers, sizeof(at.machine.registers));
-	locate(resolver, builder->space, &at);
 	for (int steps = 0; steps < MAX_WOVEN_STEPS; steps++, at = caller) {
 		bool is_root =
 			at.location && at.location->rule.kind == RULE_ROOT && !is_linked(&at);
-		bool has_caller = !is_root && step(resolver, builder->space, &at, &caller);
+		bool has_caller = !is_root && step(resolver, &at, &caller);
 		struct native_frame frame = {
 			.file = file_of(&at),
 			.is_linked = is_linked(&at),
@@ -347,35 +335,24 @@ bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip)
 					      .registers[REG_IP] = ip,
 					      .is_interrupted = true } };
 
-	find_names(builder->resolver, builder->space, &cursor);
+	find_names(builder->resolver, &cursor);
 	return add_cursor(builder, &cursor);
 }
 
 static bool unwind(struct stack_builder *builder, uint64_t ip,
 		   bool (*is_last)(void *context, const uint64_t *registers), void *context)
 {
-	struct stack_resolver *resolver = builder->resolver;
-	struct cursor cursors[2] = {
-		{ .machine = { .snapshot = resolver->snapshot,
-			       .known = ALL_REGISTERS,
-			       .is_interrupted = true } },
-	};
-	struct cursor *at = &cursors[0], *spare = &cursors[1];
+	struct cursor caller, at = first_cursor(builder->resolver);
 
-	memcpy(at->machine.registers, resolver->snapshot->registers, sizeof(at->machine.registers));
-	locate(resolver, builder->space, at);
-	for (int skipped = 0; ip ? skipped++ < STACK_MAX_DEPTH : add_cursor(builder, at);) {
-		struct cursor *callee = at;
-
-		if (at->machine.registers[REG_IP] == ip)
+	for (int skipped = 0; ip ? skipped++ < STACK_MAX_DEPTH : add_cursor(builder, &at);
+	     at = caller) {
+		if (at.machine.registers[REG_IP] == ip)
 			ip = 0;
-		if ((is_last && is_last(context, at->machine.registers)) ||
-		    (at->location && at->location->rule.kind == RULE_ROOT))
+		if ((is_last && is_last(context, at.machine.registers)) ||
+		    (at.location && at.location->rule.kind == RULE_ROOT))
 			return true;
-		if (!step(resolver, builder->space, callee, spare))
+		if (!step(builder->resolver, &at, &caller))
 			break;
-		at = spare;
-		spare = callee;
 	}
 	return false;
 }
@@ -429,7 +406,7 @@ struct named_stack *stack_resolver__resolve(struct stack_resolver *resolver,
 					    const struct address_space *space,
 					    const struct snapshot *snapshot)
 {
-	struct stack_builder builder = { resolver, space, resolver->frames + 1, 0 };
+	struct stack_builder builder = { resolver, resolver->frames + 1, 0 };
 	const struct language *language = snapshot->language;
 	struct named_stack *stack;
 	bool is_whole;
@@ -440,6 +417,7 @@ struct named_stack *stack_resolver__resolve(struct stack_resolver *resolver,
 		resolver->pool = frame_pool__new();
 	}
 	resolver->snapshot = snapshot;
+	resolver->space = space;
 	is_whole = language && language->walk
 			   ? language->walk(snapshot->context, snapshot, &builder)
 			   : stack_builder__unwind(&builder);

@@ -36,14 +36,8 @@ struct job {
 	struct job *next_waiting; /* under the lock */
 	uint64_t added_ns;
 	size_t size;
-	struct sample_work *work; /* of a sample; in `bytes` */
+	struct queued_sample *work; /* of a sample; in `bytes` */
 	_Alignas(uint64_t) char bytes[];
-};
-
-struct sample_work {
-	struct sample_origin origin;
-	struct address_space *space; /* if that has changed since the sample before; or NULL */
-	struct sample_event sample;  /* its pages follow */
 };
 
 struct user {
@@ -104,9 +98,7 @@ static void job__put(struct job *job)
 	if (__atomic_sub_fetch(&job->references, 1, __ATOMIC_ACQ_REL))
 		return;
 	if (job->work) {
-		if (job->work->space)
-			address_space__clear(job->work->space);
-		free(job->work->space);
+		address_space__clear(&job->work->space);
 		elf_file__put(job->work->origin.file);
 	}
 	named_stack__free(job->result.stack);
@@ -199,16 +191,6 @@ static struct job *begin_job(struct thread *thread, struct stack_queue *queue, u
 	return job;
 }
 
-static struct named_stack *name_sample(struct thread *thread, struct target_view *view,
-				       struct sample_work *work)
-{
-	if (!thread->resolver)
-		thread->resolver = stack_resolver__new(thread->diagnostics);
-	if (work->space)
-		target_view__move_space(view, work->space);
-	return target_view__resolve(view, thread->resolver, &work->sample, &work->origin);
-}
-
 /* With the lock held, which it lets go of meanwhile. */
 static void serve(struct thread *thread, struct stack_queue *queue, uint64_t now)
 {
@@ -219,7 +201,8 @@ static void serve(struct thread *thread, struct stack_queue *queue, uint64_t now
 	bool is_closed;
 
 	pthread_mutex_unlock(&symbolizer->lock);
-	stack = name_sample(thread, queue->view, job->work);
+	thread->resolver = thread->resolver ?: stack_resolver__new(thread->diagnostics);
+	stack = target_view__resolve(queue->view, thread->resolver, job->work);
 	took_ns = now_ns() - now;
 	pthread_mutex_lock(&symbolizer->lock);
 	/* Beyond that, it kept nobody waiting. */
@@ -505,23 +488,23 @@ bool stack_queue__add_sample(struct stack_queue *queue, const struct sample_even
 {
 	const struct address_space *space = queue->space;
 	bool has_new_space = queue->sent_version != space->version;
-	size_t size = offsetof(struct sample_work, sample) + size_of_sample(sample);
+	size_t size = offsetof(struct queued_sample, sample) + size_of_sample(sample);
 	size_t charged = size + (has_new_space ? address_space__memory(space) : 0);
-	struct sample_work *work;
+	struct queued_sample *work;
 	struct job *job;
 
 	if (sizeof(*job) + charged + queue->bytes / 8 > room_of(queue) ||
 	    (!queue->first && is_stuck(queue)))
 		return false;
 	job = append_job(queue, size, charged);
-	work = job->work = (struct sample_work *)job->bytes;
+	work = job->work = (struct queued_sample *)job->bytes;
 	work->origin = *origin;
 	elf_file__get(origin->file);
-	work->space = has_new_space ? xcalloc(1, sizeof(*space)) : NULL;
+	work->space = (struct address_space){ 0 };
 	if (has_new_space)
-		address_space__copy(work->space, space);
+		address_space__copy(&work->space, space);
 	queue->sent_version = space->version;
-	job->result.header = memcpy(job->bytes + offsetof(struct sample_work, sample), sample,
+	job->result.header = memcpy(job->bytes + offsetof(struct queued_sample, sample), sample,
 				    size_of_sample(sample));
 	start_waiting(queue, job);
 	return true;

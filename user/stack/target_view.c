@@ -60,13 +60,6 @@ void target_view__note_exec(struct target_view *view)
 	__atomic_store_n(&view->has_called_exec, true, __ATOMIC_RELAXED);
 }
 
-void target_view__move_space(struct target_view *view, struct address_space *space)
-{
-	address_space__clear(&view->space);
-	view->space = *space;
-	*space = (struct address_space){ 0 };
-}
-
 static void *context_for(struct target_view *view, const struct sample_origin *origin)
 {
 	struct language_state *state;
@@ -102,9 +95,10 @@ static void forget_lost_memory(struct target_view *view, uint64_t sample_ns)
 }
 
 struct named_stack *target_view__resolve(struct target_view *view, struct stack_resolver *resolver,
-					 const struct sample_event *sample,
-					 const struct sample_origin *origin)
+					 struct queued_sample *queued)
 {
+	const struct sample_event *sample = &queued->sample;
+	const struct sample_origin *origin = &queued->origin;
 	const uint8_t *bytes = (const uint8_t *)(sample + 1);
 	struct snapshot snapshot = {
 		.time_ns = sample->header.time_ns,
@@ -121,6 +115,11 @@ struct named_stack *target_view__resolve(struct target_view *view, struct stack_
 		.in_wrapper = origin->in_wrapper,
 	};
 
+	if (queued->space.version) {
+		address_space__clear(&view->space);
+		view->space = queued->space;
+		queued->space = (struct address_space){ 0 };
+	}
 	forget_lost_memory(view, snapshot.time_ns);
 	snapshot.context = origin->language ? context_for(view, origin) : NULL;
 	bytes += sample->note_pages * SNAPSHOT_PAGE;

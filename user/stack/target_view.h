@@ -19,6 +19,12 @@ struct sample_origin {
 	bool in_wrapper;
 };
 
+struct queued_sample {
+	struct sample_origin origin;
+	struct address_space space; /* all zeroes unless it has changed since the sample before */
+	struct sample_event sample; /* its pages follow */
+};
+
 struct target_view;
 
 /* `born_ns` is when the program started, or 0 if that was not seen. */
@@ -27,9 +33,6 @@ void target_view__free(struct target_view *view);
 /* The process's memory is another program's from now on. Any thread may call this. */
 void target_view__note_exec(struct target_view *view);
 
-/* Takes over the mappings, and leaves `space` empty. */
-void target_view__move_space(struct target_view *view, struct address_space *space);
-/* The sample's pages must follow it. */
+/* Takes over its address space. */
 struct named_stack *target_view__resolve(struct target_view *view, struct stack_resolver *resolver,
-					 const struct sample_event *sample,
-					 const struct sample_origin *origin);
+					 struct queued_sample *queued);
