@@ -4,8 +4,8 @@ TSAN := $(BUILD)/tsan
 TSAN_FLAGS := -O1 -fsanitize=thread
 TSAN_OBJECTS := $(SANITIZED:$(BUILD)/sanitized/%=$(TSAN)/obj/%) $(TSAN)/obj/tests/tsan/runtime.o
 TSAN_UNIT_TESTS := $(TSAN)/test_symbolizer
-TSAN_LINK = $(CC) $(CFLAGS) $(TSAN_FLAGS) -Wl,--wrap=clone,--wrap=pthread_attr_setstacksize \
-	-o $@ $^ $(LIBS)
+TSAN_WRAPPED := clone pthread_attr_setstacksize pthread_setschedparam
+TSAN_LINK = $(CC) $(CFLAGS) $(TSAN_FLAGS) $(TSAN_WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBS)
 # Each report is a file of its own, whichever process made it.
 TSAN_ENVIRONMENT := TSAN_OPTIONS=log_path=$(abspath $(TSAN))/reports/report
 TSAN_PYTEST := $(TSAN_ENVIRONMENT) GCTRACE_BUILD=$(abspath $(TSAN)) $(PYTHON) -m pytest $(PYTEST_FLAGS)

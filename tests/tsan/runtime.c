@@ -4,6 +4,7 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*) */
 const char *__tsan_default_options(void);
 int __wrap_clone(void);
+int __wrap_pthread_setschedparam(void);
 int __wrap_pthread_attr_setstacksize(void);
 
 /* The launched command and the parsers are forked from a process with threads. */
@@ -23,5 +24,11 @@ int __wrap_clone(void)
 int __wrap_pthread_attr_setstacksize(void)
 {
 	return 0;
+}
+
+/* Its own locks spin, which a real-time thread would do for ever. */
+int __wrap_pthread_setschedparam(void)
+{
+	return EPERM;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
