@@ -59,7 +59,7 @@ struct agent {
 	struct server *server;
 
 	uint64_t updated_ns;
-	uint64_t renewed_hour;
+	uint64_t compacted_hour;
 };
 
 static int check_options(void *context, struct error *error)
@@ -142,10 +142,10 @@ static void do_chores(struct agent *agent)
 	uint64_t now = now_ns();
 
 	/* Hourly, so that an hour's worst pauses get stacks however long earlier ones were. */
-	if (endless__wants_renewal(&agent->endless, now / NS_PER_HOUR > agent->renewed_hour)) {
-		tracer__renew_stacks(agent->endless.tracer);
+	if (endless__wants_compaction(&agent->endless, now / NS_PER_HOUR > agent->compacted_hour)) {
+		tracer__compact_stacks(agent->endless.tracer);
 		counters__forget_numbers(agent->counters);
-		agent->renewed_hour = now / NS_PER_HOUR;
+		agent->compacted_hour = now / NS_PER_HOUR;
 		malloc_trim(0);
 	} else if (now > agent->updated_ns + UPDATE_EVERY_NS) {
 		update_counters(agent);
@@ -174,7 +174,7 @@ static int start(struct agent *agent, struct error *error)
 		return -EIO;
 	endless__watch(&agent->endless, agent->mailbox.fd);
 	tracer__start(agent->endless.tracer);
-	agent->renewed_hour = now_ns() / NS_PER_HOUR;
+	agent->compacted_hour = now_ns() / NS_PER_HOUR;
 	if (agent->listener.token && !agent->listener.key && !agent->listener.is_loopback)
 		say("the token crosses the network in the clear; --tls-cert and --tls-key hide it");
 	if (agent->listener.group)

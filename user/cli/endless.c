@@ -9,7 +9,7 @@
 #include "cli/trace_messages.h"
 #include "util/clock.h"
 
-#define FULLNESS_TO_RENEW 0.5
+#define FULLNESS_TO_COMPACT 0.5
 #define SWEEP_EVERY_NS NS_PER_S
 
 int endless__open(struct endless *endless, const struct trace_request *request, struct error *error)
@@ -97,8 +97,9 @@ void endless__tell_notes(struct endless *endless)
 	say_new_diagnostics(tracer__profile(endless->tracer), &endless->last_said, NULL);
 }
 
-bool endless__wants_renewal(const struct endless *endless, bool is_due)
+bool endless__wants_compaction(const struct endless *endless, bool is_due)
 {
 	return !tracer__is_bursting(endless->tracer) &&
-	       (is_due || profile__fullness(tracer__profile(endless->tracer)) > FULLNESS_TO_RENEW);
+	       (is_due ||
+		profile__fullness(tracer__profile(endless->tracer)) > FULLNESS_TO_COMPACT);
 }

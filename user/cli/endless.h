@@ -30,5 +30,5 @@ void endless__watch(struct endless *endless, int fd);
 bool endless__step(struct endless *endless, uint64_t deadline_ns);
 /* Prints those that are new, as far as it can without waiting for their reader. */
 void endless__tell_notes(struct endless *endless);
-/* Whether the tracer's tables should be renewed, and can be just now. */
-bool endless__wants_renewal(const struct endless *endless, bool is_due);
+/* Whether the tracer's tables should be compacted, and can be just now. */
+bool endless__wants_compaction(const struct endless *endless, bool is_due);

@@ -254,8 +254,8 @@ static void watch(struct top *top)
 		endless->is_over |= !terminal__flush(&top->terminal);
 		if (!has_keys)
 			endless__tell_notes(endless);
-		if (endless__wants_renewal(endless, false))
-			tracer__renew_stacks(endless->tracer);
+		if (endless__wants_compaction(endless, false))
+			tracer__compact_stacks(endless->tracer);
 	}
 	terminal__leave(&top->terminal);
 }

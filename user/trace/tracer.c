@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "kernel/calibrate.h"
+#include "trace/compaction.h"
 #include "trace/heap.h"
 #include "trace/pacer.h"
-#include "trace/renewal.h"
 #include "trace/rings.h"
 #include "trace/samples.h"
 #include "util/clock.h"
@@ -519,10 +519,10 @@ bool tracer__is_bursting(const struct tracer *tracer)
 	return false;
 }
 
-void tracer__renew_stacks(struct tracer *tracer)
+void tracer__compact_stacks(struct tracer *tracer)
 {
 	tracer__snapshot(tracer);
-	renew_stacks(&tracer->family);
+	compact_stacks(&tracer->family);
 }
 
 void tracer__count_omissions(const struct tracer *tracer, uint64_t counts[OMISSION_COUNT])

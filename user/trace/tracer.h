@@ -49,8 +49,8 @@ const struct profile *tracer__snapshot(struct tracer *tracer);
 struct profile *tracer__profile(struct tracer *tracer);
 
 bool tracer__is_bursting(const struct tracer *tracer);
-/* As trace/renewal.h says: every number of a string or a stack in the profile changes. */
-void tracer__renew_stacks(struct tracer *tracer);
+/* As trace/compaction.h says: every number of a string or a stack in the profile changes. */
+void tracer__compact_stacks(struct tracer *tracer);
 /* Of the processes that run. NOT_OMITTED has those that are traced in full. */
 void tracer__count_omissions(const struct tracer *tracer, uint64_t counts[OMISSION_COUNT]);
 /* CPU time that this thread spent for a client, who must not be able to use the budget up. */

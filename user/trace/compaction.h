@@ -7,4 +7,4 @@
 #include "trace/family.h"
 
 /* No burst may be under way. */
-void renew_stacks(struct family *family);
+void compact_stacks(struct family *family);

@@ -1,4 +1,4 @@
-#include "trace/renewal.h"
+#include "trace/compaction.h"
 
 #include "profile/copier.h"
 #include "profile/live.h"
@@ -6,7 +6,7 @@
 #include "trace/collector.h"
 #include "trace/heap.h"
 
-static void renew_heap(struct copier *copier, struct heap *heap)
+static void compact_heap(struct copier *copier, struct heap *heap)
 {
 	site_table__clear(&heap->totals.sites);
 	site_table__clear(&heap->totals.new_sites);
@@ -15,14 +15,14 @@ static void renew_heap(struct copier *copier, struct heap *heap)
 		blocks__renumber(heap->blocks, copier);
 }
 
-static void renew_collector(struct copier *copier, struct collector *collector)
+static void compact_collector(struct copier *copier, struct collector *collector)
 {
 	hashmap_for_each(entry, &collector->early_stacks)
 		entry->value = copier__stack(copier, (uint32_t)entry->value);
 	WRITE_ONCE(collector->probes.channel->stack_above_ns, 0);
 }
 
-static void renew_entry(struct copier *copier, struct process_profile *process)
+static void compact_entry(struct copier *copier, struct process_profile *process)
 {
 	copier__relabel(copier, process);
 	for (size_t i = 0; process_profile__heap_at(process, i); i++) {
@@ -37,7 +37,7 @@ static void renew_entry(struct copier *copier, struct process_profile *process)
 	process->longest.count = 0;
 }
 
-void renew_stacks(struct family *family)
+void compact_stacks(struct family *family)
 {
 	struct session *session = family->session;
 	struct profile *profile = session->profile;
@@ -45,13 +45,13 @@ void renew_stacks(struct family *family)
 
 	vec_for_each(tracee, &family->tracees) {
 		vec_for_each(heap, &(*tracee)->heaps)
-			renew_heap(&copier, *heap);
+			compact_heap(&copier, *heap);
 		vec_for_each(collector, &(*tracee)->collectors)
-			renew_collector(&copier, *collector);
+			compact_collector(&copier, *collector);
 		(*tracee)->added_stacks = 0;
 	}
 	vec_for_each(process, &profile->processes)
-		renew_entry(&copier, *process);
+		compact_entry(&copier, *process);
 	profile->site_count = 0;
 	profile__swap_tables(profile, copier.into);
 	profile__free(copier.into);
