@@ -9,7 +9,7 @@ struct custom_runtime {
 	struct runtime runtime;
 	VEC(struct probe_point) points; /* ends with an empty one */
 	VEC(char *) strings;
-	bool matched; /* some file has had one of its probe points */
+	_Atomic bool matched; /* some file has had one of its probe points */
 };
 
 typedef VEC(struct custom_runtime *) custom_runtimes;

@@ -2,8 +2,6 @@
 
 #include "target/code.h"
 
-#define MAX_LIVE_PROBES 1024
-
 static void add_exit(struct probe_set *set, struct elf_file *file, struct code_location point,
 		     uint8_t result)
 {

@@ -308,24 +308,36 @@ bool ghc_find_locations(struct elf_file *file, struct ghc_locations *locations)
 	return locations->way[0];
 }
 
-addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_locations *locations)
+static void list_variables(void *file, struct message *request, struct message *answer)
 {
-	uint64_t named = elf_file__symbol_address(file, "gc_threads");
-	addresses variables = { 0 };
 	struct c_code code;
 	references list;
 
-	if (named)
-		vec_push(&variables, named);
-	if (named || !c_code__open(&code, file))
-		return variables;
-	list = c_code__references(&code, c_code__only_user(&code, locations->end_collection));
+	if (!c_code__open(&code, file))
+		return;
+	list = c_code__references(&code, c_code__only_user(&code, message__take_number(request)));
 	vec_for_each(reference, &list) {
 		if (reference->kind == REFERS_BY_LOAD || reference->kind == REFERS_BY_ADDRESS)
-			vec_push(&variables, reference->target);
+			message__put_number(answer, reference->target);
 	}
 	vec_free(&list);
 	c_code__close(&code);
+}
+
+addresses ghc_find_thread_tables(struct elf_file *file, const struct ghc_locations *locations)
+{
+	struct message request = message__borrow(&locations->end_collection, sizeof(uint64_t));
+	uint64_t variable = elf_file__symbol_address(file, "gc_threads");
+	struct message answer = { 0 };
+	addresses variables = { 0 };
+
+	if (variable)
+		vec_push(&variables, variable);
+	else
+		elf_file__ask(file, list_variables, &request, &answer, 64 << 10);
+	while (answer.taken < answer.size && !answer.has_failed)
+		vec_push(&variables, message__take_number(&answer));
+	message__clear(&answer);
 	return variables;
 }
 

@@ -93,7 +93,37 @@ static uint64_t item_of(const struct v8_memory *memory, uint64_t array, uint32_t
 	return v8_field(memory, array, ARRAY_ITEMS + (uint64_t)index * V8_WORD) & ~WEAK_TAG;
 }
 
-static int innermost_inlining(const struct v8_inlining *inlining, const struct code *code)
+static void find_slow_path(void *context, struct message *request, struct message *answer)
+{
+	uint32_t offset = (uint32_t)message__take_number(request);
+	struct v8_positions copy;
+
+	(void)context;
+	message__take(request, &copy, sizeof(copy));
+	copy.table = (uint8_t *)request->bytes + request->taken;
+	copy.code = copy.table + copy.table_size;
+	message__put_number(answer, (uint64_t)v8_positions__of_slow_path(&copy, offset) + 1);
+}
+
+static int ask_for_slow_path(struct v8_inlining *inlining, const struct v8_positions *copy,
+			     uint32_t offset)
+{
+	const struct process *process = inlining->functions->memory.cache->process;
+	struct message request = { 0 }, answer;
+	uint16_t found;
+
+	inlining->sandbox = inlining->sandbox ?: process__new_sandbox(process, NULL);
+	message__put_number(&request, offset);
+	message__put(&request, copy, sizeof(*copy));
+	message__put(&request, copy->table, copy->table_size + copy->code_size);
+	sandbox__call(inlining->sandbox, find_slow_path, &request, &answer, sizeof(uint64_t));
+	found = (uint16_t)message__take_number(&answer);
+	message__clear(&request);
+	message__clear(&answer);
+	return found - 1;
+}
+
+static int innermost_inlining(struct v8_inlining *inlining, const struct code *code)
 {
 	const struct v8_memory *memory = &inlining->functions->memory;
 	uint64_t table = v8_field(memory, code->object, inlining->layout.code_positions);
@@ -110,14 +140,14 @@ static int innermost_inlining(const struct v8_inlining *inlining, const struct c
 	if (v8_peek(memory, bytes, copy.table_size, table - 1 + ARRAY_ITEMS) &&
 	    (!code->calls_runtime ||
 	     v8_peek(memory, bytes + copy.table_size, copy.code_size, code->start)))
-		found = code->calls_runtime ? v8_positions__of_slow_path(&copy, code->offset)
+		found = code->calls_runtime ? ask_for_slow_path(inlining, &copy, code->offset)
 					    : v8_positions__of_call(&copy, code->offset);
 	free(bytes);
 	return found;
 }
 
 /* Returns how many it found; none unless it found all. */
-static size_t find_functions(const struct v8_inlining *inlining, const struct code *code,
+static size_t find_functions(struct v8_inlining *inlining, const struct code *code,
 			     uint64_t outermost, uint64_t found[V8_MAX_INLINED])
 {
 	const struct v8_memory *memory = &inlining->functions->memory;
@@ -189,6 +219,14 @@ static v8_frames *learn_frames(struct v8_inlining *inlining, const struct v8_cal
 	return frames;
 }
 
+static void drop_calls(struct v8_inlining *inlining)
+{
+	hashmap_for_each(entry, &inlining->calls)
+		free_frames(entry->pointer);
+	hashmap__clear(&inlining->calls);
+	inlining->bytes = 0;
+}
+
 const v8_frames *v8_inlining__find(struct v8_inlining *inlining, const struct v8_call *call)
 {
 	uint64_t key = hash_u64(hash_u64(call->ip * 2 + call->is_innermost) + call->shared) +
@@ -199,7 +237,7 @@ const v8_frames *v8_inlining__find(struct v8_inlining *inlining, const struct v8
 	if (known || !inlining->layout.holder_type)
 		return known ? known->pointer : NULL;
 	if (inlining->bytes > MAX_BYTES)
-		v8_inlining__clear(inlining);
+		drop_calls(inlining);
 	frames = learn_frames(inlining, call);
 	hashmap__insert(&inlining->calls, key)->pointer = frames;
 	inlining->bytes += CALL_OVERHEAD;
@@ -208,8 +246,6 @@ const v8_frames *v8_inlining__find(struct v8_inlining *inlining, const struct v8
 
 void v8_inlining__clear(struct v8_inlining *inlining)
 {
-	hashmap_for_each(entry, &inlining->calls)
-		free_frames(entry->pointer);
-	hashmap__clear(&inlining->calls);
-	inlining->bytes = 0;
+	drop_calls(inlining);
+	sandbox__free(inlining->sandbox);
 }

@@ -15,6 +15,7 @@ struct v8_inlining {
 	struct v8_code_layout layout;
 	struct hashmap calls; /* to their v8_frames, or NULL for none */
 	size_t bytes;
+	struct sandbox *sandbox; /* that decodes the code; NULL until it is needed */
 };
 
 struct v8_call {
