@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "kernel/worker_process.h"
+#include "sandbox/sandbox.h"
 #include "target/process.h"
 
 /* Each is a bound of the histograms' own buckets. */
@@ -299,7 +300,8 @@ static void write_cost(struct page *page)
 
 	begin(page, "cost_cpu_seconds_total", "counter",
 	      "CPU time of the agent itself, and of its probes in the traced processes.");
-	put_with(page, "part", "agent", seconds(worker_process__process_cpu_ns()));
+	put_with(page, "part", "agent",
+		 seconds(worker_process__process_cpu_ns() + sandbox_cpu_ns()));
 	put_with(page, "part", "pause_probes", seconds(traced->overhead.pause_probe_ns));
 	put_with(page, "part", "alloc_probes", seconds(traced->overhead.alloc_probe_ns));
 	begin(page, "target_cpu_seconds_total", "counter", "CPU time of the traced processes.");
