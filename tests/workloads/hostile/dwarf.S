@@ -50,8 +50,8 @@
 	.endr
 #endif
 #ifdef ZEROES
-	/* For -gz: a few KiB in the file. */
-	.zero 4 << 20
+	/* For -gz: some KiB in the file. */
+	.zero 40 << 20
 #endif
 
 	.section .debug_line, "", @progbits
