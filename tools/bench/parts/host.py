@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -32,7 +33,7 @@ NO_GROWTH_MIB = 2
 
 
 def cpu_seconds(pid: int) -> float:
-    """With that of its children, which set and close its probes."""
+    """With that of its children, which set its probes and parse its files."""
     ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
     seconds = sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
     for child in children_of(pid):
@@ -42,8 +43,20 @@ def cpu_seconds(pid: int) -> float:
     return seconds + time.clock_gettime(process_clock)
 
 
+def parsers_bytes(pid: int) -> int:
+    """What its broker and parsers hold that is no file's, with shared pages counted once."""
+    total = 0
+    for child in children_of(pid):
+        with suppress(OSError):
+            if Path(f"/proc/{child}/comm").read_text().startswith("gctrace-"):
+                rollup = Path(f"/proc/{child}/smaps_rollup").read_text()
+                total += 1024 * sum(map(int, re.findall(r"Pss_Anon: +(\d+)", rollup)))
+                total += parsers_bytes(child)
+    return total
+
+
 def resident_mib(agent: Agent) -> float:
-    resident = agent.metrics().sum("agent_resident_bytes")
+    resident = agent.metrics().sum("agent_resident_bytes") + parsers_bytes(agent.child.pid)
     return (resident + unmapped_map_bytes(agent.child.pid)) / MIB
 
 
