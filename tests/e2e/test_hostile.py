@@ -19,7 +19,6 @@ AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-group
 # Past these, an allocation fails or the kernel kills gctrace. CPU time holds on a busy machine too.
 CAPS = ["prlimit", f"--data={512 << 20}", "--cpu=20"]
 MOST_RESIDENT = 300 << 20
-# --budget none would lift the limits on DWARF.
 EVERY_CALL = ("--method", "every-call", "--interval", "1")
 SECTION = struct.Struct("<IIQQQQIIQQ")
 SHT_SYMTAB = 2

@@ -188,15 +188,17 @@ TEST(large_dwarf_gives_its_inlined_frames_compressed_or_not)
 
 IN_PARSER(count_what_is_opened)
 {
-	static const char *const names[] = { "/source.c", "/../../bin/sh", "/lib.so" };
-	struct origin origin = { -1, -1, .owner = 0 };
+	struct message candidates = { 0 };
 	uint64_t opened = 0;
 	char *path;
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		opened |= (uint64_t)(parser_open(&origin, OPEN_IN_ROOT, names[i], &path) >= 0) << i;
-	opened |= (uint64_t)(parser_open(&origin, OPEN_BY_ID, "../../../../bin/sh", &path) >= 0)
-		  << 3;
+	candidates__add(&candidates, OPEN_IN_ROOT, "/source.c");
+	candidates__add(&candidates, OPEN_IN_ROOT, "/../../bin/sh");
+	candidates__add(&candidates, OPEN_BY_ID, "../../../../bin/sh");
+	candidates__add(&candidates, OPEN_IN_ROOT, "/lib.so");
+	/* Only the last is to count. */
+	while (parser_open(NULL, &candidates, &path) >= 0)
+		opened += strstr(path, "/lib.so") ? 1 : 2;
 	message__put_number(answer, opened);
 }
 
@@ -211,7 +213,7 @@ TEST(the_broker_opens_only_elf_files_in_the_targets_root)
 	file = open_in_sandbox(*state, "lib.so");
 	assert_true(
 		elf_file__recall_value(file, count_what_is_opened, "", 0, &opened, sizeof(opened)));
-	assert_int_equal(opened, 1 << 2);
+	assert_int_equal(opened, 1);
 	elf_file__put(file);
 }
 

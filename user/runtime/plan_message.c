@@ -14,9 +14,12 @@ void custom_runtimes__put(const custom_runtimes *customs, struct message *messag
 		message__put_text(message, runtime->name);
 		message__put_text(message, runtime->user_file);
 		message__put_text(message, runtime->pause_kinds[0].name);
-		message__put_vec(message, &(*custom)->points);
-		vec_for_each(point, &(*custom)->points)
+		message__put_number(message, (*custom)->points.count);
+		vec_for_each(point, &(*custom)->points) {
 			message__put_text(message, point->symbol);
+			message__put_number(message, point->role);
+			message__put_number(message, point->size);
+		}
 	}
 }
 
@@ -29,9 +32,13 @@ void custom_runtimes__take(custom_runtimes *customs, struct message *message)
 		custom->runtime.kind = RUNTIME_USER_DEFINED;
 		custom->runtime.user_file = message__take_text(message);
 		custom->runtime.pause_kinds[0].name = message__take_text(message);
-		message__take_vec(message, &custom->points, SIZE_MAX);
-		vec_for_each(point, &custom->points)
-			point->symbol = message__take_text(message);
+		for (uint64_t left = message__take_number(message); left; left--) {
+			struct probe_point point = { .symbol = message__take_text(message) };
+
+			point.role = (enum probe_role)message__take_number(message);
+			point.size = (uint8_t)message__take_number(message);
+			vec_push(&custom->points, point);
+		}
 		custom->runtime.user_points = custom->points.items;
 		vec_push(customs, custom);
 	}

@@ -31,6 +31,7 @@
 /* gctrace keeps fewer parsers than these. The rest are stuck, and cannot be ended. */
 #define MAX_JOBS_OF_OWNER 128
 #define MAX_JOBS 1024
+#define MAX_CANDIDATES_SIZE (256 << 10)
 #define MAX_WAIT_AT_END_NS (50 * NS_PER_MS)
 
 static struct {
@@ -65,11 +66,12 @@ static void send_error(int channel, int err)
 }
 
 /* Takes over `fd`, which may be an error. */
-static void send_file(int channel, int fd)
+static void send_file(int channel, int fd, size_t taken)
 {
 	struct packet packet = { .word = MIN(fd, 0), .fds = { fd }, .fd_count = fd >= 0 };
 	char path[PATH_MAX];
 
+	message__put_number(&packet.message, taken);
 	message__put_text(&packet.message, fd >= 0 && path_of_descriptor(fd, path) ? path : NULL);
 	channel__send(channel, &packet, NULL);
 	packet__clear(&packet);
@@ -82,13 +84,12 @@ static void open_files(const struct job *job, int parser_fd)
 	struct packet request;
 
 	while (TEMP_FAILURE_RETRY(poll(fds, ARRAY_SIZE(fds), -1)) > 0 && !fds[1].revents &&
-	       !channel__receive(parser_fd, &request, MAX_JOB_SIZE, 0, NULL)) {
-		const char *name = message__take_text(&request.message);
-		enum opening how = (enum opening)request.word;
+	       !channel__receive(parser_fd, &request, MAX_CANDIDATES_SIZE, 0, NULL)) {
+		int fd;
 
-		send_file(parser_fd, name && how != OPEN_HANDLE
-					     ? origin__open(&job->origin, how, name)
-					     : -EINVAL);
+		request.message.taken = MIN((uint64_t)request.word, request.message.size);
+		fd = origin__open(&job->origin, &request.message);
+		send_file(parser_fd, fd, request.message.taken);
 		packet__clear(&request);
 	}
 }
@@ -163,7 +164,7 @@ static void *take_job(void *unused)
 	else if (job.setup)
 		run_parser(&job);
 	else
-		send_file(job.channel, origin__open(&job.origin, OPEN_HANDLE, NULL));
+		send_file(job.channel, origin__find_handle(&job.origin, true), 0);
 	packet__clear(&packet);
 	count_job(job.origin.owner, -1);
 	return unused;

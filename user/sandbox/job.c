@@ -8,8 +8,13 @@ static void put_fd(struct packet *packet, int fd)
 
 void job__put(const struct job *job, struct packet *packet)
 {
+	struct job plain = *job;
+
+	/* A parser is not to learn where anything of ours lies. */
+	plain.setup = NULL;
+	plain.origin.path = plain.origin.root_path = NULL;
 	*packet = (struct packet){ .word = job->setup ? word_of_function(job->setup) : 0 };
-	message__put(&packet->message, job, sizeof(*job));
+	message__put(&packet->message, &plain, sizeof(plain));
 	message__put_text(&packet->message, job->origin.path);
 	message__put_text(&packet->message, job->origin.root_path);
 	put_fd(packet, job->channel);

@@ -36,22 +36,17 @@ int origin__check_handle(const struct origin *origin, int handle)
 	return err;
 }
 
-/* The kernel's name for a file has no links in it, so any that is there now was planted. */
-static int find_handle(const struct origin *origin, uint64_t resolve)
+int origin__find_handle(const struct origin *origin, bool may_wait)
 {
+	/* The kernel's name for a file has no links in it, so any that is there now was planted. */
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS | resolve };
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS |
+					   (may_wait ? 0 : RESOLVE_CACHED) };
+	int handle = origin__check_handle(origin, (int)syscall(SYS_openat2, origin->root_fd,
+							       origin->path, &how, sizeof(how)));
 
-	return origin__check_handle(origin, (int)syscall(SYS_openat2, origin->root_fd, origin->path,
-							 &how, sizeof(how)));
-}
-
-int origin__find_cached(const struct origin *origin)
-{
-	int handle = find_handle(origin, RESOLVE_CACHED);
-
-	/* Before Linux 5.12, there is no such flag. */
-	return handle == -EINVAL ? -EAGAIN : handle;
+	/* Before Linux 5.12, there is no RESOLVE_CACHED. */
+	return handle == -EINVAL && !may_wait ? -EAGAIN : handle;
 }
 
 /* So that a parser which has been taken over cannot read the owner's other files. */
@@ -140,11 +135,9 @@ static int open_by_id(const struct origin *origin, const char *id)
 	return fd;
 }
 
-int origin__open(const struct origin *origin, enum opening how, const char *name)
+static int open_one(const struct origin *origin, uint64_t how, const char *name)
 {
 	switch (how) {
-	case OPEN_HANDLE:
-		return find_handle(origin, 0);
 	case OPEN_FILE:
 		return open_file(origin);
 	/*
@@ -155,6 +148,22 @@ int origin__open(const struct origin *origin, enum opening how, const char *name
 		return open_for(origin->owner, origin->root_fd, name);
 	case OPEN_BY_ID:
 		return open_by_id(origin, name);
+	default:
+		return -EINVAL;
 	}
-	return -EINVAL;
+}
+
+void candidates__add(struct message *candidates, enum opening how, const char *name)
+{
+	message__put_text(candidates, name);
+	message__put_number(candidates, how);
+}
+
+int origin__open(const struct origin *origin, struct message *candidates)
+{
+	int fd = -ENOENT;
+
+	for (const char *name; fd < 0 && (name = message__take_text(candidates));)
+		fd = open_one(origin, message__take_number(candidates), name);
+	return fd;
 }

@@ -3,6 +3,8 @@
 
 #include <sys/stat.h>
 
+#include "sandbox/message.h"
+
 struct origin {
 	/* As O_PATH: to close any other kind may wait for the file system. -1 until it is found. */
 	int handle;
@@ -16,16 +18,21 @@ struct origin {
 };
 
 enum opening {
-	OPEN_HANDLE,  /* find the file by its path */
 	OPEN_FILE,    /* the file itself */
 	OPEN_IN_ROOT, /* `name` is a path in the target's root, which the owner must be able to read
 		       */
 	OPEN_BY_ID,   /* `name` is a build ID, of our own /usr/lib/debug or debuginfod's caches */
 };
 
-/* With our privileges, and for as long as the file system takes. A descriptor, or -errno. */
-int origin__open(const struct origin *origin, enum opening how, const char *name);
-/* As OPEN_HANDLE, but -EAGAIN rather than ask the file system. */
-int origin__find_cached(const struct origin *origin);
+/* A list of places to try is one message, since most files are in none of a dozen. */
+void candidates__add(struct message *candidates, enum opening how, const char *name);
+
+/*
+ * These two use our privileges, and return a descriptor or -errno. The first takes candidates until
+ * one opens. The second finds the handle by the path; unless it may wait, it fails with -EAGAIN
+ * rather than ask the file system.
+ */
+int origin__open(const struct origin *origin, struct message *candidates);
+int origin__find_handle(const struct origin *origin, bool may_wait);
 /* Takes over an O_PATH descriptor, and returns it if that is the mapped file; else -errno. */
 int origin__check_handle(const struct origin *origin, int handle);

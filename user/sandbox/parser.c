@@ -23,25 +23,24 @@ enum {
 
 static bool is_parser;
 
-int parser_open(const struct origin *origin, enum opening how, const char *name, char **path)
+int parser_open(const struct origin *origin, struct message *candidates, char **path)
 {
-	struct packet packet = { .word = how };
+	struct packet packet = { .word = (int64_t)candidates->taken, .message = *candidates };
 	char link[PATH_MAX];
 	const char *text;
 	int fd;
 
 	*path = NULL;
 	if (!is_parser) {
-		fd = origin__open(origin, how, name);
+		fd = origin__open(origin, candidates);
 		*path = fd >= 0 && path_of_descriptor(fd, link) ? xstrdup(link) : NULL;
 		return fd;
 	}
-	message__put_text(&packet.message, name);
 	fd = channel__send(BROKER_FD, &packet, NULL);
-	message__clear(&packet.message);
 	fd = fd ?: channel__receive(BROKER_FD, &packet, MAX_JOB_SIZE, 1, NULL);
 	if (fd)
 		return fd;
+	candidates->taken = message__take_number(&packet.message);
 	text = message__take_text(&packet.message);
 	*path = text ? xstrdup(text) : NULL;
 	message__clear(&packet.message);

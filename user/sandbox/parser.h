@@ -10,6 +10,6 @@
 _Noreturn void parser_run(const struct job *job, int broker_fd);
 
 /* As origin__open(). `path` gets where the file really is, or NULL; the caller frees it. */
-int parser_open(const struct origin *origin, enum opening how, const char *name, char **path);
+int parser_open(const struct origin *origin, struct message *candidates, char **path);
 /* For contents whose size is known: raises the limit on memory by so much. False if it cannot. */
 bool parser_allow_memory(uint64_t bytes);

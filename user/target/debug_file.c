@@ -24,6 +24,7 @@ struct wanted {
 	const char *id; /* in hex; if either file has none, the checksum decides */
 	bool has_checksum;
 	uint32_t checksum;
+	struct message candidates;
 };
 
 static bool has_checksum(const struct elf_image *image, struct wanted *wanted)
@@ -99,22 +100,29 @@ static bool has_split_units(const struct elf_image *image, struct wanted *wanted
 	return elf_image__has_contents(image, ".debug_info.dwo");
 }
 
-static struct elf_image *try_file(struct wanted *wanted, enum opening how, const char *name)
+/* The first of the candidates that is the right one, or NULL. */
+static struct elf_image *find(struct wanted *wanted)
 {
+	struct elf_image *found = NULL;
 	char *path;
-	int fd = parser_open(wanted->origin->place, how, name, &path);
-	struct elf_image *image = fd < 0 ? NULL : elf_image__open(fd);
+	int fd;
 
-	if (image && wanted->matches(image, wanted)) {
-		image->path = path;
-		return image;
+	while (!found &&
+	       (fd = parser_open(wanted->origin->place, &wanted->candidates, &path)) >= 0) {
+		found = elf_image__open(fd);
+		if (found && wanted->matches(found, wanted)) {
+			found->path = path;
+		} else {
+			elf_image__close(found);
+			found = NULL;
+			free(path);
+		}
 	}
-	elf_image__close(image);
-	free(path);
-	return NULL;
+	message__clear(&wanted->candidates);
+	return found;
 }
 
-PRINTF_LIKE(2, 3) static struct elf_image *try_path(struct wanted *wanted, const char *format, ...)
+PRINTF_LIKE(2, 3) static void add_path(struct wanted *wanted, const char *format, ...)
 {
 	char path[PATH_MAX];
 	va_list args;
@@ -123,22 +131,15 @@ PRINTF_LIKE(2, 3) static struct elf_image *try_path(struct wanted *wanted, const
 	va_start(args, format);
 	length = vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
-	if (wanted->origin->place->root_fd < 0 || length < 0 || (size_t)length >= sizeof(path))
-		return NULL;
-	return try_file(wanted, OPEN_IN_ROOT, path);
+	if (length >= 0 && (size_t)length < sizeof(path))
+		candidates__add(&wanted->candidates, OPEN_IN_ROOT, path);
 }
 
-static struct elf_image *try_build_id(struct wanted *wanted)
+static void add_build_id(struct wanted *wanted)
 {
-	if (!wanted->id[0])
-		return NULL;
-	return try_path(wanted, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", wanted->id,
-			wanted->id + 2);
-}
-
-static struct elf_image *try_own_root(struct wanted *wanted)
-{
-	return wanted->id[0] ? try_file(wanted, OPEN_BY_ID, wanted->id) : NULL;
+	if (wanted->id[0])
+		add_path(wanted, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", wanted->id,
+			 wanted->id + 2);
 }
 
 /* Its directory within the root, with a final slash. /proc tells a chroot's paths from outside. */
@@ -150,51 +151,49 @@ static void find_directory(const char *root, const char *path, char directory[PA
 }
 
 /* Beside the origin, and under the debug directory: /usr/lib/x may be packaged as /lib/x. */
-static struct elf_image *try_name(struct wanted *wanted, const struct debug_origin *origin,
-				  const char *name, const char *suffix)
+static void add_name(struct wanted *wanted, const char *name, const char *suffix)
 {
-	int skipped = 0;
+	const struct origin *place = wanted->origin->place;
 	char directory[PATH_MAX];
-	struct elf_image *found;
+	int skipped = 0;
 
-	find_directory(origin->place->root_path, origin->place->path, directory);
-	found = try_path(wanted, "%s%s%s", directory, name, suffix);
-	found = found ?: try_path(wanted, "%s.debug/%s%s", directory, name, suffix);
+	find_directory(place->root_path, place->path, directory);
+	add_path(wanted, "%s%s%s", directory, name, suffix);
+	add_path(wanted, "%s.debug/%s%s", directory, name, suffix);
 	for (const char *rest = strchr(directory, '/');
-	     rest && !found && skipped++ <= MAX_SKIPPED_DIRECTORIES; rest = strchr(rest + 1, '/'))
-		found = try_path(wanted, DEBUG_DIRECTORY "%s%s%s", rest, name, suffix);
-	return found;
+	     rest && skipped++ <= MAX_SKIPPED_DIRECTORIES; rest = strchr(rest + 1, '/'))
+		add_path(wanted, DEBUG_DIRECTORY "%s%s%s", rest, name, suffix);
 }
 
 /* The section holds a file name, padding to four bytes, and that file's CRC-32. */
-static struct elf_image *try_debuglink(struct wanted *wanted, const struct debug_origin *origin)
+static void add_debuglink(struct wanted *wanted)
 {
-	const Elf64_Shdr *section = elf_image__section(origin->image, ".gnu_debuglink");
-	char *name = elf_image__load(origin->image, section, MAX_LINK_SIZE);
-	struct elf_image *found = NULL;
+	const Elf64_Shdr *section = elf_image__section(wanted->origin->image, ".gnu_debuglink");
+	char *name = elf_image__load(wanted->origin->image, section, MAX_LINK_SIZE);
 	size_t checksum_at;
 
 	if (!name)
-		return NULL;
+		return;
 	checksum_at = roundup(strlen(name) + 1, 4);
 	if (checksum_at + sizeof(wanted->checksum) <= section->sh_size && !strchr(name, '/')) {
 		memcpy(&wanted->checksum, name + checksum_at, sizeof(wanted->checksum));
 		wanted->has_checksum = true;
-		found = try_name(wanted, origin, name, "");
+		add_name(wanted, name, "");
 	}
 	free(name);
-	return found;
 }
 
 struct elf_image *debug_file_find(const struct debug_origin *origin)
 {
 	struct wanted wanted = { is_debug_file, origin, .id = origin->image->build_id };
-	struct elf_image *found = try_build_id(&wanted);
 
-	found = found ?: try_debuglink(&wanted, origin);
-	if (!found && wanted.id[0])
-		found = try_name(&wanted, origin, lbasename(origin->place->path), ".debug");
-	return found ?: try_own_root(&wanted);
+	add_build_id(&wanted);
+	add_debuglink(&wanted);
+	if (wanted.id[0]) {
+		add_name(&wanted, lbasename(origin->place->path), ".debug");
+		candidates__add(&wanted.candidates, OPEN_BY_ID, wanted.id);
+	}
+	return find(&wanted);
 }
 
 bool debug_file_shares(const struct elf_image *holder)
@@ -209,38 +208,38 @@ struct elf_image *debug_file_find_shared(const struct debug_origin *origin,
 	char directory[PATH_MAX] = "";
 	struct shared_link link;
 	struct wanted wanted = { is_shared_file, origin, .id = link.id };
-	struct elf_image *found;
 
 	if (!read_shared_link(holder, &link))
 		return NULL;
 	/* A relative path starts where the holder really is, which a build ID's link hides. */
 	if (link.path[0] != '/' && holder->path)
 		find_directory(origin->place->root_path, holder->path, directory);
-	found = try_path(&wanted, "%s%s", directory, link.path);
-	found = found ?: try_build_id(&wanted);
-	return found ?: try_own_root(&wanted);
+	add_path(&wanted, "%s%s", directory, link.path);
+	add_build_id(&wanted);
+	candidates__add(&wanted.candidates, OPEN_BY_ID, wanted.id);
+	return find(&wanted);
 }
 
 struct elf_image *debug_file_find_package(const struct debug_origin *origin)
 {
 	struct wanted wanted = { has_split_units, .origin = origin };
-	const char *name = lbasename(origin->place->path);
 
-	return try_name(&wanted, origin, name, ".dwp")
-		       ?: try_name(&wanted, origin, name, ".debug.dwp");
+	add_name(&wanted, lbasename(origin->place->path), ".dwp");
+	add_name(&wanted, lbasename(origin->place->path), ".debug.dwp");
+	return find(&wanted);
 }
 
 struct elf_image *debug_file_find_split(const struct debug_origin *origin, const char *directory,
 					const char *name)
 {
 	struct wanted wanted = { has_split_units, .origin = origin };
-	struct elf_image *found = NULL;
 
 	if (name[0] == '/')
-		found = try_path(&wanted, "%s", name);
+		add_path(&wanted, "%s", name);
 	else if (directory && directory[0] == '/')
-		found = try_path(&wanted, "%s/%s", directory, name);
+		add_path(&wanted, "%s/%s", directory, name);
 	else
-		found = try_name(&wanted, origin, name, "");
-	return found ?: try_name(&wanted, origin, lbasename(name), "");
+		add_name(&wanted, name, "");
+	add_name(&wanted, lbasename(name), "");
+	return find(&wanted);
 }

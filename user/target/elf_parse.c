@@ -75,9 +75,13 @@ static int open_main_part(struct elf_file *file)
 {
 	const struct timespec *first = &file->origin.modified;
 	struct elf_image *image;
+	struct message itself = { 0 };
 	char *path;
-	int fd = parser_open(&file->origin, OPEN_FILE, "", &path);
+	int fd;
 
+	candidates__add(&itself, OPEN_FILE, "");
+	fd = parser_open(&file->origin, &itself, &path);
+	message__clear(&itself);
 	free(path);
 	if (fd < 0)
 		return fd;

@@ -7,9 +7,9 @@
 
 #include "target/elf_private.h"
 
-#define MAX_OF_FILE_SYSTEM 4
-#define MAX_OF_OWNER 8
-#define MAX_OF_ALL 48
+#define MAX_OF_FILE_SYSTEM 8
+#define MAX_OF_OWNER 16
+#define MAX_OF_ALL 64
 #define STACK_SIZE (256 << 10)
 
 struct task {

@@ -87,7 +87,7 @@ static struct elf_file *open_new(const struct process *process, struct elf_cache
 	struct process_identity identity;
 
 	if (handle < 0)
-		handle = origin__find_cached(origin);
+		handle = origin__find_handle(origin, false);
 	if (handle >= 0)
 		return elf_cache__open(files, handle, origin->path, process->root_fd);
 	if (handle == -EAGAIN) {

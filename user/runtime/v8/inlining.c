@@ -99,7 +99,9 @@ static void find_slow_path(void *context, struct message *request, struct messag
 	struct v8_positions copy;
 
 	(void)context;
-	message__take(request, &copy, sizeof(copy));
+	copy.table_size = message__take_number(request);
+	copy.code_size = message__take_number(request);
+	copy.has_flag_bits = message__take_number(request);
 	copy.table = (uint8_t *)request->bytes + request->taken;
 	copy.code = copy.table + copy.table_size;
 	message__put_number(answer, (uint64_t)v8_positions__of_slow_path(&copy, offset) + 1);
@@ -114,7 +116,9 @@ static int ask_for_slow_path(struct v8_inlining *inlining, const struct v8_posit
 
 	inlining->sandbox = inlining->sandbox ?: process__new_sandbox(process, NULL);
 	message__put_number(&request, offset);
-	message__put(&request, copy, sizeof(*copy));
+	message__put_number(&request, copy->table_size);
+	message__put_number(&request, copy->code_size);
+	message__put_number(&request, copy->has_flag_bits);
 	message__put(&request, copy->table, copy->table_size + copy->code_size);
 	sandbox__call(inlining->sandbox, find_slow_path, &request, &answer, sizeof(uint64_t));
 	found = (uint16_t)message__take_number(&answer);
