@@ -100,5 +100,5 @@ def test_samplers_back_off_and_a_trace_ends_while_a_file_never_answers(lab, priv
     recording = tracer.stop()
     assert "naming_stalled" in [each["code"] for each in recording.json["diagnostics"]]
     assert recording.heap()["bytes"] == 300_001 * BLOCK_SIZE
-    # All that waited, which is far fewer than would fill the queue.
-    assert 0 < recording.lost["samples"] < 3000
+    # All that waited: each has a page at least, and backing off keeps them within 16 MiB.
+    assert 0 < recording.lost["samples"] < (16 << 20) / 4096

@@ -232,8 +232,9 @@ static void trace(struct run *run)
 	if (is_host_wide(run))
 		note_omissions(run->tracer);
 	if (getenv("GCTRACE_DEBUG"))
-		say("the longest step of the control loop took %.1f ms",
-		    (double)tracer__longest_step_ns(run->tracer) / NS_PER_MS);
+		say("the longest step of the control loop took %.1f ms, and at most %.1f of CPU time",
+		    (double)tracer__longest_step(run->tracer).wall_ns / NS_PER_MS,
+		    (double)tracer__longest_step(run->tracer).cpu_ns / NS_PER_MS);
 	tracer__stop(run->tracer);
 }
 

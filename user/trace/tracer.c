@@ -43,8 +43,8 @@ struct tracer {
 	uint64_t starting_until_ns; /* one of ours is starting up, so every wakeup counts */
 	uint64_t settling_until_ns; /* the next window waits for the last one to be weighed */
 	uint64_t drained_ns;
-	uint64_t woken_ns;
-	uint64_t longest_step_ns;
+	struct step_time woken; /* by each clock */
+	struct step_time longest_step;
 	bool has_backlog;
 };
 
@@ -263,6 +263,17 @@ struct wakeup {
 	bool by_stacks_alone;
 };
 
+static void end_step(struct tracer *tracer, uint64_t now)
+{
+	struct step_time *longest = &tracer->longest_step, *woken = &tracer->woken;
+	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	if (woken->wall_ns)
+		*longest = (struct step_time){ MAX(longest->wall_ns, now - woken->wall_ns),
+					       MAX(longest->cpu_ns, cpu_ns - woken->cpu_ns) };
+	woken->cpu_ns = cpu_ns;
+}
+
 static struct wakeup wait_for_work(struct tracer *tracer, uint64_t deadline_ns, int fd)
 {
 	const int own_fds[OWN_FDS] = { tracer->epoll_fd, fd,
@@ -284,9 +295,9 @@ static struct wakeup wait_for_work(struct tracer *tracer, uint64_t deadline_ns, 
 	for (size_t i = 0; !is_batching && i < count; i++)
 		vec_push(&tracer->fds, process_fds[i]);
 	fds = tracer->fds.items;
-	tracer->longest_step_ns = MAX(tracer->longest_step_ns, now - (tracer->woken_ns ?: now));
+	end_step(tracer, now);
 	woken = ppoll(tracer->fds.items, tracer->fds.count, &timeout, NULL);
-	tracer->woken_ns = now_ns();
+	tracer->woken.wall_ns = now_ns();
 	if (fds[FD_EPOLL].revents) {
 		for (int i = epoll_wait(tracer->epoll_fd, ready, MAX_WAKEUPS, 0); i-- > 0;) {
 			if (ready[i].data.fd)
@@ -302,7 +313,7 @@ static struct wakeup wait_for_work(struct tracer *tracer, uint64_t deadline_ns, 
 						!!fds[FD_SYMBOLIZER].revents,
 		.by_caller = fds[FD_CALLER].revents,
 		.by_stacks_alone =
-			woken == 1 && fds[FD_SYMBOLIZER].revents && tracer->woken_ns < until,
+			woken == 1 && fds[FD_SYMBOLIZER].revents && tracer->woken.wall_ns < until,
 	};
 }
 
@@ -438,9 +449,9 @@ void tracer__catch_up(struct tracer *tracer)
 		tracer__step(tracer, UINT64_MAX, -1);
 }
 
-uint64_t tracer__longest_step_ns(const struct tracer *tracer)
+struct step_time tracer__longest_step(const struct tracer *tracer)
 {
-	return tracer->longest_step_ns;
+	return tracer->longest_step;
 }
 
 void tracer__suspend(struct tracer *tracer)

@@ -9,6 +9,11 @@
 
 struct tracer;
 
+struct step_time {
+	uint64_t wall_ns;
+	uint64_t cpu_ns;
+};
+
 /* The options must outlive it. */
 struct tracer *tracer__new(const struct trace_options *options, struct error *error);
 /* Returns once every probe is closed. */
@@ -31,7 +36,7 @@ bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd);
 /* Goes on stepping until the samples that it has read so far are in the profile, or are overdue. */
 void tracer__catch_up(struct tracer *tracer);
 /* From a wakeup to the next wait, with what the caller did between two steps. */
-uint64_t tracer__longest_step_ns(const struct tracer *tracer);
+struct step_time tracer__longest_step(const struct tracer *tracer);
 struct session *tracer__session(struct tracer *tracer);
 /* Takes off every probe that needs the governor's eye, before gctrace is stopped. */
 void tracer__suspend(struct tracer *tracer);

@@ -20,9 +20,9 @@ WORKLOADS = Path(__file__).parents[3] / "tests" / "workloads"
 
 
 def row(what: str, tracer: Tracer, beside: str) -> Row:
-    (figure,) = re.findall(r"longest step of the control loop took ([\d.]+) ms", tracer.said())
-    what = f"longest step of the loop, {what}"
-    return Row(what, f"{figure} ms", f"≤ {LIMIT_MS} ms", float(figure) <= LIMIT_MS, beside)
+    ((wall, cpu),) = re.findall(r"loop took (\S+) ms, and at most (\S+) of CPU", tracer.said())
+    what, beside = f"longest step of the loop, {what}", f"{cpu} ms of CPU; {beside}"
+    return Row(what, f"{wall} ms", f"≤ {LIMIT_MS} ms", float(wall) <= LIMIT_MS, beside)
 
 
 def flood(lab: Lab, seconds: float) -> Row:
@@ -76,7 +76,7 @@ def silent_file(lab: Lab, seconds: float) -> Row:
     time.sleep(seconds)
     jit.release()
     samples = tracer.stop().heap(pid=busy.pid)["samples"]
-    return row("a silent file", tracer, f"{samples:,} samples of another")
+    return row("a silent file", tracer, f"{samples:,} samples")
 
 
 def measure(seconds: float) -> Iterator[Row]:
