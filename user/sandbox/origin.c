@@ -46,7 +46,11 @@ int origin__find_handle(const struct origin *origin, bool may_wait)
 							       origin->path, &how, sizeof(how)));
 
 	/* Before Linux 5.12, there is no RESOLVE_CACHED. */
-	return handle == -EINVAL && !may_wait ? -EAGAIN : handle;
+	if (!may_wait && (handle == -EAGAIN || handle == -EINVAL))
+		return -EAGAIN;
+	if (handle == -EMFILE || handle == -ENFILE)
+		return -EMFILE;
+	return handle >= 0 ? handle : origin->is_forbidden ? -EACCES : -ENOENT;
 }
 
 /* So that a parser which has been taken over cannot read the owner's other files. */

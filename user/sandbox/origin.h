@@ -8,7 +8,8 @@
 struct origin {
 	/* As O_PATH: to close any other kind may wait for the file system. -1 until it is found. */
 	int handle;
-	int root_fd; /* the target's root directory; or -1 */
+	int root_fd;	   /* the target's root directory; or -1 */
+	bool is_forbidden; /* to get through /proc, so that only its path is left */
 	uid_t owner;
 	dev_t device;
 	ino_t inode;

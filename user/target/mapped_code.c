@@ -83,9 +83,9 @@ static struct elf_file *open_new(const struct process *process, struct elf_cache
 				 const struct mapped_code *code, struct origin *origin)
 {
 	int handle = origin__check_handle(origin, open_map_file(process, code));
-	bool is_forbidden = handle == -EACCES || handle == -EPERM;
 	struct process_identity identity;
 
+	origin->is_forbidden = handle == -EACCES || handle == -EPERM;
 	if (handle < 0)
 		handle = origin__find_handle(origin, false);
 	if (handle >= 0)
@@ -95,7 +95,7 @@ static struct elf_file *open_new(const struct process *process, struct elf_cache
 		origin->owner = identity.user;
 		return elf_cache__open_by_path(files, origin);
 	}
-	errno = handle == -EMFILE || handle == -ENFILE ? EMFILE : is_forbidden ? EACCES : ENOENT;
+	errno = -handle;
 	return NULL;
 }
 
