@@ -2,6 +2,9 @@
 
 #include "util/hashmap.h"
 
+/* Doubling it twice would hold a trace up for twice as long, for the sake of 2 MiB. */
+#define LEAP_FROM (256 << 10)
+
 static size_t size_of(const struct interner *interner, uint32_t id)
 {
 	if (interner->key_size)
@@ -27,7 +30,7 @@ static void grow(struct interner *interner)
 {
 	/* The index is rebuilt from the keys, so the old and the new one never coexist. */
 	free(interner->slots);
-	interner->capacity = MAX(interner->capacity * 2, 8);
+	interner->capacity = MAX(interner->capacity * (interner->capacity == LEAP_FROM ? 4 : 2), 8);
 	interner->slots = xcalloc(interner->capacity, sizeof(*interner->slots));
 	/* The keys differ, and comparing them would take most of the time. */
 	for (uint32_t id = 0, mask = interner->capacity - 1; id < interner->count; id++) {
