@@ -11,7 +11,7 @@
 /* Events are stamped a moment before they enter a ring, so they are only roughly in order. */
 #define DISORDER_NS NS_PER_MS
 /* Copying this much takes a few milliseconds. */
-#define MAX_COPIED_AT_ONCE (8 << 20)
+#define MAX_COPIED_AT_ONCE (4 << 20)
 
 static void *owner_of(const struct rings *rings, const struct event_header *header)
 {
