@@ -1,5 +1,6 @@
 """Parts of a trace: `report --since` and `--until` on allocations, and the agent's `?seconds=`."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,41 @@ def test_since_and_until_keep_the_stacks_and_the_exact_total_of_their_time(lab):
         assert part.allocated() == truth[stage] and not part.heap()["estimated"]
         assert part.under(STAGES) == {**dict.fromkeys(STAGES, 0), stage: truth[stage].bytes}
         assert "in steps of about" in part.report("txt")
+
+
+def test_processes_that_ran_at_once_share_the_time_of_a_stretch(lab):
+    workloads = [Workload(lab, "stages") for _ in range(3)]
+    tracer = attach(lab, ",".join(str(workload.pid) for workload in workloads), *EVERY_STACK)
+    for workload in workloads:
+        workload.go()
+        workload.ready()
+        workload.go()
+    wait_until(lambda: tracer.checkpoint().json["duration_ns"] > 2.5e9, "it is long", pause=0.1)
+    recording, stretch = tracer.stop(), ("--since", "1s", "--until", "2s")
+    figure, unit = re.match(r".* ([\d.]+) (m?s)\b", recording.report("summary", *stretch)).groups()
+    duration_ns = cut(recording, lab.directory, *stretch).json["duration_ns"]
+
+    assert float(figure) * {"s": 1e9, "ms": 1e6}[unit] == pytest.approx(duration_ns, rel=0.01)
+
+
+def test_a_process_that_sets_the_same_name_again_stays_one(island):
+    script = """if True:
+        import gc
+        while input():
+            for _ in range(20):
+                open("/proc/self/comm", "w").write("worker")
+                gc.collect()
+            print(flush=True)"""
+    agent = Agent(island)
+    worker = island.start(["/usr/bin/python3", "-c", script])
+    agent.wait_until_tracing(inner_pid(worker.pid))
+    worker.send("go")
+    worker.stdout.next()
+    agent.metrics_when(lambda m: m.sum("gc_pause_seconds_count", comm="worker"))
+    worker.send("go")
+    agent.metrics_when(lambda m: m.sum("gc_pause_seconds_count", comm="worker") >= 20)
+
+    assert [process["instances"] for process in agent.recording().processes(comm="worker")] == [1]
 
 
 def test_a_recording_without_intervals_says_that_it_cannot_be_cut(tmp_path):

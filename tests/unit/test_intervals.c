@@ -312,6 +312,24 @@ TEST(a_slow_stretch_after_a_fast_one_is_estimated_from_its_own_bursts)
 	}
 }
 
+TEST(a_few_bursts_that_saw_nothing_do_not_make_a_stretch_idle)
+{
+	for (int seconds = 1; seconds <= 2; seconds++) {
+		struct heap_profile *heap;
+		struct profile *read;
+		struct trace trace;
+
+		trace__init(&trace, 1, 1000);
+		for (int second = 0; second < 12; second++)
+			burst_second(&trace, second / 4 == 1 ? 0 : 1e9);
+		read = saved_and_read(trace.profile);
+		heap = cut(read, 5, 5 + seconds);
+		assert_true(seconds == 1 ? isnan(heap->bytes) : heap->bytes_high > 2e9);
+		profile__free(read);
+		trace__clear(&trace);
+	}
+}
+
 TEST(old_intervals_merge_to_stay_within_the_limit_and_lose_nothing)
 {
 	struct heap_interval all, *first;
@@ -388,6 +406,7 @@ int main(void)
 		cmocka_unit_test(gains_wait_a_minute_for_an_estimate_that_fell),
 		cmocka_unit_test(a_recording_is_cut_as_its_intervals_add_up),
 		cmocka_unit_test(a_slow_stretch_after_a_fast_one_is_estimated_from_its_own_bursts),
+		cmocka_unit_test(a_few_bursts_that_saw_nothing_do_not_make_a_stretch_idle),
 		cmocka_unit_test(old_intervals_merge_to_stay_within_the_limit_and_lose_nothing),
 		cmocka_unit_test(folded_processes_and_merged_recordings_keep_their_times),
 	};

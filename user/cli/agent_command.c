@@ -112,7 +112,8 @@ static void serve_view(struct agent *agent, struct job *job)
 	if (job->window)
 		counters__update_stacks(job->window);
 	job->view = counters__view(job->window ?: agent->counters, job->view_kind, &job->query);
-	if (pid)
+	/* Those of one that has ended meanwhile are no longer under its PID. */
+	if (pid && tracer__is_running(agent->endless.tracer, pid))
 		diagnostics__narrow(job->view);
 }
 

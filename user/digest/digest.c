@@ -28,8 +28,10 @@ static uint64_t wall_ns(const struct profile *profile, const struct process_prof
 
 	if (sum->instances <= 1)
 		return traced_ns;
+	/* In a part of a trace, the processes keep their own starts and ends. */
+	traced_ns = MIN(traced_ns, profile->duration_ns);
 	if (profile->recordings > 1)
-		return MIN(traced_ns, profile->duration_ns);
+		return traced_ns;
 	return MIN(traced_ns, process_profile__end_ns(sum, profile) - sum->start_ns);
 }
 

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+/* Fewer may all fall between the clumps of a busy process. */
+#define MIN_EMPTY_WINDOWS 8
+
 struct total_mark {
 	double level;
 	double gained; /* up to which level there have been gains */
@@ -222,9 +225,11 @@ struct range heap_interval__bytes(const struct heap_interval *sum, const struct 
 	below = hypot(estimate - part.low, fmax(part.low, 0) * expm1(-chance));
 	above = hypot(part.high - estimate, estimate * expm1(chance));
 	/* Windows that saw nothing do not show that there was nothing. */
-	if (!estimate && sum->windows)
-		above = (heap->bytes_high - heap->bytes) * (double)sum->windows /
-			fmax((double)heap->windows, 1);
+	if (!estimate && sum->windows) {
+		if (heap->method == METHOD_BURST && sum->windows < MIN_EMPTY_WINDOWS)
+			return (struct range){ NAN, counted, NAN };
+		above = heap->bytes_high * (double)sum->windows / fmax((double)heap->windows, 1);
+	}
 	/* A runtime's own count is off only by what it was behind at the two ends. */
 	if (heap->method == METHOD_REFILL && sum->start_error + sum->end_error < above)
 		below = above = sum->start_error + sum->end_error;

@@ -85,8 +85,13 @@ struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t ti
 
 void tracee__rename(struct tracee *tracee, const char *comm)
 {
+	uint32_t name = profile__label(tracee->session->profile, comm);
+
+	/* Some servers set their title for each job, and the part that the kernel keeps stays. */
+	if (name == tracee->profile->comm)
+		return;
 	profile__cut(tracee->session->profile, tracee->profile, now_ns(), CUT_RENAME);
-	tracee->profile->comm = profile__label(tracee->session->profile, comm);
+	tracee->profile->comm = name;
 }
 
 void tracee__end(struct tracee *tracee, uint64_t time_ns)
@@ -171,7 +176,8 @@ static void retire(struct tracee *tracee)
 
 	if (missed) {
 		profile->lost.missed_processes++;
-		profile->lost.late_processes -= tracee->counted_late;
+		/* Whoever takes the intervals has seen that count, and it must not fall. */
+		profile->lost.late_processes -= tracee->counted_late && !profile->on_interval;
 	}
 	profile__cut(profile, tracee->profile, now_ns(), CUT_EXIT);
 	if (!profile->on_interval && is_worth_keeping(tracee))
