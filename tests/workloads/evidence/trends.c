@@ -37,13 +37,18 @@ static void empty(void)
 	}
 }
 
-/* Each block is a little further on than the last, so no reuse of an address gives it away. */
+/* A block that no sampler sees takes each one's address, so no reuse of that gives it away. */
 static NAMED void bypass(size_t round)
 {
-	void (*own_free)(void *block) = dlsym(dlopen("libc.so.6", RTLD_NOW), "free");
+	void *libc = dlopen("libc.so.6", RTLD_NOW);
+	void *(*own_malloc)(size_t size) = dlsym(libc, "malloc");
+	void (*own_free)(void *block) = dlsym(libc, "free");
+	void *block = malloc(4 * (size_t)BLOCK_SIZE);
 
-	own_free(malloc(4 * BLOCK_SIZE));
-	blocks[round] = malloc(16);
+	own_free(block);
+	do
+		blocks[round] = own_malloc(16);
+	while (blocks[round] && blocks[round] != block);
 }
 
 static void keep(const char *shape, size_t round, uint64_t *random_state)
