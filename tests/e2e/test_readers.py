@@ -62,6 +62,9 @@ def test_a_reader_is_loaded_once_its_runtime_is_met(lab, each_link_kind):
     assert (before, after) == (2, 4)
     assert recording.under(["mixed"])["mixed"] == pytest.approx(60e6, rel=0.03)
     assert recording.under(["mixed"], "fault-bytes")["mixed"] > 0
+    # Reading the library and verifying its reader cannot be done in 5 ms.
+    late = [row for row in recording.json["diagnostics"] if row["code"] == "collector_late"]
+    assert [(row["pid"], row["runtime"]) for row in late] == [(child.pid, "cpython")]
 
 
 def test_a_reader_that_is_rejected_costs_its_runtime_alone(lab, monkeypatch):

@@ -1,10 +1,12 @@
 """However slow one process's stacks are to name, the others are traced as ever."""
 
 import signal
+import time
 
 import pytest
 
 from harness.agent import Agent
+from harness.child import wait_until
 from harness.island import inner_pid
 from harness.stall import BLOCK_SIZE, StallingJit, is_stalled
 from harness.tracer import EVERY_STACK, EXACT, attach
@@ -102,3 +104,16 @@ def test_samplers_back_off_and_a_trace_ends_while_a_file_never_answers(lab, priv
     assert recording.heap()["bytes"] == 300_001 * BLOCK_SIZE
     # All that waited: each has a page at least, and backing off keeps them within 16 MiB.
     assert 0 < recording.lost["samples"] < (16 << 20) / 4096
+
+
+def test_a_stack_that_is_named_late_stays_with_the_time_of_its_bytes(lab, private_mounts):
+    jit = StallingJit(lab, private_mounts)
+    tracer = attach(lab, jit.pid, *EVERY_STACK)
+    jit.stall(tracer.child.pid)
+    stalled = time.monotonic()
+    wait_until(lambda: time.monotonic() > stalled + 2.3, "two seconds have passed their ends")
+    jit.release()
+    recording = tracer.stop()
+    for stretch in ("--until", "1s"), ("--until", "2s"):
+        assert "[not sampled]" not in recording.report("folded", *stretch)
+    assert recording.under(["run"]) == {"run": BLOCK_SIZE}

@@ -43,6 +43,10 @@ DIAGNOSTIC(
 	"Process %d copied a breakpoint with its code, which could not be taken out: it may die of SIGTRAP. Attach only once it has remapped its code.",
 	about.pid)
 DIAGNOSTIC(
+	collector_late, WARNING, (uint64_t late_ns),
+	"Process %d loaded %s during the trace, %s before its probes were on: any pauses in that time are missing.",
+	about.pid, about.runtime, format_duration((double)late_ns).text)
+DIAGNOSTIC(
 	naming_stalled, WARNING, (uint64_t waited_ns),
 	"Some samples of process %d were lost: after %s they still had no names, since its memory or one of its files is too slow to read.",
 	about.pid, format_duration((double)waited_ns).text)

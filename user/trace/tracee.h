@@ -30,6 +30,7 @@ struct tracee {
 	bool has_forbidden_code; /* in a file that we may not read */
 	bool has_results;
 	bool counted_late;
+	bool was_caught;   /* a newcomer whose first runtimes all have their probes */
 	bool was_surveyed; /* for whether to recommend --inject */
 	bool ended;
 	bool replaced; /* it ended by exec */
@@ -75,7 +76,7 @@ void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t
 bool tracee__settle_files(struct tracee *tracee);
 /* Reads the mappings anew, as when events were lost. */
 void tracee__read_maps(struct tracee *tracee);
-/* Plans its files, and asks for their readers. False while one of those is being loaded. */
+/* Asks for the readers of its planned files. False while a file is worth waiting for. */
 bool tracee__prepare(struct tracee *tracee);
 /* In tracee_runtimes.c: finds the runtimes in new code, and sets their probes. */
 void tracee__probe(struct tracee *tracee);

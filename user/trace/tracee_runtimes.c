@@ -9,6 +9,9 @@
 #include "trace/tracee.h"
 #include "util/clock.h"
 
+/* No runtime gets from its loading to its first collection much sooner. */
+#define NOTABLE_LATENESS_NS (5 * NS_PER_MS)
+
 static bool has_own_frames(const struct instance *instance)
 {
 	const struct language *language = &instance->plan->runtime->language;
@@ -92,6 +95,17 @@ static bool leave_unprobed(struct instance *instance)
 	return true;
 }
 
+/* The lateness of a newcomer as a whole is told already. */
+static void note_late_collector(const struct instance *instance)
+{
+	const struct tracee *tracee = instance->tracee;
+	uint64_t late_ns = now_ns() - instance->loaded_ns;
+
+	if (instance->collector && instance->loaded_ns && late_ns > NOTABLE_LATENESS_NS &&
+	    (!tracee->born_ns || tracee->was_caught))
+		diagnose_collector_late(instance__about(instance), late_ns);
+}
+
 static void start_instances(struct tracee *tracee)
 {
 	for (;;) {
@@ -106,6 +120,7 @@ static void start_instances(struct tracee *tracee)
 			return;
 		if (!leave_unprobed(next))
 			instance__start(next);
+		note_late_collector(next);
 	}
 }
 
@@ -137,49 +152,68 @@ static bool is_planned(const struct elf_file *file)
 	return file && elf_file__is_settled(file) && !elf_file__error(file);
 }
 
+/* Whether the readers of all runtimes in the file are loaded, or have failed. It asks for them. */
+static bool has_readers(const struct tracee *tracee, struct elf_file *file)
+{
+	bool has_all = true;
+
+	vec_for_each(plan, plan_for_file(file, &tracee->session->options->customs))
+		has_all &= request_reader(tracee, plan->runtime) != -EINPROGRESS;
+	return has_all;
+}
+
 bool tracee__prepare(struct tracee *tracee)
 {
-	bool is_ready = true;
+	bool is_ready = tracee__settle_files(tracee) &&
+			(tracee->evidence || evidence__find_copied_code(tracee));
 
-	if (!tracee__settle_files(tracee) ||
-	    (!tracee->evidence && !evidence__find_copied_code(tracee)))
-		return false;
-	tracee->evidence = tracee->evidence ?: xcalloc(1, sizeof(*tracee->evidence));
+	/* The verifier need not wait for the other files. */
 	vec_for_each(mapping, &tracee->space.mappings) {
-		if (!is_planned(mapping->file))
-			continue;
-		vec_for_each(plan, plan_for_file(mapping->file, &tracee->session->options->customs))
-			is_ready &= request_reader(tracee, plan->runtime) != -EINPROGRESS;
+		if (is_planned(mapping->file))
+			has_readers(tracee, mapping->file);
 	}
+	if (is_ready && !tracee->evidence)
+		tracee->evidence = xcalloc(1, sizeof(*tracee->evidence));
 	return is_ready;
+}
+
+/* A newcomer is late until the last of the runtimes that it started with has its probes. */
+static void note_lateness(struct tracee *tracee, bool awaits_reader)
+{
+	if (!tracee->born_ns || tracee->was_caught || !tracee__is_probed(tracee))
+		return;
+	tracee->profile->late_ns = now_ns() - tracee->born_ns;
+	tracee->session->profile->lost.late_processes += !tracee->counted_late;
+	tracee->counted_late = true;
+	tracee->was_caught = !awaits_reader;
 }
 
 void tracee__probe(struct tracee *tracee)
 {
-	struct losses *lost = &tracee->session->profile->lost;
-	bool was_probed = tracee__is_probed(tracee);
+	bool awaits_reader = false;
 
 	evidence__check_code(tracee, false);
-	if (!tracee__settle_files(tracee) || !tracee->has_new_code || tracee->ended ||
-	    process__has_ended(&tracee->process))
+	tracee__settle_files(tracee);
+	if (!tracee->has_new_code || tracee->ended || process__has_ended(&tracee->process))
 		return;
 	if (tracee->session->options->faults && !tracee->faults)
 		tracee->faults = faults__new(tracee);
 	if (!tracee__prepare(tracee))
 		return;
 	vec_for_each(mapping, &tracee->space.mappings) {
-		if (is_planned(mapping->file))
+		if (!is_planned(mapping->file))
+			continue;
+		if (has_readers(tracee, mapping->file))
 			find_runtimes(tracee, mapping);
+		else
+			awaits_reader = true;
 	}
 	start_instances(tracee);
 	tracee__measure_memory(tracee);
 	evidence__measure_memory(tracee);
 	evidence__check_code(tracee, false);
-	tracee->has_new_code = !tracee__is_probed(tracee) && process__has_ended(&tracee->process);
+	tracee->has_new_code = awaits_reader ||
+			       (!tracee__is_probed(tracee) && process__has_ended(&tracee->process));
 	tracee->session->has_probed |= tracee__is_probed(tracee);
-	if (tracee->born_ns && !was_probed && tracee__is_probed(tracee)) {
-		tracee->profile->late_ns = now_ns() - tracee->born_ns;
-		lost->late_processes += !tracee->counted_late;
-		tracee->counted_late = true;
-	}
+	note_lateness(tracee, awaits_reader);
 }

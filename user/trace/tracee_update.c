@@ -14,6 +14,8 @@
 #define ASLEEP_NS NS_PER_S
 /* Reading the sizes of a host's busy processes more often would be a tenth of gctrace's work. */
 #define HOST_POINT_SPACING_NS NS_PER_S
+/* Samples mostly have their names well within this. */
+#define NAMING_LAG_NS (50 * NS_PER_MS)
 
 /* It cannot be read once the process has ended, so the last reading has to do. */
 static void note_memory_use(struct tracee *tracee, double rss)
@@ -194,7 +196,10 @@ void tracee__update(struct tracee *tracee, uint64_t now)
 	else
 		tracee__measure_memory(tracee);
 	evidence__update(tracee);
-	profile__cut_if_due(tracee->session->profile, tracee->profile, now);
+	/* The interval grows longer, rather than have its bytes and not their stacks. */
+	if (!tracee->stacks ||
+	    stack_queue__oldest_ns(tracee->stacks) > now - MIN(now, NAMING_LAG_NS))
+		profile__cut_if_due(tracee->session->profile, tracee->profile, now);
 }
 
 void tracee__publish_stacks(struct tracee *tracee)
