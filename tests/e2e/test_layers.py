@@ -28,7 +28,7 @@ def lint(root, path, text, others=()):
         ("bpf/a.h", '#include "gctrace/runtime/toy.h"', "for the runtimes alone"),
         ("user/report/a.c", "bool is_toy;", "may name toy"),
         ("user/report/a.js", 'link("https://a", "Toy");', "may name toy"),
-        ("bpf/a.h", "if (reader == READER_go)", "may name go"),
+        ("bpf/a.h", "if (reader == go_reader)", "may name go"),
         ("user/kernel/a.c", '#include "runtime/plan.h"', "kernel/ may not include runtime/"),
         ("user/budget/a.c", "\tdue = now_ns();", "arithmetic only"),
         ("user/measure/a.c", "\tprofile__add_allocation(profile);", "arithmetic only"),
