@@ -48,7 +48,8 @@ def test_a_reader_is_loaded_once_its_runtime_is_met(lab, each_link_kind):
     words = cpython.command(library, "sites.py", "mixed")
     child = lab.start([built("late_python"), *words], lab.private_copy("libc.so.6"))
     child.stdout.next('"ready"')
-    tracer = attach(lab, child.pid, "--faults", *LARGE_BLOCKS)
+    # What Python allocates as it starts is traced too, and few samples of it would skew the rest.
+    tracer = attach(lab, child.pid, "--faults", *EXACT, "--interval", "16K")
     before = count_handlers(tracer.child.pid)
     child.send("go")
     child.stdout.next('"ready"')

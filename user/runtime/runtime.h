@@ -162,6 +162,8 @@ struct runtime {
 
 	/* A sample. */
 	const struct reader_image *reader; /* of bpf/runtime/NAME.bpf.c */
+	/* How its programs' names mostly begin. A hint, by which the reader is loaded sooner. */
+	const char *program_name;
 	struct language language;
 
 	/* Of an allocator: parts of the names of those entry points that are not standard. */

@@ -8,6 +8,7 @@
 #include "trace/instance.h"
 #include "trace/tracee.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 /* No runtime gets from its loading to its first collection much sooner. */
 #define NOTABLE_LATENESS_NS (5 * NS_PER_MS)
@@ -162,6 +163,17 @@ static bool has_readers(const struct tracee *tracee, struct elf_file *file)
 	return has_all;
 }
 
+/* A runtime would run free while its file is read and then its reader verified. */
+static void expect_runtimes(const struct tracee *tracee, const struct elf_file *file)
+{
+	const char *name = lbasename(elf_file__path(file));
+
+	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++) {
+		if ((*runtime)->program_name && text_starts_with(name, (*runtime)->program_name))
+			request_reader(tracee, *runtime);
+	}
+}
+
 bool tracee__prepare(struct tracee *tracee)
 {
 	bool is_ready = tracee__settle_files(tracee) &&
@@ -169,6 +181,8 @@ bool tracee__prepare(struct tracee *tracee)
 
 	/* The verifier need not wait for the other files. */
 	vec_for_each(mapping, &tracee->space.mappings) {
+		if (mapping->file)
+			expect_runtimes(tracee, mapping->file);
 		if (is_planned(mapping->file))
 			has_readers(tracee, mapping->file);
 	}

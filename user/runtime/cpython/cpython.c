@@ -136,6 +136,7 @@ const struct runtime cpython_runtime = {
 	.recognise = recognise,
 	.facts_size = sizeof(struct cpython_state),
 	.reader = &cpython_reader,
+	.program_name = "python",
 	.unseen_by_malloc = "Python objects of up to 512 bytes",
 	.open = open_process,
 	.language = { .walk = interpreter_walk },

@@ -228,6 +228,7 @@ const struct runtime julia_runtime = {
 	.recognise = recognise,
 	.facts_size = sizeof(struct julia_facts),
 	.reader = &julia_reader,
+	.program_name = "julia",
 	.open = open_process,
 	.read_allocated = read_allocated,
 	.language = {

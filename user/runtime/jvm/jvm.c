@@ -308,6 +308,7 @@ const struct runtime jvm_runtime = {
 	.facts_size = sizeof(struct jvm_facts),
 	.state_size = sizeof(struct jvm_counter),
 	.reader = &jvm_reader,
+	.program_name = "java",
 	.open = open_process,
 	.read_allocated = read_allocated,
 	.language = {

@@ -156,6 +156,7 @@ const struct runtime ruby_runtime = {
 	.recognise = recognise,
 	.facts_size = sizeof(struct ruby_state),
 	.reader = &ruby_reader,
+	.program_name = "ruby",
 	.unseen_by_malloc = "small Ruby objects, which live in the slots of Ruby's own heap",
 	.open = open_process,
 	.language = { .walk = interpreter_walk },

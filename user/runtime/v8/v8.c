@@ -240,6 +240,7 @@ const struct runtime v8_runtime = {
 	.recognise = recognise,
 	.facts_size = sizeof(struct v8_build),
 	.reader = &v8_reader,
+	.program_name = "node",
 	.option_that_moves_code = node_option_that_moves_code,
 	.open = open_process,
 	.language = {
