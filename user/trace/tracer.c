@@ -181,6 +181,17 @@ int tracer__add(struct tracer *tracer, int pid, struct error *error)
 	return family__add(&tracer->family, pid, error);
 }
 
+static void await_files(struct tracer *tracer)
+{
+	/* The search for copied code may ask for more of them. */
+	for (int round = 0; round < 2; round++) {
+		elf_cache__await(tracer->session.files);
+		vec_for_each(tracee, &tracer->family.tracees)
+			tracee__prepare(*tracee);
+	}
+	readers__await(tracer->session.kernel->readers);
+}
+
 void tracer__start(struct tracer *tracer)
 {
 	struct profile *profile = tracer->session.profile;
@@ -190,13 +201,7 @@ void tracer__start(struct tracer *tracer)
 	else
 		family__add_descendants(&tracer->family);
 	/* It takes up to some tenths of a second, which must not count as time that was traced. */
-	for (int round = 0; round < 2; round++) {
-		/* The search for copied code may ask for more files. */
-		elf_cache__await(tracer->session.files);
-		vec_for_each(tracee, &tracer->family.tracees)
-			tracee__prepare(*tracee);
-	}
-	readers__await(tracer->session.kernel->readers);
+	await_files(tracer);
 	tracer->drained_ns = profile->start_ns = now_ns();
 	profile->start_unix_ns = clock_ns(CLOCK_REALTIME);
 	vec_for_each(tracee, &tracer->family.tracees) {
@@ -204,6 +209,12 @@ void tracer__start(struct tracer *tracer)
 		(*tracee)->cpu_clock_ns = process__cpu_ns(&(*tracee)->process);
 	}
 	family__advance(&tracer->family);
+	/* A library that was loaded meanwhile must not make it seem that there is nothing. */
+	if (!tracer->session.has_probed) {
+		await_files(tracer);
+		vec_for_each(tracee, &tracer->family.tracees)
+			tracee__probe(*tracee);
+	}
 	pacer__update(&tracer->pacer);
 }
 
