@@ -90,16 +90,15 @@ TEST(exact_samples_have_no_range_unless_some_bytes_have_no_stack)
 
 TEST(no_number_of_samples_averages_out_the_bias_of_a_slow_path)
 {
-	struct heap_profile refilled = { .method = METHOD_REFILL }, probed = { 0 };
 	struct site_sum part = { .sampled = 75e9, .variance = 75e9 }, exact = { .sampled = 75e9 };
 	struct site_sum whole = { 100e9, 100e9, .heaviest = 1,
-				  .bias = heap_profile__bias(&refilled) };
+				  .bias = method_traits[METHOD_REFILL].bias };
 	struct range share = site_sum__likely_share(&part, &whole);
 	double error = LIKELY_ERRORS * 0.06 * M_SQRT2 * 0.75 * 0.25;
 
 	assert_close(share.high - share.low, 2 * error, 0.02);
 	assert_string_equal(share__format_range(site_sum__likely_share(&exact, &whole)).text, "");
-	whole.bias = heap_profile__bias(&probed);
+	whole.bias = method_traits[METHOD_EVERY_CALL].bias;
 	assert_string_equal(share__format_range(site_sum__likely_share(&part, &whole)).text, "");
 }
 

@@ -189,7 +189,7 @@ static void put_series(struct page *page, size_t offset, enum total needed)
 			    (needed != TOTAL_COUNT && allocator->why_absent[needed]))
 				continue;
 			labels = labels_with_runtime(page, *service, sum->runtime);
-			labels = add_label(labels, "method", method_name(sum->method));
+			labels = add_label(labels, "method", method_traits[sum->method].name);
 			labels = add_label(labels, "estimated", sum->estimated ? "true" : "false");
 			put(page, labels, round(*figure_at(sum, offset)));
 			free(labels);

@@ -26,7 +26,7 @@ static void describe_estimate(const struct heap_profile *heap, sentences *list)
 	struct figure (*format)(double) =
 		total.high < NARROW_RANGE * total.low ? format_size : format_rough_size;
 
-	if (heap->method == METHOD_PRELOAD && fabs(above - below) < 0.1 * above) {
+	if (method_traits[heap->method].has_sampled_total && fabs(above - below) < 0.1 * above) {
 		sentences__add(
 			list, "Estimated from unbiased samples: within %s, 19 times in 20",
 			format_percent(round_to_digits(fmax(above, below) / total.value, 2)).text);
@@ -86,7 +86,7 @@ static struct figure format_total(const struct heap_profile *heap, bool joined_l
 
 static struct figure format_objects(const struct heap_profile *heap)
 {
-	if (heap->method == METHOD_REFILL && heap->objects < 0x1p62)
+	if (method_traits[heap->method].infers_objects && heap->objects < 0x1p62)
 		return format_figure("about %s objects, ",
 				     format_amount(round_to_digits(heap->objects, 2)).text);
 	if (!heap->estimated && !isnan(heap->bytes) && heap->objects < 0x1p63)
@@ -114,7 +114,7 @@ static void add_heap(struct findings *findings, const struct heap_profile *heap)
 	finding->amount = format_total(heap, findings->scope->sum->late_ns);
 	finding->detail =
 		xasprintf("on the %s heap (%s, %s%s%s)", profile__text(profile, heap->runtime),
-			  method_name(heap->method), format_objects(heap).text,
+			  method_traits[heap->method].name, format_objects(heap).text,
 			  format_plural(heap->samples, "sample").text, format_effective(heap).text);
 	if (!findings->is_brief)
 		vec_push(&finding->rankings,

@@ -25,7 +25,7 @@ static struct source source_of(const struct process_profile *process,
 				 heap->estimated ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED,
 				 heap_profile__sites(heap),
 				 .progress = &heap->allocated,
-				 .bias = heap_profile__bias(heap) };
+				 .bias = method_traits[heap->method].bias };
 	struct range total = heap_profile__total(heap);
 
 	bound(&source, total);
@@ -33,7 +33,8 @@ static struct source source_of(const struct process_profile *process,
 		source.certainty = CERTAINTY_SHARES_ONLY;
 		source.below = 1;
 		source.above = INFINITY;
-	} else if (unit == UNIT_OBJECTS && (heap->estimated || heap->method == METHOD_REFILL)) {
+	} else if (unit == UNIT_OBJECTS &&
+		   (heap->estimated || method_traits[heap->method].infers_objects)) {
 		/* Nothing counted these objects, so they have the error of their samples too. */
 		struct site_sum all = site_iter__sum(source.sites, true);
 		struct source sampled = { 0 };

@@ -63,7 +63,7 @@ static struct groups find_groups(const struct profile *profile, const struct hea
 	bool is_live = metric == METRIC_GROWTH || info->is_level;
 	struct site_iter sites = is_live ? site_table__sites(&heap->live->tables[info->live_table])
 					 : heap_profile__sites(heap);
-	struct groups groups = { .whole.bias = is_live ? 0 : heap_profile__bias(heap) };
+	struct groups groups = { .whole.bias = is_live ? 0 : method_traits[heap->method].bias };
 	struct site site;
 
 	while (site_iter__next(&sites, &site)) {

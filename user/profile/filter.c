@@ -178,7 +178,7 @@ static void narrow_live(struct live_profile *live, const bool *wanted)
 static struct range share_of_wanted(const struct heap_profile *heap, const bool *wanted)
 {
 	struct site_iter sites = heap_profile__sites(heap);
-	struct site_sum part = { 0 }, whole = { .bias = heap_profile__bias(heap) };
+	struct site_sum part = { 0 }, whole = { .bias = method_traits[heap->method].bias };
 	struct site site;
 
 	while (site_iter__next(&sites, &site)) {

@@ -231,7 +231,8 @@ struct range heap_interval__bytes(const struct heap_interval *sum, const struct 
 		above = heap->bytes_high * (double)sum->windows / fmax((double)heap->windows, 1);
 	}
 	/* A runtime's own count is off only by what it was behind at the two ends. */
-	if (heap->method == METHOD_REFILL && sum->start_error + sum->end_error < above)
+	if (method_traits[heap->method].has_counted_total &&
+	    sum->start_error + sum->end_error < above)
 		below = above = sum->start_error + sum->end_error;
 	return (struct range){ bytes, fmax(bytes - below, 0), bytes + above };
 }

@@ -29,18 +29,6 @@ static void absorb_sites(struct site_table *into, struct site_iter from, struct 
 	}
 }
 
-static int roughness(enum method method)
-{
-	static const int ranks[] = {
-		[METHOD_EVERY_CALL] = 0,
-		[METHOD_PRELOAD] = 1,
-		[METHOD_REFILL] = 2,
-		[METHOD_BURST] = 3,
-	};
-
-	return ranks[method];
-}
-
 /* Sizes over time are those of one process, so an entry for several has none. */
 static void absorb_series(time_series *into, const time_series *from, bool is_first,
 			  uint64_t shift_ns)
@@ -120,7 +108,7 @@ static void absorb_heap(struct heap_profile *into, const struct heap_profile *fr
 
 	pool_samples(into, from);
 	into->leaves_out = into->leaves_out ?: copier__string(copier, from->leaves_out);
-	if (roughness(from->method) > roughness(into->method))
+	if (method_traits[from->method].rank > method_traits[into->method].rank)
 		into->method = from->method;
 	into->estimated |= from->estimated;
 	into->bytes += round(from->bytes);

@@ -104,22 +104,19 @@ const char *const where_keys[WHERE_COUNT] = {
 
 const enum where lasting_whereabouts[] = { WHERE_UNIT, WHERE_NAMESPACE, WHERE_CONTAINER };
 
-static const char *const method_names[] = {
-	[METHOD_EVERY_CALL] = "every-call",
-	[METHOD_BURST] = "burst",
-	[METHOD_REFILL] = "refill",
-	[METHOD_PRELOAD] = "preload",
+const struct method_traits method_traits[] = {
+	[METHOD_EVERY_CALL] = { "every-call", .rank = 0, .probes_entries = true },
+	[METHOD_PRELOAD] = { "preload", .rank = 1, .has_sampled_total = true },
+	/* Slow paths favour some sizes of block. */
+	[METHOD_REFILL] = { "refill", .rank = 2, .has_counted_total = true, .infers_objects = true,
+			    .bias = 0.06 },
+	[METHOD_BURST] = { "burst", .rank = 3, .probes_entries = true },
 };
-
-const char *method_name(enum method method)
-{
-	return method_names[method];
-}
 
 bool method_from_name(const char *name, enum method *method)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(method_names); i++) {
-		if (!strcmp(name, method_names[i])) {
+	for (size_t i = 0; i < ARRAY_SIZE(method_traits); i++) {
+		if (!strcmp(name, method_traits[i].name)) {
 			*method = (enum method)i;
 			return true;
 		}

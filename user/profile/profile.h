@@ -70,8 +70,16 @@ enum method {
 	METHOD_PRELOAD,
 };
 
-/* The contract's name for it: "every-call". */
-const char *method_name(enum method method);
+extern const struct method_traits {
+	const char *name;	/* for --method, and in every output */
+	int rank;		/* a sum of heaps takes the method that ranks highest */
+	bool probes_entries;	/* of the allocator, so asking for it turns samplers down */
+	bool has_sampled_total; /* which is the sum of unbiased samples */
+	bool has_counted_total; /* by the runtime, where that has a counter */
+	bool infers_objects;	/* a hit stands for blocks that nothing saw */
+	double bias;		/* the standard error of a stack's bytes, however many samples */
+} method_traits[];
+
 bool method_from_name(const char *name, enum method *method);
 
 /* What the samples of one stack stand for. */

@@ -262,7 +262,7 @@ static void read_heap(struct reader *reader, const json_t *object, struct proces
 	heap->leaves_out =
 		profile__label(reader->profile, optional_text(reader, object, "leaves_out"));
 	read_sites(reader, object, "sites", &heap->sites, reader->profile, "bytes", "objects",
-		   (struct sampling){ .never_exact = heap->method == METHOD_REFILL });
+		   (struct sampling){ .never_exact = method_traits[heap->method].infers_objects });
 	read_series(reader, object, "series", &heap->allocated);
 	read_history(reader, object, heap, "objects");
 	read_live(reader, optional(reader, object, "live", JSON_OBJECT), heap);

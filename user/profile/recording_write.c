@@ -149,7 +149,7 @@ static void put_heap(struct writer *writer, const struct heap_profile *heap)
 
 	begin(writer, NULL, "{");
 	put_member(writer, "runtime", text_of(writer, heap->runtime));
-	put_member(writer, "method", json_string(method_name(heap->method)));
+	put_member(writer, "method", json_string(method_traits[heap->method].name));
 	put_member(writer, "estimated", json_boolean(heap->estimated));
 	put_member(writer, "bytes", whole_or_null(heap->bytes));
 	put_member(writer, "objects", whole_or_null(heap->objects));

@@ -11,8 +11,6 @@
 /* An error matters if it is more than a point, or more than half of a share. */
 #define NOTABLE_ERROR 0.01
 #define NOTABLE_RELATIVE_ERROR 0.5
-/* Slow paths favour some sizes of block: the standard error that this gives a stack's bytes. */
-#define SLOW_PATH_BIAS 0.06
 
 /* Only that of the amount is kept. Objects are as unsure, and no surer than their samples allow. */
 static double objects_variance(const struct weight *weight)
@@ -69,11 +67,6 @@ struct range heap_profile__total(const struct heap_profile *heap)
 	if (!heap->estimated)
 		return (struct range){ bytes, bytes, bytes };
 	return (struct range){ bytes, low, round(heap->bytes_high) };
-}
-
-double heap_profile__bias(const struct heap_profile *heap)
-{
-	return heap->method == METHOD_REFILL ? SLOW_PATH_BIAS : 0;
 }
 
 /* By the cube-root approximation of Wilson and Hilferty. */

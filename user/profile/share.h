@@ -35,8 +35,6 @@ static inline double site_sum__value(const struct site_sum *sum)
 
 /* Its bytes. Where they are not known, the least is 0 or more, and the rest is NAN. */
 struct range heap_profile__total(const struct heap_profile *heap);
-/* For the sum of its sites. */
-double heap_profile__bias(const struct heap_profile *heap);
 /* Of a sum of random events, one more of which might have weighed `missed`. */
 struct range sum_range(double sum, double variance, double missed, double errors);
 /* From 0 to 1. `whole` includes `part`. The range is a point where every sample is exact. */

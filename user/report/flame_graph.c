@@ -312,7 +312,7 @@ static void put_methods(const struct graph *graph)
 	}
 	for (unsigned int method = 0; methods >> method; method++) {
 		if (methods >> method & 1)
-			fprintf(graph->out, " · %s", method_name((enum method)method));
+			fprintf(graph->out, " · %s", method_traits[method].name);
 	}
 }
 

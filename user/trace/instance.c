@@ -45,7 +45,8 @@ struct instance *instance__new(struct tracee *tracee, struct elf_file *file, uin
 
 static bool wants_samplers(const struct trace_options *options)
 {
-	return options->force_method ? options->method > METHOD_BURST : options->budget > 0;
+	return options->force_method ? !method_traits[options->method].probes_entries
+				     : options->budget > 0;
 }
 
 static const struct runtime_plan *adopt(struct instance *instance, struct runtime_plan *fitted)

@@ -219,7 +219,7 @@ static void note_broken_budget(struct session *session)
 	if (options->force_method &&
 	    spending__probes_overran(&spending, options->method == METHOD_BURST))
 		diagnose_method_broke_budget(about_trace(session->profile),
-					     method_name(options->method), options->budget);
+					     method_traits[options->method].name, options->budget);
 	else if (spending__overran(&spending))
 		diagnose_budget_broken(about_trace(session->profile), options->budget,
 				       spending__allowed_ns(&spending), spending.probe_ns,
