@@ -10,6 +10,7 @@ struct finding *findings__add(struct findings *findings, enum topic topic, const
 	     at--)
 		*at = at[-1];
 	*at = (struct finding){ topic, heap, .title = format_figure("%s", title) };
+	at->is_first = at == findings->list.items || at[-1].topic != topic;
 	return at;
 }
 

@@ -5,7 +5,7 @@
 #include "digest/ranking.h"
 #include "digest/sentences.h"
 
-/* In the order in which they are told. */
+/* The kinds of finding, in the order in which they are told. A new one needs no other table. */
 enum topic {
 	TOPIC_LEAKS,
 	TOPIC_PAUSES,
@@ -46,6 +46,7 @@ struct finding {
 	VEC(struct ranking) rankings;
 	struct census_table table;
 	sentences remarks;
+	bool is_first; /* of its topic: a format's own tables of pauses go with that one */
 };
 
 struct findings {

@@ -1,7 +1,7 @@
 /*
  * What the figures mean. A verdict is one function here and one row of the table at the end. It
- * adds a remark to the finding that it is about, or a finding of its own; the summary, the page and
- * `top` then show it with no change.
+ * adds a remark to the finding that it is about, or a finding of its own under a new topic. The
+ * summary and the page then show it with no change. `top` does only in its view of one process.
  *
  * A verdict reads nothing but the profile, so it also holds for a recording, a merge or a filtered
  * report. What it needs to know of a running process must be recorded first, as

@@ -120,13 +120,14 @@ static void print_finding(struct summary *summary, const struct findings *findin
 	page__sentences(page, "  ", &finding->qualifiers);
 	vec_for_each(sentence, &finding->qualifiers)
 		interner__add(&summary->said, sentence->text, strlen(sentence->text), SIZE_MAX);
-	if (finding->topic == TOPIC_PAUSES || finding->topic == TOPIC_OTHER_STOPS)
+	if (finding->is_first &&
+	    (finding->topic == TOPIC_PAUSES || finding->topic == TOPIC_OTHER_STOPS))
 		summary__pause_kinds(page, sum, finding->topic == TOPIC_PAUSES);
 	vec_for_each(ranking, &finding->rankings)
 		print_ranking(page, ranking);
 	print_table(page, &finding->table);
 	page__sentences(page, "  ", &finding->remarks);
-	if (finding->topic == TOPIC_PAUSES) {
+	if (finding->is_first && finding->topic == TOPIC_PAUSES) {
 		summary__pause_histogram(page, sum);
 		summary__longest_pauses(page, sum, findings->is_brief ? 2 : 5);
 	}

@@ -46,11 +46,8 @@ static const struct {
 	const char *card;
 	const char *title;
 	const char *note;
-	bool has_no_tile;
 } topics[TOPIC_COUNT] = {
-	[TOPIC_LEAKS] = { NULL, "leaks", "Suspected leaks", "live bytes keep rising",
-			  .has_no_tile = true },
-	[TOPIC_OTHER_STOPS] = { .has_no_tile = true },
+	[TOPIC_LEAKS] = { NULL, "leaks", "Suspected leaks", "live bytes keep rising" },
 	[TOPIC_PAUSES] = { .tile = "stopped" },
 	[TOPIC_LIVE] = { "live", "kept", "Still allocated", "by live bytes" },
 	[TOPIC_ALLOCATIONS] = { "rate", "sites", "Top sites", "by allocated bytes" },
@@ -207,14 +204,25 @@ static void add_pause_tiles(const struct writer *writer, const struct scope *sco
 	vec_free(&lengths.buckets);
 }
 
+/* It only heads what has a card of its own: rankings, or the table of other stops. */
+static bool is_heading(const struct finding *finding)
+{
+	return !*finding->amount.text && !finding->qualifiers.count && !finding->remarks.count &&
+	       (finding->rankings.count ||
+		(finding->is_first && finding->topic == TOPIC_OTHER_STOPS));
+}
+
 static json_t *tiles_of(const struct writer *writer, struct findings *findings)
 {
 	bool is_whole = findings->scope->members.count == writer->profile->processes.count;
 	json_t *tiles = json_array();
 
-	add_pause_tiles(writer, findings->scope, findings__last(findings, TOPIC_PAUSES), tiles);
+	if (!findings__last(findings, TOPIC_PAUSES))
+		add_pause_tiles(writer, findings->scope, NULL, tiles);
 	vec_for_each(finding, &findings->list) {
-		if (!topics[finding->topic].has_no_tile && finding->topic != TOPIC_PAUSES)
+		if (finding->is_first && finding->topic == TOPIC_PAUSES)
+			add_pause_tiles(writer, findings->scope, finding, tiles);
+		else if (!is_heading(finding))
 			json_array_append_new(tiles, finding_tile(writer, finding));
 	}
 	if (!findings__last(findings, TOPIC_ALLOCATIONS))
