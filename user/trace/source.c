@@ -1,17 +1,13 @@
 #include "trace/source.h"
 
-/* In order of preference. The last serves every heap. */
-#define SOURCES(X)                                                                                 \
-	X(library_source)                                                                          \
-	X(slow_path_source)                                                                        \
-	X(entry_probes_source)
+extern const struct source library_source, slow_path_source, entry_probes_source;
 
-#define DECLARE(name) extern const struct source name;
-#define ADDRESS(name) &(name),
-
-SOURCES(DECLARE)
-
-static const struct source *const sources[] = { SOURCES(ADDRESS) };
+/* The first that serves a heap gets it. The last is not asked, and takes all the rest. */
+static const struct source *const sources[] = {
+	&library_source,
+	&slow_path_source,
+	&entry_probes_source,
+};
 
 const struct source *source_for(const struct instance *instance)
 {
