@@ -62,6 +62,15 @@ static const struct runtime *runtime_at(const custom_runtimes *customs, uint64_t
 	return row < customs->count ? &customs->items[row]->runtime : NULL;
 }
 
+static uint64_t row_of(const custom_runtimes *customs, const struct runtime *runtime)
+{
+	uint64_t row = 0;
+
+	while (runtime_at(customs, row) && runtime_at(customs, row) != runtime)
+		row++;
+	return row;
+}
+
 static void put_set(const struct probe_set *set, struct message *message)
 {
 	message__put(message, &set->code, sizeof(set->code));
@@ -70,12 +79,8 @@ static void put_set(const struct probe_set *set, struct message *message)
 
 void file_plan__put(const file_plan *plans, const custom_runtimes *customs, struct message *message)
 {
-	uint64_t row = 0;
-
 	vec_for_each(plan, plans) {
-		while (runtime_at(customs, row) != plan->runtime)
-			row++;
-		message__put_number(message, row);
+		message__put_number(message, row_of(customs, plan->runtime));
 		message__put(message, &plan->facts, sizeof(plan->facts));
 		message__put(message, plan->own_facts, plan->runtime->facts_size);
 		put_set(&plan->pauses, message);
