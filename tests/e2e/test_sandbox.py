@@ -12,7 +12,7 @@ from harness.agent import Agent
 from harness.child import PATIENCE_SECONDS, wait_until
 from harness.host import children_of
 from harness.island import inner_pid
-from harness.lab import Unavailable
+from harness.lab import Unavailable, built
 from harness.tracer import EVERY_STACK, EXACT, attach
 from harness.workload import Workload
 
@@ -82,13 +82,35 @@ def test_those_that_are_killed_are_replaced(lab, victims):
     assert tracer.finish().under(truth.sites, "live-bytes") == kept
 
 
-@pytest.mark.parametrize("silent_on", ["all", "reads"])
-def test_a_file_system_that_never_answers_costs_only_its_file(island, silent_on):
+def serve(island, file, silent_on):
     if not os.access("/dev/fuse", os.W_OK):
         raise Unavailable("cannot use FUSE")
     mount = island.new_directory()
-    server = island.start([sys.executable, "-I", SILENT_FUSE, mount, island.libc, silent_on])
+    server = island.start([sys.executable, "-I", SILENT_FUSE, mount, file, silent_on])
     server.stdout.next("ready")
+    return server, mount
+
+
+def test_a_program_whose_file_system_stalls_once_is_traced_later(island):
+    server, mount = serve(island, built("collector"), "first")
+    agent = Agent(island, "--pause", "toy=collect", *EXACT, "--only", "pauses")
+    program = island.start([mount / "lib.so", 20, 0])
+    program.stdout.next('"ready"')
+    assert server.stdout.next("ignored").split()[1] == "gctrace-broker"
+
+    agent.metrics_when(lambda m: m.sum("diagnostics_total", code="file_unread"))
+    query = f"?pid={inner_pid(program.pid)}"
+    wait_until(
+        lambda: "toy" in str(agent.recording(query).json["processes"][0]["runtimes"]),
+        "it is traced after all",
+    )
+    program.send("go")
+    agent.metrics_when(lambda m: m.sum("gc_pause_seconds_count", comm="lib.so") == 20)
+
+
+@pytest.mark.parametrize("silent_on", ["all", "reads"])
+def test_a_file_system_that_never_answers_costs_only_its_file(island, silent_on):
+    server, mount = serve(island, island.libc, silent_on)
     agent = Agent(island, "--pause", "toy=collect", *EXACT, "--only", "pauses")
     mapper = island.start([sys.executable, "-Ic", MAP_AS_CODE, mount / "lib.so"])
     mapper.stdout.next("ready")

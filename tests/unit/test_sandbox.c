@@ -25,7 +25,7 @@
 	".byte 8, 1; .zero 20 << 20\n"                                                             \
 	".section .note.GNU-stack, \"\", @progbits\n"
 
-static char secret;
+static unsigned char secret;
 
 static int call(struct sandbox *sandbox, sandbox_function *function, uint64_t *result)
 {
@@ -128,10 +128,10 @@ static void *set_up(const struct origin *origin)
 	return (void *)origin;
 }
 
-TEST(a_parser_that_stalls_is_not_called_again)
+TEST(a_parser_that_stalls_is_not_called_again_at_once)
 {
 	struct origin origin = { -1, -1, .owner = 1000 };
-	struct sandbox *sandbox = sandbox__new(&origin, set_up, 100);
+	struct sandbox *sandbox = sandbox__new(&origin, set_up, (struct patience){ 100, 60000 });
 	uint64_t result;
 
 	assert_int_equal(call(sandbox, stall, &result), -ETIMEDOUT);
@@ -263,7 +263,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_parser_can_only_compute_and_has_none_of_our_memory),
 		cmocka_unit_test(a_function_that_fails_costs_only_itself),
-		cmocka_unit_test(a_parser_that_stalls_is_not_called_again),
+		cmocka_unit_test(a_parser_that_stalls_is_not_called_again_at_once),
 		cmocka_unit_test(one_owners_parsers_push_out_only_each_other),
 		fixture_test(large_dwarf_gives_its_inlined_frames_compressed_or_not),
 		fixture_test(the_broker_opens_only_elf_files_in_the_targets_root),

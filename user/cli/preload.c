@@ -56,11 +56,11 @@ static const char *obstacle_in_program(struct elf_file *file)
 		return "it is not a 64-bit program";
 	if (!elf_file__has_section(file, ".interp"))
 		return "it is a static program";
-	if (!elf_file__section_mentions(file, ".interp", "ld-linux"))
+	if (!elf_file__section_mentions(file, ".interp", (const char *[]){ "ld-linux", NULL }))
 		return "it uses another C library";
 	/* Sanitizers insist on being loaded first. */
-	if (elf_file__section_mentions(file, ".dynstr", "san.so") ||
-	    elf_file__section_mentions(file, ".dynstr", "san_init"))
+	if (elf_file__section_mentions(file, ".dynstr",
+				       (const char *[]){ "san.so", "san_init", NULL }))
 		return "it is built with a sanitizer";
 	return NULL;
 }

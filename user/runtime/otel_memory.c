@@ -39,14 +39,11 @@ bool goes_round_wrapper(const struct runtime_process *sampler,
 			const struct runtime_process *allocator)
 {
 	const struct runtime_plan *plan = allocator_plan_of(allocator->file);
-	const char *const *names = plan ? plan->runtime->own_names : NULL;
 
-	for (; sampler->facts->is_wrapper && names && *names; names++) {
-		vec_for_each(mapping, &allocator->space->mappings) {
-			if (mapping->file && mapping->file != allocator->file &&
-			    elf_file__section_mentions(mapping->file, ".dynstr", *names))
-				return true;
-		}
+	vec_for_each(mapping, &allocator->space->mappings) {
+		if (plan && sampler->facts->is_wrapper && mapping->file != allocator->file &&
+		    calls_own_names(mapping->file, plan->runtime))
+			return true;
 	}
 	return false;
 }

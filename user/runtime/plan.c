@@ -5,6 +5,7 @@
 #include "runtime/plan_message.h"
 #include "target/arch.h"
 #include "target/code.h"
+#include "target/linkage.h"
 #include "target/usdt.h"
 #include "util/hashmap.h"
 #include "util/text.h"
@@ -440,8 +441,13 @@ static void make_plans(void *file, struct message *request, struct message *answ
 	custom_runtimes__take(&customs, request);
 	/* So that a runtime can see what those before it have found. */
 	elf_file__set_annex(file, ELF_ANNEX_RUNTIMES, plans, free_plans);
-	for (const struct runtime *const *runtime = builtin_runtimes; *runtime; runtime++)
-		plan_runtime(plans, file, *runtime, &claimed);
+	for (size_t row = 0; builtin_runtimes[row]; row++) {
+		const char *const *names = builtin_runtimes[row]->own_names;
+
+		plan_runtime(plans, file, builtin_runtimes[row], &claimed);
+		if (names && elf_file__section_mentions(file, ".dynstr", names))
+			plans->calls_own_names |= UINT64_C(1) << row;
+	}
 	vec_for_each(custom, &customs) {
 		hashmap__clear(&claimed);
 		plan_runtime(plans, file, &(*custom)->runtime, &claimed);
@@ -481,6 +487,13 @@ const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *cus
 		prefetch_code(file, &plan->allocs);
 		prefetch_code(file, &plan->direct);
 		prefetch_code(file, &plan->live);
+		/* It is fitted to each process by what it imports. */
+		if (plan->runtime == &custom_malloc_runtime) {
+			struct linkage linkage;
+
+			linkage__read(&linkage, file);
+			linkage__clear(&linkage);
+		}
 	}
 	message__clear(&request);
 	message__clear(&answer);
@@ -505,4 +518,15 @@ const struct runtime_plan *allocator_plan_of(const struct elf_file *file)
 			return &plans->items[i];
 	}
 	return NULL;
+}
+
+bool calls_own_names(const struct elf_file *file, const struct runtime *runtime)
+{
+	const file_plan *plans = file ? elf_file__annex(file, ELF_ANNEX_RUNTIMES) : NULL;
+
+	for (size_t row = 0; plans && builtin_runtimes[row]; row++) {
+		if (builtin_runtimes[row] == runtime)
+			return plans->calls_own_names >> row & 1;
+	}
+	return false;
 }

@@ -46,7 +46,14 @@ struct runtime_plan {
 	VEC(char *) imports;
 };
 
-typedef VEC(struct runtime_plan) file_plan;
+/* It begins as a VEC does. */
+typedef struct {
+	struct runtime_plan *items;
+	size_t count;
+	size_t capacity;
+	uint64_t calls_own_names; /* a bit for each built-in runtime of whose `own_names` it has one
+				   */
+} file_plan;
 
 void runtime_plan__clear(struct runtime_plan *plan);
 
@@ -56,6 +63,9 @@ const file_plan *plan_for_file(struct elf_file *file, const custom_runtimes *cus
 const file_plan *builtin_plan_for_file(struct elf_file *file);
 /* Of an allocator with malloc and free, if the file has been planned and holds one; or NULL. */
 const struct runtime_plan *allocator_plan_of(const struct elf_file *file);
+
+/* Whether the file has been planned, and seems to use one of the runtime's `own_names`. */
+bool calls_own_names(const struct elf_file *file, const struct runtime *runtime);
 
 /* Whether it is at the entry of a function that frees or resizes a block. */
 bool probe__ends_block(const struct probe *probe);

@@ -79,6 +79,7 @@ static void put_set(const struct probe_set *set, struct message *message)
 
 void file_plan__put(const file_plan *plans, const custom_runtimes *customs, struct message *message)
 {
+	message__put_number(message, plans->calls_own_names);
 	vec_for_each(plan, plans) {
 		message__put_number(message, row_of(customs, plan->runtime));
 		message__put(message, &plan->facts, sizeof(plan->facts));
@@ -167,6 +168,7 @@ static void take_plan(struct runtime_plan *plan, uint64_t file_size, struct mess
 int file_plan__take(file_plan *plans, const custom_runtimes *customs, const struct elf_file *file,
 		    struct message *message)
 {
+	plans->calls_own_names = message__take_number(message);
 	for (uint64_t least = 0; message->taken < message->size && !message->has_failed;) {
 		uint64_t row = message__take_number(message);
 		struct runtime_plan plan = { .runtime = runtime_at(customs, row) };

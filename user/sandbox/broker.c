@@ -44,8 +44,10 @@ static struct {
 } broker = { .lock = PTHREAD_MUTEX_INITIALIZER, .is_done = PTHREAD_COND_INITIALIZER };
 
 /* Returns whether that is within the limits. */
-static bool count_job(uid_t owner, int change)
+static bool count_job(const struct origin *origin, int change)
 {
+	/* One file system that has stalled must not cost root the system's libraries. */
+	uint64_t owner = origin->owner ?: UINT64_C(1) << 63 | origin->device;
 	uint64_t owned;
 	bool is_allowed;
 
@@ -54,7 +56,7 @@ static bool count_job(uid_t owner, int change)
 	if (!owned)
 		hashmap__remove(&broker.jobs_of_owner, owner);
 	broker.jobs += (size_t)change;
-	is_allowed = owned <= MAX_JOBS_OF_OWNER && (!owner || broker.jobs <= MAX_JOBS);
+	is_allowed = owned <= MAX_JOBS_OF_OWNER && (!origin->owner || broker.jobs <= MAX_JOBS);
 	pthread_cond_signal(&broker.is_done);
 	pthread_mutex_unlock(&broker.lock);
 	return is_allowed;
@@ -159,14 +161,14 @@ static void *take_job(void *unused)
 	sem_post(&broker.is_taken);
 	if (!is_taken)
 		return unused;
-	if (!count_job(job.origin.owner, 1))
+	if (!count_job(&job.origin, 1))
 		send_error(job.channel, -EDQUOT);
 	else if (job.setup)
 		run_parser(&job);
 	else
 		send_file(job.channel, origin__find_handle(&job.origin, true), 0);
 	packet__clear(&packet);
-	count_job(job.origin.owner, -1);
+	count_job(&job.origin, -1);
 	return unused;
 }
 

@@ -11,8 +11,8 @@
 
 /* For one call. Inflating a gigabyte takes about 5 s. */
 #define MAX_CPU_NS (10 * NS_PER_S)
-/* For one that makes progress, but slowly. */
-#define MAX_WAIT_MS 60000
+/* After a stall. It doubles, since each try may leave a parser that cannot be killed. */
+#define FIRST_REST_NS (5 * NS_PER_S)
 
 struct failure {
 	sandbox_function *function;
@@ -23,13 +23,15 @@ struct sandbox {
 	const struct origin *origin;
 	struct origin no_file;
 	sandbox_setup *setup;
-	unsigned int patience_ms;
+	struct patience patience;
 	atomic_uint stalled_ms;
-	atomic_int error; /* that ends all calls */
+	atomic_bool is_cancelled;
 
 	pthread_mutex_t lock; /* for a whole call, and for these */
 	struct parser parser;
 	VEC(struct failure) failures;
+	uint64_t rest_ns;
+	uint64_t rests_until_ns;
 };
 
 struct call {
@@ -42,13 +44,13 @@ struct call {
 };
 
 struct sandbox *sandbox__new(const struct origin *origin, sandbox_setup *setup,
-			     unsigned int patience_ms)
+			     struct patience patience)
 {
 	struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
 
 	sandbox->origin = origin;
 	sandbox->setup = setup;
-	sandbox->patience_ms = patience_ms;
+	sandbox->patience = patience;
 	pthread_mutex_init(&sandbox->lock, NULL);
 	return sandbox;
 }
@@ -60,7 +62,7 @@ static void *set_up_nothing(const struct origin *origin)
 
 struct sandbox *sandbox__new_for(uid_t owner, sandbox_setup *setup)
 {
-	struct sandbox *sandbox = sandbox__new(NULL, setup ?: set_up_nothing, SANDBOX_PATIENCE_MS);
+	struct sandbox *sandbox = sandbox__new(NULL, setup ?: set_up_nothing, USUAL_PATIENCE);
 
 	sandbox->no_file = (struct origin){ -1, -1, .owner = owner };
 	sandbox->origin = &sandbox->no_file;
@@ -95,9 +97,12 @@ static int check(struct waiter *waiter)
 		sandbox->stalled_ms += CHECK_EVERY_MS;
 	call->first_cpu_ns = call->first_cpu_ns ?: cpu_ns;
 	call->last_cpu_ns = MAX(call->last_cpu_ns, cpu_ns);
-	if (sandbox->stalled_ms > sandbox->patience_ms || call->waited_ms > MAX_WAIT_MS)
-		sandbox->error = -ETIMEDOUT;
-	return sandbox->error ?: call->last_cpu_ns - call->first_cpu_ns > MAX_CPU_NS ? -E2BIG : 0;
+	if (sandbox->is_cancelled)
+		return -ECANCELED;
+	if (sandbox->stalled_ms > sandbox->patience.stall_ms ||
+	    call->waited_ms > sandbox->patience.total_ms)
+		return -ETIMEDOUT;
+	return call->last_cpu_ns - call->first_cpu_ns > MAX_CPU_NS ? -E2BIG : 0;
 }
 
 static struct call call__begin(struct sandbox *sandbox)
@@ -155,7 +160,9 @@ static int known_failure(const struct sandbox *sandbox, sandbox_function *functi
 		if (failure->function == function)
 			return failure->err;
 	}
-	return sandbox->error;
+	return sandbox->is_cancelled		    ? -ECANCELED
+	       : now_ns() < sandbox->rests_until_ns ? -ETIMEDOUT
+						    : 0;
 }
 
 static int call_claimed(struct sandbox *sandbox, sandbox_function *function,
@@ -175,7 +182,11 @@ static int call_claimed(struct sandbox *sandbox, sandbox_function *function,
 		if (err == -EPIPE)
 			err = has_run ? -E2BIG : -ECHILD;
 	}
-	if (err && err != -EDQUOT && err != -EMFILE && err != -ECHILD)
+	if (err == -ETIMEDOUT) {
+		sandbox->rest_ns = 2 * sandbox->rest_ns ?: FIRST_REST_NS;
+		sandbox->rests_until_ns = now_ns() + sandbox->rest_ns;
+	}
+	if (err && !error_may_pass(err))
 		vec_push(&sandbox->failures, (struct failure){ function, err });
 	pool_release(&sandbox->parser, call.last_cpu_ns - call.first_cpu_ns);
 	sandbox->stalled_ms = 0;
@@ -221,5 +232,5 @@ unsigned int sandbox__stalled_ms(const struct sandbox *sandbox)
 
 void sandbox__cancel(struct sandbox *sandbox)
 {
-	sandbox->error = -ECANCELED;
+	sandbox->is_cancelled = true;
 }

@@ -14,6 +14,8 @@
  */
 #pragma once
 
+#include <errno.h>
+
 #include "sandbox/message.h"
 #include "sandbox/origin.h"
 
@@ -25,12 +27,16 @@ struct sandbox;
 typedef void *sandbox_setup(const struct origin *origin);
 typedef void sandbox_function(void *context, struct message *request, struct message *answer);
 
-/* After so long with no progress, a file system is taken to have stalled. */
-#define SANDBOX_PATIENCE_MS 5000
+struct patience {
+	unsigned int stall_ms; /* with no progress; its file system is then taken to have stalled */
+	unsigned int total_ms; /* for one call */
+};
+
+#define USUAL_PATIENCE ((struct patience){ 5000, 60000 })
 
 /* `origin` must outlive it. */
 struct sandbox *sandbox__new(const struct origin *origin, sandbox_setup *setup,
-			     unsigned int patience_ms);
+			     struct patience patience);
 /* One with no file. With no setup either, the context of its functions means nothing. */
 struct sandbox *sandbox__new_for(uid_t owner, sandbox_setup *setup);
 void sandbox__free(struct sandbox *sandbox);
@@ -41,13 +47,19 @@ void sandbox__free(struct sandbox *sandbox);
  *
  *	-E2BIG		too much memory or time; that function is not run again
  *	-EFAULT		it crashed; the same
- *	-ETIMEDOUT	it stalled; nothing is run again
+ *	-ETIMEDOUT	it stalled; nothing is run for a while, and each time for twice as long
  *	-EDQUOT		the owner's parsers have had their share for now
  *	-ECHILD		no parser could be started, or -EMFILE
  *	the setup's error
  */
 int sandbox__call(struct sandbox *sandbox, sandbox_function *function,
 		  const struct message *request, struct message *answer, size_t limit);
+/* Whether an error is the machine's rather than the file's, so that a later try may succeed. */
+static inline bool error_may_pass(int err)
+{
+	return err == -ETIMEDOUT || err == -EDQUOT || err == -ECHILD || err == -EMFILE;
+}
+
 /* Has the broker look for the origin's handle. Returns that, or -errno. */
 int sandbox__find_handle(struct sandbox *sandbox);
 /* For how long the present call has made no progress. */

@@ -88,7 +88,7 @@ static void add_place(struct frame_list *list, const struct language *language,
 
 size_t namer__frames(struct profile *profile, struct frame_pool *pool,
 		     const struct snapshot *snapshot, struct elf_file *file, uint64_t address,
-		     const struct stack_frame *frames[MAX_INLINE_DEPTH])
+		     const struct stack_frame *frames[MAX_INLINE_DEPTH], bool *is_provisional)
 {
 	struct frame_list list = { { add_to_list }, pool, file, address, .frames = frames };
 	const struct language *language = snapshot->language;
@@ -101,6 +101,7 @@ size_t namer__frames(struct profile *profile, struct frame_pool *pool,
 		return list.count;
 	code_places__find(&found, file, address);
 	tell_what_is_missing(profile, file, &found);
+	*is_provisional |= error_may_pass(found.symbols_error) || error_may_pass(found.dwarf_error);
 	outermost = &found.places[found.count - 1];
 	if (language && language->name_code)
 		language->name_code(snapshot->context, file, address,

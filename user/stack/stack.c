@@ -9,12 +9,14 @@
 #include "stack/cfi.h"
 #include "stack/code_pattern.h"
 #include "stack/namer.h"
+#include "util/clock.h"
 #include "util/hashmap.h"
 #include "util/recoder.h"
 
 /* The locations take about 4 MiB. Past either limit all are dropped, and those in use come back. */
 #define MAX_LOCATIONS 24000
 #define MAX_FRAME_MEMORY (8 << 20)
+#define RETRY_NS (10 * NS_PER_S)
 #define MAX_TYPE_NAME 512
 #define MAX_WOVEN_STEPS (4 * STACK_MAX_DEPTH)
 
@@ -40,6 +42,8 @@ struct stack_resolver {
 	struct perf_maps *perf_maps;
 	struct recoder recoder;
 	struct hashmap locations;
+	bool is_provisional; /* one of them, for a reason that may pass */
+	uint64_t dropped_ns;
 	/* Of the sample that is being resolved. */
 	const struct snapshot *snapshot;
 	const struct address_space *space;
@@ -105,7 +109,8 @@ static void name_location(struct stack_resolver *resolver, const struct cursor *
 	bool follows_call = !cursor->machine.is_interrupted && !location->rule.is_signal_frame;
 	const struct stack_frame *frames[MAX_INLINE_DEPTH];
 	size_t count = namer__frames(resolver->profile, resolver->pool, resolver->snapshot,
-				     file_of(cursor), location->address - follows_call, frames);
+				     file_of(cursor), location->address - follows_call, frames,
+				     &resolver->is_provisional);
 
 	location->frame_count = (uint32_t)count;
 	location->frames = xcalloc(count, sizeof(struct stack_frame *));
@@ -162,6 +167,7 @@ static void locate(struct stack_resolver *resolver, struct cursor *cursor)
 	location->has_rule = true;
 	err = unwind_rule_find(file_of(cursor), location->address, !cursor->machine.is_interrupted,
 			       &location->rule);
+	resolver->is_provisional |= error_may_pass(err);
 	if (err)
 		diagnose_unwind_table_unread(about_trace(resolver->profile),
 					     elf_file__path(file_of(cursor)), err);
@@ -412,8 +418,11 @@ struct named_stack *stack_resolver__resolve(struct stack_resolver *resolver,
 	bool is_whole;
 
 	if (resolver->locations.count > MAX_LOCATIONS ||
-	    frame_pool__memory(resolver->pool) > MAX_FRAME_MEMORY) {
+	    frame_pool__memory(resolver->pool) > MAX_FRAME_MEMORY ||
+	    (resolver->is_provisional && now_ns() > resolver->dropped_ns + RETRY_NS)) {
 		drop_locations(resolver);
+		resolver->is_provisional = false;
+		resolver->dropped_ns = now_ns();
 		resolver->pool = frame_pool__new();
 	}
 	resolver->snapshot = snapshot;

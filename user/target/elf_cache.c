@@ -19,7 +19,7 @@
 #define MAX_SPENT_WITH_IDLE 0.5
 /* Longer than a minutely job's rest. An open file keeps its file system from being unmounted. */
 #define MAX_IDLE_NS (90 * NS_PER_S)
-/* What failed for a passing reason is tried again once nobody has asked for it for so long. */
+/* What failed for a passing reason is tried again when it is asked for after so long. */
 #define RETRY_NS NS_PER_S
 #define MAX_PARSER_MEMORY (UINT64_C(2) << 30)
 #define LOOK_AGAIN_MS 100
@@ -120,7 +120,7 @@ static bool deserves_retry(const struct cached_file *cached, uint64_t now)
 	int err = elf_file__error(cached->file);
 
 	return err && err != -ENOEXEC && err != -E2BIG && err != -EFAULT &&
-	       now > cached->used_ns + RETRY_NS;
+	       now > cached->file->settled_ns + RETRY_NS;
 }
 
 static struct elf_file *look_up(struct elf_cache *cache, dev_t device, ino_t inode, bool is_by_path)

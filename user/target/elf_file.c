@@ -5,6 +5,7 @@
 #include "target/arch.h"
 #include "target/elf_private.h"
 #include "target/symbol_table.h"
+#include "util/clock.h"
 #include "util/user_file.h"
 
 #define STALLED_AFTER_MS 1000
@@ -63,6 +64,7 @@ void elf_file__put(struct elf_file *file)
 void elf_file__move_to(struct elf_file *file, enum elf_state state)
 {
 	pthread_mutex_lock(&state_lock);
+	file->settled_ns = now_ns();
 	file->state = state;
 	pthread_cond_broadcast(&state_changed);
 	pthread_mutex_unlock(&state_lock);

@@ -142,8 +142,10 @@ bool elf_file__symbol(struct elf_file *file, const char *name, struct elf_symbol
 uint64_t elf_file__symbol_address(struct elf_file *file, const char *name);
 /* The function that holds the address, by .eh_frame or else by a symbol's size. */
 bool elf_file__function_range(struct elf_file *file, uint64_t address, struct address_range *range);
-/* Whether the text is in the first MiB of a section that is loaded. */
-bool elf_file__section_mentions(struct elf_file *file, const char *section, const char *text);
+/* Whether one of the texts, which end with NULL, is in the first MiB of a section that is loaded.
+ */
+bool elf_file__section_mentions(struct elf_file *file, const char *section,
+				const char *const *texts);
 /* The most public name of the function that holds the address, cut to `size`. */
 bool elf_file__function_name(struct elf_file *file, uint64_t address, char *name, size_t size);
 /* The last function that starts at or before the address, and the next. Both names get `size`. */

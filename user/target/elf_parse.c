@@ -245,7 +245,7 @@ bool elf_file__functions_around(struct elf_file *file, uint64_t address, char *b
 
 static void find_mention(void *file, struct message *request, struct message *answer)
 {
-	const char *section = message__take_text(request), *text = message__take_text(request);
+	const char *section = message__take_text(request), *text;
 	struct address_range range;
 	char *bytes;
 	size_t size;
@@ -254,19 +254,22 @@ static void find_mention(void *file, struct message *request, struct message *an
 		return;
 	size = MIN(range.end - range.start, MAX_SEARCHED_SIZE);
 	bytes = xmalloc(size);
-	if (memmem(bytes, elf_file__read(file, range.start, bytes, size), text, strlen(text)))
-		message__put(answer, "", 1);
+	size = elf_file__read(file, range.start, bytes, size);
+	while (!answer->size && (text = message__take_text(request)))
+		message__put(answer, "", memmem(bytes, size, text, strlen(text)) != NULL);
 	free(bytes);
 }
 
-bool elf_file__section_mentions(struct elf_file *file, const char *section, const char *text)
+bool elf_file__section_mentions(struct elf_file *file, const char *section,
+				const char *const *texts)
 {
 	struct message request = { 0 };
 	bool is_found;
 	char mark;
 
 	message__put_text(&request, section);
-	message__put_text(&request, text);
+	while (*texts)
+		message__put_text(&request, *texts++);
 	is_found =
 		elf_file__recall_value(file, find_mention, request.bytes, request.size, &mark, 1);
 	message__clear(&request);

@@ -30,6 +30,7 @@ struct elf_file {
 	uint64_t id;
 	_Atomic enum elf_state state;
 	atomic_int error;
+	uint64_t settled_ns;
 	struct origin origin;
 	struct elf_budget *budget;
 	uint64_t charged;

@@ -8,7 +8,7 @@
 
 /* The loop gives up sooner, and so loses less to a file system that stalls after the first reads.
  */
-#define LOOP_PATIENCE_MS 500
+#define LOOP_PATIENCE ((struct patience){ 500, 1000 })
 #define MAX_HEADERS_SIZE (1 << 20)
 #define MAX_INDEX_SIZE (3 * sizeof(struct indexed_symbol) * MAX_SYMBOLS)
 #define BLOCK_SIZE 8192
@@ -38,10 +38,10 @@ static void *open_in_parser(const struct origin *origin)
 
 void elf_file__use_sandbox(struct elf_file *file, bool has_loop)
 {
-	file->sandbox = sandbox__new(&file->origin, open_in_parser, SANDBOX_PATIENCE_MS);
+	file->sandbox = sandbox__new(&file->origin, open_in_parser, USUAL_PATIENCE);
 	/* So that it never waits behind a lookup in DWARF. As a rule, this one is never started. */
 	if (has_loop)
-		file->loop_sandbox = sandbox__new(&file->origin, open_in_parser, LOOP_PATIENCE_MS);
+		file->loop_sandbox = sandbox__new(&file->origin, open_in_parser, LOOP_PATIENCE);
 	file->loop = pthread_self();
 }
 

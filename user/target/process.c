@@ -1,6 +1,5 @@
 #include "target/process.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -182,10 +181,20 @@ static int explain_open_error(int pid, int err, struct error *error)
 	return error__cure(error, err, "name a running program, or launch one: gctrace -- COMMAND");
 }
 
+/*
+ * To read its executable could stall. Its auxiliary vector is pairs of a small type and a value,
+ * and with 32-bit words, the two make one large number.
+ */
+static bool is_32_bit(const struct process *process)
+{
+	uint64_t words[8] = { 0 };
+
+	read_entry(process, "auxv", (char *)words, sizeof(words));
+	return (words[0] | words[2] | words[4]) > UINT32_MAX;
+}
+
 int process__check(const struct process *process, int open_error, struct error *error)
 {
-	char ident[EI_NIDENT] = "";
-
 	if (process->pid == getpid())
 		return error__set(error, -EINVAL, "PID %d is gctrace itself; name another process",
 				  process->pid);
@@ -196,7 +205,7 @@ int process__check(const struct process *process, int open_error, struct error *
 		return error__cure(error, -EPERM,
 				   "run gctrace with sudo; in a container, add CAP_SYS_PTRACE");
 	}
-	if (read_entry(process, "exe", ident, sizeof(ident))[EI_CLASS] == ELFCLASS32) {
+	if (is_32_bit(process)) {
 		error__set(error, -ENOTSUP,
 			   "process %d is a 32-bit program, which gctrace cannot trace",
 			   process->pid);

@@ -14,6 +14,9 @@
 /* A PID is not used again sooner than this, so only older news of a fork needs checking. */
 #define PID_REUSE_NS (100 * NS_PER_MS)
 /* A process of the host that used less, and showed nothing, gets no entry. */
+/* It doubles, since each try at a file system that has stalled may leave a parser behind. */
+#define FIRST_RETRY_NS (2 * NS_PER_S)
+#define MAX_RETRIES 20
 #define NOTABLE_CPU_NS (10 * NS_PER_MS)
 
 static struct tracee *tracee__new(struct session *session, const struct process *process,
@@ -63,6 +66,8 @@ struct tracee *tracee__fork(const struct tracee *parent, int pid, uint64_t time_
 	child->profile->where = parent->profile->where;
 	address_space__copy(&child->space, &parent->space);
 	child->unsettled_files = parent->unsettled_files;
+	child->retry_ns = parent->retry_ns;
+	child->retries = parent->retries;
 	return child;
 }
 
@@ -207,6 +212,8 @@ void tracee__free(struct tracee *tracee)
 
 static void note_unread(struct tracee *tracee, const char *path, int err)
 {
+	if (error_may_pass(err) && !tracee->retry_ns && tracee->retries < MAX_RETRIES)
+		tracee->retry_ns = now_ns() + (FIRST_RETRY_NS << tracee->retries++);
 	if (err == -EACCES)
 		tracee->has_forbidden_code = true;
 	else if (err == -EMFILE)
@@ -259,10 +266,23 @@ static bool has_failed(void *context, const struct elf_file *file)
 	return elf_file__error(file);
 }
 
+static void map_if_unread(void *context, const struct mapped_code *code)
+{
+	struct tracee *tracee = context;
+	const struct mapping *known = address_space__find(&tracee->space, code->start, UINT64_MAX);
+
+	if (code->inode && known && !known->file)
+		tracee__map(tracee, code, known->since_ns);
+}
+
 bool tracee__settle_files(struct tracee *tracee)
 {
 	struct settling settling = { .tracee = tracee };
 
+	if (tracee->retry_ns && now_ns() > tracee->retry_ns && !tracee->ended) {
+		tracee->retry_ns = 0;
+		process__for_each_code(&tracee->process, map_if_unread, tracee);
+	}
 	if (tracee->unsettled_files)
 		address_space__drop_files(&tracee->space, has_failed, &settling);
 	tracee->has_new_code |= settling.unsettled != tracee->unsettled_files;

@@ -19,7 +19,9 @@ struct tracee {
 	struct process process;
 	struct process_profile *profile;
 	struct address_space space;
-	size_t unsettled_files;	    /* its mappings of files that are still being read */
+	size_t unsettled_files; /* its mappings of files that are still being read */
+	uint64_t retry_ns; /* when to ask again for files that failed for a passing reason; or 0 */
+	unsigned int retries;
 	struct stack_queue *stacks; /* from its first sample on */
 	uint64_t since_ns;	    /* what happened before is known already */
 	uint64_t born_ns;	    /* when it forked or called exec under our eyes; else 0 */

@@ -1,6 +1,7 @@
-"""silent_fuse.py DIRECTORY FILE reads|all: serves FILE as DIRECTORY/lib.so, but not to gctrace.
+"""silent_fuse.py DIRECTORY FILE WHICH: serves FILE as DIRECTORY/lib.so, but not to gctrace.
 
-It takes those of gctrace's requests and never answers them, and prints who has sent each.
+It takes "all" of gctrace's requests, or its "reads", or only the "first", and never answers them.
+It prints who has sent each.
 """
 
 import ctypes
@@ -54,12 +55,14 @@ def main():
     if ctypes.CDLL(None).mount(b"silent", directory.encode(), b"fuse", 0, options.encode()):
         sys.exit("cannot mount")
     print("ready", flush=True)
+    is_first = True
     while request := os.read(device, 1 << 18):
         _, opcode, unique, node, _, _, thread, _ = REQUEST.unpack_from(request)
         if opcode in (FORGET, BATCH_FORGET, INTERRUPT):
             continue
         if (program := program_of(thread)).startswith("gctrace"):
-            is_silent = silent_on == "all" or opcode == READ
+            is_silent = {"all": True, "reads": opcode == READ, "first": is_first}[silent_on]
+            is_first = False
             print("ignored" if is_silent else "answered", program, flush=True)
             if is_silent:
                 continue
