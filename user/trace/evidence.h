@@ -34,10 +34,10 @@ void evidence__update(struct tracee *tracee);
 void evidence__publish(struct tracee *tracee);
 
 /*
- * In evidence_code.c. Before its runtimes are looked for: gives copied code its file back. False if
- * that has to wait for a file to be read.
+ * In evidence_code.c. Before its runtimes are looked for: gives copied code its file back. If it
+ * may wait, the files that are still being read go into `awaited`.
  */
-bool evidence__find_copied_code(struct tracee *tracee);
+void evidence__find_copied_code(struct tracee *tracee, bool may_wait);
 /* With `now`, whether or not it is time to. */
 void evidence__check_code(struct tracee *tracee, bool now);
 

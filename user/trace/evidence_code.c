@@ -69,7 +69,7 @@ static bool fit_copy(const struct tracee *tracee, struct mapping *copy, uint64_t
 
 /* The rest of a file stays mapped around its copied code, and tells where the file lies. */
 static bool adopt_copy(struct tracee *tracee, struct mapping copy, const struct mapped_code *beside,
-		       bool *must_wait)
+		       bool may_wait)
 {
 	bool is_read, is_copy = false;
 	uint64_t address;
@@ -80,7 +80,8 @@ static bool adopt_copy(struct tracee *tracee, struct mapping copy, const struct 
 	if (!copy.file)
 		return false;
 	is_read = elf_file__is_settled(copy.file);
-	*must_wait |= !is_read && !elf_file__has_stalled(copy.file);
+	if (!is_read && may_wait)
+		vec_push(&tracee->awaited, elf_file__get(copy.file));
 	/* A page may begin or end in another segment. */
 	for (uint64_t at = 0; is_read && !is_copy && at < PAGE_BYTES; at += PAGE_BYTES - 1)
 		is_copy = elf_file__address_of(copy.file, beside->offset + at, &address) &&
@@ -91,7 +92,7 @@ static bool adopt_copy(struct tracee *tracee, struct mapping copy, const struct 
 	return is_copy;
 }
 
-static void adopt_copies(struct tracee *tracee, const struct memory_map *map, bool *must_wait)
+static void adopt_copies(struct tracee *tracee, const struct memory_map *map, bool may_wait)
 {
 	const struct region *regions = map->regions.items;
 
@@ -108,25 +109,23 @@ static void adopt_copies(struct tracee *tracee, const struct memory_map *map, bo
 		if (known && known->file)
 			continue;
 		copy.since_ns = known ? known->since_ns : 0;
-		if (!(i && adopt_copy(tracee, copy, &regions[i - 1].place, must_wait)) &&
+		if (!(i && adopt_copy(tracee, copy, &regions[i - 1].place, may_wait)) &&
 		    i + 1 < map->regions.count)
-			adopt_copy(tracee, copy, &regions[i + 1].place, must_wait);
+			adopt_copy(tracee, copy, &regions[i + 1].place, may_wait);
 	}
 }
 
-bool evidence__find_copied_code(struct tracee *tracee)
+void evidence__find_copied_code(struct tracee *tracee, bool may_wait)
 {
 	const mapping_list *generated = &tracee->space.generated;
-	bool must_wait = false;
 	struct memory_map map;
 
 	/* The page of system calls, among the kernel's addresses, does not count. */
 	if (!generated->count || generated->items[0].start > INT64_MAX)
-		return true;
+		return;
 	if (memory_map__read(&map, &tracee->process))
-		adopt_copies(tracee, &map, &must_wait);
+		adopt_copies(tracee, &map, may_wait);
 	memory_map__clear(&map);
-	return !must_wait;
 }
 
 static bool take_out_breakpoint(const struct process *process, uint64_t address,
@@ -284,7 +283,7 @@ static void check_probes(struct tracee *tracee, const struct memory_map *map)
 		is_blind |= (*probes)->is_blind;
 	}
 	if (is_blind)
-		adopt_copies(tracee, map, &(bool){ false });
+		adopt_copies(tracee, map, false);
 }
 
 void evidence__check_code(struct tracee *tracee, bool now)

@@ -16,6 +16,8 @@
 /* A process of the host that used less, and showed nothing, gets no entry. */
 /* It doubles, since each try at a file system that has stalled may leave a parser behind. */
 #define FIRST_RETRY_NS (2 * NS_PER_S)
+/* Files that are mapped this close together are searched together, since one may wrap another. */
+#define LOADED_TOGETHER_NS (100 * NS_PER_MS)
 #define MAX_RETRIES 20
 #define NOTABLE_CPU_NS (10 * NS_PER_MS)
 
@@ -66,6 +68,7 @@ struct tracee *tracee__fork(const struct tracee *parent, int pid, uint64_t time_
 	child->profile->where = parent->profile->where;
 	address_space__copy(&child->space, &parent->space);
 	child->unsettled_files = parent->unsettled_files;
+	child->new_code_ns = time_ns;
 	child->retry_ns = parent->retry_ns;
 	child->retries = parent->retries;
 	return child;
@@ -75,7 +78,7 @@ struct tracee *tracee__exec(struct tracee *before, const char *comm, uint64_t ti
 {
 	struct tracee *after = tracee__new(before->session, &before->process, comm, time_ns);
 
-	after->born_ns = time_ns;
+	after->born_ns = after->new_code_ns = time_ns;
 	after->profile->where = before->profile->where;
 	after->is_target = before->is_target;
 	after->counted_late = before->counted_late;
@@ -205,6 +208,9 @@ void tracee__free(struct tracee *tracee)
 	vec_free(&tracee->heaps);
 	vec_free(&tracee->collectors);
 	vec_free(&tracee->instances);
+	vec_for_each(file, &tracee->awaited)
+		elf_file__put(*file);
+	vec_free(&tracee->awaited);
 	address_space__clear(&tracee->space);
 	process__close(&tracee->process);
 	free(tracee);
@@ -237,6 +243,8 @@ void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t
 
 	if (!mapping.file)
 		note_unread(tracee, code->path, -errno);
+	if (!tracee->has_new_code && !tracee->unsettled_files)
+		tracee->new_code_ns = time_ns;
 	/* One that has settled since it was opened may have failed. */
 	tracee->unsettled_files += mapping.file && (!elf_file__is_settled(mapping.file) ||
 						    elf_file__error(mapping.file));
@@ -247,23 +255,12 @@ void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t
 		elf_file__put(mapping.file);
 }
 
-struct settling {
-	struct tracee *tracee;
-	size_t unsettled;
-	bool must_wait;
-};
-
-static bool has_failed(void *context, const struct elf_file *file)
+static bool has_failed(void *tracee, const struct elf_file *file)
 {
-	struct settling *settling = context;
+	int err = elf_file__error(file);
 
-	if (!elf_file__is_settled(file)) {
-		settling->unsettled++;
-		settling->must_wait |= !elf_file__has_stalled(file);
-		return false;
-	}
-	note_unread(settling->tracee, elf_file__path(file), elf_file__error(file));
-	return elf_file__error(file);
+	note_unread(tracee, elf_file__path(file), err);
+	return err;
 }
 
 static void map_if_unread(void *context, const struct mapped_code *code)
@@ -277,17 +274,27 @@ static void map_if_unread(void *context, const struct mapped_code *code)
 
 bool tracee__settle_files(struct tracee *tracee)
 {
-	struct settling settling = { .tracee = tracee };
+	size_t unsettled = 0;
 
 	if (tracee->retry_ns && now_ns() > tracee->retry_ns && !tracee->ended) {
 		tracee->retry_ns = 0;
 		process__for_each_code(&tracee->process, map_if_unread, tracee);
 	}
-	if (tracee->unsettled_files)
-		address_space__drop_files(&tracee->space, has_failed, &settling);
-	tracee->has_new_code |= settling.unsettled != tracee->unsettled_files;
-	tracee->unsettled_files = settling.unsettled;
-	return !settling.must_wait;
+	tracee->read_until_ns = UINT64_MAX;
+	if (!tracee->unsettled_files)
+		return true;
+	vec_for_each(mapping, &tracee->space.mappings) {
+		if (!mapping->file || elf_file__is_settled(mapping->file))
+			continue;
+		unsettled++;
+		if (!elf_file__has_stalled(mapping->file))
+			tracee->read_until_ns = MIN(tracee->read_until_ns, mapping->since_ns);
+	}
+	address_space__drop_files(&tracee->space, has_failed, tracee);
+	tracee->has_new_code |= unsettled != tracee->unsettled_files;
+	tracee->unsettled_files = unsettled;
+	/* A process that never stops loading libraries must get its probes too. */
+	return tracee->read_until_ns > tracee->new_code_ns + LOADED_TOGETHER_NS;
 }
 
 static void map_if_unknown(void *context, const struct mapped_code *code)

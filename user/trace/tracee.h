@@ -20,6 +20,9 @@ struct tracee {
 	struct process_profile *profile;
 	struct address_space space;
 	size_t unsettled_files; /* its mappings of files that are still being read */
+	uint64_t read_until_ns; /* the time of the oldest of those that is worth waiting for */
+	uint64_t new_code_ns;	/* when the oldest code was mapped that has not been searched */
+	VEC(struct elf_file *) awaited; /* of which it may have copied code */
 	uint64_t retry_ns; /* when to ask again for files that failed for a passing reason; or 0 */
 	unsigned int retries;
 	struct stack_queue *stacks; /* from its first sample on */
@@ -74,7 +77,7 @@ void tracee__end(struct tracee *tracee, uint64_t time_ns);
 void tracee__free(struct tracee *tracee);
 
 void tracee__map(struct tracee *tracee, const struct mapped_code *code, uint64_t time_ns);
-/* Takes note of the files that have been read since. False while one is worth waiting for. */
+/* Takes note of the files that have been read since. False while its new code waits for one. */
 bool tracee__settle_files(struct tracee *tracee);
 /* Reads the mappings anew, as when events were lost. */
 void tracee__read_maps(struct tracee *tracee);

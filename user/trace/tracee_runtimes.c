@@ -148,9 +148,30 @@ static void find_runtimes(struct tracee *tracee, const struct mapping *mapping)
 		add_instance(tracee, mapping->file, bias, plan);
 }
 
-static bool is_planned(const struct elf_file *file)
+/* In the order of their mapping: an allocator is fitted to the files that came before it. */
+static bool is_planned(const struct tracee *tracee, const struct mapping *mapping)
 {
-	return file && elf_file__is_settled(file) && !elf_file__error(file);
+	return mapping->file && mapping->since_ns < tracee->read_until_ns &&
+	       elf_file__is_settled(mapping->file) && !elf_file__error(mapping->file);
+}
+
+/* False while it waits for the files that the first search asked for. */
+static bool find_copied_code(struct tracee *tracee)
+{
+	if (!tracee->evidence) {
+		tracee->evidence = xcalloc(1, sizeof(*tracee->evidence));
+		evidence__find_copied_code(tracee, true);
+	}
+	vec_for_each(file, &tracee->awaited) {
+		if (!elf_file__is_settled(*file) && !elf_file__has_stalled(*file))
+			return false;
+	}
+	if (tracee->awaited.count)
+		evidence__find_copied_code(tracee, false);
+	vec_for_each(file, &tracee->awaited)
+		elf_file__put(*file);
+	vec_free(&tracee->awaited);
+	return true;
 }
 
 /* Whether the readers of all runtimes in the file are loaded, or have failed. It asks for them. */
@@ -176,18 +197,15 @@ static void expect_runtimes(const struct tracee *tracee, const struct elf_file *
 
 bool tracee__prepare(struct tracee *tracee)
 {
-	bool is_ready = tracee__settle_files(tracee) &&
-			(tracee->evidence || evidence__find_copied_code(tracee));
+	bool is_ready = tracee__settle_files(tracee) && find_copied_code(tracee);
 
 	/* The verifier need not wait for the other files. */
 	vec_for_each(mapping, &tracee->space.mappings) {
 		if (mapping->file)
 			expect_runtimes(tracee, mapping->file);
-		if (is_planned(mapping->file))
+		if (is_planned(tracee, mapping))
 			has_readers(tracee, mapping->file);
 	}
-	if (is_ready && !tracee->evidence)
-		tracee->evidence = xcalloc(1, sizeof(*tracee->evidence));
 	return is_ready;
 }
 
@@ -215,13 +233,15 @@ void tracee__probe(struct tracee *tracee)
 	if (!tracee__prepare(tracee))
 		return;
 	vec_for_each(mapping, &tracee->space.mappings) {
-		if (!is_planned(mapping->file))
+		if (!is_planned(tracee, mapping))
 			continue;
 		if (has_readers(tracee, mapping->file))
 			find_runtimes(tracee, mapping);
 		else
 			awaits_reader = true;
 	}
+	if (tracee->read_until_ns != UINT64_MAX)
+		tracee->new_code_ns = tracee->read_until_ns;
 	start_instances(tracee);
 	tracee__measure_memory(tracee);
 	evidence__measure_memory(tracee);
