@@ -207,6 +207,18 @@ def test_the_digest_of_a_host_is_small_and_has_every_process(page, tmp_path):
     assert page.text("h1") == "tool19 (pid 399)" and len(page.texts("#sites .site")) == 10
 
 
+def test_a_note_is_written_once_however_many_processes_show_it(page):
+    recording = Recording()
+    for i in range(3):
+        recording.process(f"tool{i}").add_heap("system", {("main", "leaf"): 1})
+    recording.fields["notes"] = ["All of them share this note."]
+    page.show(recording)
+
+    assert json.dumps(page.digest()).count("share this note") == 1
+    page.find("#process option", "tool1").click()
+    assert page.text("h1").startswith("tool1") and "share this note" in page.text("#caveats")
+
+
 def test_a_rate_that_stands_alone_keeps_its_mark(page):
     recording = typical(estimated=True, bytes_low=2e6, bytes_high=8e6)
     recording.fields["lost"]["pauses"] = 1

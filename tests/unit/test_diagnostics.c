@@ -9,10 +9,13 @@
 static size_t count_shown(const struct profile *profile, struct process_profile *process,
 			  const char *words)
 {
+	diagnostic_marks unlisted = { 0 };
 	diagnostic_refs shown = { 0 };
 	size_t count = 0;
 
-	diagnostics__select(profile, &process, !!process, &shown);
+	diagnostics__mark_unlisted(profile, &unlisted);
+	diagnostics__select(profile, &process, !!process, &unlisted, &shown);
+	vec_free(&unlisted);
 	vec_for_each(diagnostic, &shown)
 		count += !!strstr((*diagnostic)->text, words);
 	vec_free(&shown);

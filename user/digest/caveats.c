@@ -62,26 +62,29 @@ static void describe_losses(const struct profile *profile, sentences *list)
 	}
 }
 
-void caveats__notes(const struct profile *profile, const struct process_profile *const *processes,
-		    size_t count, sentences *list)
+void caveats__more_notes(size_t count, sentences *list)
 {
-	diagnostic_refs shown = { 0 };
-	size_t others = diagnostics__select(profile, (struct process_profile *const *)processes,
-					    count, &shown);
-
-	vec_for_each(diagnostic, &shown)
-		sentences__warn(list, "%s", (*diagnostic)->text);
-	if (others)
+	if (count)
 		sentences__warn(
 			list,
 			"The recording has %s more like these; `gctrace report --pid` shows those of one process.",
-			format_count(others).text);
+			format_count(count).text);
+}
+
+void caveats__notes(const struct profile *profile, sentences *list)
+{
+	diagnostic_refs shown = { 0 };
+	size_t others = diagnostics__select(profile, NULL, 0, NULL, &shown);
+
+	vec_for_each(diagnostic, &shown)
+		sentences__warn(list, "%s", (*diagnostic)->text);
+	caveats__more_notes(others, list);
 	vec_free(&shown);
 }
 
 void caveats__all(const struct profile *profile, sentences *list)
 {
-	caveats__notes(profile, NULL, 0, list);
+	caveats__notes(profile, list);
 	describe_losses(profile, list);
 }
 

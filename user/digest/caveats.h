@@ -15,9 +15,9 @@ void caveats__heap(const struct profile *profile, const struct process_profile *
 void caveats__gaps(const struct profile *profile, sentences *list);
 /* Appends what the live figures of a trace do not cover. */
 void caveats__live(const struct profile *profile, sentences *list);
-/* Appends the diagnostics of some processes and the general ones; with `count` 0, all. */
-void caveats__notes(const struct profile *profile, const struct process_profile *const *processes,
-		    size_t count, sentences *list);
+/* Appends the diagnostics; and by the second, that so many were left out, if any were. */
+void caveats__notes(const struct profile *profile, sentences *list);
+void caveats__more_notes(size_t count, sentences *list);
 /* Appends the notes, the gaps and the counted losses: what every output must carry. */
 void caveats__all(const struct profile *profile, sentences *list);
 /* Appends what follows the notes as a report ends: the cost, and the gaps and losses. */

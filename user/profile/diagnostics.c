@@ -262,35 +262,35 @@ void diagnostics__clear(struct diagnostics *diagnostics)
 	hashmap__clear(&diagnostics->raised);
 }
 
-/* An entry for several processes stands for whichever have none of their own. */
-static bool is_about(const struct diagnostic *diagnostic, const struct process_profile *process,
-		     const struct hashmap *own_entries)
+void diagnostics__mark_unlisted(const struct profile *profile, diagnostic_marks *unlisted)
 {
-	if (process->pid)
-		return has_pid(diagnostic, process->pid);
-	vec_for_each(pid, &diagnostic->pids) {
-		if (!hashmap__find(own_entries, (uint64_t)*pid))
-			return true;
+	struct hashmap listed = { 0 };
+
+	vec_for_each(process, &profile->processes)
+		hashmap__insert(&listed, (uint64_t)(*process)->pid);
+	vec_for_each(diagnostic, &profile->diagnostics.list) {
+		vec_push(unlisted, false);
+		vec_for_each(pid, &diagnostic->pids)
+			*vec_last(unlisted) |= !hashmap__find(&listed, (uint64_t)*pid);
 	}
-	return false;
+	hashmap__clear(&listed);
 }
 
 size_t diagnostics__select(const struct profile *profile, struct process_profile *const *processes,
-			   size_t count, diagnostic_refs *selected)
+			   size_t count, const diagnostic_marks *unlisted,
+			   diagnostic_refs *selected)
 {
-	bool is_whole = !count || count == profile->processes.count, has_folded = false;
-	struct hashmap own_entries = { 0 };
+	bool is_whole = !count || count == profile->processes.count;
 	size_t others = 0;
 
-	for (size_t i = 0; i < count; i++)
-		has_folded |= !processes[i]->pid;
-	for (size_t i = 0; has_folded && i < profile->processes.count; i++)
-		hashmap__insert(&own_entries, (uint64_t)profile->processes.items[i]->pid);
-	vec_for_each(diagnostic, &profile->diagnostics.list) {
+	for (size_t row = 0; row < profile->diagnostics.list.count; row++) {
+		const struct diagnostic *diagnostic = &profile->diagnostics.list.items[row];
 		bool is_wanted = is_whole || has_pid(diagnostic, PID_GENERAL);
 
+		/* An entry for several processes stands for whichever have none of their own. */
 		for (size_t i = 0; !is_wanted && i < count; i++)
-			is_wanted = is_about(diagnostic, processes[i], &own_entries);
+			is_wanted = processes[i]->pid ? has_pid(diagnostic, processes[i]->pid)
+						      : unlisted->items[row];
 		if (is_wanted)
 			vec_push(selected, diagnostic);
 		if (selected->count > MAX_SHOWN) {
@@ -298,6 +298,5 @@ size_t diagnostics__select(const struct profile *profile, struct process_profile
 			others++;
 		}
 	}
-	hashmap__clear(&own_entries);
 	return others;
 }

@@ -71,9 +71,14 @@ void diagnostics__fold(struct profile *profile, int pid);
 void diagnostics__narrow(struct profile *profile);
 void diagnostics__clear(struct diagnostics *diagnostics);
 
+typedef VEC(bool) diagnostic_marks;
+
+/* For each diagnostic, whether it is about a process that has no entry of its own. */
+void diagnostics__mark_unlisted(const struct profile *profile, diagnostic_marks *unlisted);
 /*
  * What a report on some processes shows, or with `count` 0 on all: their own, and the general ones.
- * Returns how many more there are than a reader can take in.
+ * Only the first needs `unlisted`. Returns how many more there are than anyone would read.
  */
 size_t diagnostics__select(const struct profile *profile, struct process_profile *const *processes,
-			   size_t count, diagnostic_refs *selected);
+			   size_t count, const diagnostic_marks *unlisted,
+			   diagnostic_refs *selected);

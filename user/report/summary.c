@@ -260,7 +260,7 @@ static void print_closing(struct summary *summary)
 	struct page *page = &summary->page;
 	sentences closing = { 0 };
 
-	caveats__notes(page->profile, NULL, 0, &closing);
+	caveats__notes(page->profile, &closing);
 	caveats__closing(page->profile, page->has_ranges, &closing);
 	if (closing.count || !profile__is_census(page->profile))
 		page__print(page, STYLE_PLAIN, "\n");

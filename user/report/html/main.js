@@ -79,6 +79,10 @@ function runtimesOf(processes) {
 }
 
 function buildPage({ recording, digest: { common, scopes, allocatorFrames }, packed }) {
+  // A note is a row of `allNotes`, or else a sentence.
+  for (const told of [...scopes, ...common.censuses]) {
+    told.notes = told.notes.map((note) => common.allNotes[note] || note);
+  }
   const report = { ...common, recording, scopes, stacks: new Stacks(recording, allocatorFrames) };
   report.titleOf = (scope) => titleOf(report, scope);
   const selector = processSelector(report, () => choose(selector.value));

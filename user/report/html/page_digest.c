@@ -58,6 +58,7 @@ struct writer {
 	const struct profile *profile;
 	gzFile file;
 	struct hashmap places; /* of each process in the recording */
+	diagnostic_marks unlisted;
 	size_t scopes;
 	size_t leak_lists;
 	const char *why_no_pauses;
@@ -127,12 +128,24 @@ static json_t *take_sentences(sentences *list)
 	return array;
 }
 
-static json_t *notes_of(const struct scope *scope)
+/* Every scope may have the same ones, so each is only a row of `allNotes`. */
+static json_t *notes_of(const struct writer *writer, const struct scope *scope)
 {
-	sentences notes = { 0 };
+	json_t *notes = json_array();
+	diagnostic_refs shown = { 0 };
+	sentences more = { 0 };
+	size_t others = diagnostics__select(writer->profile,
+					    (struct process_profile *const *)scope->members.items,
+					    scope->members.count, &writer->unlisted, &shown);
 
-	caveats__notes(scope->profile, scope->members.items, scope->members.count, &notes);
-	return take_sentences(&notes);
+	vec_for_each(note, &shown)
+		json_array_append_new(
+			notes, json_integer(*note - writer->profile->diagnostics.list.items));
+	vec_free(&shown);
+	caveats__more_notes(others, &more);
+	add_sentences(notes, &more);
+	sentences__clear(&more);
+	return notes;
 }
 
 static json_t *tile(const char *class, const char *title, const char *figure, const char *detail)
@@ -426,7 +439,7 @@ static void put_scope(struct writer *writer, const struct scope *scope, json_int
 			{ "duration", json_string(format_duration(scope->wall_ns).text) },
 			{ "tiles", tiles_of(writer, &findings) }, { "rankings", rankings },
 			{ "kinds", kinds_of(writer, scope->sum) }, { "views", views },
-			{ "notes", notes_of(scope) }));
+			{ "notes", notes_of(writer, scope) }));
 	findings__clear(&findings);
 }
 
@@ -468,7 +481,7 @@ static json_t *census_of(const struct writer *writer, const struct process_profi
 	vec_for_each(finding, &findings.list)
 		add_sentences(finding->topic == TOPIC_PAGES ? omissions : caveats,
 			      &finding->qualifiers);
-	notes = notes_of(&scope);
+	notes = notes_of(writer, &scope);
 	findings__clear(&findings);
 	scope__clear(&scope);
 	return OBJECT({ "process", json_integer(place_of(writer, process)) },
@@ -486,7 +499,7 @@ static json_t *common_part(const struct writer *writer, enum metric asked)
 	};
 	json_t *known = json_object(), *cards = json_array(), *censuses = json_array();
 	const struct profile *profile = writer->profile;
-	sentences closing = { 0 };
+	sentences closing = { 0 }, notes = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++) {
 		const struct metric_info *info = metric__info(metrics[i].metric);
@@ -511,6 +524,8 @@ static json_t *common_part(const struct writer *writer, enum metric asked)
 		if ((*process)->census)
 			json_array_append_new(censuses, census_of(writer, *process));
 	}
+	vec_for_each(diagnostic, &profile->diagnostics.list)
+		sentences__warn(&notes, "%s", diagnostic->text);
 	caveats__closing(profile, false, &closing);
 	return OBJECT({ "version", json_string(GCTRACE_VERSION) },
 		      { "rangesLegend", json_string(RANGES_LEGEND) },
@@ -518,6 +533,7 @@ static json_t *common_part(const struct writer *writer, enum metric asked)
 		      { "whyNotAsked",
 			json_string(asked ? metric__info(asked)->why_empty(profile) : NULL) },
 		      { "metrics", known }, { "cards", cards }, { "censuses", censuses },
+		      { "allNotes", take_sentences(&notes) },
 		      { "closing", take_sentences(&closing) });
 }
 
@@ -550,6 +566,7 @@ int page_digest__write(const struct profile *profile, const struct report_option
 		return -errno;
 	for (size_t i = 0; i < profile->processes.count; i++)
 		hashmap__insert(&writer.places, (uintptr_t)profile->processes.items[i])->value = i;
+	diagnostics__mark_unlisted(profile, &writer.unlisted);
 	put_json(&writer, "{\"common\":", common_part(&writer, options->metric));
 	gzputs(writer.file, ",\"scopes\":[");
 	put_scopes(&writer);
@@ -557,5 +574,6 @@ int page_digest__write(const struct profile *profile, const struct report_option
 	put_allocator_frames(&writer);
 	gzputs(writer.file, "]}");
 	hashmap__clear(&writer.places);
+	vec_free(&writer.unlisted);
 	return gzip_close(writer.file) ?: writer.err;
 }
