@@ -65,7 +65,7 @@ static __always_inline bool count_block(struct hit *hit, struct burst_cpu *cpu, 
 	struct sample_event *sample = &hit->thread->sample;
 	struct channel *channel = hit->channel;
 	__u64 objects = size && weight > size ? weight / size : 1;
-	__u64 stake = weight ?: 1; /* or empty blocks would never be seen */
+	__u64 nonzero_weight = weight ?: 1; /* or empty blocks would never be seen */
 	__u64 interval;
 
 	if (!cpu) {
@@ -75,7 +75,7 @@ static __always_inline bool count_block(struct hit *hit, struct burst_cpu *cpu, 
 		add(&cpu->tally.bytes, weight);
 		add(&cpu->tally.objects, objects);
 	}
-	interval = pick(&channel->sampler, stake);
+	interval = pick(&channel->sampler, nonzero_weight);
 	if (!interval)
 		return false;
 	sample->size = size;
@@ -89,17 +89,18 @@ static __always_inline bool count_block(struct hit *hit, struct burst_cpu *cpu, 
 		return true;
 	if (cpu)
 		return false;
-	add(&channel->lost_bytes, stake < interval ? interval : weight);
-	add(&channel->lost_objects, stake < interval ? objects * interval / stake : objects);
+	add(&channel->lost_bytes, nonzero_weight < interval ? interval : weight);
+	add(&channel->lost_objects,
+	    nonzero_weight < interval ? objects * interval / nonzero_weight : objects);
 	return false;
 }
 
-/* Fills in the findings, as a reader would. */
+/* Fills in `found`, as a reader would. */
 static __always_inline void read_request(struct hit *hit)
 {
 	const __u64 *operands = hit->reading->operands;
 	__u64 count = hit->spec->operands[OPERAND_COUNT].kind ? operands[OPERAND_COUNT] : 1;
-	struct findings *found = &hit->reading->found;
+	struct found_values *found = &hit->reading->found;
 	__u64 size = 0;
 
 	if (hit->spec->flags & PROBE_WEIGHTED) {
@@ -122,7 +123,7 @@ static __always_inline void read_request(struct hit *hit)
 
 static __always_inline void on_request(struct hit *hit, struct burst_cpu *cpu)
 {
-	const struct findings *found = &hit->reading->found;
+	const struct found_values *found = &hit->reading->found;
 	struct channel *channel = hit->channel;
 	bool is_sampled = false;
 

@@ -51,7 +51,7 @@ static __always_inline bool take_hit(struct hit *hit)
 
 static __always_inline void consult_reader(struct hit *hit)
 {
-	const struct findings *found = &hit->reading->found;
+	const struct found_values *found = &hit->reading->found;
 	struct channel *channel = hit->channel;
 	__u64 kind;
 

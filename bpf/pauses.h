@@ -183,7 +183,7 @@ static __always_inline bool is_early_of_kind(struct channel *channel, __u64 kind
 static __always_inline void end_pause(struct hit *hit)
 {
 	struct open_pause *pause = &hit->thread->pauses[0];
-	const struct findings *found = &hit->reading->found;
+	const struct found_values *found = &hit->reading->found;
 	struct channel *channel = hit->channel;
 	bool is_return = hit->spec->action == ACTION_PAUSE_RETURN;
 	int depth = find_pause(hit);

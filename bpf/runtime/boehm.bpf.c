@@ -88,7 +88,7 @@ static __always_inline void boehm_batch_done(struct reading *reading,
 {
 	struct boehm_kept *kept = KEPT(boehm, reading);
 	__u64 list = kept->list, size = kept->size;
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 
 	kept->list = 0;
 	/* A call may pass several of these probes, or have begun before they were set. */
@@ -118,7 +118,7 @@ static __always_inline bool boehm_is_counted(const struct reading *reading,
 /* User space reads the total too, but comes too late for a program's last bytes. */
 static __always_inline void boehm_end(struct reading *reading, struct boehm_state *state)
 {
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 	__u64 total = boehm_total(state);
 
 	found->flags = FOUND_KIND;

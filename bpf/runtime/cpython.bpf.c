@@ -29,7 +29,7 @@ static __always_inline __u64 cpython_find_counts(const struct cpython_layout *la
 	return ring + newest * CPYTHON_RING_ENTRY_SIZE + CPYTHON_RING_ENTRY_COUNTS;
 }
 
-/* Leaves the counts' growth in the findings. Returns how many collections there have been. */
+/* Leaves the counts' growth in `found`. Returns how many collections there have been. */
 static __always_inline __u64 cpython_take_counts(struct reading *reading,
 						 const struct cpython_layout *layout)
 {
@@ -71,7 +71,7 @@ static __always_inline void cpython_collection(struct reading *reading,
 					       const struct cpython_state *state)
 {
 	const struct cpython_layout *layout = &state->layout;
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 	__u64 collections;
 
 	if (reading->probe_id == CPYTHON_COLLECTING) {
@@ -101,7 +101,7 @@ static __always_inline void cpython_collection(struct reading *reading,
 
 __noinline int cpython_read(struct reading *reading, struct cpython_state *state)
 {
-	struct findings *found;
+	struct found_values *found;
 
 	if (!reading || !state)
 		return 0;

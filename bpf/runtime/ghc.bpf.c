@@ -230,7 +230,7 @@ __noinline int ghc_weigh_primitive(struct reading *reading, const struct ghc_sta
 {
 	struct ghc_nursery *nursery = state ? ghc_nursery_of(state, capability) : NULL;
 	__u64 stretch, room, own, most, repaid;
-	struct findings *found;
+	struct found_values *found;
 
 	if (!reading || !marks || !nursery)
 		return 0;
@@ -259,7 +259,7 @@ __noinline int ghc_weigh_primitive(struct reading *reading, const struct ghc_sta
 __noinline int ghc_refill(struct reading *reading, const struct ghc_state *state)
 {
 	__u64 capability, chunk, reason, total, block;
-	struct findings *found;
+	struct found_values *found;
 	struct ghc_marks *marks;
 	__s64 stretch;
 	bool is_due;
@@ -304,7 +304,7 @@ __noinline int ghc_refill(struct reading *reading, const struct ghc_state *state
 
 __noinline int ghc_large(struct reading *reading, const struct ghc_state *state)
 {
-	struct findings *found;
+	struct found_values *found;
 	struct ghc_marks *marks;
 	__u64 capability, words;
 
@@ -395,7 +395,7 @@ static __always_inline void ghc_end(struct reading *reading)
 	__u32 number = (__u32)reading->operands[3];
 	__u64 collected = youngest + number * stride;
 	__u64 to = read_word(collected + GHC_GENERATION_TO);
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 
 	if (!youngest || (__u32)read_word(collected + GHC_GENERATION_NUMBER) != number ||
 	    (to != collected && to != collected + stride)) {

@@ -201,7 +201,7 @@ __noinline int go_stop(struct reading *reading, const struct go_state *state)
  */
 __noinline int go_end(struct reading *reading, struct go_state *state, __u64 end_ns)
 {
-	struct findings *found;
+	struct found_values *found;
 	__u64 total;
 
 	if (!reading || !state)
@@ -288,7 +288,7 @@ static __always_inline __u64 go_current_g(const struct reading *reading,
 __noinline int go_find_stacks(struct reading *reading, const struct go_state *state)
 {
 	__u64 g, m, sp, top, goroutine;
-	struct findings *found;
+	struct found_values *found;
 	bool is_system_stack;
 
 	if (!reading || !state)

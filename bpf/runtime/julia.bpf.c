@@ -22,7 +22,7 @@ struct julia_kept {
 	__u64 full_sweeps;
 };
 
-static __always_inline void julia_weigh_page(struct findings *found, __u64 slots, __u64 size)
+static __always_inline void julia_weigh_page(struct found_values *found, __u64 slots, __u64 size)
 {
 	found->size = size;
 	found->weight = slots * size;
@@ -33,7 +33,7 @@ static __always_inline void julia_weigh_page(struct findings *found, __u64 slots
 		found->flags |= FOUND_NOTHING;
 }
 
-static __always_inline void julia_fresh_page(struct findings *found, __u64 address)
+static __always_inline void julia_fresh_page(struct found_values *found, __u64 address)
 {
 	struct julia_pool pool;
 	__u64 size = load_user(&pool, address) ? pool.osize : 0;
@@ -42,8 +42,8 @@ static __always_inline void julia_fresh_page(struct findings *found, __u64 addre
 }
 
 /* The page that is left behind has been marked as full already, so it cannot give the weight. */
-static __always_inline void julia_next_page(struct findings *found, const struct julia_state *state,
-					    __u64 metadata)
+static __always_inline void julia_next_page(struct found_values *found,
+					    const struct julia_state *state, __u64 metadata)
 {
 	struct julia_page page;
 	struct julia_pool pool;
@@ -64,7 +64,8 @@ nonsense:
 	found->flags |= FOUND_NONSENSE | FOUND_NOTHING;
 }
 
-static __always_inline void julia_weigh_block(struct findings *found, __u64 size, __u64 alignment)
+static __always_inline void julia_weigh_block(struct found_values *found, __u64 size,
+					      __u64 alignment)
 {
 	found->size = found->weight = (size + alignment - 1) & -alignment;
 }
@@ -88,7 +89,7 @@ static __always_inline void julia_find_stack(struct reading *reading,
 
 static __always_inline void julia_pause(struct reading *reading, const struct julia_state *state)
 {
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 	__u32 pauses, full_sweeps;
 	struct julia_gc_num now;
 
@@ -116,7 +117,7 @@ static __always_inline void julia_pause(struct reading *reading, const struct ju
 
 __noinline int julia_read(struct reading *reading, struct julia_state *state)
 {
-	struct findings *found;
+	struct found_values *found;
 	__u64 first, second, caller;
 
 	if (!reading || !state || !state->gc_num)

@@ -67,7 +67,7 @@ __noinline int jvm_weigh(struct reading *reading, const struct jvm_request *requ
 
 static __always_inline void jvm_allocation(struct reading *reading, struct jvm_state *state)
 {
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 	__u64 thread = reading->operands[2];
 	__u64 retired = read_word(thread + jvm_word(state, JVM_OFFSET_OF_ALLOCATED));
 	bool shares_eden = !reading->in_burst && jvm_shares_eden(state);
@@ -111,7 +111,7 @@ static __always_inline __u32 jvm_kind_of_collection(const struct reading *readin
 static __always_inline void jvm_safepoint_end(struct reading *reading,
 					      const struct jvm_state *state)
 {
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 	__u64 type = (__u32)jvm_word(state, JVM_OPERATION_TYPE);
 	__u64 begin_ns = jvm_word(state, JVM_BEGIN_TIME);
 	__u64 caller = read_word(jvm_word(state, JVM_OPERATION) + JVM_CALLING_THREAD);
@@ -155,7 +155,7 @@ static __always_inline __u64 jvm_class_epoch(const struct jvm_state *state)
 /* Starting at the last Java frame saves copying and unwinding the runtime's own. */
 static __always_inline void jvm_find_stack(struct reading *reading, const struct jvm_state *state)
 {
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 	struct jvm_code_moment *code = &DETAILS(jvm, reading)->code;
 	__u64 thread = DETAILS(jvm, reading)->thread;
 	struct jvm_anchor anchor;

@@ -289,7 +289,7 @@ __noinline int ocaml_read(struct reading *reading, struct ocaml_state *state)
 	struct ocaml_counters counters = { 0 };
 	struct ocaml_domain_key key;
 	struct ocaml_marks *marks;
-	struct findings *found;
+	struct found_values *found;
 
 	if (!reading || !state || !state->run)
 		return 0;

@@ -35,7 +35,7 @@ static __always_inline void ruby_pause(struct reading *reading, const struct rub
 	__u64 flags = read_word(objspace + state->objspace.flags);
 	__u64 count = read_word(objspace + state->objspace.count);
 	__u64 freed = ruby_count_freed(&state->layout, objspace);
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 	struct ruby_kept *kept = KEPT(ruby, reading);
 
 	if (reading->probe_id == RUBY_ENTERING) {

@@ -64,7 +64,7 @@ static __always_inline void v8_refill(struct reading *reading, const struct v8_s
 	struct v8_kept *thread = KEPT(v8, reading);
 	bool is_young = reading->probe_id == V8_YOUNG;
 	struct v8_account *account = is_young ? &thread->young : &thread->old;
-	struct findings *found = &reading->found;
+	struct found_values *found = &reading->found;
 	__u64 area = reading->operands[0];
 	__s64 size = (__u32)reading->operands[1];
 	int filled;
@@ -114,7 +114,7 @@ static __always_inline __u32 v8_kind_of(const struct v8_state *state, __u8 colle
 __noinline int v8_read(struct reading *reading, struct v8_state *state)
 {
 	struct v8_kept *thread;
-	struct findings *found;
+	struct found_values *found;
 
 	if (!reading || !state)
 		return 0;

@@ -33,7 +33,7 @@ struct pause_event {
 	__u64 interval_ns; /* not 0 if a sample with the same time and thread went before */
 	__s32 tid;
 	__u16 kind;
-	__u16 known; /* enum finding_flags, for the next four */
+	__u16 known; /* enum found_flags, for the next four */
 	__u64 copied;
 	__u64 live;
 	__u64 collected;

@@ -33,7 +33,7 @@ OPAQUE_STRUCT(reader_state, 256);  /* struct NAME_state, of a channel */
 OPAQUE_STRUCT(reader_kept, 72);	   /* struct NAME_kept, of a thread */
 OPAQUE_STRUCT(sample_details, 32); /* struct NAME_details, of a sample */
 
-enum finding_flags {
+enum found_flags {
 	FOUND_NOTHING = 1 << 0,	     /* this hit is no event after all; its counters still count */
 	FOUND_NONSENSE = 1 << 1,     /* a check of the layout failed */
 	FOUND_WHOLE_STACK = 1 << 2,  /* `stacks` is all that is needed, without the thread's own */
@@ -62,7 +62,7 @@ struct memory_range {
 };
 
 /* Zeroed before each hit. */
-struct findings {
+struct found_values {
 	__u32 flags;
 	__u32 kind; /* of the pause that ends here, where the probe point cannot tell */
 
@@ -98,5 +98,5 @@ struct reading {
 	/* A probe may sit past a function's first instructions: take arguments as operands. */
 	__u64 registers[REGISTER_COUNT];
 	struct reader_kept kept; /* the reader's own for this thread; zeroes at first */
-	struct findings found;
+	struct found_values found;
 };

@@ -10,7 +10,7 @@ import pytest
 from harness.architecture import IS_ARM64, why_not_here
 from harness.browser import chromium
 from harness.host import require_bpf, require_uprobe_multi
-from harness.island import Island
+from harness.isolated_lab import IsolatedLab
 from harness.lab import Lab, Unavailable, installed
 from html_page import Page
 
@@ -62,9 +62,9 @@ def lab(unprivileged_lab):
 
 
 @pytest.fixture
-def island(lab, container):
+def isolated_lab(lab, container):
     """For whatever traces a whole host."""
-    with Island(lab) as made:
+    with IsolatedLab(lab) as made:
         yield made
 
 

@@ -16,7 +16,7 @@ from harness.agent import Agent, Metrics, fetch
 from harness.browser import open_report
 from harness.child import PATIENCE_SECONDS, wait_until
 from harness.host import patched_files
-from harness.island import Cgroups, inner_pid
+from harness.isolated_lab import Cgroups, inner_pid
 from harness.lab import built, installed
 from harness.ocaml import versions
 from harness.pprof import pprof, pprof_samples, pprof_total
@@ -28,22 +28,22 @@ TOY = ("--pause", "toy=collect")
 
 
 def traced(agent, name, *arguments, **options):
-    workload = Workload(agent.island, name, *arguments, **options)
+    workload = Workload(agent.isolated_lab, name, *arguments, **options)
     agent.wait_until_tracing(inner_pid(workload.pid))
     return workload
 
 
-def renamed(island, name):
+def renamed(isolated_lab, name):
     """A copy of `collector` that goes by that name."""
-    return shutil.copy(built("collector"), os.path.join(os.fsencode(island.directory), name))
+    return shutil.copy(built("collector"), os.path.join(os.fsencode(isolated_lab.directory), name))
 
 
 def pause_count(metrics, **labels):
     return metrics.sum("gc_pause_seconds_count", **labels)
 
 
-def test_counters_are_exact_and_outlast_their_processes(lab, island):
-    agent = Agent(island, *EXACT)
+def test_counters_are_exact_and_outlast_their_processes(lab, isolated_lab):
+    agent = Agent(isolated_lab, *EXACT)
     in_unit = Cgroups(lab).wrapper("shop.service")
     minors, allocated, before = 0, 0, {}
     for _ in range(3):
@@ -67,10 +67,10 @@ def test_counters_are_exact_and_outlast_their_processes(lab, island):
     agent.stop()
 
 
-def test_promtool_accepts_the_metrics_whatever_a_process_is_called(island):
-    agent = Agent(island, *TOY, "--live", "--pid-label")
+def test_promtool_accepts_the_metrics_whatever_a_process_is_called(isolated_lab):
+    agent = Agent(isolated_lab, *TOY, "--live", "--pid-label")
     for name in b'a"b\\c\nd', b"\xff\x1b[2J", b"}{,=":
-        traced(agent, os.fsdecode(renamed(island, name)), 5, 0).run()
+        traced(agent, os.fsdecode(renamed(isolated_lab, name)), 5, 0).run()
     metrics = agent.metrics_when(lambda m: pause_count(m) == 15)
 
     assert len({labels["pid"] for labels, _ in metrics.series("gc_pause_seconds_count")}) == 3
@@ -81,11 +81,11 @@ def test_promtool_accepts_the_metrics_whatever_a_process_is_called(island):
     assert pause_count(Metrics(gzip.decompress(zipped.body).decode())) == 15
 
 
-def test_those_not_traced_are_counted_by_reason(island):
-    Workload(island, "call_chain-32bit")
-    Workload(island, "shares", "periodic")
-    island.start([built("no_allocator")])
-    agent = Agent(island, "--exclude", "shares")
+def test_those_not_traced_are_counted_by_reason(isolated_lab):
+    Workload(isolated_lab, "call_chain-32bit")
+    Workload(isolated_lab, "shares", "periodic")
+    isolated_lab.start([built("no_allocator")])
+    agent = Agent(isolated_lab, "--exclude", "shares")
 
     def untraced(metrics):
         series = metrics.series("untraced_processes")
@@ -94,10 +94,10 @@ def test_those_not_traced_are_counted_by_reason(island):
     agent.metrics_when(lambda m: untraced(m) == {"32-bit": 1, "excluded": 1, "no-runtime": 1})
 
 
-def test_series_are_capped(island):
-    agent = Agent(island, *TOY, "--comm", "toy*", "--max-services", "2")
+def test_series_are_capped(isolated_lab):
+    agent = Agent(isolated_lab, *TOY, "--comm", "toy*", "--max-services", "2")
     for count in range(4):
-        traced(agent, os.fsdecode(renamed(island, b"toy%d" % count)), 9, 1).run()
+        traced(agent, os.fsdecode(renamed(isolated_lab, b"toy%d" % count)), 9, 1).run()
         metrics = agent.metrics_when(lambda m: pause_count(m) == 10 * (count + 1))
     counts = {labels["comm"]: value for labels, value in metrics.series("gc_pause_seconds_count")}
 
@@ -105,9 +105,9 @@ def test_series_are_capped(island):
     assert metrics.sum("lost_total", what="crowded_out_processes") == 2
 
 
-def test_series_expire_and_the_worst_pauses_stay(island):
-    agent = Agent(island, *TOY, "--comm", "toy*", "--expire", "1s")
-    traced(agent, os.fsdecode(renamed(island, b"toy1")), 9, 1).run()
+def test_series_expire_and_the_worst_pauses_stay(isolated_lab):
+    agent = Agent(isolated_lab, *TOY, "--comm", "toy*", "--expire", "1s")
+    traced(agent, os.fsdecode(renamed(isolated_lab, b"toy1")), 9, 1).run()
     agent.metrics_when(lambda m: not m.sum("traced_processes") and not m.sum("services"))
 
     assert not agent.metrics().series("gc_pause_seconds_count")
@@ -117,8 +117,8 @@ def test_series_expire_and_the_worst_pauses_stay(island):
     assert "cause_long_pause" in recording.report("txt")
 
 
-def test_pprof_reads_the_endpoints(island):
-    agent = Agent(island, *EVERY_STACK, "--live")
+def test_pprof_reads_the_endpoints(isolated_lab):
+    agent = Agent(isolated_lab, *EVERY_STACK, "--live")
     allocated = traced(agent, "shares", "periodic", 300).run().total
     url = f"{agent.url}/debug/pprof"
     agent.metrics_when(lambda m: m.sum("allocated_bytes_total", comm="shares") == allocated.bytes)
@@ -133,9 +133,9 @@ def test_pprof_reads_the_endpoints(island):
     assert reply.body and reply.headers["Content-Type"] == "application/octet-stream"
 
 
-def test_heap_has_what_is_live_now(island):
-    agent = Agent(island, *EVERY_STACK, "--live", "--comm", "jq")
-    jq = island.start(
+def test_heap_has_what_is_live_now(isolated_lab):
+    agent = Agent(isolated_lab, *EVERY_STACK, "--live", "--comm", "jq")
+    jq = isolated_lab.start(
         [
             installed("jq"),
             "-n",
@@ -161,10 +161,10 @@ def test_heap_has_what_is_live_now(island):
     agent.metrics_when(lambda m: not m.series("live_bytes"))
 
 
-def test_no_sample_ever_falls_and_a_difference_is_the_growth(island):
-    agent = Agent(island, "--budget", "10")
+def test_no_sample_ever_falls_and_a_difference_is_the_growth(isolated_lab):
+    agent = Agent(isolated_lab, "--budget", "10")
     # pprof gives all copies of a file the addresses of whichever comes first.
-    libc = island.private_copy("libc.so.6")
+    libc = isolated_lab.private_copy("libc.so.6")
     traced(agent, "shares", "phases", libc=libc).go()
     url = f"{agent.url}/debug/pprof/allocs"
     before = {}
@@ -191,14 +191,14 @@ def test_no_sample_ever_falls_and_a_difference_is_the_growth(island):
     assert 0 < difference <= pprof_total(url, "alloc_space") - first
 
 
-def test_the_report_the_recording_and_the_log(island, browser):
-    agent = Agent(island, *TOY, "--log", "--min-pause", "40ms")
+def test_the_report_the_recording_and_the_log(isolated_lab, browser):
+    agent = Agent(isolated_lab, *TOY, "--log", "--min-pause", "40ms")
     traced(agent, "collector", 50, 2).run()
     agent.metrics_when(lambda m: pause_count(m) == 52)
 
     assert agent.get("/healthz") == b"ok\n"
     assert agent.recording().processes(comm="collector")[0]["pauses"][0]["count"] == 52
-    page = island.directory / "page.html"
+    page = isolated_lab.directory / "page.html"
     page.write_bytes(agent.get("/"))
     open_report(browser, page)
     assert "collector" in browser.find_element("tag name", "body").text
@@ -207,13 +207,13 @@ def test_the_report_the_recording_and_the_log(island, browser):
     assert len(re.findall(r"collector.*toy", agent.child.stdout.all())) >= 2
 
 
-def test_killing_and_restarting_it_disturbs_no_process(island):
-    ocaml = Workload(island, f"ocaml_sites-{versions(4)[0]}", "random", 10**11)
-    loop = Workload(island, "shares", "shuffled")
+def test_killing_and_restarting_it_disturbs_no_process(isolated_lab):
+    ocaml = Workload(isolated_lab, f"ocaml_sites-{versions(4)[0]}", "random", 10**11)
+    loop = Workload(isolated_lab, "shares", "shuffled")
     for workload in ocaml, loop:
         workload.go()
     for round_number in range(5):
-        agent = Agent(island)
+        agent = Agent(isolated_lab)
         # So that it dies at another point of its work each time.
         agent.metrics_when(lambda m: m.sum("target_cpu_seconds_total") >= 0.07 * round_number)
         assert patched_files(ocaml.pid)
@@ -227,8 +227,8 @@ def test_killing_and_restarting_it_disturbs_no_process(island):
     assert loop.child.finish() == 0
 
 
-def test_more_stacks_than_any_table_holds_leave_a_small_profile_with_true_totals(island):
-    agent = Agent(island, *EXACT, "--interval", "256")
+def test_more_stacks_than_any_table_holds_leave_a_small_profile_with_true_totals(isolated_lab):
+    agent = Agent(isolated_lab, *EXACT, "--interval", "256")
     allocated = sum(traced(agent, "many_stacks", 30_000).run().total.bytes for _ in range(6))
     allocated += traced(agent, "shares", "periodic", 1000).run().total.bytes
     url = f"{agent.url}/debug/pprof/allocs?comm=*a*s"
@@ -242,12 +242,12 @@ def test_more_stacks_than_any_table_holds_leave_a_small_profile_with_true_totals
 
 
 @pytest.mark.parametrize("query", ["comm=ocaml*", "pid={pid}"])
-def test_a_difference_has_the_bytes_of_its_own_seconds(island, query):
-    agent = Agent(island)
+def test_a_difference_has_the_bytes_of_its_own_seconds(isolated_lab, query):
+    agent = Agent(isolated_lab)
     workload = traced(agent, f"ocaml_sites-{versions(4)[0]}", "random", 10**11)
     workload.go()
     agent.metrics_when(lambda m: m.sum("allocated_bytes_total") > 10e9)
-    path = island.directory / "difference.pb.gz"
+    path = isolated_lab.directory / "difference.pb.gz"
     query = query.format(pid=inner_pid(workload.pid))
 
     def scrape():
@@ -268,9 +268,9 @@ def test_a_difference_has_the_bytes_of_its_own_seconds(island, query):
     assert found <= (scrapes[-1][1] - scrapes[0][1]) * 1.001
 
 
-def test_a_total_that_is_not_known_is_absent_with_its_reason(island):
+def test_a_total_that_is_not_known_is_absent_with_its_reason(isolated_lab):
     # With so small a budget, there will never be enough bursts.
-    agent = Agent(island, "--comm", "shares", "--budget", "0.001", "--method", "burst")
+    agent = Agent(isolated_lab, "--comm", "shares", "--budget", "0.001", "--method", "burst")
     workload = traced(agent, "shares", "periodic", 4_000_000)
     truth = workload.run().total.bytes
     metrics = agent.metrics_when(lambda m: m.series("unknown") and not m.sum("traced_processes"))
@@ -283,9 +283,9 @@ def test_a_total_that_is_not_known_is_absent_with_its_reason(island):
     assert "is not known" in pprof(f"{agent.url}/debug/pprof/allocs", "-comments")
 
 
-def test_a_deleted_program_is_closed_once_it_has_ended(island):
-    agent = Agent(island, *TOY)
-    program = os.fsdecode(renamed(island, b"redeployed"))
+def test_a_deleted_program_is_closed_once_it_has_ended(isolated_lab):
+    agent = Agent(isolated_lab, *TOY)
+    program = os.fsdecode(renamed(isolated_lab, b"redeployed"))
     workload = traced(agent, program, 5, 0)
     os.unlink(program)
 

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from harness.agent import Agent
-from harness.island import inner_pid
+from harness.isolated_lab import inner_pid
 from harness.lab import GCTRACE, installed
 from harness.tracer import EVERY_STACK
 from harness.workload import Workload
@@ -23,25 +23,27 @@ def as_user(user, *groups, primary=None):
 def ask(agent, path, wrapper=(), url=None):
     """The status and the text."""
     curl = [installed("curl"), "-q", "--noproxy", "*", "-sg", "-w", "\n%{http_code}"]
-    text, status = agent.island.run(*wrapper, *curl, (url or agent.url) + path).rsplit("\n", 1)
+    text, status = agent.isolated_lab.run(*wrapper, *curl, (url or agent.url) + path).rsplit(
+        "\n", 1
+    )
     return int(status), text
 
 
 @pytest.fixture
-def groups(island):
-    """The island's own /etc/group, which is empty. It has a user `member`."""
-    island.directory.chmod(0o755)
+def groups(isolated_lab):
+    """The isolated lab's own /etc/group, which is empty. It has a user `member`."""
+    isolated_lab.directory.chmod(0o755)
     for name, text in ("group", ""), ("passwd", f"member:x:{MEMBER}:{MEMBER}::/:/bin/false\n"):
-        (island.directory / name).write_text(text)
-        island.run("mount", "--bind", name, f"/etc/{name}")
-    return island.directory / "group"
+        (isolated_lab.directory / name).write_text(text)
+        isolated_lab.run("mount", "--bind", name, f"/etc/{name}")
+    return isolated_lab.directory / "group"
 
 
 @pytest.mark.usefixtures("groups")
-def test_other_users_get_figures_but_no_stack_function_or_path(island):
+def test_other_users_get_figures_but_no_stack_function_or_path(isolated_lab):
     hooks = ("--pause", "toy=collect", "--alloc", "arena=arena_take,arg1")
-    agent = Agent(island, *EVERY_STACK, "--live", *hooks)
-    workload = Workload(island, "collector", 5, 0)
+    agent = Agent(isolated_lab, *EVERY_STACK, "--live", *hooks)
+    workload = Workload(isolated_lab, "collector", 5, 0)
     agent.wait_until_tracing(inner_pid(workload.pid))
     workload.run()
     agent.metrics_when(lambda m: m.sum("gc_pause_seconds_count") == 5)
@@ -59,8 +61,8 @@ def test_other_users_get_figures_but_no_stack_function_or_path(island):
     assert "/" not in samples
 
 
-def test_the_group_is_made_and_filled_while_the_agent_runs(island, groups):
-    agent = Agent(island)
+def test_the_group_is_made_and_filled_while_the_agent_runs(isolated_lab, groups):
+    agent = Agent(isolated_lab)
 
     assert "groupadd" in ask(agent, "/", as_user(MEMBER))[1]
     groups.write_text(f"gctrace-readers:x:{GROUP}:member\n")
@@ -71,9 +73,9 @@ def test_the_group_is_made_and_filled_while_the_agent_runs(island, groups):
 
 
 @pytest.mark.usefixtures("groups")
-def test_a_process_that_was_given_the_group_gets_in_and_no_other_of_its_user(island):
-    agent = Agent(island, "--group", GROUP)
-    island.start([*as_user(STRANGER, GROUP), "sh", "-c", "echo; read _"]).stdout.next()
+def test_a_process_that_was_given_the_group_gets_in_and_no_other_of_its_user(isolated_lab):
+    agent = Agent(isolated_lab, "--group", GROUP)
+    isolated_lab.start([*as_user(STRANGER, GROUP), "sh", "-c", "echo; read _"]).stdout.next()
 
     assert ask(agent, "/", as_user(STRANGER, 5, GROUP, 70000))[0] == 200
     assert ask(agent, "/", as_user(STRANGER, primary=GROUP))[0] == 200
@@ -81,11 +83,11 @@ def test_a_process_that_was_given_the_group_gets_in_and_no_other_of_its_user(isl
 
 
 @pytest.mark.usefixtures("groups")
-def test_root_of_a_user_namespace_is_not_root(island):
+def test_root_of_a_user_namespace_is_not_root(isolated_lab):
     rootless = [*as_user(STRANGER), installed("unshare"), "--map-root-user"]
 
-    assert island.run(*rootless, "id", "-u") == "0\n"
-    assert ask(Agent(island), "/", rootless)[0] == 403
+    assert isolated_lab.run(*rootless, "id", "-u") == "0\n"
+    assert ask(Agent(isolated_lab), "/", rootless)[0] == 403
 
 
 @pytest.mark.usefixtures("groups")
@@ -97,16 +99,16 @@ def test_root_of_a_user_namespace_is_not_root(island):
         ("[::ffff:127.0.0.1]", "127.0.0.1"),
     ],
 )
-def test_each_kind_of_loopback_address(island, listens, asks):
-    agent = Agent(island, "--listen", f"{listens}:0")
+def test_each_kind_of_loopback_address(isolated_lab, listens, asks):
+    agent = Agent(isolated_lab, "--listen", f"{listens}:0")
     url = f"http://{asks}:{agent.address.rsplit(':', 1)[1]}"
 
     assert ask(agent, "/", url=url)[0] == 200
     assert ask(agent, "/", as_user(STRANGER), url)[0] == 403
 
 
-def test_a_client_that_has_sent_all_it_will_is_still_known(island):
-    host, port = Agent(island).address.split(":")
+def test_a_client_that_has_sent_all_it_will_is_still_known(isolated_lab):
+    host, port = Agent(isolated_lab).address.split(":")
     with socket.create_connection((host, int(port))) as client:
         client.sendall(b"GET /recording HTTP/1.0\r\n\r\n")
         client.shutdown(socket.SHUT_WR)
@@ -114,12 +116,12 @@ def test_a_client_that_has_sent_all_it_will_is_still_known(island):
 
 
 @pytest.mark.usefixtures("groups")
-def test_no_auth_opens_everything(island):
-    assert ask(Agent(island, "--no-auth"), "/recording", as_user(STRANGER))[0] == 200
+def test_no_auth_opens_everything(isolated_lab):
+    assert ask(Agent(isolated_lab, "--no-auth"), "/recording", as_user(STRANGER))[0] == 200
 
 
 @pytest.mark.parametrize("options", ["--group no-such-group", "--group 0 --no-auth"])
-def test_a_group_that_would_have_no_effect_is_refused(island, options):
-    child = island.start([GCTRACE, "agent", "--listen", "127.0.0.1:0", *options.split()])
+def test_a_group_that_would_have_no_effect_is_refused(isolated_lab, options):
+    child = isolated_lab.start([GCTRACE, "agent", "--listen", "127.0.0.1:0", *options.split()])
 
     assert child.finish() == 2 and "--group" in child.stderr.all()

@@ -28,18 +28,18 @@ def make_certificate(directory):
     return certificate, key
 
 
-def refusal(island, *options):
-    child = island.start([GCTRACE, "agent", "--listen", "127.0.0.1:0", *options])
+def refusal(isolated_lab, *options):
+    child = isolated_lab.start([GCTRACE, "agent", "--listen", "127.0.0.1:0", *options])
     assert child.finish() in (1, 2)
     return child.stderr.all()
 
 
 @pytest.mark.parametrize("saved", [TOKEN, f"{TOKEN}\n", f"\ufeff {TOKEN}\r\n\r\n"])
-def test_tls_and_a_token(island, saved):
-    certificate, key = make_certificate(island.directory)
-    token = island.directory / "token"
+def test_tls_and_a_token(isolated_lab, saved):
+    certificate, key = make_certificate(isolated_lab.directory)
+    token = isolated_lab.directory / "token"
     token.write_bytes(saved.encode())
-    agent = Agent(island, "--token-file", token, "--tls-cert", certificate, "--tls-key", key)
+    agent = Agent(isolated_lab, "--token-file", token, "--tls-cert", certificate, "--tls-key", key)
     tls = ssl.create_default_context(cafile=certificate)
 
     assert b"gctrace_build_info" in fetch(f"{agent.url}/metrics", BEARER, tls=tls).body
@@ -51,27 +51,29 @@ def test_tls_and_a_token(island, saved):
         fetch(f"http://{agent.address}/metrics", BEARER)
 
 
-def test_bad_secrets_and_addresses_are_refused(island):
-    certificate, _ = make_certificate(island.new_directory())
-    _, other_key = make_certificate(island.new_directory())
-    token = island.directory / "token"
+def test_bad_secrets_and_addresses_are_refused(isolated_lab):
+    certificate, _ = make_certificate(isolated_lab.new_directory())
+    _, other_key = make_certificate(isolated_lab.new_directory())
+    token = isolated_lab.directory / "token"
 
-    assert "cannot read" in refusal(island, "--token-file", token)
+    assert "cannot read" in refusal(isolated_lab, "--token-file", token)
     for content, cause in (b"\n", "is empty"), (TOKEN.encode("utf-16"), "UTF-16"), (b"a b", "word"):
         token.write_bytes(content)
-        assert cause in refusal(island, "--token-file", token)
-    assert "belong together" in refusal(island, "--tls-cert", certificate, "--tls-key", other_key)
-    assert "another port" in refusal(island, "--listen", Agent(island).address)
+        assert cause in refusal(isolated_lab, "--token-file", token)
+    assert "belong together" in refusal(
+        isolated_lab, "--tls-cert", certificate, "--tls-key", other_key
+    )
+    assert "another port" in refusal(isolated_lab, "--listen", Agent(isolated_lab).address)
 
 
-def test_listening_beyond_loopback_takes_a_token_or_a_flag(island):
+def test_listening_beyond_loopback_takes_a_token_or_a_flag(isolated_lab):
     # With a network of its own, which leads nowhere.
     command = [installed("unshare"), "--net", GCTRACE, "agent", "--listen", ":9464"]
-    refused = island.start(command)
+    refused = isolated_lab.start(command)
 
     assert refused.finish() == 2
     assert "--no-auth" in refused.stderr.all()
-    assert "0.0.0.0:9464" in island.start([*command, "--no-auth"]).stderr.next("serving on")
+    assert "0.0.0.0:9464" in isolated_lab.start([*command, "--no-auth"]).stderr.next("serving on")
 
 
 @pytest.mark.parametrize(
@@ -87,15 +89,15 @@ def test_listening_beyond_loopback_takes_a_token_or_a_flag(island):
         ("POST", "/metrics", 405, "GET"),
     ],
 )
-def test_a_bad_request_is_told_its_cure(island, method, path, status, cure):
-    reply = fetch(Agent(island).url + path, method=method)
+def test_a_bad_request_is_told_its_cure(isolated_lab, method, path, status, cure):
+    reply = fetch(Agent(isolated_lab).url + path, method=method)
     assert reply.status == status
     assert cure in reply.body.decode()
 
 
-def test_slow_many_and_oversized_requests_stall_nothing(island):
-    workload = Workload(island, "collector", 50_000, 0)
-    agent = Agent(island, "--pause", "toy=collect")
+def test_slow_many_and_oversized_requests_stall_nothing(isolated_lab):
+    workload = Workload(isolated_lab, "collector", 50_000, 0)
+    agent = Agent(isolated_lab, "--pause", "toy=collect")
     host, port = agent.address.split(":")
     requests = [b"", b"GET /metr", b"GET / HTTP/1.1\r\nHost: x\r\n\r\n"] * 15 + [
         b"GET /" + b"a" * 1_000_000,
@@ -117,8 +119,8 @@ def test_slow_many_and_oversized_requests_stall_nothing(island):
         agent.stop()
 
 
-def test_a_client_that_leaves_gives_up_its_place(island):
-    agent = Agent(island)
+def test_a_client_that_leaves_gives_up_its_place(isolated_lab):
+    agent = Agent(isolated_lab)
     host, port = agent.address.split(":")
     url = f"{agent.url}/debug/pprof/allocs?seconds=1"
     with ExitStack() as sockets:

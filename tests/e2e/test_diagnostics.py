@@ -11,7 +11,7 @@ import pytest
 
 from harness.agent import Agent
 from harness.child import wait_until
-from harness.island import inner_pid
+from harness.isolated_lab import inner_pid
 from harness.tracer import attach, launch
 from harness.workload import Workload
 from made_up import Recording, report, shown, typical
@@ -102,8 +102,8 @@ def test_descendants_are_said_to_run_on_only_if_they_do(lab, child, runs_on):
     assert ("descendants_ran_on" in codes) == runs_on
 
 
-def test_the_agent_counts_by_code_and_keeps_those_of_a_process_that_has_left(island):
-    agent = Agent(island)
+def test_the_agent_counts_by_code_and_keeps_those_of_a_process_that_has_left(isolated_lab):
+    agent = Agent(isolated_lab)
     before = agent.metrics().series("diagnostics_total")
     assert [labels["code"] for labels, _ in before] == [code for code, _ in CODES]
 
@@ -111,9 +111,9 @@ def test_the_agent_counts_by_code_and_keeps_those_of_a_process_that_has_left(isl
         rows = agent.recording(query).json["diagnostics"]
         return [each["pid"] for each in rows if each["code"] == "code_remapped"]
 
-    libc = island.private_copy("libc.so.6")
-    blind = [Workload(island, "moved_code", "whole", "during", libc=libc) for _ in range(2)]
-    sound = Workload(island, "shares", "periodic", 10, libc=libc)
+    libc = isolated_lab.private_copy("libc.so.6")
+    blind = [Workload(isolated_lab, "moved_code", "whole", "during", libc=libc) for _ in range(2)]
+    sound = Workload(isolated_lab, "shares", "periodic", 10, libc=libc)
     first, second, third = (inner_pid(each.pid) for each in (*blind, sound))
     for pid in first, second, third:
         agent.wait_until_tracing(pid)

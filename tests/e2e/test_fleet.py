@@ -13,7 +13,7 @@ import yaml
 
 from harness.agent import Agent, fetch
 from harness.child import wait_until
-from harness.island import Island, inner_pid
+from harness.isolated_lab import IsolatedLab, inner_pid
 from harness.lab import GCTRACE, installed
 from harness.ocaml import versions
 from harness.workload import Workload
@@ -52,12 +52,15 @@ class Prometheus:
 
 
 def test_prometheus_scrapes_three_agents_and_answers_the_dashboard(lab, container):
-    agents = [Agent(lab.enter_context(Island(lab)), "--pause", "toy=collect") for _ in range(3)]
+    agents = [
+        Agent(lab.enter_context(IsolatedLab(lab)), "--pause", "toy=collect") for _ in range(3)
+    ]
     prometheus = Prometheus(lab, agents)
     toys = [
-        Workload(agent.island, "collector", 100 * n, 2 * n) for n, agent in enumerate(agents, 1)
+        Workload(agent.isolated_lab, "collector", 100 * n, 2 * n)
+        for n, agent in enumerate(agents, 1)
     ]
-    ocamls = [Workload(agent.island, OCAML) for agent in agents]
+    ocamls = [Workload(agent.isolated_lab, OCAML) for agent in agents]
     for agent, *workloads in zip(agents, toys, ocamls):
         for workload in workloads:
             agent.wait_until_tracing(inner_pid(workload.pid))
@@ -104,24 +107,24 @@ def test_systemd_accepts_the_unit_and_finds_it_confined(tmp_path):
     subprocess.run([analyze, "security", "--offline=true", "--threshold=35", unit], check=True)
 
 
-def confined(island, capabilities):
+def confined(isolated_lab, capabilities):
     """The start of a command that runs our copy of the agent as the unit would."""
     names = ",".join(f"+{name.lower().removeprefix('cap_')}" for name in capabilities)
-    island.directory.chmod(0o755)
-    copy = shutil.copy(GCTRACE, island.directory)
+    isolated_lab.directory.chmod(0o755)
+    copy = shutil.copy(GCTRACE, isolated_lab.directory)
     sets = [f"--{which}=-all,{names}" for which in ("bounding-set", "inh-caps", "ambient-caps")]
     user = ["--reuid=61234", "--regid=61234", "--clear-groups", "--no-new-privs"]
     return ["setpriv", *user, *sets, "sh", "-c", f'shift; exec {copy} "$@"', "-"]
 
 
-def sees_a_private_deleted_program(island, wrapper):
+def sees_a_private_deleted_program(isolated_lab, wrapper):
     """Root's, so another user's to the agent. If it cannot, the agent must say so."""
-    program = Path(shutil.copy(GCTRACE.parent / "workloads" / OCAML, island.new_directory()))
+    program = Path(shutil.copy(GCTRACE.parent / "workloads" / OCAML, isolated_lab.new_directory()))
     program.chmod(0o700)
-    workload = Workload(island, program)
+    workload = Workload(isolated_lab, program)
     program.unlink()
     try:
-        agent = Agent(island, wrapper=wrapper)
+        agent = Agent(isolated_lab, wrapper=wrapper)
     except EOFError:
         return False
     workload.go()
@@ -135,9 +138,11 @@ def sees_a_private_deleted_program(island, wrapper):
 
 
 @pytest.mark.parametrize("without", [None, *unit_setting("AmbientCapabilities")])
-def test_the_units_capabilities_are_enough_and_each_is_needed(island, without):
+def test_the_units_capabilities_are_enough_and_each_is_needed(isolated_lab, without):
     capabilities = [name for name in unit_setting("CapabilityBoundingSet") if name != without]
-    assert sees_a_private_deleted_program(island, confined(island, capabilities)) == (not without)
+    assert sees_a_private_deleted_program(isolated_lab, confined(isolated_lab, capabilities)) == (
+        not without
+    )
 
 
 def system_calls_in(names):
@@ -151,22 +156,24 @@ def system_calls_in(names):
             yield name
 
 
-def test_the_units_filter_allows_every_system_call_that_the_agent_makes(island):
-    log = island.directory / "calls"
-    assert sees_a_private_deleted_program(island, [installed("strace"), "-D", "-f", "-o", log])
+def test_the_units_filter_allows_every_system_call_that_the_agent_makes(isolated_lab):
+    log = isolated_lab.directory / "calls"
+    assert sees_a_private_deleted_program(
+        isolated_lab, [installed("strace"), "-D", "-f", "-o", log]
+    )
     made = set(re.findall(r"^\d+ +(\w+)\(", log.read_text(errors="replace"), re.M))
 
     assert {"bpf", "accept4"} <= made <= set(system_calls_in(unit_setting("SystemCallFilter")))
 
 
-def test_the_daemonset_starts_an_agent_that_passes_its_probe(island):
+def test_the_daemonset_starts_an_agent_that_passes_its_probe(isolated_lab):
     pod = yaml.safe_load((DEPLOY / "daemonset.yaml").read_text())["spec"]["template"]["spec"]
     (container,) = pod["containers"]
-    (island.directory / "token").write_text("secret")
+    (isolated_lab.directory / "token").write_text("secret")
     arguments = [word.replace("/etc/gctrace", ".") for word in container["args"]]
     # In a network of its own, which leads nowhere.
     script = 'ip link set lo up && exec "$@"'
-    agent = island.start(["unshare", "--net", "sh", "-c", script, "-", GCTRACE, *arguments])
+    agent = isolated_lab.start(["unshare", "--net", "sh", "-c", script, "-", GCTRACE, *arguments])
     agent.stderr.next("serving on")
     port, path = (
         container["ports"][0]["containerPort"],

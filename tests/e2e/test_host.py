@@ -9,7 +9,7 @@ import pytest
 from harness.agent import Agent
 from harness.child import wait_until
 from harness.host import patched_files, require_real_processor, require_uprobe_multi
-from harness.island import Cgroups, Island, inner_pid
+from harness.isolated_lab import Cgroups, IsolatedLab, inner_pid
 from harness.lab import GCTRACE, built
 from harness.ocaml import versions
 from harness.tracer import EXACT, Tracer
@@ -40,8 +40,8 @@ ENGINE_FILES = {
 }
 
 
-def trace(island, *options):
-    tracer = Tracer(island, *options)
+def trace(isolated_lab, *options):
+    tracer = Tracer(isolated_lab, *options)
     tracer.wait_until_tracing()
     return tracer
 
@@ -51,26 +51,26 @@ def wait_until_probed(workload, file="libc.so.6"):
 
 
 @pytest.fixture
-def placed(lab, island):
+def placed(lab, isolated_lab):
     """A workload in each of GROUPS, as engines and systemd would have placed it."""
     for directory in "/run", "/var/lib":
-        island.empty_directory(directory)
+        isolated_lab.empty_directory(directory)
     for name, content in ENGINE_FILES.items():
-        path = Path(f"/proc/{island.init}/root{name}")
+        path = Path(f"/proc/{isolated_lab.init}/root{name}")
         path.parent.mkdir(parents=True)
         path.write_text(json.dumps(content))
     cgroups = Cgroups(lab)
     return cgroups, {
-        name: Workload(island, "shares", "periodic", 100, wrapper=cgroups.wrapper(group))
+        name: Workload(isolated_lab, "shares", "periodic", 100, wrapper=cgroups.wrapper(group))
         for name, group in GROUPS.items()
     }
 
 
-def test_all_takes_present_and_later_processes_and_none_outside(lab, island):
-    outsider = Workload(lab, "shares", "periodic", 10, libc=island.libc)
-    early = Workload(island, "shares", "periodic", 100)
-    tracer = trace(island, "-a", *EXACT)
-    late = Workload(island, OCAML)
+def test_all_takes_present_and_later_processes_and_none_outside(lab, isolated_lab):
+    outsider = Workload(lab, "shares", "periodic", 10, libc=isolated_lab.libc)
+    early = Workload(isolated_lab, "shares", "periodic", 100)
+    tracer = trace(isolated_lab, "-a", *EXACT)
+    late = Workload(isolated_lab, OCAML)
     wait_until_probed(late, OCAML)
     tracer.checkpoint()
     pids = inner_pid(early.pid), inner_pid(late.pid)
@@ -105,25 +105,27 @@ def test_all_takes_present_and_later_processes_and_none_outside(lab, island):
         (["--comm", "other", "--unit", "shop"], ""),
     ],
 )
-def test_those_that_do_not_match_pay_nothing(island, placed, options, expected):
+def test_those_that_do_not_match_pay_nothing(isolated_lab, placed, options, expected):
     cgroups, workloads = placed
     options = [option.format(root=cgroups.root, mount=cgroups.mount) for option in options]
     names = {inner_pid(workload.pid): name for name, workload in workloads.items()}
 
-    listed = [line.split() for line in island.run(GCTRACE, "--dry-run", *options).splitlines()[1:]]
+    listed = [
+        line.split() for line in isolated_lab.run(GCTRACE, "--dry-run", *options).splitlines()[1:]
+    ]
     assert {names[int(row[0])] for row in listed} == set(expected.split())
     assert all("glibc" in row for row in listed)
     assert not any(patched_files(workload.pid) for workload in workloads.values())
 
-    trace(island, *options, *EXACT)
+    trace(isolated_lab, *options, *EXACT)
     probed = {name for name, workload in workloads.items() if patched_files(workload.pid)}
     assert probed == set(expected.split())
 
 
-def test_processes_carry_where_they_run(island, placed):
+def test_processes_carry_where_they_run(isolated_lab, placed):
     cgroups, workloads = placed
     pids = {name: inner_pid(workload.pid) for name, workload in workloads.items()}
-    tracer = trace(island, "-a", *EXACT)
+    tracer = trace(isolated_lab, "-a", *EXACT)
     for workload in workloads.values():
         workload.run()
     recording = tracer.stop()
@@ -139,9 +141,9 @@ def test_processes_carry_where_they_run(island, placed):
     assert where("db", "container") == ["db"]
 
 
-def test_a_process_is_judged_anew_at_each_exec(island):
-    tracer = trace(island, "--comm", "forker", *EXACT)
-    forker = Workload(island, "forker", built("shares"), "periodic", 100)
+def test_a_process_is_judged_anew_at_each_exec(isolated_lab):
+    tracer = trace(isolated_lab, "--comm", "forker", *EXACT)
+    forker = Workload(isolated_lab, "forker", built("shares"), "periodic", 100)
     wait_until_probed(forker)
     forker.go()
     child = forker.ready()
@@ -159,15 +161,15 @@ def test_a_process_is_judged_anew_at_each_exec(island):
     assert recording.allocated() == in_child.total + in_parent.total
 
 
-def test_a_reused_pid_is_another_process(island):
-    tracer = trace(island, "--comm", "shares", "--comm", "collector", *EXACT, *TOY)
+def test_a_reused_pid_is_another_process(isolated_lab):
+    tracer = trace(isolated_lab, "--comm", "shares", "--comm", "collector", *EXACT, *TOY)
     truths = []
     for name, arguments in [("shares", ["periodic", 9]), ("collector", [7, 0])] * 3:
         # Its workers take numbers too.
         with tracer.stopped():
             # The shell that writes this has the number before.
-            island.run("sh", "-c", "echo 499 >/proc/sys/kernel/ns_last_pid")
-            workload = Workload(island, name, *arguments)
+            isolated_lab.run("sh", "-c", "echo 499 >/proc/sys/kernel/ns_last_pid")
+            workload = Workload(isolated_lab, name, *arguments)
         assert inner_pid(workload.pid) == 500
         wait_until_probed(workload, name if name == "collector" else "libc.so.6")
         tracer.checkpoint()
@@ -180,12 +182,12 @@ def test_a_reused_pid_is_another_process(island):
         assert sum(row["count"] for row in rows) == count
 
 
-def test_a_child_that_it_inherits_is_traced_and_its_own_workers_are_not(island):
+def test_a_child_that_it_inherits_is_traced_and_its_own_workers_are_not(isolated_lab):
     script = """tail -f /dev/null >/dev/null 2>&1 &
         until read -r name </proc/$!/comm && [ "$name" = tail ]; do :; done
         exec "$@"
     """
-    tracer = Tracer(island, "-a", *EXACT, wrapper=["sh", "-c", script, "sh"])
+    tracer = Tracer(isolated_lab, "-a", *EXACT, wrapper=["sh", "-c", script, "sh"])
     tracer.wait_until_tracing()
     wait_until(lambda: tracer.checkpoint().processes(comm="tail"), "its child is traced")
     recording = tracer.stop()
@@ -194,9 +196,9 @@ def test_a_child_that_it_inherits_is_traced_and_its_own_workers_are_not(island):
     assert recording.lost["missed_processes"] == 0
 
 
-def test_nested_namespaces(island):
-    with Island(island) as middle, Island(middle) as deepest:
-        above = Workload(island, "collector", 1, 0)
+def test_nested_namespaces(isolated_lab):
+    with IsolatedLab(isolated_lab) as middle, IsolatedLab(middle) as deepest:
+        above = Workload(isolated_lab, "collector", 1, 0)
         tracer = trace(middle, "-a", *TOY)
         workload = Workload(deepest, "collector", 30, 0)
         wait_until_probed(workload, "collector")
@@ -211,11 +213,11 @@ def test_nested_namespaces(island):
     assert process["longest"]["tid"][0] == pid
 
 
-def test_a_wild_process_does_not_cost_the_others_their_pauses(island):
-    wild = Workload(island, "collector", 60_000, 0)
-    quiet = Workload(island, "collector", 100, 0)
+def test_a_wild_process_does_not_cost_the_others_their_pauses(isolated_lab):
+    wild = Workload(isolated_lab, "collector", 60_000, 0)
+    quiet = Workload(isolated_lab, "collector", 100, 0)
     pids = inner_pid(wild.pid), inner_pid(quiet.pid)
-    tracer = trace(island, "--comm", "collector", *TOY)
+    tracer = trace(isolated_lab, "--comm", "collector", *TOY)
     with tracer.stopped():
         wild.run()
         quiet.run()
@@ -230,11 +232,11 @@ def count_windows(tracer):
     return sum(heap["windows"] for heap in tracer.checkpoint().heaps())
 
 
-def test_bursts_take_turns_among_the_busy(island):
+def test_bursts_take_turns_among_the_busy(isolated_lab):
     require_uprobe_multi()
-    busy = [Workload(island, "shares", "periodic") for _ in range(3)]
-    idle = Workload(island, "shares", "periodic")
-    tracer = trace(island, "--comm", "shares", "--budget", "10")
+    busy = [Workload(isolated_lab, "shares", "periodic") for _ in range(3)]
+    idle = Workload(isolated_lab, "shares", "periodic")
+    tracer = trace(isolated_lab, "--comm", "shares", "--budget", "10")
     for workload in busy:
         workload.go()
     wait_until(lambda: count_windows(tracer) >= 60, "there have been many bursts", pause=0.5)
@@ -248,12 +250,12 @@ def test_bursts_take_turns_among_the_busy(island):
 
 
 @pytest.mark.alone
-def test_a_storm_of_short_processes_is_counted_and_costs_no_pause(island):
+def test_a_storm_of_short_processes_is_counted_and_costs_no_pause(isolated_lab):
     require_real_processor("no process is short enough to be missed")
-    steady = Workload(island, "collector", 500, 0)
-    tracer = trace(island, "-a", *TOY)
-    brief = shutil.copy(shutil.which("true"), island.directory / "brief")
-    storm = island.start(["sh", "-c", f"for i in $(seq 3000); do {brief}; done"])
+    steady = Workload(isolated_lab, "collector", 500, 0)
+    tracer = trace(isolated_lab, "-a", *TOY)
+    brief = shutil.copy(shutil.which("true"), isolated_lab.directory / "brief")
+    storm = isolated_lab.start(["sh", "-c", f"for i in $(seq 3000); do {brief}; done"])
     steady.run()
     assert storm.finish() == 0
     recording = tracer.stop()
@@ -277,18 +279,20 @@ def test_a_storm_of_short_processes_is_counted_and_costs_no_pause(island):
         (["agent", "--max-services", "many"], "--max-services"),
     ],
 )
-def test_wrong_usage_names_its_cure(island, options, cause):
-    child = island.start([GCTRACE, *options])
+def test_wrong_usage_names_its_cure(isolated_lab, options, cause):
+    child = isolated_lab.start([GCTRACE, *options])
     assert child.finish() == 2
     assert cause in child.stderr.all()
 
 
 @pytest.mark.alone
-def test_another_program_goes_past_a_storm_that_waits_its_turn(island):
+def test_another_program_goes_past_a_storm_that_waits_its_turn(isolated_lab):
     require_real_processor("processes start too slowly to queue")
-    agent = Agent(island)
-    storm = island.start(["sh", "-c", "for i in $(seq 2200); do sleep 100 & done; echo; wait"])
+    agent = Agent(isolated_lab)
+    storm = isolated_lab.start(
+        ["sh", "-c", "for i in $(seq 2200); do sleep 100 & done; echo; wait"]
+    )
     storm.stdout.next()
-    agent.wait_until_tracing(inner_pid(Workload(island, "shares", "periodic").pid))
+    agent.wait_until_tracing(inner_pid(Workload(isolated_lab, "shares", "periodic").pid))
 
     assert agent.metrics().sum("untraced_processes", reason="waiting") > 500

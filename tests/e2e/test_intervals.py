@@ -7,7 +7,7 @@ import pytest
 
 from harness.agent import Agent
 from harness.child import wait_until
-from harness.island import inner_pid
+from harness.isolated_lab import inner_pid
 from harness.recording import Recording
 from harness.tracer import EVERY_STACK, attach
 from harness.workload import Workload
@@ -62,7 +62,7 @@ def test_processes_that_ran_at_once_share_the_time_of_a_stretch(lab):
     assert float(figure) * {"s": 1e9, "ms": 1e6}[unit] == pytest.approx(duration_ns, rel=0.01)
 
 
-def test_a_process_that_sets_the_same_name_again_stays_one(island):
+def test_a_process_that_sets_the_same_name_again_stays_one(isolated_lab):
     script = """if True:
         import gc
         while input():
@@ -70,8 +70,8 @@ def test_a_process_that_sets_the_same_name_again_stays_one(island):
                 open("/proc/self/comm", "w").write("worker")
                 gc.collect()
             print(flush=True)"""
-    agent = Agent(island)
-    worker = island.start(["/usr/bin/python3", "-c", script])
+    agent = Agent(isolated_lab)
+    worker = isolated_lab.start(["/usr/bin/python3", "-c", script])
     agent.wait_until_tracing(inner_pid(worker.pid))
     worker.send("go")
     worker.stdout.next()
@@ -91,9 +91,9 @@ def test_a_recording_without_intervals_says_that_it_cannot_be_cut(tmp_path):
 
 
 @pytest.mark.parametrize("query", ["comm=stages", "pid={pid}"])
-def test_a_recording_of_some_seconds_has_nothing_from_before(island, query):
-    agent = Agent(island, *EVERY_STACK)
-    workload = Workload(island, "stages")
+def test_a_recording_of_some_seconds_has_nothing_from_before(isolated_lab, query):
+    agent = Agent(isolated_lab, *EVERY_STACK)
+    workload = Workload(isolated_lab, "stages")
     query = query.format(pid=inner_pid(workload.pid))
     agent.wait_until_tracing(inner_pid(workload.pid))
     workload.go()
@@ -110,5 +110,5 @@ def test_a_recording_of_some_seconds_has_nothing_from_before(island, query):
     assert 1e9 <= part.json["duration_ns"] < agent.recording().json["duration_ns"]
 
 
-def test_the_page_takes_seconds(island):
-    assert b"<html" in Agent(island).get("/?seconds=1")
+def test_the_page_takes_seconds(isolated_lab):
+    assert b"<html" in Agent(isolated_lab).get("/?seconds=1")

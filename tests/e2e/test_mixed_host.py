@@ -5,14 +5,15 @@ from harness.child import wait_until
 from harness.mixed import collecting_commands
 
 
-def test_every_runtimes_pauses_are_in_one_histogram(island):
+def test_every_runtimes_pauses_are_in_one_histogram(isolated_lab):
     commands = collecting_commands()
     programs = [
-        island.start(words, island.private_copy("libc.so.6")) for words in commands.values()
+        isolated_lab.start(words, isolated_lab.private_copy("libc.so.6"))
+        for words in commands.values()
     ]
     for program in programs:
         program.stdout.next('"ready"')
-    agent = Agent(island)
+    agent = Agent(isolated_lab)
     for program in programs:
         program.send("go")
 

@@ -11,7 +11,7 @@ import pytest
 from harness.agent import Agent
 from harness.child import PATIENCE_SECONDS, wait_until
 from harness.host import children_of
-from harness.island import inner_pid
+from harness.isolated_lab import inner_pid
 from harness.lab import Unavailable, built
 from harness.tracer import EVERY_STACK, EXACT, attach
 from harness.workload import Workload
@@ -82,19 +82,19 @@ def test_those_that_are_killed_are_replaced(lab, victims):
     assert tracer.finish().under(truth.sites, "live-bytes") == kept
 
 
-def serve(island, file, silent_on):
+def serve(isolated_lab, file, silent_on):
     if not os.access("/dev/fuse", os.W_OK):
         raise Unavailable("cannot use FUSE")
-    mount = island.new_directory()
-    server = island.start([sys.executable, "-I", SILENT_FUSE, mount, file, silent_on])
+    mount = isolated_lab.new_directory()
+    server = isolated_lab.start([sys.executable, "-I", SILENT_FUSE, mount, file, silent_on])
     server.stdout.next("ready")
     return server, mount
 
 
-def test_a_program_whose_file_system_stalls_once_is_traced_later(island):
-    server, mount = serve(island, built("collector"), "first")
-    agent = Agent(island, "--pause", "toy=collect", *EXACT, "--only", "pauses")
-    program = island.start([mount / "lib.so", 20, 0])
+def test_a_program_whose_file_system_stalls_once_is_traced_later(isolated_lab):
+    server, mount = serve(isolated_lab, built("collector"), "first")
+    agent = Agent(isolated_lab, "--pause", "toy=collect", *EXACT, "--only", "pauses")
+    program = isolated_lab.start([mount / "lib.so", 20, 0])
     program.stdout.next('"ready"')
     assert server.stdout.next("ignored").split()[1] == "gctrace-broker"
 
@@ -109,14 +109,14 @@ def test_a_program_whose_file_system_stalls_once_is_traced_later(island):
 
 
 @pytest.mark.parametrize("silent_on", ["all", "reads"])
-def test_a_file_system_that_never_answers_costs_only_its_file(island, silent_on):
-    server, mount = serve(island, island.libc, silent_on)
-    agent = Agent(island, "--pause", "toy=collect", *EXACT, "--only", "pauses")
-    mapper = island.start([sys.executable, "-Ic", MAP_AS_CODE, mount / "lib.so"])
+def test_a_file_system_that_never_answers_costs_only_its_file(isolated_lab, silent_on):
+    server, mount = serve(isolated_lab, isolated_lab.libc, silent_on)
+    agent = Agent(isolated_lab, "--pause", "toy=collect", *EXACT, "--only", "pauses")
+    mapper = isolated_lab.start([sys.executable, "-Ic", MAP_AS_CODE, mount / "lib.so"])
     mapper.stdout.next("ready")
     server.stdout.next("ignored")
 
-    bystander = Workload(island, "collector", 20, 0)
+    bystander = Workload(isolated_lab, "collector", 20, 0)
     agent.wait_until_tracing(inner_pid(bystander.pid))
     bystander.go()
     agent.metrics_when(lambda m: m.sum("gc_pause_seconds_count", comm="collector") == 20)

@@ -7,7 +7,7 @@ import pytest
 
 from harness.agent import Agent
 from harness.child import wait_until
-from harness.island import inner_pid
+from harness.isolated_lab import inner_pid
 from harness.stall import BLOCK_SIZE, StallingJit, is_stalled
 from harness.tracer import EVERY_STACK, EXACT, attach
 from harness.workload import Workload
@@ -48,11 +48,11 @@ def test_a_stalled_process_holds_up_no_pause_and_gets_its_names_later(lab, priva
     assert recording.lost["pauses"] == recording.lost["samples"] == 0
 
 
-def test_the_agent_answers_and_names_others_while_a_file_never_does(island, private_mounts):
-    agent = Agent(island, *TOY, *EVERY_STACK)
-    jit = traced(agent, StallingJit(island, private_mounts))
-    collector = traced(agent, Workload(island, "collector", PAUSES, 0))
-    shares = traced(agent, Workload(island, "shares", "periodic", 10))
+def test_the_agent_answers_and_names_others_while_a_file_never_does(isolated_lab, private_mounts):
+    agent = Agent(isolated_lab, *TOY, *EVERY_STACK)
+    jit = traced(agent, StallingJit(isolated_lab, private_mounts))
+    collector = traced(agent, Workload(isolated_lab, "collector", PAUSES, 0))
+    shares = traced(agent, Workload(isolated_lab, "shares", "periodic", 10))
     jit.stall(agent.child.pid)
     collector.run()
     truth = shares.run()
@@ -64,10 +64,10 @@ def test_the_agent_answers_and_names_others_while_a_file_never_does(island, priv
     agent.stop()
 
 
-def test_a_flood_of_new_stacks_costs_no_pause_and_no_scrape(island):
-    agent = Agent(island, *TOY, *EVERY_STACK)
-    flood = traced(agent, Workload(island, "many_stacks"))
-    collector = traced(agent, Workload(island, "collector", PAUSES, 0))
+def test_a_flood_of_new_stacks_costs_no_pause_and_no_scrape(isolated_lab):
+    agent = Agent(isolated_lab, *TOY, *EVERY_STACK)
+    flood = traced(agent, Workload(isolated_lab, "many_stacks"))
+    collector = traced(agent, Workload(isolated_lab, "collector", PAUSES, 0))
     flood.go()
     agent.metrics_when(lambda metrics: metrics.sum("allocated_bytes_total", comm="many_stacks"))
     collector.run()

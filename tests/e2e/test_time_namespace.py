@@ -9,7 +9,7 @@ import pytest
 from harness.agent import Agent
 from harness.child import wait_until
 from harness.host import children_of
-from harness.island import inner_pid
+from harness.isolated_lab import inner_pid
 from harness.lab import built, installed
 from harness.tracer import EVERY_STACK, Tracer
 from harness.workload import Workload
@@ -45,9 +45,9 @@ def test_pauses_have_their_time_of_day(lab, ours, theirs):
 
 
 @pytest.mark.parametrize("ours", ["ahead", "behind"])
-def test_execs_are_followed_and_timers_end(island, ours):
-    agent = Agent(island, *TOY, wrapper=shifted(ours))
-    workload = Workload(island, "collector", 5, 0)
+def test_execs_are_followed_and_timers_end(isolated_lab, ours):
+    agent = Agent(isolated_lab, *TOY, wrapper=shifted(ours))
+    workload = Workload(isolated_lab, "collector", 5, 0)
     agent.wait_until_tracing(inner_pid(workload.pid))
     workload.run()
     agent.metrics_when(lambda m: m.sum("gc_pause_seconds_count") == 5)

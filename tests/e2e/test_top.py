@@ -12,10 +12,10 @@ from harness.workload import Workload
 VERSION = versions(4)[0]
 
 
-def start_busy_pair(island):
+def start_busy_pair(isolated_lab):
     """One that pauses and has a heap, and one that only allocates."""
-    Workload(island, f"ocaml_sites-{VERSION}", "steady", 10**11).go()
-    Workload(island, "shares", "periodic").go()
+    Workload(isolated_lab, f"ocaml_sites-{VERSION}", "steady", 10**11).go()
+    Workload(isolated_lab, "shares", "periodic").go()
 
 
 def programs_in(table):
@@ -24,9 +24,9 @@ def programs_in(table):
     ]
 
 
-def test_plain_lines_in_a_pipe(island):
-    start_busy_pair(island)
-    top = island.start([GCTRACE, "top", "--every", "500ms"])
+def test_plain_lines_in_a_pipe(isolated_lab):
+    start_busy_pair(isolated_lab)
+    top = isolated_lab.start([GCTRACE, "top", "--every", "500ms"])
     for _ in range(3):
         top.stdout.next("shares")
     top.signal(signal.SIGINT)
@@ -41,20 +41,20 @@ def test_plain_lines_in_a_pipe(island):
     assert 1 < float(next(cell for cell in first if cell.endswith("%"))[:-1]) < 100
 
 
-def test_a_rate_that_is_not_known_says_why(island):
-    Workload(island, "shares", "periodic").go()
-    top = island.start([GCTRACE, "top", "--budget", "0.001", "--method", "burst"])
+def test_a_rate_that_is_not_known_says_why(isolated_lab):
+    Workload(isolated_lab, "shares", "periodic").go()
+    top = isolated_lab.start([GCTRACE, "top", "--budget", "0.001", "--method", "burst"])
     row = top.stdout.next("shares")
 
     assert " ? " in row and "(alloc: too-few-bursts)" in row
 
 
 class Terminal:
-    def __init__(self, island, command):
-        self.tmux = [installed("tmux"), "-S", island.directory / "tmux", "-f", "/dev/null"]
+    def __init__(self, isolated_lab, command):
+        self.tmux = [installed("tmux"), "-S", isolated_lab.directory / "tmux", "-f", "/dev/null"]
         script = f"{shlex.join(map(str, command))}; echo ended $?; stty -a; read _"
-        self.server = island.start([*self.tmux, "-D"])
-        wait_until((island.directory / "tmux").exists, "tmux listens")
+        self.server = isolated_lab.start([*self.tmux, "-D"])
+        wait_until((isolated_lab.directory / "tmux").exists, "tmux listens")
         self.run("new-session", "-d", "-x", "110", "-y", "40", script)
 
     def run(self, *arguments):
@@ -70,9 +70,9 @@ class Terminal:
         wait_until(lambda: text in self.screen(), f"the screen has {text!r}", PATIENCE_SECONDS)
 
 
-def test_keys_sort_show_stacks_and_restore_the_terminal(island):
-    start_busy_pair(island)
-    terminal = Terminal(island, [GCTRACE, "top", "--every", "300ms"])
+def test_keys_sort_show_stacks_and_restore_the_terminal(isolated_lab):
+    start_busy_pair(isolated_lab)
+    terminal = Terminal(isolated_lab, [GCTRACE, "top", "--every", "300ms"])
     wait_until(lambda: programs_in(terminal.screen()) == ["ocaml_sites", "shares"], "both show")
 
     terminal.press("r", "s", "Enter")

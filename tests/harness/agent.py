@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from email.message import Message
 
 from .child import PATIENCE_SECONDS, Argument, wait_until
-from .island import Island
+from .isolated_lab import IsolatedLab
 from .lab import GCTRACE
 from .recording import Recording
 
@@ -77,10 +77,12 @@ class Agent:
     """Once constructed, it is tracing and serving."""
 
     def __init__(
-        self, island: Island, *options: Argument, wrapper: Sequence[Argument] = ()
+        self, isolated_lab: IsolatedLab, *options: Argument, wrapper: Sequence[Argument] = ()
     ) -> None:
-        self.island = island
-        self.child = island.start([*wrapper, GCTRACE, "agent", "--listen", "127.0.0.1:0", *options])
+        self.isolated_lab = isolated_lab
+        self.child = isolated_lab.start(
+            [*wrapper, GCTRACE, "agent", "--listen", "127.0.0.1:0", *options]
+        )
         self.url = self.child.stderr.next("serving on ").split()[-1]
         self.address = self.url.split("//")[1]
 
@@ -107,7 +109,7 @@ class Agent:
         return seen[0]
 
     def wait_until_tracing(self, pid: int) -> None:
-        """By its number on the island. It must have loaded all its code."""
+        """By its number in the isolated lab. It must have loaded all its code."""
 
         def has_runtime() -> object:
             reply = fetch(f"{self.url}/recording?pid={pid}")
@@ -120,7 +122,7 @@ class Agent:
         wait_until(has_runtime, f"process {pid} is traced", PATIENCE_SECONDS)
 
     def recording(self, query: str = "") -> Recording:
-        path = self.island.new_directory() / "recording.json.gz"
+        path = self.isolated_lab.new_directory() / "recording.json.gz"
         path.write_bytes(self.get(f"/recording{query}"))
         return Recording(path)
 

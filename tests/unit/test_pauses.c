@@ -95,18 +95,18 @@ TEST(the_worst_windows_are_exact_though_old_pauses_are_forgotten)
 	}
 	assert_true(joined.spans.count < ARRAY_SIZE(pauses) / 3);
 	pause_union__close(&joined);
-	for (int window = 0; window < CROWDING_WINDOWS; window++) {
+	for (int window = 0; window < WORST_STOP_WINDOWS; window++) {
 		uint64_t worst = 0;
 
 		for (size_t first = 0; first < ARRAY_SIZE(pauses); first++) {
-			uint64_t end = pauses[first].start + crowding_windows_ns[window],
+			uint64_t end = pauses[first].start + worst_stop_windows_ns[window],
 				 inside = 0;
 
 			for (size_t i = first; i < ARRAY_SIZE(pauses) && pauses[i].start < end; i++)
 				inside += MIN(pauses[i].end, end) - pauses[i].start;
 			worst = MAX(worst, inside);
 		}
-		assert_int_equal(pause_union__crowding(&joined).stopped_ns[window], worst);
+		assert_int_equal(pause_union__worst_stops(&joined).stopped_ns[window], worst);
 	}
 }
 

@@ -9,7 +9,7 @@ from collections import Counter
 
 from harness.agent import Agent
 from harness.child import Argument, Child
-from harness.island import Island
+from harness.isolated_lab import IsolatedLab
 from harness.lab import Lab, built, installed
 from harness.mixed import collecting_commands
 from harness.ocaml import versions
@@ -30,13 +30,13 @@ def programs() -> dict[str, list[Argument]]:
     }
 
 
-def run_wave(island: Island, number: int) -> None:
+def run_wave(isolated_lab: IsolatedLab, number: int) -> None:
     """Each has a C library that the agent has never seen, and one in five is killed."""
-    libc = island.private_copy("libc.so.6")
-    children: list[Child] = [island.start(command, libc) for command in programs().values()]
+    libc = isolated_lab.private_copy("libc.so.6")
+    children: list[Child] = [isolated_lab.start(command, libc) for command in programs().values()]
     for child in children:
         child.stdout.next('"ready"')
-    island.run("sh", "-c", f"for i in $(seq 100); do {installed('true')}; done; sleep 1")
+    isolated_lab.run("sh", "-c", f"for i in $(seq 100); do {installed('true')}; done; sleep 1")
     for index, child in enumerate(children):
         child.send("go")
         if (number + index) % 5:
@@ -64,10 +64,10 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     memory: list[float] = []
     opened: list[float] = []
-    with Lab() as lab, Island(lab) as island:
-        agent = Agent(island)
+    with Lab() as lab, IsolatedLab(lab) as isolated_lab:
+        agent = Agent(isolated_lab)
         while time.monotonic() < deadline or len(memory) < 4:
-            run_wave(island, len(memory))
+            run_wave(isolated_lab, len(memory))
             time.sleep(REST_SECONDS)
             assert gzip.decompress(agent.get("/debug/pprof/allocs"))
             memory.append(resident_mib(agent))

@@ -152,11 +152,11 @@ void member__add_totals(const struct member *member, struct process_profile *sum
 }
 
 /* That takes a walk over its recent pauses. It is of all its life, and so is not a window's. */
-static void take_crowding(const struct counters *counters, struct member *member)
+static void take_worst_stops(const struct counters *counters, struct member *member)
 {
 	if (member->has_paused && !counters->opened_ns)
-		crowding__widen(&member->service->crowding,
-				process_profile__crowding(member->process));
+		worst_stops__widen(&member->service->worst_stops,
+				   process_profile__worst_stops(member->process));
 	member->has_paused = false;
 }
 
@@ -164,7 +164,7 @@ static void leave(struct counters *counters, struct member *member)
 {
 	struct service *service = member->service;
 
-	take_crowding(counters, member);
+	take_worst_stops(counters, member);
 	member__add_totals(member, service->departed, &counters->copier, false);
 	for (size_t i = 0; i < member->heaps.count; i++)
 		allocator__take_over_gaps(allocator_of(counters, member, i),
@@ -261,7 +261,7 @@ void counters__update_stacks(struct counters *counters)
 	bool is_crowded = counters__fullness(counters) > CROWDED, is_window = counters->opened_ns;
 
 	hashmap_for_each(entry, &counters->members)
-		take_crowding(counters, entry->pointer);
+		take_worst_stops(counters, entry->pointer);
 	counters__update(counters);
 	vec_for_each(service, &counters->services) {
 		vec_for_each(series, &(*service)->series)

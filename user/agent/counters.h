@@ -77,7 +77,7 @@ struct service {
 
 	/* The entry's own take all processes for threads of one. */
 	uint64_t stopped_ns;
-	struct crowding crowding;
+	struct worst_stops worst_stops;
 
 	VEC(struct pause_record) worst; /* the longest of each hour, in no order */
 	uint64_t worst_hour;
@@ -100,7 +100,7 @@ struct member {
 	struct service *service;
 	uint64_t start_ns;
 	uint64_t end_ns;
-	bool has_paused;	       /* since its service last took its crowding */
+	bool has_paused;	       /* since its service last took its worst stops */
 	VEC(struct member_heap) heaps; /* one for each of its own */
 };
 

@@ -15,13 +15,13 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
 
-/* With no host, as in ":9464", it is every IPv4 address. */
+/* With only a port, as in ":9464", it is every IPv4 address. */
 static int resolve(const char *address, struct addrinfo **found, struct error *error)
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
 	const char *port = strrchr(address, ':');
 	bool bracketed = *address == '[' && port && port[-1] == ']';
-	char *host, *end = NULL;
+	char *node, *end = NULL;
 	long number = port ? strtol(++port, &end, 10) : -1;
 	int err;
 
@@ -30,24 +30,24 @@ static int resolve(const char *address, struct addrinfo **found, struct error *e
 			      "give an address and a port, such as 127.0.0.1:9464 or [::1]:9464");
 		return -EINVAL;
 	}
-	host = xstrndup(address + bracketed, (size_t)(port - 1 - address) - 2UL * bracketed);
-	err = getaddrinfo(*host ? host : "0.0.0.0", port, &hints, found);
+	node = xstrndup(address + bracketed, (size_t)(port - 1 - address) - 2UL * bracketed);
+	err = getaddrinfo(*node ? node : "0.0.0.0", port, &hints, found);
 	if (err) {
-		error__set(error, -EINVAL, "--listen: cannot find '%s': %s", host,
+		error__set(error, -EINVAL, "--listen: cannot find '%s': %s", node,
 			   gai_strerror(err));
 		error__cure(error, -EINVAL, "give an address of this host, such as 127.0.0.1:9464");
 	}
-	free(host);
+	free(node);
 	return err ? -EINVAL : 0;
 }
 
 static bool is_loopback(const struct sockaddr *address)
 {
 	if (address->sa_family == AF_INET6) {
-		const struct in6_addr *host = &((const struct sockaddr_in6 *)address)->sin6_addr;
+		const struct in6_addr *node = &((const struct sockaddr_in6 *)address)->sin6_addr;
 
-		return IN6_IS_ADDR_LOOPBACK(host) ||
-		       (IN6_IS_ADDR_V4MAPPED(host) && host->s6_addr[12] == IN_LOOPBACKNET);
+		return IN6_IS_ADDR_LOOPBACK(node) ||
+		       (IN6_IS_ADDR_V4MAPPED(node) && node->s6_addr[12] == IN_LOOPBACKNET);
 	}
 	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 ==
 	       IN_LOOPBACKNET;
@@ -138,19 +138,19 @@ static int check_token(const char *token, const char *path, struct error *error)
 
 static void describe(struct listener *listener)
 {
-	char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+	char node[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
 	struct sockaddr_storage bound;
 	socklen_t size = sizeof(bound);
 	bool is_v6;
 
 	memset(&bound, 0, sizeof(bound));
 	getsockname(listener->fd, (struct sockaddr *)&bound, &size);
-	getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port, sizeof(port),
+	getnameinfo((struct sockaddr *)&bound, size, node, sizeof(node), port, sizeof(port),
 		    NI_NUMERICHOST | NI_NUMERICSERV);
 	is_v6 = bound.ss_family == AF_INET6;
 	listener->is_loopback = is_loopback((struct sockaddr *)&bound);
 	snprintf(listener->url, sizeof(listener->url), "http%s://%s%s%s:%s",
-		 listener->certificate ? "s" : "", is_v6 ? "[" : "", host, is_v6 ? "]" : "", port);
+		 listener->certificate ? "s" : "", is_v6 ? "[" : "", node, is_v6 ? "]" : "", port);
 }
 
 static int bind_socket(struct listener *listener, const struct listener_options *options,

@@ -31,13 +31,13 @@ union address {
 	struct sockaddr_in6 v6;
 };
 
-static void copy_address(const union address *address, __be32 host[4], __be16 *port)
+static void copy_address(const union address *address, __be32 ip[4], __be16 *port)
 {
 	if (address->any.sa_family == AF_INET6) {
-		memcpy(host, &address->v6.sin6_addr, sizeof(address->v6.sin6_addr));
+		memcpy(ip, &address->v6.sin6_addr, sizeof(address->v6.sin6_addr));
 		*port = address->v6.sin6_port;
 	} else {
-		host[0] = address->v4.sin_addr.s_addr;
+		ip[0] = address->v4.sin_addr.s_addr;
 		*port = address->v4.sin_port;
 	}
 }

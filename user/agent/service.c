@@ -20,9 +20,9 @@ static struct identity identify(const struct counters *counters,
 	struct identity identity = { .comm = profile__text(profile, process->comm),
 				     .pid = counters->options.by_pid ? process->pid : 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(lasting_whereabouts); i++)
-		identity.where[lasting_whereabouts[i]] =
-			profile__text(profile, process->where.names[lasting_whereabouts[i]]);
+	for (size_t i = 0; i < ARRAY_SIZE(where_labels); i++)
+		identity.where[where_labels[i]] =
+			profile__text(profile, process->where.names[where_labels[i]]);
 	/* A scope is named after a login, a run or a container's ID. */
 	if (!text_ends_with(identity.where[WHERE_UNIT], ".service"))
 		identity.where[WHERE_UNIT] = NULL;

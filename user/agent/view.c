@@ -217,7 +217,7 @@ static void view_service(struct viewer *viewer, const struct service *service)
 
 	entry->stopped_ns = service->stopped_ns;
 	if (entry->instances > 1)
-		entry->stopped.worst = service->crowding;
+		entry->stopped.worst = service->worst_stops;
 	view_single_pauses(viewer, service, entry);
 	view_heaps(viewer, service, entry);
 }

@@ -6,7 +6,7 @@
 #define QUIET_SHARE 0.5
 #define QUIET_NS NS_PER_S
 /*
- * Each hit goes through the probes of all processes on that instruction, so a host has few slots
+ * Each hit goes through the probes of all processes on that instruction, so there are few slots
  * for heaps on every call. They go to processes that run, but too little for a burst to see.
  */
 #define HOST_SLOTS 16
@@ -14,7 +14,7 @@
 #define SLOT_IDLE_NS (60 * NS_PER_S)
 /* Of a CPU. A window would mostly find a process that uses less asleep. */
 #define BUSY_SHARE 0.03
-/* On a host, where windows are scarce, those of sparse sources tell more. */
+/* In a host-wide trace, where windows are scarce, those of sparse sources tell more. */
 #define SPARSE_PRIORITY 4
 
 static bool needs_slot(const struct duty_state *duty, const struct governor *governor)

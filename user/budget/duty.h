@@ -71,7 +71,7 @@ bool duty__apply(struct duty_state *duty, struct governor *governor, enum duty_e
 
 /* Whether it is on, and the budget may yet turn it off. */
 bool duty__is_evictable(const struct duty_state *duty);
-/* Whether it is among the few of a host that are on every call. */
+/* Whether it is among the few of a host-wide trace that are on every call. */
 bool duty__holds_slot(const struct duty_state *duty, const struct governor *governor);
 /* Its claim to the next window, for each nanosecond of work that has gone unseen. 0 for none. */
 double duty__window_priority(const struct duty_state *duty, const struct governor *governor,

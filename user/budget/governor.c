@@ -14,12 +14,12 @@
 /* A collection makes the hits of slow paths come in clumps of up to this. */
 #define MAX_OVERRUN 2.0
 /* Enough for a costly start. What goes beyond it holds up the windows at once. */
-#define MAX_LOAN 25.0
+#define MAX_DEBT 25.0
 /* Lent to the first windows over about this time, so that a short run has some. */
 #define HEAD_START 2.0
 #define HEAD_START_NS (1.5 * NS_PER_S)
 
-/* On a host, the rest is for analysing many files and for serving what was found. */
+/* In a host-wide trace, the rest is for analysing many files and for serving what was found. */
 #define HOST_BUDGET_SHARE 0.5
 /*
  * There, a process that pauses wildly must not leave all heaps without bursts. So its probes, and
@@ -40,7 +40,7 @@
 #define INCOME_MEMORY_NS (300.0 * NS_PER_MS)
 /* More than this between two updates is no routine, but reading a file for the first time. */
 #define ONE_OFF_NS (4 * NS_PER_MS)
-/* Of the income, so that windows go on while a loan is paid off. */
+/* Of the income, so that windows go on while a debt is paid off. */
 #define REPAYMENT_SHARE 0.5
 
 /* However cheap windows are, they get no closer than if each cost this. */
@@ -111,12 +111,12 @@ void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target
 	double income = governor->budget * SPENDABLE * fmax(cpu, wall * MIN_CPU_SHARE);
 	double lent =
 		governor->budget ? governor->head_start_ns / worth_ns(governor, HEAD_START) : 0;
-	double repaid = fmin(governor->loan_ns, income * REPAYMENT_SHARE * (1 - lent));
+	double repaid = fmin(governor->debt_ns, income * REPAYMENT_SHARE * (1 - lent));
 
 	governor->credit_ns =
 		fmin(governor->credit_ns + governor->budget * SPENDABLE * credit_base_ns(wall, cpu),
 		     worth_ns(governor, MAX_CREDIT));
-	governor->loan_ns -= repaid;
+	governor->debt_ns -= repaid;
 	income -= repaid;
 	governor->burst_credit_ns =
 		fmin(governor->burst_credit_ns + income, worth_ns(governor, TICK_CREDIT));
@@ -138,10 +138,10 @@ void governor__share(struct governor *governor, uint64_t wall_ns, unsigned int p
 /* Returns what is over the limit. */
 static double borrow(struct governor *governor, double ns)
 {
-	double wanted = governor->loan_ns + ns;
+	double wanted = governor->debt_ns + ns;
 
-	governor->loan_ns = fmin(wanted, worth_ns(governor, MAX_LOAN));
-	return wanted - governor->loan_ns;
+	governor->debt_ns = fmin(wanted, worth_ns(governor, MAX_DEBT));
+	return wanted - governor->debt_ns;
 }
 
 void governor__advance(struct governor *governor, uint64_t wall_ns)

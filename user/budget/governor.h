@@ -4,7 +4,7 @@
  * `credit` decides who may have probes on every call. It fills while the targets idle too, so a
  * quiet process is counted exactly even if it uses next to no CPU itself, and it is deep, so that
  * rare clumps of calls are too. `burst_credit` paces the windows. It fills with the CPU time that
- * the targets use. All else that tracing costs is a loan, which takes a part of that income.
+ * the targets use. All else that tracing costs is a debt, which takes a part of that income.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ struct governor {
 	double activity;      /* how many CPUs the targets have used of late */
 	double sharers;	      /* how many processes have shared it of late */
 	double head_start_ns; /* still to be lent to the first windows */
-	double loan_ns;	      /* what is paid off over time */
+	double debt_ns;	      /* what is paid off over time */
 };
 
 /* What the budget is a share of, for targets that used so much CPU time in so long. */
@@ -32,7 +32,8 @@ void governor__init(struct governor *governor, double budget, bool is_host_wide)
 void governor__earn(struct governor *governor, uint64_t wall_ns, uint64_t target_cpu_ns);
 /* For the same stretch: how many processes ran, where they are to share the stacks. */
 void governor__share(struct governor *governor, uint64_t wall_ns, unsigned int processes);
-/* Pauses are not held to the budget. On a host, those of a process leave less for bursts. */
+/* Pauses are not held to the budget. In a host-wide trace, those of a process leave less for
+ * bursts. */
 void governor__pay_pauses(struct governor *governor, double ns, double work_ns);
 /* gctrace's own time for a heap that is always on, which counts against its staying so. */
 void governor__pay_upkeep(struct governor *governor, double ns);

@@ -11,8 +11,8 @@
 #include "cli/trace_messages.h"
 #include "cli/trace_request.h"
 #include "cli/usage.h"
-#include "inject/host.h"
 #include "inject/injection.h"
+#include "inject/survey.h"
 #include "profile/diagnose.h"
 #include "target/launch.h"
 #include "trace/tracer.h"
@@ -81,9 +81,9 @@ static int open_outputs(struct run *run, struct error *error)
 static bool could_inject(const struct process *process, const struct address_space *space)
 {
 	struct error refusal;
-	struct host host;
+	struct survey survey;
 
-	return !host__survey(&host, process, space, &refusal) && !host.is_preloaded;
+	return !survey__take(&survey, process, space, &refusal) && !survey.is_preloaded;
 }
 
 static int begin_injections(struct run *run, struct error *error)

@@ -19,9 +19,9 @@ struct node {
 struct builder {
 	struct call_tree *tree;
 	const struct call_tree_options *options;
-	source_list sources;
-	size_t old_sources; /* in a comparison, they come first */
-	uint32_t base;	    /* the node that the current source's stacks grow from */
+	stack_set_list sets;
+	size_t old_sets; /* in a comparison, they come first */
+	uint32_t base;	 /* the node that the current set's stacks grow from */
 	/*
 	 * The node of each stack. Sources that share a base come together, so the entries that are
 	 * above the base in number are its own, and the others are stale.
@@ -65,7 +65,7 @@ struct heap_node *call_tree__heap(const struct call_tree *tree, uint32_t node)
 	return heap;
 }
 
-/* The sources of one heap come together. */
+/* The sets of one heap come together. */
 static struct heap_node *heap_of(struct call_tree *tree, uint32_t program, uint32_t runtime)
 {
 	struct heap_node *heap = tree->heaps.count ? vec_last(&tree->heaps) : NULL;
@@ -125,33 +125,33 @@ static void add_source(struct builder *builder, size_t index)
 {
 	const struct comparison *comparison = builder->options->comparison;
 	enum unit unit = metric__info(builder->options->metric)->unit;
-	enum side side = index < builder->old_sources ? OLD : NEW;
-	struct source *source = &builder->sources.items[index];
+	enum side side = index < builder->old_sets ? OLD : NEW;
+	struct stack_set *set = &builder->sets.items[index];
 	struct call_tree *tree = builder->tree;
 	struct site site;
 
 	if (comparison)
-		site_weigher__start(&tree->weigher, side, source);
-	while (site_iter__next(&source->sites, &site)) {
+		site_weigher__start(&tree->weigher, side, set);
+	while (site_iter__next(&set->sites, &site)) {
 		double value = site__value(&site, unit);
-		struct site_sum one = { .bias = source->bias };
+		struct site_sum one = { .bias = set->bias };
 		uint32_t node;
 
 		if (value <= 0)
 			continue;
 		site_sum__add_site(&one, &site, unit == UNIT_OBJECTS);
-		builder->base = child(tree, CALL_TREE_ROOT, source->process->comm);
+		builder->base = child(tree, CALL_TREE_ROOT, set->process->comm);
 		if (builder->options->by_heap) {
-			struct heap_node *heap = heap_of(tree, builder->base, source->runtime);
+			struct heap_node *heap = heap_of(tree, builder->base, set->runtime);
 
 			site_sum__add(&heap->whole, &one);
-			heap->certainty = MAX(heap->certainty, source__total_certainty(source));
+			heap->certainty = MAX(heap->certainty, stack_set__total_certainty(set));
 			builder->base = heap->node;
 		}
 		/* A mark on one side only would keep the two from meeting. */
-		if (source->certainty != CERTAINTY_COUNTED && !comparison)
-			builder->base = child(tree, builder->base, MARK_NAME(source->certainty));
-		tree->certainty = MAX(tree->certainty, source->certainty);
+		if (set->certainty != CERTAINTY_COUNTED && !comparison)
+			builder->base = child(tree, builder->base, MARK_NAME(set->certainty));
+		tree->certainty = MAX(tree->certainty, set->certainty);
 		node = node_of(builder, site.stack);
 		tree->values.items[node] += value;
 		site_sum__add(&tree->whole, &one);
@@ -204,7 +204,7 @@ static int by_base(const void *left, const void *right, void *context)
 {
 	const struct builder *builder = context;
 	size_t i = *(const size_t *)left, j = *(const size_t *)right;
-	const struct source *a = &builder->sources.items[i], *b = &builder->sources.items[j];
+	const struct stack_set *a = &builder->sets.items[i], *b = &builder->sets.items[j];
 	int by_heap = builder->options->by_heap ? COMPARE(a->runtime, b->runtime) : 0;
 
 	return COMPARE(a->process->comm, b->process->comm) ?: by_heap ?: COMPARE(a->certainty, b->certainty) ?: COMPARE(i, j);
@@ -247,20 +247,19 @@ void call_tree__build(struct call_tree *tree, const struct profile *profile,
 			site_weigher__allow_shares(&tree->weigher, profile);
 	}
 	child(tree, UINT32_MAX, STRING_NONE);
-	for (size_t i = 0; options->sources && i < options->sources->count; i++)
-		vec_push(&builder.sources, options->sources->items[i]);
-	for (size_t i = 0; !options->sources && i < profile->processes.count; i++) {
-		metric__find_sources(options->metric, profile->processes.items[i],
-				     &builder.sources);
+	for (size_t i = 0; options->sets && i < options->sets->count; i++)
+		vec_push(&builder.sets, options->sets->items[i]);
+	for (size_t i = 0; !options->sets && i < profile->processes.count; i++) {
+		metric__find_sets(options->metric, profile->processes.items[i], &builder.sets);
 		if (options->comparison && comparison__side(options->comparison, i) == OLD)
-			builder.old_sources = builder.sources.count;
+			builder.old_sets = builder.sets.count;
 	}
-	order = xcalloc(builder.sources.count, sizeof(*order));
-	for (size_t i = 0; i < builder.sources.count; i++)
+	order = xcalloc(builder.sets.count, sizeof(*order));
+	for (size_t i = 0; i < builder.sets.count; i++)
 		order[i] = i;
-	qsort_r(order, builder.sources.count, sizeof(*order), by_base, &builder);
+	qsort_r(order, builder.sets.count, sizeof(*order), by_base, &builder);
 	builder.nodes = xcalloc(profile->stacks.count, sizeof(*builder.nodes));
-	for (size_t i = 0; i < builder.sources.count; i++)
+	for (size_t i = 0; i < builder.sets.count; i++)
 		add_source(&builder, order[i]);
 	if (options->comparison)
 		tree->noise = site_weigher__noise(&tree->weigher, count_sums(tree));
@@ -268,7 +267,7 @@ void call_tree__build(struct call_tree *tree, const struct profile *profile,
 		keep_largest(tree, options->top);
 	free(order);
 	free(builder.nodes);
-	vec_free(&builder.sources);
+	vec_free(&builder.sets);
 	interner__freeze(&tree->nodes);
 }
 

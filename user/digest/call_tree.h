@@ -20,7 +20,7 @@ struct node_samples {
 struct call_tree_options {
 	enum metric metric;
 	size_t top;		    /* how many stacks to keep, or 0 for all */
-	const source_list *sources; /* or NULL for all that the profile has */
+	const stack_set_list *sets; /* or NULL for all that the profile has */
 	bool by_heap; /* each heap of a program has a node, and the shares below it are of that heap
 		       */
 	const struct comparison *comparison; /* or NULL */

@@ -187,18 +187,18 @@ static void describe_estimates(const struct view *view, const char *lead, senten
 	const struct metric_info *info = metric__info(view->metric);
 	double total = 0, below = 0, above = 0;
 
-	vec_for_each(source, &view->sources) {
+	vec_for_each(set, &view->sets) {
 		double value;
 
-		if (source->certainty != CERTAINTY_ESTIMATED)
+		if (set->certainty != CERTAINTY_ESTIMATED)
 			continue;
-		value = source__total(source, info->unit);
+		value = stack_set__total(set, info->unit);
 		total += value;
 		/* The errors of live heaps are all from chance, and partly cancel. */
-		below = info->is_level ? hypot(below, value * source->below)
-				       : below + value * source->below;
-		above = info->is_level ? hypot(above, value * source->above)
-				       : above + value * source->above;
+		below = info->is_level ? hypot(below, value * set->below)
+				       : below + value * set->below;
+		above = info->is_level ? hypot(above, value * set->above)
+				       : above + value * set->above;
 	}
 	if (total > 0 && isinf(above))
 		sentences__warn(list, "%sThe estimated total may be far too low.", lead);
@@ -243,8 +243,8 @@ void caveats__sampling(const struct profile *profile, enum metric metric, senten
 
 	for (size_t i = 0; i < MIN(views.count, add_up ? 1 : HEAPS_DESCRIBED); i++) {
 		const struct view *view = &views.items[i];
-		char *lead = concat(profile__text(profile, view->sources.items->runtime),
-				    " heap: ", NULL);
+		char *lead =
+			concat(profile__text(profile, view->sets.items->runtime), " heap: ", NULL);
 
 		caveats__view(view, add_up ? "" : lead, list);
 		free(lead);

@@ -7,7 +7,7 @@
 #define GROUPS_SHOWN 6
 #define GROWTH_SHOWN 8
 #define CLASSES_SHOWN 8
-#define KEEPERS_SHOWN 5
+#define SPARSE_TYPES_SHOWN 5
 
 /* A row of a table, before it is worded. */
 struct entry {
@@ -242,24 +242,24 @@ static void add_pages(const struct builder *builder)
 	fill(builder, &finding->table, &classes, CLASSES_SHOWN, word_class);
 }
 
-static void add_keepers(const struct builder *builder)
+static void add_sparse_types(const struct builder *builder)
 {
 	struct finding *finding;
-	entries keepers = { 0 };
+	entries sparse = { 0 };
 	uint64_t wasted = 0;
 
 	vec_for_each(type, &builder->census->types) {
 		if (!census_or_zero(type->sparse_bytes) || type->sparse_objects == CENSUS_UNKNOWN)
 			continue;
-		vec_push(&keepers, (struct entry){ type->sparse_bytes, type->name,
-						   .count = type->sparse_objects });
+		vec_push(&sparse, (struct entry){ type->sparse_bytes, type->name,
+						  .count = type->sparse_objects });
 		wasted = saturating_add(wasted, type->sparse_bytes);
 	}
-	if (!keepers.count)
+	if (!sparse.count)
 		return;
-	vec_for_each(keeper, &keepers)
-		keeper->whole = wasted;
-	vec_sort(&keepers, by_bytes);
+	vec_for_each(row, &sparse)
+		row->whole = wasted;
+	vec_sort(&sparse, by_bytes);
 	finding = findings__add(
 		builder->findings, TOPIC_PAGES,
 		format_figure("Nearly empty pages waste %s", format_size((double)wasted).text).text,
@@ -267,7 +267,7 @@ static void add_keepers(const struct builder *builder)
 	finding->detail = xstrdup(", and these types keep them alive");
 	finding->table =
 		(struct census_table){ .headings = { "wasted", "share", "objects", "type" } };
-	fill(builder, &finding->table, &keepers, KEEPERS_SHOWN, word_share);
+	fill(builder, &finding->table, &sparse, SPARSE_TYPES_SHOWN, word_share);
 }
 
 void findings__of_census(struct findings *findings)
@@ -283,6 +283,6 @@ void findings__of_census(struct findings *findings)
 	add_groups(&builder, "module", offsetof(struct census_type, module), GROUPS_SHOWN);
 	if (builder.census->has_pages) {
 		add_pages(&builder);
-		add_keepers(&builder);
+		add_sparse_types(&builder);
 	}
 }

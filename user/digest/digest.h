@@ -7,7 +7,7 @@
  *   verdicts.c  what those figures mean. A new verdict goes there.
  *   caveats.h   what the figures leave out, and how sure they are
  *   view.h      the stacks that a graph may add up, and the ranges of their shares
- *   vitals.h    the figures of one process, as `top` has them
+ *   process_stats.h    the figures of one process, as `top` has them
  *   diff/       whether a change is more than noise
  */
 #pragma once

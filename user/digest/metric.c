@@ -7,20 +7,20 @@
 #include "digest/caveats.h"
 #include "profile/censuses.h"
 
-static void bound(struct source *source, struct range total)
+static void bound(struct stack_set *set, struct range total)
 {
 	if (!(total.value > 0)) {
-		source->unseen = fmax(total.high, 0);
+		set->unseen = fmax(total.high, 0);
 		return;
 	}
-	source->below = fmin(fmax(1 - total.low / total.value, 0), 1);
-	source->above = isnan(total.high) ? INFINITY : fmax(total.high / total.value - 1, 0);
+	set->below = fmin(fmax(1 - total.low / total.value, 0), 1);
+	set->above = isnan(total.high) ? INFINITY : fmax(total.high / total.value - 1, 0);
 }
 
-static struct source source_of(const struct process_profile *process,
+static struct stack_set set_of(const struct process_profile *process,
 			       const struct heap_profile *heap, enum unit unit)
 {
-	struct source source = { process,
+	struct stack_set set = { process,
 				 heap->runtime,
 				 heap->estimated ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED,
 				 heap_profile__sites(heap),
@@ -28,97 +28,97 @@ static struct source source_of(const struct process_profile *process,
 				 .bias = method_traits[heap->method].bias };
 	struct range total = heap_profile__total(heap);
 
-	bound(&source, total);
+	bound(&set, total);
 	if (isnan(unit == UNIT_OBJECTS ? heap->objects : heap->bytes)) {
-		source.certainty = CERTAINTY_SHARES_ONLY;
-		source.below = 1;
-		source.above = INFINITY;
+		set.certainty = CERTAINTY_SHARES_ONLY;
+		set.below = 1;
+		set.above = INFINITY;
 	} else if (unit == UNIT_OBJECTS &&
 		   (heap->estimated || method_traits[heap->method].infers_objects)) {
 		/* Nothing counted these objects, so they have the error of their samples too. */
-		struct site_sum all = site_iter__sum(source.sites, true);
-		struct source sampled = { 0 };
+		struct site_sum all = site_iter__sum(set.sites, true);
+		struct stack_set sampled = { 0 };
 
 		bound(&sampled, sum_range(all.sampled, all.variance, all.heaviest, LIKELY_ERRORS));
-		source.below = fmin(hypot(source.below, sampled.below), 1);
-		source.above = hypot(source.above, sampled.above);
+		set.below = fmin(hypot(set.below, sampled.below), 1);
+		set.above = hypot(set.above, sampled.above);
 	}
-	return source;
+	return set;
 }
 
-double source__total(const struct source *source, enum unit unit)
+double stack_set__total(const struct stack_set *set, enum unit unit)
 {
-	struct site_sum all = site_iter__sum(source->sites, unit == UNIT_OBJECTS);
+	struct site_sum all = site_iter__sum(set->sites, unit == UNIT_OBJECTS);
 
 	return site_sum__value(&all);
 }
 
 static void find_allocations(const struct metric_info *info, const struct process_profile *process,
-			     source_list *sources)
+			     stack_set_list *sets)
 {
 	for (size_t i = 0; i < process->heaps.count; i++) {
-		vec_push(sources, source_of(process, process->heaps.items[i], info->unit));
-		vec_last(sources)->place = i;
+		vec_push(sets, set_of(process, process->heaps.items[i], info->unit));
+		vec_last(sets)->place = i;
 	}
 }
 
-static struct source live_source(const struct metric_info *info,
-				 const struct process_profile *process, size_t place)
+static struct stack_set live_source(const struct metric_info *info,
+				    const struct process_profile *process, size_t place)
 {
 	const struct heap_profile *heap = process->heaps.items[place];
 	const struct live_profile *live = heap->live;
 	double error = 2 * live->bytes_error;
 	/* A rate of growth is fitted, so it is an estimate even where every block was seen. */
 	bool is_estimate = error > 0 || info->live_table == LIVE_GROWTH;
-	struct source source = { process, heap->runtime,
+	struct stack_set set = { process, heap->runtime,
 				 is_estimate ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED,
 				 site_table__sites(&live->tables[info->live_table]),
 				 .place = place };
 
 	if (info->unit == UNIT_OBJECTS) {
-		struct site_sum all = site_iter__sum(source.sites, true);
+		struct site_sum all = site_iter__sum(set.sites, true);
 
-		bound(&source, sum_range(all.sampled, all.variance, all.heaviest, LIKELY_ERRORS));
+		bound(&set, sum_range(all.sampled, all.variance, all.heaviest, LIKELY_ERRORS));
 	} else if (info->live_table == LIVE_NOW) {
-		bound(&source,
+		bound(&set,
 		      (struct range){ live->bytes, live->bytes - error, live->bytes + error });
 	}
-	return source;
+	return set;
 }
 
 static void find_live(const struct metric_info *info, const struct process_profile *process,
-		      source_list *sources)
+		      stack_set_list *sets)
 {
 	const struct census *census = process_profile__current_census(process);
 
 	if (census && info->live_table == LIVE_NOW)
-		vec_push(sources,
-			 (struct source){ process, census->runtime, CERTAINTY_COUNTED,
-					  site_table__sites(&census->sites), .is_census = true });
+		vec_push(sets, (struct stack_set){ process, census->runtime, CERTAINTY_COUNTED,
+						   site_table__sites(&census->sites),
+						   .is_census = true });
 	for (size_t i = 0; i < process->heaps.count; i++) {
 		if (process->heaps.items[i]->live)
-			vec_push(sources, live_source(info, process, i));
+			vec_push(sets, live_source(info, process, i));
 	}
 }
 
 static void find_faults(const struct metric_info *info, const struct process_profile *process,
-			source_list *sources)
+			stack_set_list *sets)
 {
 	if (process->faults)
-		vec_push(sources, source_of(process, &process->faults->touched, info->unit));
+		vec_push(sets, set_of(process, &process->faults->touched, info->unit));
 }
 
 static void find_pauses(const struct metric_info *info __attribute__((unused)),
-			const struct process_profile *process, source_list *sources)
+			const struct process_profile *process, stack_set_list *sets)
 {
 	size_t place = 0;
 
 	vec_for_each(kind, &process->pauses) {
 		if ((*kind)->is_gc)
-			vec_push(sources,
-				 (struct source){ process, (*kind)->runtime, CERTAINTY_COUNTED,
-						  pause_profile__sites(*kind),
-						  .kind = (*kind)->kind, .place = place++ });
+			vec_push(sets,
+				 (struct stack_set){ process, (*kind)->runtime, CERTAINTY_COUNTED,
+						     pause_profile__sites(*kind),
+						     .kind = (*kind)->kind, .place = place++ });
 	}
 }
 
@@ -165,10 +165,10 @@ const struct metric_info *metric__info(enum metric metric)
 	return &metrics[metric ?: METRIC_ALLOC_BYTES];
 }
 
-void metric__find_sources(enum metric metric, const struct process_profile *process,
-			  source_list *sources)
+void metric__find_sets(enum metric metric, const struct process_profile *process,
+		       stack_set_list *sets)
 {
-	metric__info(metric)->find_sources(metric__info(metric), process, sources);
+	metric__info(metric)->find_sets(metric__info(metric), process, sets);
 }
 
 enum metric metric__choose(enum metric asked, const struct profile *profile)

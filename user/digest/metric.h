@@ -32,7 +32,7 @@ enum certainty {
 };
 
 /* The stacks of one heap, or of one kind of pause. */
-struct source {
+struct stack_set {
 	const struct process_profile *process;
 	uint32_t runtime;
 	enum certainty certainty;
@@ -48,14 +48,14 @@ struct source {
 	size_t place;		     /* among its process's heaps, or among its kinds of GC pause */
 };
 
-typedef VEC(struct source) source_list;
+typedef VEC(struct stack_set) stack_set_list;
 
 struct metric_info {
 	const char *name;
 	const char *title;
 	enum unit unit;
-	void (*find_sources)(const struct metric_info *info, const struct process_profile *process,
-			     source_list *sources);
+	void (*find_sets)(const struct metric_info *info, const struct process_profile *process,
+			  stack_set_list *sets);
 	const char *(*why_empty)(const struct profile *profile);
 	const char *pprof_types[2]; /* of its objects and its amounts */
 	bool is_level;		    /* it does not grow with the length of a trace */
@@ -70,15 +70,15 @@ enum metric metric__choose(enum metric asked, const struct profile *profile);
 enum metric metric__most_telling(const struct profile *profile);
 int parse_metric(const char *text, enum metric *metric, struct error *error);
 
-void metric__find_sources(enum metric metric, const struct process_profile *process,
-			  source_list *sources);
+void metric__find_sets(enum metric metric, const struct process_profile *process,
+		       stack_set_list *sets);
 
-double source__total(const struct source *source, enum unit unit);
+double stack_set__total(const struct stack_set *set, enum unit unit);
 
 /* A total can come from samples too, as that of objects which nothing counted does. */
-static inline enum certainty source__total_certainty(const struct source *source)
+static inline enum certainty stack_set__total_certainty(const struct stack_set *set)
 {
-	return source->certainty ?: source->above > 0 ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED;
+	return set->certainty ?: set->above > 0 ? CERTAINTY_ESTIMATED : CERTAINTY_COUNTED;
 }
 
 /* An unknown total may hide anything, and is not passed over as if it were 0. */

@@ -35,12 +35,12 @@ static bool has_stops(const struct process_profile *process, bool is_gc)
 	return false;
 }
 
-static void describe_crowding(struct crowding worst, double traced_ns, sentences *list)
+static void describe_worst_stops(struct worst_stops worst, double traced_ns, sentences *list)
 {
 	int shown = 0;
 
-	for (int i = 0; i < CROWDING_WINDOWS; i++) {
-		double window_ns = (double)crowding_windows_ns[i];
+	for (int i = 0; i < WORST_STOP_WINDOWS; i++) {
+		double window_ns = (double)worst_stop_windows_ns[i];
 
 		if (!worst.stopped_ns[i] || window_ns > traced_ns)
 			continue;
@@ -95,7 +95,7 @@ static void describe_pauses(const struct scope *scope, struct finding *finding)
 		sentences__warn(
 			&finding->qualifiers,
 			"Some pauses are missing: counts, totals and maxima are lower bounds");
-	describe_crowding(process_profile__crowding(sum), traced_ns, &finding->remarks);
+	describe_worst_stops(process_profile__worst_stops(sum), traced_ns, &finding->remarks);
 	vec_for_each(kind, &sum->pauses) {
 		if ((*kind)->is_gc && (*kind)->lengths.count)
 			describe_work(*kind, profile__text(scope->profile, (*kind)->kind),

@@ -23,7 +23,7 @@ uint32_t stack__caller(const struct profile *profile, uint32_t stack)
 	return profile__stack_at(profile, stack)->parent;
 }
 
-uint32_t stack__site(const struct profile *profile, uint32_t stack)
+uint32_t stack__above_allocator(const struct profile *profile, uint32_t stack)
 {
 	uint32_t caller = stack__caller(profile, stack);
 
@@ -40,7 +40,7 @@ struct site_names stack__site_names(const struct profile *profile, uint32_t stac
 	struct site_names site = { 0 };
 
 	if (!metric__info(metric)->leaf_is_site)
-		stack = stack__site(profile, stack);
+		stack = stack__above_allocator(profile, stack);
 	for (; stack && site.count < SITE_NAMES; stack = profile__stack_at(profile, stack)->parent)
 		site.names[site.count++] = profile__leaf(profile, stack)->name;
 	return site;

@@ -31,7 +31,7 @@ struct ranking {
 /* The stack above its leaf function, and above whatever was inlined into that function. */
 uint32_t stack__caller(const struct profile *profile, uint32_t stack);
 /* The part of an allocating stack whose leaf is the code that asked. */
-uint32_t stack__site(const struct profile *profile, uint32_t stack);
+uint32_t stack__above_allocator(const struct profile *profile, uint32_t stack);
 struct site_names stack__site_names(const struct profile *profile, uint32_t stack,
 				    enum metric metric);
 

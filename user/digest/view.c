@@ -12,31 +12,31 @@
 /* Sums of the same stacks in another order differ by less than this part. */
 #define SAME_VALUE 1e-9
 
-static void view__add(struct view *view, const struct source *source, const struct site_sum *sum)
+static void view__add(struct view *view, const struct stack_set *set, const struct site_sum *sum)
 {
-	vec_push(&view->sources, *source);
+	vec_push(&view->sets, *set);
 	site_sum__add(&view->whole, sum);
-	view->whole.bias = MAX(view->whole.bias, source->bias);
-	view->certainty = MAX(view->certainty, source__total_certainty(source));
+	view->whole.bias = MAX(view->whole.bias, set->bias);
+	view->certainty = MAX(view->certainty, stack_set__total_certainty(set));
 }
 
 static int by_total(const void *left, const void *right)
 {
 	const struct view *a = left, *b = right;
 
-	return COMPARE(b->is_of_all, a->is_of_all) ?: COMPARE(site_sum__value(&b->whole), site_sum__value(&a->whole)) ?: COMPARE(a->sources.items->place, b->sources.items->place);
+	return COMPARE(b->is_of_all, a->is_of_all) ?: COMPARE(site_sum__value(&b->whole), site_sum__value(&a->whole)) ?: COMPARE(a->sets.items->place, b->sets.items->place);
 }
 
-static bool has_two_heaps_of_a_program(const source_list *sources)
+static bool has_two_heaps_of_a_program(const stack_set_list *sets)
 {
 	struct hashmap runtimes = { 0 };
 	bool found = false;
 
-	vec_for_each(source, sources) {
-		struct hashmap_entry *known = hashmap__insert(&runtimes, source->process->comm);
+	vec_for_each(set, sets) {
+		struct hashmap_entry *known = hashmap__insert(&runtimes, set->process->comm);
 
-		found |= known->value && known->value != source->runtime;
-		known->value = source->runtime;
+		found |= known->value && known->value != set->runtime;
+		known->value = set->runtime;
 	}
 	hashmap__clear(&runtimes);
 	return found;
@@ -48,14 +48,14 @@ view_list find_views(enum metric metric, const struct process_profile *const *pr
 	struct interner places = { .key_size = 2 * sizeof(uint32_t) };
 	struct view all = { metric, .is_of_all = true };
 	enum unit unit = metric__info(metric)->unit;
-	source_list sources = { 0 };
+	stack_set_list sets = { 0 };
 	view_list views = { 0 };
 
 	for (size_t i = 0; i < count; i++)
-		metric__find_sources(metric, processes[i], &sources);
-	vec_for_each(source, &sources) {
-		struct site_sum sum = site_iter__sum(source->sites, unit == UNIT_OBJECTS);
-		uint32_t key[] = { source->runtime, source->kind };
+		metric__find_sets(metric, processes[i], &sets);
+	vec_for_each(set, &sets) {
+		struct site_sum sum = site_iter__sum(set->sites, unit == UNIT_OBJECTS);
+		uint32_t key[] = { set->runtime, set->kind };
 		size_t place;
 
 		if (!(site_sum__value(&sum) > 0))
@@ -63,16 +63,15 @@ view_list find_views(enum metric metric, const struct process_profile *const *pr
 		place = interner__add(&places, key, sizeof(key), SIZE_MAX);
 		if (place >= views.count)
 			vec_push(&views, (struct view){ .metric = metric });
-		view__add(&views.items[place], source, &sum);
-		view__add(&all, source, &sum);
+		view__add(&views.items[place], set, &sum);
+		view__add(&all, set, &sum);
 	}
-	if (views.count > 1 &&
-	    (unit == UNIT_NANOSECONDS || !has_two_heaps_of_a_program(&all.sources)))
+	if (views.count > 1 && (unit == UNIT_NANOSECONDS || !has_two_heaps_of_a_program(&all.sets)))
 		vec_push(&views, all);
 	else
-		vec_free(&all.sources);
+		vec_free(&all.sets);
 	vec_sort(&views, by_total);
-	vec_free(&sources);
+	vec_free(&sets);
 	interner__clear(&places);
 	return views;
 }
@@ -91,7 +90,7 @@ bool views__add_up(const view_list *views)
 void views__clear(view_list *views)
 {
 	vec_for_each(view, views)
-		vec_free(&view->sources);
+		vec_free(&view->sets);
 	vec_free(views);
 }
 
@@ -149,7 +148,8 @@ struct functions {
 static void add_site(struct functions *functions, const struct profile *profile,
 		     const struct site *site, const struct metric_info *info)
 {
-	uint32_t own = info->leaf_is_site ? site->stack : stack__site(profile, site->stack);
+	uint32_t own =
+		info->leaf_is_site ? site->stack : stack__above_allocator(profile, site->stack);
 	struct site_sum one = { 0 };
 
 	functions->sites++;
@@ -183,8 +183,8 @@ static void sum_functions(const struct view *view, const struct profile *profile
 	const struct metric_info *info = metric__info(view->metric);
 	struct site site;
 
-	vec_for_each(source, &view->sources) {
-		for (struct site_iter sites = source->sites; site_iter__next(&sites, &site);) {
+	vec_for_each(set, &view->sets) {
+		for (struct site_iter sites = set->sites; site_iter__next(&sites, &site);) {
 			if (site__value(&site, info->unit) > 0)
 				add_site(&functions, profile, &site, info);
 		}
@@ -204,7 +204,7 @@ static void sum_boxes(const struct view *view, const struct profile *profile, si
 	struct call_tree tree;
 
 	call_tree__build(&tree, profile,
-			 &(struct call_tree_options){ view->metric, .sources = &view->sources });
+			 &(struct call_tree_options){ view->metric, .sets = &view->sets });
 	call_tree__accumulate(&tree);
 	for (uint32_t node = CALL_TREE_ROOT + 1; node < tree.nodes.count; node++) {
 		uint32_t parent = call_tree__parent(&tree, node);
@@ -223,8 +223,8 @@ site_sums view__largest_sums(const struct view *view, const struct profile *prof
 	site_sums parts[3] = { 0 }, all = { 0 };
 	size_t stacks = 0;
 
-	vec_for_each(source, &view->sources)
-		stacks += source->sites.table->weights.count;
+	vec_for_each(set, &view->sets)
+		stacks += set->sites.table->weights.count;
 	sum_functions(view, profile, &parts[0], stacks <= WALKED_STACKS_MAX ? &parts[1] : NULL);
 	if (stacks <= WALKED_STACKS_MAX && limit >= BOXES_MIN)
 		sum_boxes(view, profile, &parts[2]);

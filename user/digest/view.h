@@ -8,8 +8,8 @@
 
 struct view {
 	enum metric metric;
-	bool is_of_all;	     /* it has the sources of all the other views */
-	source_list sources; /* none is empty */
+	bool is_of_all;	     /* it has the sets of all the other views */
+	stack_set_list sets; /* none is empty */
 	struct site_sum whole;
 	enum certainty certainty; /* of its total */
 };

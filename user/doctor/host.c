@@ -3,7 +3,7 @@
 #include <sys/utsname.h>
 
 #include "doctor/doctor.h"
-#include "doctor/finding.h"
+#include "doctor/lines.h"
 #include "gctrace/sampler_library.h"
 #include "kernel/preflight.h"
 #include "target/arch.h"

@@ -3,8 +3,8 @@
 
 #include "census/subject.h"
 #include "doctor/doctor.h"
-#include "doctor/finding.h"
-#include "inject/host.h"
+#include "doctor/lines.h"
+#include "inject/survey.h"
 
 #define MAX_FILES_NAMED 5
 
@@ -136,11 +136,11 @@ static void check_census(struct target *target)
 static void check_injection(const struct target *target)
 {
 	struct error error;
-	struct host host;
+	struct survey survey;
 
-	if (host__survey(&host, &target->process, &target->space, &error))
+	if (survey__take(&survey, &target->process, &target->space, &error))
 		found_lack(error.cure, "%s", error.cause);
-	else if (!host.is_preloaded)
+	else if (!survey.is_preloaded)
 		found_good("--inject can be tried%s",
 			   process__has_seccomp(&target->process)
 				   ? ", and will first judge its seccomp filter"

@@ -38,7 +38,7 @@
 struct attempt {
 	struct borrower *borrower;
 	struct stub_frame *frame;
-	struct loan *loan;
+	struct stub_run *stub_run;
 	struct error *error;
 	int tid;
 	struct user_regs_struct registers;
@@ -52,10 +52,10 @@ static bool write_memory(int tid, uint64_t address, const void *bytes, size_t si
 	return process_vm_writev(tid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
-static bool place_stub(const struct host *host, int tid)
+static bool place_stub(const struct survey *survey, int tid)
 {
 	for (const uint8_t *at = stub_code; at < stub_code_end; at += sizeof(long)) {
-		uint64_t address = host->stub + (uint64_t)(at - stub_code);
+		uint64_t address = survey->stub + (uint64_t)(at - stub_code);
 		long word;
 
 		memcpy(&word, at, sizeof(word));
@@ -91,7 +91,7 @@ static struct resume_registers resumption(const struct user_regs_struct *r, uint
  */
 static bool is_within_stack(const struct attempt *attempt, uint64_t start, uint64_t end)
 {
-	const struct process *process = attempt->borrower->host->process;
+	const struct process *process = attempt->borrower->survey->process;
 	uint64_t self = attempt->registers.fs_base, words[THREAD_WORDS];
 	bool is_known = attempt->tid == process->pid;
 
@@ -116,7 +116,7 @@ static bool has_room(const struct attempt *attempt, uint64_t start, uint64_t end
 {
 	uint8_t *unused = xmalloc(end - start);
 	bool is_readable =
-		process__read(attempt->borrower->host->process, start, unused, end - start);
+		process__read(attempt->borrower->survey->process, start, unused, end - start);
 
 	free(unused);
 	return is_readable && is_within_stack(attempt, start, end);
@@ -124,7 +124,7 @@ static bool has_room(const struct attempt *attempt, uint64_t start, uint64_t end
 
 static int send_off(struct attempt *attempt)
 {
-	const struct host *host = attempt->borrower->host;
+	const struct survey *survey = attempt->borrower->survey;
 	struct user_regs_struct registers = attempt->registers;
 	struct stub_frame *frame = attempt->frame;
 	struct injection_request *request = &frame->request;
@@ -134,26 +134,26 @@ static int send_off(struct attempt *attempt)
 	request->resume = registers.rsp - RED_ZONE - sizeof(resume);
 	frame->image = request->resume - frame->image_size;
 	registers.rsp = (frame->image - sizeof(*frame)) & -_Alignof(struct stub_frame);
-	registers.rip = host->stub;
+	registers.rip = survey->stub;
 	registers.orig_rax = -1ULL;
 	if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(uint64_t), &request->signal_mask) ||
 	    !has_room(attempt, registers.rsp - WORKING_STACK, attempt->registers.rsp) ||
 	    !write_memory(tid, request->resume, &resume, sizeof(resume)) ||
 	    !write_memory(tid, frame->image, library_image, frame->image_size) ||
-	    !write_memory(tid, registers.rsp, frame, sizeof(*frame)) || !place_stub(host, tid) ||
+	    !write_memory(tid, registers.rsp, frame, sizeof(*frame)) || !place_stub(survey, tid) ||
 	    ptrace(PTRACE_SETREGS, tid, 0, &registers))
 		return -EAGAIN;
 	/* The stub does this too, but a signal that is pending would come before it. */
 	ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &frame->all_signals);
-	attempt->loan->frame = registers.rsp;
+	attempt->stub_run->frame = registers.rsp;
 	return 0;
 }
 
 static int check_confinement(struct attempt *attempt)
 {
-	const struct process *process = attempt->borrower->host->process;
+	const struct process *process = attempt->borrower->survey->process;
 	struct user_regs_struct *registers = &attempt->registers;
-	struct seccomp_verdict verdict;
+	struct seccomp_check check;
 	char *status = read_thread_status(attempt->tid);
 	bool has_shadow_stack = status_shows_shadow_stack(status);
 
@@ -163,17 +163,17 @@ static int check_confinement(struct attempt *attempt)
 		return refuse_injection(process, true, attempt->error, "it has a shadow stack");
 	if (attempt->frame->request.may_change_code)
 		return 0;
-	verdict = judge_filters(attempt->tid);
+	check = judge_filters(attempt->tid);
 	/* Its filter never expected a stop. To wake it early is better than to have it killed. */
-	if (verdict.forbids_restart && (long)registers->orig_rax >= 0 &&
+	if (check.forbids_restart && (long)registers->orig_rax >= 0 &&
 	    -(long)registers->rax == ERESTART_RESTARTBLOCK) {
 		registers->rax = (uint64_t)-EINTR;
 		ptrace(PTRACE_SETREGS, attempt->tid, 0, registers);
 	}
-	if (verdict.forbidden)
+	if (check.forbidden)
 		return refuse_injection(process, true, attempt->error,
-					"its seccomp filter may not allow %s", verdict.forbidden);
-	if (!verdict.is_known)
+					"its seccomp filter may not allow %s", check.forbidden);
+	if (!check.is_known)
 		return refuse_injection(
 			process, true, attempt->error,
 			"it has a seccomp filter, which gctrace cannot read from inside a sandbox of its own, or on this kernel");
@@ -183,7 +183,7 @@ static int check_confinement(struct attempt *attempt)
 /* With no address randomization, a stack looks the same after exec, but the library is gone. */
 static int check_library(const struct attempt *attempt)
 {
-	const struct process *process = attempt->borrower->host->process;
+	const struct process *process = attempt->borrower->survey->process;
 	Elf64_Ehdr header;
 
 	if (!attempt->frame->base ||
@@ -220,7 +220,7 @@ static bool await_stop(const struct attempt *attempt, siginfo_t *stop)
 		    stop->si_pid)
 			return stop->si_code == CLD_TRAPPED;
 		usleep(POLL_US);
-	} while (now_ns() < attempt->loan->start_ns + STOP_NS);
+	} while (now_ns() < attempt->stub_run->start_ns + STOP_NS);
 	return false;
 }
 
@@ -228,7 +228,7 @@ static bool await_stop(const struct attempt *attempt, siginfo_t *stop)
 static void try_thread(void *context)
 {
 	struct attempt *attempt = context;
-	const struct process *process = attempt->borrower->host->process;
+	const struct process *process = attempt->borrower->survey->process;
 	siginfo_t stop;
 	int err;
 
@@ -236,7 +236,7 @@ static void try_thread(void *context)
 	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 	err = seize_thread(process, attempt->tid, 0, attempt->error);
 	attempt->err = err && err != -ESRCH ? err : -EAGAIN;
-	attempt->loan->start_ns = now_ns();
+	attempt->stub_run->start_ns = now_ns();
 	if (err || tgkill(process->pid, attempt->tid, 0) ||
 	    ptrace(PTRACE_INTERRUPT, attempt->tid, 0, 0) || !await_stop(attempt, &stop) ||
 	    stop.si_status != (PTRACE_EVENT_STOP << 8 | SIGTRAP))
@@ -260,7 +260,7 @@ static int attempt_on(struct attempt *attempt, int tid)
 	if (err != -EAGAIN)
 		return err;
 	borrower->longest_look_ns =
-		MAX(borrower->longest_look_ns, now_ns() - attempt->loan->start_ns);
+		MAX(borrower->longest_look_ns, now_ns() - attempt->stub_run->start_ns);
 	/* The first judgement reads the unwind tables, and is made with the thread let go. */
 	if (!borrower->has_rehearsed)
 		safe_points__judge(borrower->points);
@@ -291,11 +291,11 @@ static int attempt_on_each(struct attempt *attempt, const pid_list *threads, enu
 	return err;
 }
 
-int borrower__borrow(struct borrower *borrower, struct stub_frame *frame, struct loan *loan,
+int borrower__borrow(struct borrower *borrower, struct stub_frame *frame, struct stub_run *stub_run,
 		     struct error *error)
 {
-	struct attempt attempt = { borrower, frame, loan, error, .err = -EAGAIN };
-	const struct process *process = borrower->host->process;
+	struct attempt attempt = { borrower, frame, stub_run, error, .err = -EAGAIN };
+	const struct process *process = borrower->survey->process;
 	int tries_left[MUST_BE_LEFT] = { MAX_TRIES, MAX_TRIES, MAX_EINTRS }, err = -EAGAIN;
 	uint64_t start_ns = now_ns();
 	pid_list threads = { 0 };

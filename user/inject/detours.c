@@ -13,7 +13,7 @@
 #define MAX_HOPS 4
 
 struct builder {
-	const struct host *host;
+	const struct survey *survey;
 	const struct probe_set *probes;
 	struct linkage linkage;
 	uint64_t semaphore; /* of the library's probe for frees */
@@ -33,7 +33,7 @@ static uint64_t probed_address(const struct builder *builder, uint64_t function)
 
 	vec_for_each(probe, &builder->probes->probes) {
 		if (function && probe->function == function && probe__ends_block(probe) &&
-		    elf_file__address_of(builder->host->allocator, probe->offset, &location))
+		    elf_file__address_of(builder->survey->allocator, probe->offset, &location))
 			return location;
 	}
 	return 0;
@@ -82,12 +82,12 @@ static uint64_t ask(struct elf_file *file, sandbox_function *function, uint64_t 
 static bool move_code(const struct builder *builder, struct code_buffer *code, uint64_t *next,
 		      uint64_t last)
 {
-	struct move move = { builder->host->allocator_bias, *next, last, code->address,
+	struct move move = { builder->survey->allocator_bias, *next, last, code->address,
 			     .size = code->size };
 
 	memcpy(move.code, code->bytes, sizeof(move.code));
-	if (!elf_file__recall_value(builder->host->allocator, relocate, &move, sizeof(move), &move,
-				    sizeof(move)) ||
+	if (!elf_file__recall_value(builder->survey->allocator, relocate, &move, sizeof(move),
+				    &move, sizeof(move)) ||
 	    move.size > sizeof(move.code))
 		return false;
 	memcpy(code->bytes, move.code, sizeof(move.code));
@@ -99,20 +99,21 @@ static bool move_code(const struct builder *builder, struct code_buffer *code, u
 /* Through the PLT, only where that leads to the allocator's own function, or is sure to. */
 static uint64_t destination_of(const struct builder *builder, uint64_t target)
 {
-	const struct host *host = builder->host;
+	const struct survey *survey = builder->survey;
 	uint64_t address, bound;
 	struct slot slot;
 
-	if (!is_in_plt(host->allocator, target))
+	if (!is_in_plt(survey->allocator, target))
 		return target;
-	address = ask(host->allocator, find_slot, target);
+	address = ask(survey->allocator, find_slot, target);
 	if (!linkage__slot(&builder->linkage, address, &slot) ||
-	    !process__read(host->process, host->allocator_bias + address, &bound, sizeof(bound)))
+	    !process__read(survey->process, survey->allocator_bias + address, &bound,
+			   sizeof(bound)))
 		return target;
-	bound -= host->allocator_bias;
+	bound -= survey->allocator_bias;
 	/* A program may replace an operator, and leave the rest to the allocator. */
 	if (bound == slot.function ||
-	    (is_in_plt(host->allocator, bound) && !text_starts_with(slot.name, "_Z")))
+	    (is_in_plt(survey->allocator, bound) && !text_starts_with(slot.name, "_Z")))
 		return slot.function ?: target;
 	return target;
 }
@@ -120,7 +121,7 @@ static uint64_t destination_of(const struct builder *builder, uint64_t target)
 /* One function often ends in another, as operator delete does in free. */
 static bool build(const struct builder *builder, uint64_t function, struct code_buffer *code)
 {
-	uint64_t bias = builder->host->allocator_bias, next = function, location;
+	uint64_t bias = builder->survey->allocator_bias, next = function, location;
 
 	code_buffer__jump_if_zero(code, builder->semaphore, bias + function);
 	for (int hops = 0; hops < MAX_HOPS && (location = probed_address(builder, next)); hops++) {
@@ -144,7 +145,7 @@ static void fill_table(const struct builder *builder, struct injection_detour *t
 	size_t count = 0;
 
 	vec_for_each(symbol, &builder->linkage.symbols) {
-		uint64_t function = builder->host->allocator_bias + symbol->st_value;
+		uint64_t function = builder->survey->allocator_bias + symbol->st_value;
 		bool is_wanted = count < INJECTION_DETOURS && symbol->st_shndx != SHN_UNDEF &&
 				 is_wrapped(linkage__name(&builder->linkage, symbol));
 		struct code_buffer code = { table[count % INJECTION_DETOURS].code,
@@ -158,22 +159,22 @@ static void fill_table(const struct builder *builder, struct injection_detour *t
 	}
 }
 
-void write_detours(const struct host *host, struct elf_file *library, uint64_t base)
+void write_detours(const struct survey *survey, struct elf_file *library, uint64_t base)
 {
 	uint64_t address = elf_file__symbol_address(library, INJECTION_DETOURS_SYMBOL);
-	struct builder builder = { host, &allocator_plan_of(host->allocator)->live,
+	struct builder builder = { survey, &allocator_plan_of(survey->allocator)->live,
 				   .semaphore = base + ask(library, find_semaphore, 0) };
 	struct injection_detour table[INJECTION_DETOURS];
 	int fd;
 
 	if (!address || builder.semaphore == base ||
-	    !process__read(host->process, base + address, table, sizeof(table)) ||
+	    !process__read(survey->process, base + address, table, sizeof(table)) ||
 	    table[0].function)
 		return;
-	fd = open_proc(O_WRONLY, "%d/mem", host->process->tid);
+	fd = open_proc(O_WRONLY, "%d/mem", survey->process->tid);
 	if (fd < 0)
 		return;
-	linkage__read(&builder.linkage, host->allocator);
+	linkage__read(&builder.linkage, survey->allocator);
 	fill_table(&builder, table, base + address);
 	/* Each has its function last, so none is used unless it is whole. */
 	(void)!pwrite(fd, table, sizeof(table), (off_t)(base + address));

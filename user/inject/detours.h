@@ -8,10 +8,10 @@
  */
 #pragma once
 
-#include "inject/host.h"
+#include "inject/survey.h"
 
 /*
  * Fills in the table of the library at `base`, unless that was done. A function that gets no detour
  * is only costlier to follow.
  */
-void write_detours(const struct host *host, struct elf_file *library, uint64_t base);
+void write_detours(const struct survey *survey, struct elf_file *library, uint64_t base);

@@ -27,7 +27,7 @@ struct injection {
 	struct process process;
 	struct elf_cache *files;
 	struct address_space space;
-	struct host host;
+	struct survey survey;
 	struct borrower borrower;
 	uint64_t interval;
 
@@ -41,10 +41,10 @@ struct injection {
 	bool has_begun;
 	bool has_called_exec;
 	struct injection_state at_start;
-	uint64_t longest_loan_ns;
+	uint64_t longest_run_ns;
 };
 
-/* The host's files must stay open meanwhile. */
+/* The survey's files must stay open meanwhile. */
 static void read_code(struct injection *injection)
 {
 	struct address_space before = injection->space;
@@ -55,11 +55,11 @@ static void read_code(struct injection *injection)
 	address_space__clear(&before);
 }
 
-/* Again before each loan, since the process may have called exec. */
-static int survey(struct injection *injection, struct error *error)
+/* Again before each run of the stub, since the process may have called exec. */
+static int take_survey(struct injection *injection, struct error *error)
 {
 	read_code(injection);
-	return host__survey(&injection->host, &injection->process, &injection->space, error);
+	return survey__take(&injection->survey, &injection->process, &injection->space, error);
 }
 
 struct injection *injection__new(int pid, struct error *error)
@@ -67,10 +67,10 @@ struct injection *injection__new(int pid, struct error *error)
 	struct injection *injection = xcalloc(1, sizeof(*injection));
 
 	injection->files = elf_cache__new();
-	injection->borrower.host = &injection->host;
-	injection->borrower.points = safe_points__new(&injection->host);
+	injection->borrower.survey = &injection->survey;
+	injection->borrower.points = safe_points__new(&injection->survey);
 	if (!process__check(&injection->process, process__open(&injection->process, pid), error) &&
-	    !survey(injection, error))
+	    !take_survey(injection, error))
 		return injection;
 	injection__free(injection);
 	return NULL;
@@ -130,14 +130,16 @@ static void describe_image(struct stub_frame *frame)
 }
 
 /* The stub's errno, or 0. Once the thread is back, its stack holds other things. */
-static int load_failure(const struct injection *injection, const struct loan *loan, uint64_t ticket)
+static int load_failure(const struct injection *injection, const struct stub_run *stub_run,
+			uint64_t ticket)
 {
 	struct {
 		int64_t failure;
 		uint64_t ticket;
 	} seen;
 
-	if (!process__read(&injection->process, loan->frame + STUB_FAILURE, &seen, sizeof(seen)))
+	if (!process__read(&injection->process, stub_run->frame + STUB_FAILURE, &seen,
+			   sizeof(seen)))
 		return 0;
 	return seen.ticket == ticket && seen.failure < 0 && seen.failure >= -MAX_ERRNO
 		       ? (int)-seen.failure
@@ -154,13 +156,13 @@ static bool has_served(struct injection *injection, const struct injection_reque
 }
 
 static int await_return(struct injection *injection, const struct injection_request *request,
-			const struct loan *loan, struct error *error)
+			const struct stub_run *stub_run, struct error *error)
 {
 	const struct process *process = &injection->process;
 	uint64_t ticket_before = injection->state.ticket;
 
 	while (!has_served(injection, request, ticket_before)) {
-		int failure = load_failure(injection, loan, request->ticket);
+		int failure = load_failure(injection, stub_run, request->ticket);
 
 		if (failure)
 			return refuse_injection(process, true, error,
@@ -168,20 +170,20 @@ static int await_return(struct injection *injection, const struct injection_requ
 						strerror(failure));
 		if (process__has_ended(process))
 			return -ESRCH;
-		if (now_ns() > loan->start_ns + RETURN_NS)
+		if (now_ns() > stub_run->start_ns + RETURN_NS)
 			return refuse_injection(
 				process, true, error,
 				"thread %d was not seen to finish; it goes on by itself",
 				injection->borrower.last_tid);
 		usleep(POLL_US);
 	}
-	injection->longest_loan_ns = MAX(injection->longest_loan_ns, now_ns() - loan->start_ns);
+	injection->longest_run_ns = MAX(injection->longest_run_ns, now_ns() - stub_run->start_ns);
 	return 0;
 }
 
 static int run(struct injection *injection, enum injection_command command, struct error *error)
 {
-	const struct host *host = &injection->host;
+	const struct survey *survey = &injection->survey;
 	struct stub_frame frame = {
 		.all_signals = UINT64_MAX,
 		.base = injection->base,
@@ -189,20 +191,20 @@ static int run(struct injection *injection, enum injection_command command, stru
 		.request = { .ticket = now_ns(),
 			     .command = command,
 			     .interval = injection->interval,
-			     .iterate_objects = host->iterate_objects,
-			     .register_atfork = host->register_atfork,
-			     .errno_location = host->errno_location,
-			     .try_lock = host->try_lock,
-			     .unlock = host->unlock,
-			     .objects_lock = host->objects_lock },
+			     .iterate_objects = survey->iterate_objects,
+			     .register_atfork = survey->register_atfork,
+			     .errno_location = survey->errno_location,
+			     .try_lock = survey->try_lock,
+			     .unlock = survey->unlock,
+			     .objects_lock = survey->objects_lock },
 	};
-	struct loan loan;
+	struct stub_run stub_run;
 	int err;
 
 	if (command == INJECTION_SET_UP)
 		describe_image(&frame);
-	err = borrower__borrow(&injection->borrower, &frame, &loan, error);
-	err = err ?: await_return(injection, &frame.request, &loan, error);
+	err = borrower__borrow(&injection->borrower, &frame, &stub_run, error);
+	err = err ?: await_return(injection, &frame.request, &stub_run, error);
 	if (err == -ESRCH)
 		error__set(error, err, "process %d has ended", injection->process.pid);
 	return err;
@@ -236,11 +238,11 @@ int injection__begin(struct injection *injection, uint64_t interval, struct erro
 {
 	int err;
 
-	if (injection->host.is_preloaded ||
+	if (injection->survey.is_preloaded ||
 	    (injection->has_begun && read_state(injection) && injection->state.is_redirected))
 		return 0;
 	injection->interval = interval;
-	err = survey(injection, error);
+	err = take_survey(injection, error);
 	if (!err && !find_library(injection)) {
 		err = run(injection, INJECTION_SET_UP, error);
 		usleep(SETTLE_US);
@@ -251,7 +253,7 @@ int injection__begin(struct injection *injection, uint64_t interval, struct erro
 		return refuse_injection(&injection->process, true, error,
 					"it has the library of another release of gctrace");
 	injection->has_begun = true;
-	write_detours(&injection->host, injection->library, injection->base);
+	write_detours(&injection->survey, injection->library, injection->base);
 	err = switch_entries(injection, INJECTION_REDIRECT, error);
 	injection->at_start = injection->state;
 	return err;
@@ -278,7 +280,7 @@ static void note_coverage(const struct injection *injection, bool is_live, struc
 static const char *restore(struct injection *injection, struct error *error)
 {
 	static const char idle[] = "The library stays mapped and idle";
-	int err = survey(injection, error);
+	int err = take_survey(injection, error);
 
 	if (process__has_ended(&injection->process) || !injection->space.mappings.count)
 		return NULL;
@@ -304,7 +306,7 @@ void injection__end(struct injection *injection, bool is_live, struct profile *p
 	injection->has_begun = false;
 	outcome = restore(injection, &error);
 	diagnose_injected(about,
-			  MAX(injection->longest_loan_ns, injection->borrower.longest_look_ns),
+			  MAX(injection->longest_run_ns, injection->borrower.longest_look_ns),
 			  injection->state.is_redirected, outcome);
 	if (injection->has_called_exec)
 		diagnose_injection_unloaded(about);

@@ -28,7 +28,7 @@
 #define START_FRAMES 2
 
 struct safe_points {
-	const struct host *host;
+	const struct survey *survey;
 	struct profile *profile; /* the resolver needs one */
 	struct stack_resolver *resolver;
 
@@ -98,11 +98,11 @@ enum disturbance disturbance_of(int tid)
 	return disturbance_in(call, arguments);
 }
 
-struct safe_points *safe_points__new(const struct host *host)
+struct safe_points *safe_points__new(const struct survey *survey)
 {
 	struct safe_points *points = xcalloc(1, sizeof(*points));
 
-	points->host = host;
+	points->survey = survey;
 	points->profile = profile__new();
 	points->resolver = stack_resolver__new(points->profile);
 	return points;
@@ -147,20 +147,20 @@ void safe_points__look(struct safe_points *points, int tid, const struct user_re
 	points->is_asleep =
 		disturbance_in((long)r->orig_rax, arguments) != MUST_BE_LEFT &&
 		(error == EINTR || (error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK));
-	points->is_in_sequence = is_in_sequence(points->host->process, tid, r->rip);
+	points->is_in_sequence = is_in_sequence(points->survey->process, tid, r->rip);
 }
 
 static bool fits(struct safe_points *points, const struct native_frame *frame)
 {
-	const struct host *host = points->host;
+	const struct survey *survey = points->survey;
 
 	if (!frame->file || frame->is_guessed)
 		return false;
-	if (host__is_c_library(host, frame->file))
+	if (survey__is_c_library(survey, frame->file))
 		return points->program_frames
 			       ? !points->entry_frames && ++points->start_frames <= START_FRAMES
 			       : points->is_asleep;
-	if (frame->file == host->linker || frame->file == host->allocator ||
+	if (frame->file == survey->linker || frame->file == survey->allocator ||
 	    has_symbol(frame->file, INJECTION_STATE_SYMBOL))
 		return false;
 	if (points->start_frames)
@@ -169,7 +169,7 @@ static bool fits(struct safe_points *points, const struct native_frame *frame)
 	return true;
 }
 
-static enum frame_verdict judge_frame(void *context, const struct native_frame *frame)
+static enum frame_action judge_frame(void *context, const struct native_frame *frame)
 {
 	struct safe_points *points = context;
 
@@ -181,7 +181,7 @@ static bool walk(void *context, const struct snapshot *snapshot __attribute__((u
 		 struct stack_builder *builder)
 {
 	struct safe_points *points = context;
-	bool is_whole = stack_builder__weave(builder, judge_frame, points);
+	bool is_whole = stack_builder__visit(builder, judge_frame, points);
 
 	points->is_safe &= is_whole && points->start_frames + points->entry_frames >= START_FRAMES;
 	return is_whole;
@@ -201,6 +201,6 @@ bool safe_points__judge(struct safe_points *points)
 	points->program_frames = points->start_frames = points->entry_frames = 0;
 	points->is_safe = !points->is_in_sequence;
 	named_stack__free(
-		stack_resolver__resolve(points->resolver, points->host->space, &snapshot));
+		stack_resolver__resolve(points->resolver, points->survey->space, &snapshot));
 	return points->is_safe;
 }

@@ -3,7 +3,7 @@
 
 #include <sys/user.h>
 
-#include "inject/host.h"
+#include "inject/survey.h"
 
 /* What the kernel leaves in a thread that it woke from a system call, and means to send back. */
 enum {
@@ -25,7 +25,7 @@ enum disturbance disturbance_of(int tid);
 
 struct safe_points;
 
-struct safe_points *safe_points__new(const struct host *host);
+struct safe_points *safe_points__new(const struct survey *survey);
 void safe_points__free(struct safe_points *points);
 
 /* Copies what the next needs. The thread is stopped, by us. */

@@ -123,25 +123,25 @@ bool filter_allows(const struct sock_filter *filter, size_t length, const struct
 			   0);
 }
 
-struct seccomp_verdict judge_filters(int tid)
+struct seccomp_check judge_filters(int tid)
 {
 	struct sock_filter *filter = xcalloc(BPF_MAXINSNS, sizeof(*filter));
-	struct seccomp_verdict verdict = { 0 };
+	struct seccomp_check check = { 0 };
 
 	for (long index = 0; index < MAX_FILTERS; index++) {
 		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, filter);
 
 		if (length < 0) {
-			verdict.is_known = errno == ENOENT;
+			check.is_known = errno == ENOENT;
 			break;
 		}
 		for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
 			if (filter_allows(filter, (size_t)length, &calls[i]))
 				continue;
-			verdict.forbidden = verdict.forbidden ?: calls[i].name;
-			verdict.forbids_restart |= calls[i].number == SYS_restart_syscall;
+			check.forbidden = check.forbidden ?: calls[i].name;
+			check.forbids_restart |= calls[i].number == SYS_restart_syscall;
 		}
 	}
 	free(filter);
-	return verdict;
+	return check;
 }

@@ -17,11 +17,11 @@ struct system_call {
 /* False unless it is certain to, whatever the arguments that are not given. */
 bool filter_allows(const struct sock_filter *filter, size_t length, const struct system_call *call);
 
-struct seccomp_verdict {
+struct seccomp_check {
 	bool is_known;
 	const char *forbidden; /* the name of a call; or NULL */
 	bool forbids_restart;  /* by which the kernel resumes a timed sleep after any stop */
 };
 
 /* The thread must be stopped, by us. */
-struct seccomp_verdict judge_filters(int tid);
+struct seccomp_check judge_filters(int tid);

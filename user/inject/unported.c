@@ -3,8 +3,8 @@
 
 #include "gctrace/registers.h"
 #include "gctrace/sampler_library.h"
-#include "inject/host.h"
 #include "inject/injection.h"
+#include "inject/survey.h"
 
 static int refuse(struct error *error)
 {
@@ -14,10 +14,10 @@ static int refuse(struct error *error)
 		"leave it out to sample with probes; or launch the program with gctrace, or with LD_PRELOAD=" SAMPLER_LIBRARY);
 }
 
-int host__survey(struct host *host, const struct process *process,
+int survey__take(struct survey *survey, const struct process *process,
 		 const struct address_space *space, struct error *error)
 {
-	*host = (struct host){ .process = process, .space = space };
+	*survey = (struct survey){ .process = process, .space = space };
 	return refuse(error);
 }
 

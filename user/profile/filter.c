@@ -314,7 +314,7 @@ static void narrow_runtimes(const struct profile *profile, const struct filter *
 			paused_ns = saturating_add(paused_ns, kind->lengths.total);
 	}
 	if (paused_ns < process->stopped_ns)
-		process->stopped.worst = (struct crowding){ 0 };
+		process->stopped.worst = (struct worst_stops){ 0 };
 	process->stopped_ns = MIN(process->stopped_ns, paused_ns);
 }
 

@@ -14,7 +14,7 @@
 #define VALUES_MAX ((size_t)30 * 1000 * 1000)
 #define RUN_MAX ((size_t)16 << 20)
 
-struct source {
+struct input {
 	gzFile file;
 	unsigned char head[4];
 	size_t head_size;
@@ -29,74 +29,74 @@ struct source {
 };
 
 /* Punctuation inside a string is only text, and the names of types are full of it. */
-static unsigned int weigh_byte(struct source *source, unsigned char byte)
+static unsigned int weigh_byte(struct input *input, unsigned char byte)
 {
 	static const unsigned char weights[256] = {
 		[','] = 1, ['"'] = 1, [':'] = 2, ['['] = 4, ['{'] = 6
 	};
-	bool is_quote = byte == '"' && !source->is_escaped;
+	bool is_quote = byte == '"' && !input->is_escaped;
 
-	source->is_escaped = source->in_string && byte == '\\' && !source->is_escaped;
-	source->in_string ^= is_quote;
-	return source->in_string && !is_quote ? 0 : weights[byte];
+	input->is_escaped = input->in_string && byte == '\\' && !input->is_escaped;
+	input->in_string ^= is_quote;
+	return input->in_string && !is_quote ? 0 : weights[byte];
 }
 
 /*
  * A few bytes of gzip can stand for gigabytes of tree, so its size is reckoned before it is
  * built.
  */
-static void weigh(struct source *source, const unsigned char *bytes, size_t size)
+static void weigh(struct input *input, const unsigned char *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++) {
-		unsigned int weight = weigh_byte(source, bytes[i]);
+		unsigned int weight = weigh_byte(input, bytes[i]);
 
-		source->values += weight;
-		source->run = weight ? 0 : source->run + 1;
+		input->values += weight;
+		input->run = weight ? 0 : input->run + 1;
 	}
-	source->bytes += size;
-	source->too_large =
-		source->bytes > BYTES_MAX || source->values > VALUES_MAX || source->run > RUN_MAX;
+	input->bytes += size;
+	input->too_large =
+		input->bytes > BYTES_MAX || input->values > VALUES_MAX || input->run > RUN_MAX;
 }
 
-static size_t pull(struct source *source, void *buffer, size_t size)
+static size_t pull(struct input *input, void *buffer, size_t size)
 {
-	int count = gzread(source->file, buffer, (unsigned int)size);
+	int count = gzread(input->file, buffer, (unsigned int)size);
 
 	if (count < 0)
-		source->read_errno = errno;
+		input->read_errno = errno;
 	return (size_t)MAX(count, 0);
 }
 
 static size_t feed(void *buffer, size_t size, void *context)
 {
-	struct source *source = context;
+	struct input *input = context;
 
-	if (source->head_used < source->head_size) {
-		size = MIN(size, source->head_size - source->head_used);
-		memcpy(buffer, source->head + source->head_used, size);
-		source->head_used += size;
+	if (input->head_used < input->head_size) {
+		size = MIN(size, input->head_size - input->head_used);
+		memcpy(buffer, input->head + input->head_used, size);
+		input->head_used += size;
 	} else {
-		size = source->too_large ? 0 : pull(source, buffer, size);
+		size = input->too_large ? 0 : pull(input, buffer, size);
 	}
-	weigh(source, buffer, size);
+	weigh(input, buffer, size);
 	return size;
 }
 
-static bool is_utf16(const struct source *source)
+static bool is_utf16(const struct input *input)
 {
-	return !memcmp(source->head, "\xff\xfe", 2) || !memcmp(source->head, "\xfe\xff", 2) ||
-	       (source->head_size == 4 &&
-		(!memcmp(source->head, "{\0", 2) || !memcmp(source->head, "\0{", 2)));
+	return !memcmp(input->head, "\xff\xfe", 2) || !memcmp(input->head, "\xfe\xff", 2) ||
+	       (input->head_size == 4 &&
+		(!memcmp(input->head, "{\0", 2) || !memcmp(input->head, "\0{", 2)));
 }
 
 /* What went wrong below the JSON, which comes first: a parser only sees its effects. */
-static int check_source(struct source *source, const char *name, struct error *error)
+static int check_source(struct input *input, const char *name, struct error *error)
 {
 	int status;
 
-	gzerror(source->file, &status);
+	gzerror(input->file, &status);
 	if (status == Z_ERRNO) {
-		error__set(error, -EIO, "cannot read %s: %s", name, strerror(source->read_errno));
+		error__set(error, -EIO, "cannot read %s: %s", name, strerror(input->read_errno));
 		return error__cure(error, -EIO, NOT_A_RECORDING_CURE);
 	}
 	if (status != Z_OK) {
@@ -104,26 +104,26 @@ static int check_source(struct source *source, const char *name, struct error *e
 			   status == Z_BUF_ERROR ? "cut short" : "corrupt");
 		return error__cure(error, -EINVAL, DAMAGED_RECORDING_CURE);
 	}
-	if (source->too_large) {
+	if (input->too_large) {
 		error__set(error, -EFBIG, "%s is too large: it holds more than a recording can",
 			   name);
 		return error__cure(error, -EFBIG, NOT_A_RECORDING_CURE);
 	}
-	if (is_utf16(source)) {
+	if (is_utf16(input)) {
 		error__set(error, -EINVAL, "%s is in UTF-16, and a recording is in UTF-8", name);
 		return error__cure(error, -EINVAL, "convert it with `iconv -f UTF-16 -t UTF-8`");
 	}
-	if (!source->bytes) {
+	if (!input->bytes) {
 		error__set(error, -EINVAL, "%s is empty", name);
 		return error__cure(error, -EINVAL, DAMAGED_RECORDING_CURE);
 	}
 	return 0;
 }
 
-static void explain_syntax(const struct source *source, const json_error_t *syntax,
-			   const char *name, struct error *error)
+static void explain_syntax(const struct input *input, const json_error_t *syntax, const char *name,
+			   struct error *error)
 {
-	if (memchr(source->head, '{', source->head_size)) {
+	if (memchr(input->head, '{', input->head_size)) {
 		error__set(error, -EINVAL, "%s is damaged: line %d, column %d: %s", name,
 			   syntax->line, syntax->column,
 			   json_error_code(syntax) == json_error_premature_end_of_input
@@ -139,28 +139,28 @@ static void explain_syntax(const struct source *source, const json_error_t *synt
 json_t *json_file__load(int fd, const char *name, struct error *error)
 {
 	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	struct source source = { .file = copy < 0 ? NULL : gzdopen(copy, "r") };
+	struct input input = { .file = copy < 0 ? NULL : gzdopen(copy, "r") };
 	json_error_t syntax;
 	json_t *root;
 
-	if (!source.file) {
+	if (!input.file) {
 		error__set(error, -errno, "cannot read %s: %s", name, strerror(errno));
 		if (copy >= 0)
 			close(copy);
 		return NULL;
 	}
-	source.head_size = pull(&source, source.head, sizeof(source.head));
-	if (!memcmp(source.head, "\xef\xbb\xbf", 3))
-		source.head_used = 3;
-	root = json_load_callback(feed, &source,
+	input.head_size = pull(&input, input.head, sizeof(input.head));
+	if (!memcmp(input.head, "\xef\xbb\xbf", 3))
+		input.head_used = 3;
+	root = json_load_callback(feed, &input,
 				  JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES,
 				  &syntax);
-	if (check_source(&source, name, error)) {
+	if (check_source(&input, name, error)) {
 		json_decref(root);
 		root = NULL;
 	} else if (!root) {
-		explain_syntax(&source, &syntax, name, error);
+		explain_syntax(&input, &syntax, name, error);
 	}
-	gzclose(source.file);
+	gzclose(input.file);
 	return root;
 }

@@ -192,7 +192,7 @@ void process_profile__absorb(struct process_profile *into, const struct process_
 	}
 	absorb_series(&into->rss, &from->rss, is_first, copier->shift_ns);
 	absorb_census(into, from->census, is_first, copier);
-	crowding__widen(&into->stopped.worst, process_profile__crowding(from));
+	worst_stops__widen(&into->stopped.worst, process_profile__worst_stops(from));
 	/* Processes of one program mostly share their cgroup. */
 	into->throttled_ns = fmax(into->throttled_ns, from->throttled_ns);
 	into->start_ns = into->instances ? MIN(into->start_ns, start_ns) : start_ns;

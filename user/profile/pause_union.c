@@ -5,7 +5,7 @@
 /* So many are kept for pauses that come late or reach back, and a window's worth before them. */
 #define RECENT_SPANS 128
 
-const uint64_t crowding_windows_ns[] = { 10 * NS_PER_MS, 100 * NS_PER_MS, NS_PER_S };
+const uint64_t worst_stop_windows_ns[] = { 10 * NS_PER_MS, 100 * NS_PER_MS, NS_PER_S };
 
 /* Puts `count` unset spans in the place of those from `first` up to `last`. */
 static void splice(struct pause_union *pauses, size_t first, size_t last, size_t count)
@@ -33,19 +33,19 @@ static uint64_t most_in_window(const struct pause_union *pauses, uint64_t window
 	return most;
 }
 
-struct crowding pause_union__crowding(const struct pause_union *pauses)
+struct worst_stops pause_union__worst_stops(const struct pause_union *pauses)
 {
-	struct crowding worst = pauses->worst;
+	struct worst_stops worst = pauses->worst;
 
-	for (int i = 0; i < CROWDING_WINDOWS; i++)
+	for (int i = 0; i < WORST_STOP_WINDOWS; i++)
 		worst.stopped_ns[i] =
-			MAX(worst.stopped_ns[i], most_in_window(pauses, crowding_windows_ns[i]));
+			MAX(worst.stopped_ns[i], most_in_window(pauses, worst_stop_windows_ns[i]));
 	return worst;
 }
 
 void pause_union__close(struct pause_union *pauses)
 {
-	pauses->worst = pause_union__crowding(pauses);
+	pauses->worst = pause_union__worst_stops(pauses);
 	vec_free(&pauses->spans);
 }
 
@@ -55,8 +55,8 @@ static void forget_old_spans(struct pause_union *pauses)
 	uint64_t recent = spans[pauses->spans.count - RECENT_SPANS].start;
 	size_t old = 0;
 
-	pauses->worst = pause_union__crowding(pauses);
-	for (; recent - MIN(recent, spans[old].end) > crowding_windows_ns[CROWDING_WINDOWS - 1];
+	pauses->worst = pause_union__worst_stops(pauses);
+	for (; recent - MIN(recent, spans[old].end) > worst_stop_windows_ns[WORST_STOP_WINDOWS - 1];
 	     old++)
 		pauses->horizon = MAX(pauses->horizon, spans[old].end);
 	splice(pauses, 0, old, 0);
@@ -94,8 +94,8 @@ uint64_t pause_union__add(struct pause_union *pauses, struct span pause, uint64_
 	return pause.start < pauses->horizon ? MIN(added, own) : added;
 }
 
-void crowding__widen(struct crowding *into, struct crowding from)
+void worst_stops__widen(struct worst_stops *into, struct worst_stops from)
 {
-	for (int i = 0; i < CROWDING_WINDOWS; i++)
+	for (int i = 0; i < WORST_STOP_WINDOWS; i++)
 		into->stopped_ns[i] = MAX(into->stopped_ns[i], from.stopped_ns[i]);
 }

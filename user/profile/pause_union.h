@@ -16,25 +16,25 @@ struct span {
 	uint64_t end;
 };
 
-#define CROWDING_WINDOWS 3
-extern const uint64_t crowding_windows_ns[CROWDING_WINDOWS];
+#define WORST_STOP_WINDOWS 3
+extern const uint64_t worst_stop_windows_ns[WORST_STOP_WINDOWS];
 
 /* The most time stopped in any window of each length; 0 where it is not known. */
-struct crowding {
-	uint64_t stopped_ns[CROWDING_WINDOWS];
+struct worst_stops {
+	uint64_t stopped_ns[WORST_STOP_WINDOWS];
 };
 
 struct pause_union {
-	VEC(struct span) spans; /* disjoint, in rising order */
-	uint64_t horizon;	/* the end of the last forgotten span */
-	size_t kept;		/* when spans were last forgotten */
-	struct crowding worst;	/* up to then */
+	VEC(struct span) spans;	  /* disjoint, in rising order */
+	uint64_t horizon;	  /* the end of the last forgotten span */
+	size_t kept;		  /* when spans were last forgotten */
+	struct worst_stops worst; /* up to then */
 };
 
 /* Returns by how much the union grew. `own` is the pause's length less the pauses nested in it. */
 uint64_t pause_union__add(struct pause_union *pauses, struct span pause, uint64_t own);
-struct crowding pause_union__crowding(const struct pause_union *pauses);
-/* Keeps nothing but the crowding. */
+struct worst_stops pause_union__worst_stops(const struct pause_union *pauses);
+/* Keeps nothing but the worst stops. */
 void pause_union__close(struct pause_union *pauses);
 /* Takes the worse of each. */
-void crowding__widen(struct crowding *into, struct crowding from);
+void worst_stops__widen(struct worst_stops *into, struct worst_stops from);

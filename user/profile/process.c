@@ -352,9 +352,9 @@ double profile__pauses_duration_ns(const struct profile *profile)
 	return (double)profile->duration_ns * (whole > 0 ? part / whole : 1);
 }
 
-struct crowding process_profile__crowding(const struct process_profile *process)
+struct worst_stops process_profile__worst_stops(const struct process_profile *process)
 {
-	return pause_union__crowding(&process->stopped);
+	return pause_union__worst_stops(&process->stopped);
 }
 
 struct process_profile *profile__program(struct profile *profile, uint32_t comm)

@@ -102,7 +102,7 @@ const char *const where_keys[WHERE_COUNT] = {
 	[WHERE_POD_UID] = "pod_uid",
 };
 
-const enum where lasting_whereabouts[] = { WHERE_UNIT, WHERE_NAMESPACE, WHERE_CONTAINER };
+const enum where where_labels[] = { WHERE_UNIT, WHERE_NAMESPACE, WHERE_CONTAINER };
 
 const struct method_traits method_traits[] = {
 	[METHOD_EVERY_CALL] = { "every-call", .rank = 0, .probes_entries = true },
@@ -271,7 +271,7 @@ uint32_t profile__push_frame(struct profile *profile, uint32_t parent, uint32_t 
 	if (!frame || parent == STACK_OVERFLOW)
 		return STACK_OVERFLOW;
 	id = interner__add(&profile->stacks, &node, sizeof(node),
-			   profile->is_rationed ? 0 : profile->limits.stacks);
+			   profile->refuses_new_stacks ? 0 : profile->limits.stacks);
 	return id == INTERNER_ABSENT ? STACK_OVERFLOW : id;
 }
 
@@ -291,7 +291,7 @@ uint32_t profile__stack(struct profile *profile, const uint32_t *frames, size_t 
 	return stack;
 }
 
-const char *whereabouts__home(const struct whereabouts *where, const struct profile *profile)
+const char *where_names__service(const struct where_names *where, const struct profile *profile)
 {
 	const char *unit = profile__text(profile, where->names[WHERE_UNIT]);
 

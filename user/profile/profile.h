@@ -186,10 +186,10 @@ enum where {
 extern const char *const where_keys[WHERE_COUNT];
 
 /* Those that a new deployment does not change, and so can be labels. */
-extern const enum where lasting_whereabouts[3];
+extern const enum where where_labels[3];
 
 /* Strings. An entry for several processes has those that they all share. */
-struct whereabouts {
+struct where_names {
 	uint32_t names[WHERE_COUNT];
 };
 
@@ -197,7 +197,7 @@ struct whereabouts {
 struct process_profile {
 	int pid; /* 0 in an entry that stands for all the folded processes of a program */
 	uint32_t comm;
-	struct whereabouts where;
+	struct where_names where;
 	uint64_t start_ns;   /* when tracing of it began */
 	uint64_t end_ns;     /* 0 while it is traced */
 	uint64_t late_ns;    /* how long a descendant ran before its probes were on */
@@ -305,8 +305,8 @@ struct profile {
 	VEC(struct process_profile *) processes;
 	struct losses lost;
 	struct overhead overhead;
-	bool is_filtered; /* runtimes, stacks or pauses were taken out of it */
-	bool is_rationed; /* while set, a stack that is not in the table overflows */
+	bool is_filtered;	 /* runtimes, stacks or pauses were taken out of it */
+	bool refuses_new_stacks; /* while set, a stack that is not in the table overflows */
 	/* Each heap keeps its intervals; or else they are handed over, if this is set. */
 	bool has_intervals;
 	void (*on_interval)(void *context, const struct interval *interval);
@@ -370,7 +370,7 @@ static inline const struct frame *profile__leaf(const struct profile *profile, u
 }
 
 /* Its container's name or else its service's, for people; or "". */
-const char *whereabouts__home(const struct whereabouts *where, const struct profile *profile);
+const char *where_names__service(const struct where_names *where, const struct profile *profile);
 
 /* The fullest of its tables, as a share of that table's limit. */
 double profile__fullness(const struct profile *profile);
@@ -432,7 +432,7 @@ uint64_t process_profile__pauses_traced_ns(const struct process_profile *process
 					   const struct profile *profile);
 /* The same of the profile's duration. */
 double profile__pauses_duration_ns(const struct profile *profile);
-struct crowding process_profile__crowding(const struct process_profile *process);
+struct worst_stops process_profile__worst_stops(const struct process_profile *process);
 
 /* The median and the 99th percentile; NAN if they are not known. */
 double pause_profile__p50(const struct pause_profile *kind);

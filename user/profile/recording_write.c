@@ -243,13 +243,13 @@ static void put_pauses(struct writer *writer, const struct process_profile *proc
 	end(writer, "}");
 }
 
-static void put_crowding(struct writer *writer, struct crowding worst)
+static void put_worst_stops(struct writer *writer, struct worst_stops worst)
 {
 	if (!worst.stopped_ns[0])
 		return;
 	begin(writer, "worst", "{");
-	PUT_COLUMN(writer, "window_ns", CROWDING_WINDOWS, crowding_windows_ns[i]);
-	PUT_COLUMN(writer, "stopped_ns", CROWDING_WINDOWS, worst.stopped_ns[i]);
+	PUT_COLUMN(writer, "window_ns", WORST_STOP_WINDOWS, worst_stop_windows_ns[i]);
+	PUT_COLUMN(writer, "stopped_ns", WORST_STOP_WINDOWS, worst.stopped_ns[i]);
 	end(writer, "}");
 }
 
@@ -277,7 +277,7 @@ static void put_process(struct writer *writer, const struct process_profile *pro
 	put_member(writer, "cpu_ns",
 		   whole_or_null(process->cpu_ns ? (double)process->cpu_ns : NAN));
 	put_member(writer, "stopped_ns", count_of(process->stopped_ns));
-	put_crowding(writer, process_profile__crowding(process));
+	put_worst_stops(writer, process_profile__worst_stops(process));
 	put_member(writer, "throttled_ns", whole_or_null(process->throttled_ns));
 	put_series(writer, "rss", &process->rss);
 	put_member(writer, "first_rss_bytes", whole_or_null(process->memory.first_rss ?: NAN));

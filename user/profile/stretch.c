@@ -218,7 +218,7 @@ static void forget_quantiles(struct process_profile *process)
 {
 	vec_for_each(kind, &process->pauses)
 		vec_free(&(*kind)->lengths.buckets);
-	process->stopped.worst = (struct crowding){ 0 };
+	process->stopped.worst = (struct worst_stops){ 0 };
 	vec_free(&process->stopped.spans);
 }
 

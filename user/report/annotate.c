@@ -79,21 +79,21 @@ static void gather(const struct profile *profile, const struct report_options *o
 {
 	const struct metric_info *info = metric__info(options->metric);
 	struct interner places = { .key_size = sizeof(uint32_t) };
-	source_list sources = { 0 };
+	stack_set_list sets = { 0 };
 	struct site site;
 
 	vec_for_each(process, &profile->processes)
-		metric__find_sources(options->metric, *process, &sources);
-	vec_for_each(source, &sources) {
-		annotation->estimated |= source->certainty != CERTAINTY_COUNTED;
+		metric__find_sets(options->metric, *process, &sets);
+	vec_for_each(set, &sets) {
+		annotation->estimated |= set->certainty != CERTAINTY_COUNTED;
 		annotation->whole.bias = annotation->sum.bias =
-			MAX(annotation->sum.bias, source->bias);
-		while (site_iter__next(&source->sites, &site))
+			MAX(annotation->sum.bias, set->bias);
+		while (site_iter__next(&set->sites, &site))
 			add_site(profile, options->annotate, &site, info->unit == UNIT_OBJECTS,
 				 &places, annotation);
 	}
 	vec_sort(&annotation->places, by_position);
-	vec_free(&sources);
+	vec_free(&sets);
 	interner__clear(&places);
 }
 

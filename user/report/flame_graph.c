@@ -327,7 +327,7 @@ static void put_totals(const struct graph *graph)
 
 		fputs(i ? ", " : "", graph->out);
 		put_amount(graph, site_sum__value(&view->whole), view->certainty);
-		put_heap_name(graph, " on", view->sources.items->runtime);
+		put_heap_name(graph, " on", view->sets.items->runtime);
 	}
 	fputs(graph->views.count > HEAPS_NAMED ? " and more" : "", graph->out);
 }

@@ -142,8 +142,9 @@ static void print_identity(struct page *page, const struct scope *scope)
 		    sum->comm ? profile__text(profile, sum->comm) : "[unnamed]");
 	if (*scope__which(scope).text)
 		page__print(page, STYLE_PLAIN, " (%s)", scope__which(scope).text);
-	if (*whereabouts__home(&sum->where, profile))
-		page__print(page, STYLE_PLAIN, " in %s", whereabouts__home(&sum->where, profile));
+	if (*where_names__service(&sum->where, profile))
+		page__print(page, STYLE_PLAIN, " in %s",
+			    where_names__service(&sum->where, profile));
 	for (size_t i = 0; i < MIN(sum->runtimes.count, RUNTIMES_NAMED); i++) {
 		const struct runtime_profile *runtime = &sum->runtimes.items[i];
 

@@ -94,7 +94,7 @@ struct native_frame {
 	uint64_t stack_end; /* its caller's stack pointer; 0 if there is no caller to be found */
 };
 
-enum frame_verdict {
+enum frame_action {
 	KEEP_FRAME,
 	SKIP_FRAME,
 	END_STACK, /* without this frame, and as a whole one */
@@ -108,9 +108,9 @@ void stack_builder__cut(struct stack_builder *builder, size_t depth);
 /* The frames of an instruction in the process, named as when unwinding. */
 bool stack_builder__add_code(struct stack_builder *builder, uint64_t ip);
 /* Unwinds the thread's stack, and asks about each frame first. `judge` may add frames itself. */
-bool stack_builder__weave(struct stack_builder *builder,
-			  enum frame_verdict (*judge)(void *context,
-						      const struct native_frame *frame),
+bool stack_builder__visit(struct stack_builder *builder,
+			  enum frame_action (*judge)(void *context,
+						     const struct native_frame *frame),
 			  void *context);
 /* Unwinds the thread's stack, and returns whether that reached the root. */
 bool stack_builder__unwind(struct stack_builder *builder);

@@ -18,7 +18,7 @@
 #define MAX_FRAME_MEMORY (8 << 20)
 #define RETRY_NS (10 * NS_PER_S)
 #define MAX_TYPE_NAME 512
-#define MAX_WOVEN_STEPS (4 * STACK_MAX_DEPTH)
+#define MAX_VISITED_FRAMES (4 * STACK_MAX_DEPTH)
 
 struct location {
 	uint64_t file_id;
@@ -300,15 +300,15 @@ void stack_builder__cut(struct stack_builder *builder, size_t depth)
 	builder->depth = MIN(builder->depth, depth);
 }
 
-bool stack_builder__weave(struct stack_builder *builder,
-			  enum frame_verdict (*judge)(void *context,
-						      const struct native_frame *frame),
+bool stack_builder__visit(struct stack_builder *builder,
+			  enum frame_action (*judge)(void *context,
+						     const struct native_frame *frame),
 			  void *context)
 {
 	struct stack_resolver *resolver = builder->resolver;
 	struct cursor caller, at = first_cursor(resolver);
 
-	for (int steps = 0; steps < MAX_WOVEN_STEPS; steps++, at = caller) {
+	for (int steps = 0; steps < MAX_VISITED_FRAMES; steps++, at = caller) {
 		bool is_root =
 			at.location && at.location->rule.kind == RULE_ROOT && !is_linked(&at);
 		bool has_caller = !is_root && step(resolver, &at, &caller);
@@ -323,11 +323,11 @@ bool stack_builder__weave(struct stack_builder *builder,
 			.stack_start = at.machine.registers[REG_SP],
 			.stack_end = has_caller ? caller.machine.registers[REG_SP] : 0,
 		};
-		enum frame_verdict verdict = judge(context, &frame);
+		enum frame_action action = judge(context, &frame);
 
-		if (verdict == END_STACK)
+		if (action == END_STACK)
 			return true;
-		if (verdict == KEEP_FRAME && !add_cursor(builder, &at))
+		if (action == KEEP_FRAME && !add_cursor(builder, &at))
 			break;
 		if (!has_caller)
 			return is_root;

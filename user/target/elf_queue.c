@@ -29,7 +29,7 @@ struct elf_queue {
 	VEC(struct task) running;
 };
 
-struct reader {
+struct thread_start {
 	struct elf_queue *queue;
 	struct elf_file *file;
 };
@@ -112,35 +112,35 @@ static struct elf_file *finish(struct elf_queue *queue, struct elf_file *file)
 
 static void *read_files(void *argument)
 {
-	struct reader reader = *(struct reader *)argument;
+	struct thread_start start = *(struct thread_start *)argument;
 
 	free(argument);
-	for (struct elf_file *file = reader.file; file; file = finish(reader.queue, file)) {
+	for (struct elf_file *file = start.file; file; file = finish(start.queue, file)) {
 		elf_file__index(file);
 		if (!file->error)
-			reader.queue->prepare(reader.queue->context, file);
+			start.queue->prepare(start.queue->context, file);
 	}
 	return NULL;
 }
 
-static bool start_reader(struct elf_queue *queue, struct elf_file *file)
+static bool spawn_thread(struct elf_queue *queue, struct elf_file *file)
 {
-	struct reader *reader = xmalloc(sizeof(*reader));
+	struct thread_start *start = xmalloc(sizeof(*start));
 	pthread_attr_t attributes;
 	pthread_t thread;
 	sigset_t all;
 	int err;
 
-	*reader = (struct reader){ queue, file };
+	*start = (struct thread_start){ queue, file };
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setsigmask_np(&attributes, &all);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	err = pthread_create(&thread, &attributes, read_files, reader);
+	err = pthread_create(&thread, &attributes, read_files, start);
 	pthread_attr_destroy(&attributes);
 	if (err)
-		free(reader);
+		free(start);
 	return !err;
 }
 
@@ -151,7 +151,7 @@ void elf_queue__add(struct elf_queue *queue, struct elf_file *file)
 	pthread_mutex_lock(&queue->lock);
 	if (!may_start(queue, &task))
 		vec_push(&queue->waiting, task);
-	else if (start_reader(queue, file))
+	else if (spawn_thread(queue, file))
 		vec_push(&queue->running, task);
 	else
 		settle(queue, file, -ECHILD);

@@ -17,7 +17,7 @@ const struct column_info columns[COLUMN_COUNT] = {
 static void row__free(struct row *row)
 {
 	if (row)
-		vitals__clear(&row->vitals);
+		process_stats__clear(&row->stats);
 	free(row);
 }
 
@@ -42,7 +42,7 @@ static void remove_row(struct rows *rows, const struct process_profile *process)
 /* What is not known comes last. */
 static double rank_of(const struct row *row, enum column column)
 {
-	return fmax(row->vitals.values[column], -1);
+	return fmax(row->stats.values[column], -1);
 }
 
 static int by_column(const void *left, const void *right, void *order)
@@ -76,7 +76,7 @@ static struct row *row_of(struct rows *rows, const struct process_profile *proce
 
 void rows__add(struct rows *rows, const struct interval *interval)
 {
-	vitals__add(&row_of(rows, interval->process)->vitals, interval);
+	process_stats__add(&row_of(rows, interval->process)->stats, interval);
 	if (interval->reason == CUT_EXIT)
 		remove_row(rows, interval->process);
 }
@@ -88,9 +88,9 @@ void rows__refresh(struct rows *rows, const struct profile *profile)
 		const struct process_profile *process = *entry;
 		struct row *row = row_of(rows, process);
 
-		if (!vitals__refresh(&row->vitals, process, profile))
+		if (!process_stats__refresh(&row->stats, process, profile))
 			continue;
-		vitals__set_rss(&row->vitals, process, rows->read_rss(process->pid));
+		process_stats__set_rss(&row->stats, process, rows->read_rss(process->pid));
 		vec_push(&rows->shown, row);
 	}
 	rows__sort(rows);
@@ -122,15 +122,15 @@ void rows__print_heading(const struct rows *rows, FILE *out)
 void row__print(const struct row *row, const struct profile *profile, FILE *out)
 {
 	const struct process_profile *process = row->process;
-	const char *home = whereabouts__home(&process->where, profile);
+	const char *home = where_names__service(&process->where, profile);
 
 	fprintf(out, "%7d", process->pid);
 	print_left(out, profile__text(profile, process->comm), COMM_WIDTH);
 	print_left(out, profile__text(profile, process_profile__main_runtime(process)),
 		   RUNTIME_WIDTH);
 	for (int column = 0; column < COLUMN_COUNT; column++)
-		print_figure(out, "", row->vitals.figures[column].text);
+		print_figure(out, "", row->stats.figures[column].text);
 	fprintf(out, "%s%s", *home ? "  " : "", home);
-	vec_for_each(remark, &row->vitals.remarks)
+	vec_for_each(remark, &row->stats.remarks)
 		fprintf(out, "  (%s)", remark->text);
 }

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "digest/vitals.h"
+#include "digest/process_stats.h"
 #include "util/hashmap.h"
 
 struct column_info {
@@ -15,7 +15,7 @@ extern const struct column_info columns[COLUMN_COUNT];
 
 struct row {
 	const struct process_profile *process;
-	struct vitals vitals;
+	struct process_stats stats;
 };
 
 struct rows {

@@ -37,13 +37,13 @@ static void compact_entry(struct copier *copier, struct process_profile *process
 	process->longest.count = 0;
 }
 
-void compact_stacks(struct family *family)
+void compact_stacks(struct targets *targets)
 {
-	struct session *session = family->session;
+	struct session *session = targets->session;
 	struct profile *profile = session->profile;
 	struct copier copier = { .from = profile, .into = profile__new_with(&profile->limits) };
 
-	vec_for_each(tracee, &family->tracees) {
+	vec_for_each(tracee, &targets->tracees) {
 		vec_for_each(heap, &(*tracee)->heaps)
 			compact_heap(&copier, *heap);
 		vec_for_each(collector, &(*tracee)->collectors)

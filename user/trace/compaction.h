@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "trace/family.h"
+#include "trace/targets.h"
 
 /* No burst may be under way. */
-void compact_stacks(struct family *family);
+void compact_stacks(struct targets *targets);

@@ -9,16 +9,16 @@
 #include "util/clock.h"
 
 #define for_each_heap(heap, pacer)                                                                 \
-	vec_for_each(tracee_, &(pacer)->family->tracees)                                           \
+	vec_for_each(tracee_, &(pacer)->targets->tracees)                                          \
 		vec_for_each(heap, &(*tracee_)->heaps)
 
 #define for_each_awake_heap(heap, pacer)                                                           \
 	vec_for_each(tracee_, &(pacer)->awake)                                                     \
 		vec_for_each(heap, &(*tracee_)->heaps)
 
-void pacer__init(struct pacer *pacer, struct family *family)
+void pacer__init(struct pacer *pacer, struct targets *targets)
 {
-	*pacer = (struct pacer){ .family = family };
+	*pacer = (struct pacer){ .targets = targets };
 	schedule__init(&pacer->schedule, now_ns());
 }
 
@@ -38,7 +38,7 @@ bool pacer__is_alarmed(const struct pacer *pacer)
 
 uint64_t pacer__due_ns(const struct pacer *pacer)
 {
-	return schedule__due_ns(&pacer->schedule, &pacer->family->session->governor);
+	return schedule__due_ns(&pacer->schedule, &pacer->targets->session->governor);
 }
 
 static double untraced_ns(const struct overhead *overhead)
@@ -61,7 +61,7 @@ static void publish_overhead(const struct session *session)
 /* For a stretch in which the targets did so much work. */
 static void pay_for_tracer(struct pacer *pacer, double work_ns)
 {
-	struct session *session = pacer->family->session;
+	struct session *session = pacer->targets->session;
 	uint64_t loop_ns = worker_process__thread_cpu_ns() +
 			   symbolizer__cpu_ns(session->symbolizer) + sandbox_cpu_ns();
 	uint64_t workers_ns = workers__cpu_ns(session->workers);
@@ -82,11 +82,11 @@ static void pay_for_tracer(struct pacer *pacer, double work_ns)
 /* A short-lived process is often gone before its clock can be read, but its parent has the sum. */
 static void find_unseen_cpu(struct pacer *pacer)
 {
-	struct session *session = pacer->family->session;
+	struct session *session = pacer->targets->session;
 
 	if (!pacer->any_departed || !session->options->follow_children)
 		return;
-	vec_for_each(tracee, &pacer->family->tracees)
+	vec_for_each(tracee, &pacer->targets->tracees)
 		pacer->unseen_cpu_ns += (int64_t)tracee__take_reaped_cpu(*tracee);
 	if (pacer->unseen_cpu_ns > 0) {
 		session->profile->overhead.target_ns += (uint64_t)pacer->unseen_cpu_ns;
@@ -99,13 +99,13 @@ static void find_unseen_cpu(struct pacer *pacer)
 /* Returns the work that they have done. */
 static double update_tracees(struct pacer *pacer, uint64_t now, uint64_t wall_ns)
 {
-	struct session *session = pacer->family->session;
+	struct session *session = pacer->targets->session;
 	uint64_t *pause_probe_ns = &session->profile->overhead.pause_probe_ns;
 	unsigned int sampled = 0;
 	double work_ns = 0;
 
 	pacer->awake.count = 0;
-	vec_for_each(tracee, &pacer->family->tracees) {
+	vec_for_each(tracee, &pacer->targets->tracees) {
 		uint64_t paid_ns = *pause_probe_ns;
 
 		if (tracee__is_asleep(*tracee, now))
@@ -140,8 +140,8 @@ static bool judge_heaps(struct pacer *pacer, bool are_sparse, unsigned int spend
 static bool wants_windows(const struct pacer *pacer)
 {
 	for_each_awake_heap(heap, pacer) {
-		if (pacer->family->session->is_host_wide ? heap__urgency(*heap) > 0
-							 : (*heap)->duty.now == DUTY_BURSTS)
+		if (pacer->targets->session->is_host_wide ? heap__urgency(*heap) > 0
+							  : (*heap)->duty.now == DUTY_BURSTS)
 			return true;
 	}
 	return false;
@@ -149,7 +149,7 @@ static bool wants_windows(const struct pacer *pacer)
 
 void pacer__update(struct pacer *pacer)
 {
-	struct governor *governor = &pacer->family->session->governor;
+	struct governor *governor = &pacer->targets->session->governor;
 	uint64_t now = now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t wall_ns = now - pacer->schedule.updated_ns;
 	unsigned int spenders = 0;
@@ -230,12 +230,12 @@ void pacer__finish(struct pacer *pacer)
 {
 	find_unseen_cpu(pacer);
 	pay_for_tracer(pacer, 0);
-	note_broken_budget(pacer->family->session);
+	note_broken_budget(pacer->targets->session);
 }
 
 void pacer__start_window(struct pacer *pacer)
 {
-	const struct session *session = pacer->family->session;
+	const struct session *session = pacer->targets->session;
 	struct heap *chosen = NULL;
 	double most_urgent = 0;
 

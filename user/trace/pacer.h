@@ -2,10 +2,10 @@
 #pragma once
 
 #include "budget/schedule.h"
-#include "trace/family.h"
+#include "trace/targets.h"
 
 struct pacer {
-	struct family *family;
+	struct targets *targets;
 	struct schedule schedule;
 	VEC(struct tracee *) awake; /* scratch, within an update */
 	uint64_t loop_cpu_ns; /* with the symbolizer's; these two as far as they are paid for */
@@ -16,7 +16,7 @@ struct pacer {
 	struct heap *bursting; /* whose window is being measured, or NULL */
 };
 
-void pacer__init(struct pacer *pacer, struct family *family);
+void pacer__init(struct pacer *pacer, struct targets *targets);
 void pacer__clear(struct pacer *pacer);
 
 /* Whether a heap has spent its allowance, and must be judged at once. */

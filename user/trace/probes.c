@@ -80,7 +80,7 @@ void probes__use_set(struct probes *probes, const struct probe_set *set)
 		if (probes->files.items[i].instance)
 			continue;
 		close_links_of_file(probes, &probes->attached, probes->files.items[i].file);
-		close_links_of_file(probes, &probes->keepers, probes->files.items[i].file);
+		close_links_of_file(probes, &probes->idle_links, probes->files.items[i].file);
 		vec_remove(&probes->files, i);
 	}
 	probes->set = probes->files.items[0].set = set;
@@ -236,7 +236,7 @@ static int tie_to_live_thread(struct probes *probes)
 {
 	const struct process *process = &probes->tracee->process;
 	bool counts = counts_by_perf(probes);
-	links *tied = counts ? &probes->attached : &probes->keepers;
+	links *tied = counts ? &probes->attached : &probes->idle_links;
 	links stale = { 0 };
 	int err = 0;
 
@@ -265,8 +265,8 @@ void probes__add_copy(struct probes *probes, struct instance *copy, const struct
 	if (probes->attached.count)
 		err = attach_files(probes, last, probes->session->kernel->link_kind,
 				   &probes->attached);
-	if (!err && probes->keepers.count)
-		err = attach_files(probes, last, LINK_PERF, &probes->keepers);
+	if (!err && probes->idle_links.count)
+		err = attach_files(probes, last, LINK_PERF, &probes->idle_links);
 	if (err)
 		probes__note_failure(probes, err);
 	copy->has_failed |= err != 0;
@@ -303,7 +303,7 @@ void probes__detach(struct probes *probes)
 		probes->attached.items[hottest] = first;
 	}
 	links__close_later(&probes->attached, probes->session->workers);
-	links__close_later(&probes->keepers, probes->session->workers);
+	links__close_later(&probes->idle_links, probes->session->workers);
 }
 
 /* Whenever a probe is closed, the kernel checks each process that has its breakpoint. */

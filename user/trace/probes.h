@@ -32,9 +32,10 @@ struct probes {
 	VEC(struct probed_file) files; /* the first is `file`, with `set` */
 
 	links attached;
-	links keepers; /* count nothing, and keep the breakpoints of uprobe_multi links in place */
-	int tid;       /* the thread by which the kernel knows the process */
-	bool is_blind; /* some of them cannot fire, or could not for a while */
+	links idle_links; /* count nothing, and keep the breakpoints of uprobe_multi links in place
+			   */
+	int tid;	  /* the thread by which the kernel knows the process */
+	bool is_blind;	  /* some of them cannot fire, or could not for a while */
 	uint64_t missed_ns; /* at most so long they were off, though they should have been on */
 	struct channel collected; /* the counters, as far as they are in the profile */
 	double stack_ns;	  /* that it has taken of late to name one of its samples */

@@ -15,11 +15,11 @@
 
 static void *owner_of(const struct rings *rings, const struct event_header *header)
 {
-	return kernel__channel_owner(rings->family->session->kernel, header->channel);
+	return kernel__channel_owner(rings->targets->session->kernel, header->channel);
 }
 
 /* A negative result makes libbpf stop, after this event. */
-static int verdict(const struct rings *rings, const struct event_header *header)
+static int stop_if_late(const struct rings *rings, const struct event_header *header)
 {
 	return header->time_ns > rings->deadline_ns ? -EAGAIN : 0;
 }
@@ -33,12 +33,12 @@ static int on_sample(void *context, void *data, size_t size)
 	if (size >= sizeof(struct sample_event)) {
 		rings->copied += size;
 		/* Its stack may run through a library that was loaded a moment ago. */
-		if (header->time_ns > rings->family->synced_ns)
-			family__sync(rings->family);
+		if (header->time_ns > rings->targets->synced_ns)
+			targets__sync(rings->targets);
 	}
 	if (owner)
 		samples__submit(owner, header, size);
-	return rings->copied > MAX_COPIED_AT_ONCE ? -EAGAIN : verdict(rings, header);
+	return rings->copied > MAX_COPIED_AT_ONCE ? -EAGAIN : stop_if_late(rings, header);
 }
 
 static int on_pause(void *context, void *data, size_t size __attribute__((unused)))
@@ -49,7 +49,7 @@ static int on_pause(void *context, void *data, size_t size __attribute__((unused
 	/* An alarm has done its work by waking us. */
 	if (owner && header->type == EVENT_PAUSE)
 		collector__on_pause(owner, data);
-	return verdict(context, header);
+	return stop_if_late(context, header);
 }
 
 static struct ring_buffer *open_ring(struct rings *rings, int fd, ring_buffer_sample_fn handle)
@@ -57,16 +57,16 @@ static struct ring_buffer *open_ring(struct rings *rings, int fd, ring_buffer_sa
 	/* Edge-triggered, since a ring is "readable" with one event, and we want a backlog. */
 	struct epoll_event backlog = { .events = EPOLLIN | EPOLLET };
 
-	if (epoll_ctl(rings->family->epoll_fd, EPOLL_CTL_ADD, fd, &backlog))
+	if (epoll_ctl(rings->targets->epoll_fd, EPOLL_CTL_ADD, fd, &backlog))
 		return NULL;
 	return ring_buffer__new(fd, handle, rings, NULL);
 }
 
-int rings__open(struct rings *rings, struct family *family, struct error *error)
+int rings__open(struct rings *rings, struct targets *targets, struct error *error)
 {
-	const struct kernel *kernel = family->session->kernel;
+	const struct kernel *kernel = targets->session->kernel;
 
-	*rings = (struct rings){ .family = family };
+	*rings = (struct rings){ .targets = targets };
 	rings->pauses = open_ring(rings, kernel->pause_ring_fd, on_pause);
 	rings->samples = rings->pauses ? open_ring(rings, kernel->sample_ring_fd, on_sample) : NULL;
 	if (!rings->samples)

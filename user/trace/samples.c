@@ -11,7 +11,7 @@
 #define MAX_WAIT_NS (20 * NS_PER_S)
 /* Of one process, before the next has its turn. */
 #define EVENTS_PER_TURN 64
-/* On a host, one process may fill this part of the table of stacks. */
+/* In a host-wide trace, one process may fill this part of the table of stacks. */
 #define STACK_SHARE 8
 #define STACK_TIME_MEMORY 0.98
 /* Beyond this, a file was being read for the first time, or the symbolizer was not running. */
@@ -67,10 +67,10 @@ static uint32_t add_stack(struct probes *probes, const struct queued_event *even
 	struct profile *profile = tracee->session->profile;
 	uint32_t before = profile->stacks.count, stack;
 
-	profile->is_rationed = tracee->session->is_host_wide &&
-			       tracee->added_stacks >= profile->limits.stacks / STACK_SHARE;
+	profile->refuses_new_stacks = tracee->session->is_host_wide &&
+				      tracee->added_stacks >= profile->limits.stacks / STACK_SHARE;
 	stack = named_stack__add(event->stack, profile);
-	profile->is_rationed = false;
+	profile->refuses_new_stacks = false;
 	tracee->added_stacks += profile->stacks.count - before;
 	probes->stack_ns =
 		probes->stack_ns * STACK_TIME_MEMORY +

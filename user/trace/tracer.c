@@ -34,7 +34,7 @@
 
 struct tracer {
 	struct session session;
-	struct family family;
+	struct targets targets;
 	struct rings rings;
 	struct pacer pacer;
 	int epoll_fd;
@@ -145,9 +145,9 @@ struct tracer *tracer__new(const struct trace_options *options, struct error *er
 		err = -EAGAIN;
 	if (!err && options->faults)
 		err = kernel__follow_faults(session->kernel, error);
-	err = err ?: family__init(&tracer->family, session, tracer->epoll_fd, error);
-	err = err ?: rings__open(&tracer->rings, &tracer->family, error);
-	pacer__init(&tracer->pacer, &tracer->family);
+	err = err ?: targets__init(&tracer->targets, session, tracer->epoll_fd, error);
+	err = err ?: rings__open(&tracer->rings, &tracer->targets, error);
+	pacer__init(&tracer->pacer, &tracer->targets);
 	if (!err)
 		return tracer;
 	tracer__free(tracer);
@@ -161,12 +161,12 @@ void tracer__free(struct tracer *tracer)
 	if (!tracer)
 		return;
 	session = &tracer->session;
-	if (tracer->family.tracees.count)
+	if (tracer->targets.tracees.count)
 		tracer__stop(tracer);
 	workers__free(session->workers);
 	pacer__clear(&tracer->pacer);
 	rings__close(&tracer->rings);
-	family__clear(&tracer->family);
+	targets__clear(&tracer->targets);
 	kernel__free(session->kernel);
 	symbolizer__free(session->symbolizer);
 	elf_cache__free(session->files);
@@ -178,7 +178,7 @@ void tracer__free(struct tracer *tracer)
 
 int tracer__add(struct tracer *tracer, int pid, struct error *error)
 {
-	return family__add(&tracer->family, pid, error);
+	return targets__add(&tracer->targets, pid, error);
 }
 
 static void await_files(struct tracer *tracer)
@@ -186,7 +186,7 @@ static void await_files(struct tracer *tracer)
 	/* The search for copied code may ask for more of them. */
 	for (int round = 0; round < 2; round++) {
 		elf_cache__await(tracer->session.files);
-		vec_for_each(tracee, &tracer->family.tracees)
+		vec_for_each(tracee, &tracer->targets.tracees)
 			tracee__prepare(*tracee);
 	}
 	readers__await(tracer->session.kernel->readers);
@@ -197,22 +197,22 @@ void tracer__start(struct tracer *tracer)
 	struct profile *profile = tracer->session.profile;
 
 	if (tracer->session.is_host_wide)
-		family__add_selected(&tracer->family);
+		targets__add_selected(&tracer->targets);
 	else
-		family__add_descendants(&tracer->family);
+		targets__add_descendants(&tracer->targets);
 	/* It takes up to some tenths of a second, which must not count as time that was traced. */
 	await_files(tracer);
 	tracer->drained_ns = profile->start_ns = now_ns();
 	profile->start_unix_ns = clock_ns(CLOCK_REALTIME);
-	vec_for_each(tracee, &tracer->family.tracees) {
+	vec_for_each(tracee, &tracer->targets.tracees) {
 		(*tracee)->profile->start_ns = (*tracee)->updated_ns = profile->start_ns;
 		(*tracee)->cpu_clock_ns = process__cpu_ns(&(*tracee)->process);
 	}
-	family__advance(&tracer->family);
+	targets__advance(&tracer->targets);
 	/* A library that was loaded meanwhile must not make it seem that there is nothing. */
 	if (!tracer->session.has_probed) {
 		await_files(tracer);
-		vec_for_each(tracee, &tracer->family.tracees)
+		vec_for_each(tracee, &tracer->targets.tracees)
 			tracee__probe(*tracee);
 	}
 	pacer__update(&tracer->pacer);
@@ -225,17 +225,17 @@ bool tracer__has_probed(const struct tracer *tracer)
 
 bool tracer__is_running(const struct tracer *tracer, int pid)
 {
-	return hashmap__find(&tracer->family.by_pid, (uint64_t)pid);
+	return hashmap__find(&tracer->targets.by_pid, (uint64_t)pid);
 }
 
 size_t tracer__running(const struct tracer *tracer)
 {
-	return tracer->family.by_pid.count;
+	return tracer->targets.by_pid.count;
 }
 
 bool tracer__has_live_process(const struct tracer *tracer)
 {
-	vec_for_each(tracee, &tracer->family.tracees) {
+	vec_for_each(tracee, &tracer->targets.tracees) {
 		if (!(*tracee)->ended && !process__has_ended(&(*tracee)->process))
 			return true;
 	}
@@ -244,20 +244,20 @@ bool tracer__has_live_process(const struct tracer *tracer)
 
 bool tracer__left_out_children(const struct tracer *tracer)
 {
-	return tracer->family.left_out_children;
+	return tracer->targets.left_out_children;
 }
 
 static uint64_t next_task_ns(const struct tracer *tracer)
 {
-	const struct family *family = &tracer->family;
+	const struct targets *targets = &tracer->targets;
 	uint64_t due = MAX(pacer__due_ns(&tracer->pacer), tracer->settling_until_ns);
 
-	if (tracer->has_backlog || family->gone.count)
+	if (tracer->has_backlog || targets->gone.count)
 		return 0;
 	due = MIN(due, tracer->drained_ns + MAX_DRAIN_GAP_NS);
 	/* Newcomers are taken in batches. */
-	due = MIN(due, MAX(discovery__due_ns(&family->discovery), family->synced_ns + BATCH_NS));
-	return MIN(due, family->deferred_due_ns ?: UINT64_MAX);
+	due = MIN(due, MAX(discovery__due_ns(&targets->discovery), targets->synced_ns + BATCH_NS));
+	return MIN(due, targets->deferred_due_ns ?: UINT64_MAX);
 }
 
 /* Those of process events come after these. */
@@ -296,7 +296,7 @@ static struct wakeup wait_for_work(struct tracer *tracer, uint64_t deadline_ns, 
 			     is_batching ? tracer->batching_until_ns : UINT64_MAX);
 	struct timespec timeout = to_timespec(until > now ? until - now : 0);
 	size_t count;
-	const struct pollfd *process_fds = process_events__fds(tracer->family.events, &count);
+	const struct pollfd *process_fds = process_events__fds(tracer->targets.events, &count);
 	const struct pollfd *fds;
 	int woken;
 
@@ -312,7 +312,7 @@ static struct wakeup wait_for_work(struct tracer *tracer, uint64_t deadline_ns, 
 	if (fds[FD_EPOLL].revents) {
 		for (int i = epoll_wait(tracer->epoll_fd, ready, MAX_WAKEUPS, 0); i-- > 0;) {
 			if (ready[i].data.fd)
-				family__note_exit(&tracer->family, ready[i].data.fd);
+				targets__note_exit(&tracer->targets, ready[i].data.fd);
 		}
 	}
 	if (fds[FD_SYMBOLIZER].revents) {
@@ -336,7 +336,7 @@ static void deliver_samples(struct tracer *tracer)
 
 	do {
 		has_more = false;
-		vec_for_each(tracee, &tracer->family.tracees)
+		vec_for_each(tracee, &tracer->targets.tracees)
 			has_more |= samples__deliver(*tracee, began_ns);
 	} while (has_more && now_ns() < began_ns + MAX_DELIVERY_NS);
 	tracer->has_backlog |= has_more;
@@ -344,11 +344,11 @@ static void deliver_samples(struct tracer *tracer)
 
 static void retire_drained(struct tracer *tracer)
 {
-	struct family *family = &tracer->family;
+	struct targets *targets = &tracer->targets;
 	uint64_t long_ago_ns = tracer->drained_ns - MIN(tracer->drained_ns, NS_PER_S);
 	size_t kept = 0;
 
-	vec_for_each(each, &family->tracees) {
+	vec_for_each(each, &targets->tracees) {
 		struct tracee *tracee = *each;
 
 		tracee->drained &= !tracer->rings.is_behind &&
@@ -359,10 +359,10 @@ static void retire_drained(struct tracer *tracer)
 			tracee__free(tracee);
 		} else {
 			address_space__prune(&tracee->space, long_ago_ns);
-			family->tracees.items[kept++] = tracee;
+			targets->tracees.items[kept++] = tracee;
 		}
 	}
-	family->tracees.count = kept;
+	targets->tracees.count = kept;
 }
 
 /* A window or a process that was done before the rings were read has no more events to come. */
@@ -371,7 +371,7 @@ static void drain(struct tracer *tracer)
 	struct heap *burst = pacer__window_is_done(&tracer->pacer) ? tracer->pacer.bursting : NULL;
 
 	tracer->drained_ns = now_ns();
-	vec_for_each(tracee, &tracer->family.tracees)
+	vec_for_each(tracee, &tracer->targets.tracees)
 		(*tracee)->drained = (*tracee)->ended;
 	tracer->has_backlog = !rings__drain(&tracer->rings);
 	if (burst && !tracer->rings.is_behind)
@@ -424,7 +424,8 @@ bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 	if (wakeup.by_stacks_alone) {
 		deliver_samples(tracer);
 	} else {
-		batch_process_events(tracer, wakeup.by_processes, family__advance(&tracer->family));
+		batch_process_events(tracer, wakeup.by_processes,
+				     targets__advance(&tracer->targets));
 		if (pacer__is_alarmed(pacer) || now_ns() >= pacer__due_ns(pacer))
 			pacer__update(pacer);
 		drain(tracer);
@@ -440,7 +441,7 @@ bool tracer__step(struct tracer *tracer, uint64_t deadline_ns, int fd)
 /* Whether a process's oldest sample that is not yet in the profile was read within that span. */
 static bool is_naming(const struct tracer *tracer, uint64_t from_ns, uint64_t to_ns)
 {
-	vec_for_each(tracee, &tracer->family.tracees) {
+	vec_for_each(tracee, &tracer->targets.tracees) {
 		uint64_t oldest_ns = samples__oldest_ns(*tracee);
 
 		if (oldest_ns >= from_ns && oldest_ns <= to_ns)
@@ -481,15 +482,15 @@ void tracer__stop(struct tracer *tracer)
 	struct symbolizer *symbolizer = tracer->session.symbolizer;
 	struct pollfd stacks = { .fd = symbolizer__fd(symbolizer), .events = POLLIN };
 
-	family__sync(&tracer->family);
+	targets__sync(&tracer->targets);
 	while (tracer->pacer.bursting && !pacer__window_is_done(&tracer->pacer))
 		usleep(100);
-	family__end_all(&tracer->family);
+	targets__end_all(&tracer->targets);
 	note_time(tracer);
-	while (tracer->family.tracees.count) {
+	while (tracer->targets.tracees.count) {
 		drain(tracer);
 		/* Reading the rings may have turned up newcomers. */
-		family__end_all(&tracer->family);
+		targets__end_all(&tracer->targets);
 		if (!tracer->has_backlog && is_naming(tracer, 0, now_ns()))
 			poll(&stacks, 1, MAX_DRAIN_GAP_NS / NS_PER_MS);
 		symbolizer__acknowledge(symbolizer, tracer->session.profile);
@@ -510,7 +511,7 @@ struct profile *tracer__profile(struct tracer *tracer)
 const struct profile *tracer__snapshot(struct tracer *tracer)
 {
 	pacer__update(&tracer->pacer);
-	vec_for_each(tracee, &tracer->family.tracees)
+	vec_for_each(tracee, &tracer->targets.tracees)
 		tracee__publish_stacks(*tracee);
 	return tracer->session.profile;
 }
@@ -518,7 +519,7 @@ const struct profile *tracer__snapshot(struct tracer *tracer)
 bool tracer__follows_every_call(const struct tracer *tracer, uint64_t *block_ns)
 {
 	*block_ns = TRAPS_PER_FOLLOWED_BLOCK * tracer->session.kernel->control->trap_ns;
-	vec_for_each(tracee, &tracer->family.tracees) {
+	vec_for_each(tracee, &tracer->targets.tracees) {
 		vec_for_each(heap, &(*tracee)->heaps) {
 			/* Those that come after a sampled heap are hidden by it, and idle. */
 			if ((*heap)->source->samples_in_target)
@@ -532,7 +533,7 @@ bool tracer__follows_every_call(const struct tracer *tracer, uint64_t *block_ns)
 
 bool tracer__is_bursting(const struct tracer *tracer)
 {
-	vec_for_each(tracee, &tracer->family.tracees) {
+	vec_for_each(tracee, &tracer->targets.tracees) {
 		vec_for_each(heap, &(*tracee)->heaps) {
 			if ((*heap)->window)
 				return true;
@@ -544,14 +545,14 @@ bool tracer__is_bursting(const struct tracer *tracer)
 void tracer__compact_stacks(struct tracer *tracer)
 {
 	tracer__snapshot(tracer);
-	compact_stacks(&tracer->family);
+	compact_stacks(&tracer->targets);
 }
 
 void tracer__count_omissions(const struct tracer *tracer, uint64_t counts[OMISSION_COUNT])
 {
 	memset(counts, 0, OMISSION_COUNT * sizeof(*counts));
-	discovery__count_omissions(&tracer->family.discovery, counts);
-	hashmap_for_each(entry, &tracer->family.by_pid)
+	discovery__count_omissions(&tracer->targets.discovery, counts);
+	hashmap_for_each(entry, &tracer->targets.by_pid)
 		counts[tracee__omission(entry->pointer)]++;
 }
 

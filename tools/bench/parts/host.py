@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness.agent import Agent
 from harness.host import children_of, patched_files
-from harness.island import Island
+from harness.isolated_lab import IsolatedLab
 from harness.lab import Lab, built, installed
 from harness.ocaml import versions
 from harness.programs import Jq, MallocLoop, Ocamlopt, Program, Sqlite
@@ -64,20 +64,23 @@ def descriptors(agent: Agent) -> int:
     return len(os.listdir(f"/proc/{agent.child.pid}/fd"))
 
 
-def add_sleepers(island: Island, count: int) -> None:
+def add_sleepers(isolated_lab: IsolatedLab, count: int) -> None:
     """One in ten has a collector."""
     for _ in range(count // 10):
-        Workload(island, OCAML, libc=island.libc)
+        Workload(isolated_lab, OCAML, libc=isolated_lab.libc)
     script = f"for i in $(seq {count - count // 10}); do sleep infinity & done; echo ready; wait"
-    island.start(["sh", "-c", script]).stdout.next("ready")
+    isolated_lab.start(["sh", "-c", script]).stdout.next("ready")
 
 
 def busy_host(seconds: float) -> Iterator[Row]:
     """Two hosts share the cores, and each program has its twin on the same one."""
-    with Lab() as lab, Island(lab) as traced, Island(lab) as reference:
+    with Lab() as lab, IsolatedLab(lab) as traced, IsolatedLab(lab) as reference:
         batches = {kind: overhead.batches_for(lab, kind, seconds) for kind in set(BUSY)}
         cores = sorted(os.sched_getaffinity(0))
-        sides = [[kind(island, batches[kind]) for kind in BUSY] for island in (traced, reference)]
+        sides = [
+            [kind(isolated_lab, batches[kind]) for kind in BUSY]
+            for isolated_lab in (traced, reference)
+        ]
         for programs in sides:
             for number, program in enumerate(programs):
                 os.sched_setaffinity(program.pid, {cores[number // 5 % len(cores)]})
@@ -111,9 +114,9 @@ def busy_host(seconds: float) -> Iterator[Row]:
 
 
 def idle_host(seconds: float) -> Iterator[Row]:
-    with Lab() as lab, Island(lab) as island:
-        add_sleepers(island, 200)
-        agent = Agent(island)
+    with Lab() as lab, IsolatedLab(lab) as isolated_lab:
+        add_sleepers(isolated_lab, 200)
+        agent = Agent(isolated_lab)
         time.sleep(SETTLING_SECONDS)
         before = cpu_seconds(agent.child.pid)
         for _ in range(3):
@@ -125,7 +128,7 @@ def idle_host(seconds: float) -> Iterator[Row]:
         delays = []
         for _ in range(15):
             started = time.monotonic()
-            workload = Workload(island, OCAML, libc=island.libc)
+            workload = Workload(isolated_lab, OCAML, libc=isolated_lab.libc)
             while OCAML not in patched_files(workload.pid):
                 time.sleep(0.002)
             delays.append(1000 * (time.monotonic() - started))
@@ -136,14 +139,14 @@ def idle_host(seconds: float) -> Iterator[Row]:
 
 def storm(_: float) -> Iterator[Row]:
     """One in ten lives long enough to be taken on, and has a collector."""
-    with Lab() as lab, Island(lab) as island:
-        agent = Agent(island)
+    with Lab() as lab, IsolatedLab(lab) as isolated_lab:
+        agent = Agent(isolated_lab)
         lasting = f"{built(SITES)} random 100"
         brief = f"{installed('true')};" * 8
 
         def blow(count: int) -> tuple[float, int]:
             script = f"for i in $(seq {count // 10}); do sleep 0.1 | {lasting} & {brief} done"
-            island.run("sh", "-c", f"{script} >/dev/null; wait")
+            isolated_lab.run("sh", "-c", f"{script} >/dev/null; wait")
             time.sleep(SETTLING_SECONDS)
             return resident_mib(agent), descriptors(agent)
 
@@ -160,14 +163,14 @@ def storm(_: float) -> Iterator[Row]:
 
 
 def crowded_host(_: float) -> Iterator[Row]:
-    with Lab() as lab, Island(lab) as island:
+    with Lab() as lab, IsolatedLab(lab) as isolated_lab:
         services = []
         for number in range(100):
-            (island.directory / f"service{number}").symlink_to(built(SITES))
-            name = str(island.directory / f"service{number}")
-            services.append(Workload(island, name, "steady", 200_000, libc=island.libc))
-        add_sleepers(island, 900)
-        agent = Agent(island)
+            (isolated_lab.directory / f"service{number}").symlink_to(built(SITES))
+            name = str(isolated_lab.directory / f"service{number}")
+            services.append(Workload(isolated_lab, name, "steady", 200_000, libc=isolated_lab.libc))
+        add_sleepers(isolated_lab, 900)
+        agent = Agent(isolated_lab)
         for service in services:
             service.go()
             service.message("minor")

@@ -156,16 +156,16 @@ enum side comparison__side(const struct comparison *comparison, size_t process)
 }
 
 /* Levels are compared as they are, and the rest as rates. */
-void site_weigher__start(struct site_weigher *weigher, enum side side, const struct source *source)
+void site_weigher__start(struct site_weigher *weigher, enum side side, const struct stack_set *set)
 {
 	const struct comparison *comparison = weigher->comparison;
 	const struct change *total = &weigher->total;
-	double drift = series__unsteadiness(source->progress);
+	double drift = series__unsteadiness(set->progress);
 
 	weigher->side = side;
 	weigher->scale = 1;
-	weigher->below = source->below;
-	weigher->above = source->above;
+	weigher->below = set->below;
+	weigher->above = set->above;
 	if (weigher->shared[side]) {
 		weigher->scale = 1 / weigher->shared[side];
 		weigher->below = weigher->above = 0;
@@ -176,9 +176,9 @@ void site_weigher__start(struct site_weigher *weigher, enum side side, const str
 	} else if (!metric__info(weigher->metric)->is_level) {
 		weigher->scale = 1 / comparison->seconds[side];
 		weigher->below =
-			1 - (1 - combine_below(source->below, drift / (1 + drift))) *
+			1 - (1 - combine_below(set->below, drift / (1 + drift))) *
 				    (1 - fmax(comparison->time_slack[side], weigher->slack[side]));
-		weigher->above = hypot(source->above, drift);
+		weigher->above = hypot(set->above, drift);
 	}
 }
 
@@ -237,17 +237,17 @@ void site_weigher__allow_shares(struct site_weigher *weigher, const struct profi
 
 	for (size_t i = 0; i < profile->processes.count; i++) {
 		enum side side = comparison__side(weigher->comparison, i);
-		source_list sources = { 0 };
+		stack_set_list sets = { 0 };
 
-		metric__find_sources(weigher->metric, profile->processes.items[i], &sources);
-		vec_for_each(source, &sources) {
-			double total = source__total(source, info->unit);
+		metric__find_sets(weigher->metric, profile->processes.items[i], &sets);
+		vec_for_each(set, &sets) {
+			double total = stack_set__total(set, info->unit);
 
 			totals[side] += total;
-			above[side] = total > largest[side] ? source->above : above[side];
+			above[side] = total > largest[side] ? set->above : above[side];
 			largest[side] = fmax(largest[side], total);
 		}
-		vec_free(&sources);
+		vec_free(&sets);
 	}
 	if (!info->is_level && fmax(above[OLD], above[NEW]) > ROUGH_TOTAL &&
 	    largest[OLD] > NEARLY_ALL * totals[OLD] && largest[NEW] > NEARLY_ALL * totals[NEW])
@@ -295,22 +295,22 @@ struct change comparison__total(const struct comparison *comparison, const struc
 		return time_paused(comparison, profile);
 	for (size_t i = 0; i < profile->processes.count; i++) {
 		enum side side = comparison__side(comparison, i);
-		source_list sources = { 0 };
+		stack_set_list sets = { 0 };
 
-		metric__find_sources(metric, profile->processes.items[i], &sources);
-		vec_for_each(source, &sources) {
+		metric__find_sets(metric, profile->processes.items[i], &sets);
+		vec_for_each(set, &sets) {
 			double value;
 
-			site_weigher__start(&weigher, side, source);
-			value = source__total(source, info->unit) * weigher.scale;
+			site_weigher__start(&weigher, side, set);
+			value = stack_set__total(set, info->unit) * weigher.scale;
 			total.values[side] += value;
 			total.below[side] += value * weigher.below;
 			total.above[side] +=
 				isinf(weigher.above) ? INFINITY : value * weigher.above;
-			total.above[side] += source->unseen * weigher.scale;
+			total.above[side] += set->unseen * weigher.scale;
 		}
-		measured[side] |= sources.count > 0;
-		vec_free(&sources);
+		measured[side] |= sets.count > 0;
+		vec_free(&sets);
 	}
 	for (int side = OLD; side < SIDES; side++)
 		total.values[side] = measured[side] ? total.values[side] : NAN;

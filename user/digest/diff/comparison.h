@@ -37,7 +37,7 @@ struct site_weigher {
 	double slack[SIDES];  /* the part of its sites' rates that more CPU time explains */
 	double shared[SIDES]; /* the totals that sites are given as shares of; else 0 */
 	struct site_sum wholes[SIDES]; /* of the sites so far */
-	/* Of the source at hand. */
+	/* Of the set at hand. */
 	enum side side;
 	double scale;
 	double below;
@@ -48,7 +48,7 @@ void site_weigher__init(struct site_weigher *weigher, const struct comparison *c
 			const struct profile *profile, enum metric metric);
 /* Where a total is too rough for rates to show anything, it goes on to weigh shares. */
 void site_weigher__allow_shares(struct site_weigher *weigher, const struct profile *profile);
-void site_weigher__start(struct site_weigher *weigher, enum side side, const struct source *source);
+void site_weigher__start(struct site_weigher *weigher, enum side side, const struct stack_set *set);
 struct change site_weigher__weigh(struct site_weigher *weigher, const struct site *site);
 /* Once all sites are weighed: for testing that many sums of them. */
 struct noise site_weigher__noise(const struct site_weigher *weigher, size_t figures);

@@ -138,14 +138,13 @@ static void find_changes(const struct profile *profile, struct site_weigher *wei
 	struct interner places = { .key_size = sizeof(struct site_names) };
 
 	for (size_t i = 0; i < profile->processes.count; i++) {
-		source_list sources = { 0 };
+		stack_set_list sets = { 0 };
 		struct site site;
 
-		metric__find_sources(weigher->metric, profile->processes.items[i], &sources);
-		vec_for_each(source, &sources) {
-			site_weigher__start(weigher, comparison__side(weigher->comparison, i),
-					    source);
-			while (site_iter__next(&source->sites, &site)) {
+		metric__find_sets(weigher->metric, profile->processes.items[i], &sets);
+		vec_for_each(set, &sets) {
+			site_weigher__start(weigher, comparison__side(weigher->comparison, i), set);
+			while (site_iter__next(&set->sites, &site)) {
 				struct site_names names =
 					stack__site_names(profile, site.stack, weigher->metric);
 				struct change change = site_weigher__weigh(weigher, &site);
@@ -158,7 +157,7 @@ static void find_changes(const struct profile *profile, struct site_weigher *wei
 				change__add(&changes->items[place].change, &change);
 			}
 		}
-		vec_free(&sources);
+		vec_free(&sets);
 	}
 	interner__clear(&places);
 }

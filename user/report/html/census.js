@@ -1,6 +1,6 @@
 // The page for one census: its figures, its series, its types and its pages.
 import { CensusSeries } from "./census_series.js";
-import { TypeCard, classCard, keeperCard } from "./census_tables.js";
+import { TypeCard, classCard, sparseCard } from "./census_tables.js";
 import { hint, html, sentence } from "./dom.js";
 import { tile } from "./findings.js";
 import { PageMap } from "./page_map.js";
@@ -50,7 +50,7 @@ export class CensusView {
       this.series && this.series.element,
       types.element,
       this.map && this.map.element,
-      html("div", { id: "waste" }, classCard(census), keeperCard(census, reveal)),
+      html("div", { id: "waste" }, classCard(census), sparseCard(census, reveal)),
     ];
   }
 

@@ -103,7 +103,7 @@ export function classCard({ size_classes: classes }) {
   ], [...classes], 4));
 }
 
-export function keeperCard(census, reveal) {
+export function sparseCard(census, reveal) {
   const types = census.types.filter((type) => type.sparse_bytes > 0);
   const wasted = (type) => type.sparse_bytes;
   return types.length && card("sparse-types", "What keeps nearly empty pages alive", null,

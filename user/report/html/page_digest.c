@@ -25,7 +25,7 @@ static const struct page_metric {
 	enum metric metric;
 	const char *label;
 	const char *title; /* or NULL for the metric's own */
-	const char *list;  /* in a process, that a source's place is in; or NULL */
+	const char *list;  /* in a process, that a set's place is in; or NULL */
 	const char *table;
 } metrics[] = {
 	{ METRIC_ALLOC_BYTES, "Bytes", NULL, "allocations", "sites" },
@@ -329,27 +329,27 @@ static json_t *kinds_of(const struct writer *writer, const struct process_profil
 }
 
 /* But for censuses, which have a page of their own. */
-static json_t *sources_of(const struct writer *writer, const struct view *view,
-			  const struct page_metric *metric)
+static json_t *sets_of(const struct writer *writer, const struct view *view,
+		       const struct page_metric *metric)
 {
-	json_t *sources = json_array();
+	json_t *sets = json_array();
 
-	vec_for_each(source, &view->sources) {
-		json_t *path = metric->list ? json_sprintf("%s/%zu/%s", metric->list, source->place,
+	vec_for_each(set, &view->sets) {
+		json_t *path = metric->list ? json_sprintf("%s/%zu/%s", metric->list, set->place,
 							   metric->table)
 					    : json_string(metric->table);
 
-		if (source->is_census)
+		if (set->is_census)
 			json_decref(path);
 		else
 			json_array_append_new(
-				sources, OBJECT({ "process",
-						  json_integer(place_of(writer, source->process)) },
-						{ "path", path },
-						{ "certainty",
-						  json_integer(source__total_certainty(source)) }));
+				sets,
+				OBJECT({ "process", json_integer(place_of(writer, set->process)) },
+				       { "path", path },
+				       { "certainty",
+					 json_integer(stack_set__total_certainty(set)) }));
 	}
-	return sources;
+	return sets;
 }
 
 static json_t *ranges_of(const struct writer *writer, const struct scope *scope,
@@ -374,22 +374,22 @@ static json_t *ranges_of(const struct writer *writer, const struct scope *scope,
 static json_t *view_label(const struct writer *writer, const struct scope *scope,
 			  const struct view *view)
 {
-	const struct source *source = view->sources.items;
+	const struct stack_set *set = view->sets.items;
 	json_t *result;
 	char *label;
 
 	if (view->is_of_all)
 		return json_string(view->metric == METRIC_PAUSE_TIME ? "All kinds" : "All heaps");
 	vec_for_each(kind, &scope->sum->pauses) {
-		if (view->metric != METRIC_PAUSE_TIME || (*kind)->runtime != source->runtime ||
-		    (*kind)->kind != source->kind)
+		if (view->metric != METRIC_PAUSE_TIME || (*kind)->runtime != set->runtime ||
+		    (*kind)->kind != set->kind)
 			continue;
 		label = pause_profile__label(*kind, writer->profile);
 		result = json_string(label);
 		free(label);
 		return result;
 	}
-	return json_string(text(writer, source->runtime));
+	return json_string(text(writer, set->runtime));
 }
 
 static void add_views(const struct writer *writer, const struct scope *scope,
@@ -398,11 +398,11 @@ static void add_views(const struct writer *writer, const struct scope *scope,
 	view_list views = find_views(metric->metric, scope->members.items, scope->members.count);
 
 	vec_for_each(view, &views) {
-		json_t *sources = sources_of(writer, view, metric);
+		json_t *sets = sets_of(writer, view, metric);
 		sentences caveats = { 0 };
 
-		if (!json_array_size(sources)) {
-			json_decref(sources);
+		if (!json_array_size(sets)) {
+			json_decref(sets);
 			continue;
 		}
 		caveats__view(view, "", &caveats);
@@ -410,7 +410,7 @@ static void add_views(const struct writer *writer, const struct scope *scope,
 			array,
 			OBJECT({ "metric", json_string(metric__info(metric->metric)->name) },
 			       { "isOfAll", json_boolean(view->is_of_all) },
-			       { "label", view_label(writer, scope, view) }, { "sources", sources },
+			       { "label", view_label(writer, scope, view) }, { "sources", sets },
 			       { "ranges",
 				 view__is_sampled(view) ? ranges_of(writer, scope, view) : NULL },
 			       { "caveats", take_sentences(&caveats) }));
@@ -543,7 +543,7 @@ static void put_allocator_frames(struct writer *writer)
 	const struct profile *profile = writer->profile;
 
 	for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
-		uint32_t site = stack__site(profile, stack), frames = 0;
+		uint32_t site = stack__above_allocator(profile, stack), frames = 0;
 
 		for (uint32_t at = stack; at != site; at = profile__stack_at(profile, at)->parent)
 			frames++;

@@ -191,26 +191,26 @@ static int64_t whole(struct writer *writer, size_t column, double value)
 }
 
 /* `column` is that of the objects; the amount goes in the next. */
-static void put_source(struct writer *writer, struct source *source, size_t column)
+static void put_source(struct writer *writer, struct stack_set *set, size_t column)
 {
 	const struct profile *profile = writer->profile;
 	struct labels labels = { 0 };
 	size_t shared_labels;
 	struct site site;
 
-	add_label(writer, &labels, "process", text_of(writer, source->process->comm), 0);
-	add_label(writer, &labels, "pid", 0, source->process->pid);
-	for (size_t i = 0; i < ARRAY_SIZE(lasting_whereabouts); i++)
-		add_label(writer, &labels, where_keys[lasting_whereabouts[i]],
-			  text_of(writer, source->process->where.names[lasting_whereabouts[i]]), 0);
-	add_label(writer, &labels, "runtime", text_of(writer, source->runtime), 0);
-	if (source->certainty != CERTAINTY_COUNTED)
+	add_label(writer, &labels, "process", text_of(writer, set->process->comm), 0);
+	add_label(writer, &labels, "pid", 0, set->process->pid);
+	for (size_t i = 0; i < ARRAY_SIZE(where_labels); i++)
+		add_label(writer, &labels, where_keys[where_labels[i]],
+			  text_of(writer, set->process->where.names[where_labels[i]]), 0);
+	add_label(writer, &labels, "runtime", text_of(writer, set->runtime), 0);
+	if (set->certainty != CERTAINTY_COUNTED)
 		add_label(writer, &labels, "estimated",
 			  string(writer,
-				 source->certainty == CERTAINTY_ESTIMATED ? "yes" : "shares only"),
+				 set->certainty == CERTAINTY_ESTIMATED ? "yes" : "shares only"),
 			  0);
 	shared_labels = labels.count;
-	while (site_iter__next(&source->sites, &site)) {
+	while (site_iter__next(&set->sites, &site)) {
 		uint64_t locations[PROFILE_DEPTH_MAX];
 		int64_t values[MAX_VALUES] = { 0 };
 		Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -220,11 +220,11 @@ static void put_source(struct writer *writer, struct source *source, size_t colu
 			continue;
 		labels.count = shared_labels;
 		if (profile__leaf(profile, stack)->is_type &&
-		    (source->is_census || profile__stack_at(profile, stack)->parent)) {
+		    (set->is_census || profile__stack_at(profile, stack)->parent)) {
 			add_label(writer, &labels, "type",
 				  text_of(writer, profile__leaf(profile, stack)->name), 0);
 			/* In a census there is no code, and the type is what to show. */
-			if (!source->is_census)
+			if (!set->is_census)
 				stack = profile__stack_at(profile, stack)->parent;
 		}
 		for (; stack && sample.n_locations < ARRAY_SIZE(locations);
@@ -270,19 +270,19 @@ static void put_metric(struct writer *writer, enum metric metric, size_t column)
 	const struct metric_info *info = metric__info(metric);
 	Pprof__ValueType types[] = { value_type(writer, info->pprof_types[0], "count"),
 				     value_type(writer, info->pprof_types[1], amount_unit(info)) };
-	source_list sources = { 0 };
+	stack_set_list sets = { 0 };
 	sentences caveats = { 0 };
 	bool estimated = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		EMIT(writer, sample_types, &types[i]);
 	vec_for_each(process, &writer->profile->processes)
-		metric__find_sources(metric, *process, &sources);
-	vec_for_each(source, &sources) {
-		put_source(writer, source, column);
-		estimated |= source->certainty != CERTAINTY_COUNTED;
+		metric__find_sets(metric, *process, &sets);
+	vec_for_each(set, &sets) {
+		put_source(writer, set, column);
+		estimated |= set->certainty != CERTAINTY_COUNTED;
 	}
-	if (!sources.count)
+	if (!sets.count)
 		put_comment(writer, info->why_empty(writer->profile));
 	if (estimated && !column)
 		put_comment(writer, "Samples with the label \"estimated\" are estimates.");
@@ -294,7 +294,7 @@ static void put_metric(struct writer *writer, enum metric metric, size_t column)
 	vec_for_each(caveat, &caveats)
 		put_comment(writer, caveat->text);
 	sentences__clear(&caveats);
-	vec_free(&sources);
+	vec_free(&sets);
 }
 
 static void put_header(struct writer *writer, const struct metric_info *info, bool is_heap)

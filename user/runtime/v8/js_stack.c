@@ -99,7 +99,7 @@ static bool is_collector(const struct walk *walk, const struct native_frame *fra
 	return is_it;
 }
 
-static enum frame_verdict judge(void *context, const struct native_frame *frame)
+static enum frame_action judge(void *context, const struct native_frame *frame)
 {
 	struct walk *walk = context;
 	const struct frame_notes *notes = walk->snapshot->notes;
@@ -136,5 +136,5 @@ bool v8_walk(void *context, const struct snapshot *snapshot, struct stack_builde
 		note_reader__next_run(&walk.reader, &walk.run);
 		take_note(&walk);
 	}
-	return stack_builder__weave(builder, judge, &walk) && !walk.is_cut;
+	return stack_builder__visit(builder, judge, &walk) && !walk.is_cut;
 }

@@ -36,18 +36,18 @@ def inner_pid(pid: int, depth: int = -1) -> int:
     return int(status.split("NSpid:")[1].splitlines()[0].split()[depth])
 
 
-class Island(Lab):
-    def __init__(self, mainland: Lab) -> None:
-        """`mainland` may be an island too."""
+class IsolatedLab(Lab):
+    def __init__(self, outer: Lab) -> None:
+        """`outer` may be an isolated lab too."""
         super().__init__()
         self.libc = self.private_copy("libc.so.6")
         self.environment["LD_LIBRARY_PATH"] = str(self.libc.parent)
         unshare: list[Argument] = [installed("unshare"), "--pid", "--fork", "--kill-child"]
         # By ignoring SIGCHLD it reaps the orphans.
         init = ["env", "--ignore-signal=CHLD", INIT, "infinity"]
-        keeper = mainland.start([*unshare, "--mount-proc", *init], self.libc)
-        wait_until(lambda: children_of(keeper.pid), "the namespace has its first process")
-        (self.init,) = children_of(keeper.pid)
+        starter = outer.start([*unshare, "--mount-proc", *init], self.libc)
+        wait_until(lambda: children_of(starter.pid), "the namespace has its first process")
+        (self.init,) = children_of(starter.pid)
         comm = Path(f"/proc/{self.init}/comm")
         wait_until(lambda: comm.read_text().strip() == INIT, "the namespace has its /proc")
         # The namespace's end would kill them, perhaps halfway through taking a probe off.
@@ -66,7 +66,7 @@ class Island(Lab):
         return child.stdout.all()
 
     def empty_directory(self, path: str) -> Path:
-        """Covers it for the island alone, and returns our way into it."""
+        """Covers it for the isolated lab alone, and returns our way into it."""
         self.run("mount", "-t", "tmpfs", "tmpfs", path)
         return Path(f"/proc/{self.init}/root{path}")
 

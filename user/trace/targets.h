@@ -6,7 +6,7 @@
 #include "trace/tracee.h"
 #include "util/hashmap.h"
 
-struct family {
+struct targets {
 	struct session *session;
 	struct process_events *events;
 	int epoll_fd; /* borrowed; each process's pidfd is added, with its PID for data */
@@ -27,18 +27,19 @@ struct family {
 	bool may_have_missed; /* a process of the host's, as events were lost */
 };
 
-int family__init(struct family *family, struct session *session, int epoll_fd, struct error *error);
-void family__clear(struct family *family);
+int targets__init(struct targets *targets, struct session *session, int epoll_fd,
+		  struct error *error);
+void targets__clear(struct targets *targets);
 
-int family__add(struct family *family, int pid, struct error *error);
+int targets__add(struct targets *targets, int pid, struct error *error);
 /* Those that run already. Unless children are followed, it only notes that there are some. */
-void family__add_descendants(struct family *family);
+void targets__add_descendants(struct targets *targets);
 /* Those that the selector finds now. */
-void family__add_selected(struct family *family);
+void targets__add_selected(struct targets *targets);
 /* Applies what has happened since the last call. Returns whether any of it concerned us. */
-bool family__sync(struct family *family);
+bool targets__sync(struct targets *targets);
 /* The process's pidfd has become readable. */
-void family__note_exit(struct family *family, int pid);
+void targets__note_exit(struct targets *targets, int pid);
 /* Syncs, ends those that are gone, and sets the probes of those that are new. */
-bool family__advance(struct family *family);
-void family__end_all(struct family *family);
+bool targets__advance(struct targets *targets);
+void targets__end_all(struct targets *targets);

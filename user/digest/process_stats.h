@@ -17,7 +17,7 @@ enum column {
 };
 
 /* All zeroes is the start of tracing. */
-struct vitals {
+struct process_stats {
 	double values[COLUMN_COUNT]; /* NAN where one is not known */
 	/* ~ marks an estimate, > a part, ? what is not known, and - what there is none of. */
 	struct figure figures[COLUMN_COUNT];
@@ -29,13 +29,14 @@ struct vitals {
 	VEC(struct heap_rate) heaps;
 };
 
-void vitals__add(struct vitals *vitals, const struct interval *interval);
+void process_stats__add(struct process_stats *stats, const struct interval *interval);
 /* Sets all but the RSS. Returns whether the process has ever paused or allocated. */
-bool vitals__refresh(struct vitals *vitals, const struct process_profile *process,
-		     const struct profile *profile);
+bool process_stats__refresh(struct process_stats *stats, const struct process_profile *process,
+			    const struct profile *profile);
 /* `bytes` is what it is now, or 0 if that could not be read. */
-void vitals__set_rss(struct vitals *vitals, const struct process_profile *process, uint64_t bytes);
-void vitals__clear(struct vitals *vitals);
+void process_stats__set_rss(struct process_stats *stats, const struct process_profile *process,
+			    uint64_t bytes);
+void process_stats__clear(struct process_stats *stats);
 
 /* The one that pauses, or else the one that allocates most. */
 uint32_t process_profile__main_runtime(const struct process_profile *process);

@@ -5,7 +5,7 @@
 #include "target/process.h"
 
 /* The files belong to the address space. */
-struct host {
+struct survey {
 	const struct process *process;
 	const struct address_space *space;
 	struct elf_file *libc;
@@ -24,10 +24,10 @@ struct host {
 };
 
 /* The error names the obstacle, and the method that does work. */
-int host__survey(struct host *host, const struct process *process,
+int survey__take(struct survey *survey, const struct process *process,
 		 const struct address_space *space, struct error *error);
 
-bool host__is_c_library(const struct host *host, struct elf_file *file);
+bool survey__is_c_library(const struct survey *survey, struct elf_file *file);
 
 /* Fills in such an error. `can_preload`: whether LD_PRELOAD would get round the obstacle. */
 PRINTF_LIKE(4, 5)
