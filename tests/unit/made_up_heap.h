@@ -88,7 +88,7 @@ static inline void made_up_heap__damage(struct made_up_heap *heap, uint64_t *see
 	*word = choices[random_below(seed, ARRAY_SIZE(choices))];
 }
 
-/* A walk that did not fail has books that balance. */
+/* A walk that did not fail has totals that add up. */
 static inline void assert_balanced(const struct heap_walk *walk)
 {
 	const struct census_totals *totals = &walk->census->totals;

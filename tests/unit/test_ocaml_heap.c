@@ -195,7 +195,7 @@ TEST(a_huge_size_makes_the_rest_of_its_chunk_unreadable)
 	heap_walk__free(walk);
 }
 
-TEST(damaged_heaps_end_with_books_that_balance)
+TEST(damaged_heaps_end_with_totals_that_add_up)
 {
 	struct scene scenes[] = { ocaml_4(), ocaml_5() };
 
@@ -212,7 +212,7 @@ int main(void)
 		cmocka_unit_test(an_unmarked_block_is_dead_only_once_marking_has_ended),
 		cmocka_unit_test(a_list_that_runs_in_a_circle_is_noticed),
 		cmocka_unit_test(a_huge_size_makes_the_rest_of_its_chunk_unreadable),
-		cmocka_unit_test(damaged_heaps_end_with_books_that_balance),
+		cmocka_unit_test(damaged_heaps_end_with_totals_that_add_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
