@@ -9,6 +9,7 @@ import pytest
 from harness.bursts import windows_so_far
 from harness.child import wait_until
 from harness.host import (
+    cpu_ns,
     patched_files,
     require_real_processor,
     require_uprobe_multi,
@@ -51,7 +52,13 @@ def trace_bursts(lab, workload):
     require_real_processor("traps and code take other times, which bursts are scaled by")
     tracer = attach(lab, workload.pid)
     workload.go()
-    wait_until(lambda: windows_so_far(tracer) >= 25, "there were bursts", patience=120)
+    # Each look costs gctrace time, which the budget takes from the bursts.
+    for seconds in range(1, 60):
+        wait_until(lambda: cpu_ns(workload.pid) > seconds * 1e9, "it has run on")
+        if windows_so_far(tracer) >= 25:
+            break
+    else:
+        pytest.fail("there were too few bursts")
     workload.child.signal(signal.SIGTERM)
     truth = workload.truth()
     return tracer.finish().heap(), truth.total.bytes

@@ -293,6 +293,6 @@ def test_another_program_goes_past_a_storm_that_waits_its_turn(isolated_lab):
         ["sh", "-c", "for i in $(seq 2200); do sleep 100 & done; echo; wait"]
     )
     storm.stdout.next()
-    agent.wait_until_tracing(inner_pid(Workload(isolated_lab, "shares", "periodic").pid))
+    agent.wait_until_listing(inner_pid(Workload(isolated_lab, "shares", "periodic").pid))
 
     assert agent.metrics().sum("untraced_processes", reason="waiting") > 500

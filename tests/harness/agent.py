@@ -108,8 +108,8 @@ class Agent:
             raise TimeoutError("\n".join(lines)) from timeout
         return seen[0]
 
-    def wait_until_tracing(self, pid: int) -> None:
-        """By its number in the isolated lab. It must have loaded all its code."""
+    def wait_until_listing(self, pid: int) -> None:
+        """Until its first runtime has probes. `pid` is its number in the isolated lab."""
 
         def has_runtime() -> object:
             reply = fetch(f"{self.url}/recording?pid={pid}")
@@ -120,6 +120,11 @@ class Agent:
         # Between two replies it reads all events, so the next is not of an earlier program.
         self.metrics()
         wait_until(has_runtime, f"process {pid} is traced", PATIENCE_SECONDS)
+
+    def wait_until_tracing(self, pid: int) -> None:
+        """Until all its runtimes have. It must have loaded all its code."""
+        self.wait_until_listing(pid)
+        self.metrics_when(lambda metrics: not metrics.sum("untraced_processes", reason="waiting"))
 
     def recording(self, query: str = "") -> Recording:
         path = self.isolated_lab.new_directory() / "recording.json.gz"

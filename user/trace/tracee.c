@@ -148,6 +148,9 @@ enum omission tracee__omission(const struct tracee *tracee)
 
 	if (tracee->has_forbidden_code)
 		return OMITTED_FORBIDDEN;
+	/* A runtime whose file or reader is still on its way runs unseen. */
+	if (tracee->has_new_code || tracee->read_until_ns != UINT64_MAX)
+		return OMITTED_WAITING;
 	vec_for_each(heap, &tracee->heaps) {
 		if ((*heap)->duty.now == DUTY_OFF)
 			return OMITTED_PROBES_FAILED;

@@ -1,7 +1,7 @@
 /*
  * Preloaded into gctrace, it stops before each of the STEPS="maps link ..." of an attach, the first
  * time that it comes to it. It says "before STEP", and goes on at a line of input. A step is the
- * opening of a file of that name in /proc, or the making of a link, once a pidfd has been opened.
+ * use of a file of that name in /proc, or the making of a link, once a pidfd has been opened.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -38,17 +39,30 @@ static void come_to(const char *step, size_t length)
 		abort();
 }
 
+static void come_to_path(const char *path)
+{
+	int name = 0;
+
+	sscanf(path, "/proc/%*d/%n", &name);
+	if (name)
+		come_to(path + name, strcspn(path + name, "/"));
+}
+
+int statx(int fd, const char *path, int flags, unsigned int mask, struct statx *status)
+{
+	come_to_path(path);
+	return (int)real_syscall(SYS_statx, fd, path, flags, mask, status);
+}
+
 int open(const char *path, int flags, ...)
 {
 	va_list rest;
-	int mode, name = 0;
+	int mode;
 
 	va_start(rest, flags);
 	mode = va_arg(rest, int);
 	va_end(rest);
-	sscanf(path, "/proc/%*d/%n", &name);
-	if (name)
-		come_to(path + name, strcspn(path + name, "/"));
+	come_to_path(path);
 	return openat(AT_FDCWD, path, flags, mode);
 }
 
