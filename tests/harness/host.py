@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import struct
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -65,8 +66,8 @@ def patched_files(pid: int) -> set[str]:
 
 
 def cpu_ns(pid: int) -> int:
-    """Of its first thread."""
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+    """Of all its threads, by the clock that clock_getcpuclockid() gives."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
 
 
 def wait_until_asleep(pid: int) -> None:
