@@ -73,6 +73,7 @@ def test_the_range_of_bursts_holds_however_dense_the_calls_are(lab, work):
 
 
 def test_the_range_of_bursts_holds_beside_another_tracer(lab):
+    lab.favour()  # Its CPU time pays for the bursts, and here it does little work in that time.
     workload = Workload(lab, "churner", 1, 0, 0)
     attach(lab, workload.pid, *EXACT, "--interval", "1G")
     heap, truth = trace_bursts(lab, workload)

@@ -21,7 +21,7 @@
 
 /*
  * After a trap the branch predictor and the caches are cold, and no two misses overlap. Loops of
- * 13 ns to 2 µs a call lost between nothing and 0.3 of a trap to that, and ran up to 8 times
+ * 13 ns to 2 µs a call lost between nothing and 0.3 of a trap to that, and ran up to 16 times
  * slower. An interpreter, whose code is large, runs up to twice as slowly for microseconds more.
  */
 static const struct assumptions {
@@ -36,7 +36,7 @@ static const struct assumptions {
 } assumptions[BOUND_COUNT] = {
 	[BOUND_LOW] = { 0, 1, 1, 20, -1, -2, 2, 1.25 },
 	[BOUND_LIKELY] = { 0.17, 1, 0.25, 12, 0, 0.5, 1, 1 },
-	[BOUND_HIGH] = { 0.4, 0.6, 0.08, 5, 1, 2, 0.3, 0.85 },
+	[BOUND_HIGH] = { 0.4, 0.6, 0.04, 5, 1, 2, 0.3, 0.85 },
 };
 
 void burst_estimate__init(struct burst_estimate *estimate, double trap_ns)
