@@ -125,7 +125,7 @@ TEST(late_probes_and_lost_hits_give_a_range)
 TEST(ranges_hold_whatever_a_trap_leaves_behind)
 {
 	/* Measured: what a loop takes for each call untraced, and between its traps. */
-	static const double loops[][2] = { { 13, 2 },	 { 44, 336 },  { 115, 330 },
+	static const double loops[][2] = { { 13, 2 },	 { 13, 330 },  { 44, 336 },   { 115, 330 },
 					   { 269, 373 }, { 377, 611 }, { 2260, 2121 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(loops); i++) {
@@ -136,7 +136,7 @@ TEST(ranges_hold_whatever_a_trap_leaves_behind)
 		add_windows(&seen, tally_of(loops[i][1]), 50);
 		totals = totals__from_probes(&seen);
 		assert_true(holds(totals, truth) && holds(totals, totals.bytes));
-		assert_true(totals.bytes_high / totals.bytes_low < (loops[i][0] > 1000 ? 3.5 : 30));
+		assert_true(totals.bytes_high / totals.bytes_low < (loops[i][0] > 1000 ? 3.5 : 60));
 	}
 }
 

@@ -21,8 +21,9 @@
 
 /*
  * After a trap the branch predictor and the caches are cold, and no two misses overlap. Loops of
- * 13 ns to 2 µs a call lost between nothing and 0.3 of a trap to that, and ran up to 16 times
- * slower. An interpreter, whose code is large, runs up to twice as slowly for microseconds more.
+ * 13 ns to 2 µs a call lost between nothing and 0.3 of a trap to that, and ran up to 8 times
+ * slower, or 30 times on an overloaded machine, where a window finds them just switched in. An
+ * interpreter, whose code is large, runs up to twice as slowly for microseconds more.
  */
 static const struct assumptions {
 	double aftermath;   /* in traps */

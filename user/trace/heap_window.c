@@ -33,13 +33,25 @@ static link_requests request_points(const struct probes *probes, bool skips_unus
 				probes__add_point(probes, probed, probe, vec_last(&requests));
 		}
 	}
-	/* Ours are off, so a breakpoint is another tracer's. */
-	vec_for_each(probe, &probes->set->probes) {
-		if (seen[probe->spec.index])
-			probes->channel->is_shared[probe->spec.index] =
-				probes__breakpoint_at(probes, probe) == BREAKPOINT_SET;
-	}
 	return requests;
+}
+
+/*
+ * Notes the points in use that another tracer has a uprobe on, and that trap anyway. False if it
+ * may be our own, from the last window.
+ */
+static bool find_shared_points(const struct probes *probes)
+{
+	vec_for_each(probe, &probes->set->probes) {
+		uint8_t *is_shared = &probes->channel->is_shared[probe->spec.index];
+		bool is_set = probes->channel->entry_seen[probe->spec.index] &&
+			      probes__breakpoint_at(probes, probe) == BREAKPOINT_SET;
+
+		if (is_set && !*is_shared && workers__backlog(probes->session->workers))
+			return false;
+		*is_shared = is_set;
+	}
+	return true;
 }
 
 static void add_echo(const struct probes *probes, struct link_request *request)
@@ -78,6 +90,8 @@ void heap__start_window(struct heap *heap)
 	link_requests requests;
 	struct window_plan plan;
 
+	if (!find_shared_points(probes))
+		return;
 	bursts__start(&heap->bursts);
 	plan = heap->source->plan_window(&heap->bursts);
 	requests = request_points(probes, plan.skips_unused);

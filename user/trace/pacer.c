@@ -251,7 +251,7 @@ void pacer__start_window(struct pacer *pacer)
 	}
 	if (chosen && !probes__are_congested(&chosen->probes)) {
 		heap__start_window(chosen);
-		pacer->bursting = chosen;
+		pacer->bursting = chosen->window ? chosen : NULL;
 	}
 }
 
