@@ -15,7 +15,9 @@
 
 /* Caught at any instant, a heap may be halfway through a change. */
 #define MAX_DOUBTFUL_WALKS 4
-#define RETRY_AFTER_MS 10
+/* The wait doubles, or the holds of one long collection would use up --max-hold. */
+#define FIRST_RETRY_MS 10
+#define LONGEST_RETRY_MS 320
 /* A process loses its memory and its files before it is seen to have ended. */
 #define ENDING_MS 100
 
@@ -150,7 +152,7 @@ static int walk_until_sure(struct census_taker *taker, uint64_t until_ns, struct
 	const struct hold_watcher *watcher = &taker->options.watcher;
 	int doubts = 0;
 
-	for (;;) {
+	for (int wait_ms = FIRST_RETRY_MS;; wait_ms = MIN(2 * wait_ms, LONGEST_RETRY_MS)) {
 		uint64_t held_ns;
 		int err = hold_and_walk(taker, until_ns, &held_ns, error);
 		enum walk_status status = taker->walk->status;
@@ -164,7 +166,7 @@ static int walk_until_sure(struct census_taker *taker, uint64_t until_ns, struct
 		if (status != WALK_PUT_OFF &&
 		    (!is_doubtful || !taker->options.now || ++doubts == MAX_DOUBTFUL_WALKS))
 			return 0;
-		poll(&(struct pollfd){ .fd = watcher->fd, .events = POLLIN }, 1, RETRY_AFTER_MS);
+		poll(&(struct pollfd){ .fd = watcher->fd, .events = POLLIN }, 1, wait_ms);
 		if (!watcher->goes_on(watcher->context))
 			return -EINTR;
 	}
