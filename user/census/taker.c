@@ -15,7 +15,7 @@
 
 /* Caught at any instant, a heap may be halfway through a change. */
 #define MAX_DOUBTFUL_WALKS 4
-/* The wait doubles, or the holds of one long collection would use up --max-hold. */
+/* With --now the wait doubles, or the holds of one long collection would use up --max-hold. */
 #define FIRST_RETRY_MS 10
 #define LONGEST_RETRY_MS 320
 /* A process loses its memory and its files before it is seen to have ended. */
@@ -166,7 +166,8 @@ static int walk_until_sure(struct census_taker *taker, uint64_t until_ns, struct
 		if (status != WALK_PUT_OFF &&
 		    (!is_doubtful || !taker->options.now || ++doubts == MAX_DOUBTFUL_WALKS))
 			return 0;
-		poll(&(struct pollfd){ .fd = watcher->fd, .events = POLLIN }, 1, wait_ms);
+		poll(&(struct pollfd){ .fd = watcher->fd, .events = POLLIN }, 1,
+		     taker->options.now ? wait_ms : FIRST_RETRY_MS);
 		if (!watcher->goes_on(watcher->context))
 			return -EINTR;
 	}
