@@ -1,4 +1,9 @@
-/* The kernel's IDs, as gctrace's own PID namespace numbers them. */
+/*
+ * The kernel's IDs, as gctrace's own PID namespace numbers them.
+ *
+ * Here and elsewhere, a task's pointers are read with BPF_CORE_READ(). For each direct load of one,
+ * the verifier searches all the kernel's types several times over, which takes milliseconds.
+ */
 #pragma once
 
 #include "maps.h"
@@ -22,7 +27,7 @@ static __always_inline int visible_tid(const struct control *control, struct tas
 	const struct pid *pid;
 
 	if (!control->pid_level)
-		return task->pid;
+		return BPF_CORE_READ(task, pid);
 	pid = BPF_CORE_READ(task, thread_pid);
 	if (BPF_CORE_READ(pid, level) < control->pid_level)
 		return 0;
@@ -33,5 +38,6 @@ static __always_inline int visible_tid(const struct control *control, struct tas
 
 static __always_inline int visible_pid(const struct control *control, struct task_struct *task)
 {
-	return control->pid_level ? visible_tid(control, task->group_leader) : task->tgid;
+	return control->pid_level ? visible_tid(control, BPF_CORE_READ(task, group_leader))
+				  : task->tgid;
 }
