@@ -18,7 +18,7 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' \
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux -Ibpf
-LIBS := -lbpf -ldw -lelf -lz -llzma -lzstd -liberty $(ARCH_LIBS) -ljansson -lprotobuf-c -lmicrohttpd -lm -pthread
+LIBS := -lbpf -ldw -lelf -lz -ldeflate -llzma -lzstd -liberty $(ARCH_LIBS) -ljansson -lprotobuf-c -lmicrohttpd -lm -pthread
 
 SOURCES := $(filter-out user/preload/% $(NOT_BUILT),$(sort $(shell find user -name '*.[cS]')))
 OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(SOURCES)))

@@ -23,7 +23,7 @@ static __always_inline void describe_thread(const struct hit *hit)
 		thread->exec_id = hit->channel->exec_id;
 		thread->tid = visible_tid(hit->control, hit->task);
 	}
-	thread->main_stack = task->mm->start_stack;
+	thread->main_stack = BPF_CORE_READ(task, mm, start_stack);
 	thread->runtime_ns = task->se.sum_exec_runtime;
 	thread->switches = task->nvcsw + task->nivcsw;
 	thread->reading.thread_pointer = thread_pointer_of(task);

@@ -4,9 +4,9 @@
 build_packages=(
 	make gcc libc6-dev clang bpftool
 	libbpf-dev libelf-dev libdw-dev zlib1g-dev libiberty-dev libcapstone-dev libjansson-dev
-	libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev liblzma-dev libzstd-dev
+	libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev liblzma-dev libzstd-dev libdeflate-dev
 )
-run_packages=(libbpf1 libdw1 libcapstone4 libjansson4 libprotobuf-c1 libmicrohttpd12 liblzma5 libzstd1)
+run_packages=(libbpf1 libdw1 libcapstone4 libjansson4 libprotobuf-c1 libmicrohttpd12 liblzma5 libzstd1 libdeflate0)
 # redis-tools has the server too, and unlike redis-server it starts no service.
 test_packages=(
 	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
