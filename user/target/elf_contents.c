@@ -2,10 +2,10 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <libdeflate.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "sandbox/parser.h"
@@ -83,15 +83,26 @@ bool elf_image__has_contents(const struct elf_image *image, const char *name)
 	return elf_contents__find(&contents, image, name);
 }
 
+/* zlib itself takes more than twice as long. */
+static bool inflate_whole(const uint8_t *packed, size_t packed_size, void *to, size_t size)
+{
+	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+	bool is_whole = state && libdeflate_zlib_decompress(state, packed, packed_size, to, size,
+							    NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(state);
+	return is_whole;
+}
+
 static bool decompress(const struct elf_contents *contents, const uint8_t *stored, void *to)
 {
 	size_t packed_size = contents->section->sh_size - contents->header_size;
 	const uint8_t *packed = stored + contents->header_size;
-	uLongf size = contents->size;
+	size_t size = contents->size;
 
 	if (contents->compression == ELFCOMPRESS_ZSTD)
 		return ZSTD_decompress(to, size, packed, packed_size) == size;
-	return uncompress(to, &size, packed, packed_size) == Z_OK && size == contents->size;
+	return inflate_whole(packed, packed_size, to, size);
 }
 
 int elf_contents__copy(const struct elf_contents *contents, void *to)
