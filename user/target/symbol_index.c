@@ -7,9 +7,9 @@
 
 /* Only a file that is made to collide comes near this. */
 #define MAX_PROBES 2048
+#define CACHE_LINE 64
 
-/* Unlike hash_bytes(), it is the same in every process. */
-static uint64_t hash_name(const char *name, size_t length)
+uint64_t symbol_index__hash(const char *name, size_t length)
 {
 	uint64_t hash = length;
 
@@ -28,10 +28,15 @@ static uint64_t hash_name(const char *name, size_t length)
 	return hash ?: 1;
 }
 
+static size_t home_of(const struct symbol_index *index, uint64_t hash)
+{
+	return (size_t)((unsigned __int128)hash * index->capacity >> 64);
+}
+
 /* The name's slot, or the empty one where it belongs; or NULL. */
 static struct indexed_symbol *slot_of(const struct symbol_index *index, uint64_t hash)
 {
-	size_t at = index->capacity ? hash % index->capacity : 0;
+	size_t at = home_of(index, hash);
 
 	for (size_t left = MIN(index->capacity, MAX_PROBES); left; left--) {
 		if (!index->slots[at].hash || index->slots[at].hash == hash)
@@ -44,24 +49,32 @@ static struct indexed_symbol *slot_of(const struct symbol_index *index, uint64_t
 void symbol_index__init(struct symbol_index *index, size_t most_symbols)
 {
 	index->capacity = most_symbols + most_symbols / 4 + 1;
-	index->slots = xcalloc(index->capacity, sizeof(*index->slots));
+	/* Not calloc(): a page that is read before it is written takes two faults. */
+	index->slots = xmalloc(index->capacity * sizeof(*index->slots));
+	memset(index->slots, 0, index->capacity * sizeof(*index->slots));
 }
 
-void symbol_index__add(struct symbol_index *index, const char *name, size_t length,
-		       struct indexed_symbol symbol)
+void symbol_index__add(struct symbol_index *index, const struct indexed_symbol *symbols,
+		       size_t count)
 {
-	struct indexed_symbol *slot;
+	for (size_t i = 0; i < count; i++) {
+		const char *home = (const char *)&index->slots[home_of(index, symbols[i].hash)];
 
-	symbol.hash = hash_name(name, length);
-	slot = slot_of(index, symbol.hash);
-	if (slot && (!slot->hash || slot->rank < symbol.rank))
-		*slot = symbol;
+		__builtin_prefetch(home);
+		__builtin_prefetch(home + CACHE_LINE);
+	}
+	for (const struct indexed_symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+		struct indexed_symbol *slot = slot_of(index, symbol->hash);
+
+		if (slot && (!slot->hash || slot->rank < symbol->rank))
+			*slot = *symbol;
+	}
 }
 
 bool symbol_index__find(const struct symbol_index *index, const char *name,
 			struct elf_symbol *symbol)
 {
-	const struct indexed_symbol *slot = slot_of(index, hash_name(name, strlen(name)));
+	const struct indexed_symbol *slot = slot_of(index, symbol_index__hash(name, strlen(name)));
 
 	if (!slot || !slot->hash)
 		return false;

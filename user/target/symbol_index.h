@@ -20,8 +20,10 @@ struct symbol_index {
 };
 
 void symbol_index__init(struct symbol_index *index, size_t most_symbols);
-/* The name need not end with a NUL. */
-void symbol_index__add(struct symbol_index *index, const char *name, size_t length,
-		       struct indexed_symbol symbol);
+/* The name need not end with a NUL. Unlike hash_bytes(), this is the same in every process. */
+uint64_t symbol_index__hash(const char *name, size_t length);
+/* Best a few dozen at a time: their slots are then fetched from memory together. */
+void symbol_index__add(struct symbol_index *index, const struct indexed_symbol *symbols,
+		       size_t count);
 bool symbol_index__find(const struct symbol_index *index, const char *name,
 			struct elf_symbol *symbol);

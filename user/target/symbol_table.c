@@ -9,6 +9,7 @@
 
 #define MAX_NAME_SIZE 4096
 #define MAX_ALIASES 32
+#define SYMBOLS_PER_BATCH 32
 /* How many symbols may lie between a function's own and an address inside it. */
 #define MAX_NESTED 64
 #define VERSION_HIDDEN 0x8000
@@ -144,25 +145,37 @@ static int visibility(const struct entry *entry)
 size_t symbol_table__add_to(const struct symbol_table *table, struct symbol_index *index)
 {
 	size_t count = elf_image__is_intact(table->image) ? table->count : 0, defined = 0;
+	struct indexed_symbol batch[SYMBOLS_PER_BATCH];
+	size_t batched = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		Elf64_Sym symbol = symbol_at(table, i);
 		struct entry entry;
 
+		/* The names of .dynsym lie in another order than its symbols. */
+		if (index && i + SYMBOLS_PER_BATCH < count)
+			__builtin_prefetch(table->strings +
+					   symbol_at(table, i + SYMBOLS_PER_BATCH).st_name %
+						   table->strings_size);
 		if (!is_defined(&symbol))
 			continue;
 		defined++;
-		if (index && read_entry(table, i, &entry))
-			symbol_index__add(
-				index, entry.name, entry.length,
-				(struct indexed_symbol){
-					.address = symbol.st_value,
-					.size = (uint32_t)MIN(symbol.st_size, UINT32_MAX),
-					.type = ELF64_ST_TYPE(symbol.st_info),
-					.rank = (uint16_t)(visibility(&entry) +
-							   table->is_dynamic * DYNAMIC_RANK),
-				});
+		if (!index || !read_entry(table, i, &entry))
+			continue;
+		batch[batched++] = (struct indexed_symbol){
+			.hash = symbol_index__hash(entry.name, entry.length),
+			.address = symbol.st_value,
+			.size = (uint32_t)MIN(symbol.st_size, UINT32_MAX),
+			.type = ELF64_ST_TYPE(symbol.st_info),
+			.rank = (uint16_t)(visibility(&entry) + table->is_dynamic * DYNAMIC_RANK),
+		};
+		if (batched == ARRAY_SIZE(batch)) {
+			symbol_index__add(index, batch, batched);
+			batched = 0;
+		}
 	}
+	if (batched)
+		symbol_index__add(index, batch, batched);
 	return defined;
 }
 
