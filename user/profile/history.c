@@ -129,7 +129,7 @@ void history__coarsen(struct profile *profile)
 		for (size_t i = 0; process_profile__heap_at(*process, i); i++)
 			vec_push(&heaps, process_profile__heap_at(*process, i));
 	}
-	for (int pass = 0; pass < MAX_PASSES; pass++, grid.ratio /= 2) {
+	for (int pass = 0; pass < MAX_PASSES; pass++) {
 		size_t rows = 0;
 
 		vec_for_each(heap, &heaps)
@@ -138,6 +138,7 @@ void history__coarsen(struct profile *profile)
 			break;
 		vec_for_each(heap, &heaps)
 			coarsen_heap(*heap, &grid);
+		grid.ratio /= 2;
 	}
 	vec_free(&heaps);
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "workload.h"
+#include "../workload.h"
 
 #define ROUNDS 100
 

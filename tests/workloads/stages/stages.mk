@@ -1,1 +1,1 @@
-$(call workload,stages,stages/stages.c,-I$(WORKLOAD_SRC),always)
+$(call workload,stages,stages/stages.c,,always)
