@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.agent import Agent
-from harness.host import children_of, patched_files
+from harness.host import children_of, cpu_ns, patched_files
 from harness.isolated_lab import IsolatedLab
 from harness.lab import Lab, built, installed
 from harness.ocaml import versions
@@ -39,8 +39,7 @@ def cpu_seconds(pid: int) -> float:
     for child in children_of(pid):
         with suppress(OSError):
             seconds += cpu_seconds(child)
-    process_clock = ~pid << 3 | 2
-    return seconds + time.clock_gettime(process_clock)
+    return seconds + cpu_ns(pid) / 1e9
 
 
 def parsers_bytes(pid: int) -> int:
